@@ -1,0 +1,20 @@
+import Type from 'typebox';
+import { cluster } from './cluster.js';
+import { countOrPercentage, duration, hostname, installMode, name } from './definitions.js';
+import { manifest } from './package.js';
+import { defaults, server } from './server.js';
+import { settings } from './settings.js';
+
+const definitions = Type.Object({
+  name: name('The name of an infra, package, profile or role'),
+  hostname: hostname("A server's name"),
+  duration: duration('A length of time; a bare number is seconds'),
+  count_or_percentage: countOrPercentage('A number of servers'),
+  install_mode: installMode,
+});
+
+/** Written to schemas/NAME.schema.json. */
+export const published = { settings, defaults, server, cluster, package: manifest, definitions };
+
+/** Compiled at build time, and imported from `#validators`. */
+export const validated = { settings, manifest };

@@ -1,0 +1,68 @@
+import Type, { type Static } from 'typebox';
+import {
+  closed,
+  duration,
+  flag,
+  mapOf,
+  name,
+  optional,
+  port,
+  scriptLimits,
+  text,
+  texts,
+  variableName,
+} from './definitions.js';
+
+const names = (description: string): Type.TArray<Type.TString> => Type.Array(name('A name'), { description });
+
+export const healthCheck = closed(
+  optional({
+    command: text('A shell command that must exit with 0. It has the environment of the scripts'),
+    http: text('A URL that must answer with a status below 400'),
+    tcp: text('A port, or HOST:PORT, that must accept a connection'),
+    file: text('A path that must exist'),
+    roles: names('Clusters: the roles that it applies to. Default: all'),
+    timeout: duration('How long it may take to pass. Default: 60s'),
+    interval: duration('The pause between attempts. Default: 1s'),
+  }),
+  'One of `command`, `http`, `tcp` or `file`, run on the server',
+);
+
+export const service = closed(
+  {
+    unit: text('The systemd unit'),
+    ...optional({ port: port('Where it listens'), roles: names('Clusters: the roles that run it. Default: all') }),
+  },
+  'Something that the package keeps running',
+);
+
+export const manifest = closed(
+  optional({
+    version: text('A semantic version'),
+    description: text('One line'),
+    vars: mapOf(
+      Type.Unsafe<Record<string, unknown>>({ type: 'object' }),
+      'A JSON Schema per variable. One with no default is required; `secret: true` masks it',
+      variableName,
+    ),
+    privileged: flag('True: needs root, and is refused on a `local` server'),
+    requires: mapOf(Type.String(), 'Taskservs or capabilities → version range. A missing taskserv is added', name('')),
+    after: names('Taskservs or capabilities that come first if the server has them'),
+    conflicts: names('Taskservs or capabilities that the server must not have'),
+    provides: names('Capabilities that other packages can name'),
+    outputs: mapOf(
+      closed(optional({ secret: flag('True masks it'), description: text('One line') }), 'An output'),
+      'What the scripts write to $PROVISIONING_OUTPUT',
+      variableName,
+    ),
+    health: Type.Array(healthCheck, { description: 'An install is done when these pass' }),
+    services: mapOf(service, 'What the package keeps running', name('A service')),
+    include: texts('Files of a library to send along, by their path in it'),
+    roles: names('Clusters: the roles, in install order'),
+    ...scriptLimits,
+  }),
+  "A package's package.yaml",
+);
+
+export type Manifest = Static<typeof manifest>;
+export type HealthCheck = Static<typeof healthCheck>;

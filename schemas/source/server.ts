@@ -1,0 +1,69 @@
+import Type, { type Static } from 'typebox';
+import { clusterEntry, taskservEntry } from './cluster.js';
+import {
+  address,
+  closed,
+  duration,
+  flag,
+  hostname,
+  mapOf,
+  matching,
+  name,
+  nameOr,
+  oneOf,
+  optional,
+  port,
+  presence,
+  text,
+} from './definitions.js';
+import { machineKeys } from './machine.js';
+
+const ssh = closed(
+  optional({
+    user: matching('^[^\\s-][^\\s]*$', 'a login name', 'The login. `PROVISIONING_SSH_USER` overrides it'),
+    port: port('Default: 22, or what the SSH configuration says'),
+    key: text('Path of a private key. `PROVISIONING_SSH_KEY` (a path or the text) overrides it'),
+    private_key: text("A private key's text, usually from a reference"),
+    passphrase: text('For an encrypted key, usually from a reference'),
+    bastion: text('A server of this infra, or `[USER@]HOST[:PORT]`, through which this server is reached'),
+    transport: oneOf(['auto', 'ssh2', 'openssh'], "`openssh` connects through the system's `ssh`"),
+    host_key: text("The server's public host key, or its SHA256 fingerprint"),
+    host_key_checking: oneOf(['accept-new', 'strict'], '`strict` refuses a host key that is not known yet'),
+  }),
+  'How to log in. These win over the SSH configuration',
+);
+
+const serverKeys = optional({
+  provider: name('An account under `providers`, or a type of provider. Default: `local`'),
+  network_public_ip: address('Static servers only: an address or a DNS name'),
+  network_private_ip: address('Its address on the private network'),
+  labels: mapOf(Type.String(), 'For selecting servers, and for templates'),
+  ssh,
+  sudo: Type.Unsafe<boolean | 'sudo' | 'doas'>({
+    type: ['boolean', 'string'],
+    enum: [true, false, 'sudo', 'doas'],
+    description: 'Whether scripts run as root. Default: true, unless the user is root or the provider is `local`',
+  }),
+  sudo_password: text('For a sudo that asks, usually from a reference'),
+  running_timeout: duration('The deadline for becoming ready. Default: 5m'),
+  clean_created_clusters: flag('False keeps the rendered files of clusters. Default: true'),
+  clean_created_taskservs: flag('The same for taskservs. Default: as `clean_created_clusters`'),
+  state_dir: matching(
+    '^(/|~/)[^\\n]*$',
+    'an absolute path, or one that starts with ~/',
+    'Where the server keeps its records. Default: /var/lib/provisioning with root, else ~/.local/state/provisioning',
+  ),
+  state: presence,
+  maintenance: flag('True leaves the server alone, and counts it as unavailable'),
+  protect: flag('True refuses its deletion'),
+  taskservs: Type.Array(nameOr(taskservEntry), { description: 'Installed in this order' }),
+  clusters: Type.Array(nameOr(clusterEntry), { description: 'Installed in this order, after the taskservs' }),
+  ...machineKeys,
+});
+
+export const defaults = closed(serverKeys, 'Any server key, for all servers. Maps merge; other values are replaced');
+
+export const server = closed({ hostname: hostname('Its name, unique in the infra'), ...serverKeys }, 'One server');
+
+export type ServerSettings = Static<typeof server>;
+export type SshSettings = Static<typeof ssh>;

@@ -1,0 +1,25 @@
+import Type, { type Static } from 'typebox';
+import { account } from './account.js';
+import { cluster } from './cluster.js';
+import { closed, mapOf, name, optional, text, texts } from './definitions.js';
+import { defaults, server } from './server.js';
+
+export const settings = Type.Object(
+  optional({
+    name: name('Labels all that this infra owns. Required, and never inherited'),
+    format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+    extends: texts('Files merged under this one. Maps merge; other values are replaced'),
+    required_version: text('The versions of the tool that may run this infra, as a range'),
+    library_paths: texts("Searched after the infra's `library/` and before the built-in library"),
+    created_clusters_dirpath: text('Where rendered files of clusters are kept. Expands ./, ~ and NOW'),
+    created_taskservs_dirpath: text('The same for taskservs'),
+    secrets: closed(optional({ files: texts('SOPS files; later ones win. Default: secrets.sops.yaml') }), 'Secrets'),
+    defaults_servers: defaults,
+    providers: mapOf(account, 'Named accounts', name('An account')),
+    clusters: mapOf(cluster, 'What the members of each cluster share', name('A cluster')),
+    servers: Type.Array(server, { description: 'The servers' }),
+  }),
+  { additionalProperties: false, patternProperties: { '^x-': {} }, description: "An infra's settings.yaml" },
+);
+
+export type Settings = Static<typeof settings>;

@@ -1,0 +1,13 @@
+// Writes the files that are derived from the source. With --check it fails if one is stale.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { schemaFiles } from './schemas.js';
+
+for (const [path, content] of await schemaFiles()) {
+  if (existsSync(path) && readFileSync(path, 'utf8') === content) continue;
+  if (process.argv.includes('--check')) {
+    console.error(`${path} is stale: run "npm run generate"`);
+    process.exitCode = 1;
+  } else {
+    writeFileSync(path, content);
+  }
+}

@@ -1,0 +1,55 @@
+// Turns schemas/source into the published JSON Schemas, and into validators that need no compiling at start-up.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import Ajv from 'ajv';
+import standaloneCode from 'ajv/dist/standalone/index.js';
+import { build } from 'esbuild';
+
+export async function loadSchemas() {
+  const outfile = 'build/schemas.js';
+  await build({ entryPoints: ['schemas/source/index.ts'], outfile, bundle: true, format: 'esm', packages: 'external' });
+  const { published, validated } = await import(`../${outfile}`);
+  return JSON.parse(JSON.stringify({ published, validated }));
+}
+
+/** File name → content, for the schemas that editors use. */
+export async function schemaFiles() {
+  const { published } = await loadSchemas();
+  return Object.entries(published).map(([name, schema]) => [
+    `schemas/${name}.schema.json`,
+    `${JSON.stringify({ $schema: 'http://json-schema.org/draft-07/schema#', ...forEditors(schema) }, null, 2)}\n`,
+  ]);
+}
+
+export async function writeValidators() {
+  const { validated } = await loadSchemas();
+  mkdirSync('build', { recursive: true });
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+  const lines = [`export const version = ${JSON.stringify(version)};`];
+  for (const [name, schema] of Object.entries(validated)) {
+    const ajv = new Ajv({ allErrors: true, strict: false, unicode: false, logger: false, code: { source: true } });
+    const code = standaloneCode(ajv, ajv.compile(schema));
+    if (code.includes('require(')) throw new Error(`The ${name} schema needs ajv at run time; use simpler keywords`);
+    const bare = JSON.stringify(schema, (key, value) =>
+      key === 'description' && typeof value === 'string' ? undefined : value,
+    );
+    lines.push(`export const ${name} = /* @__PURE__ */ (() => {
+      const module = { exports: {} };
+      ${code}
+      return { schema: ${bare}, validate: module.exports };
+    })();`);
+  }
+  writeFileSync('build/validators.js', lines.join('\n'));
+}
+
+/** An editor sees `${{ references }}` unresolved, so it must allow one wherever a value goes. */
+function forEditors(schema, isRoot = true) {
+  if (typeof schema !== 'object') return schema;
+  const each = (map) => Object.fromEntries(Object.entries(map).map(([key, value]) => [key, forEditors(value, false)]));
+  const result = { ...schema };
+  for (const key of ['properties', 'patternProperties']) if (schema[key]) result[key] = each(schema[key]);
+  for (const key of ['items', 'additionalProperties']) if (schema[key]) result[key] = forEditors(schema[key], false);
+  const takesAnyText = !schema.enum && !schema.pattern && [schema.type ?? 'string'].flat().includes('string');
+  if (isRoot || takesAnyText) return result;
+  const { description, ...rest } = result;
+  return { description, if: { type: 'string', pattern: '\\$\\{\\{' }, else: rest };
+}

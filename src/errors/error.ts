@@ -1,0 +1,64 @@
+export interface Position {
+  file: string;
+  line: number;
+  column: number;
+  /** The line itself. */
+  text: string;
+}
+
+export interface ErrorOptions {
+  /** What to do about it. */
+  hint?: string;
+  position?: Position;
+  /** Other places that take part, such as the first of two duplicates. */
+  related?: Position[];
+  /** Lines shown under the message, such as the end of a script's output. */
+  details?: string[];
+  /** The same request may work a little later. */
+  transient?: boolean;
+  cause?: unknown;
+}
+
+/** The one error type. Codes are stable; wording is not. */
+export class ProvisioningError extends Error {
+  readonly code: string;
+  readonly hint: string | undefined;
+  readonly position: Position | undefined;
+  readonly related: Position[];
+  readonly details: string[];
+  readonly transient: boolean;
+
+  constructor(code: string, message: string, options: ErrorOptions = {}) {
+    super(message, { cause: options.cause });
+    this.code = code;
+    this.hint = options.hint;
+    this.position = options.position;
+    this.related = options.related ?? [];
+    this.details = options.details ?? [];
+    this.transient = options.transient ?? false;
+  }
+
+  /** A copy with other wording or more context. */
+  with(changes: ErrorOptions & { code?: string; message?: string }): ProvisioningError {
+    return new ProvisioningError(changes.code ?? this.code, changes.message ?? this.message, { ...this, ...changes });
+  }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function toProvisioningError(error: unknown): ProvisioningError {
+  if (error instanceof ProvisioningError) return error;
+  if (error instanceof Error && 'syscall' in error) {
+    return new ProvisioningError('system_error', error.message, { cause: error });
+  }
+  return new ProvisioningError('internal_error', messageOf(error), {
+    cause: error,
+    hint: 'This is a fault in provisioning. --debug shows where it happened.',
+  });
+}

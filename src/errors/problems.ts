@@ -1,0 +1,53 @@
+import { ProvisioningError, type ErrorOptions } from './error.js';
+
+/** Mistakes found before anything was touched. The command exits with 2. */
+export class Refusal extends Error {
+  constructor(readonly errors: ProvisioningError[]) {
+    super(errors.map((error) => error.message).join('\n'));
+  }
+}
+
+export function refusal(code: string, message: string, options?: ErrorOptions): Refusal {
+  return new Refusal([new ProvisioningError(code, message, options)]);
+}
+
+/** Collects mistakes, so that all of them are reported at once. */
+export class Problems {
+  private readonly found = new Map<string, ProvisioningError>();
+
+  get size(): number {
+    return this.found.size;
+  }
+
+  add(code: string, message: string, options?: ErrorOptions): void {
+    this.include(new ProvisioningError(code, message, options));
+  }
+
+  /** A mistake in a shared default or template is met once per server, and reported once. */
+  include(error: ProvisioningError): void {
+    const { file, line, column } = error.position ?? {};
+    const key = JSON.stringify([file, line, column, error.message]);
+    if (!this.found.has(key)) this.found.set(key, error);
+  }
+
+  /** Runs `check`, and notes what it throws. */
+  attempt<Result>(check: () => Result): Result | undefined {
+    try {
+      return check();
+    } catch (error) {
+      if (error instanceof Refusal) error.errors.forEach((each) => this.include(each));
+      else if (error instanceof ProvisioningError) this.include(error);
+      else throw error;
+      return undefined;
+    }
+  }
+
+  throwIfAny(): void {
+    if (this.found.size > 0) throw new Refusal([...this.found.values()].sort(byPosition));
+  }
+}
+
+function byPosition({ position: a }: ProvisioningError, { position: b }: ProvisioningError): number {
+  if (!a || !b) return Number(!a) - Number(!b);
+  return a.file.localeCompare(b.file) || a.line - b.line || a.column - b.column;
+}

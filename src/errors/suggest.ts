@@ -1,0 +1,24 @@
+import { distance } from 'fastest-levenshtein';
+
+const LISTED = 12;
+
+/** A hint for a name that is not known: the nearest one, or else the choices. */
+export function suggest(wanted: string, choices: Iterable<string>): string | undefined {
+  const known = [...new Set(choices)];
+  if (known.length === 0) return undefined;
+  const near = nearest(wanted, known);
+  if (near !== undefined) return `Did you mean "${near}"?`;
+  const more = known.length > LISTED ? `, and ${known.length - LISTED} more` : '';
+  return `Known: ${known.slice(0, LISTED).join(', ')}${more}.`;
+}
+
+function nearest(wanted: string, known: string[]): string | undefined {
+  const lower = wanted.toLowerCase();
+  let best: string | undefined;
+  let bestDistance = Math.max(2, Math.floor(wanted.length / 3)) + 1;
+  for (const choice of known) {
+    const edits = distance(lower, choice.toLowerCase());
+    if (edits < bestDistance && edits < choice.length) [best, bestDistance] = [choice, edits];
+  }
+  return best ?? (lower.length > 2 ? known.find((choice) => choice.toLowerCase().includes(lower)) : undefined);
+}

@@ -1,0 +1,2 @@
+export { ProvisioningError } from './errors/error.js';
+export type * from './providers/provider.js';

@@ -1,0 +1,96 @@
+import type { AccountSettings } from '../../schemas/source/account.js';
+import type { ServerSettings } from '../../schemas/source/server.js';
+import type { Operator } from '../operator.js';
+
+/** What a provider's module exports as its default. */
+export interface ProviderType {
+  traits: Traits;
+  /** Finds mistakes with no network and no credentials. A value that is not known yet is listed in `unknown`. */
+  check?(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[];
+  open(context: ProviderContext): Provider | Promise<Provider>;
+}
+
+export interface Traits {
+  /** False for servers that exist already, and are never created, started, stopped or deleted. */
+  ownsServers: boolean;
+  /** Scripts run on the operator's own machine, as the operator. */
+  onOperatorMachine?: boolean;
+  /** A new server must be given the operator's public key. */
+  needsOperatorKey?: boolean;
+}
+
+export interface Objection {
+  /** The server key at fault. */
+  key: keyof ServerSettings;
+  message: string;
+  hint?: string;
+}
+
+export interface ProviderContext {
+  infraName: string;
+  accountName: string;
+  settings: AccountSettings;
+  /** The infra's `.provisioning/` folder, which is made by the first call. */
+  workFolder(): string;
+  /** The same path, for reading: it may not exist. */
+  workPath: string;
+  /** The servers that the settings put on this account. */
+  declared: { hostname: string; publicIp?: string; privateIp?: string }[];
+  operator: Operator;
+  signal: AbortSignal;
+}
+
+/** A server as its provider sees it. */
+export interface Machine {
+  /** Differs for a server that was made again under the same hostname. */
+  id: string;
+  hostname: string;
+  /** `pending` while it is being made, started or stopped. */
+  state: 'pending' | 'running' | 'stopped' | 'unknown';
+  publicIp?: string;
+  privateIp?: string;
+  /** What the tool keeps with the server, in the provider's labels. */
+  marks: Marks;
+  /** Public host keys, where the provider knows them. */
+  hostKeys?: string[];
+  /** The usual login of its image. */
+  defaultUser?: string;
+  /** Where SSH answers, if not at its address. With `keyFile`, the provider has made the whole login itself. */
+  endpoint?: { host: string; port: number; user?: string; keyFile?: string };
+  /** When it was made, in milliseconds since 1970. A young server may still refuse a key that is right. */
+  createdAt?: number;
+}
+
+export interface Marks {
+  protect?: boolean;
+  /** The SHA256 fingerprint of the host key that was first seen. */
+  hostKey?: string;
+}
+
+/** A server to create, with every reference resolved. */
+export interface MachineSpec extends Omit<ServerSettings, 'ssh' | 'sudo_password' | 'taskservs' | 'clusters'> {
+  /** The operator's public key first, if the provider needs it, then `ssh_keys`. */
+  authorizedKeys: string[];
+  /** The login that the settings name, if any. */
+  user?: string;
+  /** The clusters that it is a member of. */
+  clusterNames: string[];
+  /** The capabilities that its packages provide. */
+  capabilities: string[];
+  marks: Marks;
+}
+
+/** One account. The middleware calls it, and does the waiting and caching. */
+export interface Provider {
+  /** Only servers that carry this infra's labels. */
+  list(): Promise<Machine[]>;
+  /** Makes the server, or finishes `halfMade`. It may return while the server still starts. */
+  create(spec: MachineSpec, halfMade?: Machine): Promise<void>;
+  start(machine: Machine): Promise<void>;
+  stop(machine: Machine): Promise<void>;
+  delete(machine: Machine): Promise<void>;
+  /** Replaces all of its marks. */
+  mark(machine: Machine, marks: Marks): Promise<void>;
+  /** Removes what the servers shared, once none is left. */
+  release?(): Promise<void>;
+}

@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { describe, test } from 'vitest';
+
+export const isRoot = process.getuid?.() === 0;
+
+export function findProgram(name) {
+  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'];
+  return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+}
+
+/** Other projects' test files, read in place. Undefined where they are not at hand. */
+export const testData = process.env.PROVISIONING_TEST_DATA;
+
+function lack(need) {
+  if (need === 'root') return isRoot ? undefined : 'root';
+  if (need === 'test-data') return testData ? undefined : 'PROVISIONING_TEST_DATA';
+  return findProgram(need) ? undefined : need;
+}
+
+/**
+ * A `describe` for tests that need system programs, 'root' or 'test-data'.
+ * It skips with the reason for a user. In CI a missing program fails.
+ */
+export function describeWith(needs, title, body) {
+  const missing = needs.filter(lack);
+  if (missing.length === 0) return describe(title, body);
+  const reason = `needs ${missing.map(lack).join(', ')}`;
+  const mustFail = process.env.CI && missing.some((need) => need !== 'root' && need !== 'test-data');
+  return test(title, (context) => {
+    if (mustFail) throw new Error(reason);
+    process.stderr.write(`skipped: ${title} (${reason})\n`);
+    context.skip(reason);
+  });
+}
