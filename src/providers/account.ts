@@ -1,7 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../errors/error.js';
 import { formatDuration } from '../text/duration.js';
-import type { Machine, MachineSpec, Marks, Provider } from './provider.js';
+import type {
+  Difference,
+  KeptVolume,
+  Machine,
+  MachineSpec,
+  Marks,
+  Price,
+  Provider,
+  Removal,
+  ServerObjection,
+} from './provider.js';
+
+type State = Machine['state'] | 'missing';
 
 const FIRST_POLL_MS = 50;
 const LONGEST_POLL_MS = 2000;
@@ -36,24 +48,29 @@ export class Account {
     return this.nextList;
   }
 
-  /** Makes a missing server or finishes a half-made one, and waits until it runs. */
+  /** Makes a missing server, finishes a half-made one or sees one through a start or stop, and waits until it runs. */
   async create(spec: MachineSpec, timeoutMs: number): Promise<void> {
-    await this.provider.create(spec, this.machine(spec.hostname));
+    if (this.machine(spec.hostname)?.unfinished === false) {
+      await this.waitFor(spec.hostname, ['running', 'stopped', 'missing'], timeoutMs);
+    }
+    const found = this.machine(spec.hostname);
+    if (found?.unfinished !== false) await this.provider.create(spec, found, timeoutMs);
+    else if (found.state === 'stopped') await this.provider.start(found, timeoutMs);
     await this.waitFor(spec.hostname, 'running', timeoutMs);
   }
 
   async start(machine: Machine, timeoutMs: number): Promise<void> {
-    await this.provider.start(machine);
+    await this.provider.start(machine, timeoutMs);
     await this.waitFor(machine.hostname, 'running', timeoutMs);
   }
 
   async stop(machine: Machine, timeoutMs: number): Promise<void> {
-    await this.provider.stop(machine);
+    await this.provider.stop(machine, timeoutMs);
     await this.waitFor(machine.hostname, 'stopped', timeoutMs);
   }
 
-  async delete(machine: Machine, timeoutMs: number): Promise<void> {
-    await this.provider.delete(machine);
+  async delete(machine: Machine, timeoutMs: number, removal: Removal = {}): Promise<void> {
+    await this.provider.delete(machine, timeoutMs, removal);
     await this.waitFor(machine.hostname, 'missing', timeoutMs);
   }
 
@@ -65,21 +82,58 @@ export class Account {
   }
 
   /** Removes what the servers shared, if none is left. */
-  async release(): Promise<void> {
-    if (this.machines.size === 0) await this.provider.release?.();
+  async release(removal: Removal = {}): Promise<void> {
+    if (this.machines.size === 0) await this.provider.release?.(removal);
   }
 
-  private async waitFor(hostname: string, wanted: Machine['state'] | 'missing', timeoutMs: number): Promise<void> {
+  async checkCatalogue(specs: MachineSpec[]): Promise<ServerObjection[]> {
+    return specs.length === 0 ? [] : ((await this.provider.checkCatalogue?.(specs)) ?? []);
+  }
+
+  async differences(spec: MachineSpec, machine: Machine): Promise<Difference[]> {
+    return (await this.provider.differences?.(spec, machine)) ?? [];
+  }
+
+  /** Removes those of the differences that need no replacement. */
+  async update(spec: MachineSpec, machine: Machine, differences: Difference[], timeoutMs: number): Promise<void> {
+    const inPlace = differences.filter(({ needs }) => needs !== 'replacement');
+    if (inPlace.length === 0) return;
+    if (!this.provider.update) throw notSupported(`change ${inPlace.map(({ key }) => key).join(', ')} of`, spec);
+    await this.provider.update(spec, machine, inPlace, timeoutMs);
+    await this.waitFor(spec.hostname, ['running', 'stopped'], timeoutMs);
+  }
+
+  async price(spec: MachineSpec): Promise<Price | undefined> {
+    return this.provider.price?.(spec);
+  }
+
+  async adopt(spec: MachineSpec, id: string): Promise<void> {
+    if (!this.provider.adopt) throw notSupported('adopt', spec);
+    await this.provider.adopt(spec, id);
+    await this.refresh();
+  }
+
+  /** The volumes of this infra that no server uses. They are still paid for. */
+  async keptVolumes(): Promise<KeptVolume[]> {
+    return (await this.provider.keptVolumes?.()) ?? [];
+  }
+
+  private async waitFor(hostname: string, goal: State | State[], timeoutMs: number): Promise<void> {
+    const wanted = [goal].flat();
     const deadline = Date.now() + timeoutMs;
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, LONGEST_POLL_MS)) {
       await this.refresh();
       const state = this.machine(hostname)?.state ?? 'missing';
-      if (state === wanted) return;
+      if (wanted.includes(state)) return;
       if (Date.now() >= deadline) {
-        const message = `${hostname} is still ${state}, not ${wanted}, after ${formatDuration(timeoutMs)}`;
+        const message = `${hostname} is still ${state}, not ${wanted[0]}, after ${formatDuration(timeoutMs)}`;
         throw new ProvisioningError('not_ready', message, { hint: 'running_timeout sets this deadline.' });
       }
       await sleep(pause, undefined, { signal: this.signal });
     }
   }
+}
+
+function notSupported(verb: string, { hostname }: MachineSpec): ProvisioningError {
+  return new ProvisioningError('not_supported', `The provider cannot ${verb} ${hostname}`);
 }

@@ -59,12 +59,20 @@ export interface Machine {
   endpoint?: { host: string; port: number; user?: string; keyFile?: string };
   /** When it was made, in milliseconds since 1970. A young server may still refuse a key that is right. */
   createdAt?: number;
+  /** True while steps of its creation, or of a change, are left. False if it is `pending` only on its way up or down. */
+  unfinished?: boolean;
+  /** Its attached `storages`, each with a device path that stays the same over reboots. */
+  volumes?: { name: string; device: string }[];
 }
 
 export interface Marks {
   protect?: boolean;
   /** The SHA256 fingerprint of the host key that was first seen. */
   hostKey?: string;
+  /** What asked for the server. Up to 60 letters, digits, dots, dashes or underscores, with a letter or digit at each end. */
+  origin?: string;
+  /** Stands for the values that may not change during its life. The same form as `origin`. */
+  immutable?: string;
 }
 
 /** A server to create, with every reference resolved. */
@@ -78,6 +86,38 @@ export interface MachineSpec extends Omit<ServerSettings, 'ssh' | 'sudo_password
   /** The capabilities that its packages provide. */
   capabilities: string[];
   marks: Marks;
+  /** Keys whose references are not set. They are neither checked nor compared. */
+  unknown?: string[];
+}
+
+export interface ServerObjection extends Objection {
+  hostname: string;
+}
+
+/** One way in which a server is not as its settings say. */
+export interface Difference {
+  key: string;
+  from: string;
+  to: string;
+  needs: 'nothing' | 'restart' | 'replacement';
+}
+
+export interface Price {
+  monthly: number;
+  currency: string;
+}
+
+/** A volume of this infra that no server uses. */
+export interface KeptVolume {
+  name: string;
+  hostname: string;
+  sizeGb: number;
+  id: string;
+}
+
+export interface Removal {
+  /** Volumes are kept unless this is true. */
+  deleteVolumes?: boolean;
 }
 
 /** One account. The middleware calls it, and does the waiting and caching. */
@@ -85,12 +125,21 @@ export interface Provider {
   /** Only servers that carry this infra's labels. */
   list(): Promise<Machine[]>;
   /** Makes the server, or finishes `halfMade`. It may return while the server still starts. */
-  create(spec: MachineSpec, halfMade?: Machine): Promise<void>;
-  start(machine: Machine): Promise<void>;
-  stop(machine: Machine): Promise<void>;
-  delete(machine: Machine): Promise<void>;
+  create(spec: MachineSpec, halfMade?: Machine, timeoutMs?: number): Promise<void>;
+  start(machine: Machine, timeoutMs?: number): Promise<void>;
+  stop(machine: Machine, timeoutMs?: number): Promise<void>;
+  delete(machine: Machine, timeoutMs?: number, removal?: Removal): Promise<void>;
   /** Replaces all of its marks. */
   mark(machine: Machine, marks: Marks): Promise<void>;
   /** Removes what the servers shared, once none is left. */
-  release?(): Promise<void>;
+  release?(removal?: Removal): Promise<void>;
+  /** Checks zone, plan and image against what the provider offers. */
+  checkCatalogue?(specs: MachineSpec[]): Promise<ServerObjection[]>;
+  differences?(spec: MachineSpec, machine: Machine): Promise<Difference[]>;
+  /** Removes differences, none of which needs a replacement. */
+  update?(spec: MachineSpec, machine: Machine, differences: Difference[], timeoutMs: number): Promise<void>;
+  price?(spec: MachineSpec): Promise<Price | undefined>;
+  /** Puts this infra's labels on a server that exists already. */
+  adopt?(spec: MachineSpec, id: string): Promise<void>;
+  keptVolumes?(): Promise<KeptVolume[]>;
 }

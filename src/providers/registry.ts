@@ -6,6 +6,10 @@ const BUILT_IN = new Map<string, ProviderModule>([['static', () => import('../..
 
 export const builtInProviders = [...BUILT_IN.keys()];
 
-export async function loadProviderType(type: string): Promise<ProviderType | undefined> {
-  return (await BUILT_IN.get(type)?.())?.default;
+/** A built-in type, or a module path or package name as seen from the infra's folder. Undefined for an unknown name. */
+export async function loadProviderType(type: string, infraFolder?: string): Promise<ProviderType | undefined> {
+  const builtIn = BUILT_IN.get(type);
+  if (builtIn) return (await builtIn()).default;
+  if (infraFolder === undefined) return undefined;
+  return (await import('./outside.js')).loadOutsideProvider(type, infraFolder);
 }
