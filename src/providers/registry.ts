@@ -2,7 +2,10 @@ import type { ProviderType } from './provider.js';
 
 type ProviderModule = () => Promise<{ default: ProviderType }>;
 
-const BUILT_IN = new Map<string, ProviderModule>([['static', () => import('../../providers/static/index.js')]]);
+const BUILT_IN = new Map<string, ProviderModule>([
+  ['local', () => import('../../providers/local/index.js')],
+  ['static', () => import('../../providers/static/index.js')],
+]);
 
 export const builtInProviders = [...BUILT_IN.keys()];
 

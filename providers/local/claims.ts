@@ -1,0 +1,92 @@
+// A daemon claims its server with the file run/N.json, where N is one more than that of the last, dead, daemon.
+// Only one can create that file, and nothing has to be unlocked after a crash.
+import { readFileSync, rmSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { hasCode } from '../../src/errors/error.js';
+import { createFile, entriesOf, readIfThere } from './files.js';
+import type { ServerFolder } from './folder.js';
+
+export const LOOPBACK = '127.0.0.1';
+const GREETING_TIMEOUT_MS = 10_000;
+
+export interface Daemon {
+  pid: number;
+  port: number;
+  marker: string;
+  /** Random for each launch, and shown in its arguments and its SSH greeting. A process id alone may be reused. */
+  token: string;
+}
+
+export interface Claim {
+  number: number;
+  /** Undefined if a power cut left the file empty. */
+  daemon?: Daemon;
+}
+
+/** Undefined for a server that never ran. */
+export function lastClaim(folder: ServerFolder): Claim | undefined {
+  const number = Math.max(0, ...claimNumbers(folder));
+  if (number === 0) return undefined;
+  const text = readIfThere(claimFile(folder, number));
+  try {
+    return { number, daemon: JSON.parse(text ?? '') as Daemon };
+  } catch {
+    return text === undefined && !claimNumbers(folder).includes(number) ? lastClaim(folder) : { number };
+  }
+}
+
+/** False if another daemon came first. */
+export function claimAfter(folder: ServerFolder, last: Claim | undefined, daemon: Daemon): boolean {
+  const number = (last?.number ?? 0) + 1;
+  if (!createFile(claimFile(folder, number), JSON.stringify({ version: 1, ...daemon }))) return false;
+  const numbers = claimNumbers(folder);
+  if (numbers.some((other) => other > number)) return false;
+  for (const other of numbers) if (other < number) rmSync(claimFile(folder, other), { force: true });
+  return true;
+}
+
+export async function isRunning(claim: Claim | undefined, marker: string): Promise<boolean> {
+  const daemon = claim?.daemon;
+  if (daemon?.marker !== marker) return false;
+  return process.platform === 'linux' ? showsToken(daemon) : exists(daemon.pid) && (await greetsWithToken(daemon));
+}
+
+function showsToken({ pid, token }: Daemon): boolean {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, 'latin1').includes(token);
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) return false;
+    throw error;
+  }
+}
+
+function exists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+function greetsWithToken({ port, token }: Daemon): Promise<boolean> {
+  return new Promise((resolve) => {
+    let greeting = '';
+    const socket = connect({ host: LOOPBACK, port, timeout: GREETING_TIMEOUT_MS });
+    socket.on('data', (chunk) => {
+      greeting += chunk.toString('latin1');
+      if (greeting.includes('\n') || greeting.length > 255) socket.destroy();
+    });
+    socket.on('timeout', () => socket.destroy());
+    socket.on('error', () => undefined);
+    socket.on('close', () => resolve(greeting.includes(token)));
+  });
+}
+
+function claimNumbers(folder: ServerFolder): number[] {
+  return entriesOf(folder.run).flatMap(({ name }) => (/^\d+\.json$/.test(name) ? parseInt(name, 10) : []));
+}
+
+function claimFile(folder: ServerFolder, number: number): string {
+  return join(folder.run, `${number}.json`);
+}

@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { constants } from 'node:os';
+import type { PseudoTtyInfo, ServerChannel, Session } from 'ssh2';
+import { messageOf } from '../../../src/errors/error.js';
+import type { ServerFolder } from '../folder.js';
+import { ChannelOutput } from './channel-output.js';
+import { spawnWithPipes } from './spawn.js';
+import { Terminal } from './terminal.js';
+
+const SHELL = '/bin/sh';
+const UNKNOWN_STATUS = 255;
+/** The only ones that the protocol has names for. */
+const NAMED_SIGNALS = /^SIG(ABRT|ALRM|FPE|HUP|ILL|INT|KILL|PIPE|QUIT|SEGV|TERM|USR1|USR2)$/;
+
+/** ssh2 passes no `accept` or `reject` for a request that wants no reply. */
+type Reply = (() => void) | undefined;
+
+export function serveSession(session: Session, folder: ServerFolder, closed: AbortSignal): void {
+  let terminal: Terminal | undefined;
+
+  session.on('pty', (accept: Reply, reject: Reply, info: PseudoTtyInfo & { term?: string }) => {
+    if (!Terminal.isAvailable()) return reject?.();
+    terminal = new Terminal(folder, info.term || 'dumb', info);
+    accept?.();
+  });
+  session.on('window-change', (accept: Reply, _reject, size) => {
+    terminal?.resize(size);
+    accept?.();
+  });
+  session.on('shell', (accept) => start(accept(), [SHELL]));
+  session.on('exec', (accept, _reject, { command }) => start(accept(), [SHELL, '-c', '--', command]));
+
+  function start(channel: ServerChannel | undefined, command: string[]): void {
+    // There is no channel for a second command in one session.
+    if (!channel) return;
+    for (const stream of [channel, channel.stderr]) stream.on('error', () => undefined);
+    run(channel, command, { folder, terminal, closed }).catch((error: unknown) => {
+      channel.stderr.write(`The command could not be started: ${messageOf(error)}\n`);
+      channel.exit(UNKNOWN_STATUS);
+      channel.resume().end();
+    });
+  }
+}
+
+async function run(
+  channel: ServerChannel,
+  command: string[],
+  { folder, terminal, closed }: { folder: ServerFolder; terminal?: Terminal; closed: AbortSignal },
+): Promise<void> {
+  const cwd = existsSync(folder.home) ? folder.home : '/';
+  const { child, stdin, stdout, stderr } = await spawnWithPipes(terminal?.wrap(command) ?? command, {
+    cwd,
+    env: { ...process.env, PWD: cwd, TERM: terminal?.type },
+    detached: true,
+  });
+  const exited = once(child, 'exit').finally(() => {
+    stdin.destroy();
+    terminal?.release();
+  });
+
+  // Input that the command does not take is dropped, so that the client is not left waiting.
+  stdin.on('error', () => undefined).on('close', () => channel.unpipe(stdin).resume());
+  channel.pipe(stdin);
+
+  const hangUp = (): void => {
+    for (const pipe of [stdin, stdout, stderr]) pipe.destroy();
+    // This only closes the terminal: what runs on it gets SIGHUP, as under sshd.
+    if (terminal) child.kill('SIGKILL');
+  };
+  if (closed.aborted) hangUp();
+  else closed.addEventListener('abort', hangUp);
+
+  const output = new ChannelOutput(channel);
+  await Promise.all([exited, output.relay(stdout, channel), output.relay(stderr, channel.stderr)]);
+
+  const signal = child.signalCode;
+  if (signal && NAMED_SIGNALS.test(signal)) channel.exit(signal, false, '');
+  else channel.exit(signal ? 128 + constants.signals[signal] : (child.exitCode ?? UNKNOWN_STATUS));
+  channel.end();
+}

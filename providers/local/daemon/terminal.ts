@@ -1,0 +1,55 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { existsSync, rmSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { quote } from '../../../src/text/shell.js';
+import type { ServerFolder } from '../folder.js';
+
+export interface Size {
+  rows: number;
+  cols: number;
+}
+
+/** A pseudo-terminal, borrowed from the `script` program, since Node cannot open one. */
+export class Terminal {
+  /** Holds the name of the terminal's device. */
+  private readonly nameFile: string;
+  private resized = Promise.resolve();
+
+  static isAvailable(): boolean {
+    return (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, 'script')));
+  }
+
+  constructor(
+    folder: ServerFolder,
+    readonly type: string,
+    private size: Size,
+  ) {
+    this.nameFile = join(folder.run, `tty-${randomUUID()}`);
+  }
+
+  /** The command that runs `command` on this terminal. */
+  wrap(command: string[]): string[] {
+    const inner = `tty >${quote(this.nameFile)}; ${this.stty()}; exec ${command.map(quote).join(' ')}`;
+    if (process.platform === 'linux') return ['script', '-qefc', inner, '/dev/null'];
+    // The BSD program has other arguments, and refuses a socket as its input.
+    return ['/bin/bash', '-c', 'exec script -q /dev/null /bin/sh -c "$0" < <(exec cat 2>/dev/null)', inner];
+  }
+
+  resize(size: Size): void {
+    this.size = size;
+    const apply = (done: () => void): void => {
+      const command = `read -r device <"$0" && ${this.stty()} <"$device"`;
+      execFile('/bin/sh', ['-c', command, this.nameFile], () => done());
+    };
+    this.resized = this.resized.then(() => new Promise<void>(apply)).catch(() => undefined);
+  }
+
+  release(): void {
+    rmSync(this.nameFile, { force: true });
+  }
+
+  private stty(): string {
+    return `stty rows ${this.size.rows} cols ${this.size.cols} 2>/dev/null`;
+  }
+}

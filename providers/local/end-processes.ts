@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { processTable, type Process } from './process-table.js';
+
+const GRACE_MS = 2000;
+const GIVE_UP_MS = 30_000;
+const LONGEST_PAUSE_MS = 200;
+
+/** Ends a server's processes, except the caller: first SIGTERM, then SIGKILL. Returns the ids of any that stay. */
+export async function endProcesses(marker: string): Promise<number[]> {
+  const began = performance.now();
+  const signalled = new Set<string>();
+  const find = (): Process[] => ofServer(processTable(marker), signalled);
+
+  for (let pause = 5; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    let found = find();
+    // One look can miss a process that forks and exits while the table is read.
+    if (found.length === 0) found = find();
+    const elapsed = performance.now() - began;
+    if (found.length === 0) return [];
+
+    let reached = false;
+    for (const { pid, identity } of found) {
+      const signal = elapsed > GRACE_MS ? 'SIGKILL' : signalled.has(identity) ? 0 : 'SIGTERM';
+      reached = send(pid, signal) || reached;
+      signalled.add(identity);
+    }
+    if (elapsed > GIVE_UP_MS || (elapsed > GRACE_MS && !reached)) {
+      return find().map(({ pid }) => pid);
+    }
+    await sleep(pause);
+  }
+}
+
+/** Those with the marker, those found earlier, and all their descendants. */
+function ofServer(table: Process[], known: Set<string>): Process[] {
+  const others = table.filter(({ pid }) => pid !== process.pid);
+  const found = new Set(others.filter(({ marked, identity }) => marked || known.has(identity)));
+  for (const { pid } of found) {
+    for (const other of others) if (other.parent === pid) found.add(other);
+  }
+  return [...found];
+}
+
+function send(pid: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, signal);
+  } catch {
+    // It has ended, or belongs to another user.
+    return false;
+  }
+}

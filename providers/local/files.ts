@@ -1,0 +1,60 @@
+import { randomUUID } from 'node:crypto';
+import { linkSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync, type Dirent } from 'node:fs';
+import { chmod, lstat, readdir, rmdir, unlink } from 'node:fs/promises';
+import { hasCode } from '../../src/errors/error.js';
+
+export const isMissing = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR');
+
+export function readIfThere(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (isMissing(error)) return undefined;
+    throw error;
+  }
+}
+
+export function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch (error) {
+    if (isMissing(error)) return [];
+    throw error;
+  }
+}
+
+export function replaceFile(path: string, text: string): void {
+  renameSync(writeDraft(path, text), path);
+}
+
+/** Of several racing callers, one gets true. Nobody sees the file half written. */
+export function createFile(path: string, text: string): boolean {
+  const draft = writeDraft(path, text);
+  try {
+    linkSync(draft, path);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'EEXIST')) return false;
+    throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+function writeDraft(path: string, text: string): string {
+  const draft = `${path}.${randomUUID()}`;
+  writeFileSync(draft, text, { mode: 0o600 });
+  return draft;
+}
+
+/** Unlike `rm`, it gets through read-only folders. Paths are bytes, since a name need not be UTF-8. */
+export async function removeTree(path: Buffer): Promise<void> {
+  try {
+    if (!(await lstat(path)).isDirectory()) return await unlink(path);
+    await chmod(path, 0o700);
+    for (const name of await readdir(path, 'buffer')) await removeTree(Buffer.concat([path, Buffer.from('/'), name]));
+    await rmdir(path);
+  } catch (error) {
+    if (!isMissing(error)) throw error;
+  }
+}

@@ -1,0 +1,103 @@
+import { createHash } from 'node:crypto';
+import { realpathSync } from 'node:fs';
+import { userInfo } from 'node:os';
+import { join } from 'node:path';
+import { ProvisioningError } from '../../src/errors/error.js';
+import type { Marks } from '../../src/providers/provider.js';
+import { createFile, entriesOf, readIfThere, removeTree, replaceFile } from './files.js';
+import type { KeyPair } from './keys.js';
+
+const VERSION = 1;
+const RECORD = 'server.json';
+
+export interface ServerRecord {
+  id: string;
+  infra: string;
+  account: string;
+  hostname: string;
+  createdAt: number;
+  marks: Marks;
+  hostKey: KeyPair;
+  loginKey: KeyPair;
+  /** Set before anything is removed, so that a half-deleted server never comes back. */
+  deleting?: boolean;
+}
+
+/** All the files of one server. */
+export class ServerFolder {
+  readonly home: string;
+  readonly keyFile: string;
+  readonly log: string;
+  /** What its daemons write while they run. */
+  readonly run: string;
+  private readonly record: string;
+
+  constructor(readonly path: string) {
+    this.home = join(path, 'home');
+    this.keyFile = join(path, 'id_ed25519');
+    this.log = join(path, 'daemon.log');
+    this.run = join(path, 'run');
+    this.record = join(path, RECORD);
+  }
+
+  read(): ServerRecord | undefined {
+    const text = readIfThere(this.record);
+    return text === undefined ? undefined : parseRecord(text, this.record);
+  }
+
+  /** Does nothing if there is a record already. */
+  create(record: ServerRecord): void {
+    createFile(this.record, serialize(record));
+  }
+
+  update(record: ServerRecord): void {
+    replaceFile(this.record, serialize(record));
+  }
+
+  /** What this server's processes are known by. The path is part of it, so that a copy of the folder has its own. */
+  marker({ id }: ServerRecord): string {
+    return createHash('sha256').update(id).update(realpathSync.native(this.path)).digest('hex').slice(0, 32);
+  }
+
+  /** The record goes last, so that the server is listed for as long as anything of it is left. */
+  async remove(): Promise<void> {
+    for (const { name } of entriesOf(this.path)) {
+      if (name !== RECORD) await removeTree(Buffer.from(join(this.path, name)));
+    }
+    await removeTree(Buffer.from(this.path));
+  }
+}
+
+export function loginName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container may run under a user id that has no name.
+    return 'local';
+  }
+}
+
+function serialize(record: ServerRecord): string {
+  return `${JSON.stringify({ version: VERSION, ...record }, undefined, 2)}\n`;
+}
+
+function parseRecord(text: string, file: string): ServerRecord {
+  let stored: (Partial<ServerRecord> & { version?: unknown }) | null = null;
+  try {
+    stored = JSON.parse(text) as Partial<ServerRecord> | null;
+  } catch {
+    // Reported below, without the parser's message, which could quote a key.
+  }
+  if (typeof stored?.version === 'number' && stored.version > VERSION) {
+    throw new ProvisioningError('local_record_invalid', `${file} was written by a newer version of provisioning`, {
+      hint: 'Upgrade provisioning.',
+    });
+  }
+  const texts = [stored?.id, stored?.infra, stored?.hostname, stored?.hostKey?.private, stored?.loginKey?.private];
+  if (stored?.version !== VERSION || !stored.marks || texts.some((value) => typeof value !== 'string')) {
+    throw new ProvisioningError('local_record_invalid', `${file} is damaged`, {
+      hint: 'Remove that file. Creating the server again then gives it new keys and keeps its home folder.',
+    });
+  }
+  return stored as ServerRecord;
+}

@@ -1,0 +1,62 @@
+// The daemon of one local server. Its arguments are the server's folder and a token for this launch.
+import { once } from 'node:events';
+import { closeSync } from 'node:fs';
+import { createServer, type AddressInfo, type Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { claimAfter, isRunning, lastClaim, LOOPBACK } from './claims.js';
+import { sshService } from './daemon/ssh-service.js';
+import { endProcesses } from './end-processes.js';
+import { ServerFolder } from './folder.js';
+
+const STARTING_FD = 3;
+const WATCH_MS = 1000;
+const RIVAL_MS = 200;
+
+const [path = '', token = ''] = process.argv.slice(2);
+const folder = new ServerFolder(path);
+const record = folder.read();
+if (!record || record.deleting) process.exit();
+const marker = folder.marker(record);
+
+const listener = createServer({ noDelay: true }, sshService(folder, record, token));
+if (await becomeTheDaemon()) {
+  // A failure to accept one connection is no reason to end the others.
+  listener.on('error', () => undefined);
+  closeSync(STARTING_FD);
+  while (isWanted()) await sleep(WATCH_MS);
+  listener.close();
+  await endProcesses(marker);
+}
+process.exit();
+
+async function becomeTheDaemon(): Promise<boolean> {
+  for (;;) {
+    const last = lastClaim(folder);
+    if (await isRunning(last, marker)) return false;
+    // A copied folder leaves the port to its original.
+    const lastPort = last?.daemon?.marker === marker ? last.daemon.port : 0;
+    if (!(await listen(listener, lastPort).catch(() => false))) {
+      // The port may be held by a racing daemon that is about to claim the server.
+      await sleep(RIVAL_MS);
+      await listen(listener, 0);
+    }
+    const { port } = listener.address() as AddressInfo;
+    if (claimAfter(folder, last, { pid: process.pid, port, marker, token })) return true;
+    listener.close();
+  }
+}
+
+async function listen(server: Server, port: number): Promise<true> {
+  await once(server.listen(port, LOOPBACK), 'listening');
+  return true;
+}
+
+function isWanted(): boolean {
+  try {
+    const current = folder.read();
+    return current?.id === record?.id && !current?.deleting && lastClaim(folder)?.daemon?.token === token;
+  } catch {
+    // A file that cannot be read just now has not been removed.
+    return true;
+  }
+}

@@ -1,0 +1,141 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
+import { rmdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { hasCode, ProvisioningError } from '../../src/errors/error.js';
+import type { Machine, MachineSpec, Marks, Provider, ProviderContext } from '../../src/providers/provider.js';
+import { isRunning, lastClaim, LOOPBACK } from './claims.js';
+import { endProcesses } from './end-processes.js';
+import { entriesOf, isMissing } from './files.js';
+import { loginName, ServerFolder, type ServerRecord } from './folder.js';
+import { generateKeyPair } from './keys.js';
+import { launch } from './launch.js';
+
+export class LocalServers implements Provider {
+  private readonly root: string;
+
+  constructor(private readonly context: ProviderContext) {
+    this.root = join(context.workPath, 'local');
+  }
+
+  async list(): Promise<Machine[]> {
+    const folders = entriesOf(this.root).filter((entry) => entry.isDirectory());
+    const machines = await Promise.all(folders.map(({ name }) => this.describe(name).catch(unlessJustDeleted)));
+    return machines.filter((machine) => machine !== undefined);
+  }
+
+  async create({ hostname, marks }: MachineSpec): Promise<void> {
+    const folder = this.folderOf(hostname);
+    const earlier = folder.read();
+    if (earlier?.deleting) await this.erase(folder, earlier);
+
+    this.context.workFolder();
+    mkdirSync(folder.path, { recursive: true, mode: 0o700 });
+    const { infraName: infra, accountName: account } = this.context;
+    const keys = { hostKey: generateKeyPair(), loginKey: generateKeyPair() };
+    folder.create({ id: randomUUID(), infra, account, hostname, createdAt: Date.now(), marks, ...keys });
+
+    const record = folder.read();
+    if (!record) throw gone(hostname);
+    if (!this.owns(record) || record.hostname !== hostname) {
+      const owner = `${record.hostname} of the infra "${record.infra}", on the account "${record.account}"`;
+      throw new ProvisioningError('local_name_taken', `${folder.path} holds the server ${owner}`, {
+        hint: 'Delete that server under the names that made it, or remove its folder.',
+      });
+    }
+    await launch(folder, record, this.context.signal);
+  }
+
+  async start(machine: Machine): Promise<void> {
+    const { folder, record } = this.find(machine);
+    if (!record || record.deleting) throw gone(machine.hostname);
+    await launch(folder, record, this.context.signal);
+  }
+
+  async stop(machine: Machine): Promise<void> {
+    const { folder, record } = this.find(machine);
+    if (record) await this.halt(folder, record);
+  }
+
+  async delete(machine: Machine): Promise<void> {
+    const { folder, record } = this.find(machine);
+    if (record) await this.erase(folder, record);
+    else if (!folder.read()) await folder.remove();
+  }
+
+  mark(machine: Machine, marks: Marks): Promise<void> {
+    const { folder, record } = this.find(machine);
+    if (!record) return Promise.reject(gone(machine.hostname));
+    folder.update({ ...record, marks });
+    return Promise.resolve();
+  }
+
+  async release(): Promise<void> {
+    await rmdir(this.root).catch((error: unknown) => {
+      if (!hasCode(error, 'ENOENT', 'ENOTEMPTY', 'EEXIST')) throw error;
+    });
+  }
+
+  private async describe(hostname: string): Promise<Machine | undefined> {
+    const folder = this.folderOf(hostname);
+    const record = folder.read();
+    if (!record) return { id: 'unmade', hostname, state: 'pending', marks: {} };
+    if (!this.owns(record)) return undefined;
+
+    const claim = lastClaim(folder);
+    const running = await isRunning(claim, folder.marker(record));
+    const port = claim?.daemon?.port;
+    return {
+      id: record.id,
+      hostname,
+      state: !claim || record.deleting ? 'pending' : running ? 'running' : 'stopped',
+      publicIp: LOOPBACK,
+      privateIp: LOOPBACK,
+      marks: record.marks,
+      hostKeys: [record.hostKey.public],
+      createdAt: record.createdAt,
+      // The last port of a stopped server may be another's by now, such as that of the server it was copied from.
+      endpoint: running && port ? { host: LOOPBACK, port, user: loginName(), keyFile: folder.keyFile } : undefined,
+    };
+  }
+
+  private async erase(folder: ServerFolder, record: ServerRecord): Promise<void> {
+    folder.update({ ...record, deleting: true });
+    await this.halt(folder, record);
+    await folder.remove();
+  }
+
+  private async halt(folder: ServerFolder, record: ServerRecord): Promise<void> {
+    const left = await endProcesses(folder.marker(record));
+    if (left.length === 0) return;
+    const message = `${record.hostname} has processes that could not be ended: ${left.join(', ')}`;
+    throw new ProvisioningError('local_stop_failed', message, {
+      hint: 'They may run as another user, through sudo. End them, then run the command again.',
+    });
+  }
+
+  /** There is no record if the server has gone, even if another has its hostname now. */
+  private find({ hostname, id }: Machine): { folder: ServerFolder; record?: ServerRecord } {
+    const folder = this.folderOf(hostname);
+    const record = folder.read();
+    return record?.id === id && this.owns(record) ? { folder, record } : { folder };
+  }
+
+  private owns({ infra, account }: ServerRecord): boolean {
+    return infra === this.context.infraName && account === this.context.accountName;
+  }
+
+  private folderOf(hostname: string): ServerFolder {
+    return new ServerFolder(join(this.root, hostname));
+  }
+}
+
+function unlessJustDeleted(error: unknown): undefined {
+  if (!isMissing(error)) throw error;
+}
+
+function gone(hostname: string): ProvisioningError {
+  return new ProvisioningError('server_missing', `The local server ${hostname} is deleted or only half made`, {
+    hint: '`provisioning server create` makes it.',
+  });
+}
