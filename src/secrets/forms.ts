@@ -1,0 +1,84 @@
+/** A shorter line or piece of base64 would turn up in ordinary output by chance. */
+const SHORTEST_PIECE = 6;
+
+const CONTROL_NAMES: Record<string, string> = {
+  '\x07': 'a',
+  '\b': 'b',
+  '\t': 't',
+  '\n': 'n',
+  '\v': 'v',
+  '\f': 'f',
+  '\r': 'r',
+  '\x1b': 'E',
+  '\\': '\\',
+  "'": "'",
+};
+
+/** The secret and its substantial lines, as they are and as programs escape them. Space around them is left out. */
+export function textForms(secret: string): string[] {
+  const lines = secret.split(/[\r\n]+/).map((line) => line.trim());
+  const substantial = lines.filter((line) => line.length >= SHORTEST_PIECE && /[\p{L}\p{N}]/u.test(line));
+  return [...new Set([secret.trim(), ...substantial])].flatMap((text) =>
+    /^[A-Za-z0-9]*$/.test(text) ? text : [text, ...jsonForms(text), ...urlForms(text), ...shellForms(text)],
+  );
+}
+
+export function base64Forms(secret: string): string[] {
+  const trimmed = secret.trim();
+  const alone = [secret, trimmed, `${trimmed}\n`].map((text) => Buffer.from(text).toString('base64'));
+  const unpadded = alone.map((form) => form.replace(/=+$/, ''));
+  const inside = [0, 1, 2].map((offset) => base64Inside(Buffer.from(trimmed), offset));
+  return [...alone, ...unpadded, ...inside]
+    .filter((form) => form.length >= SHORTEST_PIECE)
+    .flatMap((form) => [form, form.replaceAll('+', '-').replaceAll('/', '_')]);
+}
+
+/** The characters that depend on `bytes` alone, when `offset` other bytes come first. */
+function base64Inside(bytes: Buffer, offset: number): string {
+  const encoded = Buffer.concat([Buffer.alloc(offset), bytes]).toString('base64');
+  return encoded.slice(Math.ceil((offset * 8) / 6), Math.floor(((offset + bytes.length) * 8) / 6));
+}
+
+function jsonForms(text: string): string[] {
+  const escape = (raw: string): string => JSON.stringify(raw).slice(1, -1);
+  const unicode = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  const plain = escape(text);
+  const python = plain.replace(/[\x7f-\uffff]/g, unicode);
+  const go = plain.replace(/[<>&\u2028\u2029]/g, unicode);
+  const php = python.replaceAll('/', '\\/');
+  return [plain, python, go, php, escape(plain)];
+}
+
+function urlForms(text: string): string[] {
+  const component = encodeURIComponent(text);
+  const strict = component.replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+  const query = strict.replaceAll('%20', '+');
+  return [
+    encodeURI(text),
+    component,
+    strict,
+    strict.replaceAll('%2F', '/'),
+    query,
+    new URLSearchParams({ '': text }).toString().slice(1),
+    ...[strict, query].map((form) => form.replace(/%../g, (escape) => escape.toLowerCase())),
+  ];
+}
+
+function shellForms(text: string): string[] {
+  return [
+    text.replaceAll("'", "'\\''"),
+    text.replaceAll("'", `'"'"'`),
+    // busybox quotes a run of apostrophes at once, and opens no new quotation after the last.
+    text.replace(/'+/g, `'"$&"'`).replace(/^'|'$/g, ''),
+    text.replace(/["$`\\]/g, '\\$&'),
+    // bash's $'…', in a UTF-8 locale and in the C locale.
+    text.replace(/[\p{Cc}\p{Cn}\p{Zl}\p{Zp}\\']/gu, backslashed),
+    text.replace(/[^ -~]|[\\']/gu, backslashed),
+  ];
+}
+
+function backslashed(character: string): string {
+  const name = CONTROL_NAMES[character];
+  if (name) return `\\${name}`;
+  return [...Buffer.from(character)].map((byte) => `\\${byte.toString(8).padStart(3, '0')}`).join('');
+}

@@ -1,0 +1,98 @@
+const [LF, CR, SPACE] = [0x0a, 0x0d, 0x20];
+
+/** Encoders wrap at 60, 64 or 76 characters. This much of what came before tells whether a line break is a wrap. */
+export const LOOK_BEHIND = 60;
+const LONGEST_INDENT = 32;
+const BASE64_LINE = new RegExp(`^(?![0-9a-f]+$)[\\w+/=-]{${LOOK_BEHIND}}$`);
+
+export const NO_MATCH = 0;
+/** The data ends in what could still become a match, or a longer one. */
+export const UNDECIDED = Infinity;
+
+interface Pattern {
+  bytes: Buffer;
+  /** Base64, which a line break may interrupt. */
+  wraps: boolean;
+}
+
+/** Byte strings to look for, indexed by their first two bytes. Adding one rebuilds nothing. */
+export class Patterns {
+  private readonly known = new Set<string>();
+  private readonly hasPair = new Uint8Array(0x10000);
+  private readonly byPair = new Map<number, Pattern[]>();
+  private readonly byFirstByte = new Map<number, Pattern[]>();
+
+  get isEmpty(): boolean {
+    return this.known.size === 0;
+  }
+
+  add(text: string, wraps: boolean): void {
+    const key = `${Number(wraps)}${text}`;
+    if (this.known.has(key)) return;
+    this.known.add(key);
+
+    const pattern = { bytes: Buffer.from(text), wraps };
+    const [first = 0, second] = pattern.bytes;
+    append(this.byFirstByte, first, pattern);
+    const followers = second === undefined ? Array(0x100).keys() : wraps ? [second, LF, CR] : [second];
+    for (const follower of followers) {
+      this.hasPair[(first << 8) | follower] = 1;
+      append(this.byPair, (first << 8) | follower, pattern);
+    }
+  }
+
+  /** The first place, at or after `from`, where `matchEnd` is worth asking. */
+  nextCandidate(data: Buffer, from: number): number {
+    const { hasPair } = this;
+    const last = data.length - 1;
+    let at = from;
+    while (at < last && hasPair[(data[at]! << 8) | data[at + 1]!] === 0) at++;
+    return at;
+  }
+
+  /** Where the longest match that starts at `start` ends. Nothing is undecided if the data `isComplete`. */
+  matchEnd(data: Buffer, start: number, isComplete: boolean): number {
+    const first = data[start]!;
+    const isLast = start === data.length - 1;
+    const candidates = isLast ? this.byFirstByte.get(first) : this.byPair.get((first << 8) | data[start + 1]!);
+    let longest = NO_MATCH;
+    for (const pattern of candidates ?? []) {
+      const end = compare(pattern, data, start);
+      if (end > longest && !(isComplete && end === UNDECIDED)) longest = end;
+    }
+    return longest;
+  }
+}
+
+function compare({ bytes, wraps }: Pattern, data: Buffer, start: number): number {
+  let at = start + 1;
+  for (let index = 1; index < bytes.length; index++, at++) {
+    if (at >= data.length) return UNDECIDED;
+    if (data[at] === bytes[index]) continue;
+    if (!wraps || !isWrap(data, at)) return NO_MATCH;
+    at = afterWrap(data, at);
+    if (at >= data.length) return UNDECIDED;
+    if (data[at] !== bytes[index]) return NO_MATCH;
+  }
+  return at;
+}
+
+/** Only a full line of base64 goes on in the next. Otherwise any line could be held back for its last letter. */
+function isWrap(data: Buffer, at: number): boolean {
+  if ((data[at] !== LF && data[at] !== CR) || at < LOOK_BEHIND) return false;
+  return BASE64_LINE.test(data.toString('latin1', at - LOOK_BEHIND, at));
+}
+
+function afterWrap(data: Buffer, lineEnd: number): number {
+  let at = lineEnd;
+  if (data[at] === CR) at++;
+  if (data[at] === LF) at++;
+  while (data[at] === SPACE && at - lineEnd <= LONGEST_INDENT) at++;
+  return at;
+}
+
+function append(index: Map<number, Pattern[]>, key: number, pattern: Pattern): void {
+  const patterns = index.get(key);
+  if (patterns) patterns.push(pattern);
+  else index.set(key, [pattern]);
+}
