@@ -1,0 +1,108 @@
+import { manifest as manifestValidator } from '#validators';
+import { join } from 'node:path';
+import validRange from 'semver/ranges/valid.js';
+import validVersion from 'semver/functions/valid.js';
+import type { Manifest } from '../../schemas/source/package.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { findYaml, loadFile } from '../load/file.js';
+import { childOf, entriesOf, positionOf, type Tree } from '../load/tree.js';
+import { referencesIn } from '../references/deferred.js';
+import { subfolders } from './folder.js';
+
+export type Kind = 'taskserv' | 'cluster';
+
+export interface Package {
+  kind: Kind;
+  name: string;
+  folder: string;
+  /** Which library supplied it, as shown to the user. */
+  library: string;
+  /** `health`, `services` and the defaults of `vars` may still hold references. */
+  manifest: Manifest;
+  profiles: string[];
+}
+
+const PROBES = ['command', 'http', 'tcp', 'file'];
+
+export function loadPackage(kind: Kind, name: string, folder: string, library: string, problems: Problems): Package {
+  const loaded = problems.attempt(() => {
+    const file = findYaml(join(folder, 'package'));
+    return file === undefined ? {} : loadFile(file, manifestValidator, problems);
+  });
+  const manifest: Manifest = dropMisplacedReferences(loaded ?? {}, problems);
+  checkVersions(manifest, problems);
+  checkHealth(manifest, problems);
+  if (kind === 'taskserv' && manifest.roles) {
+    problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
+  }
+  return { kind, name, folder, library, manifest, profiles: subfolders(folder) };
+}
+
+function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
+  for (const [key, value] of Object.entries(manifest)) {
+    const takesReferences = key === 'health' || key === 'services';
+    for (const { path, locate } of key === 'vars' ? [] : referencesIn(value)) {
+      const [root, name] = path.map(String);
+      if (takesReferences && (root === 'vars' || root === 'server')) {
+        const known = root === 'vars' ? Object.keys(manifest.vars ?? { [name ?? '']: 0 }) : SERVER_FACTS;
+        if (known.includes(name ?? '')) continue;
+        problems.add('invalid_reference', `there is no ${root}.${name}`, {
+          position: locate(),
+          hint: suggest(name ?? '', known),
+        });
+      } else {
+        const hint = 'In a manifest, `health` and `services` can refer to vars.NAME and server.private_ip.';
+        problems.add('invalid_reference', `${key} cannot hold this reference`, { position: locate(), hint });
+      }
+      delete manifest[key];
+    }
+  }
+  return manifest;
+}
+
+const SERVER_FACTS = ['hostname', 'public_ip', 'private_ip'];
+
+function checkVersions(manifest: Manifest, problems: Problems): void {
+  if (manifest.version !== undefined && !validVersion(manifest.version)) {
+    problems.add('invalid_value', `"${manifest.version}" is not a semantic version`, {
+      position: positionOf(manifest, 'version'),
+      hint: 'Write all three parts, such as 1.2.0.',
+    });
+    delete manifest.version;
+  }
+  for (const name of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, name, problems);
+}
+
+/** Notes a malformed version range at `container[key]`, and returns a sound one. */
+export function checkRange(container: unknown, key: string, problems: Problems): string | undefined {
+  const range = childOf(container, key);
+  if (typeof range !== 'string') return undefined;
+  if (validRange(range) !== null) return range;
+  const hint = 'Examples: 1.2.3, ^1.2.0, ">=1.0.0 <3".';
+  problems.add('invalid_value', `"${range}" is not a version range`, { position: positionOf(container, key), hint });
+  return undefined;
+}
+
+function checkHealth(manifest: Manifest, problems: Problems): void {
+  for (const check of manifest.health ?? []) {
+    if (PROBES.filter((probe) => probe in check).length !== 1) {
+      const message = 'a health check needs exactly one of command, http, tcp and file';
+      problems.add('invalid_value', message, { position: positionOf(check) });
+    }
+    for (const { locate } of referencesIn(check.command)) {
+      const hint = 'Variables are in its environment: write "$VAR_NAME".';
+      problems.add('invalid_reference', 'a command cannot hold a reference', { position: locate(), hint });
+    }
+  }
+  for (const { roles } of [...(manifest.health ?? []), ...Object.values(manifest.services ?? {})]) {
+    for (const [index, role] of entriesOf(roles)) {
+      if (manifest.roles?.includes(String(role))) continue;
+      const hint = suggest(String(role), manifest.roles ?? []);
+      problems.add('unknown_role', `the package has no role "${String(role)}"`, {
+        position: positionOf(roles, index),
+        hint,
+      });
+    }
+  }
+}

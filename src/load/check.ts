@@ -1,0 +1,136 @@
+import type { ErrorObject } from 'ajv';
+import { ProvisioningError } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { Deferred, isSettled } from '../references/deferred.js';
+import { list } from '../text/words.js';
+import { conform } from './conform.js';
+import { childSchema, type Schema, type Validator } from './schema.js';
+import { childOf, formatPath, mapChildren, positionOf, type Key } from './tree.js';
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'text',
+  integer: 'a whole number',
+  number: 'a number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a map',
+  null: 'empty',
+};
+
+/** Where an error of the validator lies. */
+interface Place {
+  path: Key[];
+  parent: unknown;
+  value: unknown;
+  schema: Schema | undefined;
+}
+
+/**
+ * Conforms `input` to the schema and notes each mistake. Returns the value without its invalid parts, so that later
+ * checks can still run. A reference that is not resolved yet passes. `subject` names the value in messages.
+ */
+export function check(validator: Validator, input: unknown, problems: Problems, subject: Key[] = []): unknown {
+  let value = conform(validator.schema, input);
+  // Dropping an invalid key can leave a required one missing; that is no new mistake, so only the first pass reports.
+  for (let pass = 0; value !== undefined && !validator.validate(value); pass++) {
+    const invalid: Key[][] = [];
+    for (const error of validator.validate.errors ?? []) {
+      const place = placeOf(error, validator.schema, value);
+      if (!place || isNoise(error, place)) continue;
+      const key = offendingKey(error);
+      if (pass === 0) problems.include(describe(error, place, subject));
+      invalid.push(key === undefined ? place.path : [...place.path, key]);
+    }
+    if (invalid.length === 0) break;
+    value = without(value, invalid);
+  }
+  return value;
+}
+
+function placeOf(error: ErrorObject, schema: Schema, root: unknown): Place | undefined {
+  const place: Place = { path: [], parent: undefined, value: root, schema };
+  for (const segment of error.instancePath.split('/').slice(1)) {
+    if (place.value instanceof Deferred) return undefined;
+    const key = Array.isArray(place.value) ? Number(segment) : segment.replaceAll('~1', '/').replaceAll('~0', '~');
+    place.path.push(key);
+    [place.parent, place.value, place.schema] = [
+      place.value,
+      childOf(place.value, key),
+      childSchema(place.schema, key),
+    ];
+  }
+  return place.value instanceof Deferred ? undefined : place;
+}
+
+function isNoise(error: ErrorObject, place: Place): boolean {
+  if (['propertyNames', 'if'].includes(error.keyword) || /\/(anyOf|oneOf)\/\d+\//.test(error.schemaPath)) return true;
+  if (error.keyword === 'type' && place.schema?.enum) return true;
+  const judgesWholeValue = ['anyOf', 'oneOf', 'not', 'const', 'enum', 'uniqueItems', 'contains'].includes(
+    error.keyword,
+  );
+  return judgesWholeValue && !isSettled(place.value);
+}
+
+function offendingKey(error: ErrorObject): string | undefined {
+  return error.propertyName ?? (error.params as { additionalProperty?: string }).additionalProperty;
+}
+
+function describe(error: ErrorObject, place: Place, subject: Key[]): ProvisioningError {
+  const name = formatPath([...subject, ...place.path]) || 'the file';
+  const key = offendingKey(error);
+  if (key !== undefined) {
+    const position = positionOf(place.value, key, 'key');
+    if (error.propertyName === undefined) {
+      const hint = curlyQuoteHint(key) ?? suggest(key, Object.keys(place.schema?.properties ?? {}));
+      return new ProvisioningError('unknown_key', `unknown key "${key}"`, { position, hint });
+    }
+    const rule = place.schema?.propertyNames?.patternErrorMessage;
+    const message = `"${key}" cannot be a key of ${name}`;
+    return new ProvisioningError('invalid_value', message, { position, hint: rule && `It must be ${rule}.` });
+  }
+  const position = positionOf(place.parent, place.path.at(-1)) ?? positionOf(place.value);
+  const [complaint, hint] = complain(error, place);
+  return new ProvisioningError('invalid_value', `${name} ${complaint}`, {
+    position,
+    hint: curlyQuoteHint(place.value) ?? hint,
+  });
+}
+
+function complain(error: ErrorObject, { value, schema }: Place): [string, string?] {
+  const params = error.params as { missingProperty?: string; type?: string | string[]; allowedValues?: unknown[] };
+  const actual = typeof value === 'object' ? kindOf(value) : JSON.stringify(value).slice(0, 80);
+  if (error.keyword === 'required') return [`needs the key "${params.missingProperty}"`];
+  if (error.keyword === 'enum') {
+    const choices = (params.allowedValues ?? []).map(String);
+    const hint = suggest(String(value), choices);
+    return [`must be ${list(choices, 12, 'or')}, not ${actual}`, hint?.startsWith('Did') ? hint : undefined];
+  }
+  if (error.keyword === 'pattern' && schema?.patternErrorMessage) {
+    return [`cannot be ${actual}`, `It must be ${schema.patternErrorMessage}.`];
+  }
+  if (error.keyword === 'type') {
+    const types = [params.type ?? []].flat().map((type) => TYPE_NAMES[type] ?? type);
+    const hint = params.type === 'array' && typeof value === 'string' ? `Write it as [${value}].` : undefined;
+    return [`must be ${list(types, 5, 'or')}, not ${actual}`, hint];
+  }
+  if (error.keyword === 'anyOf' || error.keyword === 'oneOf') return ['has none of the forms that its schema allows'];
+  return [(error.message ?? 'is invalid').replace('must NOT', 'must not')];
+}
+
+function kindOf(value: unknown): string {
+  return TYPE_NAMES[value === null ? 'null' : Array.isArray(value) ? 'array' : 'object'] ?? '';
+}
+
+function curlyQuoteHint(value: unknown): string | undefined {
+  const isCurly = typeof value === 'string' && /^[“”‘’„]|[“”‘’]$/.test(value);
+  return isCurly ? 'These quotes are curly, so YAML takes them as part of the text. Use straight ones.' : undefined;
+}
+
+function without(value: unknown, paths: Key[][]): unknown {
+  if (paths.length === 0) return value;
+  if (paths.some((path) => path.length === 0)) return undefined;
+  const below = new Map<Key | undefined, Key[][]>();
+  for (const [first, ...rest] of paths) below.set(first, [...(below.get(first) ?? []), rest]);
+  return mapChildren(value, (child, key) => without(child, below.get(key) ?? []));
+}

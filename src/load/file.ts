@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { ProvisioningError, type Position } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { Deferred, substitute, type Lookup } from '../references/deferred.js';
+import { parseReferences } from '../references/parse.js';
+import { check } from './check.js';
+import type { Validator } from './schema.js';
+import { readSource } from './source.js';
+import { isTree, type Tree } from './tree.js';
+import { parseYaml } from './yaml.js';
+
+export const YAML_ENDINGS = ['.yaml', '.yml', '.json'];
+
+/** `stem` with whichever of the endings exists. Two at once would be a guess. */
+export function findYaml(stem: string): string | undefined {
+  const found = YAML_ENDINGS.map((ending) => stem + ending).filter((file) => existsSync(file));
+  if (found.length < 2) return found[0];
+  throw new ProvisioningError('ambiguous_file', `both ${found.join(' and ')} exist`, { hint: 'Keep one of them.' });
+}
+
+/** Variables that are set are known from the start. The others stay references until a step needs them. */
+const fromEnvironment: Lookup = ({ path: [root, name, ...rest] }) =>
+  root === 'env' && name !== undefined && rest.length === 0 && Object.hasOwn(process.env, name)
+    ? process.env[name]
+    : undefined;
+
+/** Reads a YAML file and checks it. Invalid parts are noted and left out. Throws where it cannot be parsed at all. */
+export function loadFile(file: string, validator: Validator, problems: Problems, namedAt?: Position): Tree {
+  const source = readSource(file, namedAt);
+  const parsed = parseYaml(source, problems, (text, offset) => {
+    if (!text.includes('${{')) return text;
+    const locate = (): Position => source.positionAt(offset);
+    // A malformed reference stands in as an empty one, which passes the schema and is reported only here.
+    return substitute(
+      problems.attempt(() => parseReferences(text, locate)) ?? new Deferred([], locate),
+      fromEnvironment,
+    );
+  });
+  if (parsed !== null && !isTree(parsed)) {
+    throw new ProvisioningError('invalid_value', 'the file must hold a map of keys', {
+      position: source.positionAt(0),
+    });
+  }
+  return (check(validator, parsed ?? {}, problems) as Tree | undefined) ?? {};
+}

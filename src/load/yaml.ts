@@ -1,0 +1,157 @@
+import { isAlias, isMap, isScalar, isSeq, parseAllDocuments, type Node, type Scalar, type YAMLError } from 'yaml';
+import { ProvisioningError } from '../errors/error.js';
+import { Refusal, type Problems } from '../errors/problems.js';
+import { LIMITS } from '../limits.js';
+import type { Source } from './source.js';
+import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
+
+/** Turns a text value into what it stands for, such as a reference. */
+type TextReader = (text: string, offset: number) => unknown;
+
+/** The file's one document as plain values with origins. Throws where the syntax is broken. */
+export function parseYaml(source: Source, problems: Problems, readText: TextReader): unknown {
+  refuseDeepNesting(source);
+  const documents = parseAllDocuments(source.text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
+  const syntaxErrors = documents.flatMap((document) => document.errors).map((error) => explain(error, source));
+  const firstPerLine = new Map(syntaxErrors.reverse().map((error) => [error.position?.line, error]));
+  if (firstPerLine.size > 0) throw new Refusal([...firstPerLine.values()].reverse().slice(0, 10));
+
+  const [document, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === ''));
+  if (second) {
+    throw new ProvisioningError('invalid_yaml', 'the file holds more than one YAML document', {
+      position: source.positionAt(second.range[0]),
+      hint: 'Remove this "---", or move the rest to a file of its own.',
+    });
+  }
+  return new Converter(source, problems, readText).convert(document?.contents, 0);
+}
+
+class Converter {
+  private readonly anchors = new Map<string, Node>();
+  private aliasDepth = 0;
+  private readonly aliasTargets = new Map<Node, Node | undefined>();
+  private values = 0;
+
+  constructor(
+    private readonly source: Source,
+    private readonly problems: Problems,
+    private readonly readText: TextReader,
+  ) {}
+
+  convert(node: unknown, depth: number): unknown {
+    if (!isAlias(node) && !isScalar(node) && !isSeq(node) && !isMap(node)) return null;
+    if (depth > LIMITS.yamlDepth) throw this.error(node, `values nest more than ${LIMITS.yamlDepth} levels deep`);
+    if (++this.values > LIMITS.yamlValues)
+      throw this.error(node, `the file expands to over ${LIMITS.yamlValues} values`);
+    if (isAlias(node)) return this.alias(node, node.source, depth);
+    if (node.anchor && this.aliasDepth === 0) this.anchors.set(node.anchor, node);
+    if (isScalar(node)) return this.scalar(node);
+    if (isMap(node)) return this.map(node.items, depth);
+    const list: unknown[] = [];
+    for (const item of node.items) {
+      const offset = offsetOf(item) ?? offsetOf(node) ?? 0;
+      put(list, list.length, this.convert(item, depth + 1), {
+        source: this.source,
+        keyOffset: offset,
+        valueOffset: offset,
+      });
+    }
+    return list;
+  }
+
+  private alias(node: Node, anchor: string, depth: number): unknown {
+    // An anchor can be set again later, so an alias keeps the meaning that it had where it was written.
+    if (!this.aliasTargets.has(node)) this.aliasTargets.set(node, this.anchors.get(anchor));
+    const target = this.aliasTargets.get(node);
+    if (!target)
+      throw this.error(node, `no anchor &${anchor} comes before this alias`, 'Quote a text that starts with *.');
+    this.aliasDepth++;
+    const value = this.convert(target, depth + 1);
+    this.aliasDepth--;
+    return value;
+  }
+
+  private scalar(node: Scalar): unknown {
+    const text = String(node.value);
+    if (node.tag && !node.tag.startsWith('tag:yaml.org,2002:')) {
+      this.problems.include(this.error(node, `YAML reads ${node.tag} as a tag`, 'Quote a text that starts with !.'));
+    }
+    if (node.type === 'PLAIN' && !node.tag?.endsWith(':str')) {
+      if (/^(|~|null|Null|NULL)$/.test(text)) return null;
+      if (text === 'true' || text === 'false') return text === 'true';
+      // Only a number that prints back as typed: 1.30 and 0755 stay text.
+      if (String(Number(text)) === text && Number.isFinite(Number(text))) return Number(text);
+    }
+    return this.readText(text, offsetOf(node) ?? 0);
+  }
+
+  private map(pairs: { key: unknown; value: unknown }[], depth: number): Tree {
+    const tree: Tree = {};
+    const written = new Map<string, number>();
+    for (const pair of pairs) {
+      if (!isScalar(pair.key))
+        throw this.error(pair.key, 'a key must be plain text', 'Quote a text that starts with {{.');
+      const key = String(pair.key.value);
+      const keyOffset = offsetOf(pair.key) ?? 0;
+      const value = this.convert(pair.value, depth + 1);
+      const earlier = written.get(key);
+      if (key === '<<' && pair.key.type === 'PLAIN') {
+        this.mergeInto(tree, value, pair.key);
+      } else if (earlier !== undefined) {
+        const error = this.error(pair.key, `the key "${key}" is written twice`, 'Keep one of the two.');
+        this.problems.include(error.with({ related: [this.source.positionAt(earlier)] }));
+      } else if (key === '__proto__') {
+        this.problems.include(this.error(pair.key, '__proto__ cannot be a key'));
+      } else {
+        written.set(key, keyOffset);
+        put(tree, key, value, { source: this.source, keyOffset, valueOffset: offsetOf(pair.value) ?? keyOffset });
+      }
+    }
+    return tree;
+  }
+
+  private mergeInto(tree: Tree, value: unknown, node: Node): void {
+    for (const other of Array.isArray(value) ? value : [value]) {
+      if (!isTree(other)) throw this.error(node, '<< merges only maps');
+      for (const [key, child] of entriesOf(other)) {
+        if (!Object.hasOwn(tree, key)) put(tree, key, child, originOf(other, key));
+      }
+    }
+  }
+
+  private error(node: unknown, message: string, hint?: string): ProvisioningError {
+    return new ProvisioningError('invalid_yaml', message, {
+      position: this.source.positionAt(offsetOf(node) ?? 0),
+      hint,
+    });
+  }
+}
+
+function offsetOf(node: unknown): number | undefined {
+  return (node as Node | null)?.range?.[0];
+}
+
+/** The parser recurses, and is slow to give up on thousands of open brackets. */
+function refuseDeepNesting(source: Source): void {
+  const run = new RegExp(`[[{]{${LIMITS.yamlDepth * 4}}`).exec(source.text);
+  if (!run) return;
+  const message = `values nest more than ${LIMITS.yamlDepth} levels deep`;
+  throw new ProvisioningError('invalid_yaml', message, { position: source.positionAt(run.index) });
+}
+
+function explain(error: YAMLError, source: Source): ProvisioningError {
+  const position = source.positionAt(error.pos[0]);
+  const [message, hint] = causeIn(position.text) ?? [
+    error.message.replace(/^\w(?=[a-z])/, (first) => first.toLowerCase()),
+  ];
+  return new ProvisioningError('invalid_yaml', message, { position, hint });
+}
+
+function causeIn(line: string): [string, string] | undefined {
+  if (/^ *\t/.test(line)) return ['this line is indented with a tab', 'YAML indents with spaces only.'];
+  if (/[[{,]\s*([\w-]+:\s*)?[^"'\s]*\$\{\{/.test(line)) {
+    return ['a reference inside { } or [ ] needs quotes', 'Write it as "${{ … }}".'];
+  }
+  if (/^\s*\u00a0/.test(line)) return ['this line is indented with a no-break space', 'Use ordinary spaces.'];
+  return undefined;
+}

@@ -1,0 +1,69 @@
+import type { Position } from '../errors/error.js';
+import { entriesOf, formatPath, mapChildren, type Key } from '../load/tree.js';
+
+export type Path = Key[];
+
+/** A value that holds `${{ references }}`. Text around them is literal, so nothing is ever expanded twice. */
+export class Deferred {
+  constructor(
+    readonly parts: (string | Path)[],
+    readonly locate: () => Position | undefined,
+  ) {}
+
+  get paths(): Path[] {
+    return this.parts.filter((part) => typeof part !== 'string');
+  }
+
+  toString(): string {
+    return this.parts.map((part) => (typeof part === 'string' ? part : `\${{ ${formatPath(part)} }}`)).join('');
+  }
+
+  toJSON(): string {
+    return this.toString();
+  }
+}
+
+export interface Reference {
+  path: Path;
+  /** Where it was written. */
+  locate: () => Position | undefined;
+}
+
+/** The value at a path, or undefined to leave the reference for later. */
+export type Lookup = (reference: Reference) => unknown;
+
+export function referencesIn(value: unknown, found: Reference[] = []): Reference[] {
+  if (value instanceof Deferred) found.push(...value.paths.map((path) => ({ path, locate: value.locate })));
+  else for (const [, child] of entriesOf(value)) referencesIn(child, found);
+  return found;
+}
+
+export function isSettled(value: unknown): boolean {
+  return !(value instanceof Deferred) && entriesOf(value).every(([, child]) => isSettled(child));
+}
+
+/** A copy with each reference that `lookup` answers replaced. Alone it keeps its type; in text it is interpolated. */
+export function substitute(value: unknown, lookup: Lookup): unknown {
+  if (!(value instanceof Deferred)) {
+    return isSettled(value) ? value : mapChildren(value, (child) => substitute(child, lookup));
+  }
+  const { locate } = value;
+  const [only] = value.parts;
+  if (value.parts.length === 1 && Array.isArray(only)) {
+    const found = lookup({ path: only, locate });
+    return found === undefined ? value : found;
+  }
+  const parts = value.parts.flatMap((part): (string | Path)[] => {
+    const found = typeof part === 'string' ? part : lookup({ path: part, locate });
+    if (found === undefined) return [part];
+    return found instanceof Deferred ? found.parts : [asText(found)];
+  });
+  return parts.every((part) => typeof part === 'string') ? parts.join('') : new Deferred(parts, locate);
+}
+
+/** How a value reads in text and in a script's environment. */
+export function asText(value: unknown): string {
+  if (value === null) return '';
+  if (typeof value === 'string') return value;
+  return value instanceof Deferred ? value.toString() : JSON.stringify(value);
+}

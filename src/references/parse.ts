@@ -1,0 +1,45 @@
+import { ProvisioningError, type Position } from '../errors/error.js';
+import { Deferred, type Path } from './deferred.js';
+
+const OPENING = /\$?\$\{\{/g;
+const SEGMENT = /\.([\w-]+)|\[(\d{1,9})\]|\["([^"]*)"\]|\['([^']*)'\]/gy;
+
+/** `text` itself if it holds no reference. */
+export function parseReferences(text: string, locate: () => Position | undefined): string | Deferred {
+  if (!text.includes('${{')) return text;
+  const parts: (string | Path)[] = [];
+  let literal = '';
+  let done = 0;
+  for (const { 0: opening, index } of text.matchAll(OPENING)) {
+    if (index < done) continue;
+    literal += text.slice(done, index);
+    done = index + opening.length;
+    if (opening === '$${{') {
+      literal += '${{';
+      continue;
+    }
+    const end = text.indexOf('}}', done);
+    const path = end < 0 ? undefined : parsePath(text.slice(done, end).trim());
+    if (!path) {
+      const message =
+        end < 0 ? 'a reference is not closed with }}' : `"${text.slice(index, end + 2)}" is not a reference`;
+      const hint = 'A reference is a path, such as ${{ env.NAME }}; there are no expressions. $${{ is a literal ${{.';
+      throw new ProvisioningError('invalid_reference', message, { position: locate(), hint });
+    }
+    parts.push(...(literal ? [literal] : []), path);
+    [literal, done] = ['', end + 2];
+  }
+  literal += text.slice(done);
+  return parts.length === 0 ? literal : new Deferred(literal ? [...parts, literal] : parts, locate);
+}
+
+/** `a.b["c.d"][0]` as its keys. */
+export function parsePath(text: string): Path | undefined {
+  const path: Path = [];
+  let length = 0;
+  for (const [whole, name, index, doubleQuoted, singleQuoted] of `.${text}`.matchAll(SEGMENT)) {
+    path.push(name ?? doubleQuoted ?? singleQuoted ?? Number(index));
+    length += whole.length;
+  }
+  return length === text.length + 1 ? path : undefined;
+}

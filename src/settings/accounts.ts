@@ -1,0 +1,40 @@
+import { toProvisioningError } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { positionOf } from '../load/tree.js';
+import { builtInProviders, loadProviderType } from '../providers/registry.js';
+import type { Infra } from './infra.js';
+
+export const DEFAULT_PROVIDER = 'local';
+
+/** The accounts under `providers`, and one for each type of provider that a server names directly. */
+export async function addAccounts(infra: Infra, problems: Problems): Promise<void> {
+  const { providers = {}, defaults_servers: defaults = {}, servers = [] } = infra.settings;
+  // The default is always asked, so that a local server which left the settings is still found.
+  const mentions = new Map<string, [container: object, key: string]>([[DEFAULT_PROVIDER, [{}, '']]]);
+  for (const server of [defaults, ...servers]) {
+    if (server.provider !== undefined && !mentions.has(server.provider))
+      mentions.set(server.provider, [server, 'provider']);
+  }
+  for (const [name, account] of Object.entries(providers)) {
+    mentions.set(name, account.type === undefined ? [providers, name] : [account, 'type']);
+  }
+  for (const [name, [container, key]] of mentions) {
+    const settings = Object.hasOwn(providers, name) ? (providers[name] ?? {}) : {};
+    const typeName = settings.type ?? name;
+    try {
+      const type = await loadProviderType(typeName, infra.folder);
+      if (type) {
+        infra.accounts.set(name, { name, typeName, type, settings });
+        continue;
+      }
+      const hint = suggest(typeName, [...builtInProviders, ...Object.keys(providers).filter((each) => each !== name)]);
+      problems.add('unknown_provider', `unknown provider "${typeName}"`, {
+        position: positionOf(container, key),
+        hint,
+      });
+    } catch (error) {
+      problems.include(toProvisioningError(error).with({ position: positionOf(container, key) }));
+    }
+  }
+}

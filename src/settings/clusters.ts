@@ -1,0 +1,34 @@
+import type { Problems } from '../errors/problems.js';
+import { positionOf } from '../load/tree.js';
+import type { Cluster, Infra } from './infra.js';
+
+/** Gathers the servers' entries into clusters. */
+export function addClusters(infra: Infra, problems: Problems): void {
+  for (const install of infra.installs.values()) {
+    if (install.kind !== 'cluster') continue;
+    const cluster: Cluster = infra.clusters.get(install.name) ?? {
+      name: install.name,
+      package: install.package,
+      roles: install.package?.manifest.roles ?? [],
+      members: [],
+      entries: [],
+    };
+    infra.clusters.set(cluster.name, cluster);
+    cluster.entries.push(install);
+    if (!install.absent) cluster.members.push(install);
+  }
+  for (const { name, roles, members } of infra.clusters.values()) {
+    members.sort((a, b) => roles.indexOf(a.role) - roles.indexOf(b.role));
+    const [first] = members;
+    const admits = first?.package && infra.library.hasScript(first.package, first.profile, 'admit');
+    if (admits && roles.indexOf(first.role) > 0) {
+      problems.add('no_leader', `the cluster ${name} has no member of the role ${roles[0]}`, {
+        position: positionOf(first.entry, 'role'),
+        hint: 'The first role starts the cluster and admits the others.',
+      });
+    }
+  }
+  for (const name of Object.keys(infra.settings.clusters ?? {})) {
+    if (!infra.clusters.has(name)) infra.warnings.push(`clusters.${name} is never used: no server lists it`);
+  }
+}

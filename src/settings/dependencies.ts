@@ -1,0 +1,110 @@
+import satisfies from 'semver/functions/satisfies.js';
+import validRange from 'semver/ranges/valid.js';
+import type { Position } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { originOf, positionOf, put, type Tree } from '../load/tree.js';
+import { list } from '../text/words.js';
+import type { Infra, Install, Server } from './infra.js';
+import { makeInstall } from './installs.js';
+
+/** Applies the manifests' `requires`, `after` and `conflicts` to one server, adding the taskservs that are missing. */
+export function addDependencies(infra: Infra, server: Server, problems: Problems): void {
+  const present = (): Install[] => server.installs.filter((install) => !install.absent);
+  // By name first, so that a capability can be met by a taskserv that something else brings in.
+  const open: [Install, string][] = [];
+  const pending = present();
+  for (const install of pending) {
+    for (const name of Object.keys(install.package?.manifest.requires ?? {})) {
+      const added = offering(server, name).length === 0 ? addRequired(infra, install, name, name, problems) : undefined;
+      if (added) pending.push(added);
+      else if (offering(server, name).length === 0) open.push([install, name]);
+    }
+  }
+  for (const [install, capability] of open) {
+    if (offering(server, capability).length > 0) continue;
+    const providers = infra.library
+      .names('taskserv')
+      .filter((name) => infra.library.find('taskserv', name, problems)?.manifest.provides?.includes(capability));
+    const [only] = providers;
+    if (providers.length === 1 && only && addRequired(infra, install, capability, only, problems)) {
+      return addDependencies(infra, server, problems);
+    }
+    reportUnmet(infra, install, capability, providers, problems);
+  }
+  for (const install of present()) link(install, problems);
+}
+
+/** The server's taskservs that have this name or provide this capability. */
+function offering(server: Server, name: string): Install[] {
+  return server.installs.filter(
+    (install) =>
+      install.kind === 'taskserv' &&
+      !install.absent &&
+      (install.name === name || install.package?.manifest.provides?.includes(name)),
+  );
+}
+
+function addRequired(
+  infra: Infra,
+  needer: Install,
+  key: string,
+  name: string,
+  problems: Problems,
+): Install | undefined {
+  const { server } = needer;
+  const isListed = server.installs.some((install) => install.kind === 'taskserv' && install.name === name);
+  if (isListed || !infra.library.find('taskserv', name, problems)) return undefined;
+  const entry: Tree = {};
+  put(entry, 'name', name, originOf(needer.package?.manifest.requires ?? {}, key));
+  const added = makeInstall(infra, server, 'taskserv', entry, problems);
+  const firstCluster = server.installs.findIndex((install) => install.kind === 'cluster');
+  server.installs.splice(needer.kind === 'cluster' ? firstCluster : server.installs.indexOf(needer), 0, added);
+  return added;
+}
+
+function reportUnmet(infra: Infra, install: Install, name: string, providers: string[], problems: Problems): void {
+  const absent = install.server.installs.find(
+    (other) => other.absent && other.kind === 'taskserv' && [name, ...providers].includes(other.name),
+  );
+  const reason = absent ? 'is marked absent' : providers.length > 0 ? 'several taskservs provide' : 'no library has';
+  problems.add('unmet_requirement', `${install.packageName} requires "${name}", which ${reason}`, {
+    position: positionOf(install.package?.manifest.requires, name, 'key'),
+    related: located(absent?.locate()),
+    hint: absent
+      ? `Remove ${install.name} too, or keep ${absent.name}.`
+      : providers.length > 0
+        ? `List one of them on the server: ${list(providers, 8, 'or')}.`
+        : suggest(name, infra.library.names('taskserv')),
+  });
+}
+
+function link(install: Install, problems: Problems): void {
+  const { requires = {}, after = [], conflicts = [] } = install.package?.manifest ?? {};
+  const others = (name: string): Install[] => offering(install.server, name).filter((other) => other !== install);
+  install.after = after.flatMap(others);
+  install.requires = Object.keys(requires).flatMap(others);
+  for (const [name, range] of Object.entries(requires)) {
+    for (const other of validRange(range) === null || validRange(range) === '*' ? [] : others(name)) {
+      const version = other.package?.manifest.version;
+      if (version !== undefined && satisfies(version, range)) continue;
+      const message = `${install.packageName} requires ${name} ${range}, but ${other.name} has ${version ?? 'no version'}`;
+      problems.add('version_mismatch', message, {
+        position: positionOf(requires, name),
+        related: located(positionOf(other.package?.manifest, 'version')),
+      });
+    }
+  }
+  for (const [index, name] of conflicts.entries()) {
+    for (const other of others(name)) {
+      const through = other.name === name ? '' : `, which provides ${name}`;
+      problems.add('conflict', `${install.name} conflicts with ${other.name}${through}`, {
+        position: install.locate(),
+        related: located(other.locate(), positionOf(conflicts, index)),
+        hint: 'A server can have only one of them.',
+      });
+    }
+  }
+}
+
+const located = (...positions: (Position | undefined)[]): Position[] => positions.filter((each) => each !== undefined);

@@ -1,0 +1,92 @@
+import type { AccountSettings } from '../../schemas/source/account.js';
+import type { EntrySettings } from '../../schemas/source/cluster.js';
+import type { InstallMode } from '../../schemas/source/definitions.js';
+import type { Settings } from '../../schemas/source/settings.js';
+import type { Position } from '../errors/error.js';
+import type { Library } from '../library/library.js';
+import type { Kind, Package } from '../library/package.js';
+import type { Validator } from '../load/schema.js';
+import type { Tree } from '../load/tree.js';
+import type { ProviderType } from '../providers/provider.js';
+import type { Reference } from '../references/deferred.js';
+
+/** An infra's files, read and checked. Nothing here came from the network. */
+export interface Infra {
+  name: string;
+  folder: string;
+  file: string;
+  settings: Settings;
+  library: Library;
+  accounts: Map<string, AccountDeclaration>;
+  servers: Map<string, Server>;
+  clusters: Map<string, Cluster>;
+  /** By step id. */
+  installs: Map<string, Install>;
+  /** Each package's variables, compiled. */
+  variableSchemas: Map<Package, Map<string, Validator>>;
+  /** Variables that are not set, in keys that shape the infra. Only an offline check can do without them. */
+  unset: Reference[];
+  warnings: string[];
+}
+
+export interface AccountDeclaration {
+  name: string;
+  typeName: string;
+  type: ProviderType;
+  /** May still hold references. */
+  settings: AccountSettings;
+}
+
+export interface Server {
+  hostname: string;
+  account: AccountDeclaration;
+  labels: Record<string, string>;
+  absent: boolean;
+  maintenance: boolean;
+  protect: boolean;
+  /** With the defaults merged in. May still hold references, so read it through `Values`. */
+  settings: Tree;
+  /** Taskservs, then clusters, as listed; what they require is added before them. */
+  installs: Install[];
+}
+
+/** One package on one server. */
+export interface Install {
+  /** `KIND/NAME/HOSTNAME`, the id of its step. */
+  id: string;
+  kind: Kind;
+  name: string;
+  server: Server;
+  packageName: string;
+  /** Missing where only the server's own folder exists, or where the entry is `absent`. */
+  package: Package | undefined;
+  /** The cluster's shared keys, with the server's entry over them. `vars` may still hold references. */
+  entry: EntrySettings;
+  profile: string;
+  /** Empty for a taskserv. */
+  role: string;
+  mode: InstallMode | undefined;
+  absent: boolean;
+  /** Taskservs on the same server. */
+  requires: Install[];
+  after: Install[];
+  locate(): Position | undefined;
+}
+
+export interface Cluster {
+  name: string;
+  package: Package | undefined;
+  roles: string[];
+  /** Without the absent ones: by role, then as listed. */
+  members: Install[];
+  /** With the absent ones. */
+  entries: Install[];
+}
+
+export const installId = (kind: Kind, name: string, hostname: string): string => `${kind}/${name}/${hostname}`;
+
+export const serverStepId = (hostname: string): string => `server/${hostname}`;
+
+/** The members that can lead, and whose outputs are the cluster's. */
+export const firstRoleOf = (cluster: Cluster): Install[] =>
+  cluster.members.filter((member) => member.role === cluster.members[0]?.role);

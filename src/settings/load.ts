@@ -1,0 +1,79 @@
+import { dirname, join } from 'node:path';
+import { Problems } from '../errors/problems.js';
+import { isFolder, subfolders } from '../library/folder.js';
+import { Library } from '../library/library.js';
+import { loadSchemaCompiler } from '../load/user-schema.js';
+import { entriesOf, positionOf } from '../load/tree.js';
+import type { Validator } from '../load/schema.js';
+import type { Reference } from '../references/deferred.js';
+import { resolvePath } from '../text/path.js';
+import { addAccounts } from './accounts.js';
+import { checkReferences } from './check-references.js';
+import { addClusters } from './clusters.js';
+import type { Infra } from './infra.js';
+import { readSettings } from './read.js';
+import { addServers } from './servers.js';
+
+/** Reads an infra, noting every mistake in `problems`. Throws only where the settings cannot be parsed at all. */
+export async function loadInfra(file: string, problems: Problems): Promise<Infra> {
+  const folder = dirname(file);
+  const unset: Reference[] = [];
+  const settings = problems.attempt(() => readSettings(file, problems, unset));
+  if (!settings) problems.throwIfAny();
+  const infra: Infra = {
+    name: settings?.name ?? '',
+    folder,
+    file,
+    settings: settings ?? {},
+    library: new Library(folder, settings?.library_paths ?? []),
+    accounts: new Map(),
+    servers: new Map(),
+    clusters: new Map(),
+    installs: new Map(),
+    variableSchemas: new Map(),
+    unset,
+    warnings: [],
+  };
+  checkLibraryPaths(infra, problems);
+  await addAccounts(infra, problems);
+  addServers(infra, problems);
+  addClusters(infra, problems);
+  await compileVariableSchemas(infra, problems);
+  checkReferences(infra, problems);
+  warnOfStrayFolders(infra);
+  return infra;
+}
+
+function checkLibraryPaths({ settings, folder }: Infra, problems: Problems): void {
+  for (const [index, path] of entriesOf(settings.library_paths)) {
+    if (isFolder(resolvePath(folder, String(path)))) continue;
+    problems.add('unreadable_file', `the library ${String(path)} is not a folder`, {
+      position: positionOf(settings.library_paths, index),
+    });
+  }
+}
+
+async function compileVariableSchemas(infra: Infra, problems: Problems): Promise<void> {
+  const packages = new Set([...infra.installs.values()].flatMap((install) => install.package ?? []));
+  const withVariables = [...packages].filter(({ manifest }) => manifest.vars);
+  if (withVariables.length === 0) return;
+  const compile = await loadSchemaCompiler();
+  for (const found of withVariables) {
+    const schemas = new Map<string, Validator>();
+    for (const [name, schema] of Object.entries(found.manifest.vars ?? {})) {
+      const validator = problems.attempt(() => compile(schema, `vars.${name}`, positionOf(found.manifest.vars, name)));
+      schemas.set(name, validator ?? compile({ default: '' }, name, undefined));
+    }
+    infra.variableSchemas.set(found, schemas);
+  }
+}
+
+function warnOfStrayFolders({ folder, servers, warnings }: Infra): void {
+  for (const kinds of ['taskservs', 'clusters']) {
+    for (const name of subfolders(join(folder, kinds))) {
+      for (const hostname of subfolders(join(folder, kinds, name)).filter((each) => !servers.has(each))) {
+        warnings.push(`${kinds}/${name}/${hostname} is never used: the settings have no server "${hostname}"`);
+      }
+    }
+  }
+}

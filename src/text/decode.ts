@@ -1,0 +1,11 @@
+/** Text as editors save it: UTF-8, or UTF-16 with a BOM. Undefined for anything else. */
+export function decodeText(bytes: Buffer): string | undefined {
+  const mark = bytes.length >= 2 ? bytes.readUInt16BE(0) : 0;
+  try {
+    if (mark === 0xfeff) return new TextDecoder('utf-16le', { fatal: true }).decode(Buffer.from(bytes).swap16());
+    const text = new TextDecoder(mark === 0xfffe ? 'utf-16le' : 'utf-8', { fatal: true }).decode(bytes);
+    return text.includes('\0') ? undefined : text;
+  } catch {
+    return undefined;
+  }
+}
