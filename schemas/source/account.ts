@@ -1,5 +1,5 @@
 import Type, { type Static } from 'typebox';
-import { closed, mapOf, optional, text } from './definitions.js';
+import { closed, flag, mapOf, oneOf, optional, text } from './definitions.js';
 
 export const account = closed(
   optional({
@@ -13,6 +13,9 @@ export const account = closed(
     access_key_id: text("AWS: in place of the SDK's credential chain"),
     secret_access_key: text('AWS: goes with `access_key_id`, usually from a reference'),
     session_token: text('AWS: for temporary credentials'),
+    engine: oneOf(['podman', 'docker'], 'Container: default `podman`, or `docker` where only that is installed'),
+    base_image: text('Container: the Debian or Ubuntu image that the server image is built on. Default: Debian 12'),
+    publish_ssh: flag('Container: publishes SSH on 127.0.0.1. Default: where container addresses cannot be reached'),
     options: mapOf(Type.Unknown(), 'Free-form, for a provider from outside the project'),
     network: closed(
       optional({

@@ -4,6 +4,7 @@ type ProviderModule = () => Promise<{ default: ProviderType }>;
 
 const BUILT_IN = new Map<string, ProviderModule>([
   ['local', () => import('../../providers/local/index.js')],
+  ['container', () => import('../../providers/container/index.js')],
   ['static', () => import('../../providers/static/index.js')],
 ]);
 

@@ -1,0 +1,133 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
+import type { Engine } from './engine.js';
+import { providerFile } from './files.js';
+import { grantsFor, networkFlags, systemFlags } from './flags.js';
+import { describeHost, type Host } from './host.js';
+import { builtImage, namedImage } from './image.js';
+import { type Container, isServer, listContainers } from './inventory.js';
+import type { Labels, Owner } from './labels.js';
+import { chooseAddress, ensureNetwork, type Network } from './network.js';
+import { ensureVolumes, mountedStorages } from './volumes.js';
+
+const NAME_TAKEN = /already in use|already exists/;
+const RIVAL_POLLS = 40;
+const RIVAL_POLL_MS = 250;
+
+/** Makes the containers of servers, and what they need first. It starts none. */
+export class Creator {
+  private readonly underWay = new Map<string, Promise<unknown>>();
+  /** Addresses of containers that the engine may not list yet. */
+  private readonly promised = new Map<string, string>();
+  private host: Host | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly owner: Owner,
+    private readonly context: ProviderContext,
+  ) {}
+
+  /** The id of the server's container. Its name is fixed, so the engine lets only one of two racing runs make it. */
+  async ensure(spec: MachineSpec): Promise<string> {
+    const { engine, owner, context } = this;
+    const existing = await this.find(spec.hostname);
+    if (existing) return existing.id;
+
+    const host = (this.host ??= await this.share('host', () => describeHost(engine)));
+    const image = await this.share(`image ${spec.image ?? ''}`, () =>
+      spec.image ? namedImage(engine, host, spec.image, context.signal) : builtImage(engine, host, context),
+    );
+    context.signal.throwIfAborted();
+    const network = await this.share('network', () => ensureNetwork(engine, owner, context));
+    const address = await this.reserveAddress(spec, network);
+    const sshPort = (context.settings.publish_ssh ?? !host.routable) ? await freePort() : undefined;
+    const grants = grantsFor(spec.capabilities);
+    const user = spec.user ?? 'root';
+    const mountPaths = mountedStorages(spec).map(({ path }) => path);
+    const name = owner.name(spec.hostname);
+
+    const answer = await engine.attempt([
+      ...['create', `--name=${name}`, `--hostname=${spec.hostname}`, '--pull=never', '--user=0'],
+      ...owner.labelFlags({ ...specLabels(spec), user, address, 'ssh-port': sshPort?.toString() }),
+      ...systemFlags(host, grants, mountPaths),
+      ...networkFlags(host, network.name, address, sshPort),
+      ...(await ensureVolumes(engine, owner, spec)),
+      // The script is an argument, so that any image with systemd and sshd can boot.
+      ...['--entrypoint=/bin/sh', '--', image, '-c', readFileSync(providerFile('boot.sh'), 'utf8'), 'boot'],
+      ...[engine.name, grants.includes('container-runtime') ? 'nested' : 'plain', user, spec.authorizedKeys.join('\n')],
+    ]);
+    if (answer.ok) return answer.stdout.trim();
+    if (!NAME_TAKEN.test(answer.stderr)) throw engine.failure(`create ${spec.hostname}`, answer);
+
+    // An engine reserves a name some time before it lists the container.
+    for (let poll = 0; poll < RIVAL_POLLS; poll++) {
+      const rival = await this.find(spec.hostname);
+      if (rival) return rival.id;
+      await sleep(RIVAL_POLL_MS, undefined, { signal: context.signal });
+    }
+    const hint = `A container that is not this infra's has its name. \`${engine.name} rm --force ${name}\` removes it.`;
+    throw engine.failure(`create ${spec.hostname}`, answer, hint).with({ code: 'name_taken' });
+  }
+
+  /** Lets others have the address of a server that is gone. */
+  forget(hostname: string): void {
+    for (const [address, holder] of this.promised) if (holder === hostname) this.promised.delete(address);
+  }
+
+  private async servers(): Promise<Container[]> {
+    return (await listContainers(this.engine, this.owner)).filter(isServer);
+  }
+
+  private async find(hostname: string): Promise<Container | undefined> {
+    return (await this.servers()).find(({ labels }) => labels.hostname === hostname);
+  }
+
+  private async reserveAddress(spec: MachineSpec, network: Network): Promise<string> {
+    const existing = await this.servers();
+    this.forget(spec.hostname);
+    const holders = new Map([
+      ...this.context.declared.map(({ privateIp = '', hostname }) => [privateIp, hostname] as const),
+      ...this.promised,
+      ...existing.map(({ labels }) => [labels.address ?? '', labels.hostname ?? ''] as const),
+    ]);
+    const address = chooseAddress(spec, network, holders);
+    this.promised.set(address, spec.hostname);
+    return address;
+  }
+
+  /** Servers that are made together share one run of `work`. */
+  private share<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
+    if (!this.underWay.has(key)) {
+      const running = work().finally(() => this.underWay.delete(key));
+      this.underWay.set(key, running);
+    }
+    return this.underWay.get(key) as Promise<Result>;
+  }
+}
+
+/** What a container remembers of the settings that it was made from. */
+export function specLabels(spec: MachineSpec): Labels {
+  const storages = mountedStorages(spec).map(({ name, path }) => `${name} at ${path}`);
+  return {
+    kind: 'server',
+    hostname: spec.hostname,
+    image: spec.image ?? '',
+    grants: grantsFor(spec.capabilities).join(' '),
+    storages: storages.sort().join(', '),
+    public: String(spec.public_ip ?? true),
+    marks: JSON.stringify(spec.marks),
+    created: String(Date.now()),
+  };
+}
+
+/** Chosen here, since a port that Docker chooses changes at each reboot. */
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}

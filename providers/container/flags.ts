@@ -1,0 +1,53 @@
+import type { Host } from './host.js';
+
+/** Something that a server's packages provide, and that a container cannot do by default. */
+export type Grant = 'container-runtime' | 'packet-filter';
+
+const KERNEL_CAPABILITIES: Record<Grant, string[]> = {
+  'container-runtime': ['SYS_ADMIN', 'NET_ADMIN', 'NET_RAW', 'MKNOD'],
+  'packet-filter': ['NET_ADMIN', 'NET_RAW'],
+};
+
+// An overlay file system cannot be stacked on the container's own.
+const RUNTIME_FOLDERS = ['/var/lib/containerd', '/var/lib/docker'];
+
+export function grantsFor(capabilities: string[]): Grant[] {
+  if (capabilities.includes('container-runtime')) return ['container-runtime', 'packet-filter'];
+  return capabilities.includes('packet-filter') ? ['packet-filter'] : [];
+}
+
+/** The flags that let systemd, and what was granted, work in a container. boot.sh does the rest. */
+export function systemFlags(host: Host, grants: Grant[], mountPaths: string[]): string[] {
+  const nested = grants.includes('container-runtime');
+  // Without AUDIT_WRITE, sshd ends every session that has a terminal.
+  const capabilities = new Set(['AUDIT_WRITE', ...grants.flatMap((grant) => KERNEL_CAPABILITIES[grant])]);
+  const flags = ['--tty', '--restart=on-failure', '--stop-signal=SIGRTMIN+3', ...host.limitFlags];
+
+  if (host.engine === 'podman') flags.push('--no-hosts', '--http-proxy=false');
+  if (host.engine === 'podman' && !nested) {
+    // On cgroup v1, systemd mode in a private cgroup namespace hands over the root of the machine's own hierarchy.
+    flags.push('--systemd=always', `--cgroupns=${host.cgroupVersion === 1 ? 'host' : 'private'}`);
+  } else {
+    // SYS_ADMIN always comes with a private cgroup namespace, or systemd would remount the machine's hierarchies.
+    capabilities.add('SYS_ADMIN');
+    flags.push('--cgroupns=private', '--tmpfs=/run:exec,mode=755', '--tmpfs=/run/lock');
+    flags.push('--security-opt=apparmor=unconfined', '--security-opt=label=disable');
+    if (host.engine === 'podman') flags.push('--systemd=false');
+  }
+  if (nested) {
+    flags.push('--pids-limit=-1');
+    flags.push(...RUNTIME_FOLDERS.filter((path) => !mountPaths.includes(path)).map((path) => `--volume=${path}`));
+    // Docker's profile forbids the keyring calls that runc makes.
+    if (host.engine === 'docker') flags.push('--security-opt=seccomp=unconfined');
+  }
+  return [...flags, ...[...capabilities].map((name) => `--cap-add=${name}`)];
+}
+
+export function networkFlags(host: Host, network: string, address: string, sshPort: number | undefined): string[] {
+  const flags = [`--network=${network}`, `--ip=${address}`];
+  if (sshPort) flags.push(`--publish=127.0.0.1:${sshPort}:22`);
+  // With Podman's random MAC address, neighbours go on sending to the last container that had this IP address.
+  const bytes = address.split('.').map((part) => Number(part).toString(16).padStart(2, '0'));
+  if (host.engine === 'podman') flags.push(`--mac-address=02:00:${bytes.join(':')}`);
+  return flags;
+}

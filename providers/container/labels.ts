@@ -1,0 +1,53 @@
+import { createHash } from 'node:crypto';
+import type { ProviderContext } from '../../src/providers/provider.js';
+
+const PREFIX = 'provisioning.';
+const FORMAT_VERSION = '1';
+
+export type Labels = Record<string, string | undefined>;
+
+/** The infra and account that a container, network or volume belongs to. */
+export class Owner {
+  private readonly labels: Labels;
+
+  constructor(private readonly context: Pick<ProviderContext, 'infraName' | 'accountName'>) {
+    this.labels = { infra: context.infraName, account: context.accountName };
+  }
+
+  /** Flags that label something as its own. Values are escaped, since Docker lists labels with commas between. */
+  labelFlags(labels: Labels = {}): string[] {
+    return pairs({ version: FORMAT_VERSION, ...this.labels, ...labels }).map((pair) => `--label=${pair}`);
+  }
+
+  /** A first sieve. Engines disagree on what several filters mean, so `owns` has the last word. */
+  filterFlags(): string[] {
+    return pairs({ infra: this.context.infraName }).map((pair) => `--filter=label=${pair}`);
+  }
+
+  owns(labels: Labels): boolean {
+    return labels.infra === this.labels.infra && labels.account === this.labels.account;
+  }
+
+  /** A name that no other infra, account or list of parts yields. */
+  name(...parts: string[]): string {
+    const { infraName, accountName } = this.context;
+    const digest = createHash('sha256').update(JSON.stringify([infraName, accountName, ...parts]));
+    return [infraName, ...parts, digest.digest('hex').slice(0, 6)].join('-');
+  }
+}
+
+/** This tool's labels, from a map or from Docker's `a=1,b=2`. */
+export function readLabels(raw: Record<string, string> | string | null | undefined): Labels {
+  const entries = typeof raw === 'string' ? raw.split(',').map((pair) => pair.split('=')) : Object.entries(raw ?? {});
+  return Object.fromEntries(
+    entries.flatMap(([key = '', value = '']) =>
+      key.startsWith(PREFIX) ? [[key.slice(PREFIX.length), decodeURIComponent(value)]] : [],
+    ),
+  );
+}
+
+function pairs(labels: Labels): string[] {
+  return Object.entries(labels).flatMap(([key, value]) =>
+    value === undefined ? [] : `${PREFIX}${key}=${encodeURIComponent(value)}`,
+  );
+}

@@ -1,0 +1,97 @@
+import { ProvisioningError } from '../../src/errors/error.js';
+import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
+import type { Engine } from './engine.js';
+import type { Owner } from './labels.js';
+import { Range } from './range.js';
+
+export interface Network {
+  name: string;
+  range: Range;
+  gateway: string | undefined;
+}
+
+interface Inspected {
+  subnets?: { subnet: string; gateway?: string }[];
+  IPAM?: { Config: { Subnet: string; Gateway?: string }[] | null };
+}
+
+const RANGES_TO_TRY = 32;
+const OVERLAP = /already used|overlaps/i;
+const NOT_FOUND = /no such network|not found/i;
+
+/** The account's network, which is made if it is missing. */
+export async function ensureNetwork(engine: Engine, owner: Owner, context: ProviderContext): Promise<Network> {
+  const { existing } = context.settings.network ?? {};
+  const name = existing ?? owner.name();
+  const found = await inspect(engine, name);
+  if (found) return found;
+  if (existing) {
+    throw new ProvisioningError('network_unusable', `${engine.name} has no network named ${existing}`, {
+      hint: 'Create it, or leave out `network.existing` to have one made.',
+    });
+  }
+
+  const declared = context.declared.flatMap(({ privateIp }) => privateIp || []);
+  const wanted = wantedRange(context, declared);
+  for (const range of wanted ? [wanted] : Range.candidates(name, RANGES_TO_TRY)) {
+    const flags = [`--subnet=${range.toString()}`, `--gateway=${range.firstFree(new Set(declared))}`];
+    // Cloud servers cannot look each other up by name either.
+    if (engine.name === 'podman') flags.push('--disable-dns');
+    const answer = await engine.attempt(['network', 'create', ...owner.labelFlags(), ...flags, name]);
+    // Also after a failure: another run may have been first.
+    const made = await inspect(engine, name);
+    if (made) return made;
+    if (!OVERLAP.test(answer.stderr)) throw engine.failure(`create the network ${name}`, answer);
+  }
+  const message = `This machine already uses ${wanted ? `addresses in ${wanted.toString()}` : 'every range tried'}`;
+  throw new ProvisioningError('network_unusable', message, {
+    hint: `\`${engine.name} network ls\` and \`ip route\` show what for. Choose another \`network.range\`, or other private addresses.`,
+  });
+}
+
+/** Leaves a network that the settings name as `existing`. */
+export async function removeNetwork(engine: Engine, owner: Owner): Promise<void> {
+  const answer = await engine.attempt(['network', 'rm', owner.name()]);
+  if (!answer.ok && !NOT_FOUND.test(answer.stderr)) throw engine.failure(`remove the network ${owner.name()}`, answer);
+}
+
+/** `holders` maps each address that is in use, or promised, to its server. */
+export function chooseAddress(spec: MachineSpec, network: Network, holders: Map<string, string>): string {
+  const { hostname, network_private_ip: wanted } = spec;
+  const { range, gateway } = network;
+  const refuse = (reason: string, hint: string): never => {
+    throw new ProvisioningError('address_unusable', `${hostname} cannot have ${reason}`, { hint });
+  };
+  const fixedRange = 'A network keeps its range and gateway until the infra is destroyed.';
+  if (!wanted) {
+    const free = range.someFree(hostname, new Set([gateway, ...holders.keys()]));
+    return free ?? refuse(`an address: ${range.toString()} is full`, fixedRange);
+  }
+  const holder = holders.get(wanted) ?? hostname;
+  if (!range.holds(wanted)) refuse(`${wanted}, which is outside its network, ${range.toString()}`, fixedRange);
+  if (wanted === gateway) refuse(`${wanted}, which is its network's gateway`, fixedRange);
+  if (holder !== hostname) refuse(`${wanted}, which ${holder} has`, 'Give it another `network_private_ip`.');
+  return wanted;
+}
+
+function wantedRange({ settings }: ProviderContext, declared: string[]): Range | undefined {
+  const text = settings.network?.range;
+  if (text === undefined && declared.length === 0) return undefined;
+  const range = text === undefined ? Range.around(declared) : Range.parse(text);
+  if (range) return range;
+  const message = text ? `${text} is not an IPv4 range from /8 to /29` : `No network holds ${declared.join(', ')}`;
+  throw new ProvisioningError('network_unusable', message, { hint: 'The servers of an account share one network.' });
+}
+
+async function inspect(engine: Engine, name: string): Promise<Network | undefined> {
+  const answer = await engine.attempt(['network', 'inspect', '--', name]);
+  if (!answer.ok && NOT_FOUND.test(answer.stderr)) return undefined;
+  if (!answer.ok) throw engine.failure(`inspect the network ${name}`, answer);
+  const [{ subnets, IPAM }] = JSON.parse(answer.stdout) as [Inspected];
+  const all = subnets ?? IPAM?.Config?.map(({ Subnet, Gateway }) => ({ subnet: Subnet, gateway: Gateway })) ?? [];
+  for (const { subnet, gateway } of all) {
+    const range = Range.parse(subnet);
+    if (range) return { name, range, gateway: gateway ?? range.firstFree(new Set()) };
+  }
+  throw new ProvisioningError('network_unusable', `The network ${name} has no IPv4 range from /8 to /29`);
+}

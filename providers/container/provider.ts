@@ -1,0 +1,109 @@
+import { ProvisioningError } from '../../src/errors/error.js';
+import type {
+  Difference,
+  KeptVolume,
+  Machine,
+  MachineSpec,
+  Marks,
+  Provider,
+  ProviderContext,
+  Removal,
+} from '../../src/providers/provider.js';
+import { Creator } from './creator.js';
+import { differencesOf } from './differences.js';
+import { Engine } from './engine.js';
+import { type Container, isServer, listContainers, notesOf, toMachine } from './inventory.js';
+import { Owner } from './labels.js';
+import { removeNetwork } from './network.js';
+import { removeUnusedVolumes, unusedVolumes } from './volumes.js';
+
+const SHUTDOWN_SECONDS = '60';
+const ALREADY_GOING = /no such container|already in progress/i;
+
+export class ContainerProvider implements Provider {
+  private readonly engine: Engine;
+  private readonly owner: Owner;
+  private readonly creator: Creator;
+  private lastListed: Container[] = [];
+
+  constructor(context: ProviderContext) {
+    this.engine = new Engine(context.settings.engine);
+    this.owner = new Owner(context);
+    this.creator = new Creator(this.engine, this.owner, context);
+  }
+
+  async list(): Promise<Machine[]> {
+    const containers = await this.containers();
+    return containers.filter(isServer).map((server) => toMachine(server, containers));
+  }
+
+  async create(spec: MachineSpec): Promise<void> {
+    await this.start({ id: await this.creator.ensure(spec), hostname: spec.hostname });
+  }
+
+  async start({ id, hostname }: Pick<Machine, 'id' | 'hostname'>): Promise<void> {
+    const answer = await this.engine.attempt(['start', id]);
+    // Another run, or the end of a reboot, may have started it in the same moment.
+    if (answer.ok || (await this.containers()).some((found) => found.id === id && found.state === 'running')) return;
+    const hint = `If its address or port is taken, \`provisioning server replace ${hostname}\` chooses anew.`;
+    throw this.engine.failure(`start ${hostname}`, answer, hint);
+  }
+
+  async stop({ id, hostname }: Machine): Promise<void> {
+    await this.engine.run(`stop ${hostname}`, ['stop', '-t', SHUTDOWN_SECONDS, id]);
+  }
+
+  async delete({ id, hostname }: Machine, _timeoutMs?: number, { deleteVolumes }: Removal = {}): Promise<void> {
+    await this.remove(id, hostname);
+    this.creator.forget(hostname);
+    await this.removeNotes(notesOf(id, await this.containers()));
+    if (deleteVolumes) await removeUnusedVolumes(this.engine, this.owner, hostname);
+  }
+
+  /** The new note comes before the old ones go, so an interruption loses nothing. */
+  async mark({ id, hostname }: Machine, marks: Marks): Promise<void> {
+    const containers = await this.containers();
+    const server = containers.find((container) => container.id === id);
+    if (!server) throw new ProvisioningError('server_missing', `The container of ${hostname} no longer exists`);
+    const older = notesOf(id, containers);
+    const revision = String(Number(older.at(-1)?.labels.revision ?? 0) + 1);
+    const labels = this.owner.labelFlags({ kind: 'marks', server: id, revision, marks: JSON.stringify(marks) });
+    const name = this.owner.name(hostname, 'marks', Math.random().toString(36).slice(2, 8));
+    const flags = [`--name=${name}`, '--pull=never', '--network=none', '--entrypoint=/bin/true', ...labels];
+    await this.engine.run(`label ${hostname}`, ['create', ...flags, server.image]);
+    await this.removeNotes(older);
+  }
+
+  async release({ deleteVolumes }: Removal = {}): Promise<void> {
+    const containers = await this.containers();
+    if (containers.some(isServer)) return;
+    await this.removeNotes(containers);
+    await removeNetwork(this.engine, this.owner);
+    if (deleteVolumes) await removeUnusedVolumes(this.engine, this.owner);
+  }
+
+  async differences(spec: MachineSpec, { id }: Machine): Promise<Difference[]> {
+    const isIt = (container: Container): boolean => container.id === id;
+    const server = this.lastListed.find(isIt) ?? (await this.containers()).find(isIt);
+    return server ? differencesOf(spec, server.labels) : [];
+  }
+
+  keptVolumes(): Promise<KeptVolume[]> {
+    return unusedVolumes(this.engine, this.owner);
+  }
+
+  private async containers(): Promise<Container[]> {
+    return (this.lastListed = await listContainers(this.engine, this.owner));
+  }
+
+  private async removeNotes(notes: Container[]): Promise<void> {
+    for (const { id } of notes) await this.remove(id, 'old marks');
+  }
+
+  /** One at a time: given several, Podman removes none if one is missing. Named volumes stay. */
+  private async remove(id: string, what: string): Promise<void> {
+    const atOnce = this.engine.name === 'podman' ? ['--time=0'] : [];
+    const answer = await this.engine.attempt(['rm', '--force', '--volumes', ...atOnce, id]);
+    if (!answer.ok && !ALREADY_GOING.test(answer.stderr)) throw this.engine.failure(`remove ${what}`, answer);
+  }
+}

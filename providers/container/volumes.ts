@@ -1,0 +1,44 @@
+import type { KeptVolume, MachineSpec } from '../../src/providers/provider.js';
+import type { Engine } from './engine.js';
+import { type Owner, readLabels } from './labels.js';
+
+/** A storage without a `mount_path` would be a bare disk, which a container cannot have. */
+export function mountedStorages({ storages = [] }: MachineSpec): { name: string; sizeGb: number; path: string }[] {
+  return storages.flatMap(({ name, size_gb: sizeGb, mount_path: path }) => (path ? { name, sizeGb, path } : []));
+}
+
+/** Makes the server's volumes, or finds those that its predecessor left. Returns the flags that mount them. */
+export async function ensureVolumes(engine: Engine, owner: Owner, spec: MachineSpec): Promise<string[]> {
+  const flags = [];
+  for (const { name, sizeGb, path } of mountedStorages(spec)) {
+    const volume = owner.name(spec.hostname, name);
+    const labels = owner.labelFlags({ hostname: spec.hostname, storage: name, size: String(sizeGb) });
+    const answer = await engine.attempt(['volume', 'create', ...labels, volume]);
+    if (!answer.ok && !/already exists/.test(answer.stderr)) throw engine.failure(`create ${volume}`, answer);
+    flags.push(`--volume=${volume}:${path}`);
+  }
+  return flags;
+}
+
+/** The account's volumes that no container uses. */
+export async function unusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
+  const list = async (filters: string[]): Promise<string[]> =>
+    (await engine.run('list its volumes', ['volume', 'ls', '--quiet', ...filters])).split('\n').filter(Boolean);
+  const owned = await list(owner.filterFlags());
+  const names = owned.length > 0 ? (await list(['--filter=dangling=true'])).filter((id) => owned.includes(id)) : [];
+  if (names.length === 0) return [];
+  const json = await engine.run('inspect its volumes', ['volume', 'inspect', ...names]);
+  return (JSON.parse(json) as { Name: string; Labels: Record<string, string> | null }[]).flatMap(({ Name, Labels }) => {
+    const labels = readLabels(Labels);
+    const { storage = '', hostname = '', size } = labels;
+    return owner.owns(labels) ? { id: Name, name: storage, hostname, sizeGb: Number(size) } : [];
+  });
+}
+
+/** Those of one server, or of all. */
+export async function removeUnusedVolumes(engine: Engine, owner: Owner, hostname?: string): Promise<void> {
+  for (const volume of await unusedVolumes(engine, owner)) {
+    if (hostname !== undefined && volume.hostname !== hostname) continue;
+    await engine.run(`remove the volume ${volume.id}`, ['volume', 'rm', volume.id]);
+  }
+}

@@ -1,0 +1,59 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { provisioning } from '../command.js';
+import { APT_PORT, aptRepository } from './debian.js';
+import { imageStore, serverImage } from './images.js';
+import { LAB_ADDRESS, startNamespace } from './namespace.js';
+
+export { until } from './until.js';
+
+/** For `describeWith`. */
+export const labNeeds = ['root', 'podman', 'runc', 'iptables', 'mmdebstrap', 'apt-ftparchive', 'busybox', 'ssh'];
+
+/** A place for container servers that is cut off from this machine's network and containers. See test/README.md. */
+export async function startLab() {
+  const repository = await aptRepository();
+  const namespace = await startNamespace({ imageStore: await imageStore() });
+  const { env, folder, cgroup, prefix, run, serve, stop } = namespace;
+  const keyFile = `${env.HOME}/.ssh/id_ed25519`;
+  try {
+    mkdirSync(`${env.HOME}/.ssh`, { recursive: true, mode: 0o700 });
+    await run('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-C', 'operator', '-f', keyFile]);
+    await serve(repository, APT_PORT);
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+
+  async function containerOf(infraName, hostname) {
+    const labels = { infra: infraName, hostname };
+    const filters = Object.entries(labels).map(([key, value]) => `--filter=label=provisioning.${key}=${value}`);
+    const { stdout } = await run('podman', ['ps', '--all', '--quiet', ...filters]);
+    if (!stdout) throw new Error(`${infraName} has no server ${hostname}`);
+    return stdout;
+  }
+
+  return {
+    address: LAB_ADDRESS,
+    image: serverImage,
+    home: env.HOME,
+    keyFile,
+    publicKey: readFileSync(`${keyFile}.pub`, 'utf8').trim(),
+    folder,
+    cgroup,
+    enter: [...prefix(folder), 'env', '-i', ...Object.entries(env).map((pair) => pair.join('='))],
+    run,
+    serve,
+    stop,
+    provisioning: (args, { cwd, ...options }) =>
+      provisioning(args, { ...options, cwd, env: { ...env, ...options.env }, prefix: prefix(cwd) }),
+    async exec(infraName, hostname, command, options = {}) {
+      const flags = options.input === undefined ? [] : ['--interactive'];
+      return run('podman', ['exec', ...flags, await containerOf(infraName, hostname), 'sh', '-ec', command], options);
+    },
+    async kill(infraName, hostname) {
+      const id = await containerOf(infraName, hostname);
+      await run('podman', ['kill', id]);
+      await run('podman', ['wait', id]);
+    },
+  };
+}
