@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { userConfigPath } from '../config/lookup.js';
+import { localAccount } from '../config/values.js';
+import type { Offer } from '../keys/keyring.js';
+import type { Route } from '../route.js';
+import type { Attempt } from '../transport.js';
+
+export const knownHostsIn = (folder: string): string => join(folder, 'known_hosts');
+export const agentIn = (folder: string): string => join(folder, 'agent');
+const controlIn = (folder: string): string => join(folder, 'control');
+
+/** Whatever the user's configuration says, the process holds one connection, asks nothing, and keeps no files. */
+const FIXED = {
+  BatchMode: 'yes',
+  CheckHostIP: 'no',
+  ClearAllForwardings: 'yes',
+  ControlPersist: 'no',
+  FingerprintHash: 'sha256',
+  ForwardAgent: 'no',
+  ForwardX11: 'no',
+  GlobalKnownHostsFile: '/dev/null',
+  HashKnownHosts: 'no',
+  LogLevel: 'INFO',
+  NoHostAuthenticationForLocalhost: 'no',
+  RemoteCommand: 'none',
+  RequestTTY: 'no',
+  UpdateHostKeys: 'no',
+  VerifyHostKeyDNS: 'no',
+  AddKeysToAgent: 'no',
+};
+/** Older versions of ssh lack these. IgnoreUnknown would take the place of the user's own, so they go only if used. */
+const NEWER: Record<string, string> = { forkafterauthentication: 'no', knownhostscommand: 'none' };
+
+/** For the connection itself. It trusts only the known_hosts in its folder. */
+export function loginArguments(attempt: Attempt, folder: string, offer: Offer): string[] {
+  const devices = offer.identities.flatMap(({ heldBy, file }) => (heldBy === 'device' && file ? file : []));
+  return [
+    ...options({ StrictHostKeyChecking: 'yes', IdentityAgent: agentIn(folder), IdentitiesOnly: 'no' }),
+    ...options({ ControlMaster: 'yes', ControlPath: controlIn(folder) }),
+    // Naming a file keeps ssh from its default keys, which the agent in the folder already offers where they apply.
+    ...(devices.length > 0 ? devices : [join(folder, 'no-key')]).flatMap((file) =>
+      options({ IdentityFile: path(file) }),
+    ),
+    ...offer.certificateFiles.flatMap((file) => options({ CertificateFile: path(file) })),
+    ...common(attempt, folder),
+  ];
+}
+
+/** Has ssh write the server's key to the known_hosts in its folder, and offer no way to log in. */
+export function probeArguments(attempt: Attempt, folder: string): string[] {
+  const algorithms = attempt.check.algorithms().join(',');
+  return [
+    ...options({ StrictHostKeyChecking: 'accept-new', PreferredAuthentications: 'none', IdentityAgent: 'none' }),
+    ...options({ ControlPath: 'none', IdentityFile: join(folder, 'no-key') }),
+    ...(attempt.route.keywords.has('hostkeyalgorithms') ? [] : options({ HostKeyAlgorithms: algorithms })),
+    ...common(attempt, folder),
+  ];
+}
+
+/** For a session over the connection. Should that be gone, ssh must not make one of its own. */
+export function sessionArguments(folder: string): string[] {
+  return ['-F', '/dev/null', '-S', controlIn(folder), ...options({ ProxyCommand: 'false', EscapeChar: 'none' })];
+}
+
+function common({ route, bastion }: Attempt, folder: string): string[] {
+  const proxyCommand = bastion?.proxyCommand ?? route.proxyCommand ?? 'none';
+  return [
+    ...configFile(route),
+    ...options(FIXED),
+    ...options(Object.fromEntries(Object.entries(NEWER).filter(([keyword]) => route.keywords.has(keyword)))),
+    ...options({
+      HostName: route.host.replaceAll('%', '%%'),
+      ProxyCommand: proxyCommand,
+      UserKnownHostsFile: knownHostsIn(folder),
+      ConnectTimeout: route.timeoutSeconds,
+      ServerAliveInterval: route.keepaliveSeconds,
+      ServerAliveCountMax: route.keepaliveCount,
+    }),
+    ...['-N', '-l', route.user, '-p', String(route.port), '--', route.alias],
+  ];
+}
+
+/** ssh looks in the account's home folder, whatever HOME says. */
+function configFile({ target }: Route): string[] {
+  if (!target.selfContained && homedir() === localAccount().homedir) return [];
+  return ['-F', !target.selfContained && existsSync(userConfigPath()) ? userConfigPath() : '/dev/null'];
+}
+
+function options(values: Record<string, string | number>): string[] {
+  return Object.entries(values).flatMap(([keyword, value]) => ['-o', `${keyword}=${value}`]);
+}
+
+const path = (file: string): string => `"${file.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;

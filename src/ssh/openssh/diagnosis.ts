@@ -1,0 +1,49 @@
+import { ProvisioningError } from '../../errors/error.js';
+import {
+  describe,
+  loginRefused,
+  noCommonAlgorithm,
+  printable,
+  timedOut,
+  turnedAway,
+  unreachable,
+} from '../failures.js';
+import { noKey, type Offer } from '../keys/keyring.js';
+import type { Route } from '../route.js';
+import { sshMissing } from './program.js';
+
+export const isHostKeyFailure = (log: string): boolean => /^Host key verification failed/m.test(log);
+
+/** The failure behind what an ssh said before it ended. */
+export function diagnose(route: Route, log: string, offer?: Offer): ProvisioningError {
+  const lines = log.split(/[\r\n]+/).filter((line) => line.trim() !== '' && !line.startsWith('Warning: Permanently'));
+  const find = (pattern: RegExp): string | undefined => lines.findLast((line) => pattern.test(line));
+
+  if (find(/exec: ssh: not found/)) return sshMissing();
+  const badOption = find(/Bad configuration option|Bad owner or permissions|^command-line|line \d+: /);
+  if (badOption) {
+    return new ProvisioningError(
+      'ssh_config_invalid',
+      `ssh cannot connect to ${describe(route)}: ${printable(badOption)}`,
+      {
+        hint: `\`ssh -G ${route.alias}\` must work.`,
+      },
+    );
+  }
+  const mismatch = find(/^Unable to negotiate/);
+  if (mismatch) return noCommonAlgorithm(route, mismatch.replace(/^.*?: (?=no matching)/, ''));
+  // With a ProxyCommand, the refusal may be that of another ssh.
+  const denial = find(/Permission denied \(|Too many authentication failures/);
+  if (offer && denial && !find(/^(kex|ssh)_exchange_identification/)) {
+    if (offer.identities.length === 0) return noKey(route, offer);
+    const tried = [...offer.certificateFiles, ...offer.identities.map(({ label }) => label)];
+    return loginRefused(route, tried, [...offer.notes, ...lines.filter((line) => /signing failed/.test(line)), denial]);
+  }
+  if (find(/timed out/)) return timedOut(route);
+  const reasons = lines.filter(
+    (line) => !/^(kex|ssh)_exchange_identification|^Connection (closed|reset) by/.test(line),
+  );
+  if (reasons.length === 0 && find(/_exchange_identification/)) return turnedAway(route);
+  const reason = (reasons.length > 0 ? reasons : lines).slice(-2).join('; ');
+  return unreachable(route, reason.replace(/^ssh: connect to host \S+ port \d+: /, '') || 'ssh ended without a word');
+}

@@ -1,0 +1,22 @@
+import { hasCode, ProvisioningError } from '../../errors/error.js';
+
+export interface Outcome {
+  exitCode?: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** Runs the system's ssh for something that is soon over. */
+export async function runSsh(args: string[]): Promise<Outcome> {
+  const { execa } = await import('execa');
+  const result = await execa('ssh', args, { reject: false, stdin: 'ignore', detached: true });
+  if (hasCode(result, 'ENOENT')) throw sshMissing();
+  if (result.code !== undefined) throw result.cause;
+  return result;
+}
+
+export function sshMissing(): ProvisioningError {
+  return new ProvisioningError('ssh_config_invalid', "This connection needs the system's ssh, which is not installed", {
+    hint: "Install OpenSSH's client.",
+  });
+}

@@ -1,0 +1,59 @@
+import { Transform } from 'node:stream';
+import { quote } from '../../text/shell.js';
+import type { Terminal } from '../types.js';
+import { Gate } from '../waiting.js';
+
+/** The mark is one byte, so it cannot be split between two chunks. */
+const MARK = 0x1e;
+
+/**
+ * ssh takes a terminal's size and modes from its own standard input, which here is a pipe. So the session sets them
+ * itself and tells its device, and a second session changes the size later. The commands suit sh, csh and fish.
+ */
+export class RemoteTerminal {
+  /** The session's output, less the line that names the device. */
+  readonly output = new Transform({ transform: (chunk: Buffer, _encoding, done) => done(null, this.filter(chunk)) });
+  private announcement: string | undefined;
+  private device: string | undefined;
+  private wanted: string | undefined;
+  private readonly turn = new Gate(1);
+
+  constructor(
+    private readonly size: Terminal,
+    private readonly run: (command: string) => Promise<unknown>,
+  ) {}
+
+  wrap(command: string | undefined): string {
+    return `stty sane; ${stty(this.size.columns, this.size.rows)}; printf '\\036'; tty; ${command ?? 'exec "$SHELL" -l'}`;
+  }
+
+  resize(columns: number, rows: number): void {
+    this.wanted = stty(columns, rows);
+    this.catchUp();
+  }
+
+  /** Of several changes in a row, only the last is sent. A size that stays wrong is no reason to end a session. */
+  private catchUp(): void {
+    const send = async (): Promise<void> => {
+      const { wanted, device } = this;
+      if (wanted === undefined || device === undefined) return;
+      this.wanted = undefined;
+      await this.run(`${wanted} < ${quote(device)}`);
+    };
+    this.turn.run(send).catch(() => {});
+  }
+
+  private filter(chunk: Buffer): Buffer {
+    if (this.device !== undefined) return chunk;
+    const start = this.announcement === undefined ? chunk.indexOf(MARK) : 0;
+    if (start === -1) return chunk;
+    const end = chunk.indexOf('\n', start);
+    this.announcement = (this.announcement ?? '') + chunk.toString('latin1', start, end === -1 ? undefined : end);
+    if (end === -1) return chunk.subarray(0, start);
+    this.device = /\/dev\/[\w/]+/.exec(this.announcement)?.[0] ?? '/dev/null';
+    this.catchUp();
+    return Buffer.concat([chunk.subarray(0, start), chunk.subarray(end + 1)]);
+  }
+}
+
+const stty = (columns: number, rows: number): string => `stty cols ${Math.trunc(columns)} rows ${Math.trunc(rows)}`;

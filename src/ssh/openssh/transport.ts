@@ -1,0 +1,129 @@
+import { closeSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { ProvisioningError } from '../../errors/error.js';
+import { describe, timedOut } from '../failures.js';
+import { hostKeyRevoked } from '../host-keys/check.js';
+import { KeyIsLocked } from '../keys/identity.js';
+import type { Offer } from '../keys/keyring.js';
+import { PublicKey } from '../keys/public-key.js';
+import type { Attempt, Link, Transport } from '../transport.js';
+import { unlessAborted, Watchdog } from '../waiting.js';
+import { agentIn, knownHostsIn, loginArguments, probeArguments } from './arguments.js';
+import { diagnose, isHostKeyFailure } from './diagnosis.js';
+import { serveKeys } from './key-server.js';
+import { OpensshLink } from './link.js';
+import { privateFolder, startMaster, type Master } from './master.js';
+
+/** ssh's own time limit ends with the handshake. The login may then wait for someone to touch a key. */
+const LOGIN_SECONDS = 120;
+
+/** ssh cannot ask us about a host key, so it gets a list. A key that is not on it is fetched and judged first. */
+export const opensshTransport: Transport = {
+  async logIn(attempt, offer) {
+    const { trusted, authorities } = attempt.check.known;
+    const keys = trusted.flatMap(({ key }) => key ?? []);
+    if (keys.length + authorities.length > 0) {
+      const link = await logInTrusting(attempt, offer, keys, undefined);
+      if (typeof link !== 'string') return link;
+      // Where an authority should vouch for a server, a bare key is not a first-seen one.
+      if (trusted.length === 0) throw notVouchedFor(attempt, await fetchHostKey(attempt), link);
+    }
+    const key = await fetchHostKey(attempt);
+    const link = await logInTrusting(attempt, offer, [key], key);
+    if (typeof link !== 'string') return link;
+    throw notVouchedFor(attempt, key, link);
+  },
+  fetchHostKey,
+};
+
+async function fetchHostKey(attempt: Attempt): Promise<PublicKey> {
+  const { master, written } = await inFolder(async (folder) => {
+    // It stays open, since the folder goes the moment that ssh ends.
+    const file = openSync(knownHostsIn(folder), 'w+');
+    try {
+      const master = await startMaster(folder, probeArguments(attempt, folder));
+      await waitForLogin(attempt, master);
+      return { master, written: readFileSync(file, 'utf8') };
+    } finally {
+      closeSync(file);
+    }
+  });
+  master.stop();
+  const key = PublicKey.parse(written.replace(/^\S+/, ''));
+  if (key === undefined) throw diagnose(attempt.route, master.log());
+  const refusal = attempt.check.refusal(key);
+  if (refusal) throw refusal;
+  return key;
+}
+
+/** If the server's key is not among those trusted, the result is what ssh said about that. */
+function logInTrusting(
+  attempt: Attempt,
+  offer: Offer,
+  keys: PublicKey[],
+  fetched: PublicKey | undefined,
+): Promise<Link | string> {
+  const { route, check } = attempt;
+  const lines = [
+    ...keys.map((key) => `* ${key.text}\n`),
+    ...check.known.authorities.map((key) => `@cert-authority * ${key.text}\n`),
+    ...check.known.revoked.map(({ key }) => `@revoked * ${key?.text}\n`),
+  ];
+  return inFolder(async (folder) => {
+    writeFileSync(knownHostsIn(folder), lines.join(''));
+    let locked = offer.identities.find(({ publicKey }) => publicKey === undefined);
+    const stopServing = await serveKeys({
+      path: agentIn(folder),
+      identities: offer.identities,
+      upstream: route.agentSocket,
+      onLocked: (identity) => (locked = identity),
+    });
+    try {
+      const master = await startMaster(folder, loginArguments(attempt, folder, offer));
+      if (await waitForLogin(attempt, master)) return new OpensshLink(route, folder, master, fetched);
+      if (isHostKeyFailure(master.log())) return master.log();
+      const failure = diagnose(route, master.log(), offer);
+      throw locked && failure.code === 'ssh_login_refused' ? new KeyIsLocked(locked) : failure;
+    } finally {
+      stopServing();
+    }
+  });
+}
+
+async function waitForLogin(attempt: Attempt, master: Master): Promise<boolean> {
+  const { route, signal } = attempt;
+  // ssh does not say when it has connected. Each is a process, so it keeps its place among the handshakes.
+  attempt.onConnected();
+  const watchdog = new Watchdog();
+  const expiry = new Promise<never>((_resolve, reject) => {
+    watchdog.start((route.timeoutSeconds + LOGIN_SECONDS) * 1000, () => reject(timedOut(route)));
+  });
+  try {
+    return await unlessAborted(Promise.race([master.loggedIn, expiry]), signal);
+  } catch (error) {
+    master.stop();
+    throw error;
+  } finally {
+    watchdog.stop();
+  }
+}
+
+/** A master removes its folder when it ends. This covers a failure before there is one. */
+async function inFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
+  const folder = privateFolder();
+  try {
+    return await work(folder);
+  } catch (error) {
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    throw error;
+  }
+}
+
+function notVouchedFor({ route }: Attempt, { fingerprint }: PublicKey, said: string): ProvisioningError {
+  if (/revoked/i.test(said))
+    return hostKeyRevoked(route, fingerprint, "known_hosts, or the configuration's RevokedHostKeys");
+  const message = `The host key of ${describe(route)} is not one that is trusted for it: it shows ${fingerprint}`;
+  return new ProvisioningError('host_key_changed', message, {
+    details: said.match(/^Certificate invalid: [ -~]*/gm) ?? [],
+    hint: route.target.hostKeys.acceptHint(fingerprint),
+  });
+}

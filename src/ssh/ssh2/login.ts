@@ -1,0 +1,104 @@
+import ssh2, {
+  type AnyAuthMethod,
+  type BaseAgent,
+  type ParsedKey,
+  type SignCallback,
+  type SigningRequestOptions,
+} from 'ssh2';
+import { messageOf, type ProvisioningError } from '../../errors/error.js';
+import { loginRefused } from '../failures.js';
+import { KeyIsLocked, type Identity } from '../keys/identity.js';
+import { noKey, type Offer } from '../keys/keyring.js';
+import type { PublicKey } from '../keys/public-key.js';
+import type { Route } from '../route.js';
+
+interface LoginEvents {
+  fail(error: Error): void;
+  /** An agent may take long, if it asks its owner. */
+  waitFor(signature: Promise<Buffer>): Promise<Buffer>;
+}
+
+const parsedKeys = new WeakMap<PublicKey, ParsedKey | Error>();
+const acceptedBefore = new WeakSet<Identity>();
+
+/** Offers one server its keys in turn. */
+export class Login {
+  private readonly left: Identity[];
+  private readonly tried: Identity[] = [];
+  private readonly notes: string[];
+  private hasAsked = false;
+
+  constructor(
+    private readonly route: Route,
+    private readonly offer: Offer,
+    private readonly events: LoginEvents,
+  ) {
+    this.left = offer.identities.filter(({ publicKey }) => publicKey?.isPlain !== false);
+    this.notes = [...offer.notes];
+  }
+
+  /** `methods` are those that the server still takes, once it has said so. */
+  next(methods: string[] | null, wasPartial: boolean | null): AnyAuthMethod | false {
+    const { user: username } = this.route;
+    const takesKeys = methods?.includes('publickey') ?? true;
+    if (!takesKeys) this.notes.push(`It ${wasPartial ? 'also asks for' : 'takes only'}: ${methods?.join(', ')}`);
+    const identity = takesKeys ? this.left.shift() : undefined;
+    const isFirst = !this.hasAsked;
+    this.hasAsked = true;
+    if (identity?.publicKey) {
+      this.tried.push(identity);
+      return { type: 'agent', username, agent: this.agentFor(identity, identity.publicKey) };
+    }
+    // Some servers know their clients by the network that they come from.
+    if (identity === undefined && isFirst) return { type: 'none', username };
+    this.events.fail(identity ? new KeyIsLocked(identity) : this.refusal());
+    return false;
+  }
+
+  /** An agent may ask its owner about each signature, so it gets no request that is likely to be in vain. */
+  signsUnasked(): boolean {
+    const identity = this.tried.at(-1);
+    return identity !== undefined && (identity.heldBy === 'agent' ? acceptedBefore.has(identity) : !identity.unlock);
+  }
+
+  succeeded(): void {
+    const identity = this.tried.at(-1);
+    if (identity) acceptedBefore.add(identity);
+  }
+
+  get refusedCount(): number {
+    return Math.max(0, this.tried.length - 1);
+  }
+
+  refusal(...notes: string[]): ProvisioningError {
+    if (this.offer.identities.length === 0) return noKey(this.route, this.offer);
+    const labels = this.tried.map(({ label }) => label);
+    return loginRefused(this.route, labels, [...this.notes, ...notes]);
+  }
+
+  /** ssh2 parses a private key's text anew for each signature. An agent of one key avoids that. */
+  private agentFor(identity: Identity, publicKey: PublicKey): BaseAgent {
+    const parsed = parsedKeys.get(publicKey) ?? ssh2.utils.parseKey(publicKey.text);
+    parsedKeys.set(publicKey, parsed);
+    const sign = async (data: Buffer, hash: string | undefined): Promise<Buffer> => {
+      try {
+        if (hash === 'sha1') throw new Error('the server takes RSA signatures only with SHA-1');
+        const signature = identity.sign(data, hash === 'sha512' ? hash : 'sha256');
+        return await (signature instanceof Promise ? this.events.waitFor(signature) : signature);
+      } catch (error) {
+        this.notes.push(`Cannot sign with ${identity.label}: ${messageOf(error)}`);
+        throw error;
+      }
+    };
+    return Object.assign(Object.create(ssh2.BaseAgent.prototype as object) as BaseAgent, {
+      getIdentities: (done: (error: null, keys: ParsedKey[]) => void) =>
+        done(null, parsed instanceof Error ? [] : [parsed]),
+      sign: (_key: unknown, data: Buffer, { hash }: SigningRequestOptions, done: SignCallback) => {
+        if (identity.unlock) return this.events.fail(new KeyIsLocked(identity));
+        sign(data, hash)
+          .then((signature) => done(null, signature), done)
+          .catch((error: Error) => this.events.fail(error));
+      },
+    });
+  }
+}

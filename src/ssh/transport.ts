@@ -1,0 +1,30 @@
+import type { HostKeyCheck } from './host-keys/check.js';
+import type { Offer } from './keys/keyring.js';
+import type { PublicKey } from './keys/public-key.js';
+import type { Route } from './route.js';
+import type { Connection } from './types.js';
+
+/** A connection as the dialer sees it. */
+export interface Link extends Connection {
+  readonly isOpen: boolean;
+  /** The key that the server proved to hold. Undefined if an authority vouched for it. */
+  readonly hostKey: PublicKey | undefined;
+  /** For a connection of the system's ssh: the ProxyCommand that goes through it. */
+  readonly proxyCommand?: string;
+}
+
+/** One handshake. */
+export interface Attempt {
+  route: Route;
+  bastion: Link | undefined;
+  check: HostKeyCheck;
+  signal: AbortSignal;
+  /** The network has taken the connection, so the wait from here on is for the server. */
+  onConnected(): void;
+}
+
+export interface Transport {
+  logIn(attempt: Attempt, offer: Offer): Promise<Link>;
+  /** The server's key, if it passes the check. No login is tried. */
+  fetchHostKey(attempt: Attempt): Promise<PublicKey>;
+}
