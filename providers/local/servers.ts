@@ -55,6 +55,8 @@ export class LocalServers implements Provider {
   async stop(machine: Machine): Promise<void> {
     const { folder, record } = this.find(machine);
     if (record) await this.halt(folder, record);
+    // Such a server would stay pending, and the caller would wait for it in vain.
+    if (!record || record.deleting || !lastClaim(folder)) throw gone(machine.hostname);
   }
 
   async delete(machine: Machine): Promise<void> {

@@ -91,6 +91,7 @@ test('a half-made server is pending, and create finishes it', async () => {
   await local.provider.stop(machine);
   for (const name of ['run', 'home', 'id_ed25519']) rmSync(local.path('web', name), { recursive: true });
   expect(await local.find()).toMatchObject({ state: 'pending' });
+  await expect(local.provider.stop(machine)).rejects.toMatchObject({ code: 'server_missing' });
   expect(await local.create()).toMatchObject({ state: 'running', id: machine.id });
   expect(await outputOf(await local.find(), 'pwd')).toBe(local.path('web/home'));
 });
