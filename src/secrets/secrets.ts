@@ -1,0 +1,126 @@
+import { createHash } from 'node:crypto';
+import { ProvisioningError, toProvisioningError } from '../errors/error.js';
+import { suggest } from '../errors/suggest.js';
+import type { Operator } from '../operator.js';
+import { readSopsFile, type Plaintexts, type SopsFile } from './sops/file.js';
+import { Identities } from './sops/identities.js';
+import { childrenOf, invalid, isLeaf, leavesOf, merge, subtree, type Leaf, type Path, type Tree } from './sops/tree.js';
+import { unlockFile } from './sops/unlock.js';
+import { sopsText } from './sops/value.js';
+
+interface Contents {
+  files: SopsFile[];
+  /** Of the files after the last broken one, which could override any before it. */
+  merged: Tree;
+  broken?: ProvisioningError;
+}
+
+/** An infra's SOPS files, as one tree in which later files win. */
+export class Secrets {
+  private contents: Contents | undefined;
+  private readonly identities: Identities;
+  private readonly unlocked = new Map<string, Plaintexts | ProvisioningError>();
+  private readonly attempted = new Set<string>();
+  /** One file at a time, so that two prompts never share the terminal. */
+  private queue = Promise.resolve();
+
+  constructor(
+    private readonly files: string[],
+    private readonly operator: Operator,
+  ) {
+    this.identities = new Identities(operator);
+  }
+
+  /** Needs no key. Undefined if a broken file might hold it. */
+  has(path: Path): boolean | undefined {
+    const { merged, broken } = this.read();
+    return subtree(merged, path) ? true : broken ? undefined : false;
+  }
+
+  names(path: Path): string[] {
+    return childrenOf(subtree(this.read().merged, path)).map(([key]) => String(key));
+  }
+
+  /** Decrypts the files that supply these paths. What goes wrong is thrown by `get`. */
+  unlock(paths: Path[], { offline }: { offline: boolean }): Promise<void> {
+    const leaves = paths.flatMap((path) => leavesOf(subtree(this.read().merged, path) ?? []));
+    const needed = new Set(leaves.map(([leaf]) => leaf.position.file));
+    for (const file of this.read().files) {
+      if (needed.has(file.path)) this.queue = this.queue.then(() => this.attempt(file, offline));
+    }
+    return this.queue;
+  }
+
+  /** Masks every encrypted value that it gives out. */
+  get(path: Path): unknown {
+    const { merged, broken } = this.read();
+    const found = subtree(merged, path);
+    if (broken && (!found || found instanceof Map)) throw broken;
+    if (!found) throw this.missing(path);
+    return this.reveal(found);
+  }
+
+  /** Changes whenever a file does, wherever the files are. */
+  fingerprint(): string {
+    const texts = this.read().files.map(({ text }) => text);
+    return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
+  }
+
+  private read(): Contents {
+    if (this.contents) return this.contents;
+    const contents: Contents = { files: [], merged: new Map() };
+    for (const path of this.files.filter((file, index) => index === this.files.lastIndexOf(file))) {
+      try {
+        const file = readSopsFile(path);
+        // Passing over one of several files would hand out the values that it was meant to override.
+        if (!file && this.files.length > 1)
+          throw invalid(`${path} does not exist`, undefined, '`secrets.files` names it.');
+        if (!file) continue;
+        contents.files.push(file);
+        contents.merged = merge(contents.merged, file.values);
+      } catch (error) {
+        contents.broken = toProvisioningError(error);
+        contents.merged = new Map();
+      }
+    }
+    return (this.contents = contents);
+  }
+
+  private async attempt(file: SopsFile, offline: boolean): Promise<void> {
+    const isTried = this.attempted.has(`false ${file.path}`) || this.attempted.has(`${offline} ${file.path}`);
+    if (isTried || this.unlocked.get(file.path) instanceof Map) return;
+    this.attempted.add(`${offline} ${file.path}`);
+    this.unlocked.set(file.path, await unlockFile(file, this.identities, offline).catch(toProvisioningError));
+  }
+
+  private reveal(tree: Tree): unknown {
+    if (isLeaf(tree)) return this.revealLeaf(tree);
+    if (Array.isArray(tree)) return tree.map((item) => this.reveal(item));
+    return Object.fromEntries([...tree].map(([key, child]) => [key, this.reveal(child)]));
+  }
+
+  private revealLeaf(leaf: Leaf): unknown {
+    const { file } = leaf.position;
+    const plaintexts = this.unlocked.get(file);
+    if (!plaintexts) throw new Error(`A secret of ${file} was asked for before it was unlocked`);
+    if (plaintexts instanceof ProvisioningError) throw plaintexts;
+
+    const plain = plaintexts.get(leaf) ?? leaf.stored;
+    if (Buffer.isBuffer(plain)) throw invalid(`A secret in ${file} is not text`, leaf.position, 'Store it as base64.');
+    if (plaintexts.has(leaf) && typeof plain !== 'boolean') {
+      for (const text of new Set([String(plain), sopsText(plain)])) this.operator.mask(text);
+    }
+    // A number that JavaScript or JSON cannot hold stays text.
+    if (typeof plain === 'bigint') return Number.isSafeInteger(Number(plain)) ? Number(plain) : String(plain);
+    return typeof plain === 'number' && !Number.isFinite(plain) ? sopsText(plain) : plain;
+  }
+
+  private missing(path: Path): ProvisioningError {
+    const known = path.findIndex((_key, index) => !this.has(path.slice(0, index + 1)));
+    const hint =
+      this.read().files.length > 0
+        ? suggest(String(path[known]), this.names(path.slice(0, known)))
+        : `${this.files[0] ?? 'A secrets file'} does not exist. \`sops edit\` makes it.`;
+    return new ProvisioningError('secret_missing', `There is no secret ${path.join('.')}`, { hint });
+  }
+}
