@@ -41,8 +41,13 @@ configure_systemd() {
   drop_in system/systemd-reboot.service '[Unit]' SuccessAction=exit-force SuccessActionExitStatus=133
   # Until then, only root may log in.
   drop_in system/ssh.service '[Unit]' After=systemd-user-sessions.service
-  # Nested containers ignore the shutdown, which would wait 90 seconds for them.
-  [ "$kind" = plain ] || drop_in system.conf '[Manager]' DefaultTimeoutStopSec=3s
+  if [ "$kind" = plain ]; then
+    # systemd skips most sandboxing where it may not mount, but fails a service that has these, such as HAProxy.
+    drop_in system/service '[Service]' BindPaths= BindReadOnlyPaths= TemporaryFileSystem=
+  else
+    # Nested containers ignore the shutdown, which would wait 90 seconds for them.
+    drop_in system.conf '[Manager]' DefaultTimeoutStopSec=3s
+  fi
 }
 
 first_boot() {

@@ -8,10 +8,10 @@ const LONGEST_HOSTNAME = 64;
 const LOGIN = /^[A-Za-z_][\w.-]{0,31}$/;
 const MOUNT_PATH = /^\/[^:\n]+$/;
 
-export function check(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[] {
+export function check(server: Partial<ServerSettings>, account: AccountSettings): Objection[] {
   const objections: Objection[] = [];
   const object = (key: Objection['key'], message: string): void => {
-    if (!unknown.some((path) => path.split(/[.[]/)[0] === key)) objections.push({ key, message });
+    objections.push({ key, message });
   };
   const { hostname = '', network_private_ip: address, ssh, storages = [] } = server;
   const rangeText = account.network?.range ?? '';

@@ -87,7 +87,8 @@ for (const engine of ['podman', 'docker']) {
 
     test('installs packages and starts their services', async () => {
       const gate = shop.machine('gate');
-      await ask(gate, 'apt-get update && apt-get install -y nginx-light nftables');
+      await ask(gate, 'apt-get update && apt-get install -y nginx-light nftables haproxy');
+      expect(await ask(gate, 'systemctl is-active haproxy')).toBe('active');
       expect(await ask(shop.machine('db'), `curl -s http://${gate.privateIp}`)).toContain('nginx');
       expect(await ask(gate, 'nft add table inet probe && nft list tables')).toContain('table inet probe');
     });
@@ -162,6 +163,19 @@ for (const engine of ['podman', 'docker']) {
       );
       await expect(create({ network: { range: '10.0.0.0/16' } })).rejects.toThrow('already uses addresses in 10.0.0');
       await expect(create({ network: { existing: 'nowhere' } })).rejects.toThrow('has no network named nowhere');
+    });
+
+    test("builds on the account's base image, and explains a build that fails", async () => {
+      const warnings = [];
+      const own = await open('own', { settings: { base_image: lab.image }, warnings });
+      await own.create(spec('a'), DEADLINE_MS);
+      expect(warnings).toEqual([expect.stringContaining(`from ${lab.image}`)]);
+      expect(await ask(own.machine('a'), 'hostname')).toBe('a');
+      await own.delete(own.machine('a'), DEADLINE_MS);
+      await own.release();
+
+      const broken = await open('own', { settings: { base_image: 'scratch' } });
+      await expect(broken.create(spec('a'), DEADLINE_MS)).rejects.toMatchObject({ code: 'image_unusable' });
     });
 
     test('joins an existing network and leaves it', async () => {

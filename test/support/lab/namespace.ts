@@ -91,9 +91,13 @@ additionalimagestores = ${JSON.stringify(imageStore ? [imageStore] : [])}
     }),
     // No registry can be reached. This one, which has the default base image, is not even looked up.
     'etc/registries.conf': '[[registry]]\nlocation = "docker.io"\nblocked = true\n',
-    // Podman has no setting for the parent cgroup.
+    // Podman has no setting for the parent cgroup. A build takes the flag for its own cgroup, and removes that.
     'bin/podman': `#!/bin/sh
-case $1 in create | run | build) verb=$1; shift; set -- "$verb" --cgroup-parent=/${cgroup} "$@" ;; esac
+verb=$1
+case $verb in
+  create | run) shift; set -- "$verb" --cgroup-parent=/${cgroup} "$@" ;;
+  build) shift; set -- build --cgroup-parent=/${cgroup}/build-$$ "$@" ;;
+esac
 exec ${podman} "$@"
 `,
   };
