@@ -1,0 +1,176 @@
+# Helpers for packages on Debian and Ubuntu. Add `include: [shared/debian.sh]` to package.yaml, then
+#   . ./shared/debian.sh
+# They rely on `set -e`, so do not call one that changes something as the condition of an `if`.
+
+export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 LC_ALL=C.UTF-8
+PATH=$PATH:/usr/sbin:/sbin
+SERVICE_STAMPS=/var/lib/provisioning-services/v1
+
+fail() {
+  printf '%s\n' "$*" >&2
+  exit 1
+}
+
+# output KEY VALUE
+output() {
+  printf '%s=%s\n' "$1" "$2" >>"$PROVISIONING_OUTPUT"
+}
+
+require_debian() (
+  ID='' ID_LIKE='' PRETTY_NAME=$(uname -s)
+  # shellcheck source=/dev/null
+  [ ! -r /etc/os-release ] || . /etc/os-release
+  case " $ID $ID_LIKE " in
+    *' debian '* | *' ubuntu '*) ;;
+    *) fail "$PROVISIONING_NAME needs Debian or Ubuntu, but $PROVISIONING_HOSTNAME runs $PRETTY_NAME" ;;
+  esac
+  [ -d /run/systemd/system ] || fail "$PROVISIONING_NAME needs systemd, which $PROVISIONING_HOSTNAME does not run"
+)
+
+in_container() {
+  [ -e /etc/provisioning-container ] || systemd-detect-virt --quiet --container
+}
+
+# listen_address [private | public | loopback | all | ADDRESS]
+# A server with no private address gets loopback, so that nothing is exposed unasked.
+listen_address() {
+  case ${1:-private} in
+    private) echo "${PROVISIONING_PRIVATE_IP:-127.0.0.1}" ;;
+    public) echo "${PROVISIONING_PUBLIC_IP:?this server has no public address to listen on}" ;;
+    loopback) echo 127.0.0.1 ;;
+    all) echo 0.0.0.0 ;;
+    *) printf '%s\n' "$1" ;;
+  esac
+}
+
+is_installed() {
+  [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+# The software's own version, without Debian's epoch and revision.
+package_version() {
+  dpkg-query --show --showformat='${source:Upstream-Version}' "$1"
+}
+
+# Repeats a command for as long as it finds a lock of apt or dpkg taken; the script's timeout is the limit.
+# apt's own DPkg::Lock::Timeout covers neither the lists nor the download folder.
+with_apt_lock() (
+  waiting=false
+  until said=$("$@" 2>&1); do
+    case $said in
+      *'Could not get lock'* | *'locked by another process'*) ;;
+      *) fail "$said" ;;
+    esac
+    $waiting || echo "Waiting for apt's lock" >&2
+    waiting=true
+    sleep 1
+  done
+  [ -z "$said" ] || printf '%s\n' "$said"
+)
+
+apt_get() {
+  # Files here mean that dpkg was interrupted, after which apt refuses to work.
+  [ -z "$(ls /var/lib/dpkg/updates)" ] || with_apt_lock dpkg --force-confdef --force-confold --configure --pending
+  with_apt_lock apt-get --yes -qq -o Acquire::Retries=3 -o Dpkg::Use-Pty=0 \
+    -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
+}
+
+# Runs a command during which Debian packages start no service. The policy heeds only this command's environment,
+# so it does no harm if a power cut leaves it behind. An administrator's own policy is left in charge.
+without_autostart() (
+  policy=/usr/sbin/policy-rc.d
+  if [ ! -e "$policy" ] || grep -q PROVISIONING_NO_AUTOSTART "$policy"; then
+    trap 'rm -f "$policy"' EXIT
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\n[ -z "$PROVISIONING_NO_AUTOSTART" ] || exit 101\n' | put_file - "$policy" 755
+  fi
+  export PROVISIONING_NO_AUTOSTART=1
+  "$@"
+)
+
+# apt_ensure PACKAGE…: installs those that are missing, which start their services as usual. Never upgrades.
+apt_ensure() (
+  for package; do
+    shift
+    is_installed "$package" || set -- "$@" "$package"
+  done
+  [ $# -gt 0 ] || exit 0
+  apt_get update
+  apt_get install --no-install-recommends --no-remove -- "$@"
+)
+
+# apt_install PACKAGE…: the same, but nothing starts before you have configured it.
+apt_install() {
+  without_autostart apt_ensure "$@"
+}
+
+# apt_remove PACKAGE…: keeps their data and configuration.
+apt_remove() (
+  for package; do
+    shift
+    ! is_installed "$package" || set -- "$@" "$package"
+  done
+  [ $# -eq 0 ] || apt_get remove -- "$@"
+)
+
+# put_file SOURCE TARGET [MODE [OWNER:GROUP]]: replaces TARGET in one step, if it differs. SOURCE - is standard input.
+put_file() (
+  target=$2 mode=${3:-644} owner=${4:-root:root}
+  (umask 022 && mkdir -p "${target%/*}/")
+  # Programs that read a whole folder skip a name like this.
+  draft=${target%/*}/.${target##*/}.new~
+  rm -f "$draft"
+  (umask 077 && cat -- "$1" >"$draft")
+  chown "$owner" "$draft"
+  chmod "$mode" "$draft"
+  if cmp -s "$draft" "$target" && [ "$(stat -c %a:%u:%g "$draft")" = "$(stat -c %a:%u:%g "$target")" ]; then
+    rm "$draft"
+  else
+    sync "$draft"
+    mv -fT "$draft" "$target"
+    echo "Wrote $target"
+  fi
+)
+
+# start_after_network UNIT: for a service that binds an address which may come late in the boot.
+start_after_network() {
+  printf '%s\n' '[Unit]' Wants=network-online.target After=network-online.target StartLimitIntervalSec=0 \
+    '[Service]' Restart=on-failure RestartSec=2s |
+    put_file - "/etc/systemd/system/${1%.service}.service.d/provisioning-network.conf"
+}
+
+# ensure_service UNIT restart|reload [FILE…]: enables and starts it, and restarts or reloads it if the files differ
+# from those that it last got. That is noted only afterwards, so the next run makes up for an interrupted one.
+# Call it once with each verb where some files need a restart and others only a reload.
+ensure_service() (
+  unit=${1%.service} verb=$2
+  shift 2
+  stamp=$SERVICE_STAMPS/$unit/$verb
+  digest=$(sha256sum -- /dev/null "$@")
+  systemctl daemon-reload
+  systemctl is-enabled --quiet "$unit" || systemctl enable --quiet "$unit"
+  if ! systemctl is-active --quiet "$unit"; then
+    systemctl reset-failed "$unit" 2>/dev/null || true
+    verb=restart
+  elif [ "$digest" = "$(cat "$stamp" 2>/dev/null)" ]; then
+    exit 0
+  fi
+  rm -f "$stamp"
+  echo "Running systemctl $verb $unit"
+  if ! systemctl "$verb" "$unit"; then
+    journalctl --unit "$unit" --lines 20 --no-pager --output cat >&2 || true
+    fail "$unit failed to $verb"
+  fi
+  printf '%s\n' "$digest" | put_file - "$stamp" 600 >/dev/null
+)
+
+# remove_service UNIT: stops and disables it, and removes what the two helpers above wrote.
+remove_service() (
+  unit=${1%.service}
+  if [ "$(systemctl show --property LoadState --value "$unit")" != not-found ]; then
+    systemctl disable --quiet --now "$unit"
+  fi
+  rm -rf "${SERVICE_STAMPS:?}/$unit" "/etc/systemd/system/$unit.service.d/provisioning-network.conf"
+  rmdir "/etc/systemd/system/$unit.service.d" 2>/dev/null || true
+  systemctl daemon-reload
+)
