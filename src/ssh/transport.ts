@@ -11,6 +11,8 @@ export interface Link extends Connection {
   readonly hostKey: PublicKey | undefined;
   /** For a connection of the system's ssh: the ProxyCommand that goes through it. */
   readonly proxyCommand?: string;
+  /** For the same: why the server last refused to forward. */
+  lastForwardFailure?(): string;
 }
 
 /** One handshake. */

@@ -118,3 +118,18 @@ describeWith(['sshd', 'dropbear', 'root'], 'an ordinary account', () => {
     expect(stdout).toBe('prov-plain\nmine\n');
   });
 });
+
+describeWith(['sshd', 'ssh', 'tcsh', 'fish', 'root'], 'a login shell on a terminal', () => {
+  const cases = TRANSPORTS.flatMap((transport) => ['tcsh', 'fish'].map((shell) => [transport, shell]));
+  test.each(cases)('%s opens %s', async (transport, shell) => {
+    const server = await testSshd({ user: await testUser(`terminal-${shell}`, { shell }) });
+    const channel = await (
+      await setUp().connect(server, { transport })
+    ).exec(undefined, { term: 'dumb', columns: 91, rows: 37 });
+    channel.stdin.write('stty size; exit 5\n');
+    const output = await text(channel.stdout);
+    expect(output).toContain('37 91\r\n');
+    expect(output).not.toContain('/dev/pts');
+    expect(await channel.exitStatus).toBe(5);
+  });
+});

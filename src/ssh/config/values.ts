@@ -74,7 +74,7 @@ export interface Hop {
 
 /** `[ssh://][USER@]HOST[:PORT]`, with brackets around an IPv6 address. */
 export function parseHop(option: Option, text: string): Hop {
-  const match = /^(?:ssh:\/\/)?(?:(.+)@)?(?:\[([^\]]+)\]|([^:@[\]/]+))(?::([^/]+))?\/?$/.exec(text);
+  const match = /^(?:ssh:\/\/)?(?:(.+)@)?(?:\[([^\]]+)\]|([^:@[\]/]+))(?::([^:/]+))?\/?$/.exec(text);
   const host = match?.[2] ?? match?.[3];
   if (!match || host === undefined) throw invalidOption(option, `the jump host "${text}" is not [USER@]HOST[:PORT]`);
   return { host, user: match[1], port: match[4] === undefined ? undefined : parsePort(option, match[4]) };

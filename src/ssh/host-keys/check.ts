@@ -39,7 +39,7 @@ export class HostKeyCheck {
 
   /** Why the key is not acceptable, if it is not. */
   refusal(key: PublicKey): ProvisioningError | undefined {
-    const { trusted, revoked } = this.known;
+    const { trusted, revoked, authorities } = this.known;
     const { fingerprint } = key;
     const policy = this.route.target.hostKeys;
     const server = describe(this.route);
@@ -47,6 +47,8 @@ export class HostKeyCheck {
     if (revocation) return hostKeyRevoked(this.route, fingerprint, revocation.source);
     if (trusted.some((claim) => claim.fingerprint === fingerprint)) return undefined;
     if (trusted.length === 0) {
+      // Where an authority should vouch for a server, a bare key is not a first-seen one.
+      if (authorities.length > 0) return notVouchedFor(this.route, fingerprint, []);
       if (!policy.strict) return undefined;
       const message = `The host key of ${server} is not known, and checking is strict: it shows ${fingerprint}`;
       return new ProvisioningError('host_key_unknown', message, { hint: policy.acceptHint(fingerprint) });
@@ -73,5 +75,13 @@ export function hostKeyRevoked(route: Route, fingerprint: string, source: string
   return new ProvisioningError('host_key_revoked', `The host key of ${describe(route)} is revoked: ${fingerprint}`, {
     details: [`Revoked in ${source}`],
     hint: 'Someone else may hold that key. Give the server a new one.',
+  });
+}
+
+export function notVouchedFor(route: Route, fingerprint: string, details: string[]): ProvisioningError {
+  const message = `The host key of ${describe(route)} is not one that is trusted for it: it shows ${fingerprint}`;
+  return new ProvisioningError('host_key_changed', message, {
+    details,
+    hint: route.target.hostKeys.acceptHint(fingerprint),
   });
 }

@@ -92,9 +92,11 @@ export class HostKeys {
     const saved = this.saved.get(target.hostKeys);
     const given = saved ? [saved] : expected.map((text) => this.parseExpected(text, target.name));
     if (given.length > 0 || typeof store !== 'string') return { trusted: given, revoked, authorities: [] };
-    for (const { path, hosts } of files) {
-      const trusted = claims(path, hosts.keys(knownAs));
-      const authorities = hosts.markedKeys('cert-authority', knownAs).map(({ key }) => key);
+    for (const group of [files.slice(0, 1), files.slice(1)]) {
+      const trusted = group.flatMap(({ path, hosts }) => claims(path, hosts.keys(knownAs)));
+      const authorities = group.flatMap(({ hosts }) =>
+        hosts.markedKeys('cert-authority', knownAs).map(({ key }) => key),
+      );
       if (trusted.length + authorities.length > 0) return { trusted, revoked, authorities };
     }
     return { trusted: [], revoked, authorities: [] };

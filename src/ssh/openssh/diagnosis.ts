@@ -1,6 +1,8 @@
 import { ProvisioningError } from '../../errors/error.js';
+import { hostAndPort } from '../../text/address.js';
 import {
   describe,
+  forwardFailed,
   loginRefused,
   noCommonAlgorithm,
   printable,
@@ -9,26 +11,26 @@ import {
   unreachable,
 } from '../failures.js';
 import { noKey, type Offer } from '../keys/keyring.js';
-import type { Route } from '../route.js';
+import type { Attempt } from '../transport.js';
 import { sshMissing } from './program.js';
 
 export const isHostKeyFailure = (log: string): boolean => /^Host key verification failed/m.test(log);
 
 /** The failure behind what an ssh said before it ended. */
-export function diagnose(route: Route, log: string, offer?: Offer): ProvisioningError {
+export function diagnose({ route, bastion }: Attempt, log: string, offer?: Offer): ProvisioningError {
   const lines = log.split(/[\r\n]+/).filter((line) => line.trim() !== '' && !line.startsWith('Warning: Permanently'));
   const find = (pattern: RegExp): string | undefined => lines.findLast((line) => pattern.test(line));
 
   if (find(/exec: ssh: not found/)) return sshMissing();
-  const badOption = find(/Bad configuration option|Bad owner or permissions|^command-line|line \d+: /);
-  if (badOption) {
-    return new ProvisioningError(
-      'ssh_config_invalid',
-      `ssh cannot connect to ${describe(route)}: ${printable(badOption)}`,
-      {
-        hint: `\`ssh -G ${route.alias}\` must work.`,
-      },
-    );
+  if (find(/terminating, \d+ bad configuration|^Bad owner or permissions|^command-line|exec: .*not found$/)) {
+    return new ProvisioningError('ssh_config_invalid', `ssh cannot use its configuration for ${describe(route)}`, {
+      details: lines.slice(-5).map(printable),
+      hint: `\`ssh ${route.alias}\` must work.`,
+    });
+  }
+  if (route.bastion && bastion?.lastForwardFailure && find(/Session open refused by peer/)) {
+    const reason = bastion.lastForwardFailure();
+    return forwardFailed(route.bastion, hostAndPort(route.host, route.port), reason, isForbidden(reason));
   }
   const mismatch = find(/^Unable to negotiate/);
   if (mismatch) return noCommonAlgorithm(route, mismatch.replace(/^.*?: (?=no matching)/, ''));
@@ -47,3 +49,5 @@ export function diagnose(route: Route, log: string, offer?: Offer): Provisioning
   const reason = (reasons.length > 0 ? reasons : lines).slice(-2).join('; ');
   return unreachable(route, reason.replace(/^ssh: connect to host \S+ port \d+: /, '') || 'ssh ended without a word');
 }
+
+export const isForbidden = (reason: string): boolean => reason.startsWith('administratively prohibited');

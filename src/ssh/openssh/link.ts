@@ -2,13 +2,15 @@ import { spawn, type ChildProcessWithoutNullStreams as Child } from 'node:child_
 import type { Duplex } from 'node:stream';
 import { hostAndPort } from '../../text/address.js';
 import { quote } from '../../text/shell.js';
-import { connectionLost, forwardFailed } from '../failures.js';
+import { connectionLost, forwardFailed, outOfFiles } from '../failures.js';
+import { isOutOfFiles } from '../files.js';
 import type { PublicKey } from '../keys/public-key.js';
 import type { Route } from '../route.js';
 import { inputTo, outputFrom, socketOver, whenRead } from '../streams.js';
 import type { Link } from '../transport.js';
 import type { Channel, Terminal } from '../types.js';
 import { sessionArguments } from './arguments.js';
+import { isForbidden } from './diagnosis.js';
 import type { Master } from './master.js';
 import { runSsh } from './program.js';
 import { RemoteTerminal } from './terminal.js';
@@ -67,8 +69,12 @@ export class OpensshLink implements Link {
     if (isOpen) return socket;
     socket.destroy();
     if (!(await this.answers())) throw connectionLost(this.route);
-    const reason = [...this.master.log().matchAll(/open failed: (.*)/g)].at(-1)?.[1] ?? 'the connection failed';
-    throw forwardFailed(this.route, address, reason, reason.startsWith('administratively prohibited'));
+    const reason = this.lastForwardFailure();
+    throw forwardFailed(this.route, address, reason, isForbidden(reason));
+  }
+
+  lastForwardFailure(): string {
+    return [...this.master.log().matchAll(/open failed: (.*)/g)].at(-1)?.[1] ?? 'the connection failed';
   }
 
   close(): void {
@@ -88,13 +94,16 @@ export class OpensshLink implements Link {
     const closed = new Promise<number | undefined>((resolve) =>
       child.once('close', (status) => resolve(status ?? undefined)),
     );
-    await new Promise((resolve, reject) => child.once('spawn', resolve).on('error', reject));
+    await new Promise((resolve, reject) => child.once('spawn', resolve).on('error', reject)).catch((error: unknown) => {
+      throw isOutOfFiles(error) ? outOfFiles(this.route.target.name) : error;
+    });
     return { child, closed };
   }
 
   private async answers(): Promise<boolean> {
     if (!this.isOpen) return false;
     const check = await runSsh([...this.sessionArguments, '-O', 'check', 'server']).catch(() => undefined);
+    if (check?.exitCode === SSH_FAILED) this.close();
     return check?.exitCode === 0;
   }
 }

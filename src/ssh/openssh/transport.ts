@@ -1,7 +1,7 @@
 import { closeSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { ProvisioningError } from '../../errors/error.js';
-import { describe, timedOut } from '../failures.js';
-import { hostKeyRevoked } from '../host-keys/check.js';
+import { timedOut } from '../failures.js';
+import { hostKeyRevoked, notVouchedFor } from '../host-keys/check.js';
 import { KeyIsLocked } from '../keys/identity.js';
 import type { Offer } from '../keys/keyring.js';
 import { PublicKey } from '../keys/public-key.js';
@@ -21,16 +21,16 @@ export const opensshTransport: Transport = {
   async logIn(attempt, offer) {
     const { trusted, authorities } = attempt.check.known;
     const keys = trusted.flatMap(({ key }) => key ?? []);
-    if (keys.length + authorities.length > 0) {
-      const link = await logInTrusting(attempt, offer, keys, undefined);
-      if (typeof link !== 'string') return link;
-      // Where an authority should vouch for a server, a bare key is not a first-seen one.
-      if (trusted.length === 0) throw notVouchedFor(attempt, await fetchHostKey(attempt), link);
-    }
-    const key = await fetchHostKey(attempt);
-    const link = await logInTrusting(attempt, offer, [key], key);
-    if (typeof link !== 'string') return link;
-    throw notVouchedFor(attempt, key, link);
+    const first = keys.length + authorities.length > 0 ? await logInTrusting(attempt, offer, keys, undefined) : '';
+    if (typeof first !== 'string') return first;
+    const key = await fetchHostKey(attempt).catch((error: unknown) => {
+      const reasons = first.match(/^Certificate invalid: [ -~]*/gm);
+      throw reasons && error instanceof ProvisioningError ? error.with({ details: reasons }) : error;
+    });
+    const second = await logInTrusting(attempt, offer, [key], key);
+    if (typeof second !== 'string') return second;
+    if (/revoked/i.test(second)) throw hostKeyRevoked(attempt.route, key.fingerprint, 'RevokedHostKeys');
+    throw notVouchedFor(attempt.route, key.fingerprint, []);
   },
   fetchHostKey,
 };
@@ -49,7 +49,7 @@ async function fetchHostKey(attempt: Attempt): Promise<PublicKey> {
   });
   master.stop();
   const key = PublicKey.parse(written.replace(/^\S+/, ''));
-  if (key === undefined) throw diagnose(attempt.route, master.log());
+  if (key === undefined) throw diagnose(attempt, master.log());
   const refusal = attempt.check.refusal(key);
   if (refusal) throw refusal;
   return key;
@@ -81,7 +81,7 @@ function logInTrusting(
       const master = await startMaster(folder, loginArguments(attempt, folder, offer));
       if (await waitForLogin(attempt, master)) return new OpensshLink(route, folder, master, fetched);
       if (isHostKeyFailure(master.log())) return master.log();
-      const failure = diagnose(route, master.log(), offer);
+      const failure = diagnose(attempt, master.log(), offer);
       throw locked && failure.code === 'ssh_login_refused' ? new KeyIsLocked(locked) : failure;
     } finally {
       stopServing();
@@ -116,14 +116,4 @@ async function inFolder<Result>(work: (folder: string) => Promise<Result>): Prom
     rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
     throw error;
   }
-}
-
-function notVouchedFor({ route }: Attempt, { fingerprint }: PublicKey, said: string): ProvisioningError {
-  if (/revoked/i.test(said))
-    return hostKeyRevoked(route, fingerprint, "known_hosts, or the configuration's RevokedHostKeys");
-  const message = `The host key of ${describe(route)} is not one that is trusted for it: it shows ${fingerprint}`;
-  return new ProvisioningError('host_key_changed', message, {
-    details: said.match(/^Certificate invalid: [ -~]*/gm) ?? [],
-    hint: route.target.hostKeys.acceptHint(fingerprint),
-  });
 }

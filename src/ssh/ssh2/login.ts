@@ -23,6 +23,7 @@ const acceptedBefore = new WeakSet<Identity>();
 
 /** Offers one server its keys in turn. */
 export class Login {
+  refusedCount = 0;
   private readonly left: Identity[];
   private readonly tried: Identity[] = [];
   private readonly notes: string[];
@@ -37,12 +38,9 @@ export class Login {
     this.notes = [...offer.notes];
   }
 
-  /** `methods` are those that the server still takes, once it has said so. */
-  next(methods: string[] | null, wasPartial: boolean | null): AnyAuthMethod | false {
+  next(): AnyAuthMethod | false {
     const { user: username } = this.route;
-    const takesKeys = methods?.includes('publickey') ?? true;
-    if (!takesKeys) this.notes.push(`It ${wasPartial ? 'also asks for' : 'takes only'}: ${methods?.join(', ')}`);
-    const identity = takesKeys ? this.left.shift() : undefined;
+    const identity = this.left.shift();
     const isFirst = !this.hasAsked;
     this.hasAsked = true;
     if (identity?.publicKey) {
@@ -66,8 +64,12 @@ export class Login {
     if (identity) acceptedBefore.add(identity);
   }
 
-  get refusedCount(): number {
-    return Math.max(0, this.tried.length - 1);
+  /** `methods` are those that the server still takes. */
+  refused(methods: string[], wasPartial: boolean): void {
+    this.refusedCount++;
+    if (methods.includes('publickey')) return;
+    this.notes.push(`It ${wasPartial ? 'also asks for' : 'takes only'}: ${methods.join(', ')}`);
+    this.left.length = 0;
   }
 
   refusal(...notes: string[]): ProvisioningError {

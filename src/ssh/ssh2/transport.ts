@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
-import ssh2, { type Algorithms, type AuthHandlerMiddleware, type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import ssh2, { type Algorithms, type Client, type ServerHostKeyAlgorithm } from 'ssh2';
 import { hasCode } from '../../errors/error.js';
 import { noCommonAlgorithm, timedOut, turnedAway, unreachable } from '../failures.js';
 import { isOutOfFiles } from '../files.js';
@@ -121,7 +121,6 @@ function shakeHands(attempt: Attempt, offer: Offer | undefined): Promise<Session
       else hostKey = key;
       return refusal === undefined;
     };
-    const authHandler: AuthHandlerMiddleware = (methods, wasPartial) => login?.next(methods, wasPartial) ?? false;
 
     const start = (opened: Duplex): void => {
       socket = opened;
@@ -131,13 +130,13 @@ function shakeHands(attempt: Attempt, offer: Offer | undefined): Promise<Session
         username: route.user,
         algorithms: { ...ALGORITHMS, serverHostKey: check.algorithms() as ServerHostKeyAlgorithm[] },
         hostVerifier,
-        authHandler,
+        authHandler: () => login?.next() ?? false,
         // The watchdogs keep the time instead, since ssh2's limits also count the time when this process is busy.
         readyTimeout: 0,
         keepaliveInterval: route.keepaliveSeconds * 1000,
         keepaliveCountMax: Infinity,
       });
-      takeShortcuts(client, () => login?.signsUnasked() ?? false);
+      if (login) takeShortcuts(client, login);
       opened.once('data', (chunk: Buffer) => (hasHeardSsh = chunk.includes('SSH-')));
     };
 
