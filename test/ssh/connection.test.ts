@@ -103,6 +103,11 @@ describeWith(['sshd', 'ssh'], 'a connection to OpenSSH', () => {
     for (let count = 0; count < 20; count++) expect((await run(connection, `echo ${count}`)).stdout).toBe(`${count}\n`);
   });
 
+  test('keepalives carry a quiet command past the limit for silence', async () => {
+    const { connect } = setUp({ '.ssh/config': 'ServerAliveInterval 1\nServerAliveCountMax 3' });
+    expect((await run(connect(await testSshd()), 'sleep 5')).status).toBe(0);
+  });
+
   test('survives new key exchanges', async () => {
     const connection = await setUp().connect(await testSshd({ options: ['RekeyLimit 256K'] }));
     expect((await run(connection, 'wc -c', Buffer.alloc(4_000_000))).stdout.trim()).toBe('4000000');
