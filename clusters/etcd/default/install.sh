@@ -1,0 +1,81 @@
+# shellcheck source-path=SCRIPTDIR
+. ./lib/etcd.sh
+. ./lib/membership.sh
+. ./lib/member.sh
+. ./lib/pki.sh
+. ./lib/configure.sh
+
+install_programs() {
+  apt_install etcd-server etcd-client openssl iproute2
+  version=$(package_version etcd-server)
+  dpkg --compare-versions "$version" ge 3.4 || fail "This system has etcd $version, and learners need 3.4 or later"
+  # Debian enables the unit, which would found a cluster of its own at the next boot.
+  [ -e "$CONFIG" ] || systemctl disable --quiet etcd
+}
+
+# A newcomer may find the data of an earlier member, on a volume or after an uninstall.
+make_room_for_newcomer() {
+  if [ "$(cat "$VAR_DATA_DIR/member-id" 2>/dev/null)" != "$JOIN_MEMBER_ID" ]; then
+    stop_member
+    set_aside "$DATA" "$PKI"
+    echo "$JOIN_MEMBER_ID" | put_file - "$VAR_DATA_DIR/member-id"
+  fi
+  printf '%s\n' "$JOIN_CA_KEY" | put_file - "$PKI/ca.key" 600
+  printf '%s\n' "$JOIN_CA_CERTIFICATE" | put_file - "$PKI/ca.crt"
+}
+
+bootstrap() {
+  stop_member
+  if has_data; then
+    echo "Founding the cluster on the data in $DATA"
+    chown -R etcd:etcd "$DATA"
+    start_member ETCD_FORCE_NEW_CLUSTER=true
+  else
+    start_member ETCD_INITIAL_CLUSTER_STATE=new "ETCD_INITIAL_CLUSTER=$PROVISIONING_HOSTNAME=$PEER_URL" \
+      "ETCD_INITIAL_CLUSTER_TOKEN=$(openssl rand -hex 16)"
+  fi
+}
+
+announce_peer_url() {
+  entry=$(entry_of "$HERE" "$PROVISIONING_HOSTNAME" "$PEER_URL")
+  case $entry in
+    *" $PEER_URL "*) ;;
+    *) retry "$PATIENCE" ask "$HERE" member update "${entry%% *}" --peer-urls "$PEER_URL" ;;
+  esac
+}
+
+require_debian
+check_settings
+if [ -z "${PROVISIONING_BOOTSTRAP:-}${JOIN_MEMBER_ID:-}" ] && ! has_data; then
+  fail "$DATA holds no data. If data_dir changed, change it back. If the data is lost: provisioning server replace $PROVISIONING_HOSTNAME"
+fi
+install_programs
+ip=$(bound_address)
+
+install -d -o etcd -g etcd -m 700 "$VAR_DATA_DIR"
+if [ -n "${JOIN_MEMBER_ID:-}" ]; then
+  make_room_for_newcomer
+elif [ -n "${PROVISIONING_BOOTSTRAP:-}" ]; then
+  ensure_authority
+fi
+ensure_certificates "$ip"
+
+configuration "$ip" >etcd.env
+if [ -e "$CONFIG" ] && ! cmp -s etcd.env "$CONFIG"; then refuse_restart_without_quorum; fi
+put_file etcd.env "$CONFIG"
+write_unit
+write_client_settings
+
+if [ -n "${PROVISIONING_BOOTSTRAP:-}" ]; then
+  bootstrap
+elif has_data; then
+  start_member
+else
+  join "$JOIN_INITIAL_CLUSTER"
+fi
+announce_peer_url
+
+endpoints=$(client_urls <members | paste -sd , -)
+output endpoints "${endpoints:-$HERE}"
+output software_version "$(package_version etcd-server)"
+printf 'ca_certificate<<END\n%s\nEND\n' "$(cat "$PKI/ca.crt")" >>"$PROVISIONING_OUTPUT"

@@ -1,0 +1,57 @@
+# The cluster's certificate authority, and the keys of this member. Every member holds the authority's key, so that
+# any of them can admit the next. All other keys are made where they are used.
+
+# Only a certificate with this name may speak on the peer port.
+MEMBER_NAME=etcd-member
+RENEW_SECONDS=$((365 * 24 * 3600))
+
+new_key() {
+  openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256
+}
+
+ensure_authority() (
+  [ ! -s "$PKI/ca.crt" ] || exit 0
+  key=$(new_key)
+  printf '%s\n' "$key" | put_file - "$PKI/ca.key" 600
+  certificate=$(openssl req -x509 -new -key "$PKI/ca.key" -subj /CN=etcd-ca -days 10950 -addext keyUsage=critical,keyCertSign)
+  printf '%s\n' "$certificate" | put_file - "$PKI/ca.crt"
+)
+
+# sign_request FILE DAYS EXTENSION…
+sign_request() (
+  request=$1 days=$2
+  shift 2
+  printf '%s\n' basicConstraints=critical,CA:FALSE keyUsage=critical,digitalSignature "$@" >extensions
+  openssl x509 -req -in "$request" -CA "$PKI/ca.crt" -CAkey "$PKI/ca.key" -set_serial "0x$(openssl rand -hex 16)" \
+    -days "$days" -extfile extensions 2>signing.log || fail "$(cat signing.log)"
+)
+
+# ensure_certificate FILE_NAME COMMON_NAME OWNER EXTENSION…: issues it if it is missing, differs or ends within a year.
+ensure_certificate() (
+  base=$PKI/$1 subject=/CN=$2 owner=$3
+  shift 3
+  if [ ! -s "$base.key" ]; then
+    key=$(new_key)
+    printf '%s\n' "$key" | put_file - "$base.key" 600
+    rm -f "$base.crt"
+  fi
+  chown "$owner" "$base.key"
+  # PEM readers skip text before the certificate, so the file itself can say what it was issued for.
+  purpose="Issued for $subject $*"
+  if grep -sqxF "$purpose" "$base.crt" && openssl verify -CAfile "$PKI/ca.crt" "$base.crt" >/dev/null 2>&1 &&
+    openssl x509 -in "$base.crt" -noout -checkend "$RENEW_SECONDS" >/dev/null; then
+    exit 0
+  fi
+  openssl req -new -key "$base.key" -subj "$subject" -out request.csr
+  certificate=$(sign_request request.csr 3650 "$@")
+  printf '%s\n' "$purpose" "$certificate" | put_file - "$base.crt"
+)
+
+# ensure_certificates IP: ADDRESS is either that or a name for it.
+ensure_certificates() (
+  names=IP:127.0.0.1,DNS:localhost,DNS:$PROVISIONING_HOSTNAME,IP:$1
+  [ "$ADDRESS" = "$1" ] || names=$names,DNS:$ADDRESS
+  ensure_certificate member "$MEMBER_NAME" etcd:etcd extendedKeyUsage=serverAuth,clientAuth "subjectAltName=$names"
+  # The name of etcd's own administrator, so that the scripts keep working after `etcdctl auth enable`.
+  ensure_certificate admin root root:root extendedKeyUsage=clientAuth
+)
