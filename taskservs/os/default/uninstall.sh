@@ -1,0 +1,8 @@
+#!/bin/sh
+set -eu
+. ./shared/debian.sh
+. ./shared/block.sh
+
+for file in /etc/hosts /etc/cloud/templates/hosts.debian.tmpl; do
+  [ ! -e "$file" ] || put_block "$file" ''
+done

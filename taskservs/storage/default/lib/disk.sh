@@ -1,0 +1,73 @@
+# What is on a disk, and making a file system on it.
+
+FORMATTING=/var/lib/provisioning-storage/v1/formatting
+EDGE_BYTES=$((64 * 1024 * 1024))
+
+# A volume that was attached a moment ago may take a while to appear.
+wait_for_device() (
+  tries=60
+  until [ -e "$1" ]; do
+    tries=$((tries - 1))
+    [ "$tries" -gt 0 ] || fail "$1 did not appear within a minute. Is the volume attached?"
+    sleep 1
+  done
+  [ -b "$1" ] || fail "$1 is not a block device"
+)
+
+# Prints the types of all signatures: file systems, partition tables, RAID, LVM, encryption. Fails if it cannot read.
+signatures_of() (
+  types=$(wipefs --no-act --noheadings --output TYPE "$1") || exit
+  printf '%s\n' "$types" | sort -u | xargs
+)
+
+reads_as_zeros() (
+  size=$(blockdev --getsize64 "$1") || exit
+  length=$((size < EDGE_BYTES ? size : EDGE_BYTES))
+  cmp -s -n "$length" "$1" /dev/zero && cmp -s -n "$length" -i "$((size - length)):0" "$1" /dev/zero
+)
+
+# A new, encrypted EBS volume may read as noise. Unlike most data, that does not compress.
+reads_as_new() {
+  reads_as_zeros "$1" || case $1 in
+    */nvme-Amazon_Elastic_Block_Store_*) [ "$(head -c "$EDGE_BYTES" "$1" | gzip -1 | wc -c)" -ge "$EDGE_BYTES" ] ;;
+    *) false ;;
+  esac
+}
+
+identity_of() {
+  echo "$1 $(blockdev --getsize64 "$1")"
+}
+
+# check_disk DEVICE FILESYSTEM ASSUME_EMPTY: passes if it has that file system, or nothing.
+check_disk() (
+  found=$(signatures_of "$1")
+  case $found in
+    "$2") ;;
+    '')
+      # What an interrupted mkfs wrote is not data.
+      [ "$3" = true ] || [ "$(cat "$FORMATTING" 2>/dev/null)" = "$(identity_of "$1")" ] || reads_as_new "$1" ||
+        fail "$1 holds data of no known format, so it is not formatted. If it is new, add its mount path to assume_empty."
+      ;;
+    ext4 | xfs) fail "$1 holds $found, not $2, so it is not formatted. To mount it, set \"filesystem: $found\"." ;;
+    *) fail "$1 holds data ($found), so it is not formatted" ;;
+  esac
+)
+
+# format_if_empty DEVICE FILESYSTEM, after check_disk.
+format_if_empty() (
+  found=$(signatures_of "$1")
+  if [ -z "$found" ]; then
+    identity_of "$1" | put_file - "$FORMATTING" 600 >/dev/null
+    echo "Formatting $1 as $2"
+    "mkfs.$2" -q "$1"
+  fi
+  [ "$(cat "$FORMATTING" 2>/dev/null)" != "$(identity_of "$1")" ] || rm "$FORMATTING"
+)
+
+# grow MOUNT_PATH DEVICE FILESYSTEM: does nothing where the file system fills the disk.
+grow() (
+  rescan=/sys/class/block/$(basename "$(realpath "$2")")/device/rescan
+  [ ! -w "$rescan" ] || echo 1 >"$rescan"
+  if [ "$3" = xfs ]; then set -- xfs_growfs "$1"; else set -- resize2fs "$2"; fi
+  said=$("$@" 2>&1) || fail "$said"
+)

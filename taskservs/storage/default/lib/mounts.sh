@@ -1,0 +1,36 @@
+# The lines of /etc/fstab, and their mounts.
+
+# A missing volume delays the boot but does not stop it, so that SSH still comes up.
+MOUNT_OPTIONS=defaults,nofail,x-systemd.before=local-fs.target,x-systemd.device-timeout=30s
+
+# fstab_line MOUNT_PATH DEVICE FILESYSTEM
+fstab_line() (
+  # A name like /dev/sdb may change at a boot. A UUID does not, but a volume's clone shares it.
+  case $2 in
+    /dev/disk/by-*) source=$2 ;;
+    *) source=UUID=$(blkid --probe --match-tag UUID --output value "$2") ;;
+  esac
+  echo "$source $1 $3 $MOUNT_OPTIONS 0 2"
+)
+
+# is_mounted_from MOUNT_PATH DEVICE
+is_mounted_from() {
+  mountpoint -q "$1" && [ "$(mountpoint --fs-devno "$1")" = "$(mountpoint --devno "$2")" ]
+}
+
+managed_paths() {
+  get_block /etc/fstab | cut -d' ' -f2
+}
+
+# attach MOUNT_PATH DEVICE FILESYSTEM
+attach() {
+  mkdir -p "$1"
+  # While the volume is missing, a service then fails, and does not start afresh on the root disk.
+  chattr +i "$1" 2>/dev/null || true
+  mount -t "$3" "$2" "$1"
+}
+
+detach() {
+  ! mountpoint -q "$1" || umount "$1" || fail "$1 cannot be unmounted. Stop what uses it, and run this again."
+  chattr -i "$1" 2>/dev/null || true
+}

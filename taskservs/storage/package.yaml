@@ -1,0 +1,35 @@
+version: 1.0.0
+description: Formats the server's empty volumes, and mounts them
+privileged: true
+include: [shared/debian.sh, shared/block.sh]
+vars:
+  disks:
+    description: Disks that no provider attached, such as those of a static server
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      required: [device, mount_path]
+      properties:
+        device:
+          type: string
+          pattern: ^/dev/[A-Za-z0-9._:+@/-]+$
+          patternErrorMessage: a path under /dev
+        mount_path:
+          type: string
+          pattern: ^/[A-Za-z0-9._:+@/-]+$
+          patternErrorMessage: an absolute path of letters, digits and . _ : + @ -
+        filesystem: { type: string, enum: [ext4, xfs] }
+    default: []
+  assume_empty:
+    description: Mount paths whose disks may be formatted although they do not read as zeros. One with a signature never is
+    type: array
+    items: { type: string }
+    default: []
+health:
+  - command: |
+      # every volume is mounted
+      . ./volumes
+      is_mounted() { mountpoint "$1"; }
+      each_volume is_mounted
+    timeout: 10s
