@@ -18,7 +18,7 @@ vars:
         mount_path:
           type: string
           pattern: ^/[A-Za-z0-9._:+@/-]+$
-          patternErrorMessage: an absolute path of letters, digits and . _ : + @ -
+          patternErrorMessage: 'an absolute path of letters, digits and . _ : + @ -'
         filesystem: { type: string, enum: [ext4, xfs] }
     default: []
   assume_empty:
