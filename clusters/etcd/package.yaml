@@ -36,7 +36,7 @@ vars:
     maximum: 50000
     default: 1000
     description: The silence after which a member calls an election. At least five heartbeats
-  purge_data: { type: boolean, default: false, description: Uninstalling also deletes the data and the keys }
+  delete_data: { type: boolean, default: false, description: Uninstalling also deletes the data and the keys }
 outputs:
   endpoints: { description: "The members' client URLs, separated by commas" }
   ca_certificate: { description: The PEM certificate that clients must trust }

@@ -10,7 +10,8 @@ UNPACKED=$VAR_DATA_DIR/restoring
 # The client URL of an earlier member with a working cluster in which this one has no vote.
 restored_member() {
   for earlier in $(awk -v name="$PROVISIONING_HOSTNAME" '$1 "" == name { exit } 1' members | client_urls); do
-    is_healthy "$earlier" || continue
+    # Taking a slow member for a dead one would found a second cluster.
+    retry 20 is_healthy "$earlier" 2>/dev/null || continue
     entry=$(retry "$PATIENCE" entry_of "$earlier" "$PROVISIONING_HOSTNAME" "$PEER_URL") || exit
     case $entry in
       *' voter') ;;

@@ -7,7 +7,7 @@ grep -sqxF "# Cluster: $PROVISIONING_NAME" "$CONFIG" || exit 0
 rm -f /etc/systemd/system/etcd.service.d/provisioning.conf
 remove_service etcd
 apt_remove etcd-server
-if [ "$VAR_PURGE_DATA" = true ]; then
+if [ "$VAR_DELETE_DATA" = true ]; then
   rm -rf "$DATA" "$PKI" "$VAR_DATA_DIR/member-id" "$VAR_DATA_DIR/restoring" "$VAR_DATA_DIR"/replaced-*
 else
   echo "Kept the data and keys in $VAR_DATA_DIR"

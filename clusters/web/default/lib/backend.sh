@@ -1,0 +1,120 @@
+install_backend() {
+  if [ "$VAR_NETWORK" = private ] && [ -z "$PROVISIONING_PRIVATE_IP" ]; then
+    fail "$PROVISIONING_HOSTNAME has no private address for the balancers to reach. Give it one, or set network: public"
+  fi
+  refuse_foreign nginx "$NGINX_CONFIG"
+  apt_install nginx-light curl iproute2
+  # Debian enables the unit, whose stock site would listen on every address after the next boot.
+  owns "$NGINX_CONFIG" || systemctl disable --quiet nginx
+
+  socket=$(own_socket)
+  require_port nginx "$socket"
+  site=$SITES/$(digest_of lib/files.sh)
+  [ -d "$site" ] || write_site
+  echo "d ${NGINX_SOCKET%/*} 0700 root root" | put_file - /etc/tmpfiles.d/nginx-status.conf
+  install -d -m 700 "${NGINX_SOCKET%/*}"
+
+  site_configuration >site.conf
+  digest=$(digest_of site.conf)
+  nginx_configuration >nginx.conf
+  nginx -t -q -c "$PWD/nginx.conf" >check.log 2>&1 || fail "nginx refuses the new configuration: $(cat check.log)"
+  # Requests that are under way still read the site before this one.
+  last_site=$(sed -n "s|^    root \($SITES/.*\);$|\1|p" "$NGINX_CONFIG")
+  activate nginx nginx.conf "$NGINX_CONFIG" "$NGINX_SOCKET" "$digest"
+  rm -f "$DRAINING"
+  find "$SITES" -mindepth 1 -maxdepth 1 ! -path "$site" ! -path "${last_site:-$site}" -exec rm -rf {} +
+  output software_version "$(package_version nginx-light)"
+}
+
+# Each set of files has a folder of its own, so that a reload changes them all at once.
+write_site() (
+  umask 022
+  rm -rf "$SITES/draft"
+  write_file index.html "Served by $PROVISIONING_HOSTNAME"
+  # shellcheck source=/dev/null
+  . ./lib/files.sh
+  mv "$SITES/draft" "$site"
+)
+
+write_file() {
+  mkdir -p "$(dirname "$SITES/draft/$1")"
+  printf %s "$2" >"$SITES/draft/$1"
+}
+
+# The balancers learn of a new port or address only after every backend has it. So the one before stays open, until
+# the next change.
+former_listener() (
+  former=$(sed -n 's/^    listen \(.*\); # current$/\1/p' "$NGINX_CONFIG")
+  if [ "${former:-$socket}" != "$socket" ] && is_local_address "$(printf %s "${former%:*}" | tr -d '[]')"; then
+    echo "listen $former;"
+  fi
+)
+
+site_configuration() {
+  cat <<END
+    listen $socket; # current
+    $(former_listener)
+    root ${VAR_ROOT:-$site};
+    if (-f \$draining_file) { return 503; }
+END
+  [ -z "$VAR_PROXY_PASS" ] || cat <<END
+    location / {
+      proxy_pass $VAR_PROXY_PASS;
+      proxy_http_version 1.1;
+      proxy_set_header Host \$host_header;
+      proxy_set_header Upgrade \$http_upgrade;
+      proxy_set_header Connection \$connection_header;
+    }
+END
+  printf '%s\n' "$VAR_EXTRA_CONFIG"
+}
+
+nginx_configuration() {
+  cat <<END
+$OWNER_LINE
+user www-data;
+worker_processes auto;
+worker_rlimit_nofile 16384;
+pid /run/nginx.pid;
+error_log /var/log/nginx/error.log;
+events { worker_connections 4096; }
+
+http {
+  include /etc/nginx/mime.types;
+  default_type application/octet-stream;
+  sendfile on;
+  server_tokens off;
+  # A redirect must not name this backend's port.
+  absolute_redirect off;
+  map \$http_x_web_check \$draining_file { default /nonexistent; 1 $DRAINING; }
+  map \$http_x_web_check \$is_request { default 1; 1 0; }
+  map \$http_host \$host_header { default \$http_host; '' localhost; }
+  map \$http_upgrade \$connection_header { default upgrade; '' close; }
+  log_format balanced '\$http_x_forwarded_for - \$remote_user [\$time_local] "\$request" \$status \$body_bytes_sent '
+                      '"\$http_referer" "\$http_user_agent"';
+  access_log /var/log/nginx/access.log balanced if=\$is_request;
+
+  server {
+$(cat site.conf)
+  }
+
+  server {
+    listen unix:$NGINX_SOCKET;
+    access_log off;
+    return 200 $digest;
+  }
+}
+END
+}
+
+remove_backend() {
+  owns "$NGINX_CONFIG" || return 0
+  if systemctl is-active --quiet nginx; then
+    touch "$DRAINING"
+    # A balancer gives up on a backend after two checks, a second apart.
+    sleep 3
+  fi
+  withdraw nginx "$NGINX_CONFIG"
+  rm -rf "$DRAINING" /etc/tmpfiles.d/nginx-status.conf "${NGINX_SOCKET%/*}"
+  [ "$VAR_DELETE_DATA" != true ] || rm -rf "$SITES"
+}

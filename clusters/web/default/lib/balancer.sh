@@ -1,0 +1,22 @@
+install_balancer() {
+  socket=$(own_socket) tls=''
+  # shellcheck disable=SC2016
+  [ -z "$VAR_CERTIFICATE" ] || tls=' ssl crt "$CERTIFICATE"'
+  cat - backends.cfg >proxies.cfg <<END
+listen web
+  mode http
+  bind $socket$tls
+  balance roundrobin
+  http-request del-header X-Web-Check
+  http-request set-header X-Forwarded-For %[src]
+  http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]
+  # A reload of nginx closes idle connections, and would race with the next request on one.
+  option http-server-close
+  # A request that never arrived can always go to another backend. One that may have, only if it changes nothing.
+  retry-on conn-failure empty-response response-timeout 502
+  http-request disable-l7-retry unless METH_GET
+  option httpchk
+  http-check send meth GET uri $VAR_HEALTH_PATH hdr X-Web-Check 1
+END
+  run_haproxy proxies.cfg "$VAR_MAX_CONNECTIONS" "$VAR_CERTIFICATE"
+}

@@ -1,0 +1,6 @@
+# shellcheck source-path=SCRIPTDIR
+. ./lib/web.sh
+. ./lib/backend.sh
+
+remove_backend
+remove_haproxy

@@ -1,0 +1,62 @@
+version: 1.0.0
+description: nginx backends behind HAProxy, changed one at a time without a dropped request
+privileged: true
+roles: [backend, balancer]
+after: [os, storage, firewall]
+conflicts: [haproxy]
+include: [shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh]
+timeout: 15m
+vars:
+  port: { type: integer, minimum: 1, maximum: 65535, default: 80, description: Where the balancers listen }
+  listen:
+    type: string
+    pattern: ^(private|public|loopback|all|[\d.]+|[\da-fA-F]*:[\da-fA-F:.]+)$
+    patternErrorMessage: must be private, public, loopback, all or an IP address
+    default: private
+    description: The address on which the balancers listen
+  certificate:
+    type: string
+    default: ''
+    secret: true
+    description: A certificate chain and its key, as PEM. With one, the balancers speak HTTPS
+  max_connections: { type: integer, minimum: 1, default: 4000, description: Connections to one balancer at one time }
+  network:
+    type: string
+    enum: [private, public]
+    default: private
+    description: The address at which the balancers reach a backend
+  backend_port: { type: integer, minimum: 1, maximum: 65535, default: 8080, description: Where the backends listen }
+  health_path:
+    type: string
+    pattern: ^/[\w./~%?=&-]*$
+    patternErrorMessage: must be a URL path that starts with /
+    default: /
+    description: A backend gets requests while this answers with a status below 400
+  files:
+    type: object
+    default: {}
+    description: The site's text files, by path
+    propertyNames: { pattern: '^(\.?[\w-][\w.-]*/)*\.?[\w-][\w.-]*$' }
+    additionalProperties: { type: string }
+  root:
+    type: string
+    pattern: ^(/[\w.-]+)*$
+    patternErrorMessage: must be an absolute path of letters, digits, dots, dashes and underscores
+    default: ''
+    description: A folder of your own to serve, instead of `files`
+  proxy_pass:
+    type: string
+    pattern: ^(https?://[\w.:\[\]/-]+)?$
+    patternErrorMessage: must be a URL such as http://127.0.0.1:3000
+    default: ''
+    description: An application that gets every request, instead of `files`
+  extra_config: { type: string, default: '', description: Further directives for nginx's `server` block }
+  delete_data: { type: boolean, default: false, description: Uninstalling also deletes the site made from `files` }
+outputs:
+  url: { description: Where the first balancer answers }
+  software_version: { description: 'The version of nginx, or on a balancer of HAProxy' }
+health:
+  - { command: sh -e lib/check.sh }
+services:
+  nginx: { unit: nginx, port: '${{ vars.backend_port }}', roles: [backend] }
+  haproxy: { unit: haproxy, port: '${{ vars.port }}', roles: [balancer] }

@@ -1,0 +1,5 @@
+. ./shared/debian.sh
+. ./shared/proxy.sh
+. ./shared/haproxy.sh
+
+remove_haproxy
