@@ -1,5 +1,5 @@
 import type { ErrorObject } from 'ajv';
-import { ProvisioningError } from '../errors/error.js';
+import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { Deferred, isSettled } from '../references/deferred.js';
@@ -18,6 +18,12 @@ const TYPE_NAMES: Record<string, string> = {
   null: 'empty',
 };
 
+/** The checked value's name in messages, and where it was written. */
+export interface Subject {
+  path?: Key[];
+  locate?(): Position | undefined;
+}
+
 /** Where an error of the validator lies. */
 interface Place {
   path: Key[];
@@ -28,9 +34,9 @@ interface Place {
 
 /**
  * Conforms `input` to the schema and notes each mistake. Returns the value without its invalid parts, so that later
- * checks can still run. A reference that is not resolved yet passes. `subject` names the value in messages.
+ * checks can still run. A reference that is not resolved yet passes.
  */
-export function check(validator: Validator, input: unknown, problems: Problems, subject: Key[] = []): unknown {
+export function check(validator: Validator, input: unknown, problems: Problems, subject: Subject = {}): unknown {
   let value = conform(validator.schema, input);
   // Dropping an invalid key can leave a required one missing; that is no new mistake, so only the first pass reports.
   for (let pass = 0; value !== undefined && !validator.validate(value); pass++) {
@@ -76,8 +82,8 @@ function offendingKey(error: ErrorObject): string | undefined {
   return error.propertyName ?? (error.params as { additionalProperty?: string }).additionalProperty;
 }
 
-function describe(error: ErrorObject, place: Place, subject: Key[]): ProvisioningError {
-  const name = formatPath([...subject, ...place.path]) || 'the file';
+function describe(error: ErrorObject, place: Place, subject: Subject): ProvisioningError {
+  const name = formatPath([...(subject.path ?? []), ...place.path]) || 'the file';
   const key = offendingKey(error);
   if (key !== undefined) {
     const position = positionOf(place.value, key, 'key');
@@ -89,7 +95,7 @@ function describe(error: ErrorObject, place: Place, subject: Key[]): Provisionin
     const message = `"${key}" cannot be a key of ${name}`;
     return new ProvisioningError('invalid_value', message, { position, hint: rule && `It must be ${rule}.` });
   }
-  const position = positionOf(place.parent, place.path.at(-1)) ?? positionOf(place.value);
+  const position = positionOf(place.parent, place.path.at(-1)) ?? subject.locate?.() ?? positionOf(place.value);
   const [complaint, hint] = complain(error, place);
   return new ProvisioningError('invalid_value', `${name} ${complaint}`, {
     position,

@@ -42,6 +42,8 @@ export interface Server {
   account: AccountDeclaration;
   labels: Record<string, string>;
   absent: boolean;
+  /** Owned by the infra, but no longer in its settings. */
+  orphan?: boolean;
   maintenance: boolean;
   protect: boolean;
   /** With the defaults merged in. May still hold references, so read it through `Values`. */

@@ -1,0 +1,94 @@
+import type { Position, ProvisioningError } from '../errors/error.js';
+import { runGraph } from '../graph/scheduler.js';
+import type { Step, StepResult } from '../graph/step.js';
+import { Masker } from '../secrets/masker.js';
+import type { Event, Subscriber } from './event.js';
+import { LastLines } from './lines.js';
+
+interface Output {
+  masking: ReturnType<Masker['stream']>;
+  last: LastLines;
+}
+
+/** The one way from the engine to everything that is shown or stored, and so the one place that masks. */
+export class EventStream {
+  readonly masker = new Masker();
+  private readonly subscribers = new Set<Subscriber>();
+  private readonly outputs = new Map<string, Output>();
+  private readonly warned = new Set<string>();
+
+  /** Returns the way to unsubscribe. */
+  subscribe(subscriber: Subscriber): () => void {
+    this.subscribers.add(subscriber);
+    return () => this.subscribers.delete(subscriber);
+  }
+
+  warn(message: string): void {
+    if (!this.warned.has(message)) this.emit({ type: 'warning', message: this.masker.text(message) });
+    this.warned.add(message);
+  }
+
+  /** Runs the steps, and returns the masked results of those that are shown. */
+  async run(steps: Step[], signal: AbortSignal): Promise<StepResult[]> {
+    const results = new Map<string, StepResult>();
+    this.emit({ type: 'graph', steps: steps.flatMap(({ id, info }) => (info ? [{ id, info }] : [])) });
+    try {
+      await runGraph(steps, signal, {
+        progress: ({ id }, message) => this.emit({ type: 'progress', id, message: this.masker.text(message) }),
+        output: ({ id }, bytes) => this.output(id, bytes),
+        finished: (result) => {
+          const masked = this.finish(result);
+          if (!result.info) return;
+          if (!result.info.quiet || result.status === 'failed') results.set(result.id, masked);
+          this.emit({ type: 'result', result: masked });
+        },
+      });
+    } finally {
+      this.emit({ type: 'graph-end' });
+    }
+    return steps.flatMap((step) => results.get(step.id) ?? []);
+  }
+
+  maskError(error: ProvisioningError): ProvisioningError {
+    const mask = (text: string): string => this.masker.text(text);
+    const maskLine = (position: Position): Position => ({ ...position, text: mask(position.text) });
+    return error.with({
+      message: mask(error.message),
+      hint: error.hint && mask(error.hint),
+      details: error.details.map(mask),
+      position: error.position && maskLine(error.position),
+      related: error.related.map(maskLine),
+      cause: error.cause,
+    });
+  }
+
+  private output(id: string, raw: Buffer): void {
+    const output = this.outputs.get(id) ?? { masking: this.masker.stream(), last: new LastLines() };
+    this.outputs.set(id, output);
+    this.pass(id, output, output.masking.write(raw));
+  }
+
+  private pass(id: string, output: Output, bytes: Buffer): void {
+    if (bytes.length === 0) return;
+    output.last.add(bytes);
+    this.emit({ type: 'output', id, bytes });
+  }
+
+  private finish(result: StepResult): StepResult {
+    const output = this.outputs.get(result.id);
+    if (output) this.pass(result.id, output, output.masking.end());
+    this.outputs.delete(result.id);
+    const { reason, diff, error } = result;
+    const masked = error && this.maskError(error);
+    return {
+      ...result,
+      reason: reason && this.masker.text(reason),
+      diff: diff && this.masker.text(diff),
+      error: masked && output ? masked.with({ details: [...masked.details, ...output.last.lines()] }) : masked,
+    };
+  }
+
+  private emit(event: Event): void {
+    for (const subscriber of this.subscribers) subscriber(event);
+  }
+}

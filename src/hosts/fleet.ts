@@ -1,0 +1,136 @@
+import { join } from 'node:path';
+import { ProvisioningError, toProvisioningError } from '../errors/error.js';
+import { Refusal } from '../errors/problems.js';
+import { merge } from '../load/tree.js';
+import type { Operator } from '../operator.js';
+import { Account } from '../providers/account.js';
+import type { Machine, ProviderContext } from '../providers/provider.js';
+import { offlineAddresses, type AddressBook, type Addresses } from '../render/addresses.js';
+import type { Facts, Values } from '../render/values.js';
+import type { AccountDeclaration, Infra, Server } from '../settings/infra.js';
+import { WORK_FOLDER, workFolder } from '../settings/work-folder.js';
+
+/** What the providers say exists. An account that cannot be asked fails only what needs it. */
+export class Fleet implements AddressBook {
+  revision = 0;
+  /** For resolving references to addresses. */
+  readonly facts: Facts = {
+    address: (server, which) => {
+      const { pub, priv, known } = this.addressesOf(server);
+      const address = which === 'public_ip' ? pub : priv;
+      if (!known || address !== '') return known ? address : undefined;
+      throw new ProvisioningError('no_address', `${server.hostname} has no ${which.replace('_ip', '')} address`);
+    },
+  };
+  private readonly accounts = new Map<AccountDeclaration, Account | ProvisioningError>();
+  private readonly asked = new Map<AccountDeclaration, Promise<void>>();
+  private readonly strays = new Map<string, Server>();
+
+  constructor(
+    private readonly infra: Infra,
+    private readonly values: Values,
+    private readonly operator: Operator,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Asks the accounts of these servers, or all accounts, once each. */
+  async observe(servers?: Server[]): Promise<void> {
+    const wanted = new Set(servers?.map((server) => server.account) ?? this.infra.accounts.values());
+    const open = async (declaration: AccountDeclaration): Promise<void> => {
+      this.accounts.set(declaration, await this.open(declaration).catch(firstError));
+      this.revision++;
+    };
+    for (const declaration of wanted) if (!this.asked.has(declaration)) this.asked.set(declaration, open(declaration));
+    await Promise.all([...wanted].flatMap((declaration) => this.asked.get(declaration) ?? []));
+    this.signal.throwIfAborted();
+  }
+
+  /** Throws if the account could not be asked. */
+  accountOf({ account: declaration }: Pick<Server, 'account'>): Account {
+    const account = this.accounts.get(declaration) ?? new Error(`the account ${declaration.name} was not observed`);
+    if (account instanceof Error) throw account;
+    return account;
+  }
+
+  failureOf({ account: declaration }: Pick<Server, 'account'>): ProvisioningError | undefined {
+    const account = this.accounts.get(declaration);
+    return account instanceof Error ? account : undefined;
+  }
+
+  machineOf(server: Server): Machine | undefined {
+    return this.accountOf(server).machine(server.hostname);
+  }
+
+  /** True only where its provider says that there is no such server. */
+  isMissing(server: Server): boolean {
+    return !this.failureOf(server) && !this.machineOf(server);
+  }
+
+  /** Runs something that may give a server other addresses. */
+  async change(server: Server, work: (account: Account) => Promise<void>): Promise<void> {
+    try {
+      await work(this.accountOf(server));
+    } finally {
+      this.revision++;
+    }
+  }
+
+  addressesOf(server: Server): Addresses {
+    const machine = this.machineOf(server);
+    if (!machine) return offlineAddresses.addressesOf(server);
+    const known = machine.state !== 'pending' || !machine.unfinished;
+    return { pub: machine.publicIp ?? '', priv: machine.privateIp ?? '', known, devices: machine.volumes };
+  }
+
+  /** Servers that carry this infra's labels, but have left its settings. */
+  orphans(): Server[] {
+    return [...this.accounts].flatMap(([declaration, account]) => {
+      const machines = account instanceof Error ? [] : account.all();
+      const left = machines.filter(({ hostname }) => this.infra.servers.get(hostname)?.account !== declaration);
+      return left.map(({ hostname }) => this.stray(declaration, hostname));
+    });
+  }
+
+  private stray(account: AccountDeclaration, hostname: string): Server {
+    const key = `${account.name} ${hostname}`;
+    const settings = merge(this.infra.settings.defaults_servers, { hostname });
+    const flags = { absent: true, orphan: true, maintenance: false, protect: false };
+    const server = this.strays.get(key) ?? { hostname, account, labels: {}, ...flags, settings, installs: [] };
+    this.strays.set(key, server);
+    return server;
+  }
+
+  private async open(declaration: AccountDeclaration): Promise<Account> {
+    const { infra, values, operator, signal } = this;
+    const declared: ProviderContext['declared'] = [];
+    for (const server of infra.servers.values()) {
+      if (server.account !== declaration) continue;
+      // An address that cannot be resolved fails its own server, when that is reached.
+      const read = async (key: 'network_public_ip' | 'network_private_ip'): Promise<string | undefined> =>
+        values.setting(server, key).catch(() => undefined);
+      declared.push({
+        hostname: server.hostname,
+        publicIp: await read('network_public_ip'),
+        privateIp: await read('network_private_ip'),
+      });
+    }
+    const settings = await values.accountSettings(declaration);
+    values.markSecret(settings.token);
+    const provider = await declaration.type.open({
+      infraName: infra.name,
+      accountName: declaration.name,
+      settings,
+      workFolder: () => workFolder(infra.folder),
+      workPath: join(infra.folder, WORK_FOLDER),
+      declared,
+      operator,
+      signal,
+    });
+    const account = new Account(provider, signal);
+    await account.refresh();
+    return account;
+  }
+}
+
+const firstError = (error: unknown): ProvisioningError =>
+  toProvisioningError(error instanceof Refusal ? error.errors[0] : error);

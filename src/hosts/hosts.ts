@@ -1,0 +1,147 @@
+import { hostname as ownHostname } from 'node:os';
+import type { Operator } from '../operator.js';
+import type { Values } from '../render/values.js';
+import type { Elevation } from '../runner/elevate.js';
+import { randomId } from '../runner/place.js';
+import { Session, type Lease } from '../runner/session.js';
+import type { Infra, Server } from '../settings/infra.js';
+import type { Connection, Dialer } from '../ssh/types.js';
+import { durationOr } from '../text/duration.js';
+import { oneLine } from '../text/printable.js';
+import type { Fleet } from './fleet.js';
+import { Host } from './host.js';
+import { Pool } from './pool.js';
+import { Targets, type IpType } from './targets.js';
+
+const DEFAULT_LEASE_MS = 30_000;
+const YOUNG_MS = 10 * 60_000;
+
+export interface ReachOptions {
+  iptype?: IpType;
+  lockTimeoutMs?: number;
+}
+
+/** Every connection of one command. */
+export class Hosts {
+  readonly targets: Targets;
+  private readonly hosts = new Map<Server, Host>();
+  private readonly pool = new Pool();
+  private readonly lease: Lease = {
+    runId: randomId(),
+    holder: describeThisRun(),
+    milliseconds: Math.max(1000, durationOr(process.env.PROVISIONING_LEASE, DEFAULT_LEASE_MS)),
+  };
+  private loading: Promise<Dialer> | undefined;
+  private readonly typedPasswords = new Map<string, Promise<string | undefined>>();
+
+  constructor(
+    private readonly infra: Infra,
+    private readonly values: Values,
+    private readonly fleet: Fleet,
+    private readonly operator: Operator,
+    private readonly signal: AbortSignal,
+    private readonly options: ReachOptions,
+  ) {
+    this.targets = new Targets(infra, values, fleet, options.iptype);
+  }
+
+  dialer(): Promise<Dialer> {
+    return (this.loading ??= import('../ssh/dialer.js').then(({ createDialer }) => createDialer(this.operator)));
+  }
+
+  of(server: Server): Host {
+    let host = this.hosts.get(server);
+    if (!host) {
+      host = new Host(server, {
+        pool: this.pool,
+        signal: this.signal,
+        lockTimeoutMs: this.options.lockTimeoutMs ?? 0,
+        open: (lock, signal) => this.openSession(server, lock, signal),
+        isYoung: () => Date.now() - (this.fleet.machineOf(server)?.createdAt ?? 0) < YOUNG_MS,
+      });
+      this.hosts.set(server, host);
+    }
+    return host;
+  }
+
+  /** A plain connection with no runner, which the caller closes. */
+  async connect(server: Server, signal = this.signal): Promise<Connection> {
+    const [dialer, target] = await Promise.all([this.dialer(), this.targets.of(server)]);
+    return dialer.connect(target, signal);
+  }
+
+  /**
+   * Two runs that each hold one lock and wait for the other's would both time out. So a run that waits takes all its
+   * locks first, in one order. A server that does not answer now is locked when it does.
+   */
+  async lockInOrder(servers: Server[], progress: (message: string) => void): Promise<void> {
+    if (!this.options.lockTimeoutMs) return;
+    const hosts = [...new Set(servers)]
+      .sort((a, b) => (a.hostname < b.hostname ? -1 : 1))
+      .map((server) => this.of(server));
+    await Promise.all(hosts.map((host) => host.reach()));
+    const tryLock = (host: Host): Promise<boolean> =>
+      host.use({}, async (session) => (session.isLocked || (await session.lock()), session.isLocked)).catch(() => true);
+    for (let rest = hosts; rest.length > 0;) {
+      const firstRefused = (await Promise.all(rest.map(tryLock))).indexOf(false);
+      if (firstRefused < 0) return;
+      const [refused, ...later] = rest.slice(firstRefused);
+      await Promise.all(later.map((host) => host.unlock()));
+      await refused?.reach({ lock: true, progress });
+      rest = later;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.hosts.values()].map((host) => host.evict()));
+    (await this.loading)?.close();
+  }
+
+  private async openSession(server: Server, lock: boolean, signal: AbortSignal): Promise<Session> {
+    const connection = await this.connect(server, signal);
+    const close = (): void => connection.close();
+    signal.addEventListener('abort', close);
+    try {
+      const options = {
+        infraName: this.infra.name,
+        hostname: server.hostname,
+        stateDir: server.settings.state_dir as string | undefined,
+        elevation: this.elevation(server, connection.user),
+        onOperatorMachine: server.account.type.traits.onOperatorMachine ?? false,
+        lease: this.lease,
+      };
+      return await Session.open(connection, options, lock);
+    } catch (error) {
+      close();
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      signal.removeEventListener('abort', close);
+    }
+  }
+
+  private elevation(server: Server, user: string): Elevation | undefined {
+    const written = server.settings.sudo as Elevation['program'] | false | undefined;
+    const program = written ?? !server.account.type.traits.onOperatorMachine;
+    if (program === false || user === 'root') return undefined;
+    const password = async (): Promise<string | undefined> => {
+      const given = await this.values.setting(server, 'sudo_password');
+      if (given === undefined && !this.typedPasswords.has(user)) {
+        this.typedPasswords.set(user, this.operator.askSecret(`sudo password for ${user}`));
+      }
+      const text = given ?? (await this.typedPasswords.get(user));
+      this.values.markSecret(text);
+      return text;
+    };
+    return { program, password };
+  }
+}
+
+function describeThisRun(): string {
+  const { env } = process;
+  const github =
+    env.GITHUB_RUN_ID && `${env.GITHUB_SERVER_URL}/${env.GITHUB_REPOSITORY}/actions/runs/${env.GITHUB_RUN_ID}`;
+  const job = github ?? env.CI_JOB_URL ?? env.BUILD_URL;
+  const since = new Date().toISOString().replace(/\.\d+/, '');
+  const who = `${env.USER ?? env.LOGNAME ?? env.USERNAME ?? 'someone'}@${ownHostname()}`;
+  return oneLine(`${who} (pid ${process.pid}, since ${since}${job ? `, ${job}` : ''})`);
+}

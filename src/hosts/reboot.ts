@@ -1,0 +1,72 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode, ProvisioningError } from '../errors/error.js';
+import { formatDuration } from '../text/duration.js';
+import type { Fleet } from './fleet.js';
+import { runningTimeoutOf, type Host } from './host.js';
+import type { Watcher } from './perform.js';
+
+const REBOOT =
+  'PATH=$PATH:/sbin:/usr/sbin; sync; if command -v reboot >/dev/null; then reboot; else shutdown -r now; fi';
+const POLL_MS = 500;
+
+/** Reboots the server if it is still in the boot `boot`, and waits until it is ready in another. */
+export async function reboot(fleet: Fleet, host: Host, boot: string, watcher: Watcher): Promise<void> {
+  const { server } = host;
+  if (server.account.type.traits.onOperatorMachine) return restartThroughProvider(fleet, host, watcher);
+  if (boot === ownBoot()) {
+    throw new ProvisioningError(
+      'reboot_failed',
+      `${server.hostname} is the machine that runs provisioning, and is not rebooted`,
+      {
+        hint: 'Reboot it yourself, and run the command again.',
+      },
+    );
+  }
+  const need = { patient: true, progress: (message: string) => watcher.progress(message) };
+  await host.use({ ...need, lock: true }, async (session) => {
+    if (session.boot !== boot) return;
+    const reply = await session.channel.request(`(${REBOOT})`).catch((error: unknown) => {
+      if (!hasCode(error, 'connection_lost')) throw error;
+    });
+    // A status above 128 is the shutdown itself ending the command.
+    if (!reply || reply.status === 0 || reply.status > 128) return;
+    throw new ProvisioningError('reboot_failed', `cannot reboot: ${reply.bytes.toString().trim()}`, {
+      hint: 'A reboot needs root.',
+    });
+  });
+  const timeoutMs = runningTimeoutOf(server);
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline;) {
+    await host.expectBoot();
+    await sleep(POLL_MS, undefined, { signal: watcher.signal });
+    if ((await host.use(need, (session) => session.boot)) !== boot) return;
+  }
+  throw new ProvisioningError(
+    'reboot_failed',
+    `${server.hostname} has not rebooted after ${formatDuration(timeoutMs)}`,
+  );
+}
+
+export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: Watcher): Promise<void> {
+  const { server } = host;
+  await host.expectBoot();
+  await fleet.change(server, async (account) => {
+    const running = account.machine(server.hostname);
+    if (running && running.state !== 'stopped') await account.stop(running, runningTimeoutOf(server));
+    const stopped = account.machine(server.hostname);
+    if (stopped) await account.start(stopped, runningTimeoutOf(server));
+  });
+  await host.use({ patient: true, progress: (message) => watcher.progress(message) }, () => undefined);
+}
+
+/** This machine's boot, as the runner names one. */
+function ownBoot(): string | undefined {
+  try {
+    const started = readFileSync('/proc/1/stat', 'latin1')
+      .replace(/^.*\) /s, '')
+      .split(' ')[19];
+    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}.${started}`;
+  } catch {
+    return undefined;
+  }
+}

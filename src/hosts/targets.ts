@@ -1,0 +1,162 @@
+import { join } from 'node:path';
+import { ProvisioningError } from '../errors/error.js';
+import { positionOf } from '../load/tree.js';
+import type { Machine } from '../providers/provider.js';
+import type { Values } from '../render/values.js';
+import type { Infra, Server } from '../settings/infra.js';
+import type { HostKeyPolicy, SshTarget } from '../ssh/types.js';
+import { resolvePath } from '../text/path.js';
+import type { Fleet } from './fleet.js';
+
+export type IpType = 'public' | 'private';
+
+/** Works out where and as whom to log in to each server. */
+export class Targets {
+  constructor(
+    private readonly infra: Infra,
+    private readonly values: Values,
+    private readonly fleet: Fleet,
+    private readonly iptype: IpType | undefined,
+  ) {}
+
+  /** The login alone, for a server that may not exist yet. */
+  async login(server: Server): Promise<SshTarget> {
+    const ssh = (await this.values.setting(server, 'ssh', this.fleet.facts)) ?? {};
+    const { PROVISIONING_SSH_USER: user, PROVISIONING_SSH_KEY: key } = process.env;
+    const isText = key?.includes('PRIVATE KEY');
+    const keyText = key ? (isText ? key : undefined) : ssh.private_key;
+    const keyFile = key
+      ? isText
+        ? undefined
+        : resolvePath('.', key)
+      : ssh.key && resolvePath(this.infra.folder, ssh.key);
+    this.values.markSecret([keyText, ssh.passphrase]);
+    return {
+      name: server.hostname,
+      host: server.hostname,
+      port: ssh.port,
+      user: user || ssh.user,
+      keyFile: keyText === undefined ? keyFile : undefined,
+      keyText,
+      passphrase: ssh.passphrase,
+      transport: ssh.transport,
+      hostKeys: {
+        expected: ssh.host_key === undefined ? [] : [ssh.host_key],
+        store: join(this.infra.folder, 'known_hosts'),
+        strict: ssh.host_key_checking === 'strict',
+        acceptHint: (fingerprint) =>
+          ssh.host_key === undefined
+            ? `If that is the server's key, accept it: provisioning server trust ${server.hostname} ${fingerprint}`
+            : `If that is the server's key, set ssh.host_key to ${fingerprint}`,
+      },
+    };
+  }
+
+  async of(server: Server, through: Server[] = []): Promise<SshTarget> {
+    await this.fleet.observe([server]);
+    const machine = this.requireRunning(server);
+    const login = await this.login(server);
+    const target = {
+      ...login,
+      defaultUser: machine.defaultUser,
+      hostKeys: this.hostKeys(server, machine, login.hostKeys),
+    };
+    const { endpoint } = machine;
+    if (endpoint?.keyFile)
+      return { name: server.hostname, ...endpoint, selfContained: true, hostKeys: target.hostKeys };
+    if (endpoint) return { ...target, host: endpoint.host, port: endpoint.port };
+
+    const bastion = await this.bastion(server, login, through);
+    const host = await this.address(
+      server,
+      machine,
+      bastion !== undefined,
+      through.length > 0 ? 'public' : this.iptype,
+    );
+    if (host !== undefined) return { ...target, host, bastion };
+    const isStatic = !server.account.type.traits.ownsServers;
+    if (isStatic && !this.iptype && (await (await import('../ssh/alias.js')).isAlias(target)))
+      return { ...target, bastion };
+    throw new ProvisioningError('no_address', `${server.hostname} has no ${this.iptype ?? 'public'} address`, {
+      position: positionOf(server.settings, 'hostname'),
+      hint:
+        this.iptype !== 'private' && machine.privateIp
+          ? 'Reach its private address with --iptype private, or through ssh.bastion.'
+          : `Set network_${this.iptype ?? 'public'}_ip${isStatic ? ', or give it a HostName in ~/.ssh/config' : ''}.`,
+    });
+  }
+
+  private requireRunning(server: Server): Machine {
+    const machine = this.fleet.machineOf(server);
+    const { hostname } = server;
+    if (!machine || machine.unfinished) {
+      const message = `${hostname} ${machine ? 'is only half made' : 'does not exist'}`;
+      throw new ProvisioningError('server_missing', message, { hint: '"provisioning server create" makes it.' });
+    }
+    if (machine.state !== 'stopped') return machine;
+    throw new ProvisioningError('server_stopped', `${hostname} is stopped`, {
+      hint: `"provisioning server start ${hostname}" starts it.`,
+    });
+  }
+
+  private async address(
+    server: Server,
+    machine: Machine,
+    isBehindBastion: boolean,
+    iptype?: IpType,
+  ): Promise<string | undefined> {
+    const prefersPrivate = iptype === 'private' || (isBehindBastion && this.iptype !== 'public');
+    const address = prefersPrivate
+      ? (machine.privateIp ?? (iptype === 'private' ? undefined : machine.publicIp))
+      : machine.publicIp;
+    // The settings may hold a reference that could not be resolved, whose error says more.
+    return (
+      address ??
+      (server.account.type.traits.ownsServers
+        ? undefined
+        : this.values.setting(server, prefersPrivate ? 'network_private_ip' : 'network_public_ip'))
+    );
+  }
+
+  private hostKeys(server: Server, machine: Machine, written: HostKeyPolicy): HostKeyPolicy {
+    if (!server.account.type.traits.ownsServers) return written;
+    const pinned = machine.marks.hostKey === undefined ? [] : [machine.marks.hostKey];
+    return {
+      ...written,
+      expected: [written.expected, pinned, machine.hostKeys ?? []].find((keys) => keys.length > 0) ?? [],
+      store: (hostKey) => this.fleet.accountOf(server).mark(machine, { hostKey }),
+    };
+  }
+
+  private async bastion(server: Server, login: SshTarget, through: Server[]): Promise<SshTarget | undefined> {
+    const name = (await this.values.setting(server, 'ssh', this.fleet.facts))?.bastion;
+    // A bastion that is set in the defaults also lands on the bastion itself.
+    if (!name || name === server.hostname) return undefined;
+    const own = this.infra.servers.get(name);
+    const position = positionOf(server.settings.ssh, 'bastion');
+    if (own && through.includes(own)) {
+      const path = [...through, server, own].map(({ hostname }) => hostname).join(' → ');
+      throw new ProvisioningError('cycle', `the bastions form a circle: ${path}`, { position });
+    }
+    if (own) return this.of(own, [...through, server]);
+    const [, user, bracketed, plain, port] =
+      /^(?:([^@\s]+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::(\d+))?$/.exec(name) ?? [];
+    const host = bracketed ?? plain;
+    if (host === undefined) {
+      throw new ProvisioningError('invalid_value', `the bastion "${name}" is neither a server nor [USER@]HOST[:PORT]`, {
+        position,
+      });
+    }
+    const acceptHint = (fingerprint: string): string =>
+      `If that is the bastion's key, accept it: provisioning server trust ${server.hostname} ${fingerprint} --bastion`;
+    return {
+      ...login,
+      name: host,
+      host,
+      port: port === undefined ? undefined : Number(port),
+      user,
+      defaultUser: login.user,
+      hostKeys: { ...login.hostKeys, expected: [], acceptHint },
+    };
+  }
+}

@@ -1,0 +1,107 @@
+import { ProvisioningError } from '../errors/error.js';
+import { formatBytes, LIMITS } from '../limits.js';
+import { pathIn } from '../runner/place.js';
+import type { Check, Half, Journal, Script, Stored } from '../runner/record.js';
+import type { Session } from '../runner/session.js';
+import type { Delivery } from '../runner/staging.js';
+import { formatDuration } from '../text/duration.js';
+import { quote } from '../text/shell.js';
+
+/** Scripts and health checks to run in one place on a server. */
+export interface Task<Kind extends Journal = Journal> {
+  place: string;
+  /** Written before the first script. */
+  journal: Kind;
+  /** The attempt that it is meant to replace. Finding another one there means that someone else got in between. */
+  replaces?: string;
+  /** Continues the log and outputs of that attempt. */
+  continues?: boolean;
+  /** Where its files and environment are, or go. */
+  home: { place: string; folder: string };
+  files?: Delivery['files'];
+  /** Shell text that sets further variables, which are not kept. */
+  exports?: string;
+  scripts: Script[];
+  /** The folder in which checks run. */
+  checkSource?: Half;
+  checks?: Check[];
+  /** False tries each check once. */
+  awaitsHealth?: boolean;
+  timeoutMs?: number;
+  retries?: number;
+  trace?: boolean;
+  /** False for a task that only looks. */
+  locked: boolean;
+  /** Takes its outputs before any of its log is shown, since the log may hold secret ones. */
+  maskOutputs?(outputs: string): void;
+  /** Runs between the scripts and the checks, if there are outputs or `alwaysPauses` is set. */
+  afterScripts?(session: Session, stored: Stored<Journal>): Promise<void>;
+  alwaysPauses?: boolean;
+}
+
+export const scriptKey = ({ source, name }: Script): string => `${source}/${name}`;
+
+const checkKey = (index: number): string => `health/${index}`;
+const SHELLS = /(^|\/)(ba|da|a|k|mk|z)?sh$/;
+const seconds = (milliseconds: number): string => String(milliseconds / 1000);
+
+export function scriptCalls(task: Task, scripts: Script[]): string[] {
+  return scripts.map((script) => {
+    const traced = task.trace && script.interpreter.some((word) => SHELLS.test(word));
+    const command = [...script.interpreter, ...(traced ? ['-x'] : []), `./${script.name}`].map(quote).join(' ');
+    return `p_script ${scriptKey(script)} ${seconds(task.timeoutMs ?? 0)} ${script.source} ${command}`;
+  });
+}
+
+export function checkCalls({ checks = [], checkSource = 'library', awaitsHealth = true }: Task): string[] {
+  return checks.map(({ command, timeoutMs, intervalMs }, index) => {
+    const interval = awaitsHealth ? seconds(intervalMs) : "''";
+    return `p_check ${checkKey(index)} ${seconds(Math.max(timeoutMs, 1))} ${checkSource} ${quote(command)} ${interval}`;
+  });
+}
+
+export function jobOpening({ place, home, exports = '' }: Task): string {
+  return `${pathIn(place)} ${pathIn(home.place, home.folder)} ${quote(exports)}`;
+}
+
+/** How a script or check is named to the user. */
+export function labelOf(task: Task, key: string): string {
+  const check = task.checks?.find((_, index) => checkKey(index) === key);
+  if (check) return `health check "${check.label}"`;
+  const [source, name = key] = key.split('/');
+  return task.scripts.length > 1 ? `${name} (${source})` : name;
+}
+
+export class ScriptFailure extends ProvisioningError {
+  constructor(
+    code: string,
+    message: string,
+    /** Undefined where it did not exit by itself. */
+    readonly exitStatus: number | undefined,
+    hint?: string,
+  ) {
+    super(code, message, { hint });
+  }
+}
+
+export function failureOf(task: Task, { script: key, status }: NonNullable<Journal['failed']>): ScriptFailure {
+  const label = labelOf(task, key);
+  const check = task.checks?.find((_, index) => checkKey(index) === key);
+  const fail = (code: string, what: string, hint?: string): ScriptFailure =>
+    new ScriptFailure(code, `${label} ${what}`, undefined, hint);
+  if (status === 'cancelled') return fail('script_stopped', 'was stopped from outside', UNDECLARED_REBOOT);
+  if (check)
+    return fail('unhealthy', status === 'timeout' ? `did not pass within ${formatDuration(check.timeoutMs)}` : 'fails');
+  if (status === 'timeout')
+    return fail('script_timeout', `was stopped after its timeout of ${formatDuration(task.timeoutMs ?? 0)}`);
+  if (status === 'overflow')
+    return fail(
+      'over_limit',
+      `wrote over ${formatBytes(LIMITS.outputBytes)} of outputs`,
+      'Use $PROVISIONING_FETCH for files.',
+    );
+  return new ScriptFailure('script_failed', `${label} exited with ${status}`, Number(status));
+}
+
+export const UNDECLARED_REBOOT =
+  'A script that needs a reboot creates the file $PROVISIONING_REBOOT, and exits with 0.';

@@ -1,0 +1,85 @@
+import { manifest as manifestValidator } from '#validators';
+import type { HealthCheck, Manifest } from '../../schemas/source/package.js';
+import type { Problems } from '../errors/problems.js';
+import { check } from '../load/check.js';
+import { childOf, positionOf, type Tree } from '../load/tree.js';
+import { isSettled, substitute } from '../references/deferred.js';
+import type { Check, InstallRecord } from '../runner/record.js';
+import type { Install } from '../settings/infra.js';
+import { durationOr } from '../text/duration.js';
+import { quote } from '../text/shell.js';
+import type { Addresses } from './addresses.js';
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+const DEFAULT_INTERVAL_MS = 1000;
+
+/** The health checks and services of this install's role. Those that depend on an unknown value are left out. */
+export function healthOf(
+  install: Install,
+  vars: Tree,
+  addresses: Addresses,
+  problems: Problems,
+): Pick<InstallRecord, 'checks' | 'services'> {
+  const { health = [], services = {} } = install.package?.manifest ?? {};
+  // Most services listen on the private address where there is one.
+  const server = {
+    hostname: install.server.hostname,
+    public_ip: addresses.pub,
+    private_ip: addresses.priv || addresses.pub,
+  };
+  let resolved: Manifest = { health, services };
+  if (!isSettled(resolved)) {
+    const substituted = substitute(resolved, ({ path }) => path.reduce<unknown>(childOf, { vars, server }));
+    resolved = check(manifestValidator, substituted, problems) as Manifest;
+  }
+  const applies = (each: { roles?: string[] }): boolean =>
+    isSettled(each) && (each.roles?.includes(install.role) ?? true);
+  return {
+    checks: (resolved.health ?? []).filter(applies).map((each) => ({
+      ...probeOf(each, problems),
+      timeoutMs: durationOr(each.timeout, DEFAULT_TIMEOUT_MS),
+      intervalMs: durationOr(each.interval, DEFAULT_INTERVAL_MS),
+    })),
+    services: Object.fromEntries(
+      Object.entries(resolved.services ?? {})
+        .filter(([, service]) => applies(service))
+        .map(([name, { unit, port }]) => [name, { unit, port }]),
+    ),
+  };
+}
+
+/** A server is asked for no particular program, so each probe uses the first one that is there. */
+function probeOf(health: HealthCheck, problems: Problems): Pick<Check, 'label' | 'command'> {
+  const { command = 'false', http, tcp, file } = health;
+  if (file !== undefined) {
+    const path = file.startsWith('~/') ? `"$HOME"${quote(file.slice(1))}` : quote(file);
+    return { label: `file ${file}`, command: `[ -e ${path} ] || { echo no such file: ${path}; exit 1; }` };
+  }
+  if (http !== undefined) {
+    if (!/^https?:\/\/\S+$/.test(http)) {
+      problems.add('invalid_value', `"${http}" is not an http or https URL`, { position: positionOf(health, 'http') });
+    }
+    return { label: `http ${http}`, command: httpProbe(http) };
+  }
+  if (tcp === undefined) return { label: command.trim().split('\n')[0] ?? '', command };
+  const [, host = '127.0.0.1', port] = /^(?:\[?(\w[\w.:-]*|:[\w:]+)\]?:)?(\d+)$/.exec(tcp) ?? [];
+  if (!port)
+    problems.add('invalid_value', `"${tcp}" is not a port or HOST:PORT`, { position: positionOf(health, 'tcp') });
+  return { label: `tcp ${tcp}`, command: tcpProbe(host, port ?? '0') };
+}
+
+function httpProbe(url: string): string {
+  return `url=${quote(url)}
+if command -v curl >/dev/null; then curl -fsS -g --noproxy '*' -m 10 -o /dev/null "$url"
+elif command -v wget >/dev/null; then no_proxy='*' http_proxy= https_proxy= wget -q -O /dev/null "$url"
+elif command -v busybox >/dev/null; then http_proxy= busybox wget -q -O /dev/null "$url"
+else echo 'an http check needs curl or wget on the server'; exit 1; fi`;
+}
+
+function tcpProbe(host: string, port: string): string {
+  return `set -- ${quote(host)} ${port}
+if command -v bash >/dev/null; then bash -c 'exec 3<>"/dev/tcp/$0/$1"' "$@"
+elif command -v nc >/dev/null; then nc -w 2 "$@" </dev/null >/dev/null
+elif command -v busybox >/dev/null; then busybox nc -w 2 "$@" </dev/null >/dev/null
+else echo 'a tcp check needs bash or nc on the server'; exit 1; fi`;
+}

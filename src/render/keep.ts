@@ -1,0 +1,77 @@
+import {
+  copyFileSync,
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join, relative, sep } from 'node:path';
+import type { Masker } from '../secrets/masker.js';
+import type { Infra, Install } from '../settings/infra.js';
+import { WORK_FOLDER, workFolder } from '../settings/work-folder.js';
+import { resolvePath } from '../text/path.js';
+import type { Rendering } from './renderer.js';
+
+/** Keeps rendered files on the operator's machine where the settings ask for that, and clears them where not. */
+export class RenderedCopies {
+  private readonly now = new Date()
+    .toISOString()
+    .replace(/\.\d+Z$/, '')
+    .replace(/[-:]/g, '')
+    .replace('T', '-');
+
+  constructor(
+    private readonly infra: Infra,
+    private readonly masker: Masker,
+  ) {}
+
+  update({ install, folders }: Rendering): void {
+    const base = this.baseFolder(install);
+    const folder = join(base, 'on-server', install.server.hostname, install.name);
+    // It lists what the tool made, so that cleaning never takes a file of the user's.
+    const index = join(folder, `.${install.kind}-files.json`);
+    if (existsSync(index)) this.clear(base, folder, index);
+    const { clean_created_clusters: clusters, clean_created_taskservs: taskservs } = install.server.settings;
+    if (((install.kind === 'taskserv' ? taskservs : undefined) ?? clusters) !== false) return;
+
+    if (relative(this.infra.folder, base).split(sep)[0] === WORK_FOLDER) workFolder(this.infra.folder);
+    const entries = folders.flatMap(({ source, files }) =>
+      files.map((file) => ({ path: `${source}/${file.path}`, file })),
+    );
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    writeFileSync(index, JSON.stringify({ format: 1, files: entries.map(({ path }) => path) }), { mode: 0o600 });
+    for (const { path, file } of entries) {
+      const target = join(folder, path);
+      mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
+      rmSync(target, { force: true });
+      if (Buffer.isBuffer(file.content)) {
+        const masking = this.masker.stream();
+        writeFileSync(target, Buffer.concat([masking.write(file.content), masking.end()]), { mode: 0o600 });
+      } else {
+        copyFileSync(file.content.file, target);
+      }
+      chmodSync(target, file.executable ? 0o700 : 0o600);
+    }
+  }
+
+  private baseFolder({ kind }: Install): string {
+    const written = this.infra.settings[`created_${kind}s_dirpath`] ?? `${WORK_FOLDER}/created`;
+    return resolvePath(this.infra.folder, written.replace(/(?<![A-Z])NOW(?![A-Z])/g, this.now));
+  }
+
+  private clear(base: string, folder: string, index: string): void {
+    const { files } = JSON.parse(readFileSync(index, 'utf8') || '{"files":[]}') as { files: string[] };
+    for (const file of [...files.map((path) => join(folder, path)), index]) {
+      if (!file.startsWith(folder + sep)) continue;
+      rmSync(file, { force: true });
+      try {
+        for (let parent = dirname(file); parent !== base; parent = dirname(parent)) rmdirSync(parent);
+      } catch {
+        // A folder that still holds something stays.
+      }
+    }
+  }
+}

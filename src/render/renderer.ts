@@ -1,0 +1,188 @@
+import type { InstallMode } from '../../schemas/source/definitions.js';
+import { hasCode } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import type { PackageFile } from '../library/file.js';
+import type { Source } from '../load/source.js';
+import { childOf, formatPath, mapChildren, type Tree } from '../load/tree.js';
+import { Deferred, isSettled, referencesIn } from '../references/deferred.js';
+import type { InstallRecord } from '../runner/record.js';
+import type { Infra, Install, Server } from '../settings/infra.js';
+import { PLACEHOLDER_ADDRESS, type AddressBook, type Addresses } from './addresses.js';
+import { foldersOf, isCombined, type Folder } from './halves.js';
+import { healthOf } from './health.js';
+import { listsMembers, listsServers, templateCode, Templates, type Shared } from './templates.js';
+import type { Facts, Values } from './values.js';
+import { resolveVariables } from './variables.js';
+
+export const UNKNOWN_TEXT = '(not known yet)';
+
+/** An install as it would be sent. */
+export interface Rendering extends Pick<InstallRecord, 'checks' | 'services'> {
+  install: Install;
+  mode: InstallMode;
+  /** Before and after rendering. */
+  sources: Folder[];
+  folders: Folder[];
+  /** An unknown value is still a reference. */
+  vars: Tree;
+  addresses: Addresses;
+  /** What is not known yet, as the user would name it. */
+  unknown: string[];
+  /** `SOURCE/PATH` of the files that depend on it. */
+  unknownFiles: Set<string>;
+  note: string | undefined;
+}
+
+/** Renders installs against one view of the servers' addresses. */
+export class Renderer {
+  private readonly templates = new Templates();
+  private readonly unknownAddresses = new Map<string, string[]>();
+  private revision: number | undefined;
+
+  constructor(
+    private readonly infra: Infra,
+    private readonly values: Values,
+    private readonly book: AddressBook,
+  ) {}
+
+  /** Mistakes in variables and templates are noted in `problems`. Throws where a folder is missing or malformed. */
+  render(install: Install, mode: InstallMode, facts: Facts, problems: Problems): Rendering {
+    if (this.revision !== this.book.revision) {
+      this.revision = this.book.revision;
+      this.templates.clear();
+      this.unknownAddresses.clear();
+    }
+    const vars = resolveVariables(this.infra, install, this.values, facts, problems);
+    const sources = foldersOf(this.infra, install, mode);
+    const addresses = this.book.addressesOf(install.server);
+    const rendering: Rendering = {
+      install,
+      mode,
+      sources,
+      folders: [],
+      vars,
+      addresses,
+      ...healthOf(install, vars, addresses, problems),
+      unknown: referencesIn(vars).map(({ path }) => formatPath(path)),
+      unknownFiles: new Set(),
+      note:
+        isCombined(mode) && sources.length === 1 ? 'library half only: the server has no folder of its own' : undefined,
+    };
+    this.refuseSecretsInChecks(install, vars, problems);
+    rendering.folders = sources.map(({ source, files }) => ({
+      source,
+      files: files.map((file) =>
+        file.template ? this.renderFile(rendering, source, file, file.template, problems) : file,
+      ),
+    }));
+    rendering.unknown = [...new Set(rendering.unknown)];
+    return rendering;
+  }
+
+  private refuseSecretsInChecks(install: Install, vars: Tree, problems: Problems): void {
+    for (const { path, locate } of referencesIn(install.package?.manifest.health)) {
+      if (this.values.secretsIn(path.reduce<unknown>(childOf, { vars })).length === 0) continue;
+      problems.add('invalid_package', `this health check would put the secret ${formatPath(path)} on a command line`, {
+        position: locate(),
+        hint: 'A `command` check can read it from "$VAR_NAME".',
+      });
+    }
+  }
+
+  private renderFile(
+    rendering: Rendering,
+    source: string,
+    file: PackageFile,
+    template: Source,
+    problems: Problems,
+  ): PackageFile {
+    const { install, vars } = rendering;
+    const code = templateCode(template);
+    const usesAll = /\bvars\b(?!\.)/.test(code);
+    const unknownVars = Object.keys(vars).filter((name) => !isSettled(vars[name]) && (usesAll || code.includes(name)));
+    const context = { vars: this.withPlaceholders(install, vars), server: this.describe(install.server) };
+    const shared = this.shared(install, template);
+    const text = problems.attempt(() => {
+      try {
+        return this.templates.render(template, shared, context);
+      } catch (error) {
+        if (hasCode(error, 'template_error') && mayStemFrom(error, unknownVars, code)) return UNKNOWN_TEXT;
+        throw error;
+      }
+    });
+    const showsAddresses = code.includes('ip_addresses') || text?.includes(PLACEHOLDER_ADDRESS);
+    const unknownAddresses = showsAddresses ? this.unknownAmong(shared, install, template) : [];
+    if (unknownVars.length > 0 || unknownAddresses.length > 0) rendering.unknownFiles.add(`${source}/${file.path}`);
+    rendering.unknown.push(...unknownAddresses);
+    return file.withText(text ?? '');
+  }
+
+  private withPlaceholders(install: Install, vars: Tree): unknown {
+    if (isSettled(vars)) return vars;
+    const hide = (value: unknown): unknown => (value instanceof Deferred ? UNKNOWN_TEXT : mapChildren(value, hide));
+    const blanks: Tree = { array: [], object: {}, integer: 1, number: 1, boolean: false };
+    return mapChildren(vars, (value, name) => {
+      const type = install.package?.manifest.vars?.[name]?.type;
+      return (value instanceof Deferred && typeof type === 'string' ? blanks[type] : undefined) ?? hide(value);
+    });
+  }
+
+  private shared(install: Install, template: Source): Shared {
+    const [withServers, withMembers] = [listsServers(template), listsMembers(template)];
+    const cluster =
+      install.kind === 'cluster' ? { name: install.name, profile: install.profile, role: install.role } : undefined;
+    const members = (): object[] =>
+      this.membersOf(install).map(({ server, role }) => ({ ...this.describe(server), role }));
+    return {
+      key: JSON.stringify([cluster, withServers, withMembers]),
+      globals: () => ({
+        infra: { name: this.infra.name },
+        ...(withServers && { servers: this.presentServers().map((server) => this.describe(server)) }),
+        ...(cluster && { cluster: withMembers ? { ...cluster, members: members() } : cluster }),
+      }),
+    };
+  }
+
+  private unknownAmong({ key }: Shared, install: Install, template: Source): string[] {
+    let unknown = this.unknownAddresses.get(key);
+    if (!unknown) {
+      const members = listsMembers(template) ? this.membersOf(install).map(({ server }) => server) : [];
+      const listed = listsServers(template) ? this.presentServers() : members;
+      const first = listed.find((server) => !this.book.addressesOf(server).known);
+      unknown = first ? [`the address of ${first.hostname}`] : [];
+      this.unknownAddresses.set(key, unknown);
+    }
+    return unknown;
+  }
+
+  private membersOf({ kind, name }: Install): Install[] {
+    return kind === 'cluster' ? (this.infra.clusters.get(name)?.members ?? []) : [];
+  }
+
+  private presentServers(): Server[] {
+    return [...this.infra.servers.values()].filter((server) => !server.absent);
+  }
+
+  private describe(server: Server): object {
+    const { pub, priv, devices = [] } = this.book.addressesOf(server);
+    const written = isSettled(server.settings.storages)
+      ? (server.settings.storages as { name: string }[] | undefined)
+      : [];
+    const storages = (written ?? []).map((storage) => ({
+      filesystem: 'ext4',
+      mount_path: '',
+      ...storage,
+      device: devices.find(({ name }) => name === storage.name)?.device ?? '',
+    }));
+    return { hostname: server.hostname, labels: server.labels, ip_addresses: { pub, priv }, storages };
+  }
+}
+
+/** Whether a template's error may be the placeholder's fault: on a line that uses it, or behind a name given to it. */
+function mayStemFrom(error: unknown, unknownVars: string[], code: string): boolean {
+  const line = (error as { position?: { text: string } }).position?.text ?? '';
+  const bindings = code.match(/\{%[-+]?\s*(for|set|with|if|elif)\b[^]*?%\}/g) ?? [];
+  return unknownVars.some((name) =>
+    [line, ...bindings].some((text) => text.includes(name) || /\bvars\b(?!\.)/.test(text)),
+  );
+}

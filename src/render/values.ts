@@ -1,0 +1,137 @@
+import { settings as settingsValidator } from '#validators';
+import type { AccountSettings } from '../../schemas/source/account.js';
+import type { ServerSettings } from '../../schemas/source/server.js';
+import { hasCode, ProvisioningError, toProvisioningError } from '../errors/error.js';
+import { Problems } from '../errors/problems.js';
+import { check } from '../load/check.js';
+import { childOf, entriesOf, formatPath, originOf, put, type Tree } from '../load/tree.js';
+import type { Operator } from '../operator.js';
+import { asText, Deferred, isSettled, referencesIn, substitute, type Reference } from '../references/deferred.js';
+import type { Secrets } from '../secrets/secrets.js';
+import type { AccountDeclaration, Infra, Server } from '../settings/infra.js';
+import { unsetVariable } from '../settings/read.js';
+import { targetOf } from '../settings/target.js';
+import { resolvePath } from '../text/path.js';
+import { findYaml } from '../load/file.js';
+
+/** What is known of the servers when a value is resolved. Whatever it does not answer stays a reference. */
+export interface Facts {
+  /** True where an unset variable or a locked secret is unknown, and no error. */
+  lenient?: boolean;
+  address?(server: Server, which: 'public_ip' | 'private_ip'): string | undefined;
+  /** By the reference's path, as text. */
+  outputs?: Map<string, string>;
+}
+
+/** Resolves the references in an infra's settings, and keeps track of which values are secret. */
+export class Values {
+  private secrets: Secrets | undefined;
+  private readonly secretTexts = new Set<string>();
+
+  constructor(
+    private readonly infra: Infra,
+    private readonly operator: Operator,
+    private readonly offline: boolean,
+  ) {}
+
+  /** Decrypts the secrets that `value` refers to, and no others. */
+  async unlock(value: unknown): Promise<void> {
+    const paths = referencesIn(value).flatMap(({ path }) => (path[0] === 'secrets' ? [path.slice(1)] : []));
+    if (paths.length === 0) return;
+    const { Secrets } = await import('../secrets/secrets.js');
+    this.secrets ??= new Secrets(this.secretsFiles(), { ...this.operator, mask: (text) => this.markSecret(text) });
+    await this.secrets.unlock(paths, { offline: this.offline });
+  }
+
+  /** Call `unlock` first. */
+  resolve(value: unknown, facts: Facts): unknown {
+    return substitute(value, (reference) => this.lookup(reference, facts));
+  }
+
+  /** One of a server's keys, with its references resolved and the result checked. */
+  async setting<Key extends keyof ServerSettings>(
+    server: Server,
+    key: Key,
+    facts: Facts = {},
+  ): Promise<ServerSettings[Key]> {
+    const written = server.settings[key];
+    if (isSettled(written)) return written as ServerSettings[Key];
+    await this.unlock(written);
+    const single: Tree = {};
+    put(single, key, this.resolve(written, facts), originOf(server.settings, key));
+    const checked = childOf(this.checked({ defaults_servers: single }, facts), 'defaults_servers');
+    return childOf(checked, key) as ServerSettings[Key];
+  }
+
+  async accountSettings({ name, settings }: AccountDeclaration): Promise<AccountSettings> {
+    if (isSettled(settings)) return settings;
+    await this.unlock(settings);
+    const checked = this.checked({ providers: { [name]: this.resolve(settings, {}) } }, {});
+    return childOf(checked.providers, name) as AccountSettings;
+  }
+
+  /** Masks every leaf of `value` from now on. */
+  markSecret(value: unknown): void {
+    for (const text of leavesOf(value)) {
+      this.secretTexts.add(text);
+      this.operator.mask(text);
+    }
+  }
+
+  /** The secrets that occur in `value`. */
+  secretsIn(value: unknown): string[] {
+    if (this.secretTexts.size === 0) return [];
+    const leaves = leavesOf(value);
+    return [...this.secretTexts].filter((secret) => leaves.some((leaf) => leaf.includes(secret)));
+  }
+
+  /** Changes with the encrypted files, and tells nothing about their values. */
+  secretsFingerprint(): string {
+    return this.secrets?.fingerprint() ?? '';
+  }
+
+  private checked(settings: Tree, { lenient }: Facts): Tree {
+    const problems = new Problems();
+    const checked = check(settingsValidator, settings, problems) as Tree;
+    for (const reference of lenient ? [] : referencesIn(checked)) problems.include(notKnown(reference));
+    problems.throwIfAny();
+    return checked;
+  }
+
+  private lookup(reference: Reference, facts: Facts): unknown {
+    const target = targetOf(this.infra, reference);
+    if (target.kind === 'address') return facts.address?.(target.server, target.which);
+    if (target.kind === 'secret') return this.secret(reference, facts);
+    if (target.kind !== 'env') return facts.outputs?.get(formatPath(reference.path));
+    if (facts.lenient) return undefined;
+    throw unsetVariable(reference);
+  }
+
+  private secret(reference: Reference, { lenient }: Facts): unknown {
+    try {
+      return this.secrets?.get(reference.path.slice(1));
+    } catch (caught) {
+      if (lenient && hasCode(caught, 'secret_locked')) return undefined;
+      const error = toProvisioningError(caught);
+      throw error.position ? error : error.with({ position: reference.locate() });
+    }
+  }
+
+  private secretsFiles(): string[] {
+    const { folder, settings } = this.infra;
+    const usual = findYaml(resolvePath(folder, 'secrets.sops'));
+    const named = (settings.secrets?.files ?? []).map((file) => resolvePath(folder, file));
+    return [...new Set([...(usual === undefined || named.includes(usual) ? [] : [usual]), ...named])];
+  }
+}
+
+export function notKnown({ path, locate }: Reference): ProvisioningError {
+  return new ProvisioningError('value_unavailable', `${formatPath(path)} is not known at this point`, {
+    position: locate(),
+  });
+}
+
+function leavesOf(value: unknown): string[] {
+  if (typeof value === 'string' || typeof value === 'number') return value === '' ? [] : [asText(value)];
+  return value instanceof Deferred ? [] : entriesOf(value).flatMap(([, child]) => leavesOf(child));
+}

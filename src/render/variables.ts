@@ -1,0 +1,92 @@
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { formatBytes, LIMITS } from '../limits.js';
+import { check } from '../load/check.js';
+import { isTree, originOf, positionOf, put, type Tree } from '../load/tree.js';
+import { asText, Deferred, isSettled } from '../references/deferred.js';
+import type { Infra, Install } from '../settings/infra.js';
+import { variablesOf, withDefaults } from '../settings/variables.js';
+import type { Facts, Values } from './values.js';
+
+export const environmentName = (prefix: string, key: string): string =>
+  `${prefix}_${key.toUpperCase().replaceAll('-', '_')}`;
+
+/** An install's variables, resolved as far as `facts` allow and checked against its manifest. */
+export function resolveVariables(
+  infra: Infra,
+  install: Install,
+  values: Values,
+  facts: Facts,
+  problems: Problems,
+): Tree {
+  const written = variablesOf(install);
+  const schemas = install.package && infra.variableSchemas.get(install.package);
+  let vars: Tree;
+  if (written instanceof Deferred) {
+    const whole = problems.attempt(() => values.resolve(written, facts)) ?? written;
+    if (!isTree(whole) && !(whole instanceof Deferred)) {
+      problems.add('invalid_value', 'vars must be a map', { position: written.locate() });
+    }
+    const unknown = Object.fromEntries([...(schemas?.keys() ?? [])].map((name) => [name, written]));
+    vars = isTree(whole) ? withDefaults(install, whole) : unknown;
+  } else {
+    vars = written as Tree;
+  }
+  const resolved: Tree = {};
+  for (const [name, value] of Object.entries(vars)) {
+    const known = vars === written ? (problems.attempt(() => [values.resolve(value, facts)]) ?? [value])[0] : value;
+    if (schemas?.get(name)?.schema.secret) values.markSecret(known);
+    put(resolved, name, known, originOf(vars, name));
+  }
+  if (schemas) checkAgainstManifest(install, resolved, schemas, problems);
+  checkForEnvironment(resolved, problems);
+  return resolved;
+}
+
+type Schemas = NonNullable<ReturnType<Infra['variableSchemas']['get']>>;
+
+function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, problems: Problems): void {
+  for (const name of Object.keys(vars).filter((each) => !schemas.has(each))) {
+    problems.add('unknown_variable', `${install.packageName} has no variable "${name}"`, {
+      position: positionOf(vars, name, 'key'),
+      hint: suggest(name, schemas.keys()),
+    });
+  }
+  for (const [name, validator] of schemas) {
+    if (!Object.hasOwn(vars, name) || (vars[name] === null && !('default' in validator.schema))) {
+      const declared = positionOf(install.package?.manifest.vars, name, 'key');
+      problems.add('missing_variable', `${install.packageName} needs the variable "${name}"`, {
+        position: install.locate(),
+        related: declared && [declared],
+        hint: validator.schema.description,
+      });
+    } else if (vars[name] !== null || validator.schema.default !== null) {
+      vars[name] = check(validator, vars[name], problems, {
+        path: ['vars', name],
+        locate: () => positionOf(vars, name),
+      });
+    }
+    // An invalid value counts as unknown from here on, so that it causes no further errors.
+    if (vars[name] === undefined) vars[name] = new Deferred([], () => undefined);
+  }
+}
+
+function checkForEnvironment(vars: Tree, problems: Problems): void {
+  const names = new Map<string, string>();
+  for (const [name, value] of Object.entries(vars)) {
+    const variable = environmentName('VAR', name);
+    const refuse = (reason: string, hint?: string): void =>
+      problems.add('invalid_value', `vars.${name} ${reason}`, { position: positionOf(vars, name, 'key'), hint });
+    if (!/^\w+$/.test(variable)) refuse('cannot be the name of an environment variable');
+    if (names.has(variable)) refuse(`and vars.${names.get(variable)} would both be ${variable}`, 'Rename one.');
+    names.set(variable, name);
+    const text = isSettled(value) ? asText(value) : '';
+    if (text.includes('\0')) refuse('holds a NUL character, which no environment variable can', 'Encode it as base64.');
+    if (Buffer.byteLength(text) > LIMITS.variableBytes) {
+      refuse(
+        `is over ${formatBytes(LIMITS.variableBytes)}, the most that a script's environment takes`,
+        'Send it as a file.',
+      );
+    }
+  }
+}

@@ -1,0 +1,398 @@
+# The server's half of provisioning. One `sh` reads this file and then the requests, which are calls of these
+# functions, from standard input. Replies go to standard output and events to standard error, both marked by $p_nonce.
+#
+# Every name starts with p_, so that no inherited variable changes on its way to a script. A process costs about a
+# millisecond, so the usual path keeps to builtins. Whole-line comments and indentation are not sent.
+#
+# shellcheck disable=SC2154,SC2034
+
+exec 3>&2
+p_mine=
+trap p_unlock EXIT
+trap 'exit 1' HUP PIPE TERM
+
+p_reply() { printf '\n%s %s\n' "$p_nonce" "$1"; }
+p_event() { printf '\n%s %s\n' "$p_nonce" "$*" >&3; }
+
+# STATE_DIR INFRA HOSTNAME
+p_open() {
+  p_state=$1 p_home=$1/$2/$3 p_runs=$1/$2/.runs/$3 p_boot=
+  p_umask=$(umask)
+  umask 077
+  if [ -r /proc/self/stat ]; then
+    p_proc=1
+    # A container shares its machine's boot id, so the start time of its first process counts too.
+    read -r p_boot </proc/sys/kernel/random/boot_id
+    p_started 1
+    p_boot=$p_boot.$p_start
+  else
+    p_proc=
+    p_boot=$(sysctl -n kern.boottime | cut -d, -f1 | tr -cd 0-9)
+  fi 2>/dev/null
+  p_setsid=
+  if command -v setsid >/dev/null; then p_setsid=setsid; fi
+  for p_path in "$1" "$1/$2" "$p_home"; do
+    if [ -d "$p_path" ] && [ ! -x "$p_path" ]; then
+      printf '%s cannot be read by this user' "$p_path"
+      return 1
+    fi
+  done
+  printf 'boot %s\nhome %s\nruns %s\n' "${p_boot:=unknown}" "$p_home" "$p_runs"
+}
+
+# The folder of this server in the other default state_dir.
+p_elsewhere() {
+  if [ "$1" != "$p_home" ] && [ -d "$1" ]; then printf 'elsewhere %s\n' "$1"; fi
+}
+
+p_cloud_init() {
+  if [ -e /run/cloud-init/result.json ] || ! command -v cloud-init >/dev/null; then return 0; fi
+  case $(cloud-init status 2>&1) in
+    *'status: running'*) echo 'booting cloud-init' ;;
+    *'status: not '*) if [ -e /run/cloud-init/enabled ]; then echo 'booting cloud-init'; fi ;;
+  esac
+}
+
+# Sets p_start to the start time of a live process, which tells it from a later one with the same id.
+p_started() {
+  p_start=0
+  if [ -z "$p_proc" ]; then
+    kill -0 "$1" 2>/dev/null
+    return
+  fi
+  read -r p_line 2>/dev/null <"/proc/$1/stat" || return 1
+  # shellcheck disable=SC2086
+  set -- ${p_line##*) }
+  p_start=${20}
+  [ "$1" != Z ]
+}
+
+# BOOT PID START
+p_alive() { [ "$1" = "$p_boot" ] && p_started "$2" && [ "$p_start" = "$3" ]; }
+
+p_clock() {
+  if [ -n "$p_proc" ]; then read -r p_now p_line </proc/uptime; else p_now=$(date +%s); fi
+  p_now=${p_now%.*}
+}
+
+# Prints every record and output, and the workers that an earlier session left running.
+p_observe() {
+  for p_file in "$p_runs"/worker.*; do
+    case $p_file in "$p_runs/worker.$p_mine".*) continue ;; esac
+    if p_working "$p_file"; then printf 'worker %s %s\n' "$p_worker" "$p_task"; fi
+  done
+  set --
+  for p_file in "$p_home"/*/record "$p_home"/*/outputs "$p_home"/*/roster "$p_runs"/job.*/record "$p_runs"/job.*/outputs; do
+    if [ -s "$p_file" ]; then set -- "$@" "$p_file"; fi
+  done
+  # Another run may remove a job's folder meanwhile, which is no fault.
+  [ $# = 0 ] || LC_ALL=C grep -as '' /dev/null "$@" || for p_file; do
+    [ ! -e "$p_file" ] || [ -r "$p_file" ] || return 1
+  done
+}
+
+p_working() {
+  [ -s "$1" ] && read -r p_was p_worker p_since p_task p_child p_child_since <"$1" || return 1
+  p_alive "$p_was" "$p_worker" "$p_since" || p_alive "$p_was" "${p_child:-0}" "${p_child_since:-none}"
+}
+
+# FILE OFFSET LENGTH
+p_read() {
+  if [ -s "$1" ]; then tail -c "+$(($2 + 1))" "$1" 2>/dev/null | head -c "$3"; fi
+}
+
+# FILE LENGTH. Raw bytes follow the event. After a failure the rest of them would be read as requests, so it exits.
+p_receive() {
+  p_event send
+  head -c "$2" >>"$1" || {
+    p_space
+    p_reply 1
+    exit 1
+  }
+}
+
+p_space() {
+  df -Pk "$p_state" 2>/dev/null | {
+    read -r p_line
+    read -r p_line p_line p_line p_free p_line && [ "$p_free" -lt 1024 ] && echo 'the disk is full'
+  }
+  return 1
+}
+
+# --- The lock ---
+# Each holder creates the next numbered file, which only one can. The highest number is the lock, so taking over
+# from a dead holder needs no removal, and cannot race. It reads: held EXPIRY BOOT PID START RUN HOLDER
+
+p_newest() {
+  p_top=0
+  for p_file in "$p_runs"/lock.*; do
+    p_file=${p_file##*.}
+    if [ "$p_file" != '*' ] && [ "$p_file" -gt "$p_top" ]; then p_top=$p_file; fi
+  done
+}
+
+p_held() {
+  # Twice, since a read that meets a renewal may mix the digits of two times.
+  for p_try in 1 2; do
+    read -r p_word p_until p_was p_owner p_since p_run p_who <"$p_runs/lock.$1" && [ "$p_word" = held ] || return 1
+    p_clock
+    if [ "$p_now" -le "$p_until" ]; then
+      p_alive "$p_was" "$p_owner" "$p_since"
+      return
+    fi
+  done
+  return 1
+}
+
+p_stamp() {
+  p_clock
+  printf 'held %s %s\n' "$((p_now + p_lease))" "$p_holder" 1<>"$p_runs/lock.$p_mine"
+}
+
+# SECONDS RUN HOLDER. Fails with 4, and prints the holder, if another run has it.
+p_lock() {
+  if [ ! -d "$p_runs" ]; then
+    # Other users can then tell that root keeps records here, though not what they hold.
+    if [ "$p_state" = /var/lib/provisioning ]; then (umask 066 && mkdir -p "${p_home%/*}"); fi
+    mkdir -p "$p_runs" || p_space || return
+  fi
+  p_started $$
+  p_lease=$1 p_holder="$p_boot $$ $p_start $2 $3"
+  while :; do
+    p_newest
+    if [ "$p_top" != 0 ]; then
+      # An empty file is either being written just now, or was left by a crash.
+      [ -s "$p_runs/lock.$p_top" ] || sleep 1
+      if p_held "$p_top" 2>/dev/null && [ "$p_run" != "$2" ]; then
+        printf %s "$p_who"
+        return 4
+      fi
+    fi
+    p_next=$((p_top + 1))
+    set -C
+    if true 2>/dev/null >"$p_runs/lock.$p_next"; then p_mine=$p_next; fi
+    set +C
+    if [ -z "$p_mine" ]; then
+      [ -e "$p_runs/lock.$p_next" ] || p_space || return
+    elif ! p_stamp; then
+      rm -f "$p_runs/lock.$p_mine"
+      p_mine=
+      p_space || return
+    else
+      p_newest
+      if [ "$p_top" = "$p_mine" ]; then break; fi
+      p_mine=
+    fi
+  done
+  if [ $((p_mine % 16)) = 0 ]; then p_tidy; fi
+}
+
+p_tidy() {
+  set --
+  for p_path in "$p_runs"/lock.* "$p_runs"/worker.*; do
+    case $p_path in
+      "$p_runs"/lock.*) [ "${p_path##*.}" -lt "$p_mine" ] || continue ;;
+      *) if p_working "$p_path"; then continue; fi ;;
+    esac
+    set -- "$@" "$p_path"
+  done
+  rm -f "$@"
+  find "$p_runs" -name 'job.*' -prune -mtime +7 -exec rm -rf {} +
+  return 0
+}
+
+p_renew() {
+  p_newest
+  [ "$p_top" = "$p_mine" ] && p_stamp
+}
+
+p_owns() {
+  p_newest
+  [ "$p_top" = "$p_mine" ] && p_held "$p_mine"
+}
+
+p_unlock() {
+  if [ -n "$p_mine" ]; then printf free 1<>"$p_runs/lock.$p_mine"; fi 2>/dev/null
+  p_mine=
+}
+
+# --- Workers ---
+# A worker is a background shell that runs a batch of jobs in order. It outlives the connection, but starts nothing
+# once the lease is gone. It names itself in a file before it looks at the lock, and a successor takes the lock before
+# it looks at those files, so one of the two always sees the other.
+
+# BATCH LOCKED
+p_work() {
+  p_batch=$1 p_marker=${2:+$p_runs/worker.$p_mine.$1} p_stop='' p_pid='' p_begun=0
+  trap : HUP PIPE
+  trap 'p_halt cancelled' TERM
+  trap 'p_halt timeout' ALRM
+  if [ -n "$p_proc" ]; then read -r p_self p_line </proc/self/stat; else p_self=$(exec sh -c 'echo $PPID'); fi
+  p_started "$p_self"
+  p_identity="$p_boot $p_self $p_start"
+  # Where there is no setsid, job control gives each script its process group.
+  if [ -z "$p_setsid" ]; then set -m; fi
+}
+
+# Takes the folders that the batch's jobs were sent, and removes those that no job came to use.
+p_over() {
+  shift "$p_begun"
+  for p_path; do
+    if [ -n "$p_path" ]; then
+      rm -rf "$p_path"
+      rmdir "${p_path%/*}/fetch" "${p_path%/*}" "$p_home"
+    fi
+  done
+  if [ -n "$p_marker" ]; then true >"$p_marker"; fi
+  p_event over "$p_batch"
+}
+
+# BATCH PID, for a worker that may have died without a word.
+p_watch() { p_started "$2" || p_event over "$1"; }
+
+p_cancel() {
+  kill -TERM "$2" 2>/dev/null
+  wait "$2"
+  p_event over "$1"
+}
+
+p_halt() {
+  if [ -z "$p_pid" ] && [ "$1" = timeout ]; then return; fi
+  if [ "$p_stop" != cancelled ]; then p_stop=$1; fi
+  if [ -z "$p_pid" ]; then return; fi
+  kill -TERM "-$p_pid" || kill -TERM "$p_pid"
+  p_grace=50
+  while [ "$p_grace" -gt 0 ] && kill -0 "-$p_pid"; do
+    sleep 0.1 || { sleep 1 && p_grace=$((p_grace - 9)); }
+    p_grace=$((p_grace - 1))
+  done
+  kill -KILL "-$p_pid"
+}
+
+# NUMBER FOLDER FILES EXPORTS
+p_job() {
+  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4
+  p_guard
+}
+
+p_guard() {
+  if [ -n "$p_marker" ]; then
+    p_mark || p_end unwritable || return
+    p_owns || p_end stopped || return
+  fi
+  [ -z "$p_stop" ] || p_end stopped
+}
+
+p_mark() { printf '%s %s %s\n' "$p_identity" "${p_dir##*/}" "$*" 1<>"$p_marker"; }
+
+p_end() {
+  p_logged=
+  if [ -s "$p_dir/log" ]; then p_logged=logged; fi
+  p_event end "$p_number" "$1" "$p_logged"
+  [ "$1" = finished ]
+}
+
+# A record is a JSON line and later patches to it. A line that was torn by a crash does not parse, and is ignored.
+p_append() { printf '\n%s\n' "$2" >>"$1/record"; }
+p_note() { p_append "$p_dir" "$1" || p_end unwritable; }
+
+# RECORD KEEP. With KEEP, the log and outputs of the attempt before are continued.
+p_begin() {
+  if [ -e "$p_dir/record" ]; then
+    { printf '%s\n' "$1" >"$p_dir/record.new" && mv -f "$p_dir/record.new" "$p_dir/record"; } || p_end unwritable || return
+    # Removed, not emptied: a daemon of the last install may still write to its log.
+    [ -n "$2" ] || rm -f "$p_dir/log" "$p_dir/outputs"
+  elif ! printf '%s\n' "$1" >"$p_dir/record"; then
+    rm -f "$p_dir/record"
+    p_end unwritable || return
+  fi
+  for p_path in "$p_dir"/files.*; do
+    if [ "$p_path" != "$p_files" ]; then rm -rf "$p_path"; fi
+  done
+  p_resume
+}
+
+p_resume() {
+  p_begun=$((p_begun + 1))
+  true >>"$p_dir/outputs" || p_end unwritable
+}
+
+# SECONDS SOURCE PROGRAM...; sets p_status.
+p_spawn() {
+  p_seconds=$1 p_source=$2 p_timer=
+  shift 2
+  (
+    cd "$p_files/$p_source" || exit
+    # shellcheck disable=SC1091
+    . "$p_files/env"
+    eval "$p_exports"
+    export PROVISIONING_SOURCE="$p_source" PROVISIONING_OUTPUT="$p_dir/outputs"
+    export PROVISIONING_FETCH="$p_dir/fetch" PROVISIONING_REBOOT="$p_dir/reboot"
+    umask "$p_umask"
+    # shellcheck disable=SC2086
+    exec $p_setsid "$@"
+  ) </dev/null >>"$p_dir/log" 2>&1 3>&- &
+  p_pid=$!
+  if [ -n "$p_marker" ] && p_started "$p_pid"; then p_mark "$p_pid" "$p_start"; fi
+  if [ "$p_seconds" != 0 ]; then
+    # shellcheck disable=SC2016
+    $p_setsid sh -c 'sleep "$1" && kill -ALRM "$2"' sh "$p_seconds" "$p_self" 3>&- &
+    p_timer=$!
+  fi
+  if [ -n "$p_stop" ]; then p_halt "$p_stop"; fi
+  # A write to a closed channel, or a hang-up, interrupts the wait without ending the script.
+  while
+    wait "$p_pid"
+    p_status=$?
+    [ "$p_status" -gt 128 ] && kill -0 "$p_pid"
+  do :; done
+  p_pid=
+  if [ -n "$p_timer" ]; then
+    kill -KILL "$p_timer"
+    kill -KILL "-$p_timer"
+  fi
+  if [ -n "$p_stop" ]; then p_status=$p_stop; fi
+}
+
+p_fail() {
+  p_note "{\"running\":null,\"failed\":{\"script\":\"$1\",\"status\":\"$p_status\"}}" && p_end stopped
+}
+
+# KEY SECONDS SOURCE PROGRAM...
+p_script() {
+  p_key=$1
+  shift
+  p_guard && p_note "{\"running\":\"$p_key\",\"failed\":null}" || return
+  if [ -e "$p_dir/reboot" ]; then rm -f "$p_dir/reboot"; fi
+  p_event run "$p_number" "$p_key"
+  p_spawn "$@"
+  if [ -s "$p_dir/outputs" ] && [ "$(wc -c <"$p_dir/outputs")" -gt "$p_output_limit" ]; then
+    true >"$p_dir/outputs"
+    p_status=overflow
+  fi
+  if [ "$p_status" != 0 ]; then
+    p_fail "$p_key"
+  elif [ -e "$p_dir/reboot" ]; then
+    p_note "{\"running\":null,\"ran:$p_key\":true,\"reboot\":\"$p_boot\"}" && p_end stopped
+  else
+    p_note "{\"running\":null,\"ran:$p_key\":true}"
+  fi
+}
+
+# Outputs are read by the operator's side before an install counts as done.
+p_pause_for_outputs() { [ ! -s "$p_dir/outputs" ] || p_end stopped; }
+
+# KEY SECONDS SOURCE COMMAND INTERVAL. Without an interval it tries once. Only the last attempt is logged.
+p_check() {
+  p_guard || return
+  p_event run "$p_number" "$1"
+  true >"$p_dir/check"
+  # shellcheck disable=SC2016
+  p_spawn "$2" "$3" sh -c 'until said=$(sh -ec "$1" 2>&1); do
+printf "%s\n" "$said" >"$3"; [ -n "$2" ] || exit 1; sleep "$2" 2>/dev/null || sleep 1; done' sh "$4" "$5" "$p_dir/check"
+  if [ "$p_status" = 0 ]; then return; fi
+  cat "$p_dir/check" >>"$p_dir/log"
+  p_fail "$1"
+}
+
+p_done() { p_note '{"state":"done"}' && p_end finished; }

@@ -1,0 +1,185 @@
+import type { ProvisioningError } from '../errors/error.js';
+import { shareOf } from '../graph/limit.js';
+import { installPlace } from '../runner/place.js';
+import { isInstalled, RECORD_FORMAT, type Roster, type RosterEntry, type Stored } from '../runner/record.js';
+import type { Cluster, Install, Server } from '../settings/infra.js';
+import { admits } from './dependencies.js';
+import { checkHealth } from './health.js';
+import { Rollout } from './rollout.js';
+import { perRun, type Run } from './run.js';
+
+export const viewOf = perRun((run, cluster: Cluster) => new ClusterView(run, cluster));
+
+/** What one run knows of a cluster: its members' records, its roster, and who is unavailable. */
+export class ClusterView {
+  readonly place: string;
+  readonly admits: boolean;
+  readonly rollout: Rollout;
+  readonly unreached = new Map<Server, ProvisioningError>();
+  private looked: Promise<void> | undefined;
+  private seized: Promise<void> | undefined;
+  private assessedAt = 0;
+  private saving: Promise<unknown> = Promise.resolve();
+  private saved: Roster | undefined;
+
+  constructor(
+    private readonly run: Run,
+    readonly cluster: Cluster,
+  ) {
+    this.place = installPlace({ kind: 'cluster', name: cluster.name });
+    this.admits = admits(run.infra, cluster);
+    this.rollout = new Rollout(`the cluster ${cluster.name}`);
+  }
+
+  /** The servers that its settings name, and those that only its roster does. */
+  servers(): Server[] {
+    const listed = this.cluster.entries.map(({ server }) => server);
+    const others = this.admits ? this.roster().members.flatMap((entry) => this.serverOf(entry) ?? []) : [];
+    return [...new Set([...listed, ...others])];
+  }
+
+  serverOf({ hostname, serverId }: RosterEntry): Server | undefined {
+    const { fleet, infra } = this.run;
+    const orphan = fleet
+      .orphans()
+      .find((server) => server.hostname === hostname && fleet.machineOf(server)?.id === serverId);
+    return orphan ?? infra.servers.get(hostname);
+  }
+
+  storedOn(server: Server): Stored | undefined {
+    const isBlank = this.run.fleet.isMissing(server) || this.unreached.has(server) || server.maintenance;
+    return isBlank ? undefined : this.run.hosts.of(server).records?.get(this.place);
+  }
+
+  /** Reads the members' records, with no lock. */
+  look(): Promise<void> {
+    return (this.looked ??= this.reachAll(false));
+  }
+
+  /** Takes the locks of all members that answer, reads their records again, and checks their health. */
+  async seize(): Promise<void> {
+    await (this.seized ??= this.assess());
+  }
+
+  /** For when what was seen may be out of date. */
+  async reassess({ ifOlderThanMs }: { ifOlderThanMs: number }): Promise<void> {
+    await this.seize();
+    if (Date.now() - this.assessedAt < ifOlderThanMs) return this.seized;
+    this.assessedAt = Date.now();
+    await (this.seized = this.assess());
+  }
+
+  /** The newest that any member holds. Before there is one, the records speak for themselves. */
+  roster(): Roster {
+    const held = this.cluster.entries.flatMap(({ server }) => this.storedOn(server)?.roster ?? []);
+    const [newest] = [...(this.saved ? [this.saved] : []), ...held].sort((a, b) => b.serial - a.serial);
+    if (newest) return newest;
+    const members = this.cluster.entries.flatMap((install) => {
+      const record = this.storedOn(install.server)?.record;
+      return isInstalled(record)
+        ? [{ ...this.entryFor(install, record?.admission ?? ''), role: record?.role ?? '', joined: true }]
+        : [];
+    });
+    return { format: RECORD_FORMAT, serial: 0, members };
+  }
+
+  rosterEntry(hostname: string): RosterEntry | undefined {
+    return this.roster().members.find((entry) => entry.hostname === hostname);
+  }
+
+  entryFor({ server, role }: Install, admission: string): RosterEntry {
+    const { priv, pub } = this.run.fleet.addressesOf(server);
+    const serverId = this.run.fleet.machineOf(server)?.id ?? '';
+    return { hostname: server.hostname, serverId, role, privateIp: priv || pub, admission, joined: false };
+  }
+
+  /** Installed, and under the admission that the roster knows. */
+  isMember(server: Server): boolean {
+    const record = this.storedOn(server)?.record;
+    if (!isInstalled(record)) return false;
+    return !this.admits || this.rosterEntry(server.hostname)?.admission === (record?.admission ?? '');
+  }
+
+  /** Only the first role and the member concerned are told, so that a large cluster costs no more per change. */
+  changeRoster(concerned: string, change: (members: RosterEntry[]) => RosterEntry[]): Promise<void> {
+    const save = async (): Promise<void> => {
+      const before = this.roster();
+      // The time outranks whatever roster a server that is down today may bring back.
+      const roster = { ...before, serial: Math.max(before.serial + 1, Date.now()), members: change(before.members) };
+      const firstRole = this.cluster.members[0]?.role;
+      const holders = this.servers().filter((server) => {
+        const record = this.storedOn(server)?.record;
+        return record && (record.role === firstRole || server.hostname === concerned);
+      });
+      const write = (server: Server): Promise<void> =>
+        this.run.hosts.of(server).use({ lock: true }, (session) => session.saveRoster(this.place, roster));
+      const results = await Promise.allSettled(holders.map(write));
+      const [failure] = results.filter((result) => result.status === 'rejected');
+      if (failure && results.every(({ status }) => status === 'rejected')) throw failure.reason;
+      this.saved = roster;
+    };
+    const saved = this.saving.then(save);
+    this.saving = saved.catch(() => undefined);
+    return saved;
+  }
+
+  capacityFor(hostname: string): number {
+    const { members, entries, package: found } = this.cluster;
+    const own = this.run.infra.installs.get(`cluster/${this.cluster.name}/${hostname}`) ?? entries[0];
+    const amount =
+      this.run.options.maxUnavailable ?? own?.entry.max_unavailable ?? found?.manifest.max_unavailable ?? 1;
+    return shareOf(amount, members.length);
+  }
+
+  private async reachAll(lock: boolean): Promise<void> {
+    const { fleet, hosts } = this.run;
+    const seen = new Set<Server>();
+    // The roster, once read, may name further servers.
+    for (let next = this.servers(); next.length > 0; next = this.servers().filter((server) => !seen.has(server))) {
+      const reach = async (server: Server): Promise<void> => {
+        seen.add(server);
+        if (server.maintenance || fleet.isMissing(server)) return void this.unreached.delete(server);
+        const failure = await hosts.of(server).reach({ lock });
+        if (failure) this.unreached.set(server, failure);
+        else this.unreached.delete(server);
+      };
+      await Promise.all(next.map(reach));
+    }
+  }
+
+  private async assess(): Promise<void> {
+    const { hosts } = this.run;
+    const [first] = this.cluster.entries;
+    if (first) hosts.of(first.server).isPrecious = true;
+    await this.reachAll(true);
+    const { down } = this.rollout;
+    const assessOne = async (server: Server): Promise<void> => {
+      if (this.rollout.isChanging(server.hostname)) return;
+      const why = await this.whyUnavailable(server);
+      if (why === undefined) down.delete(server.hostname);
+      else down.set(server.hostname, why);
+    };
+    await Promise.all(this.servers().map(assessOne));
+    for (const entry of this.admits ? this.roster().members : []) {
+      if (!this.serverOf(entry)) down.set(entry.hostname, 'is gone');
+    }
+    this.assessedAt = Date.now();
+  }
+
+  private async whyUnavailable(server: Server): Promise<string | undefined> {
+    const inRoster = this.admits && this.rosterEntry(server.hostname) !== undefined;
+    if (this.admits && !inRoster) return undefined;
+    if (server.maintenance) return 'is in maintenance';
+    if (this.unreached.has(server)) {
+      // Without health checks or a roster, nothing says that the cluster depends on it.
+      const matters =
+        inRoster || (Boolean(this.cluster.package?.manifest.health?.length) && !this.run.fresh.has(server));
+      return matters ? 'cannot be reached' : undefined;
+    }
+    const record = this.storedOn(server)?.record;
+    if (!record || !this.isMember(server))
+      return inRoster ? (record ? 'has not finished joining' : 'is gone') : undefined;
+    if (record.state !== 'done') return 'has an unfinished change';
+    return (await checkHealth(this.run, server, this.place, record)) && 'is unhealthy';
+  }
+}

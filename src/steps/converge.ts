@@ -1,0 +1,107 @@
+import type { Outcome, Step } from '../graph/step.js';
+import type { Rendering } from '../render/renderer.js';
+import { serverStepId, type Cluster, type Install, type Server } from '../settings/infra.js';
+import { list } from '../text/words.js';
+import { viewOf } from './cluster-view.js';
+import { addressMilestone, dependenciesOf } from './dependencies.js';
+import { InstallStep } from './install.js';
+import { founderOf } from './membership/bootstrap.js';
+import { evictionId, type Departure } from './membership/departures.js';
+import { isFirstRole } from './membership/leader.js';
+import type { Run } from './run.js';
+import { ServerStep } from './server.js';
+
+export interface Convergence {
+  servers: Server[];
+  /** False where the servers must exist already. */
+  managesServers: boolean;
+  /** Evictions that come before anyone is admitted. */
+  departures: Departure[];
+  /** What the offline check has rendered. */
+  checked: Map<Install, Rendering>;
+}
+
+const IN_MAINTENANCE: Outcome = { action: 'none', status: 'skipped', reason: 'the server is in maintenance' };
+
+/** The steps that bring these servers, and the run's installs on them, to what the settings say. */
+export function convergenceSteps(run: Run, { servers, managesServers, departures, checked }: Convergence): Step[] {
+  const { infra } = run;
+  const dependencies = dependenciesOf(infra, foundersOf(run));
+  const serversById = new Map(servers.map((server) => [serverStepId(server.hostname), server]));
+  const lastOn = new Map<Server, string>();
+  const [serverSteps, joins] = [[] as Step[], [] as Step[]];
+  const installSteps = new Map<Server, Step[]>(servers.map((server) => [server, []]));
+  for (const [id, { needs, after, isJoin }] of dependencies) {
+    const [server, install] = [serversById.get(id), infra.installs.get(id)];
+    if (isJoin) joins.push({ id, needs, after, run: () => ({ action: 'none', status: 'unchanged' }) });
+    if (server) serverSteps.push({ ...serverStep(run, server, managesServers), needs, after });
+    if (!install || !run.installs.has(install)) continue;
+    const evictions = departures.filter(({ view }) => install.kind === 'cluster' && view.cluster.name === install.name);
+    installSteps.get(install.server)?.push({
+      id,
+      info: { kind: install.kind, name: install.name, server: install.server.hostname },
+      needs: [...needs, ...evictions.map(evictionId)],
+      after,
+      follows: lastOn.get(install.server),
+      run: (context) => {
+        if (install.server.maintenance) return IN_MAINTENANCE;
+        if (run.phase === 'check') return checkedOutcome(run, checked.get(install));
+        return new InstallStep(run, install, context)[run.phase]();
+      },
+    });
+    lastOn.set(install.server, id);
+  }
+  const listed = new Map([...serversById.keys()].map((id, index) => [id, index]));
+  serverSteps.sort((a, b) => (listed.get(a.id) ?? 0) - (listed.get(b.id) ?? 0));
+  return [...serverSteps, ...[...installSteps.values()].flat(), ...joins];
+}
+
+function serverStep(run: Run, server: Server, manages: boolean): Step {
+  const { hostname } = server;
+  const locks = server.installs.some((install) => run.installs.has(install));
+  return {
+    id: serverStepId(hostname),
+    info: { kind: 'server', name: hostname, server: hostname, quiet: !manages },
+    milestones: [addressMilestone(hostname)],
+    run: (context) => {
+      if (server.maintenance) return IN_MAINTENANCE;
+      if (run.phase === 'check') return { action: 'unknown', status: 'planned' };
+      return new ServerStep(run, server, context, { manages, locks }).execute();
+    },
+  };
+}
+
+function checkedOutcome(run: Run, rendering: Rendering | undefined): Outcome {
+  if (!rendering) return { action: 'unknown', status: 'planned' };
+  run.copies.update(rendering);
+  const { unknown, note, install } = rendering;
+  const reasons = [
+    ...(unknown.length > 0 ? [`not checked: what depends on ${list(unknown, 3)}`] : []),
+    ...(note ? [note] : []),
+  ];
+  return {
+    action: 'unknown',
+    status: 'planned',
+    reason: reasons.join('; ') || undefined,
+    library: install.package?.library,
+  };
+}
+
+/** Also tells each rollout which newcomers its updates must wait for. */
+function foundersOf(run: Run): Map<Cluster, Install> {
+  const founders = new Map<Cluster, Install>();
+  for (const cluster of run.infra.clusters.values()) {
+    const view = viewOf(run, cluster);
+    const selected = cluster.members.filter((member) => run.installs.has(member));
+    if (!view.admits || selected.length === 0) continue;
+    const founder = run.phase === 'check' ? cluster.members[0] : founderOf(run, view);
+    if (founder) founders.set(cluster, founder);
+    for (const member of run.phase === 'apply' && !founder ? selected : []) {
+      const { server } = member;
+      const isNewcomer = !view.isMember(server) || server === run.replacing?.server;
+      if (isNewcomer && isFirstRole(view, member) && !server.maintenance && !view.unreached.has(server))
+        view.rollout.awaited.add(server.hostname);
+    }
+  }
+  return founders;
+}

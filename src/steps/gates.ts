@@ -1,0 +1,85 @@
+import { hasCode } from '../errors/error.js';
+import { shareOf } from '../graph/limit.js';
+import type { Claim, StepContext } from '../graph/step.js';
+import { isInstalled } from '../runner/record.js';
+import type { Install, Server } from '../settings/infra.js';
+import { viewOf, type ClusterView } from './cluster-view.js';
+import { checkHealth } from './health.js';
+import { Rollout } from './rollout.js';
+import { perRun, type Run } from './run.js';
+
+/** After this long, the members' health is looked at again before a change. */
+const FRESH_MS = 15_000;
+
+const taskservRollout = perRun((run, name: string) => ({
+  rollout: new Rollout(`the taskserv ${name}`),
+  servers: [...run.infra.installs.values()].filter((install) => install.kind === 'taskserv' && install.name === name)
+    .length,
+}));
+
+/** The clusters that a change on this server counts against: those that it is an installed member of. */
+export function hostedClusters(run: Run, server: Server): ClusterView[] {
+  const records = run.hosts.of(server).records;
+  return server.installs.flatMap(({ kind, name, absent }) => {
+    const cluster = kind === 'cluster' && !absent ? run.infra.clusters.get(name) : undefined;
+    const view = cluster && viewOf(run, cluster);
+    return view && isInstalled(records?.get(view.place)?.record) ? [view] : [];
+  });
+}
+
+/** A taskserv changes everywhere at once, unless something sets its `max_unavailable`. */
+export function taskservClaims(run: Run, install: Install): Claim[] {
+  const amount =
+    run.options.maxUnavailable ?? install.entry.max_unavailable ?? install.package?.manifest.max_unavailable;
+  if (install.kind !== 'taskserv' || amount === undefined) return [];
+  const { rollout, servers } = taskservRollout(run, install.name);
+  return [rollout.change(install.id, install.server.hostname, shareOf(amount, servers))];
+}
+
+/** Waits until every one of these clusters can spare the server, and the other claims admit the step too. */
+export async function awaitTurn(
+  run: Run,
+  context: StepContext,
+  server: Server,
+  views: ClusterView[],
+  others: Claim[],
+  judged = views,
+): Promise<void> {
+  const { hostname } = server;
+  const claims = [
+    ...views.map((view) => view.rollout.change(context.id, hostname, view.capacityFor(hostname))),
+    ...others,
+    run.serverLimit.claim(hostname),
+  ];
+  if (claims.length > 1) context.progress('waiting for its turn');
+  try {
+    await context.hold(claims);
+  } catch (error) {
+    // What stood in the way may have come back since it was looked at.
+    if (!hasCode(error, 'too_many_unavailable', 'no_leader')) throw error;
+    await Promise.all(judged.map((view) => view.reassess({ ifOlderThanMs: 1000 })));
+    await context.hold(claims);
+  }
+  for (const view of views) {
+    await view.reassess({ ifOlderThanMs: FRESH_MS });
+    const { down } = view.rollout;
+    if (!down.has(hostname) && down.size >= view.capacityFor(hostname))
+      throw view.rollout.overBudget(hostname, view.capacityFor(hostname), []);
+  }
+}
+
+/** A server is available again only once the clusters on it, which were healthy before, are healthy again. */
+export async function awaitRecovery(
+  run: Run,
+  context: StepContext,
+  server: Server,
+  views: ClusterView[],
+): Promise<void> {
+  for (const view of views.filter(({ rollout }) => !rollout.down.has(server.hostname))) {
+    const record = await run.hosts.of(server).use({ patient: true }, (session) => session.stored(view.place)?.record);
+    const progress = (message: string): void => context.progress(`${view.cluster.name}: ${message}`);
+    const failure = record && (await checkHealth(run, server, view.place, record, { wait: true, progress }));
+    if (failure)
+      throw failure.with({ message: `the cluster ${view.cluster.name} did not recover: ${failure.message}` });
+  }
+}

@@ -1,0 +1,54 @@
+import { toProvisioningError, type ProvisioningError } from '../errors/error.js';
+import { LastLines } from '../events/lines.js';
+import { perform, type Watcher } from '../hosts/perform.js';
+import type { Task } from '../hosts/task.js';
+import { newJobPlace, pathIn, randomId } from '../runner/place.js';
+import { RECORD_FORMAT, type InstallRecord, type Journal } from '../runner/record.js';
+import type { Server } from '../settings/infra.js';
+import { readKept } from './kept.js';
+import type { Workspace } from './run.js';
+
+export const newJournal = (): Journal => ({ format: RECORD_FORMAT, attempt: randomId(), state: 'started' });
+
+/** Removes the folder of a job that has ended. One that is left behind is swept up later. */
+export async function discardJob({ hosts }: Workspace, server: Server, place: string): Promise<void> {
+  await hosts.of(server).discard(`rm -rf ${pathIn(place)}`);
+}
+
+/** Runs the checks of what is installed, in its own environment. Returns the first failure, with what it printed. */
+export async function checkHealth(
+  workspace: Workspace,
+  server: Server,
+  place: string,
+  record: InstallRecord,
+  options: { wait?: boolean; progress?: Watcher['progress'] } = {},
+): Promise<ProvisioningError | undefined> {
+  if (record.checks.length === 0) return undefined;
+  const printed = new LastLines();
+  const watcher: Watcher = {
+    signal: workspace.signal,
+    progress: options.progress ?? (() => undefined),
+    output: (bytes) => printed.add(bytes),
+  };
+  const task: Task = {
+    place: newJobPlace(),
+    journal: newJournal(),
+    home: { place, folder: record.folder },
+    scripts: [],
+    checks: record.checks,
+    checkSource: record.halves[0],
+    awaitsHealth: options.wait ?? false,
+    locked: false,
+  };
+  try {
+    await perform(task, { host: workspace.hosts.of(server), watcher });
+    return undefined;
+  } catch (error) {
+    workspace.signal.throwIfAborted();
+    // What a check prints may hold a secret of the installed version, which this run has not seen.
+    await readKept(workspace, server, place, record).catch(() => undefined);
+    return toProvisioningError(error).with({ details: printed.lines() });
+  } finally {
+    await discardJob(workspace, server, task.place);
+  }
+}

@@ -1,0 +1,108 @@
+import { ProvisioningError } from '../../errors/error.js';
+import type { StepContext } from '../../graph/step.js';
+import { environmentName } from '../../render/variables.js';
+import { randomId } from '../../runner/place.js';
+import type { InstallRecord } from '../../runner/record.js';
+import type { Install } from '../../settings/infra.js';
+import { findAction, runAction } from '../action.js';
+import type { ClusterView } from '../cluster-view.js';
+import { awaitTurn } from '../gates.js';
+import { perRun, type Run } from '../run.js';
+import { founderOf, requireVirgin } from './bootstrap.js';
+import { departuresOf } from './departures.js';
+import { candidates, chooseLeader, isFirstRole, memberVariables, noLeader, onLeader } from './leader.js';
+
+/** How a newcomer gets into its cluster. */
+export interface Entrance {
+  admission: string;
+  bootstrap: boolean;
+  /** PROVISIONING_BOOTSTRAP, or what admit.sh handed over. */
+  variables: Record<string, string>;
+}
+
+/** A script never runs twice at the same time, so admit.sh takes its newcomers in turn. */
+const admissionQueue = perRun((): { last: Promise<unknown> } => ({ last: Promise.resolve() }));
+
+export async function awaitTurnToJoin(
+  run: Run,
+  context: StepContext,
+  view: ClusterView,
+  install: Install,
+  hosted: ClusterView[],
+): Promise<void> {
+  const canEnter = (): boolean =>
+    founderOf(run, view) === install || candidates(view, install.server.hostname).length > 0;
+  const claim = view.rollout.admission(install.id, isFirstRole(view, install), canEnter, () =>
+    noLeader(view, install.server.hostname),
+  );
+  await awaitTurn(run, context, install.server, hosted, [claim], [view, ...hosted]);
+}
+
+/** Starts the cluster's roster, or has a leader admit the newcomer. `hasRun` says which attempt needs no more scripts. */
+export async function enter(
+  run: Run,
+  context: StepContext,
+  view: ClusterView,
+  install: Install,
+  hasRun: (admission: string) => boolean,
+): Promise<Entrance> {
+  const { hostname } = install.server;
+  const record = view.storedOn(install.server)?.record;
+  if (founderOf(run, view) === install) {
+    await requireVirgin(run, view, install, context);
+    const admission =
+      (record?.bootstrap && !record.installed && record.state !== 'done' ? record.admission : undefined) ?? randomId();
+    await view.changeRoster(hostname, () => [view.entryFor(install, admission)]);
+    return { admission, bootstrap: true, variables: { PROVISIONING_BOOTSTRAP: '1' } };
+  }
+  const [due] = departuresOf(run, view).filter(({ kind }) => kind !== 'asked');
+  if (due) {
+    throw new ProvisioningError('eviction_due', `${due.entry.hostname} must be evicted first: ${due.reason}`, {
+      hint: 'Run the command again, and confirm that.',
+    });
+  }
+  const entry = view.entryFor(install, view.rosterEntry(hostname)?.admission ?? randomId());
+  if (hasRun(entry.admission)) return { admission: entry.admission, bootstrap: false, variables: {} };
+
+  const admit = async (): Promise<Map<string, string>> => {
+    const leader = await chooseLeader(run, view, hostname);
+    const script = findAction(leader, 'admit');
+    // Listed first, so that a newcomer which dies halfway can still be evicted.
+    await view.changeRoster(hostname, (members) => [
+      ...members.filter((member) => member.hostname !== hostname),
+      entry,
+    ]);
+    if (!script) return new Map();
+    const declared = install.package?.manifest.outputs ?? {};
+    const isSecret = (key: string): boolean => !Object.hasOwn(declared, key) || declared[key]?.secret === true;
+    const watcher = onLeader(context, leader.install.server.hostname);
+    return (await runAction(run, leader, script, watcher, { variables: memberVariables(entry), isSecret })).outputs;
+  };
+  const queue = admissionQueue(run, view);
+  const admitted = queue.last.then(admit);
+  queue.last = admitted.catch(() => undefined);
+  const variables = Object.fromEntries(
+    [...(await admitted)].map(([key, value]) => [environmentName('JOIN', key), value]),
+  );
+  return { admission: entry.admission, bootstrap: false, variables };
+}
+
+export async function noteJoined(view: ClusterView, install: Install): Promise<void> {
+  const { hostname } = install.server;
+  await view.changeRoster(hostname, (members) =>
+    members.map((member) => (member.hostname === hostname ? { ...member, joined: true } : member)),
+  );
+}
+
+export function refuseRoleChange(install: Install, record: InstallRecord): void {
+  if (record.role === install.role) return;
+  const { hostname } = install.server;
+  throw new ProvisioningError(
+    'role_changed',
+    `${hostname} joined ${install.name} as ${record.role}, and cannot become ${install.role}`,
+    {
+      position: install.locate(),
+      hint: `"provisioning cluster uninstall ${install.name} --server ${hostname}" lets it join anew.`,
+    },
+  );
+}

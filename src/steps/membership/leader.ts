@@ -1,0 +1,73 @@
+import { ProvisioningError } from '../../errors/error.js';
+import type { StepContext } from '../../graph/step.js';
+import type { Watcher } from '../../hosts/perform.js';
+import type { Rendering } from '../../render/renderer.js';
+import type { RosterEntry } from '../../runner/record.js';
+import type { Install } from '../../settings/infra.js';
+import { list } from '../../text/words.js';
+import type { ClusterView } from '../cluster-view.js';
+import { checkHealth } from '../health.js';
+import { modeOf, renderNow } from '../rendering.js';
+import type { Run } from '../run.js';
+
+function firstRoleOf({ cluster }: ClusterView): Install[] {
+  const role = cluster.roles[0] ?? cluster.entries[0]?.role;
+  return cluster.entries.filter((entry) => entry.role === role).sort((a, b) => Number(a.absent) - Number(b.absent));
+}
+
+export const isFirstRole = (view: ClusterView, install: Install): boolean => firstRoleOf(view).includes(install);
+
+/** Installed members of the first role that were available when last looked at. */
+export function candidates(view: ClusterView, except?: string): Install[] {
+  const { rollout } = view;
+  return firstRoleOf(view).filter(
+    ({ server }) =>
+      server.hostname !== except &&
+      view.isMember(server) &&
+      !rollout.down.has(server.hostname) &&
+      !rollout.isChanging(server.hostname),
+  );
+}
+
+/** The first of the candidates that is healthy right now, rendered for running a script on it. */
+export async function chooseLeader(run: Run, view: ClusterView, except?: string): Promise<Rendering> {
+  for (const install of candidates(view, except)) {
+    const record = view.storedOn(install.server)?.record;
+    if (record && !(await checkHealth(run, install.server, view.place, record))) {
+      return renderNow(run, install, modeOf(run, install, record), { lenient: true });
+    }
+    view.rollout.down.set(install.server.hostname, 'is unhealthy');
+  }
+  throw noLeader(view, except);
+}
+
+export function noLeader(view: ClusterView, except?: string): ProvisioningError {
+  const { name } = view.cluster;
+  const others = firstRoleOf(view).filter(({ server }) => server.hostname !== except);
+  const states = others.map(({ server }) => {
+    const unreached = view.unreached.has(server) ? 'cannot be reached' : 'is not a member yet';
+    return `${server.hostname} ${view.rollout.down.get(server.hostname) ?? unreached}`;
+  });
+  const isNew = view.roster().members.length === 0 && view.unreached.size === 0;
+  return new ProvisioningError(
+    'no_leader',
+    `the cluster ${name} has no healthy leader${states.length > 0 ? `: ${list(states, 3)}` : ''}`,
+    {
+      hint: isNew
+        ? `Install it on ${others[0]?.server.hostname ?? 'its first member'} too, which starts it.`
+        : 'Bring a member back. Failing that, --skip-evict removes a member without one, and --bootstrap HOST starts a new cluster.',
+    },
+  );
+}
+
+export const memberVariables = ({ hostname, privateIp, role }: RosterEntry): Record<string, string> => ({
+  PROVISIONING_MEMBER_HOSTNAME: hostname,
+  PROVISIONING_MEMBER_PRIVATE_IP: privateIp,
+  PROVISIONING_MEMBER_ROLE: role,
+});
+
+export const onLeader = (context: StepContext, hostname: string): Watcher => ({
+  signal: context.signal,
+  output: (bytes) => context.output(bytes),
+  progress: (message) => context.progress(`${message} on ${hostname}`),
+});

@@ -1,0 +1,150 @@
+import { ProvisioningError } from '../errors/error.js';
+import { orderByNeeds } from '../graph/order.js';
+import type { Outcome, Step, StepContext } from '../graph/step.js';
+import { runningTimeoutOf } from '../hosts/host.js';
+import { installId, serverStepId, type Server } from '../settings/infra.js';
+import { allEdgesOf, dependenciesOf } from './dependencies.js';
+import { evictionId, type Departure } from './membership/departures.js';
+import { evictionSteps } from './membership/evict.js';
+import type { Run } from './run.js';
+import { uninstall, type Removal } from './uninstall.js';
+
+export interface Deletion {
+  server: Server;
+  reason: string | undefined;
+}
+
+export interface Removals {
+  departures: Departure[];
+  packages: Removal[];
+  servers: Deletion[];
+}
+
+/** An orphan may share its hostname with a server that has moved to another account. */
+function nameOf(run: Run, server: Server): string {
+  return server.orphan && run.infra.servers.has(server.hostname)
+    ? `${server.hostname}@${server.account.name}`
+    : server.hostname;
+}
+
+export const removalId = (run: Run, { kind, name, server }: Removal): string =>
+  installId(kind, name, nameOf(run, server));
+
+/** Evicts, uninstalls, then deletes: the reverse of the order in which it all was made. */
+export function removalSteps(run: Run, { departures, packages, servers }: Removals): Step[] {
+  const evictionsOf = (server: Server, cluster?: string): string[] =>
+    departures
+      .filter(
+        ({ entry, view }) => entry.hostname === server.hostname && (cluster ?? view.cluster.name) === view.cluster.name,
+      )
+      .map(evictionId);
+  const leaving = new Map<Server, Set<string>>();
+  for (const { server, place } of packages) leaving.set(server, (leaving.get(server) ?? new Set<string>()).add(place));
+  const lastOn = new Map<Server, string>();
+  const uninstalls = inReverse(run, packages).map(({ id, needs, removal }): Step => {
+    if (!removal) return { id, needs, run: () => ({ action: 'none', status: 'unchanged' }) };
+    const { server, kind, name } = removal;
+    const before = lastOn.get(server);
+    lastOn.set(server, id);
+    return {
+      id,
+      info: { kind, name, server: server.hostname },
+      needs: [
+        ...needs,
+        ...(before === undefined ? [] : [before]),
+        ...evictionsOf(server, kind === 'cluster' ? name : undefined),
+      ],
+      loss: `uninstall the ${kind} ${name} from ${server.hostname}`,
+      run: (context) => uninstall(run, removal, leaving.get(server) ?? new Set(), context),
+    };
+  });
+  const lastIds = [...lastOn.values(), ...departures.map(evictionId)];
+  const deletions = servers.map(({ server, reason }): Step => {
+    const { hostname } = server;
+    const behind = servers
+      .map((each) => each.server)
+      .filter((other) => other !== server && bastionOf(other) === hostname);
+    const isBastion = [...run.infra.servers.values()].some(
+      (other) => other !== server && bastionOf(other) === hostname,
+    );
+    return {
+      id: serverStepId(nameOf(run, server)),
+      info: { kind: 'server', name: hostname, server: hostname },
+      needs: [
+        lastOn.get(server) ?? [],
+        evictionsOf(server),
+        isBastion ? lastIds : [],
+        behind.map((other) => serverStepId(nameOf(run, other))),
+      ].flat(),
+      loss: `delete the server ${hostname}${run.options.deleteVolumes ? ' with its volumes' : ''}`,
+      run: (context) => deleteServer(run, server, reason, context),
+    };
+  });
+  return [...evictionSteps(run, departures), ...uninstalls, ...deletions];
+}
+
+const bastionOf = ({ settings }: Server): unknown => (settings.ssh as { bastion?: unknown } | undefined)?.bastion;
+
+/** The removals, each after those that depended on it, with the points that join them. */
+function inReverse(run: Run, packages: Removal[]): { id: string; needs: string[]; removal: Removal | undefined }[] {
+  const recordOf = ({ server, place }: Removal) => run.hosts.of(server).records?.get(place)?.record;
+  const newestFirst = packages
+    .toReversed()
+    .sort(
+      (a, b) =>
+        Number(b.kind === 'cluster') - Number(a.kind === 'cluster') ||
+        (recordOf(b)?.since ?? 0) - (recordOf(a)?.since ?? 0),
+    );
+  const removals = new Map(newestFirst.map((removal) => [removalId(run, removal), removal]));
+  const dependents = new Map<string, string[]>([...removals.keys()].map((id) => [id, []]));
+  const edges = packages.length > 1 ? dependenciesOf(run.infra, new Map()) : new Map<string, never>();
+  const reversed = (id: string): string => (edges.get(id)?.isJoin ? `removed/${id}` : id);
+  for (const [id, { isJoin }] of edges) if (isJoin) dependents.set(reversed(id), []);
+  for (const [id, own] of edges) {
+    for (const need of dependents.has(reversed(id)) ? allEdgesOf(run.infra, id, own) : [])
+      dependents.get(reversed(need))?.push(reversed(id));
+  }
+  const fromSettings = orderByNeeds(dependents.keys(), (id) => dependents.get(id) ?? []);
+  // The records know what was required when the settings no longer do.
+  const requiredBy = (id: string): string[] => {
+    const removal = removals.get(id);
+    if (removal?.kind !== 'taskserv' || removal.install?.absent === false) return [];
+    return newestFirst
+      .filter((other) => other.server === removal.server && recordOf(other)?.requires.includes(removal.name))
+      .map((other) => removalId(run, other));
+  };
+  const fromBoth = orderByNeeds(dependents.keys(), (id) => [...(dependents.get(id) ?? []), ...requiredBy(id)]);
+  const order = 'order' in fromBoth ? fromBoth.order : 'order' in fromSettings ? fromSettings.order : [];
+  return order.map((id) => ({ id, needs: dependents.get(id) ?? [], removal: removals.get(id) }));
+}
+
+export function protectionOf(run: Run, server: Server): ProvisioningError | undefined {
+  const isMarked = run.phase !== 'check' && !run.fleet.failureOf(server) && run.fleet.machineOf(server)?.marks.protect;
+  if (!server.protect && !(isMarked && server.settings.protect !== false)) return undefined;
+  return new ProvisioningError('protected', `${server.hostname} is protected`, {
+    hint: `Write "protect: false" for it in the settings${server.orphan ? ', with "state: absent"' : ''}.`,
+  });
+}
+
+export async function deleteServer(
+  run: Run,
+  server: Server,
+  reason: string | undefined,
+  context: StepContext,
+): Promise<Outcome> {
+  context.intend('delete');
+  if (run.phase === 'check') return { action: 'delete', status: 'planned', reason };
+  const machine = run.fleet.machineOf(server);
+  if (!machine) return { action: 'none', status: 'unchanged', reason: 'it does not exist' };
+  if (run.phase === 'plan') return { action: 'delete', status: 'planned', reason, fingerprint: machine.id };
+  const host = run.hosts.of(server);
+  await context.hold([run.serverLimit.claim(server.hostname)]);
+  // Not under another run's hands; but a server that does not answer must still be deletable.
+  await host.reach({ lock: true, progress: (message) => context.progress(message) });
+  context.progress('deleting');
+  await host.expectBoot();
+  await run.fleet.change(server, (account) =>
+    account.delete(machine, runningTimeoutOf(server), { deleteVolumes: run.options.deleteVolumes }),
+  );
+  return { action: 'delete', status: 'changed', reason };
+}

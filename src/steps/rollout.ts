@@ -1,0 +1,81 @@
+import { ProvisioningError } from '../errors/error.js';
+import { Skip, type Claim } from '../graph/step.js';
+import { list } from '../text/words.js';
+
+/** Who is unavailable in a group of servers, and so who may change now. It does no I/O. */
+export class Rollout {
+  /** Hostname → why it is unavailable. */
+  readonly down = new Map<string, string>();
+  /** Newcomers of the first role that this run is still to admit. Until then the cluster is short of them. */
+  readonly awaited = new Set<string>();
+  private readonly changing = new Set<string>();
+  private isMembershipChanging = false;
+  private failedStep: string | undefined;
+
+  constructor(private readonly name: string) {}
+
+  isChanging(hostname: string): boolean {
+    return this.changing.has(hostname);
+  }
+
+  /** For a change to an installed member. One that is unavailable anyway goes first. */
+  change(stepId: string, hostname: string, capacity: number): Claim {
+    const unavailable = (): Set<string> => new Set([...this.down.keys(), ...this.awaited, ...this.changing]);
+    return {
+      admits: () => {
+        this.stopAtFailure();
+        const isFree = !this.isMembershipChanging && this.changing.size < capacity && !this.changing.has(hostname);
+        return isFree && (this.down.has(hostname) || unavailable().size < capacity);
+      },
+      take: () => this.changing.add(hostname),
+      release: (succeeded) => {
+        this.changing.delete(hostname);
+        if (!succeeded) this.failedStep ??= stepId;
+      },
+      refusal: () => this.overBudget(hostname, capacity, [...this.awaited]),
+    };
+  }
+
+  /** For an eviction, which happens alone. */
+  eviction(stepId: string, hostname: string, capacity: number): Claim {
+    const fits = (): boolean => this.down.has(hostname) || this.down.size < capacity;
+    return { ...this.alone(stepId, fits), refusal: () => this.overBudget(hostname, capacity, []) };
+  }
+
+  /** For a newcomer. Those of the first role join one at a time, while nothing else changes. */
+  admission(stepId: string, isFirstRole: boolean, hasLeader: () => boolean, refusal: () => Error): Claim {
+    const claim: Claim = isFirstRole
+      ? this.alone(stepId, hasLeader)
+      : { admits: () => !this.isMembershipChanging && hasLeader(), take: () => undefined, release: () => undefined };
+    return { ...claim, refusal };
+  }
+
+  private alone(stepId: string, condition: () => boolean): Claim {
+    return {
+      admits: () => {
+        this.stopAtFailure();
+        return !this.isMembershipChanging && this.changing.size === 0 && condition();
+      },
+      take: () => (this.isMembershipChanging = true),
+      release: (succeeded) => {
+        this.isMembershipChanging = false;
+        if (!succeeded) this.failedStep ??= stepId;
+      },
+    };
+  }
+
+  private stopAtFailure(): void {
+    if (this.failedStep !== undefined) throw new Skip(this.failedStep);
+  }
+
+  overBudget(hostname: string, capacity: number, awaited: string[]): ProvisioningError {
+    const reasons = [
+      ...[...this.down].filter(([other]) => other !== hostname).map(([other, why]) => `${other} ${why}`),
+      ...awaited.filter((other) => !this.down.has(other)).map((other) => `${other} has not joined`),
+    ];
+    const message = `${this.name} allows ${capacity} unavailable, and ${list(reasons, 3)}`;
+    return new ProvisioningError('too_many_unavailable', message, {
+      hint: `Repair, replace or evict what is down. --max-unavailable ${reasons.length + 1} goes on regardless.`,
+    });
+  }
+}
