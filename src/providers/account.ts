@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../errors/error.js';
 import { formatDuration } from '../text/duration.js';
+import { systemClock, type Clock } from './clock.js';
 import type {
   Difference,
   KeptVolume,
@@ -23,10 +23,12 @@ export class Account {
   private machines = new Map<string, Machine>();
   private nextList: Promise<void> | undefined;
   private lastList: Promise<unknown> = Promise.resolve();
+  private readonly lastMark = new Map<string, Promise<void>>();
 
   constructor(
     private readonly provider: Provider,
     private readonly signal: AbortSignal,
+    private readonly clock: Clock = systemClock,
   ) {}
 
   /** As of the last `refresh`. */
@@ -74,11 +76,18 @@ export class Account {
     await this.waitFor(machine.hostname, 'missing', timeoutMs);
   }
 
-  async mark(machine: Machine, changes: Marks): Promise<void> {
-    const current = this.machine(machine.hostname) ?? machine;
-    const marks = { ...current.marks, ...changes };
-    await this.provider.mark(current, marks);
-    current.marks = marks;
+  /** One at a time for each server, since each call replaces all of its marks. */
+  mark(machine: Machine, changes: Marks): Promise<void> {
+    const { hostname } = machine;
+    const write = async (): Promise<void> => {
+      const current = this.machine(hostname) ?? machine;
+      const marks = { ...current.marks, ...changes };
+      await this.provider.mark(current, marks);
+      current.marks = (this.machine(hostname) ?? current).marks = marks;
+    };
+    const written = this.lastMark.get(hostname)?.then(write, write) ?? write();
+    this.lastMark.set(hostname, written);
+    return written;
   }
 
   /** Removes what the servers shared, if none is left. */
@@ -120,16 +129,16 @@ export class Account {
 
   private async waitFor(hostname: string, goal: State | State[], timeoutMs: number): Promise<void> {
     const wanted = [goal].flat();
-    const deadline = Date.now() + timeoutMs;
+    const deadline = this.clock.now() + timeoutMs;
     for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, LONGEST_POLL_MS)) {
       await this.refresh();
       const state = this.machine(hostname)?.state ?? 'missing';
       if (wanted.includes(state)) return;
-      if (Date.now() >= deadline) {
+      if (this.clock.now() >= deadline) {
         const message = `${hostname} is still ${state}, not ${wanted[0]}, after ${formatDuration(timeoutMs)}`;
         throw new ProvisioningError('not_ready', message, { hint: 'running_timeout sets this deadline.' });
       }
-      await sleep(pause, undefined, { signal: this.signal });
+      await this.clock.sleep(pause, this.signal);
     }
   }
 }

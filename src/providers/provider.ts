@@ -1,11 +1,12 @@
 import type { AccountSettings } from '../../schemas/source/account.js';
 import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Operator } from '../operator.js';
+import type { Clock } from './clock.js';
 
 /** What a provider's module exports as its default. */
 export interface ProviderType {
   traits: Traits;
-  /** Finds mistakes with no network and no credentials. A value that is not known yet is listed in `unknown`. */
+  /** Finds mistakes with no network and no credentials. `unknown` lists keys with no value yet, as KEY or account.KEY. */
   check?(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[];
   open(context: ProviderContext): Provider | Promise<Provider>;
 }
@@ -38,6 +39,8 @@ export interface ProviderContext {
   declared: { hostname: string; publicIp?: string; privateIp?: string }[];
   operator: Operator;
   signal: AbortSignal;
+  /** Default: the system's. */
+  clock?: Clock;
 }
 
 /** A server as its provider sees it. */

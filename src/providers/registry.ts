@@ -3,6 +3,10 @@ import type { ProviderType } from './provider.js';
 type ProviderModule = () => Promise<{ default: ProviderType }>;
 
 const BUILT_IN = new Map<string, ProviderModule>([
+  ['aws', () => import('../../providers/aws/index.js')],
+  ['cloudscale', () => import('../../providers/cloudscale/index.js')],
+  ['hetzner', () => import('../../providers/hetzner/index.js')],
+  ['upcloud', () => import('../../providers/upcloud/index.js')],
   ['local', () => import('../../providers/local/index.js')],
   ['container', () => import('../../providers/container/index.js')],
   ['static', () => import('../../providers/static/index.js')],

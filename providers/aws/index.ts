@@ -1,0 +1,15 @@
+import { cloudType } from '../../src/providers/cloud/type.js';
+
+export default cloudType(
+  {
+    title: 'AWS',
+    hasFirewall: true,
+    prefixes: [16, 28],
+    reserved: 4,
+    subnetPrefix: 24,
+    volumeGb: [1, 65_536],
+    rootGb: 1,
+    userDataBytes: 16_384,
+  },
+  async () => (await import('./cloud.js')).Aws,
+);

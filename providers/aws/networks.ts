@@ -1,0 +1,129 @@
+import type { Filter } from '@aws-sdk/client-ec2';
+import { ProvisioningError } from '../../src/errors/error.js';
+import { contains, formatRange, parseRange } from '../../src/providers/cloud/addresses.js';
+import type { CloudContext, Network, NewServer, Resource } from '../../src/providers/cloud/cloud.js';
+import { Queue } from '../../src/providers/cloud/memo.js';
+import { existingNetwork } from '../../src/providers/cloud/shared.js';
+import { filters, resource, tagged, type Ec2Api } from './api.js';
+import { Vpcs, type Vpc } from './vpcs.js';
+
+interface Subnet extends Resource {
+  vpcId: string;
+  zone: string;
+  range: string;
+  isDefault: boolean;
+}
+
+export interface Placed extends Network {
+  vpcId: string;
+}
+
+const SUBNET_PREFIX = 24;
+
+/** A server joins a subnet, which lies in one zone. A wider range is cut into /24s as servers need them. */
+export class Networks {
+  readonly vpcs: Vpcs;
+  private readonly cuts = new Queue();
+
+  constructor(
+    private readonly api: Ec2Api,
+    private readonly context: CloudContext,
+  ) {
+    this.vpcs = new Vpcs(api, context);
+  }
+
+  async provide(spec: NewServer['spec']): Promise<Placed> {
+    const { range, existing } = this.context.settings.network ?? {};
+    if (!range) return this.existing(existing, spec);
+    const subnet = await this.own(await this.vpcs.provide(range), spec);
+    return { id: subnet.id, vpcId: subnet.vpcId, range: subnet.range };
+  }
+
+  async release(): Promise<void> {
+    const subnets = await this.subnets(this.api.ofInfra);
+    await this.context.shared.sweep('subnet', subnets, ({ id }) =>
+      this.api.repeat((ec2, options) => ec2.deleteSubnet({ SubnetId: id }, options)),
+    );
+    await this.vpcs.release();
+  }
+
+  private async own(vpc: Vpc, { hostname, zone, network_private_ip: address }: NewServer['spec']): Promise<Subnet> {
+    const { owner, shared } = this.context;
+    const prefix = Math.max(SUBNET_PREFIX, parseRange(vpc.range)!.prefix);
+    const fixed = address && formatRange(parseRange(`${address}/${prefix}`)!);
+    const title = `subnet ${fixed || `in ${zone}`}`;
+    const inVpc = (): Promise<Subnet[]> => this.subnets(filters({ 'vpc-id': vpc.id }));
+    const find = async (): Promise<Subnet[]> =>
+      (await inVpc()).filter((each) => (fixed ? each.range === fixed : each.zone === zone)).slice(0, 1);
+    const make = async (): Promise<string> => {
+      const CidrBlock = fixed || this.freeBlock(vpc, prefix, await inVpc(), zone);
+      const TagSpecifications = tagged('subnet', owner.name(zone), owner.labels());
+      const input = { VpcId: vpc.id, CidrBlock, AvailabilityZone: zone, TagSpecifications };
+      return (
+        (await this.api.soon(() => this.api.once((ec2, options) => ec2.createSubnet(input, options)))).Subnet
+          ?.SubnetId ?? ''
+      );
+    };
+    const subnet = await shared.memo.get(title, () => this.cuts.add(() => shared.findOrMake({ title, find, make })));
+    if (subnet.zone === zone) return subnet;
+    const message = `${address} is in the subnet ${subnet.range} of ${subnet.zone}, and ${hostname} is in ${zone}`;
+    throw new ProvisioningError('network_differs', message, {
+      hint: 'Give each zone a /24 of its own, in a wider range.',
+    });
+  }
+
+  /** Where there is a choice, it leaves alone the blocks that hold a fixed address, since their zone is not known here. */
+  private freeBlock(vpc: Vpc, prefix: number, subnets: Subnet[], zone: string): string {
+    const whole = parseRange(vpc.range)!;
+    const size = 1n << BigInt(32 - prefix);
+    const free = Array.from({ length: 2 ** (prefix - whole.prefix) }, (_, index) =>
+      formatRange({ ...whole, prefix, first: whole.first + BigInt(index) * size }),
+    ).filter((block) => !subnets.some(({ range }) => contains(range, block) || contains(block, range)));
+    const isSpokenFor = (block: string): boolean =>
+      this.context.declared.some(({ privateIp = '' }) => contains(block, privateIp));
+    const block = free.findLast((each) => !isSpokenFor(each)) ?? free[0];
+    if (block) return block;
+    throw new ProvisioningError('network_full', `${vpc.range} has no room for a subnet in ${zone}`, {
+      hint: 'Each zone takes a /24, so servers in several zones need a wider range, such as a /16.',
+    });
+  }
+
+  /** A subnet by its id, or one in the VPC of that id or name. With no name, the default VPC's. */
+  private async existing(
+    name: string | undefined,
+    { zone, network_private_ip: address }: NewServer['spec'],
+  ): Promise<Placed> {
+    const subnets = await this.context.shared.memo.get('existing subnets', async () => {
+      if (name?.startsWith('subnet-')) return this.subnets(filters({ 'subnet-id': name }));
+      if (!name) return (await this.subnets([])).filter(({ isDefault }) => isDefault);
+      const vpcs = await this.vpcs.list(filters({ [/^vpc-[0-9a-f]+$/.test(name) ? 'vpc-id' : 'tag:Name']: name }));
+      return this.subnets(filters({ 'vpc-id': existingNetwork(name, vpcs).id }));
+    });
+    const [subnet, second] = subnets.filter(
+      (each) => each.zone === zone && (!address || contains(each.range, address)),
+    );
+    if (subnet && !second) return { id: subnet.id, vpcId: subnet.vpcId };
+    const network = name ? `The network ${name}` : 'The default VPC';
+    const message = `${network} has ${subnet ? 'several subnets' : 'no subnet'} in ${zone}${address ? ` for ${address}` : ''}`;
+    const hint = subnet
+      ? 'network_private_ip, or the id of a subnet as network.existing, picks one.'
+      : 'network.range makes one.';
+    throw new ProvisioningError('unknown_network', message, { hint });
+  }
+
+  private async subnets(Filters: Filter[]): Promise<Subnet[]> {
+    const pages = await this.api.pages(
+      (NextToken) => (ec2, options) => ec2.describeSubnets({ Filters, NextToken }, options),
+    );
+    return pages
+      .flatMap((page) => page.Subnets ?? [])
+      .map((raw) => ({
+        ...resource(raw.SubnetId, raw.Tags),
+        vpcId: raw.VpcId ?? '',
+        zone: raw.AvailabilityZone ?? '',
+        range: raw.CidrBlock ?? '',
+        isDefault: !!raw.DefaultForAz,
+      }))
+      .sort((a, b) => a.range.localeCompare(b.range, 'en', { numeric: true }));
+  }
+}

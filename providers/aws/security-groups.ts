@@ -1,0 +1,140 @@
+import type { IpPermission } from '@aws-sdk/client-ec2';
+import { failedAs } from '../../src/providers/cloud/api-error.js';
+import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
+import { Memo } from '../../src/providers/cloud/memo.js';
+import { ANYWHERE, describeRules, type Rule } from '../../src/providers/cloud/rules.js';
+import { resource, tagged, type Ec2Api } from './api.js';
+import type { Server } from './shapes.js';
+import type { Vpcs } from './vpcs.js';
+
+interface Group extends Resource {
+  vpcId: string | undefined;
+  rules: Rule[];
+}
+
+const ANY = '-1';
+const OPEN = ANYWHERE.map((source) => ({ protocol: ANY, source }));
+
+/**
+ * Servers with the same rules share one group. A group guards both sides, so each also lets the whole VPC in,
+ * and a server with no `firewall` gets one that lets everybody in, as at the other clouds.
+ */
+export class SecurityGroups {
+  private readonly lists = new Memo();
+
+  constructor(
+    private readonly api: Ec2Api,
+    private readonly context: CloudContext,
+    private readonly vpcs: Vpcs,
+  ) {}
+
+  async read(server: Server): Promise<Rule[] | undefined> {
+    const groups = await this.appliedTo(server);
+    const inside = await this.vpcs.ranges(server.vpcId);
+    const rules = groups
+      .flatMap((group) => group.rules)
+      .filter((rule) => rule.protocol !== ANY || !inside.includes(rule.source));
+    return groups.length === 0 || describeRules(rules) === describeRules(OPEN) ? undefined : rules;
+  }
+
+  async write(server: Server, rules: Rule[] | undefined): Promise<void> {
+    const own = (await this.appliedTo(server)).map(({ id }) => id);
+    const Groups = [
+      await this.provide(server.vpcId, rules),
+      ...server.securityGroupIds.filter((id) => !own.includes(id)),
+    ];
+    await this.api.soon(() =>
+      this.api.repeat((ec2, options) => ec2.modifyInstanceAttribute({ InstanceId: server.id, Groups }, options)),
+    );
+  }
+
+  /** The id of a group with exactly these rules. */
+  provide(VpcId: string, rules: Rule[] | undefined): Promise<string> {
+    const { owner, shared } = this.context;
+    const digest = shortDigest(describeRules(rules));
+    const GroupName = `provisioning-${owner.name(digest)}`;
+    const TagSpecifications = tagged('security-group', GroupName, owner.labels({ [LABEL.rules]: digest }));
+    const input = { VpcId, GroupName, Description: 'Managed by provisioning', TagSpecifications };
+    const find = async (): Promise<Group[]> =>
+      (await this.list()).filter(({ vpcId, labels }) => vpcId === VpcId && labels[LABEL.rules] === digest);
+    const make = async (): Promise<string> =>
+      (await this.api.soon(() => this.api.once((ec2, options) => ec2.createSecurityGroup(input, options)))).GroupId ??
+      '';
+    return shared.memo.get(`${GroupName} in ${VpcId}`, async () => {
+      const inside = (await this.vpcs.ranges(VpcId)).map((source) => ({ protocol: ANY, source }));
+      for (let attempts = 1; ; attempts++) {
+        const group = await shared.findOrMake({ title: `security group for ${describeRules(rules)}`, find, make });
+        try {
+          await this.setRules(group, [...inside, ...(rules ?? OPEN)]);
+          this.lists.clear();
+          return group.id;
+        } catch (error) {
+          // Another run, or a call whose reply was lost, has done a part.
+          if (!failedAs(error, 'exists', 'missing') || attempts === 5) throw error;
+          await this.context.patience.sleep(1000 * attempts);
+        }
+      }
+    });
+  }
+
+  async release(): Promise<void> {
+    await this.context.shared.sweep('security group', await this.list(), ({ id }) =>
+      this.api.repeat((ec2, options) => ec2.deleteSecurityGroup({ GroupId: id }, options)),
+    );
+  }
+
+  private async setRules({ id: GroupId, rules: present }: Group, wanted: Rule[]): Promise<void> {
+    const without = (rules: Rule[], others: Rule[]): IpPermission[] =>
+      rules.filter((rule) => !others.some((other) => describeRules([other]) === describeRules([rule]))).map(toRaw);
+    const [lacking, surplus] = [without(wanted, present), without(present, wanted)];
+    if (lacking.length > 0) {
+      await this.api.repeat((ec2, options) =>
+        ec2.authorizeSecurityGroupIngress({ GroupId, IpPermissions: lacking }, options),
+      );
+    }
+    if (surplus.length > 0) {
+      await this.api.repeat((ec2, options) =>
+        ec2.revokeSecurityGroupIngress({ GroupId, IpPermissions: surplus }, options),
+      );
+    }
+  }
+
+  private async appliedTo({ securityGroupIds }: Server): Promise<Group[]> {
+    const own = await this.lists.get(securityGroupIds.join(), () => this.list());
+    return own.filter(({ id }) => securityGroupIds.includes(id));
+  }
+
+  private async list(): Promise<Group[]> {
+    const Filters = this.api.ofInfra;
+    const pages = await this.api.pages(
+      (NextToken) => (ec2, options) => ec2.describeSecurityGroups({ Filters, NextToken }, options),
+    );
+    const groups = pages.flatMap((page) => page.SecurityGroups ?? []);
+    return this.context.shared.own(
+      groups.map((raw) => ({
+        ...resource(raw.GroupId, raw.Tags),
+        vpcId: raw.VpcId,
+        rules: (raw.IpPermissions ?? []).flatMap(fromRaw),
+      })),
+    );
+  }
+}
+
+function toRaw({ protocol, ports, source }: Rule): IpPermission {
+  const isV6 = source.includes(':');
+  const [FromPort, ToPort] = ports ?? (protocol === 'icmp' ? [-1, -1] : []);
+  return {
+    IpProtocol: protocol === 'icmp' && isV6 ? 'icmpv6' : protocol,
+    FromPort,
+    ToPort,
+    ...(isV6 ? { Ipv6Ranges: [{ CidrIpv6: source }] } : { IpRanges: [{ CidrIp: source }] }),
+  };
+}
+
+function fromRaw({ IpProtocol = ANY, FromPort = 0, ToPort = 0, IpRanges = [], Ipv6Ranges = [] }: IpPermission): Rule[] {
+  const protocol = ['icmpv6', '58'].includes(IpProtocol) ? 'icmp' : IpProtocol;
+  const ports: Rule['ports'] = ['tcp', 'udp'].includes(protocol) ? [FromPort, ToPort] : undefined;
+  const sources = [...IpRanges.map(({ CidrIp }) => CidrIp), ...Ipv6Ranges.map(({ CidrIpv6 }) => CidrIpv6)];
+  return sources.flatMap((source) => (source ? [{ protocol, ports, source }] : []));
+}

@@ -1,0 +1,62 @@
+import type { Instance, InstanceBlockDeviceMapping, Volume } from '@aws-sdk/client-ec2';
+import type { CloudServer, CloudVolume } from '../../src/providers/cloud/cloud.js';
+import { resource } from './api.js';
+
+/** A stopped instance shows no sign of the public address that it gets back at its start. */
+export const PUBLIC_LABEL = 'provisioning-public';
+
+export interface Server extends CloudServer {
+  vpcId: string;
+  architecture: string;
+  securityGroupIds: string[];
+  rootVolumeId: string | undefined;
+  deviceNames: string[];
+}
+
+/** A terminated instance stays listed for a while, and is left out. */
+export const STATES: Record<string, CloudServer['state']> = {
+  pending: 'changing',
+  running: 'running',
+  stopping: 'changing',
+  stopped: 'stopped',
+  'shutting-down': 'deleting',
+};
+
+export function toServer(raw: Instance): Server {
+  const { id, labels } = resource(raw.InstanceId, raw.Tags);
+  const disks = raw.BlockDeviceMappings ?? [];
+  const root = disks.find(({ DeviceName }) => DeviceName === raw.RootDeviceName);
+  const state = STATES[raw.State?.Name ?? ''] ?? 'unknown';
+  // Those go with the instance. An adopted one's disks are all kept.
+  const cameWithImage = ({ Ebs }: InstanceBlockDeviceMapping): boolean =>
+    PUBLIC_LABEL in labels && !!Ebs?.DeleteOnTermination;
+  return {
+    id,
+    labels,
+    state,
+    zone: raw.Placement?.AvailabilityZone ?? '',
+    plan: raw.InstanceType ?? '',
+    createdAt: raw.LaunchTime?.getTime() ?? 0,
+    publicIp: raw.PublicIpAddress,
+    privateIp: raw.PrivateIpAddress,
+    isPublic: PUBLIC_LABEL in labels ? labels[PUBLIC_LABEL] === 'true' : state !== 'running' || !!raw.PublicIpAddress,
+    volumeIds: disks.flatMap((disk) => (disk === root || cameWithImage(disk) ? [] : (disk.Ebs?.VolumeId ?? []))),
+    vpcId: raw.VpcId ?? '',
+    architecture: raw.Architecture ?? '',
+    securityGroupIds: (raw.SecurityGroups ?? []).flatMap(({ GroupId }) => GroupId ?? []),
+    rootVolumeId: root?.Ebs?.VolumeId,
+    deviceNames: disks.flatMap(({ DeviceName }) => DeviceName ?? []),
+  };
+}
+
+export function toVolume(raw: Volume): CloudVolume {
+  const { id, labels } = resource(raw.VolumeId, raw.Tags);
+  return {
+    id,
+    labels,
+    zone: raw.AvailabilityZone ?? '',
+    sizeGb: raw.Size ?? 0,
+    serverId: raw.Attachments?.find(({ State }) => State !== 'detached')?.InstanceId,
+    device: `/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_${id.replace('-', '')}`,
+  };
+}

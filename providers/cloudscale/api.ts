@@ -1,0 +1,56 @@
+import type { Failure } from '../../src/providers/cloud/api-error.js';
+import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import { bearerToken, endpoint } from '../../src/providers/cloud/credentials.js';
+import { HttpApi } from '../../src/providers/cloud/http.js';
+import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
+
+export interface Tagged {
+  uuid: string;
+  tags?: Labels;
+}
+
+export class CloudscaleApi extends HttpApi {
+  constructor(private readonly context: CloudContext) {
+    const authorization = bearerToken(context, 'CLOUDSCALE_API_TOKEN');
+    // The maker's clients disagree on whether this variable includes the version.
+    const root = (endpoint(context, 'CLOUDSCALE_API_URL') ?? 'https://api.cloudscale.ch').replace(/\/v1$/, '');
+    super({ title: 'cloudscale.ch', baseUrl: `${root}/v1`, authorization, explain }, context.patience);
+  }
+
+  async ofInfra<Raw extends Tagged>(kind: string): Promise<(Raw & Resource)[]> {
+    return (await this.get<Raw[]>(`/${kind}`, { [`tag:${LABEL.infra}`]: this.context.owner.infra })).map(resource);
+  }
+
+  /** Returns the id. */
+  async make(kind: string, body: object): Promise<string> {
+    return (await this.send<Tagged>('POST', `/${kind}`, body)).uuid;
+  }
+
+  /** The API takes one attribute a request. */
+  async patch(path: string, attribute: string, value: unknown): Promise<void> {
+    await this.send('PATCH', path, { [attribute]: value });
+  }
+
+  async remove(kind: string, id: string): Promise<void> {
+    await this.send('DELETE', `/${kind}/${id}`);
+  }
+}
+
+export function resource<Raw extends Tagged>(raw: Raw): Raw & Resource {
+  return { ...raw, id: raw.uuid, labels: raw.tags ?? {} };
+}
+
+/** There are no error codes: only a `detail`, or complaints by field. */
+function explain(body: unknown, status: number, method: string): { failure?: Failure; text?: string } {
+  if (status >= 500 && !(body as { detail?: unknown }).detail) return {};
+  const parts = Object.entries(body as object).map(([key, value]) =>
+    key === 'detail' ? words(value) : `${key}: ${words(value)}`,
+  );
+  const text = parts.join('; ') || undefined;
+  if (status === 400 && method === 'DELETE') return { failure: 'busy', text };
+  return { failure: status < 500 && /\bquota\b/i.test(text ?? '') ? 'quota' : undefined, text };
+}
+
+function words(value: unknown): string {
+  return typeof value === 'object' && value !== null ? Object.values(value).map(words).join(' ') : String(value);
+}

@@ -1,0 +1,13 @@
+import { cloudType } from '../../src/providers/cloud/type.js';
+
+export default cloudType(
+  {
+    title: 'Hetzner',
+    hasFirewall: true,
+    prefixes: [8, 24],
+    reserved: 2,
+    volumeGb: [10, 10_240],
+    userDataBytes: 32_768,
+  },
+  async () => (await import('./cloud.js')).Hetzner,
+);

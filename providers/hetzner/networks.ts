@@ -1,0 +1,85 @@
+import { ProvisioningError } from '../../src/errors/error.js';
+import { suggest } from '../../src/errors/suggest.js';
+import { ApiError } from '../../src/providers/cloud/api-error.js';
+import type { CloudContext, Network, Progress } from '../../src/providers/cloud/cloud.js';
+import { Queue } from '../../src/providers/cloud/memo.js';
+import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
+import type { HetznerApi, Labelled, Listed } from './api.js';
+import type { Catalogue } from './catalogue.js';
+
+interface RawNetwork extends Labelled {
+  ip_range: string;
+  subnets: { network_zone: string }[];
+  servers: number[];
+}
+
+export class Networks {
+  private readonly joins = new Queue();
+
+  constructor(
+    private readonly api: HetznerApi,
+    private readonly context: CloudContext,
+    private readonly catalogue: Catalogue,
+  ) {}
+
+  async provide(zone: string): Promise<Network | undefined> {
+    const { range, existing } = this.context.settings.network ?? {};
+    if (!range && !existing) return undefined;
+    const networkZone = await this.catalogue.networkZone(zone);
+    if (!networkZone) throw new ProvisioningError('unknown_zone', `There is no zone "${zone}" at Hetzner`);
+    const network = range ? await this.own(range, networkZone) : await this.existing(existing ?? '');
+    if (network.subnets.some((subnet) => subnet.network_zone === networkZone)) return { id: network.id, range };
+    throw new ProvisioningError(
+      'network_differs',
+      `The network ${network.name} does not reach ${zone} (${networkZone})`,
+      {
+        hint: 'A network spans one network zone. Put servers elsewhere on an account of their own.',
+      },
+    );
+  }
+
+  /** One at a time: Hetzner refuses changes to a network while another is under way, and each try costs budget. */
+  join(serverId: string, { id }: Network, ip: string | undefined): Promise<Progress> {
+    const attach = (): Promise<Progress> =>
+      this.api.act(`/servers/${serverId}`, 'attach_to_network', { network: Number(id), ip });
+    return this.joins.add(() => this.context.patience.retry(['busy'], attach));
+  }
+
+  async release(): Promise<void> {
+    await this.context.shared.sweep('network', await this.api.ofInfra<RawNetwork>('networks'), async ({ id }) => {
+      const { network } = await this.api.get<{ network: RawNetwork }>(`/networks/${id}`);
+      // Hetzner would cut them off without a word.
+      if (network.servers.length > 0) throw new ApiError('busy', `the servers ${network.servers.join(', ')} are on it`);
+      await this.api.send('DELETE', `/networks/${id}`);
+    });
+  }
+
+  private async own(range: string, networkZone: string): Promise<Listed<RawNetwork>> {
+    const { owner, shared } = this.context;
+    const subnets = [{ type: 'cloud', network_zone: networkZone, ip_range: range }];
+    const network = await shared.once({
+      title: 'private network',
+      find: async () => shared.own(await this.api.ofInfra<RawNetwork>('networks')),
+      make: () =>
+        this.api.make('network', { name: owner.name('network'), ip_range: range, subnets, labels: owner.labels() }),
+      remove: ({ id }) => this.api.send('DELETE', `/networks/${id}`),
+    });
+    expectRange(network.ip_range, range);
+    return network;
+  }
+
+  private existing(wanted: string): Promise<Listed<RawNetwork>> {
+    return this.context.shared.memo.get('existing network', async () => {
+      const all = await this.api.all<RawNetwork>('networks');
+      const matches = all.filter(({ id, name }) => wanted === name || wanted === id);
+      return existingNetwork(
+        wanted,
+        matches,
+        suggest(
+          wanted,
+          all.map(({ name }) => name),
+        ),
+      );
+    });
+  }
+}

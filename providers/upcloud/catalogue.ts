@@ -1,0 +1,120 @@
+import { ProvisioningError } from '../../src/errors/error.js';
+import { failedAs } from '../../src/providers/cloud/api-error.js';
+import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
+import { Memo } from '../../src/providers/cloud/memo.js';
+import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
+import type { UpCloudApi } from './api.js';
+
+interface Plan {
+  name: string;
+  storage_size: number;
+  storage_tier?: string | null;
+}
+
+interface Template {
+  uuid: string;
+  title: string;
+  size: number;
+}
+
+type ZonePrices = { name: string } & Record<string, { amount: number; price: number } | undefined>;
+
+export const VOLUME_TIER = 'maxiops';
+/** For a plan that includes no disk. */
+const ROOT_GB = 20;
+/** No more are billed in a month. */
+const HOURS = 672;
+
+/** What UpCloud offers, each part read at most once. */
+export class Catalogue {
+  private readonly memo = new Memo();
+
+  constructor(private readonly api: UpCloudApi) {}
+
+  async objections({ zone, plan, image }: MachineSpec): Promise<Objection[]> {
+    const [zones, plans, templates] = await Promise.all([
+      this.list<{ id: string }>('zone'),
+      this.list<Plan>('plan'),
+      this.templates(),
+    ]);
+    const images = image && find(templates, image) ? [image] : templates.map((each) => shortName(each) ?? each.title);
+    return [
+      ...unlessOffered(
+        'zone',
+        zone,
+        zones.map(({ id }) => id),
+        'UpCloud',
+      ),
+      ...unlessOffered(
+        'plan',
+        plan,
+        plans.map(({ name }) => name),
+        'UpCloud',
+      ),
+      ...unlessOffered('image', image, images, 'UpCloud'),
+    ];
+  }
+
+  /** The disk to clone: by default as large and as fast as the plan includes. */
+  async rootDisk(spec: MachineSpec): Promise<{ storage: string; size: number; tier: string }> {
+    const template = find(await this.templates(), spec.image ?? '');
+    if (!template) throw new ProvisioningError('unknown_image', `There is no image "${spec.image}" at UpCloud`);
+    const { includedGb, tier } = await this.included(spec);
+    return { storage: template.uuid, size: spec.root_size_gb ?? Math.max(includedGb || ROOT_GB, template.size), tier };
+  }
+
+  async price(spec: MachineSpec): Promise<Price | undefined> {
+    const { prices } = await this.memo.get('price', () => this.api.get<{ prices: { zone: ZonePrices[] } }>('/price'));
+    const here = prices.zone.find(({ name }) => name === spec.zone);
+    const cents = (item: string): number => (here?.[item] ? here[item].price / here[item].amount : NaN);
+    const { includedGb, tier } = await this.included(spec);
+    const extraGb = Math.max(0, (spec.root_size_gb ?? (includedGb || ROOT_GB)) - includedGb);
+    const hourly = (spec.storages ?? []).reduce(
+      (sum, { size_gb }) => sum + size_gb * cents(`storage_${VOLUME_TIER}`),
+      cents(`server_plan_${spec.plan}`) + (extraGb && extraGb * cents(`storage_${tier}`)),
+    );
+    const currency = !Number.isNaN(hourly) && (await this.currency());
+    return currency ? { monthly: (hourly * HOURS) / 100, currency } : undefined;
+  }
+
+  /** Prices come in the account's currency, which a subaccount may not be allowed to read. */
+  private currency(): Promise<string | undefined> {
+    return this.memo.get('currency', async () => {
+      try {
+        const { account } = await this.api.get<{ account: { username: string } }>('/account');
+        const path = `/account/details/${encodeURIComponent(account.username)}`;
+        return (await this.api.get<{ account: { currency?: string } }>(path)).account.currency;
+      } catch (error) {
+        if (failedAs(error, 'denied', 'missing')) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  private async included({ plan }: MachineSpec): Promise<{ includedGb: number; tier: string }> {
+    const found = (await this.list<Plan>('plan')).find(({ name }) => name === plan);
+    return { includedGb: found?.storage_size ?? 0, tier: found?.storage_tier || VOLUME_TIER };
+  }
+
+  private list<Raw>(kind: string): Promise<Raw[]> {
+    return this.memo.get(kind, () => this.api.list<Raw>(`/${kind}`, kind));
+  }
+
+  private templates(): Promise<Template[]> {
+    return this.memo.get('templates', () => this.api.pages<Template>('/storage/template', 'storage'));
+  }
+}
+
+/** By id, title or short name. Of several with one short name, the plain one has the shortest title. */
+function find(templates: Template[], image: string): Template | undefined {
+  return (
+    templates.find(({ uuid, title }) => image === uuid || image === title) ??
+    templates.filter((each) => shortName(each) === image).sort((a, b) => a.title.length - b.title.length)[0]
+  );
+}
+
+/** `debian-12` for "Debian GNU/Linux 12 (Bookworm)". Only UpCloud's own templates have one. */
+function shortName({ uuid, title }: Template): string | undefined {
+  const [, system, version] = /^([a-z]+)\D*(\d+(?:\.\d+)?)/.exec(title.toLowerCase()) ?? [];
+  return system && uuid.startsWith('01000000-') ? `${system}-${version}` : undefined;
+}

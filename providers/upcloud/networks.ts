@@ -1,0 +1,69 @@
+import { ProvisioningError } from '../../src/errors/error.js';
+import { suggest } from '../../src/errors/suggest.js';
+import type { CloudContext, Network } from '../../src/providers/cloud/cloud.js';
+import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
+import { labelList, listed, type Labelled, type Listed, type UpCloudApi } from './api.js';
+
+interface RawNetwork extends Labelled {
+  name: string;
+  type: string;
+  zone: string;
+  ip_networks: { ip_network: { address: string }[] };
+}
+
+export class Networks {
+  constructor(
+    private readonly api: UpCloudApi,
+    private readonly context: CloudContext,
+  ) {}
+
+  async provide(zone: string): Promise<Network | undefined> {
+    const { range, existing } = this.context.settings.network ?? {};
+    if (range) return this.own(range, zone);
+    if (!existing) return undefined;
+    const here = await this.context.shared.memo.get(`networks in ${zone}`, () => this.list({ zone }));
+    const matches = here.filter(({ id, name }) => existing === name || existing === id);
+    return {
+      id: existingNetwork(
+        existing,
+        matches,
+        suggest(
+          existing,
+          here.map(({ name }) => name),
+        ),
+      ).id,
+    };
+  }
+
+  async release(): Promise<void> {
+    await this.context.shared.sweep('network', await this.list(this.api.ofInfra), (network) => this.remove(network));
+  }
+
+  private async own(range: string, zone: string): Promise<Network> {
+    const { owner, shared } = this.context;
+    const ip_networks = { ip_network: [{ address: range, family: 'IPv4', dhcp: 'yes', dhcp_default_route: 'no' }] };
+    const body = { name: owner.name('network'), zone, ip_networks, labels: labelList(owner.labels()) };
+    const network = await shared.once({
+      title: 'private network',
+      find: async () => shared.own(await this.list(this.api.ofInfra)),
+      make: () => this.api.make('/network', 'network', body),
+      remove: (mine) => this.remove(mine),
+    });
+    expectRange(network.ip_networks.ip_network[0]?.address, range);
+    if (network.zone === zone) return { id: network.id, range };
+    throw new ProvisioningError('network_differs', `The network is in ${network.zone}, and does not reach ${zone}`, {
+      hint: 'Put the servers of another zone on an account of their own.',
+    });
+  }
+
+  /** The list also holds UpCloud's own public and utility networks. */
+  private async list(query: Record<string, string>): Promise<Listed<RawNetwork>[]> {
+    return (await this.api.list<RawNetwork>('/network', 'network', query))
+      .filter(({ type }) => type === 'private')
+      .map(listed);
+  }
+
+  private remove({ id }: { id: string }): Promise<unknown> {
+    return this.api.send('DELETE', `/network/${id}`);
+  }
+}

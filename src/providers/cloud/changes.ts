@@ -1,0 +1,152 @@
+import { randomUUID } from 'node:crypto';
+import type { Difference, MachineSpec } from '../provider.js';
+import { ApiError } from './api-error.js';
+import { isUnknown } from './check.js';
+import type { Cloud, CloudContext, CloudServer, CloudVolume, Started } from './cloud.js';
+import type { Step } from './converge.js';
+import type { Inventory } from './inventory.js';
+import { LABEL } from './labels.js';
+import { describeRules, wantedRules } from './rules.js';
+
+/** A difference, with the next step towards removing it. One that needs a replacement has none. */
+export interface Change extends Difference {
+  step?: Step;
+}
+
+type Storage = NonNullable<MachineSpec['storages']>[number];
+
+const BIRTH_KEYS = { image: LABEL.image, user_data: LABEL.userData, ssh_keys: LABEL.sshKeys };
+
+/** Compares a server with its settings. Creating, planning and updating all go by this. */
+export class Changes {
+  private readonly warned = new Set<string>();
+
+  constructor(
+    private readonly cloud: Cloud,
+    private readonly context: CloudContext,
+    private readonly inventory: Inventory,
+  ) {}
+
+  async of(spec: MachineSpec, server: CloudServer): Promise<Change[]> {
+    const known = (key: string): boolean => !isUnknown(spec.unknown, key);
+    const found = await Promise.all([
+      known('firewall') && known('public_ip') ? this.firewall(spec, server) : [],
+      known('plan') ? this.plan(spec, server) : [],
+      known('root_size_gb') ? this.rootDisk(spec, server) : [],
+      known('storages') ? this.storages(spec, server) : [],
+    ]);
+    return [...found.flat(), ...this.fixedAtBirth(spec, server).filter(({ key }) => known(key))];
+  }
+
+  private fixedAtBirth(spec: MachineSpec, server: CloudServer): Change[] {
+    const labels = this.context.owner.birthLabels(spec);
+    const { range, existing } = this.context.settings.network ?? {};
+    const anyAddress = (range ?? existing) ? (server.privateIp ?? 'an address on the network') : undefined;
+    const pairs = [
+      ['zone', server.zone, spec.zone],
+      ['public_ip', String(server.isPublic), String(spec.public_ip ?? true)],
+      ['network_private_ip', server.privateIp ?? 'none', spec.network_private_ip || anyAddress],
+      // An adopted server has no such labels, and so nothing to compare.
+      ...Object.entries(BIRTH_KEYS).map(([key, label]) => [key, server.labels[label], labels[label]]),
+    ];
+    return pairs.flatMap(([key = '', from, to]) =>
+      from && to && from !== to
+        ? [{ key, from, to: key === 'image' ? (spec.image ?? to) : to, needs: 'replacement' }]
+        : [],
+    );
+  }
+
+  private async firewall(spec: MachineSpec, server: CloudServer): Promise<Change[]> {
+    const { firewall } = this.cloud;
+    // A server keeps its public side, and so its rules, until it is replaced.
+    if (!firewall || !server.isPublic || spec.public_ip === false) return [];
+    const rules = wantedRules(spec);
+    const [from, to] = [describeRules(await firewall.read(server)), describeRules(rules)];
+    const step = { title: 'for its firewall', run: () => firewall.write(server, rules) };
+    return from === to ? [] : [{ key: 'firewall', from, to, needs: 'nothing', step }];
+  }
+
+  private async plan({ plan }: MachineSpec, server: CloudServer): Promise<Change[]> {
+    if (!plan || plan === server.plan) return [];
+    const change = { key: 'plan', from: server.plan, to: plan };
+    if ((await this.cloud.canResize?.(server, plan)) === false) return [{ ...change, needs: 'replacement' }];
+    const step = { title: `to become a ${plan}`, run: () => this.cloud.resize(server, plan) };
+    return [{ ...change, needs: 'restart', step }];
+  }
+
+  private async rootDisk({ root_size_gb: sizeGb }: MachineSpec, server: CloudServer): Promise<Change[]> {
+    const disk = sizeGb && (await this.cloud.rootDisk?.(server));
+    if (!disk || disk.sizeGb === sizeGb) return [];
+    const change = { key: 'root_size_gb', from: String(disk.sizeGb), to: String(sizeGb) };
+    return [{ ...change, ...(sizeGb < disk.sizeGb ? { needs: 'replacement' } : this.growth(disk.id, sizeGb)) }];
+  }
+
+  private async storages({ hostname, storages = [] }: MachineSpec, server: CloudServer): Promise<Change[]> {
+    if (storages.length === 0 && server.volumeIds.length === 0) return [];
+    const volumes = await this.inventory.volumes(hostname);
+    const isAttached = ({ id }: CloudVolume): boolean => server.volumeIds.includes(id);
+    const wanted = storages.flatMap((storage): Change[] => {
+      const named = volumes.filter((volume) => nameOf(volume) === storage.name);
+      const attached = named.find(isAttached);
+      if (attached) return this.size(hostname, storage, attached);
+      const step = { title: `for its volume ${storage.name}`, run: () => this.attach(hostname, storage, server) };
+      const to = describe(storage.name, Math.max(storage.size_gb, named[0]?.sizeGb ?? 0));
+      return [{ key: 'storages', from: named[0] ? `${storage.name} (kept)` : 'none', to, needs: 'nothing', step }];
+    });
+    const unwanted = volumes.filter(
+      (volume) => isAttached(volume) && !storages.some(({ name }) => name === nameOf(volume)),
+    );
+    return [...wanted, ...unwanted.map((volume) => this.detachment(volume, server))];
+  }
+
+  private size(hostname: string, { name, size_gb: sizeGb }: Storage, volume: CloudVolume): Change[] {
+    if (sizeGb < volume.sizeGb && !this.warned.has(volume.id)) {
+      this.warned.add(volume.id);
+      this.context.operator.warn(`The volume ${name} of ${hostname} keeps its ${volume.sizeGb} GB: it cannot shrink`);
+    }
+    if (sizeGb <= volume.sizeGb) return [];
+    const [from, to] = [describe(name, volume.sizeGb), describe(name, sizeGb)];
+    return [{ key: 'storages', from, to, ...this.growth(volume.id, sizeGb) }];
+  }
+
+  private growth(id: string, sizeGb: number): Pick<Change, 'needs' | 'step'> {
+    return {
+      needs: this.cloud.needsStop.includes('grow') ? 'restart' : 'nothing',
+      step: { title: `for the disk ${id} to grow`, run: () => this.cloud.growVolume(id, sizeGb) },
+    };
+  }
+
+  /** With the server stopped, because the volume may be mounted. */
+  private detachment(volume: CloudVolume, server: CloudServer): Change {
+    const step = { title: `to let go of ${nameOf(volume)}`, run: () => this.cloud.detachVolume(volume.id, server) };
+    const from = describe(nameOf(volume), volume.sizeGb);
+    return { key: 'storages', from, to: `${nameOf(volume)} (kept)`, needs: 'restart', step };
+  }
+
+  private async attach(hostname: string, { name, size_gb }: Storage, server: CloudServer): Started {
+    const { owner, shared } = this.context;
+    const labels = owner.labels({ [LABEL.host]: hostname, [LABEL.volume]: name });
+    const wanted = {
+      name: owner.name(hostname, name),
+      zone: server.zone,
+      sizeGb: size_gb,
+      labels,
+      token: randomUUID(),
+    };
+    const volume = await shared.findOrMake({
+      title: `volume ${name} of ${hostname}`,
+      find: async () => (await this.inventory.volumes(hostname)).filter((each) => nameOf(each) === name),
+      make: () => this.cloud.createVolume(wanted),
+      remove: ({ id }) => this.cloud.deleteVolume(id),
+    });
+    if (volume.serverId === server.id) return undefined;
+    // Some clouds would take it away from that server without a word.
+    if (volume.serverId)
+      throw new ApiError('busy', `The volume ${volume.id} is attached to the server ${volume.serverId}`);
+    return this.cloud.attachVolume(volume.id, server);
+  }
+}
+
+export const nameOf = ({ labels }: CloudVolume): string => labels[LABEL.volume] ?? '';
+
+const describe = (name: string, sizeGb: number): string => `${name} (${sizeGb} GB)`;

@@ -1,0 +1,62 @@
+import { ProvisioningError } from '../../errors/error.js';
+import { formatDuration } from '../../text/duration.js';
+import { ApiError } from './api-error.js';
+import type { Progress, Started } from './cloud.js';
+import type { Patience } from './patience.js';
+
+export interface Step {
+  /** Completes "HOST is still waiting …". */
+  title: string;
+  /** The id of the server that it is for. */
+  on?: string;
+  /** Without it, there is nothing to do but wait. */
+  run?: () => Started;
+}
+
+export interface Goal {
+  hostname: string;
+  timeoutMs: number;
+  /** Looks at the provider, and names what to do now. Undefined once all is done. */
+  next: () => Promise<Step | undefined>;
+}
+
+/**
+ * Looks, takes one step, and looks again. No step relies on an earlier one's reply, so a lost reply,
+ * a killed run and a second run at the same time all come to the same thing.
+ */
+export async function converge(patience: Patience, { hostname, timeoutMs, next }: Goal): Promise<void> {
+  const deadline = patience.now() + timeoutMs;
+  const late = ({ title }: Step, cause?: ApiError): ProvisioningError =>
+    new ProvisioningError('not_ready', `${hostname} is still waiting ${title} after ${formatDuration(timeoutMs)}`, {
+      hint: 'running_timeout sets this deadline. The same command takes it up from here.',
+      details: cause && [cause.message],
+    });
+  let done: string | undefined;
+  let failed: { key: string; error: ApiError; attempts: number } | undefined;
+  let looks = 0;
+
+  for (let step = await next(); step; step = await next()) {
+    const key = `${step.on} ${step.title}`;
+    const before = failed?.key === key ? failed : undefined;
+    if (before?.error.spent) throw before.error;
+    // A list may lag behind a step that worked.
+    const isWait = !step.run || key === done;
+    if ((isWait || before) && patience.now() >= deadline) throw late(step, before?.error);
+    if (isWait) {
+      await patience.pause(looks++);
+      continue;
+    }
+    let progress: Progress | void;
+    try {
+      progress = await step.run?.();
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      // Even a final "no" gets one more look: another run may have taken this step.
+      failed = { key, error, attempts: (before?.attempts ?? 0) + 1 };
+      await patience.backOff(error, failed.attempts);
+      continue;
+    }
+    if (progress && !(await patience.until(progress, deadline - patience.now()))) throw late(step);
+    [done, failed, looks] = [key, undefined, 0];
+  }
+}

@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import { ProvisioningError } from '../../errors/error.js';
+import type { MachineSpec } from '../provider.js';
+import { ApiError } from './api-error.js';
+import type { CloudServer, NewServer, Started } from './cloud.js';
+import type { Step } from './converge.js';
+import { isHalfMade } from './inventory.js';
+import type { Job } from './job.js';
+import { LABEL, withMarks } from './labels.js';
+import { parsePublicKey, type PublicKey } from './public-keys.js';
+
+const LIST_LAG_MS = 30_000;
+const HOST_KEYS_MS = 90_000;
+
+/** Takes a server from missing or half-made to running and labelled as finished. */
+export class Creation {
+  private readonly spec: NewServer['spec'];
+  private readonly token = randomUUID();
+  private madeId: string | undefined;
+  private hasAsked = false;
+  private readonly firstSeen = new Map<string, number>();
+
+  constructor(
+    private readonly job: Job,
+    spec: MachineSpec,
+  ) {
+    const { zone, plan, image } = spec;
+    if (!zone || !plan || !image) {
+      throw new ProvisioningError('invalid_server', `${spec.hostname} needs a zone, a plan and an image`);
+    }
+    this.spec = { ...spec, zone, plan, image };
+  }
+
+  async next(): Promise<Step | undefined> {
+    const { job } = this;
+    const twins = await job.tools.inventory.named(job.hostname);
+    const [server] = twins;
+    if (!server) return this.absence();
+    if (twins.length > 1) return this.withdrawal(twins);
+    if (server.state === 'broken') {
+      if (!isHalfMade(server)) throw job.broken(server);
+      if (this.hasAsked) throw job.broken(server, 'The same command deletes it and makes a new one.');
+      // Nothing was ever installed on it.
+      return job.removal(server);
+    }
+    return job.unrest(server) ?? (isHalfMade(server) ? this.finishing(server) : job.power(server, 'running'));
+  }
+
+  private absence(): Step {
+    if (!this.madeId) return { title: 'to be created', run: () => this.create() };
+    if (this.elapsed('absent') < LIST_LAG_MS) return { title: 'to show up' };
+    throw new ApiError('failed', `The provider accepted ${this.job.hostname} as ${this.madeId}, and then dropped it`);
+  }
+
+  /** Of half-made twins the oldest survives. Beside a finished one, a run removes only what it has made itself. */
+  private async withdrawal(twins: CloudServer[]): Promise<Step> {
+    const loser = twins.every(isHalfMade)
+      ? twins.at(-1)
+      : twins.find((twin) => twin.id === this.madeId && isHalfMade(twin));
+    if (loser) return this.job.removal(loser);
+    this.job.tools.inventory.expectWithdrawal(twins);
+    return { title: 'for another run to remove its twin' };
+  }
+
+  private async create(): Started {
+    const { spec, token } = this;
+    const { cloud, context, inventory, placement } = this.job.tools;
+    const stray = inventory.elsewhere(spec.hostname);
+    if (stray) {
+      const account = stray.labels[LABEL.account];
+      throw new ProvisioningError('name_taken', `${spec.hostname} exists already, under the account ${account}`, {
+        hint: `Name the account ${account} again, or run \`server adopt ${spec.hostname} --id ${stray.id}\`.`,
+      });
+    }
+    const keys = publicKeys(spec);
+    const own = { [LABEL.host]: spec.hostname, [LABEL.pending]: 'create', ...context.owner.birthLabels(spec) };
+    const labels = withMarks(context.owner.labels(own), spec.marks);
+    const network = await cloud.network(spec);
+    const [address, groupId] = [placement.address(spec, network), await placement.group(spec)];
+    this.hasAsked = true;
+    const { id, progress } = await cloud.createServer({ spec, labels, keys, network, address, groupId, token });
+    this.madeId = id;
+    return progress;
+  }
+
+  private async finishing(server: CloudServer): Promise<Step | undefined> {
+    const { job, spec } = this;
+    const { cloud, changes, placement, context } = job.tools;
+    const network = cloud.joinNetwork && !server.privateIp && (await cloud.network(spec));
+    if (network) {
+      const run = async (): Started => cloud.joinNetwork?.(server, network, placement.address(spec, network));
+      return { on: server.id, title: 'for its private address', run };
+    }
+    const step = job.change(server, await changes.of(spec, server), 'running');
+    if (step) return step;
+    if (server.hostKeys?.length === 0) {
+      if (this.elapsed('running') < Math.min(HOST_KEYS_MS, job.timeoutMs / 2)) return { title: 'for its host keys' };
+      context.operator.warn(`The provider has no host key for ${spec.hostname}, so the first one seen is trusted`);
+    }
+    return job.setPending(server, undefined);
+  }
+
+  private elapsed(event: string): number {
+    const now = this.job.tools.context.patience.now();
+    if (!this.firstSeen.has(event)) this.firstSeen.set(event, now);
+    return now - this.firstSeen.get(event)!;
+  }
+}
+
+function publicKeys({ hostname, authorizedKeys }: MachineSpec): PublicKey[] {
+  const keys = authorizedKeys.flatMap((line) => parsePublicKey(line) ?? []);
+  if (keys.length === 0 || keys.length < authorizedKeys.length) {
+    const fault = authorizedKeys.length === 0 ? 'no public key to let in' : 'a key that is not an SSH public key';
+    throw new ProvisioningError('invalid_key', `${hostname} has ${fault}`);
+  }
+  return [...new Map(keys.map((key) => [key.text, key])).values()];
+}

@@ -1,0 +1,111 @@
+import { ApiError, failureOfStatus, noReply, type Failure } from './api-error.js';
+import type { Patience } from './patience.js';
+
+type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+
+export interface Dialect {
+  title: string;
+  baseUrl: string;
+  authorization: string;
+  /** Picks the code and the wording out of an error reply. The rest of a body is never shown: it may hold passwords. */
+  explain(body: unknown, status: number, method: Method): { failure?: Failure; text?: string };
+  /** The gap to leave between requests, going by the headers of a reply. */
+  spacingMs?(headers: Headers): number;
+}
+
+const READ_TIMEOUT_MS = 30_000;
+const WRITE_TIMEOUT_MS = 180_000;
+
+/** A JSON API. It repeats only what is safe to repeat: whoever sends a POST must look before sending it again. */
+export class HttpApi {
+  private nextSlot = 0;
+  private spacingMs = 0;
+
+  constructor(
+    private readonly dialect: Dialect,
+    private readonly patience: Patience,
+  ) {}
+
+  get<Reply>(path: string, query: Record<string, string | number> = {}): Promise<Reply> {
+    const search = new URLSearchParams(Object.entries(query).map(([key, value]) => [key, String(value)])).toString();
+    return this.send('GET', search ? `${path}?${search}` : path);
+  }
+
+  send<Reply = unknown>(method: Method, path: string, body?: unknown): Promise<Reply> {
+    const failures: Failure[] = [
+      'throttled',
+      'unreachable',
+      ...(method === 'POST' ? [] : (['unsure', 'busy'] as const)),
+    ];
+    return this.patience.retry(failures, async () => {
+      await this.takeTurn();
+      return (await this.exchange(method, path, body)) as Reply;
+    });
+  }
+
+  private takeTurn(): Promise<void> {
+    const now = this.patience.now();
+    const slot = Math.max(this.nextSlot, now);
+    this.nextSlot = slot + this.spacingMs;
+    return this.patience.sleep(slot - now);
+  }
+
+  private async exchange(method: Method, path: string, body: unknown): Promise<unknown> {
+    const subject = `${method} ${path.split('?')[0]} at ${this.dialect.title}`;
+    const { response, text } = await this.fetch(method, path, body).catch((error: unknown) => {
+      this.patience.signal.throwIfAborted();
+      throw noReply(error, subject);
+    });
+    this.spacingMs = this.dialect.spacingMs?.(response.headers) ?? 0;
+    const reply = parse(text);
+    if (response.ok) {
+      if (reply !== undefined || (text === '' && method !== 'GET')) return reply;
+      throw new ApiError('unsure', `${subject} got a reply that is not JSON`, { hint: 'Check the endpoint.' });
+    }
+    const explained = this.dialect.explain(reply ?? {}, response.status, method);
+    const retryAfterMs = this.retryAfter(response.headers.get('retry-after'));
+    const failure = explained.failure ?? failureOfStatus(response.status);
+    const error = new ApiError(failure, `${subject} failed: ${explained.text ?? `HTTP ${response.status}`}`, {
+      retryAfterMs,
+    });
+    // The limit is the account's, so the other requests wait as well.
+    if (failure === 'throttled') this.holdBack(Math.min(retryAfterMs ?? 0, READ_TIMEOUT_MS));
+    throw error;
+  }
+
+  private holdBack(milliseconds: number): void {
+    this.nextSlot = Math.max(this.nextSlot, this.patience.now() + milliseconds);
+  }
+
+  private fetch(method: Method, path: string, body: unknown): Promise<{ response: Response; text: string }> {
+    return this.patience.within(method === 'GET' ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS, async (signal) => {
+      const response = await fetch(this.dialect.baseUrl + path, {
+        method,
+        signal,
+        redirect: 'manual',
+        headers: {
+          accept: 'application/json',
+          authorization: this.dialect.authorization,
+          'user-agent': 'provisioning',
+          ...(body !== undefined && { 'content-type': 'application/json' }),
+        },
+        body: body === undefined ? undefined : JSON.stringify(body),
+      });
+      return { response, text: await response.text() };
+    });
+  }
+
+  private retryAfter(header: string | null): number | undefined {
+    if (!header) return undefined;
+    const milliseconds = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - this.patience.now();
+    return milliseconds > 0 ? milliseconds : undefined;
+  }
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}

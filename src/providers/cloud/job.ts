@@ -1,0 +1,105 @@
+import { ProvisioningError } from '../../errors/error.js';
+import { ApiError, unlessMissing } from './api-error.js';
+import type { Change, Changes } from './changes.js';
+import type { Cloud, CloudContext, CloudServer } from './cloud.js';
+import { converge, type Step } from './converge.js';
+import type { Inventory } from './inventory.js';
+import { LABEL, withLabels } from './labels.js';
+import type { Placement } from './placement.js';
+
+const LONGEST_SHUTDOWN_MS = 120_000;
+
+export interface Tools {
+  cloud: Cloud;
+  context: CloudContext;
+  inventory: Inventory;
+  changes: Changes;
+  placement: Placement;
+}
+
+export type Power = 'running' | 'stopped';
+
+/** One piece of work on one server, under one deadline. Each step it names follows from the server as just seen. */
+export class Job {
+  private readonly askedToStop = new Map<string, number>();
+
+  constructor(
+    readonly tools: Tools,
+    readonly hostname: string,
+    readonly timeoutMs: number,
+  ) {}
+
+  run(next: () => Promise<Step | undefined>): Promise<void> {
+    return converge(this.tools.context.patience, { hostname: this.hostname, timeoutMs: this.timeoutMs, next });
+  }
+
+  /** Runs on the server with this id, whenever it is at rest. */
+  runOn(id: string, next: (server: CloudServer) => Promise<Step | undefined> | Step | undefined): Promise<void> {
+    return this.run(async () => {
+      const server = (await this.tools.inventory.named(this.hostname)).find((each) => each.id === id);
+      if (!server) throw new ProvisioningError('server_missing', `${this.hostname} (${id}) no longer exists`);
+      if (server.state === 'broken') throw this.broken(server);
+      return this.unrest(server) ?? next(server);
+    });
+  }
+
+  broken({ id }: CloudServer, hint = '`server replace` makes a new one.'): ApiError {
+    return new ApiError('failed', `The provider reports ${this.hostname} (${id}) as failed`, { hint });
+  }
+
+  unrest({ state, locked }: CloudServer): Step | undefined {
+    if (!locked && (state === 'running' || state === 'stopped')) return undefined;
+    return { title: state === 'deleting' ? 'to be deleted' : 'for the provider' };
+  }
+
+  power(server: CloudServer, wanted: Power): Step | undefined {
+    const { cloud, context } = this.tools;
+    if (server.state === wanted) return undefined;
+    if (wanted === 'running') return { on: server.id, title: 'to start', run: () => cloud.start(server) };
+    const now = context.patience.now();
+    const since = this.askedToStop.get(server.id) ?? now;
+    this.askedToStop.set(server.id, since);
+    // A system may ignore the power button.
+    const force = now - since >= Math.min(this.timeoutMs / 2, LONGEST_SHUTDOWN_MS);
+    return {
+      on: server.id,
+      title: force ? 'to be switched off' : 'to shut down',
+      run: () => cloud.stop(server, force),
+    };
+  }
+
+  /** Makes the changes, with one restart for all that need it, and leaves the server as `power` says. */
+  change(server: CloudServer, changes: Change[], power: Power): Step | undefined {
+    const live = changes.find(({ needs }) => needs === 'nothing')?.step;
+    if (live) return { ...live, on: server.id };
+    const cold = changes.find(({ needs }) => needs === 'restart')?.step;
+    if (!cold) return this.power(server, power);
+    // The label tells a later run that the server is not meant to stay down.
+    if (power === 'running' && !server.labels[LABEL.pending]) return this.setPending(server, 'restart');
+    return this.power(server, 'stopped') ?? { ...cold, on: server.id };
+  }
+
+  setPending(server: CloudServer, job: 'restart' | undefined): Step | undefined {
+    if (server.labels[LABEL.pending] === job) return undefined;
+    const labels = withLabels(server.labels, { [LABEL.pending]: job });
+    const title = `to be labelled ${job ? 'pending' : 'finished'}`;
+    return { on: server.id, title, run: () => this.tools.inventory.setLabels(server, labels) };
+  }
+
+  /** Volumes come off a server that has shut down, so that they are whole and no cloud deletes them along with it. */
+  async removal(server: CloudServer, deleteVolumes = false): Promise<Step> {
+    const { cloud, inventory } = this.tools;
+    const { id: on, state, volumeIds } = server;
+    if (server.locked || state === 'changing' || state === 'deleting') return this.unrest(server)!;
+    if (state === 'running' && (volumeIds.length > 0 || cloud.needsStop.includes('delete'))) {
+      return this.power(server, 'stopped')!;
+    }
+    const [attached] = volumeIds;
+    if (attached) return { on, title: `to let go of ${attached}`, run: () => cloud.detachVolume(attached, server) };
+    // Before the server: once that is gone, the same command would find nothing left to do.
+    const volumes = deleteVolumes ? await inventory.volumes(this.hostname) : [];
+    const doomed = volumes.find(({ serverId = on }) => serverId === on);
+    if (doomed) return { on, title: `for ${doomed.id} to go`, run: () => unlessMissing(cloud.deleteVolume(doomed.id)) };
+    return { on, title: 'to be deleted', run: () => unlessMissing(cloud.deleteServer(server)) };
+  }
+}

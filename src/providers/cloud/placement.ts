@@ -1,0 +1,74 @@
+import { ProvisioningError } from '../../errors/error.js';
+import { formatAddress, parseRange } from './addresses.js';
+import type { Cloud, CloudContext, Network, NewServer, Resource } from './cloud.js';
+import { hostnameOf, type Inventory } from './inventory.js';
+import { LABEL, labelValue, shortDigest } from './labels.js';
+
+/** No cloud keeps more than these for itself at the start of a range. */
+const RESERVED = 4n;
+
+/** Chooses a new server's private address, and the group that keeps it away from its fellow members. */
+export class Placement {
+  private readonly chosenAddresses = new Map<string, string>();
+  private readonly chosenGroups = new Map<string, string>();
+
+  constructor(
+    private readonly cloud: Cloud,
+    private readonly context: CloudContext,
+    private readonly inventory: Inventory,
+  ) {}
+
+  /**
+   * Undefined leaves it to the provider. That is not done beside fixed addresses, one of which it might hand out.
+   * The choice follows from the hostname, so that other runs and a replacement mostly make the same one.
+   */
+  address({ hostname, network_private_ip }: NewServer['spec'], network: Network | undefined): string | undefined {
+    if (network_private_ip) return network_private_ip;
+    const range = parseRange(network?.range ?? '');
+    const fixed = this.context.declared.flatMap(({ privateIp }) => privateIp || []);
+    if (!range || fixed.length === 0) return undefined;
+    this.chosenAddresses.delete(hostname);
+    const others = this.inventory.known().filter((server) => hostnameOf(server) !== hostname);
+    const taken = new Set([...fixed, ...this.chosenAddresses.values(), ...others.map(({ privateIp }) => privateIp)]);
+    const count = range.last - range.first - RESERVED;
+    const start = BigInt(`0x${shortDigest(hostname)}`);
+    for (let step = 0n; step < count; step++) {
+      // From the top, since people number from the bottom.
+      const address = formatAddress(range.last - 1n - (((start % (count / 2n)) + step) % count));
+      if (taken.has(address)) continue;
+      this.chosenAddresses.set(hostname, address);
+      return address;
+    }
+    throw new ProvisioningError('network_full', `${network?.range} has no address left for ${hostname}`);
+  }
+
+  /** A server can be in one group only, so its first cluster decides. A full group is followed by another. */
+  async group({ hostname, clusterNames: [cluster], zone }: NewServer['spec']): Promise<string | undefined> {
+    if (cluster === undefined) return undefined;
+    for (let number = 1; ; number++) {
+      const group = await this.numberedGroup(`${cluster}-${number}`, zone);
+      if (this.members(group, hostname) >= this.cloud.groups.limit) continue;
+      this.chosenGroups.set(hostname, group.id);
+      return group.id;
+    }
+  }
+
+  /** Those that it has, and those on their way. */
+  private members(group: Resource, besides: string): number {
+    const present = this.inventory.known().filter(({ groupId }) => groupId === group.id);
+    const coming = [...this.chosenGroups].filter(([, id]) => id === group.id).map(([hostname]) => hostname);
+    return new Set([...present.map(hostnameOf), ...coming].filter((hostname) => hostname !== besides)).size;
+  }
+
+  private numberedGroup(title: string, zone: string): Promise<Resource> {
+    const { owner, shared } = this.context;
+    const { groups } = this.cloud;
+    const value = labelValue(`${title}-${zone}`);
+    return shared.once({
+      title: `placement group ${value}`,
+      find: async () => shared.own(await groups.list()).filter(({ labels }) => labels[LABEL.cluster] === value),
+      make: () => groups.create({ name: owner.name(value), zone, labels: owner.labels({ [LABEL.cluster]: value }) }),
+      remove: (group) => groups.remove(group),
+    });
+  }
+}

@@ -1,0 +1,38 @@
+import type { Patience } from './patience.js';
+
+/** So many requests go out at once before the spacing applies, so that a small infra never waits. */
+const BURST = 30;
+
+/** One repeated question, asked once for all who wait for its answer. */
+export class Poller<Item> {
+  private upcoming: Promise<Item[]> | undefined;
+  private previous: Promise<unknown> = Promise.resolve();
+  private paidUntil = 0;
+
+  constructor(
+    private readonly patience: Patience,
+    private readonly ask: () => Promise<Item[]>,
+    /** In the long run, one page is asked for in each `spacingMs`. */
+    private readonly pace: { spacingMs: number; pageSize: number },
+  ) {}
+
+  /** An answer that was asked for after this call. */
+  next(): Promise<Item[]> {
+    this.upcoming ??= this.previous.then(() => this.poll());
+    this.previous = this.upcoming.catch(() => undefined);
+    return this.upcoming;
+  }
+
+  private async poll(): Promise<Item[]> {
+    const { spacingMs, pageSize } = this.pace;
+    try {
+      await this.patience.sleep(this.paidUntil - BURST * spacingMs - this.patience.now());
+    } finally {
+      this.upcoming = undefined;
+    }
+    const items = await this.ask();
+    const pages = Math.max(1, Math.ceil(items.length / pageSize));
+    this.paidUntil = Math.max(this.paidUntil, this.patience.now()) + pages * spacingMs;
+    return items;
+  }
+}

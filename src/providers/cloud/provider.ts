@@ -1,0 +1,200 @@
+import { messageOf, ProvisioningError } from '../../errors/error.js';
+import type * as Api from '../provider.js';
+import { ApiError, unlessMissing } from './api-error.js';
+import { Changes, nameOf, type Change } from './changes.js';
+import { isUnknown } from './check.js';
+import type { Cloud, CloudContext } from './cloud.js';
+import { Creation } from './creation.js';
+import { hostnameOf, Inventory } from './inventory.js';
+import { Job, type Power, type Tools } from './job.js';
+import { LABEL, marksOf, Owner, withMarks } from './labels.js';
+import { Patience } from './patience.js';
+import { Placement } from './placement.js';
+import { SharedResources } from './shared.js';
+
+const DEFAULT_TIMEOUT_MS = 300_000;
+
+/** All that the clouds have in common, on top of the calls of one. */
+export class CloudProvider implements Api.Provider {
+  private readonly tools: Tools;
+
+  constructor(given: Api.ProviderContext, connect: (context: CloudContext) => Cloud) {
+    const owner = new Owner(given.infraName, given.accountName);
+    const patience = new Patience(given.signal, given.clock);
+    const context = { ...given, owner, patience, shared: new SharedResources(owner, patience, given.operator) };
+    const cloud = connect(context);
+    const inventory = new Inventory(cloud, context);
+    const [changes, placement] = [new Changes(cloud, context, inventory), new Placement(cloud, context, inventory)];
+    this.tools = { cloud, context, inventory, changes, placement };
+  }
+
+  list(): Promise<Api.Machine[]> {
+    return this.tools.inventory.machines();
+  }
+
+  async create(spec: Api.MachineSpec, halfMade?: Api.Machine, timeoutMs?: number): Promise<void> {
+    const job = this.job(spec, timeoutMs);
+    const known = this.tools.inventory.known().find(({ id }) => id === halfMade?.id);
+    if (known?.labels[LABEL.pending] === 'restart') return this.change(job, spec, known.id, 'running', () => true);
+    const [objection] = await this.strandedVolumes(spec);
+    if (objection) throw new ProvisioningError('volume_elsewhere', objection.message, { hint: objection.hint });
+    const creation = new Creation(job, spec);
+    await job.run(() => creation.next());
+  }
+
+  start(machine: Api.Machine, timeoutMs?: number): Promise<void> {
+    return this.switch(machine, 'running', timeoutMs);
+  }
+
+  stop(machine: Api.Machine, timeoutMs?: number): Promise<void> {
+    return this.switch(machine, 'stopped', timeoutMs);
+  }
+
+  async delete(machine: Api.Machine, timeoutMs?: number, { deleteVolumes }: Api.Removal = {}): Promise<void> {
+    const { cloud, context, inventory } = this.tools;
+    const job = this.job(machine, timeoutMs);
+    await job.run(async () => {
+      // Half-made twins go first, so that a killed run still finds the server that it was asked to delete.
+      const twins = await inventory.named(machine.hostname);
+      if (twins.length > 1) return job.removal(twins.findLast(({ id }) => id !== machine.id)!);
+      // A list of several pages can skip a server while others are deleted.
+      const server = twins[0] ?? (await cloud.findServer(machine.id));
+      if (!server || !context.owner.owns(server.labels)) return undefined;
+      if (server.id !== machine.id && !server.labels[LABEL.pending]) {
+        throw new ProvisioningError('server_changed', `Another run has made ${machine.hostname} anew, so it stays`);
+      }
+      return job.removal(server, deleteVolumes);
+    });
+  }
+
+  async mark(machine: Api.Machine, marks: Api.Marks): Promise<void> {
+    const server = (await this.tools.inventory.recent()).find(({ id }) => id === machine.id);
+    if (!server) throw new ProvisioningError('server_missing', `${machine.hostname} (${machine.id}) no longer exists`);
+    await this.tools.inventory.setLabels(server, withMarks(server.labels, marks));
+  }
+
+  async release({ deleteVolumes }: Api.Removal = {}): Promise<void> {
+    const { cloud, context, inventory } = this.tools;
+    if ((await inventory.servers()).length > 0) return;
+    context.shared.memo.clear();
+    for (const volume of deleteVolumes ? await inventory.volumes() : []) {
+      if (!volume.serverId) await unlessMissing(cloud.deleteVolume(volume.id));
+      else context.operator.warn(`The volume ${volume.id} is kept, because the server ${volume.serverId} uses it`);
+    }
+    await context.shared.sweep('placement group', await cloud.groups.list(), (group) => cloud.groups.remove(group));
+    await cloud.release();
+  }
+
+  async checkCatalogue(specs: Api.MachineSpec[]): Promise<Api.ServerObjection[]> {
+    const each = specs.map(async (spec) => {
+      const objections = await Promise.all([
+        this.tools.cloud.objections(known(spec)),
+        this.strandedVolumes(known(spec)),
+      ]);
+      return objections.flat().map((objection) => ({ ...objection, hostname: spec.hostname }));
+    });
+    return (await Promise.all(each)).flat();
+  }
+
+  async differences(spec: Api.MachineSpec, machine: Api.Machine): Promise<Api.Difference[]> {
+    const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
+    const changes = server ? await this.tools.changes.of(spec, server) : [];
+    return changes.map(({ key, from, to, needs }) => ({ key, from, to, needs }));
+  }
+
+  async update(spec: Api.MachineSpec, machine: Api.Machine, asked: Api.Difference[], timeoutMs: number): Promise<void> {
+    const mayRestart = asked.some(({ needs }) => needs === 'restart');
+    const isAsked = ({ key, needs }: Change): boolean =>
+      asked.some((difference) => difference.key === key) && (mayRestart || needs === 'nothing');
+    if (asked.some(({ key }) => key === 'plan')) {
+      const objection = (await this.tools.cloud.objections(known(spec))).find(({ key }) => key === 'plan');
+      if (objection) throw new ProvisioningError('unknown_plan', objection.message, { hint: objection.hint });
+    }
+    const power = machine.state === 'stopped' ? 'stopped' : 'running';
+    await this.change(this.job(machine, timeoutMs), spec, machine.id, power, isAsked);
+  }
+
+  async price(spec: Api.MachineSpec): Promise<Api.Price | undefined> {
+    const keys = ['zone', 'plan', 'storages', 'root_size_gb', 'public_ip'];
+    const price = keys.some((key) => isUnknown(spec.unknown, key)) ? undefined : await this.tools.cloud.price?.(spec);
+    return price && { ...price, monthly: Math.round(price.monthly * 100) / 100 };
+  }
+
+  async adopt({ hostname, marks }: Api.MachineSpec, id: string): Promise<void> {
+    const { cloud, context, inventory } = this.tools;
+    const server = /^[\w-]+$/.test(id) ? await cloud.findServer(id) : undefined;
+    if (!server)
+      throw new ProvisioningError('server_missing', `The account ${context.accountName} has no server ${id}`);
+    const { [LABEL.infra]: infra = context.owner.infra, [LABEL.host]: host = hostname } = server.labels;
+    if (infra !== context.owner.infra || host !== hostname) {
+      throw new ProvisioningError('server_owned', `The server ${id} is ${host} of the infra ${infra}`, {
+        hint: 'To take it over, first take its provisioning labels off at the provider.',
+      });
+    }
+    const rival = (await inventory.named(hostname)).find((each) => each.id !== server.id);
+    if (rival) throw new ProvisioningError('duplicate_server', `${hostname} exists already, as the server ${rival.id}`);
+    const labels = { ...server.labels, ...context.owner.labels({ [LABEL.host]: hostname }) };
+    const kept = marksOf(server.labels);
+    await inventory.setLabels(server, withMarks(labels, { ...kept, ...marks, protect: marks.protect || kept.protect }));
+  }
+
+  async keptVolumes(): Promise<Api.KeptVolume[]> {
+    return (await this.tools.inventory.volumes())
+      .filter(({ serverId }) => !serverId)
+      .map((volume) => ({ name: nameOf(volume), hostname: hostnameOf(volume), sizeGb: volume.sizeGb, id: volume.id }));
+  }
+
+  private job({ hostname }: { hostname: string }, timeoutMs = DEFAULT_TIMEOUT_MS): Job {
+    return new Job(this.tools, hostname, timeoutMs);
+  }
+
+  private switch(machine: Api.Machine, power: Power, timeoutMs: number | undefined): Promise<void> {
+    const job = this.job(machine, timeoutMs);
+    return job.runOn(machine.id, (server) => {
+      if (server.labels[LABEL.pending] !== 'create')
+        return job.power(server, power) ?? job.setPending(server, undefined);
+      const hint = '`server create` finishes it, and `server delete` removes it.';
+      throw new ProvisioningError('half_made', `${machine.hostname} is only half made`, { hint });
+    });
+  }
+
+  private async change(
+    job: Job,
+    spec: Api.MachineSpec,
+    id: string,
+    power: Power,
+    isAsked: (change: Change) => boolean,
+  ): Promise<void> {
+    const { changes, context } = this.tools;
+    try {
+      await job.runOn(id, async (server) => {
+        const left = (await changes.of(spec, server)).filter(isAsked);
+        return job.change(server, left, power) ?? job.setPending(server, undefined);
+      });
+    } catch (error) {
+      // A plan that is sold out must not leave the server down.
+      if (error instanceof ApiError && !error.transient) {
+        await job
+          .runOn(id, (server) => job.power(server, power) ?? job.setPending(server, undefined))
+          .catch((failure) => context.operator.warn(`${job.hostname} may still be stopped: ${messageOf(failure)}`));
+      }
+      throw error;
+    }
+  }
+
+  private async strandedVolumes({ hostname, zone, storages = [] }: Api.MachineSpec): Promise<Api.Objection[]> {
+    if (!zone || storages.length === 0) return [];
+    return (await this.tools.inventory.volumes(hostname))
+      .filter((volume) => volume.zone !== zone && storages.some(({ name }) => name === nameOf(volume)))
+      .map((volume) => ({
+        key: 'zone',
+        message: `The volume ${nameOf(volume)} of ${hostname} is in ${volume.zone}, and cannot follow it to ${zone}`,
+        hint: 'Keep the zone, or give the storage another name to start with an empty one.',
+      }));
+  }
+}
+
+/** Without the keys whose references are not set. */
+function known(spec: Api.MachineSpec): Api.MachineSpec {
+  return Object.fromEntries(Object.entries(spec).filter(([key]) => !isUnknown(spec.unknown, key))) as Api.MachineSpec;
+}

@@ -1,0 +1,15 @@
+export interface PublicKey {
+  type: string;
+  blob: Buffer;
+  /** Without the comment. */
+  text: string;
+}
+
+/** One line as in a `.pub` file. */
+export function parsePublicKey(line: string): PublicKey | undefined {
+  const [, type = '', base64 = ''] = /^(\S+)[ \t]+([A-Za-z0-9+/]+=*)(?:[ \t].*)?$/.exec(line.trim()) ?? [];
+  const blob = Buffer.from(base64, 'base64');
+  // The encoded key starts with its own type.
+  const isKey = blob.length > 4 && blob.subarray(4, 4 + blob.readUInt32BE()).toString() === type;
+  return isKey ? { type, blob, text: `${type} ${base64}` } : undefined;
+}

@@ -1,0 +1,122 @@
+import { ProvisioningError } from '../../errors/error.js';
+import type { Operator } from '../../operator.js';
+import { ApiError, failedAs, unlessMissing } from './api-error.js';
+import type { Resource } from './cloud.js';
+import type { Owner } from './labels.js';
+import { Memo } from './memo.js';
+import type { Patience } from './patience.js';
+
+/** How long another run may take to withdraw its copy, and a list to show a new one. */
+const SETTLE_MS = 10_000;
+
+export interface Wanted<Item extends { id: string }> {
+  /** Such as "network in fsn1". It tells one wanted thing from another. */
+  title: string;
+  find: () => Promise<Item[]>;
+  /** Returns the id. */
+  make: () => Promise<string>;
+  /** Only ever given what `make` has just made. Not needed where the provider refuses a second one. */
+  remove?: (item: Item) => Promise<unknown>;
+}
+
+/** Things of which there must be exactly one, though replies get lost and other runs want them too. */
+export class SharedResources {
+  readonly memo = new Memo();
+
+  constructor(
+    private readonly owner: Owner,
+    private readonly patience: Patience,
+    private readonly operator: Operator,
+  ) {}
+
+  own<Item extends Resource>(items: Item[]): Item[] {
+    return items.filter(({ labels }) => this.owner.owns(labels));
+  }
+
+  /** As `findOrMake`, once for all servers. */
+  once<Item extends { id: string }>(wanted: Wanted<Item>): Promise<Item> {
+    return this.memo.get(wanted.title, () => this.findOrMake(wanted));
+  }
+
+  async findOrMake<Item extends { id: string }>(wanted: Wanted<Item>): Promise<Item> {
+    let failure: ApiError | undefined;
+    for (let attempts = 1; ; attempts++) {
+      const found = await wanted.find();
+      if (found.length > 1) return this.theOne(wanted);
+      if (found[0]) return found[0];
+      if (failure?.spent) throw failure;
+      let id: string;
+      try {
+        id = await wanted.make();
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        failure = error;
+        await this.patience.backOff(error, attempts);
+        continue;
+      }
+      return this.keepOrWithdraw(wanted, id);
+    }
+  }
+
+  /** Removes what this account owns among `items`. What others still use stays, with a warning. */
+  async sweep<Item extends Resource>(
+    title: string,
+    items: Item[],
+    remove: (item: Item) => Promise<unknown>,
+  ): Promise<void> {
+    for (const item of this.own(items)) {
+      try {
+        await unlessMissing(this.patience.retry(['busy'], () => remove(item)));
+      } catch (error) {
+        if (!failedAs(error, 'busy')) throw error;
+        this.operator.warn(`The ${title} ${item.id} is kept, because it is still in use: ${error.message}`);
+      }
+    }
+  }
+
+  /**
+   * A run that sees only its own copy uses it. Of two that see each other, the higher id withdraws at once.
+   * So a rival that stays has not seen this copy, and may be in use already: then this one goes.
+   */
+  private async keepOrWithdraw<Item extends { id: string }>(wanted: Wanted<Item>, id: string): Promise<Item> {
+    let found: Item[] = [];
+    await this.patience.until(async () => {
+      found = await wanted.find();
+      return found.some((item) => item.id === id) && (found.length === 1 || found.some((item) => item.id < id));
+    }, SETTLE_MS);
+    const mine = found.find((item) => item.id === id);
+    if (mine && found.length === 1) return mine;
+    if (mine && wanted.remove) await unlessMissing(wanted.remove(mine));
+    return this.theOne(wanted);
+  }
+
+  private async theOne<Item extends { id: string }>({ title, find }: Wanted<Item>): Promise<Item> {
+    let found: Item[] = [];
+    const only = await this.patience.until(async () => (found = await find()).length === 1 && found[0], 2 * SETTLE_MS);
+    if (only) return only;
+    if (found.length === 0) throw new ApiError('failed', `The new ${title} does not show up at the provider`);
+    const ids = found.map(({ id }) => id).join(', ');
+    throw new ProvisioningError('duplicate_resource', `There is more than one ${title}: ${ids}`, {
+      hint: 'Delete the one that is not in use at the provider, or take its provisioning labels off.',
+    });
+  }
+}
+
+/** The network that `network.existing` names. */
+export function existingNetwork<Item>(name: string, matches: Item[], hint?: string): Item {
+  if (matches[0] && matches.length === 1) return matches[0];
+  throw matches.length === 0
+    ? new ProvisioningError('unknown_network', `There is no network "${name}"`, { hint })
+    : new ProvisioningError('unknown_network', `More than one network is named "${name}"`, { hint: 'Give its id.' });
+}
+
+export function expectRange(actual: string | undefined, wanted: string): void {
+  if (actual === wanted) return;
+  throw new ProvisioningError(
+    'network_differs',
+    `The network has the range ${actual}, and the settings say ${wanted}`,
+    {
+      hint: 'A range cannot change while the network exists. `destroy` removes it.',
+    },
+  );
+}

@@ -1,0 +1,101 @@
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { cloudContract } from '../contract/index.js';
+import { publicKey, simulate } from '../contract/world.js';
+import { AwsSimulator } from '../simulators/aws.js';
+
+describe('the contract', () => cloudContract(AwsSimulator));
+
+const launches = (sim) => sim.requests.filter(({ isCreate }) => isCreate).map(({ body }) => body);
+
+test("takes the publisher's newest image for the processor, and knows its login", async () => {
+  const { sim, spec, apply, differences } = await simulate(AwsSimulator);
+  const specs = [
+    spec('intel'),
+    spec('arm', { plan: 't4g.micro' }),
+    spec('ubuntu', { image: 'ubuntu-24.04' }),
+    spec('id', { image: 'ami-00000001' }),
+  ];
+  const account = await apply(specs);
+  const imageOf = ({ hostname }) => sim.launches.get(account.machine(hostname).id).ImageId;
+  expect(specs.map(imageOf)).toEqual(['ami-00000002', 'ami-00000004', 'ami-00000005', 'ami-00000001']);
+  expect(specs.map(({ hostname }) => account.machine(hostname).defaultUser)).toEqual([
+    'admin',
+    'admin',
+    'ubuntu',
+    'admin',
+  ]);
+  expect(await differences(spec('intel', { plan: 't4g.micro' }))).toMatchObject([
+    { key: 'plan', needs: 'replacement' },
+  ]);
+  const unfit = [
+    spec('a', { plan: 't4g.micro', image: 'ami-00000001' }),
+    spec('b', { plan: 't2.micro', storages: [{ name: 'a', size_gb: 1 }] }),
+  ];
+  expect((await account.checkCatalogue(unfit)).map(({ message }) => message)).toEqual([
+    'ami-00000001 is for x86_64, which t4g.micro does not run',
+    'On t2.micro, volumes have no stable device path',
+  ]);
+  expect(await account.price(specs[0])).toBeUndefined();
+});
+
+test('cuts a wide range into a /24 for each zone, with a route out', async () => {
+  const { sim, spec, apply, destroy } = await simulate(AwsSimulator);
+  const options = { settings: { network: { range: '10.8.0.0/16' } } };
+  const specs = [
+    spec('a', { network_private_ip: '10.8.1.10' }),
+    spec('b', { zone: 'eu-west-1b' }),
+    spec('c', { zone: 'eu-west-1c' }),
+  ];
+  const account = await apply(specs, options);
+  expect(new Set(account.all().map(({ privateIp }) => privateIp.split('.')[2]))).toEqual(new Set(['1', '254', '255']));
+  const { RouteTables } = await sim.ec2.describeRouteTables();
+  const routes = RouteTables.find(({ Routes }) =>
+    Routes.some((route) => route.DestinationCidrBlock === '10.8.0.0/16'),
+  ).Routes;
+  expect(routes).toContainEqual(
+    expect.objectContaining({ DestinationCidrBlock: '0.0.0.0/0', GatewayId: expect.stringMatching(/^igw-/) }),
+  );
+  const misplaced = spec('d', { zone: 'eu-west-1b', network_private_ip: '10.8.1.11' });
+  await expect(apply([misplaced], options)).rejects.toThrow('is in the subnet 10.8.1.0/24 of eu-west-1a');
+  await destroy(options);
+  expect(await sim.leftovers()).toEqual([]);
+});
+
+test('a closed firewall still lets the private network in', async () => {
+  const { sim, spec, apply } = await simulate(AwsSimulator);
+  await apply([spec('db', { firewall: [] })], { settings: { network: { range: '10.0.0.0/24' } } });
+  const { SecurityGroups } = await sim.ec2.describeSecurityGroups({
+    GroupIds: [launches(sim)[0]['NetworkInterface.1.SecurityGroupId.1']],
+  });
+  expect(SecurityGroups[0].IpPermissions).toMatchObject([{ IpProtocol: '-1', IpRanges: [{ CidrIp: '10.0.0.0/24' }] }]);
+});
+
+test('makes one instance when the reply is lost and the list lags', async () => {
+  const { sim, spec, apply } = await simulate(AwsSimulator);
+  const nothing = { status: 200, body: '<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>' };
+  sim.intercept = ({ isCreate, body }) =>
+    launches(sim).length === 1 && (isCreate ? 'lose' : body.Action === 'DescribeInstances' && nothing);
+  await apply([spec('web')]);
+  expect([launches(sim).length, sim.launches.size]).toEqual([2, 1]);
+});
+
+test('sends the first key as a key pair, and the others beside the user data', async () => {
+  const { sim, spec, apply } = await simulate(AwsSimulator);
+  const authorizedKeys = [publicKey(), publicKey()];
+  await apply([spec('web', { authorizedKeys, user_data: '#!/bin/sh\necho hello\n' })]);
+  const [{ KeyName, UserData }] = launches(sim);
+  expect((await sim.ec2.describeKeyPairs()).KeyPairs).toMatchObject([{ KeyName }]);
+  for (const part of [authorizedKeys[1], 'echo hello']) expect(atob(UserData)).toContain(part);
+});
+
+test("reads the SDK's own variables, and says what is missing", async () => {
+  const { sim, open, masked } = await simulate(AwsSimulator);
+  onTestFinished(vi.unstubAllEnvs);
+  const settings = Object.fromEntries(Object.keys(sim.settings('')).map((key) => [key, undefined]));
+  await expect(open({ settings })).rejects.toMatchObject({ code: 'no_region' });
+  vi.stubEnv('AWS_DEFAULT_REGION', 'eu-west-1');
+  await expect(open({ settings })).rejects.toMatchObject({ code: 'no_credentials' });
+  for (const [name, value] of Object.entries(sim.environment('token-env'))) vi.stubEnv(name, value);
+  await open({ settings });
+  expect([sim.requests[0].token, masked]).toEqual(['token-env', ['token-env-secret']]);
+});

@@ -1,0 +1,14 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { testFolder } from '../support/folders.js';
+import { lifecycleContract } from './contract/lifecycle.js';
+import { makeWorld } from './contract/world.js';
+
+lifecycleContract(() => {
+  const workPath = join(testFolder(), '.provisioning');
+  const workFolder = () => (mkdirSync(workPath, { recursive: true }), workPath);
+  const world = makeWorld({ type: 'local', context: () => ({ workPath, workFolder }) });
+  onTestFinished(() => world.destroy());
+  return world;
+});
