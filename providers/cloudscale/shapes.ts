@@ -55,7 +55,7 @@ export function toServer({ interfaces = [], ...raw }: RawServer & Resource): Ser
 }
 
 export function toVolume({ id, labels, zone, size_gb, server_uuids }: RawVolume & Resource): CloudVolume {
-  // Distributions differ in how much of the id they put in the link, and in what comes before it.
-  const device = `/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_${id.slice(0, 20)}`;
+  // Older compute hosts cut the id in this link to 20 characters.
+  const device = `/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_${id}`;
   return { id, labels, zone: zone.slug, sizeGb: size_gb, serverId: server_uuids?.[0], device };
 }
