@@ -3,12 +3,12 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import Ajv from 'ajv';
 import standaloneCode from 'ajv/dist/standalone/index.js';
 import { build } from 'esbuild';
+import { kubernetesSchemas } from './kubernetes-schemas.js';
 
 export async function loadSchemas() {
   const outfile = 'build/schemas.js';
   await build({ entryPoints: ['schemas/source/index.ts'], outfile, bundle: true, format: 'esm', packages: 'external' });
-  const { published, validated } = await import(`../${outfile}`);
-  return JSON.parse(JSON.stringify({ published, validated }));
+  return JSON.parse(JSON.stringify({ ...(await import(`../${outfile}`)) }));
 }
 
 /** File name → content, for the schemas that editors use. */
@@ -21,7 +21,7 @@ export async function schemaFiles() {
 }
 
 export async function writeValidators() {
-  const { validated } = await loadSchemas();
+  const { validated, forBundles } = await loadSchemas();
   mkdirSync('build', { recursive: true });
   const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
   const lines = [`export const version = ${JSON.stringify(version)};`];
@@ -29,25 +29,31 @@ export async function writeValidators() {
     const ajv = new Ajv({ allErrors: true, strict: false, unicode: false, logger: false, code: { source: true } });
     const code = standaloneCode(ajv, ajv.compile(schema));
     if (code.includes('require(')) throw new Error(`The ${name} schema needs ajv at run time; use simpler keywords`);
-    const bare = JSON.stringify(schema, (key, value) =>
-      key === 'description' && typeof value === 'string' ? undefined : value,
-    );
     lines.push(`export const ${name} = /* @__PURE__ */ (() => {
       const module = { exports: {} };
       ${code}
-      return { schema: ${bare}, validate: module.exports };
+      return { schema: ${bare(schema)}, validate: module.exports };
     })();`);
   }
   writeFileSync('build/validators.js', lines.join('\n'));
+  const late = Object.entries({ ...forBundles, kubernetes: kubernetesSchemas() }).map(
+    ([name, schema]) => `export const ${name} = JSON.parse(${JSON.stringify(bare(schema))});`,
+  );
+  writeFileSync('build/bundle-schemas.js', late.join('\n'));
 }
+
+const bare = (schema) =>
+  JSON.stringify(schema, (key, value) => (key === 'description' && typeof value === 'string' ? undefined : value));
 
 /** An editor sees `${{ references }}` unresolved, so it must allow one wherever a value goes. */
 function forEditors(schema, isRoot = true) {
   if (typeof schema !== 'object') return schema;
   const each = (map) => Object.fromEntries(Object.entries(map).map(([key, value]) => [key, forEditors(value, false)]));
   const result = { ...schema };
-  for (const key of ['properties', 'patternProperties']) if (schema[key]) result[key] = each(schema[key]);
+  for (const key of ['properties', 'patternProperties', 'definitions'])
+    if (schema[key]) result[key] = each(schema[key]);
   for (const key of ['items', 'additionalProperties']) if (schema[key]) result[key] = forEditors(schema[key], false);
+  if (schema.allOf) result.allOf = schema.allOf.map((each) => ({ ...each, then: forEditors(each.then) }));
   const takesAnyText = !schema.enum && !schema.pattern && [schema.type ?? 'string'].flat().includes('string');
   if (isRoot || takesAnyText) return result;
   const { description, ...rest } = result;

@@ -8,6 +8,8 @@ export const LIMITS = {
   /** After aliases are expanded. */
   yamlValues: 2_000_000,
   servers: 20_000,
+  /** With those of nested bundles and files. */
+  bundleResources: 10_000,
   packageFiles: 20_000,
   templateBytes: 8 * MB,
   /** Instructions of the template engine, per render. */

@@ -1,4 +1,5 @@
 import Type from 'typebox';
+import { bundleFile, bundleForms, publishedBundle } from './bundle.js';
 import { cluster } from './cluster.js';
 import { countOrPercentage, duration, hostname, installMode, name } from './definitions.js';
 import { manifest } from './package.js';
@@ -14,7 +15,18 @@ const definitions = Type.Object({
 });
 
 /** Written to schemas/NAME.schema.json. */
-export const published = { settings, defaults, server, cluster, package: manifest, definitions };
+export const published = {
+  settings,
+  defaults,
+  server,
+  cluster,
+  package: manifest,
+  bundle: publishedBundle(),
+  definitions,
+};
 
 /** Compiled at build time, and imported from `#validators`. */
 export const validated = { settings, manifest };
+
+/** Imported from `#bundle-schemas`, and compiled only when a bundle needs one. */
+export const forBundles = { bundleFile, bundleForms };

@@ -1,4 +1,14 @@
-import { isAlias, isMap, isScalar, isSeq, parseAllDocuments, type Node, type Scalar, type YAMLError } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  parseAllDocuments,
+  type Document,
+  type Node,
+  type Scalar,
+  type YAMLError,
+} from 'yaml';
 import { ProvisioningError } from '../errors/error.js';
 import { Refusal, type Problems } from '../errors/problems.js';
 import { LIMITS } from '../limits.js';
@@ -6,17 +16,11 @@ import type { Source } from './source.js';
 import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
 
 /** Turns a text value into what it stands for, such as a reference. */
-type TextReader = (text: string, offset: number) => unknown;
+type TextReader = (text: string, offset: number, isPlain: boolean) => unknown;
 
 /** The file's one document as plain values with origins. Throws where the syntax is broken. */
 export function parseYaml(source: Source, problems: Problems, readText: TextReader): unknown {
-  refuseDeepNesting(source);
-  const documents = parseAllDocuments(source.text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
-  const syntaxErrors = documents.flatMap((document) => document.errors).map((error) => explain(error, source));
-  const firstPerLine = new Map(syntaxErrors.reverse().map((error) => [error.position?.line, error]));
-  if (firstPerLine.size > 0) throw new Refusal([...firstPerLine.values()].reverse().slice(0, 10));
-
-  const [document, second] = documents.filter(({ contents }) => !(isScalar(contents) && contents.value === ''));
+  const [document, second] = documentsOf(source);
   if (second) {
     throw new ProvisioningError('invalid_yaml', 'the file holds more than one YAML document', {
       position: source.positionAt(second.range[0]),
@@ -24,6 +28,21 @@ export function parseYaml(source: Source, problems: Problems, readText: TextRead
     });
   }
   return new Converter(source, problems, readText).convert(document?.contents, 0);
+}
+
+/** Each document of a file that may hold several. */
+export function parseYamlStream(source: Source, problems: Problems, readText: TextReader): unknown[] {
+  return documentsOf(source).map(({ contents }) => new Converter(source, problems, readText).convert(contents, 0));
+}
+
+function documentsOf(source: Source): Document.Parsed[] {
+  refuseDeepNesting(source);
+  const documents = parseAllDocuments(source.text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
+  const syntaxErrors = documents.flatMap((document) => document.errors).map((error) => explain(error, source));
+  const firstPerLine = new Map(syntaxErrors.reverse().map((error) => [error.position?.line, error]));
+  if (firstPerLine.size > 0) throw new Refusal([...firstPerLine.values()].reverse().slice(0, 10));
+
+  return documents.filter(({ contents }) => !(isScalar(contents) && contents.value === ''));
 }
 
 class Converter {
@@ -76,13 +95,14 @@ class Converter {
     if (node.tag && !node.tag.startsWith('tag:yaml.org,2002:')) {
       this.problems.include(this.error(node, `YAML reads ${node.tag} as a tag`, 'Quote a text that starts with !.'));
     }
-    if (node.type === 'PLAIN' && !node.tag?.endsWith(':str')) {
+    const isPlain = node.type === 'PLAIN' && !node.tag?.endsWith(':str');
+    if (isPlain) {
       if (/^(|~|null|Null|NULL)$/.test(text)) return null;
       if (text === 'true' || text === 'false') return text === 'true';
       // Only a number that prints back as typed: 1.30 and 0755 stay text.
       if (String(Number(text)) === text && Number.isFinite(Number(text))) return Number(text);
     }
-    return this.readText(text, offsetOf(node) ?? 0);
+    return this.readText(text, offsetOf(node) ?? 0, isPlain);
   }
 
   private map(pairs: { key: unknown; value: unknown }[], depth: number): Tree {

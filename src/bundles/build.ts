@@ -1,0 +1,115 @@
+import type { ProvisioningError } from '../errors/error.js';
+import { Problems } from '../errors/problems.js';
+import { isLabelKey, isLabelValue, LABEL_RULE } from '../kubernetes/names.js';
+import { treeAt } from '../kubernetes/object.js';
+import { podOf } from '../kubernetes/pods.js';
+import { anyObjectSchema, schemaOf, validatorOf, withOctals } from '../kubernetes/schema.js';
+import { check } from '../load/check.js';
+import { childSchema, type Schema } from '../load/schema.js';
+import { mapChildren, merge, type Tree } from '../load/tree.js';
+import { Deferred } from '../references/deferred.js';
+import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { Expansion, some } from './forms/expansion.js';
+import { expandForm } from './forms/index.js';
+import { mergeManifest } from './manifest.js';
+
+export interface Built {
+  object: Tree;
+  partial: boolean;
+  /** The resources that its short form names and waits for. */
+  needs: Set<Resource>;
+}
+
+/**
+ * Makes the object from `filled`, which is the declaration with the values known so far. It runs again as more
+ * become known, so a value that comes late passes the same checks as one that was written out.
+ */
+export function build(bundle: Bundle, resource: Resource, filled: Tree, problems: Problems): Built {
+  const { form, identity } = resource;
+  const own = new ResourceProblems(resource, problems);
+  const validator = bundle.validatorOf(form);
+  const checked = filled === resource.declared ? filled : check(validator, filled, own, [nameOf(resource)]);
+  let hasGaps = resource.invalid || own.count > 0;
+  const declared = withoutOpenShapes(validator.schema, checked ?? {}, () => (hasGaps = true)) as Resource['declared'];
+  const expansion = new Expansion(bundle, resource, own, hasGaps);
+  const head = {
+    apiVersion: identity.apiVersion,
+    kind: identity.kind,
+    metadata: { name: identity.name, namespace: identity.namespace },
+  };
+  if (form === 'external' || identity.kind === '' || !checked) {
+    return { object: mergeManifest(head, undefined), partial: form !== 'external', needs: expansion.needs };
+  }
+  let body = treeAt(declared, 'object');
+  if (form !== 'object') {
+    const labels = some(merge(resource.group.labels, declared.labels));
+    const metadata = mergeManifest({ labels, annotations: declared.annotations }, undefined);
+    body = mergeManifest(
+      merge({ metadata }, mergeManifest(expandForm(form, declared, expansion), undefined)),
+      declared.manifest,
+    );
+  }
+  const object = checkObject(mergeManifest(merge(body, head), undefined), declared, expansion, own);
+  return { object, partial: expansion.partial || own.count > 0, needs: expansion.needs };
+}
+
+/** A reference that stands for a whole map or list hides the shape of the object, so that part is left out. */
+function withoutOpenShapes(schema: Schema | undefined, value: unknown, onGap: () => void): unknown {
+  return mapChildren(value, (child, key) => {
+    const inner = childSchema(schema, key);
+    if (!(child instanceof Deferred)) return withoutOpenShapes(inner, child, onGap);
+    if (inner?.type !== 'object' && inner?.type !== 'array') return child;
+    onGap();
+    const isRequired = (schema as { required?: unknown[] }).required?.includes(key);
+    return isRequired ? { object: {}, array: [] }[inner.type] : undefined;
+  });
+}
+
+function checkObject(object: Tree, declared: Resource['declared'], expansion: Expansion, problems: Problems): Tree {
+  const { identity } = expansion.resource;
+  for (const metadata of new Set([object, podOf(identity, object)].map((each) => treeAt(each, 'metadata')))) {
+    checkLabels(metadata, expansion);
+  }
+  const known = schemaOf(identity.apiVersion, identity.kind);
+  const schema = known ?? anyObjectSchema();
+  const validator = validatorOf(schema, expansion.partial);
+  if (declared.check_schema === false) validator.validate = () => true;
+  const subject = [nameOf(expansion.resource)];
+  return (check(validator, withOctals(schema, object), problems, subject) as Tree | undefined) ?? object;
+}
+
+function checkLabels(metadata: Tree, expansion: Expansion): void {
+  for (const field of ['labels', 'annotations']) {
+    const map = treeAt(metadata, field);
+    for (const [key, value] of Object.entries(map)) {
+      if (!isLabelKey(field === 'labels' ? key : key.toLowerCase())) {
+        const hint = `It must be ${LABEL_RULE}. A DNS name and a slash may come first.`;
+        expansion.fail('invalid_name', `"${key}" cannot be a key of ${field}`, [map, key], hint);
+      } else if (field === 'labels' && typeof value === 'string' && !isLabelValue(value)) {
+        expansion.fail(
+          'invalid_name',
+          `the label ${key} cannot be "${value}"`,
+          [map, key],
+          `It must be ${LABEL_RULE}.`,
+        );
+      }
+    }
+  }
+}
+
+/** A mistake in a derived part has no place of its own, and is shown at the resource. */
+class ResourceProblems extends Problems {
+  count = 0;
+
+  constructor(
+    private readonly resource: Resource,
+    private readonly outer: Problems,
+  ) {
+    super();
+  }
+
+  override include(error: ProvisioningError): void {
+    this.count++;
+    this.outer.include(error.position ? error : error.with({ position: this.resource.locate() }));
+  }
+}

@@ -1,0 +1,67 @@
+import type { CommonSettings, FormName } from '../../schemas/source/bundle-forms.js';
+import type { Position } from '../errors/error.js';
+import type { KindFacts } from '../kubernetes/kinds.js';
+import type { Identity } from '../kubernetes/object.js';
+import type { Validator } from '../load/schema.js';
+import type { Tree } from '../load/tree.js';
+import type { Reference } from '../references/deferred.js';
+
+/** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
+export interface Bundle {
+  name: string;
+  /** Where relative paths start. */
+  folder: string;
+  cluster?: { name: string; position: Position | undefined };
+  root: Group;
+  /** Each comes after those that it needs, and otherwise as written. */
+  resources: Resource[];
+  /** By `keyOf`. One that the bundle makes wins over an external one. */
+  byIdentity: Map<string, Resource>;
+  customKinds: KindFacts[];
+  /** They stay references, like secrets, so that they are rendered only on request. */
+  secretInputs: Map<string, unknown>;
+  /** Unknown inputs and unset variables, in keys that shape the bundle. Only an offline check can do without them. */
+  unknown: Reference[];
+  validatorOf(form: FormName): Validator;
+}
+
+/** One use of a bundle, or a file of several objects. */
+export interface Group {
+  path: string[];
+  members: Map<string, Resource | Group>;
+  /** It could not be read, so what it holds is not known. */
+  opaque: boolean;
+  /** These apply to all that it holds, and may be references. */
+  namespace: unknown;
+  labels: Tree;
+  timeout: unknown;
+  needs: { names: string[]; group: Group }[];
+}
+
+export interface Resource {
+  /** `resource/BUNDLE/PATH`, the id of its step. */
+  id: string;
+  path: string[];
+  /** Where the names that it uses are looked up. */
+  group: Group;
+  form: Exclude<FormName, 'bundle' | 'file'>;
+  /** As written, with inputs filled in, and each reference to a resource starting at the outermost bundle. */
+  declared: Tree & CommonSettings;
+  /** Invalid parts were left out of `declared`. */
+  invalid: boolean;
+  identity: Identity;
+  /** May still hold references. Of an external resource, only the identity. */
+  object: Tree;
+  /** Parts of the object are missing, because they are invalid or not known yet. */
+  partial: boolean;
+  needs: Set<Resource>;
+  locate(): Position | undefined;
+}
+
+export const isGroup = (member: Resource | Group): member is Group => 'members' in member;
+
+export const nameOf = ({ path }: Resource | Group): string => path.join('.');
+
+export function resourcesIn(member: Resource | Group): Resource[] {
+  return isGroup(member) ? [...member.members.values()].flatMap(resourcesIn) : [member];
+}

@@ -1,0 +1,54 @@
+import { ProvisioningError } from '../errors/error.js';
+import { suggest } from '../errors/suggest.js';
+import { textAt, typeOf, valueAt } from '../kubernetes/object.js';
+import { schemaOf } from '../kubernetes/schema.js';
+import { childSchema } from '../load/schema.js';
+import { formatPath, mapChildren, type Tree } from '../load/tree.js';
+import { isSettled, type Path, type Reference } from '../references/deferred.js';
+import { nameOf, type Resource } from './bundle.js';
+import { dataKeysOf } from './forms/expansion.js';
+
+export const isSecretField = (resource: Resource, [first]: Path): boolean =>
+  typeOf(resource.identity) === 'Secret' && (first === 'data' || first === 'stringData');
+
+/** What `resources.NAME.FIELD` yields from this object, if anything yet. The keys of a Secret are decoded. */
+export function readField(resource: Resource, object: Tree | undefined, field: Path): unknown {
+  const decode = (value: unknown): unknown =>
+    typeof value === 'string' ? Buffer.from(value, 'base64').toString() : value;
+  const [, key = ''] = field;
+  const value = isSecretField(resource, field)
+    ? (textAt(object, 'stringData', key) ?? valueAt(mapChildren(valueAt(object, 'data'), decode), key))
+    : valueAt(object, ...field);
+  return isSettled(value) ? value : undefined;
+}
+
+/** Throws where the field can never have a value. */
+export function checkField(resource: Resource, field: Path, { path, locate }: Reference): void {
+  const invalid = (reason: string, hint: string | undefined): ProvisioningError =>
+    new ProvisioningError('invalid_reference', `${formatPath(path)}: ${reason}`, { position: locate(), hint });
+  const { apiVersion, kind } = resource.identity;
+  if (field.length === 0) throw invalid('this names no field', 'Add one, such as .metadata.name.');
+  if (isSecretField(resource, field) && field.length !== 2)
+    throw invalid('name one key of the Secret', 'Write .data.KEY.');
+  const keys =
+    field[0] === 'data' && ['ConfigMap', 'Secret'].includes(typeOf(resource.identity)) && dataKeysOf(resource);
+  if (keys && field.length > 1 && !keys.includes(String(field[1]))) {
+    const dotted = keys.find((key) => key.startsWith(`${field[1]}.`));
+    throw invalid(
+      `${nameOf(resource)} has no key "${field[1]}"`,
+      dotted ? `Write data["${dotted}"].` : suggest(String(field[1]), keys),
+    );
+  }
+  let schema = resource.declared.check_schema === false ? undefined : schemaOf(apiVersion, kind);
+  for (const key of field) {
+    const inner = childSchema(schema, key);
+    const isFree = schema?.type === 'object' && schema.additionalProperties === undefined;
+    if (!schema || isFree) return;
+    if (!inner)
+      throw invalid(
+        `a ${kind} has no field "${key}" there`,
+        suggest(String(key), Object.keys(schema.properties ?? {})),
+      );
+    schema = inner;
+  }
+}

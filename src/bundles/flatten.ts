@@ -1,0 +1,210 @@
+import { bundleForms } from '#bundle-schemas';
+import type { BundleFile } from '../../schemas/source/bundle.js';
+import type { Form, FormName } from '../../schemas/source/bundle-forms.js';
+import { ProvisioningError, type Position } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { identityOf, valueAt } from '../kubernetes/object.js';
+import { readObjects } from '../kubernetes/read-objects.js';
+import { LIMITS } from '../limits.js';
+import { check } from '../load/check.js';
+import { conform } from '../load/conform.js';
+import { entriesOf, formatPath, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
+import type { SchemaCompiler } from '../load/user-schema.js';
+import { asText, Deferred, substitute, type Lookup } from '../references/deferred.js';
+import { resolvePath } from '../text/path.js';
+import type { Bundle, Group, Resource } from './bundle.js';
+import { bindInputs } from './inputs.js';
+import { early } from './members.js';
+
+export interface Sources {
+  read(name: string, namedAt: Position | undefined): BundleFile;
+  compile: SchemaCompiler;
+  mask(secret: string): void;
+}
+
+const SHORT_KINDS = Object.keys(bundleForms).filter((form) => /^[A-Z]/.test(form));
+
+/** Reads a bundle, and those nested in it, into `bundle.root` and `bundle.resources`. */
+export class Flattener {
+  private members = 0;
+
+  constructor(
+    private readonly bundle: Bundle,
+    private readonly sources: Sources,
+    private readonly problems: Problems,
+  ) {}
+
+  /** `chain` ends with the bundle to read. `namespace` is the one that its user asks for. */
+  fill(group: Group, chain: string[], given: Tree | undefined, position?: Position, namespace?: unknown): void {
+    const { bundle, sources, problems } = this;
+    const bundleName = chain.at(-1) ?? '';
+    if (chain.indexOf(bundleName) < chain.length - 1) {
+      throw new ProvisioningError('cycle', `these bundles hold each other: ${chain.join(' → ')}`, { position });
+    }
+    const file = sources.read(bundleName, position);
+    const hide = (name: string, value: unknown): Deferred => {
+      const key = [...group.path, name].join('.');
+      bundle.secretInputs.set(key, value);
+      return new Deferred([['inputs', key]], () => position);
+    };
+    const request = { bundleName, given, position, hide, mask: (secret: string) => sources.mask(secret) };
+    const inputs = bindInputs(file, request, sources.compile, problems);
+    const { resources, inputs: schemas, ...head } = file;
+    const inScope = <Value>(value: Value): Value => substitute(value, this.scope(group, inputs)) as Value;
+    const own = inScope(head);
+    this.setCluster(early(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
+    for (const value of [own.timeout, own.labels, ...entriesOf(own.labels).map(([, label]) => label)]) {
+      problems.attempt(() => early(bundle, value, "a bundle's own labels and timeout"));
+    }
+    group.namespace = namespace ?? own.namespace ?? group.namespace;
+    group.labels = merge(group.labels, isTree(own.labels) ? own.labels : undefined);
+    group.timeout = own.timeout ?? group.timeout;
+    if (!isTree(resources)) {
+      throw new ProvisioningError('invalid_value', `the bundle ${bundleName} must list its resources`, { position });
+    }
+    group.opaque = false;
+    for (const [key, entry] of Object.entries(resources)) {
+      const locate = (): Position | undefined => positionOf(resources, key, 'key');
+      group.members.set(key, innerGroup(group, key));
+      if (this.hasRoom(locate)) problems.attempt(() => this.add(group, key, inScope(entry), chain, locate));
+    }
+  }
+
+  /** Bundles that each hold another several times grow exponentially. */
+  private hasRoom(locate: Resource['locate']): boolean {
+    if (this.members++ === LIMITS.bundleResources) {
+      const message = `the bundle ${this.bundle.name} expands to over ${LIMITS.bundleResources} resources`;
+      this.problems.add('too_large', message, { position: locate() });
+    }
+    return this.members <= LIMITS.bundleResources;
+  }
+
+  private setCluster(name: string | undefined, position: Position | undefined, group: Group): void {
+    const { bundle } = this;
+    if (name === undefined) return;
+    if (group === bundle.root) bundle.cluster = { name, position };
+    else if (name !== bundle.cluster?.name) {
+      const message = `this bundle is for the cluster ${name}, but is nested in ${bundle.name}, which is not`;
+      this.problems.add('invalid_value', message, { position });
+    }
+  }
+
+  /** Fills in inputs, and makes references to resources mean the same wherever they are passed. */
+  private scope(group: Group, inputs: Tree): Lookup {
+    return ({ path, locate }) => {
+      const [root, name = '', ...rest] = path;
+      if (root === 'resources') {
+        return new Deferred([[...group.path.flatMap((key) => ['resources', key]), ...path]], locate);
+      }
+      if (root !== 'inputs') return undefined;
+      const input = valueAt(inputs, name);
+      const [only, ...others] = input instanceof Deferred ? input.parts : [];
+      const found =
+        Array.isArray(only) && others.length === 0
+          ? new Deferred([[...only, ...rest]], locate)
+          : valueAt(input, ...rest);
+      if (found !== undefined) return found;
+      this.problems.add('invalid_reference', `${formatPath(path)}: there is no such input`, {
+        position: locate(),
+        hint: input === undefined ? suggest(String(name), Object.keys(inputs)) : undefined,
+      });
+      return new Deferred([], locate);
+    };
+  }
+
+  private add(group: Group, key: string, entry: Tree, chain: string[], locate: Resource['locate']): void {
+    const form = this.formOf(key, entry, locate);
+    const before = this.problems.size;
+    const declared = check(this.bundle.validatorOf(form), entry, this.problems, ['resources', key]) as Tree | undefined;
+    if (!declared) return;
+    if (form === 'bundle') return this.nest(group, key, declared as Form<'bundle'>, chain);
+    if (form === 'file') return this.addFile(group, key, declared as Form<'file'>, locate);
+    const resource = this.addResource(group, [...group.path, key], form, declared, locate);
+    resource.invalid = this.problems.size > before;
+    group.members.set(key, resource);
+  }
+
+  private formOf(key: string, entry: Tree, locate: Resource['locate']): FormName {
+    if (conform({ type: 'boolean' }, entry.external) === true) return 'external';
+    if (entry.external instanceof Deferred) {
+      throw new ProvisioningError('invalid_reference', '"external" must be known at once', { position: locate() });
+    }
+    const named = (['bundle', 'object', 'file'] as const).find((form) => form in entry);
+    if (named && !('kind' in entry)) return named;
+    const kind = asText(entry.kind ?? null);
+    if (SHORT_KINDS.includes(kind)) return kind as FormName;
+    if (kind === '') {
+      const message = `resources.${key} needs one of the keys "kind", "object", "file" or "bundle"`;
+      throw new ProvisioningError('invalid_value', message, { position: locate() });
+    }
+    const near = suggest(kind, SHORT_KINDS);
+    throw new ProvisioningError('invalid_value', `the kind ${kind} has no short form`, {
+      position: positionOf(entry, 'kind'),
+      hint: `${near?.startsWith('Did') ? `${near} ` : ''}Any other kind goes under "object", in full.`,
+    });
+  }
+
+  private nest(group: Group, key: string, entry: Form<'bundle'>, chain: string[]): void {
+    const inner = innerGroup(group, key);
+    group.members.set(key, inner);
+    if (entry.needs) inner.needs = [...inner.needs, { names: entry.needs, group }];
+    const name = early(this.bundle, entry.bundle, 'the name of a bundle');
+    early(this.bundle, entry.with, 'the whole of "with"');
+    if (name === undefined) return;
+    const given = entry.with instanceof Deferred ? undefined : (entry.with ?? {});
+    this.fill(inner, [...chain, name], given, positionOf(entry, 'bundle'), entry.namespace);
+  }
+
+  private addFile(group: Group, key: string, entry: Form<'file'>, locate: Resource['locate']): void {
+    const path = early(this.bundle, entry.file, 'the name of a file');
+    if (path === undefined) return;
+    const position = positionOf(entry, 'file');
+    const objects = readObjects(resolvePath(this.bundle.folder, path), this.problems, position);
+    if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
+    const shared = mapChildren(entry, (value, name) => (name === 'file' ? undefined : value)) as Tree;
+    const inner = { ...innerGroup(group, key), opaque: false };
+    group.members.set(key, inner);
+    for (const object of objects) {
+      if (!this.hasRoom(locate)) return;
+      const { kind, name, namespace } = identityOf(object);
+      let innerKey = `${kind.toLowerCase()}-${name}`;
+      while (inner.members.has(innerKey)) innerKey += `-${namespace ?? 'again'}`;
+      const [holder, ownKey] = objects.length === 1 ? [group, key] : [inner, innerKey];
+      const declared = merge(shared, { object });
+      const at = (): Position | undefined => positionOf(object) ?? position;
+      holder.members.set(ownKey, this.addResource(group, [...holder.path, ownKey], 'object', declared, at));
+    }
+  }
+
+  private addResource(
+    group: Group,
+    path: string[],
+    form: Resource['form'],
+    declared: Tree,
+    locate: Resource['locate'],
+  ): Resource {
+    const id = ['resource', this.bundle.name, ...path].join('/');
+    const identity = { apiVersion: '', kind: '', name: '' };
+    const resource = {
+      id,
+      path,
+      group,
+      form,
+      declared,
+      identity,
+      invalid: false,
+      object: {},
+      partial: true,
+      needs: new Set<Resource>(),
+      locate,
+    };
+    this.bundle.resources.push(resource);
+    return resource;
+  }
+}
+
+/** Opaque until it is filled, so that a reference into something broken is not a second mistake. */
+function innerGroup(outer: Group, key: string): Group {
+  return { ...outer, path: [...outer.path, key], members: new Map(), opaque: true };
+}

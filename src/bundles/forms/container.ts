@@ -1,0 +1,85 @@
+import type { Container, Probe } from '../../../schemas/source/bundle-parts.js';
+import { suggest } from '../../errors/suggest.js';
+import { isTree, type Tree } from '../../load/tree.js';
+import { mergeManifest } from '../manifest.js';
+import { requestsAndLimits } from './amounts.js';
+import { entries, some, spotOf, type Expansion } from './expansion.js';
+import type { Volumes } from './volumes.js';
+
+const CONFIGURATION = { kinds: ['ConfigMap', 'Secret'] };
+
+export function container(name: string, form: Container, volumes: Volumes, expansion: Expansion): Tree {
+  const { image, imagePullPolicy, command, args, workingDir, securityContext, probes = {} } = form;
+  const probe = (which: keyof typeof probes): Tree | undefined =>
+    probes[which] && probeOf(probes[which], form, expansion);
+  const built = {
+    ...{ name, image, imagePullPolicy, command, args, workingDir, securityContext },
+    ports: some(portsOf(form)),
+    env: some(variablesOf(form, expansion)),
+    envFrom: some(variableSourcesOf(form, expansion)),
+    volumeMounts: volumes.mountsOf(form),
+    volumeDevices: volumes.devicesOf(form),
+    resources: requestsAndLimits(form.resources, expansion),
+    startupProbe: probe('startup'),
+    readinessProbe: probe('readiness'),
+    livenessProbe: probe('liveness'),
+  };
+  return mergeManifest(built, form.manifest);
+}
+
+export function portsOf({
+  ports,
+}: Container): { name: string; containerPort: number; protocol?: string; hostPort?: number }[] {
+  return entries(ports).map(([name, port]) =>
+    isTree(port)
+      ? { name, containerPort: port.port, protocol: port.protocol, hostPort: port.hostPort }
+      : { name, containerPort: port },
+  );
+}
+
+function variablesOf({ env = {} }: Container, expansion: Expansion): Tree[] {
+  return entries(env).map(([name, variable]) => {
+    if (!isTree(variable)) return { name, value: variable };
+    const { from, field, key = name, optional } = variable;
+    if (!from === !field) expansion.fail('invalid_value', `${name} needs either "from" or "field"`, [env, name]);
+    if (field) return { name, valueFrom: { fieldRef: { fieldPath: field } } };
+    const source = expansion.use([variable, 'from'], CONFIGURATION);
+    if (!source) return { name };
+    if (!optional) expansion.requireKey(source, key, [variable, 'key']);
+    const selector = source.identity.kind === 'Secret' ? 'secretKeyRef' : 'configMapKeyRef';
+    return { name, valueFrom: { [selector]: { name: source.identity.name, key, optional } } };
+  });
+}
+
+function variableSourcesOf({ envFrom = [] }: Container, expansion: Expansion): Tree[] {
+  return envFrom.map((entry, index) => {
+    const source = expansion.use(spotOf(envFrom, index, 'from'), CONFIGURATION)?.identity;
+    const [prefix, optional] = isTree(entry) ? [entry.prefix, entry.optional] : [];
+    return { prefix, [source?.kind === 'Secret' ? 'secretRef' : 'configMapRef']: { name: source?.name, optional } };
+  });
+}
+
+function probeOf(probe: Probe, form: Container, expansion: Expansion): Tree | undefined {
+  const { http, path = '/', scheme, tcp, grpc, command, ...timing } = probe;
+  const [way, second] = (['http', 'tcp', 'grpc', 'command'] as const).filter((key) => probe[key] !== undefined);
+  if (way === undefined || second !== undefined) {
+    if (way === undefined && expansion.hasGaps) return undefined;
+    return expansion.fail('invalid_value', 'a probe needs one of http, tcp, grpc or command', [probe, second ?? '']);
+  }
+  if (way === 'command') return { exec: { command }, ...timing };
+  const port = probe[way];
+  const ports = portsOf(form);
+  const named = ports.find(({ name }) => name === port);
+  if (typeof port === 'string' && !named && !expansion.hasGaps) {
+    const hint = suggest(
+      port,
+      ports.map(({ name }) => name),
+    );
+    return expansion.fail('unknown_port', `the container has no port "${port}"`, [probe, way], hint);
+  }
+  if (way === 'http') return { httpGet: { path, port, scheme }, ...timing };
+  // A gRPC probe takes no port name.
+  return way === 'tcp'
+    ? { tcpSocket: { port }, ...timing }
+    : { grpc: { port: named?.containerPort ?? port }, ...timing };
+}

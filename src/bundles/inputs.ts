@@ -1,0 +1,65 @@
+import type { BundleFile } from '../../schemas/source/bundle.js';
+import type { Position } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { check } from '../load/check.js';
+import { entriesOf, originOf, positionOf, put, type Tree } from '../load/tree.js';
+import type { SchemaCompiler } from '../load/user-schema.js';
+import { asText, Deferred, isSettled } from '../references/deferred.js';
+
+export interface InputRequest {
+  bundleName: string;
+  /** Undefined where nobody has given any yet, as when an offline check looks at a bundle on its own. */
+  given: Tree | undefined;
+  position: Position | undefined;
+  /** Takes the value of an input that is marked `secret`, and returns what stands in for it. */
+  hide(name: string, value: unknown): unknown;
+  mask(secret: string): void;
+}
+
+/** A value for each declared input. One that is missing or invalid stays a reference. */
+export function bindInputs(file: BundleFile, request: InputRequest, compile: SchemaCompiler, problems: Problems): Tree {
+  const { bundleName, given, position } = request;
+  const schemas = file.inputs ?? {};
+  for (const name of Object.keys(given ?? {}).filter((each) => !Object.hasOwn(schemas, each))) {
+    problems.add('unknown_input', `the bundle ${bundleName} has no input "${name}"`, {
+      position: positionOf(given, name, 'key'),
+      hint: suggest(name, Object.keys(schemas)),
+    });
+  }
+  const inputs: Tree = {};
+  for (const [name, schema] of Object.entries(schemas)) {
+    const holder: Tree = {};
+    const value = given && Object.hasOwn(given, name) ? (given[name] ?? undefined) : undefined;
+    if (value !== undefined) put(holder, name, structured(schema, value), originOf(given ?? {}, name));
+    else if ('default' in schema) put(holder, name, schema.default, originOf(schema, 'default'));
+    else if (given) {
+      problems.add('missing_input', `the bundle ${bundleName} needs the input "${name}"`, {
+        position: position ?? positionOf(schemas, name, 'key'),
+        hint: position ? 'Give it under "with".' : `Give it with --input ${name}=VALUE.`,
+      });
+    }
+    if (schema.secret === true) textsIn(holder).forEach((text) => request.mask(text));
+    const wrapped = { type: 'object', properties: { [name]: schema } };
+    const validator = problems.attempt(() => compile(wrapped, `inputs.${name}`, positionOf(schemas, name)));
+    const checked = validator && (check(validator, holder, problems, ['inputs']) as Tree)[name];
+    if (checked === undefined) inputs[name] = new Deferred([['inputs', name]], () => positionOf(schemas, name, 'key'));
+    else inputs[name] = schema.secret === true && isSettled(checked) ? request.hide(name, checked) : checked;
+  }
+  return inputs;
+}
+
+/** A list or a map that comes from the command line is JSON. */
+function structured(schema: Tree, value: unknown): unknown {
+  if (typeof value !== 'string' || (schema.type !== 'array' && schema.type !== 'object')) return value;
+  try {
+    return JSON.parse(value);
+  } catch {
+    return value;
+  }
+}
+
+function textsIn(value: unknown): string[] {
+  if (typeof value === 'string' || typeof value === 'number') return [asText(value)];
+  return entriesOf(value).flatMap(([, child]) => textsIn(child));
+}

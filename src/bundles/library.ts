@@ -1,0 +1,61 @@
+import { resolve } from 'node:path';
+import { ProvisioningError } from '../errors/error.js';
+import { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { valueAt } from '../kubernetes/object.js';
+import { check } from '../load/check.js';
+import { formatPath, mapChildren, type Tree } from '../load/tree.js';
+import { substitute, type Lookup, type Reference } from '../references/deferred.js';
+import { parseReferences } from '../references/parse.js';
+import type { RenderOptions } from './api.js';
+import type { BundleDefinition } from './definition.js';
+import { readerOf } from './files.js';
+import { loadBundle, type BundleRequest } from './load.js';
+import { render, type Rendering } from './render.js';
+
+const ROOTS = ['env', 'secrets', 'servers', 'clusters'];
+
+export async function renderDefinition(source: string | BundleDefinition, options: RenderOptions): Promise<Rendering> {
+  const folder = resolve(options.folder ?? '.');
+  // No bundle in a file can have this name.
+  const name = typeof source === 'string' ? source : '(definition)';
+  const definitions = new Map(Object.entries(options.bundles ?? {}));
+  if (typeof source !== 'string') definitions.set(name, source);
+  const read: BundleRequest['read'] = (wanted, validator, problems, namedAt) => {
+    const definition = definitions.get(wanted);
+    if (!definition) return readerOf(folder)(wanted, validator, problems, namedAt);
+    return (check(validator, withReferences(definition), problems, [wanted]) as Tree | undefined) ?? {};
+  };
+  const problems = new Problems();
+  const request = { name, folder, inputs: options.inputs ?? {}, read, checkReference, mask: () => undefined };
+  const bundle = await loadBundle(request, problems);
+  for (const reference of bundle.unknown.filter(({ path }) => path[0] === 'env')) problems.include(missing(reference));
+  problems.throwIfAny();
+  const secrets: Lookup = (reference) => {
+    const value = valueAt(options, ...reference.path);
+    if (value === undefined) throw missing(reference);
+    return value;
+  };
+  return render(bundle, options.secrets && secrets);
+}
+
+function withReferences(value: unknown): unknown {
+  if (typeof value !== 'string') return mapChildren(value, withReferences);
+  return substitute(
+    parseReferences(value, () => undefined),
+    ({ path }) => (path[0] === 'env' && path.length === 2 ? valueAt({ ...process.env }, path[1] ?? '') : undefined),
+  );
+}
+
+function checkReference({ path, locate }: Reference): void {
+  const root = String(path[0]);
+  if (ROOTS.includes(root)) return;
+  throw new ProvisioningError('invalid_reference', `${formatPath(path)}: unknown name "${root}"`, {
+    position: locate(),
+    hint: suggest(root, [...ROOTS, 'inputs', 'resources']),
+  });
+}
+
+function missing({ path, locate }: Reference): ProvisioningError {
+  return new ProvisioningError('unknown_value', `${formatPath(path)} has no value`, { position: locate() });
+}

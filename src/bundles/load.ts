@@ -1,0 +1,123 @@
+import { bundleFile, bundleForms } from '#bundle-schemas';
+import type { BundleFile } from '../../schemas/source/bundle.js';
+import type { FormName } from '../../schemas/source/bundle-forms.js';
+import type { Position } from '../errors/error.js';
+import { Problems } from '../errors/problems.js';
+import { orderByNeeds } from '../graph/order.js';
+import type { Validator } from '../load/schema.js';
+import { positionOf, type Tree } from '../load/tree.js';
+import { loadSchemaCompiler } from '../load/user-schema.js';
+import { referencesIn, substitute, type Reference } from '../references/deferred.js';
+import { parsePath } from '../references/parse.js';
+import { build } from './build.js';
+import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { checkField, readField } from './fields.js';
+import { Flattener } from './flatten.js';
+import { identify } from './identities.js';
+import { findField } from './members.js';
+import { addNeeds } from './needs.js';
+
+export interface BundleRequest {
+  name: string;
+  /** Where relative paths start. */
+  folder: string;
+  /** Undefined leaves those without a default unknown, for an offline check. */
+  inputs: Tree | undefined;
+  /** Where it was asked for, if in a file. */
+  position?: Position;
+  read(name: string, validator: Validator, problems: Problems, namedAt: Position | undefined): Tree;
+  /** Throws for a reference to the infra that can never have a value. */
+  checkReference(reference: Reference): void;
+  mask(secret: string): void;
+}
+
+const validators = new Map<FormName | 'root', Validator>();
+
+/** Reads a bundle and checks all that needs no cluster, noting every mistake in `problems`. */
+export async function loadBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
+  const compile = await loadSchemaCompiler();
+  const validatorOf = (form: FormName | 'root'): Validator => {
+    const validator =
+      validators.get(form) ?? compile(form === 'root' ? bundleFile : bundleForms[form], form, undefined);
+    validators.set(form, validator);
+    return validator;
+  };
+  const bundle: Bundle = {
+    name: request.name,
+    folder: request.folder,
+    root: {
+      path: [],
+      members: new Map(),
+      opaque: true,
+      namespace: 'default',
+      labels: {},
+      timeout: undefined,
+      needs: [],
+    },
+    resources: [],
+    byIdentity: new Map(),
+    customKinds: [],
+    secretInputs: new Map(),
+    unknown: [],
+    validatorOf,
+  };
+  const files = new Map<string, Tree>();
+  const read = (name: string, namedAt: Position | undefined): BundleFile => {
+    if (!files.has(name)) files.set(name, request.read(name, validatorOf('root'), problems, namedAt));
+    return files.get(name) as BundleFile;
+  };
+  const flattener = new Flattener(bundle, { read, compile, mask: (secret) => request.mask(secret) }, problems);
+  problems.attempt(() => flattener.fill(bundle.root, [request.name], request.inputs, request.position));
+  identify(bundle, problems);
+  draft(bundle);
+  addNeeds(bundle, problems);
+  order(bundle, problems);
+  for (const resource of bundle.resources) complete(bundle, resource, request, problems);
+  return bundle;
+}
+
+/** A first build finds the edges, and gives a Service the ports of a target that it does not wait for. */
+function draft(bundle: Bundle): void {
+  const ignored = new Problems();
+  const drafts = bundle.resources.map((resource) => build(bundle, resource, resource.declared, ignored));
+  for (const [index, resource] of bundle.resources.entries()) Object.assign(resource, drafts[index]);
+}
+
+function order(bundle: Bundle, problems: Problems): void {
+  const ordering = orderByNeeds(bundle.resources, (resource) => resource.needs);
+  if ('order' in ordering) {
+    bundle.resources = ordering.order;
+    return;
+  }
+  const [first, ...others] = ordering.cycle.slice(0, -1).flatMap((resource) => resource.locate() ?? []);
+  const message = `these resources wait for each other: ${ordering.cycle.map(nameOf).join(' → ')}`;
+  problems.add('cycle', message, { position: first, related: others });
+}
+
+function complete(bundle: Bundle, resource: Resource, request: BundleRequest, problems: Problems): void {
+  for (const reference of referencesIn(resource.declared)) {
+    problems.attempt(() => {
+      const [root] = reference.path;
+      const found = root === 'resources' ? findField(bundle.root, reference) : undefined;
+      if (found) checkField(found.resource, found.field, reference);
+      else if (root !== 'resources' && root !== 'inputs') request.checkReference(reference);
+    });
+  }
+  checkReadyWhen(resource, problems);
+  const filled = substitute(resource.declared, (reference) => {
+    const found = reference.path[0] === 'resources' && problems.attempt(() => findField(bundle.root, reference));
+    return found ? readField(found.resource, found.resource.object, found.field) : undefined;
+  });
+  const { object, partial } = build(bundle, resource, filled as Tree, problems);
+  Object.assign(resource, { object, partial });
+}
+
+function checkReadyWhen(resource: Resource, problems: Problems): void {
+  const rule = resource.declared.ready_when;
+  if (!rule || resource.invalid || Object.values(rule).some((value) => typeof value !== 'string')) return;
+  const position = positionOf(rule, 'path') ?? resource.locate();
+  if (rule.path === undefined ? rule.condition === undefined || rule.equals !== undefined : !parsePath(rule.path)) {
+    const hint = 'Write { condition: Ready }, or { path: status.phase, equals: Running }.';
+    problems.add('invalid_value', `${nameOf(resource)}: ready_when needs a condition or a path`, { position, hint });
+  }
+}

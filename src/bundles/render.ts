@@ -1,0 +1,102 @@
+import { ProvisioningError, type Position } from '../errors/error.js';
+import { Problems } from '../errors/problems.js';
+import { valueAt } from '../kubernetes/object.js';
+import { toYaml } from '../kubernetes/write-yaml.js';
+import { formatPath, type Tree } from '../load/tree.js';
+import { isSettled, referencesIn, substitute, type Lookup, type Reference } from '../references/deferred.js';
+import { build } from './build.js';
+import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { readField } from './fields.js';
+import { findField } from './members.js';
+import { configurationFor, withDigest } from './rollout.js';
+
+export interface RenderedObject {
+  /** The resource, such as `backend.server`. */
+  resource: string;
+  object: Record<string, unknown>;
+  yaml: string;
+}
+
+/** A value that is not at hand. The objects hold the reference itself in its place. */
+export interface OpenValue {
+  resource: string;
+  reference: string;
+  needs: 'secrets' | 'cluster' | 'servers' | 'environment';
+  position: Position | undefined;
+}
+
+export interface Rendering {
+  /** Each after those that it needs. */
+  objects: RenderedObject[];
+  /** All of them, as one stream of documents. */
+  yaml: string;
+  open: OpenValue[];
+}
+
+export const NEEDS: Record<OpenValue['needs'], string> = {
+  secrets: 'is a secret, which is rendered only on request',
+  cluster: 'needs a live cluster',
+  servers: "needs the infra's servers",
+  environment: 'is not set',
+};
+
+/** Without `secrets`, which answers `secrets.…` references, neither those nor secret inputs are rendered. */
+export function render(bundle: Bundle, secrets?: Lookup): Rendering {
+  const problems = new Problems();
+  const made = new Map<Resource, Tree>();
+  const open = new Map<string, OpenValue>();
+  const lookup: Lookup = (reference) => {
+    const [root, name, ...rest] = reference.path;
+    if (root === 'inputs') return secrets && valueAt(bundle.secretInputs.get(String(name)), ...rest);
+    if (root !== 'resources') return root === 'secrets' ? secrets?.(reference) : undefined;
+    const found = findField(bundle.root, reference);
+    return found && readField(found.resource, made.get(found.resource), found.field);
+  };
+  const objects: RenderedObject[] = [];
+  for (const resource of bundle.resources) {
+    const name = nameOf(resource);
+    const filled = problems.attempt(() => substitute(resource.declared, lookup) as Tree) ?? resource.declared;
+    const { object, partial } = build(bundle, resource, filled, problems);
+    made.set(resource, object);
+    if (resource.form === 'external') continue;
+    const missing = referencesIn(partial ? filled : object).map((reference) => ({
+      resource: name,
+      reference: formatPath(reference.path),
+      needs: needsOf(bundle, made, reference),
+      position: reference.locate(),
+    }));
+    for (const value of missing) open.set(`${name} ${value.reference}`, value);
+    // An object with a part left out would look whole, and applying it would remove that part.
+    if (partial && problems.size === 0) problems.include(unrenderable(resource, missing));
+    const sources = resource.form === 'object' ? [] : configurationFor(bundle, resource, object);
+    const whole = withDigest(
+      object,
+      sources.filter(({ form }) => form !== 'external').map((each) => made.get(each) ?? {}),
+    );
+    objects.push({ resource: name, object: JSON.parse(JSON.stringify(whole)) as Tree, yaml: toYaml(whole) });
+  }
+  problems.throwIfAny();
+  return { objects, yaml: objects.map(({ yaml }) => `---\n${yaml}`).join(''), open: [...open.values()] };
+}
+
+function needsOf(bundle: Bundle, made: Map<Resource, Tree>, reference: Reference): OpenValue['needs'] {
+  const [root] = reference.path;
+  if (root === 'secrets' || root === 'inputs') return 'secrets';
+  if (root !== 'resources') return root === 'env' ? 'environment' : 'servers';
+  const found = findField(bundle.root, reference);
+  const declared = found && valueAt(made.get(found.resource), ...found.field);
+  const [cause] = isSettled(declared) ? [] : referencesIn(declared);
+  return cause ? needsOf(bundle, made, cause) : 'cluster';
+}
+
+function unrenderable(resource: Resource, missing: OpenValue[]): ProvisioningError {
+  const causes = missing.map(({ reference, needs }) => `${reference} ${NEEDS[needs]}`);
+  return new ProvisioningError(
+    'unknown_value',
+    `${nameOf(resource)} cannot be rendered: a whole part of it is not known`,
+    {
+      position: missing[0]?.position ?? resource.locate(),
+      details: causes,
+    },
+  );
+}
