@@ -1,7 +1,7 @@
 import Type, { type Static } from 'typebox';
 import { otherForms, shortForms } from './bundle-forms.js';
 import { anyMap, container, textMap } from './bundle-parts.js';
-import { closed, duration, mapOf, matching, name, optional, text, variableName } from './definitions.js';
+import { duration, mapOf, matching, name, optional, text, variableName } from './definitions.js';
 
 const key = matching('^[A-Za-z0-9][\\w-]*$', 'letters, digits, dashes or underscores', 'A resource');
 
@@ -25,8 +25,6 @@ export const bundleFile = Type.Object(
   },
   { additionalProperties: false, patternProperties: { '^x-': {} }, description: 'A bundle of Kubernetes resources' },
 );
-
-export const bundleUse = closed(optional({ with: anyMap('Its inputs') }), 'A bundle that is part of plan and apply');
 
 export const bundleForms = { ...shortForms, ...otherForms };
 

@@ -1,5 +1,6 @@
 import Type, { type Static } from 'typebox';
 import { account } from './account.js';
+import { bundleEntry } from './bundle-entry.js';
 import { cluster } from './cluster.js';
 import { closed, mapOf, name, optional, text, texts } from './definitions.js';
 import { defaults, server } from './server.js';
@@ -17,6 +18,7 @@ export const settings = Type.Object(
     defaults_servers: defaults,
     providers: mapOf(account, 'Named accounts', name('An account')),
     clusters: mapOf(cluster, 'What the members of each cluster share', name('A cluster')),
+    bundles: mapOf(bundleEntry, 'The bundles that are part of plan and apply', name('A bundle')),
     servers: Type.Array(server, { description: 'The servers' }),
   }),
   { additionalProperties: false, patternProperties: { '^x-': {} }, description: "An infra's settings.yaml" },

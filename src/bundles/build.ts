@@ -16,6 +16,8 @@ import { mergeManifest } from './manifest.js';
 export interface Built {
   object: Tree;
   partial: boolean;
+  /** `filled`, with the types that its schema asks for. */
+  declared: Resource['declared'];
   /** The resources that its short form names and waits for. */
   needs: Set<Resource>;
 }
@@ -28,7 +30,7 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
   const { form, identity } = resource;
   const own = new ResourceProblems(resource, problems);
   const validator = bundle.validatorOf(form);
-  const checked = filled === resource.declared ? filled : check(validator, filled, own, [nameOf(resource)]);
+  const checked = filled === resource.declared ? filled : check(validator, filled, own, { path: [nameOf(resource)] });
   let hasGaps = resource.invalid || own.count > 0;
   const declared = withoutOpenShapes(validator.schema, checked ?? {}, () => (hasGaps = true)) as Resource['declared'];
   const expansion = new Expansion(bundle, resource, own, hasGaps);
@@ -38,7 +40,7 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
     metadata: { name: identity.name, namespace: identity.namespace },
   };
   if (form === 'external' || identity.kind === '' || !checked) {
-    return { object: mergeManifest(head, undefined), partial: form !== 'external', needs: expansion.needs };
+    return { object: mergeManifest(head, undefined), partial: form !== 'external', declared, needs: expansion.needs };
   }
   let body = treeAt(declared, 'object');
   if (form !== 'object') {
@@ -50,7 +52,7 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
     );
   }
   const object = checkObject(mergeManifest(merge(body, head), undefined), declared, expansion, own);
-  return { object, partial: expansion.partial || own.count > 0, needs: expansion.needs };
+  return { object, partial: expansion.partial || own.count > 0, declared, needs: expansion.needs };
 }
 
 /** A reference that stands for a whole map or list hides the shape of the object, so that part is left out. */
@@ -74,7 +76,7 @@ function checkObject(object: Tree, declared: Resource['declared'], expansion: Ex
   const schema = known ?? anyObjectSchema();
   const validator = validatorOf(schema, expansion.partial);
   if (declared.check_schema === false) validator.validate = () => true;
-  const subject = [nameOf(expansion.resource)];
+  const subject = { path: [nameOf(expansion.resource)] };
   return (check(validator, withOctals(schema, object), problems, subject) as Tree | undefined) ?? object;
 }
 

@@ -5,6 +5,7 @@ import type { Identity } from '../kubernetes/object.js';
 import type { Validator } from '../load/schema.js';
 import type { Tree } from '../load/tree.js';
 import type { Reference } from '../references/deferred.js';
+import { durationOr } from '../text/duration.js';
 
 /** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
 export interface Bundle {
@@ -64,4 +65,16 @@ export const nameOf = ({ path }: Resource | Group): string => path.join('.');
 
 export function resourcesIn(member: Resource | Group): Resource[] {
   return isGroup(member) ? [...member.members.values()].flatMap(resourcesIn) : [member];
+}
+
+/** Whether a reference points out of the bundle: to env, secrets, servers or clusters. */
+export const isFromInfra = ({ path: [root] }: Reference): boolean => root !== 'resources' && root !== 'inputs';
+
+const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+
+/** `declared` is the resource's own, once its references are resolved. */
+export function timeoutOf(member: Resource | Group, declared?: CommonSettings): number {
+  const own = isGroup(member) ? [member.timeout] : [(declared ?? member.declared).timeout, member.group.timeout];
+  const written = own.find((value) => typeof value === 'string' || typeof value === 'number');
+  return durationOr(written, DEFAULT_TIMEOUT_MS);
 }

@@ -14,7 +14,7 @@ import type { SchemaCompiler } from '../load/user-schema.js';
 import { asText, Deferred, substitute, type Lookup } from '../references/deferred.js';
 import { resolvePath } from '../text/path.js';
 import type { Bundle, Group, Resource } from './bundle.js';
-import { bindInputs } from './inputs.js';
+import { bindInputs, type InputRequest } from './inputs.js';
 import { early } from './members.js';
 
 export interface Sources {
@@ -22,6 +22,9 @@ export interface Sources {
   compile: SchemaCompiler;
   mask(secret: string): void;
 }
+
+/** What the user of a bundle asks of it. */
+type Call = Pick<InputRequest, 'given' | 'mayLack' | 'position'> & { namespace?: unknown };
 
 const SHORT_KINDS = Object.keys(bundleForms).filter((form) => /^[A-Z]/.test(form));
 
@@ -35,8 +38,8 @@ export class Flattener {
     private readonly problems: Problems,
   ) {}
 
-  /** `chain` ends with the bundle to read. `namespace` is the one that its user asks for. */
-  fill(group: Group, chain: string[], given: Tree | undefined, position?: Position, namespace?: unknown): void {
+  /** `chain` ends with the bundle to read. */
+  fill(group: Group, chain: string[], { given, mayLack, position, namespace }: Call): void {
     const { bundle, sources, problems } = this;
     const bundleName = chain.at(-1) ?? '';
     if (chain.indexOf(bundleName) < chain.length - 1) {
@@ -48,7 +51,7 @@ export class Flattener {
       bundle.secretInputs.set(key, value);
       return new Deferred([['inputs', key]], () => position);
     };
-    const request = { bundleName, given, position, hide, mask: (secret: string) => sources.mask(secret) };
+    const request = { bundleName, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
     const inputs = bindInputs(file, request, sources.compile, problems);
     const { resources, inputs: schemas, ...head } = file;
     const inScope = <Value>(value: Value): Value => substitute(value, this.scope(group, inputs)) as Value;
@@ -116,7 +119,8 @@ export class Flattener {
   private add(group: Group, key: string, entry: Tree, chain: string[], locate: Resource['locate']): void {
     const form = this.formOf(key, entry, locate);
     const before = this.problems.size;
-    const declared = check(this.bundle.validatorOf(form), entry, this.problems, ['resources', key]) as Tree | undefined;
+    const declared = check(this.bundle.validatorOf(form), entry, this.problems, { path: ['resources', key] }) as
+      Tree | undefined;
     if (!declared) return;
     if (form === 'bundle') return this.nest(group, key, declared as Form<'bundle'>, chain);
     if (form === 'file') return this.addFile(group, key, declared as Form<'file'>, locate);
@@ -152,8 +156,14 @@ export class Flattener {
     const name = early(this.bundle, entry.bundle, 'the name of a bundle');
     early(this.bundle, entry.with, 'the whole of "with"');
     if (name === undefined) return;
-    const given = entry.with instanceof Deferred ? undefined : (entry.with ?? {});
-    this.fill(inner, [...chain, name], given, positionOf(entry, 'bundle'), entry.namespace);
+    const mayLack = entry.with instanceof Deferred;
+    const given = isTree(entry.with) ? entry.with : {};
+    this.fill(inner, [...chain, name], {
+      given,
+      mayLack,
+      position: positionOf(entry, 'bundle'),
+      namespace: entry.namespace,
+    });
   }
 
   private addFile(group: Group, key: string, entry: Form<'file'>, locate: Resource['locate']): void {

@@ -9,8 +9,9 @@ import { asText, Deferred, isSettled } from '../references/deferred.js';
 
 export interface InputRequest {
   bundleName: string;
-  /** Undefined where nobody has given any yet, as when an offline check looks at a bundle on its own. */
-  given: Tree | undefined;
+  given: Tree;
+  /** One that is missing is unknown, and no mistake. */
+  mayLack: boolean;
   position: Position | undefined;
   /** Takes the value of an input that is marked `secret`, and returns what stands in for it. */
   hide(name: string, value: unknown): unknown;
@@ -21,7 +22,7 @@ export interface InputRequest {
 export function bindInputs(file: BundleFile, request: InputRequest, compile: SchemaCompiler, problems: Problems): Tree {
   const { bundleName, given, position } = request;
   const schemas = file.inputs ?? {};
-  for (const name of Object.keys(given ?? {}).filter((each) => !Object.hasOwn(schemas, each))) {
+  for (const name of Object.keys(given).filter((each) => !Object.hasOwn(schemas, each))) {
     problems.add('unknown_input', `the bundle ${bundleName} has no input "${name}"`, {
       position: positionOf(given, name, 'key'),
       hint: suggest(name, Object.keys(schemas)),
@@ -30,10 +31,10 @@ export function bindInputs(file: BundleFile, request: InputRequest, compile: Sch
   const inputs: Tree = {};
   for (const [name, schema] of Object.entries(schemas)) {
     const holder: Tree = {};
-    const value = given && Object.hasOwn(given, name) ? (given[name] ?? undefined) : undefined;
-    if (value !== undefined) put(holder, name, structured(schema, value), originOf(given ?? {}, name));
+    const value = Object.hasOwn(given, name) ? (given[name] ?? undefined) : undefined;
+    if (value !== undefined) put(holder, name, structured(schema, value), originOf(given, name));
     else if ('default' in schema) put(holder, name, schema.default, originOf(schema, 'default'));
-    else if (given) {
+    else if (!request.mayLack) {
       problems.add('missing_input', `the bundle ${bundleName} needs the input "${name}"`, {
         position: position ?? positionOf(schemas, name, 'key'),
         hint: position ? 'Give it under "with".' : `Give it with --input ${name}=VALUE.`,
@@ -42,7 +43,7 @@ export function bindInputs(file: BundleFile, request: InputRequest, compile: Sch
     if (schema.secret === true) textsIn(holder).forEach((text) => request.mask(text));
     const wrapped = { type: 'object', properties: { [name]: schema } };
     const validator = problems.attempt(() => compile(wrapped, `inputs.${name}`, positionOf(schemas, name)));
-    const checked = validator && (check(validator, holder, problems, ['inputs']) as Tree)[name];
+    const checked = validator && (check(validator, holder, problems, { path: ['inputs'] }) as Tree)[name];
     if (checked === undefined) inputs[name] = new Deferred([['inputs', name]], () => positionOf(schemas, name, 'key'));
     else inputs[name] = schema.secret === true && isSettled(checked) ? request.hide(name, checked) : checked;
   }

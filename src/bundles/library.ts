@@ -24,7 +24,7 @@ export async function renderDefinition(source: string | BundleDefinition, option
   const read: BundleRequest['read'] = (wanted, validator, problems, namedAt) => {
     const definition = definitions.get(wanted);
     if (!definition) return readerOf(folder)(wanted, validator, problems, namedAt);
-    return (check(validator, withReferences(definition), problems, [wanted]) as Tree | undefined) ?? {};
+    return (check(validator, withReferences(definition), problems, { path: [wanted] }) as Tree | undefined) ?? {};
   };
   const problems = new Problems();
   const request = { name, folder, inputs: options.inputs ?? {}, read, checkReference, mask: () => undefined };

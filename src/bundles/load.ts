@@ -10,7 +10,7 @@ import { loadSchemaCompiler } from '../load/user-schema.js';
 import { referencesIn, substitute, type Reference } from '../references/deferred.js';
 import { parsePath } from '../references/parse.js';
 import { build } from './build.js';
-import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { isFromInfra, nameOf, type Bundle, type Resource } from './bundle.js';
 import { checkField, readField } from './fields.js';
 import { Flattener } from './flatten.js';
 import { identify } from './identities.js';
@@ -21,8 +21,9 @@ export interface BundleRequest {
   name: string;
   /** Where relative paths start. */
   folder: string;
-  /** Undefined leaves those without a default unknown, for an offline check. */
-  inputs: Tree | undefined;
+  inputs: Tree;
+  /** Leaves a missing input unknown, where that does no harm. */
+  mayLackInputs?: boolean;
   /** Where it was asked for, if in a file. */
   position?: Position;
   read(name: string, validator: Validator, problems: Problems, namedAt: Position | undefined): Tree;
@@ -67,7 +68,8 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
     return files.get(name) as BundleFile;
   };
   const flattener = new Flattener(bundle, { read, compile, mask: (secret) => request.mask(secret) }, problems);
-  problems.attempt(() => flattener.fill(bundle.root, [request.name], request.inputs, request.position));
+  const call = { given: request.inputs, mayLack: request.mayLackInputs ?? false, position: request.position };
+  problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
   identify(bundle, problems);
   draft(bundle);
   addNeeds(bundle, problems);
@@ -79,8 +81,10 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
 /** A first build finds the edges, and gives a Service the ports of a target that it does not wait for. */
 function draft(bundle: Bundle): void {
   const ignored = new Problems();
-  const drafts = bundle.resources.map((resource) => build(bundle, resource, resource.declared, ignored));
-  for (const [index, resource] of bundle.resources.entries()) Object.assign(resource, drafts[index]);
+  const drafts = bundle.resources.map(
+    (resource) => [resource, build(bundle, resource, resource.declared, ignored)] as const,
+  );
+  for (const [resource, { object, partial, needs }] of drafts) Object.assign(resource, { object, partial, needs });
 }
 
 function order(bundle: Bundle, problems: Problems): void {
@@ -100,7 +104,7 @@ function complete(bundle: Bundle, resource: Resource, request: BundleRequest, pr
       const [root] = reference.path;
       const found = root === 'resources' ? findField(bundle.root, reference) : undefined;
       if (found) checkField(found.resource, found.field, reference);
-      else if (root !== 'resources' && root !== 'inputs') request.checkReference(reference);
+      else if (isFromInfra(reference)) request.checkReference(reference);
     });
   }
   checkReadyWhen(resource, problems);

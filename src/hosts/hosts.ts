@@ -31,6 +31,7 @@ export class Hosts {
     holder: describeThisRun(),
     milliseconds: Math.max(1000, durationOr(process.env.PROVISIONING_LEASE, DEFAULT_LEASE_MS)),
   };
+  private readonly closers: (() => void)[] = [];
   private loading: Promise<Dialer> | undefined;
   private readonly typedPasswords = new Map<string, Promise<string | undefined>>();
 
@@ -92,7 +93,13 @@ export class Hosts {
     }
   }
 
+  /** For what else lasts as long as the command, such as a tunnel. */
+  onClose(close: () => void): void {
+    this.closers.push(close);
+  }
+
   async close(): Promise<void> {
+    for (const close of this.closers.splice(0)) close();
     await Promise.all([...this.hosts.values()].map((host) => host.evict()));
     (await this.loading)?.close();
   }

@@ -8,7 +8,15 @@ import { mistakes, rendered } from './support.js';
 
 async function edges(folder, name, inputs) {
   const problems = new Problems();
-  const request = { name, folder, inputs, read: readerOf(folder), checkReference() {}, mask() {} };
+  const request = {
+    name,
+    folder,
+    inputs: inputs ?? {},
+    mayLackInputs: !inputs,
+    read: readerOf(folder),
+    checkReference() {},
+    mask() {},
+  };
   const { resources } = await loadBundle(request, problems);
   problems.throwIfAny();
   const short = ({ path }) => path.join('.');

@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describe, identityOf, treeAt, typeOf } from '../../kubernetes/object.js';
+import { toYaml } from '../../kubernetes/write-yaml.js';
+import { childOf, entriesOf, formatPath, isTree, mapChildren, merge, type Key, type Tree } from '../../load/tree.js';
+import type { Values } from '../../render/values.js';
+import { list } from '../../text/words.js';
+import { withoutBookkeeping, type Change } from './converge.js';
+
+/** Which fields an update changes, without their values. */
+export function changedFields({ action, before, after }: Change): string | undefined {
+  if (action !== 'update' || !before) return undefined;
+  const paths = differingPaths(withoutBookkeeping(before), withoutBookkeeping(after), []).map(formatPath);
+  const words = paths.map((path) =>
+    path.endsWith('["provisioning/configuration"]') ? 'a ConfigMap or Secret that it uses' : path,
+  );
+  return `${list(words, 3)} changed`;
+}
+
+function differingPaths(before: unknown, after: unknown, path: Key[]): Key[][] {
+  if (isDeepStrictEqual(before, after)) return [];
+  const isSameShape = (isTree(before) && isTree(after)) || (Array.isArray(before) && Array.isArray(after));
+  if (!isSameShape) return [path];
+  const keys = new Set([...entriesOf(before), ...entriesOf(after)].map(([key]) => key));
+  return [...keys].flatMap((key) => differingPaths(childOf(before, key), childOf(after, key), [...path, key]));
+}
+
+/**
+ * The masker knows only today's secrets, so in an object that holds one, no text that goes away is shown either.
+ * Of a Secret, only the keys are.
+ */
+export async function diffOfChange({ before, after }: Change, values: Values): Promise<string> {
+  const identity = identityOf(after);
+  const isSecret = typeOf(identity) === 'Secret';
+  const [old, now] = [before && withoutBookkeeping(before), withoutBookkeeping(after)];
+  const hidden = (object: Tree, other: Tree | undefined, word: string): Tree => {
+    const hide = (field: string): unknown =>
+      mapChildren(object[field], (value, key) => (value === treeAt(other, field)[key] ? '***' : `*** (${word})`));
+    const annotations = mapChildren(treeAt(object, 'metadata').annotations, () => '***');
+    return mapChildren(
+      merge(
+        object,
+        { data: hide('data'), stringData: hide('stringData') },
+        annotations ? { metadata: { annotations } } : undefined,
+      ),
+      (value) => value,
+    ) as Tree;
+  };
+  const [shownOld, shownNow] = isSecret
+    ? [old && hidden(old, now, 'old'), hidden(now, old, 'new')]
+    : [old && values.secretsIn(now).length > 0 ? (withoutOldText(old, now) as Tree) : old, masked(now, values)];
+  const { diffOf } = await import('../../render/diff.js');
+  const name = describe(identity);
+  return diffOf(shownOld ? { [name]: toYaml(masked(shownOld, values)) } : {}, { [name]: toYaml(shownNow) });
+}
+
+function withoutOldText(old: unknown, now: unknown): unknown {
+  if (typeof old === 'string') return old === now ? old : '*** (old)';
+  return mapChildren(old, (child, key) => withoutOldText(child, childOf(now, key)));
+}
+
+/** Before it becomes YAML, whose indenting and quoting would disguise a secret. */
+function masked(object: Tree, values: Values): Tree {
+  const mask = (value: unknown): unknown =>
+    typeof value === 'string'
+      ? values.secretsIn(value).reduce((text, secret) => text.replaceAll(secret, '***'), value)
+      : mapChildren(value, mask);
+  return mask(object) as Tree;
+}

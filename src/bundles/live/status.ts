@@ -1,0 +1,49 @@
+import type { Api } from '../../kubernetes/api.js';
+import { describe } from '../../kubernetes/object.js';
+import type { Readiness } from '../../kubernetes/readiness.js';
+import { isSettled } from '../../references/deferred.js';
+import { list } from '../../text/words.js';
+import { nameOf, type Bundle, type Resource } from '../bundle.js';
+import { judge } from './converge.js';
+import type { Owner } from './ownership.js';
+
+export interface ResourceStatus {
+  id: string;
+  resource: string;
+  kind: string;
+  name: string;
+  namespace: string | undefined;
+  state: Readiness['state'] | 'blocked';
+  reason: string | undefined;
+}
+
+/** Without `api`, the cluster itself is not there yet. */
+export async function statusOf(bundle: Bundle, owner: Owner, api: Api | undefined): Promise<ResourceStatus[]> {
+  const look = async ({ identity, form, declared }: Resource): Promise<Readiness | undefined> => {
+    const live = await api?.get(identity);
+    if (!api || !live)
+      return form === 'external' && api
+        ? { state: 'error', reason: `${describe(identity)} does not exist` }
+        : undefined;
+    if (form !== 'external' && !owner.owns(live)) return { state: 'error', reason: owner.notOwned(live).message };
+    return judge(api, live, isSettled(declared.ready_when) ? declared.ready_when : undefined);
+  };
+  const found = new Map(
+    await Promise.all(bundle.resources.map(async (resource) => [resource, await look(resource)] as const)),
+  );
+  return bundle.resources.map((resource) => {
+    const { kind, name, namespace } = resource.identity;
+    const awaited = [...resource.needs].filter((need) => found.get(need)?.state !== 'ready').map(nameOf);
+    const blocked =
+      awaited.length > 0
+        ? `it waits for ${list(awaited)}`
+        : api
+          ? 'it is not applied yet'
+          : 'its cluster is not installed yet';
+    const own = found.get(resource);
+    // An external object that another resource is yet to make is no error.
+    const isBlocked = !own || (resource.form === 'external' && own.state === 'error' && awaited.length > 0);
+    const { state, reason } = isBlocked ? { state: 'blocked' as const, reason: blocked } : own;
+    return { id: resource.id, resource: nameOf(resource), kind, name, namespace, state, reason };
+  });
+}
