@@ -24,7 +24,8 @@ export async function writeValidators() {
   const { validated, forBundles } = await loadSchemas();
   mkdirSync('build', { recursive: true });
   const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
-  const lines = [`export const version = ${JSON.stringify(version)};`];
+  writeFileSync('build/version.js', `export const version = ${JSON.stringify(version)};\n`);
+  const lines = [];
   for (const [name, schema] of Object.entries(validated)) {
     const ajv = new Ajv({ allErrors: true, strict: false, unicode: false, logger: false, code: { source: true } });
     const code = standaloneCode(ajv, ajv.compile(schema));

@@ -2,7 +2,7 @@ import type { StepInfo, StepResult } from '../graph/step.js';
 
 /** What the engine tells its subscribers. Secrets are masked before any of them sees it. */
 export type Event =
-  | { type: 'graph'; steps: { id: string; info: StepInfo }[] }
+  | { type: 'graph'; /** False for a check or a plan. */ acts: boolean; steps: { id: string; info: StepInfo }[] }
   | { type: 'progress'; id: string; message: string }
   | { type: 'output'; id: string; bytes: Buffer }
   | { type: 'result'; result: StepResult }

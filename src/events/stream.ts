@@ -29,9 +29,9 @@ export class EventStream {
   }
 
   /** Runs the steps, and returns the masked results of those that are shown. */
-  async run(steps: Step[], signal: AbortSignal): Promise<StepResult[]> {
+  async run(steps: Step[], signal: AbortSignal, acts: boolean): Promise<StepResult[]> {
     const results = new Map<string, StepResult>();
-    this.emit({ type: 'graph', steps: steps.flatMap(({ id, info }) => (info ? [{ id, info }] : [])) });
+    this.emit({ type: 'graph', acts, steps: steps.flatMap(({ id, info }) => (info ? [{ id, info }] : [])) });
     try {
       await runGraph(steps, signal, {
         progress: ({ id }, message) => this.emit({ type: 'progress', id, message: this.masker.text(message) }),

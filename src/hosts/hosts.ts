@@ -10,7 +10,7 @@ import { durationOr } from '../text/duration.js';
 import { oneLine } from '../text/printable.js';
 import type { Fleet } from './fleet.js';
 import { Host } from './host.js';
-import { Pool } from './pool.js';
+import { Pool, type Tenant } from './pool.js';
 import { Targets, type IpType } from './targets.js';
 
 const DEFAULT_LEASE_MS = 30_000;
@@ -65,7 +65,24 @@ export class Hosts {
     return host;
   }
 
-  /** A plain connection with no runner, which the caller closes. */
+  /** Lends a plain connection with no runner. An interruption closes it. */
+  async withConnection<Result>(server: Server, work: (connection: Connection) => Promise<Result>): Promise<Result> {
+    const tenant: Tenant = { isIdle: false, isPrecious: false, evict: () => Promise.resolve() };
+    await this.pool.enter(tenant);
+    let connection: Connection | undefined;
+    const close = (): void => connection?.close();
+    try {
+      connection = await this.connect(server, this.signal);
+      this.signal.addEventListener('abort', close);
+      return await work(connection);
+    } finally {
+      this.signal.removeEventListener('abort', close);
+      close();
+      this.pool.leave(tenant);
+    }
+  }
+
+  /** The caller closes it. */
   async connect(server: Server, signal = this.signal): Promise<Connection> {
     const [dialer, target] = await Promise.all([this.dialer(), this.targets.of(server)]);
     return dialer.connect(target, signal);

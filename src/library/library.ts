@@ -17,12 +17,17 @@ export class Library {
   readonly folders: FolderReader;
   private readonly loaded = new Map<string, Package | undefined>();
 
-  constructor(infraFolder: string, libraryPaths: string[]) {
+  constructor(infraFolder: string | undefined, libraryPaths: string[]) {
     this.roots = [
-      ...['library', ...libraryPaths].map((path) => ({ folder: resolvePath(infraFolder, path), label: path })),
+      ...(infraFolder === undefined
+        ? []
+        : ['library', ...libraryPaths].map((path) => ({ folder: resolvePath(infraFolder, path), label: path }))),
       { folder: packagePath(''), label: 'built-in' },
     ];
-    this.folders = new FolderReader([infraFolder, ...this.roots.map((root) => root.folder)]);
+    this.folders = new FolderReader([
+      ...(infraFolder === undefined ? [] : [infraFolder]),
+      ...this.roots.map((root) => root.folder),
+    ]);
   }
 
   /** Mistakes in its manifest are noted the first time. */

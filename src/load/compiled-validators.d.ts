@@ -1,6 +1,5 @@
 // Describes build/validators.js, which scripts/schemas.js writes.
 import type { Validator } from './schema.js';
 
-export const version: string;
 export const settings: Validator;
 export const manifest: Validator;

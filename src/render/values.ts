@@ -18,6 +18,10 @@ import { findYaml } from '../load/file.js';
 export interface Facts {
   /** True where an unset variable or a locked secret is unknown, and no error. */
   lenient?: boolean;
+  /** True where an address or an output may be still to come. */
+  early?: boolean;
+  /** True leaves all secrets unknown, so that nothing is decrypted. */
+  withoutSecrets?: boolean;
   address?(server: Server, which: 'public_ip' | 'private_ip'): string | undefined;
   /** By the reference's path, as text. */
   outputs?: Map<string, string>;
@@ -56,7 +60,7 @@ export class Values {
   ): Promise<ServerSettings[Key]> {
     const written = server.settings[key];
     if (isSettled(written)) return written as ServerSettings[Key];
-    await this.unlock(written);
+    if (!facts.withoutSecrets) await this.unlock(written);
     const single: Tree = {};
     put(single, key, this.resolve(written, facts), originOf(server.settings, key));
     const checked = childOf(this.checked({ defaults_servers: single }, facts), 'defaults_servers');
@@ -90,10 +94,10 @@ export class Values {
     return this.secrets?.fingerprint() ?? '';
   }
 
-  private checked(settings: Tree, { lenient }: Facts): Tree {
+  private checked(settings: Tree, { lenient, early }: Facts): Tree {
     const problems = new Problems();
     const checked = check(settingsValidator, settings, problems) as Tree;
-    for (const reference of lenient ? [] : referencesIn(checked)) problems.include(notKnown(reference));
+    for (const reference of lenient || early ? [] : referencesIn(checked)) problems.include(notKnown(reference));
     problems.throwIfAny();
     return checked;
   }
@@ -101,7 +105,7 @@ export class Values {
   private lookup(reference: Reference, facts: Facts): unknown {
     const target = targetOf(this.infra, reference);
     if (target.kind === 'address') return facts.address?.(target.server, target.which);
-    if (target.kind === 'secret') return this.secret(reference, facts);
+    if (target.kind === 'secret') return facts.withoutSecrets ? undefined : this.secret(reference, facts);
     if (target.kind !== 'env') return facts.outputs?.get(formatPath(reference.path));
     if (facts.lenient) return undefined;
     throw unsetVariable(reference);

@@ -12,10 +12,11 @@ import { checkReferences } from './check-references.js';
 import { addClusters } from './clusters.js';
 import type { Infra } from './infra.js';
 import { readSettings } from './read.js';
+import { moveToProvider } from './rehearsal.js';
 import { addServers } from './servers.js';
 
 /** Reads an infra, noting every mistake in `problems`. Throws only where the settings cannot be parsed at all. */
-export async function loadInfra(file: string, problems: Problems): Promise<Infra> {
+export async function loadInfra(file: string, problems: Problems, provider?: string): Promise<Infra> {
   const folder = dirname(file);
   const unset: Reference[] = [];
   const settings = problems.attempt(() => readSettings(file, problems, unset));
@@ -34,6 +35,7 @@ export async function loadInfra(file: string, problems: Problems): Promise<Infra
     unset,
     warnings: [],
   };
+  if (provider !== undefined) moveToProvider(infra.settings, provider);
   checkLibraryPaths(infra, problems);
   await addAccounts(infra, problems);
   addServers(infra, problems);

@@ -1,4 +1,5 @@
-import { settings as settingsValidator, version } from '#validators';
+import { settings as settingsValidator } from '#validators';
+import { version } from '#version';
 import { dirname } from 'node:path';
 import satisfies from 'semver/functions/satisfies.js';
 import type { Settings } from '../../schemas/source/settings.js';

@@ -2,13 +2,13 @@ import { isTree, merge, originOf, put, type Tree } from '../load/tree.js';
 import { referencesIn, type Reference } from '../references/deferred.js';
 import type { Install, Server } from './infra.js';
 
-const merged = new WeakMap<Install, unknown>();
+const merged = new WeakMap<Install['entry'], unknown>();
 
 /** The manifest's defaults under the settings' values. It may hold references, or be one. */
 export function variablesOf(install: Install): unknown {
   const { vars = {} } = install.entry;
-  if (!merged.has(install)) merged.set(install, isTree(vars) ? withDefaults(install, vars) : vars);
-  return merged.get(install);
+  if (!merged.has(install.entry)) merged.set(install.entry, isTree(vars) ? withDefaults(install, vars) : vars);
+  return merged.get(install.entry);
 }
 
 export function withDefaults(install: Install, vars: Tree): Tree {

@@ -13,8 +13,8 @@ import { ServerStep } from './server.js';
 
 export interface Convergence {
   servers: Server[];
-  /** False where the servers must exist already. */
-  managesServers: boolean;
+  /** False for a server that must exist already. */
+  managesServers: (server: Server) => boolean;
   /** Evictions that come before anyone is admitted. */
   departures: Departure[];
   /** What the offline check has rendered. */
@@ -34,7 +34,7 @@ export function convergenceSteps(run: Run, { servers, managesServers, departures
   for (const [id, { needs, after, isJoin }] of dependencies) {
     const [server, install] = [serversById.get(id), infra.installs.get(id)];
     if (isJoin) joins.push({ id, needs, after, run: () => ({ action: 'none', status: 'unchanged' }) });
-    if (server) serverSteps.push({ ...serverStep(run, server, managesServers), needs, after });
+    if (server) serverSteps.push({ ...serverStep(run, server, managesServers(server)), needs, after });
     if (!install || !run.installs.has(install)) continue;
     const evictions = departures.filter(({ view }) => install.kind === 'cluster' && view.cluster.name === install.name);
     installSteps.get(install.server)?.push({

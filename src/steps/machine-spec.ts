@@ -8,7 +8,12 @@ import type { Workspace } from './run.js';
 const NOT_FOR_PROVIDERS = ['ssh', 'sudo_password', 'taskservs', 'clusters'];
 
 /** What a provider needs to make or compare a server. With lenient facts, keys that are not known are left out. */
-export async function machineSpecOf(workspace: Workspace, server: Server, facts: Facts): Promise<MachineSpec> {
+export async function machineSpecOf(
+  workspace: Workspace,
+  server: Server,
+  facts: Facts,
+  { withKey = true } = {},
+): Promise<MachineSpec> {
   const { values, hosts } = workspace;
   const known: Record<string, unknown> = {};
   const unknown: string[] = [];
@@ -19,7 +24,7 @@ export async function machineSpecOf(workspace: Workspace, server: Server, facts:
   }
   const settings = known as unknown as ServerSettings;
   const present = server.installs.filter((install) => !install.absent);
-  const login = server.account.type.traits.needsOperatorKey ? await hosts.targets.login(server) : undefined;
+  const login = withKey && server.account.type.traits.needsOperatorKey ? await hosts.targets.login(server) : undefined;
   const operatorKeys = login ? [await (await hosts.dialer()).publicKey(login)] : [];
   return {
     ...settings,

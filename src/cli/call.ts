@@ -1,0 +1,121 @@
+import { Problems, refusal } from '../errors/problems.js';
+import type { Confirm, Report } from '../operations/execute.js';
+import type { Selectors } from '../operations/select.js';
+import { openWorkspace } from '../operations/workspace.js';
+import type { Operator } from '../operator.js';
+import { plainProgress } from '../report/plain.js';
+import { RunRecord } from '../report/run-record.js';
+import { describeReport, stepJson } from '../report/steps.js';
+import { startRun, type Phase, type Run } from '../steps/run.js';
+import { oneLine } from '../text/printable.js';
+import { count } from '../text/words.js';
+import type { Flags } from './flags.js';
+import type { Printer } from './printer.js';
+import type { Request } from './program.js';
+import { ask, hasTerminal } from './prompt.js';
+
+const MOST_LOSSES = 15;
+
+/** One call of a command: what was asked, and the ways to the infra and to the operator. */
+export class Call {
+  readonly args: string[];
+  readonly flags: Flags;
+  /** Mistakes found so far. An operation adds its own, and refuses before it touches anything. */
+  readonly problems = new Problems();
+  status = 0;
+  private run: Run | undefined;
+  private record: RunRecord | undefined;
+
+  constructor(
+    private readonly request: Request,
+    readonly printer: Printer,
+    readonly signal: AbortSignal,
+  ) {
+    ({ args: this.args, flags: this.flags } = request);
+  }
+
+  /** `hosts` are further values of --server, from the arguments. */
+  selectors(hosts: string[] = []): Selectors {
+    return { servers: [...hosts, ...(this.flags.server ?? [])], labels: this.flags.label ?? [] };
+  }
+
+  /** Loads the infra. --check turns any phase into the offline one. */
+  async open(wanted: Phase): Promise<Run> {
+    const { flags, printer, signal } = this;
+    const { events } = printer;
+    const phase = flags.check ? 'check' : wanted;
+    const operator: Operator = {
+      warn: (message) => events.warn(message),
+      mask: (secret) => events.masker.add(secret),
+      askSecret: async (question) =>
+        hasTerminal()
+          ? printer.aside(() => ask(`${oneLine(question).replace(/:? *$/, ':')} `, signal, { hidden: true }))
+          : undefined,
+    };
+    const options = { ...flags, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
+    const workspace = await openWorkspace({ events, operator, signal }, options, this.problems);
+    return (this.run = startRun(workspace, phase, { ...flags, mode: flags.mode || undefined }));
+  }
+
+  /** Loads the infra, runs an operation with its progress shown and recorded, and reports its steps. */
+  async perform(phase: Phase, operation: (run: Run) => Promise<Report>, { plain = false } = {}): Promise<Report> {
+    const run = await this.open(phase);
+    await this.watch(run, { plain });
+    const report = await operation(run);
+    this.report(report);
+    return report;
+  }
+
+  async watch(run: Run, { progress = true, plain = false } = {}): Promise<void> {
+    const { printer, flags } = this;
+    if (run.phase === 'check') return;
+    const record = (this.record = new RunRecord(run.infra.folder, this.request.name, (message) =>
+      run.events.warn(message),
+    ));
+    run.events.subscribe((event) => record.handle(event));
+    if (!progress) return;
+    if (plain || !process.stderr.isTTY || process.env.CI || process.env.TERM === 'dumb' || flags.debug) {
+      run.events.subscribe(plainProgress((text) => printer.progress(text)));
+      return;
+    }
+    const live = (printer.live = new (await import('../report/live.js')).LiveProgress());
+    run.events.subscribe((event) => live.handle(event));
+  }
+
+  report(report: Report): void {
+    const { steps, digest, servers, keptVolumes } = report;
+    this.failSteps(report);
+    const volumes = keptVolumes?.map(({ sizeGb, ...rest }) => ({ ...rest, size_gb: sizeGb }));
+    const document = { steps: steps.map(stepJson), digest, servers, ...(volumes?.length && { kept_volumes: volumes }) };
+    this.printer.result(document, () => describeReport(report, this.printer.out, performance.now()));
+  }
+
+  failSteps({ steps }: Pick<Report, 'steps'>): void {
+    const failed = steps.flatMap(({ id, error }) => (error ? [{ id, error }] : []));
+    for (const { id, error } of failed) this.printer.fail([error], { step: id, log: this.record?.logOf(id) });
+    if (failed.length > 0) this.status = failed.every(({ error }) => error.code === 'lock_held') ? 4 : 1;
+  }
+
+  readonly confirm: Confirm = async (losses) => {
+    if (this.flags.yes) return;
+    const shown =
+      losses.length > MOST_LOSSES + 1
+        ? [...losses.slice(0, MOST_LOSSES), `… and ${losses.length - MOST_LOSSES} more`]
+        : losses;
+    const what = `this would make ${count(losses.length, 'removal')} in the infra ${this.run?.infra.name}`;
+    if (!hasTerminal())
+      throw refusal('needs_confirmation', what, {
+        details: shown,
+        hint: 'There is no terminal to ask on. --yes confirms it.',
+      });
+    const answer = await this.printer.aside(() => {
+      process.stderr.write(`T${what.slice(1)}:\n${shown.map((loss) => `  - ${oneLine(loss)}\n`).join('')}`);
+      return ask('Go on? [y/N] ', this.signal);
+    });
+    if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw refusal('declined', 'nothing was changed');
+  };
+
+  async close(): Promise<void> {
+    await this.run?.hosts.close();
+  }
+}

@@ -1,0 +1,26 @@
+import { applyInfra, buildGraph } from '../../operations/apply.js';
+import { destroy as destroyInfra } from '../../operations/remove.js';
+import { drawGraph, visibleGraph, type GraphFormat } from '../../report/graph.js';
+import type { Run } from '../../steps/run.js';
+import type { Call } from '../call.js';
+import type { Handler } from '../catalogue.js';
+
+const converge = (call: Call) => (run: Run) =>
+  applyInfra(run, { ...call.flags, selectors: call.selectors() }, call.confirm, call.problems);
+
+export const apply: Handler = async (call) => void (await call.perform('apply', converge(call)));
+
+export const plan: Handler = async (call) => {
+  const { steps, phase } = await call.perform('plan', converge(call));
+  const hasChanges = steps.some(({ action }) => action !== 'none');
+  if (call.flags.exitCode && phase === 'plan' && hasChanges && call.status === 0) call.status = 3;
+};
+
+export const destroy: Handler = async (call) =>
+  void (await call.perform('apply', (run) => destroyInfra(run, call.selectors(), call.confirm, call.problems)));
+
+export const graph: Handler = async (call) => {
+  const { steps } = await buildGraph(await call.open('check'), { selectors: call.selectors() }, call.problems);
+  const items = visibleGraph(steps);
+  call.printer.result({ items }, () => drawGraph(items, (call.flags.format ?? 'text') as GraphFormat));
+};

@@ -1,0 +1,152 @@
+import { dirname, join } from 'node:path';
+import { refusal } from '../../errors/problems.js';
+import { suggest } from '../../errors/suggest.js';
+import { Library } from '../../library/library.js';
+import type { Kind, Package } from '../../library/package.js';
+import { childOf } from '../../load/tree.js';
+import { newPackage } from '../../operations/scaffold.js';
+import { selectsAll, selectServers } from '../../operations/select.js';
+import { asText } from '../../references/deferred.js';
+import { shortPath, type Screen } from '../../report/style.js';
+import { table } from '../../report/table.js';
+import type { Install } from '../../settings/infra.js';
+import { findSettings, requireSettings } from '../../settings/locate.js';
+import { isLifecycle } from '../../steps/action.js';
+import { oneLine } from '../../text/printable.js';
+import { list as listWords } from '../../text/words.js';
+import type { Call } from '../call.js';
+import type { Handler } from '../catalogue.js';
+
+/** Outside an infra, and in one with mistakes, the library can still be browsed. */
+async function openLibrary(call: Call, kind: Kind): Promise<{ library: Library; installs: Install[] }> {
+  if (findSettings(call.flags.infra) === undefined) return { library: new Library(undefined, []), installs: [] };
+  const { infra } = await call.open('check');
+  const servers = selectServers([...infra.servers.values()], call.selectors());
+  return {
+    library: infra.library,
+    installs: servers.flatMap(({ installs }) => installs).filter((each) => each.kind === kind && !each.absent),
+  };
+}
+
+export const list =
+  (kind: Kind): Handler =>
+  async (call) => {
+    const { library, installs } = await openLibrary(call, kind);
+    const used = installs.map(({ name }) => name);
+    const usedPackages = installs.map(({ packageName }) => packageName);
+    const unused = selectsAll(call.selectors())
+      ? library.names(kind).filter((name) => !usedPackages.includes(name))
+      : [];
+    const items = [...new Set([...used, ...unused])].map((name) => {
+      const uses = installs.filter((install) => install.name === name);
+      const packageName = uses[0]?.packageName ?? name;
+      const found = library.find(kind, packageName, call.problems);
+      const { version = null, description = null } = found?.manifest ?? {};
+      return {
+        name,
+        package: packageName,
+        version,
+        description,
+        library: found?.library ?? null,
+        servers: uses.map(({ server }) => server.hostname),
+      };
+    });
+    const rows = items.map(({ name, version, library: from, servers, description }) =>
+      [
+        name,
+        version ?? '-',
+        from ?? '-',
+        servers.length > 2 ? `${servers.length} servers` : servers.join(', ') || '-',
+        description ?? '',
+      ].map(oneLine),
+    );
+    call.printer.result({ items }, () =>
+      table(call.printer.out, rows, ['NAME', 'VERSION', 'LIBRARY', 'USED ON', 'DESCRIPTION']),
+    );
+  };
+
+export const show =
+  (kind: Kind): Handler =>
+  async (call) => {
+    const [name = ''] = call.args;
+    const { library, installs } = await openLibrary(call, kind);
+    const uses = installs.filter((install) => install.name === name || install.packageName === name);
+    const found = uses[0]?.package ?? library.find(kind, name, call.problems);
+    if (!found)
+      throw refusal('no_match', `no library has the ${kind} "${name}"`, { hint: suggest(name, library.names(kind)) });
+    const files = found.profiles.flatMap((profile) => library.folders.read(join(found.folder, profile)));
+    const actions = [...new Set(files.flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []))].filter(
+      (each) => kind === 'cluster' && !isLifecycle(each),
+    );
+    const servers = uses.map(({ server }) => server.hostname);
+    const { manifest, ...facts } = found;
+    const item = { ...facts, ...manifest, actions, servers };
+    call.printer.result({ ...item, items: [item] }, () =>
+      describePackage(found, { Actions: actions, 'Used on': servers }, call.printer.out),
+    );
+  };
+
+function describePackage(
+  { name, library, folder, profiles, manifest }: Package,
+  more: Record<string, string[]>,
+  screen: Screen,
+): string[] {
+  const {
+    version,
+    description,
+    roles,
+    provides,
+    conflicts,
+    requires = {},
+    outputs = {},
+    services = {},
+    vars = {},
+  } = manifest;
+  const facts = {
+    Library: [`${library} (${shortPath(folder)})`],
+    Profiles: profiles,
+    Roles: roles,
+    Requires: Object.entries(requires).map((pair) => pair.join(' ')),
+    Provides: provides,
+    Conflicts: conflicts,
+    Outputs: Object.entries(outputs).map(([key, { secret }]) => (secret ? `${key} (secret)` : key)),
+    Services: Object.keys(services),
+    ...more,
+  };
+  const variables = Object.entries(vars).map(([key, schema]) => {
+    const choices = Array.isArray(schema.enum) ? `One of ${listWords(schema.enum.map(asText), 8, 'or')}.` : '';
+    const fallback =
+      'default' in schema
+        ? `Default: ${schema.secret && schema.default ? '***' : JSON.stringify(schema.default)}.`
+        : 'Required.';
+    const about = [
+      asText(childOf(schema, 'description') ?? '').replace(/[^.]$/, '$&.'),
+      choices,
+      fallback,
+      schema.secret ? 'Secret.' : '',
+    ];
+    return [key, asText([schema.type ?? 'any'].flat().join('|')), about.filter(Boolean).join(' ')].map(oneLine);
+  });
+  return [
+    oneLine(`${name} ${version ?? ''}`).trim() + (description ? `: ${oneLine(description)}` : ''),
+    '',
+    ...table(
+      screen,
+      Object.entries(facts).flatMap(([label, values]) =>
+        values?.length ? [[label, oneLine(listWords(values, 12))]] : [],
+      ),
+    ),
+    ...(variables.length > 0 ? ['', ...table(screen, variables, ['VARIABLE', 'TYPE', 'MEANING'])] : []),
+  ];
+}
+
+export const create =
+  (kind: Kind): Handler =>
+  ({ args: [name = ''], flags, printer }) => {
+    const files = newPackage(dirname(requireSettings(flags.infra)), kind, name);
+    printer.result({ files }, () => [
+      ...files.map((file) => `Wrote ${oneLine(shortPath(file))}`),
+      '',
+      `Add "${name}" to a server's ${kind}s, then run "provisioning ${kind} install ${name}".`,
+    ]);
+  };

@@ -1,0 +1,138 @@
+import { ProvisioningError } from '../../errors/error.js';
+import { refusal } from '../../errors/problems.js';
+import type { Outcome } from '../../graph/step.js';
+import { createServers, withServers } from '../../operations/converge.js';
+import { switchServers, type Power } from '../../operations/power.js';
+import { deleteServers, selectKnown } from '../../operations/remove.js';
+import { replaceServers } from '../../operations/replace.js';
+import { presentServers, requireExplicit, selectsAll, selectServers, type Selectors } from '../../operations/select.js';
+import { serverItems } from '../../operations/server-list.js';
+import { serverTable } from '../../report/steps.js';
+import { table } from '../../report/table.js';
+import { serverStepId } from '../../settings/infra.js';
+import { machineSpecOf } from '../../steps/machine-spec.js';
+import { formatPrice } from '../../text/price.js';
+import { oneLine } from '../../text/printable.js';
+import type { Call } from '../call.js';
+import type { Handler } from '../catalogue.js';
+
+function explicitly(call: Call): Selectors {
+  const selectors = call.selectors(call.args);
+  requireExplicit('a server', !selectsAll(selectors) || call.flags.all === true);
+  return selectors;
+}
+
+export const create: Handler = async (call) =>
+  void (await call.perform('apply', (run) => createServers(run, call.selectors(call.args), call.problems)));
+
+export const power =
+  (wanted: Power): Handler =>
+  async (call) => {
+    const selectors = wanted === 'stop' ? explicitly(call) : call.selectors(call.args);
+    await call.perform('apply', (run) => switchServers(run, wanted, selectors, call.problems));
+  };
+
+export const replace: Handler = async (call) => {
+  const selectors = explicitly(call);
+  await call.perform('apply', (run) => replaceServers(run, selectors, call.confirm, call.problems));
+};
+
+export const remove: Handler = async (call) => {
+  const selectors = explicitly(call);
+  await call.perform('apply', (run) => deleteServers(run, selectors, call.confirm, call.problems));
+};
+
+export const list: Handler = async (call) => {
+  const run = await call.open('plan');
+  const servers = await selectKnown(run, call.selectors(call.args), call.problems);
+  const failures = new Set(servers.flatMap((server) => run.fleet.failureOf(server) ?? []));
+  call.printer.fail([...failures]);
+  if (failures.size > 0) call.status = 1;
+  const items = serverItems(run, servers);
+  call.printer.result({ items }, () => serverTable(items, call.printer.out));
+};
+
+export const ip: Handler = async (call) => {
+  const run = await call.open('plan');
+  const servers = call.problems.attempt(() => selectServers(presentServers(run), call.selectors(call.args))) ?? [];
+  call.problems.throwIfAny();
+  await run.fleet.observe(servers);
+  const type = call.flags.iptype ?? 'public';
+  const items = serverItems(run, servers).map((item) => ({ ...item, ip: item[`${type}_ip`] }));
+  for (const [index, { hostname, state, ip: address }] of items.entries()) {
+    if (address !== null) continue;
+    const lack = new ProvisioningError(
+      'no_address',
+      `${hostname} ${state === 'missing' ? 'does not exist' : `has no ${type} address`}`,
+    );
+    call.printer.fail([
+      servers.flatMap((server, at) => (at === index && run.fleet.failureOf(server)) || [])[0] ?? lack,
+    ]);
+    call.status = 1;
+  }
+  call.printer.result({ items }, () => items.flatMap((item) => (item.ip === null ? [] : oneLine(item.ip))));
+};
+
+export const adopt: Handler = async (call) => {
+  const { id } = call.flags;
+  if (id === undefined) throw refusal('usage', "name the server's id at its provider with --id");
+  await call.perform('apply', async (run) => {
+    const servers =
+      call.problems.attempt(() => selectServers(presentServers(run), { servers: call.args, labels: [] })) ?? [];
+    call.problems.throwIfAny();
+    const [server] = servers;
+    if (!server || servers.length > 1) throw refusal('usage', 'name one server to adopt');
+    await run.fleet.observe(servers);
+    const { hostname } = server;
+    const adoption = async (): Promise<Outcome> => {
+      const before = run.fleet.machineOf(server);
+      const spec = await machineSpecOf(run, server, { ...run.fleet.facts, lenient: true });
+      await run.fleet.change(server, (account) => account.adopt(spec, id));
+      return before?.id === id
+        ? { action: 'none', status: 'unchanged' }
+        : { action: 'update', status: 'changed', reason: `adopted ${id}` };
+    };
+    const step = {
+      id: serverStepId(hostname),
+      info: { kind: 'server', name: hostname, server: hostname },
+      run: adoption,
+    };
+    return withServers(run, servers, await run.events.run([step], run.signal, true));
+  });
+};
+
+export const price: Handler = async (call) => {
+  const run = await call.open('plan');
+  const servers = call.problems.attempt(() => selectServers(presentServers(run), call.selectors(call.args))) ?? [];
+  call.problems.throwIfAny();
+  await run.fleet.observe(servers);
+  const items = await Promise.all(
+    servers.map(async (server) => {
+      const spec = await machineSpecOf(run, server, { ...run.fleet.facts, lenient: true }, { withKey: false });
+      const found = await run.fleet.accountOf(server).price(spec);
+      return {
+        hostname: server.hostname,
+        provider: server.account.name,
+        plan: spec.plan ?? null,
+        monthly: found?.monthly ?? null,
+        currency: found?.currency ?? null,
+      };
+    }),
+  );
+  const sums = new Map<string, number>();
+  for (const { monthly, currency } of items)
+    if (currency !== null) sums.set(currency, (sums.get(currency) ?? 0) + (monthly ?? 0));
+  const totals = [...sums].map(([currency, monthly]) => ({ currency, monthly: Number(monthly.toFixed(4)) }));
+  const rows = items.map(({ hostname, provider, plan, monthly, currency }) =>
+    [
+      hostname,
+      provider,
+      plan ?? '-',
+      monthly === null || currency === null ? 'no price given' : formatPrice({ monthly, currency }),
+    ].map(oneLine),
+  );
+  call.printer.result({ items, totals }, () => [
+    ...table(call.printer.out, rows, ['SERVER', 'PROVIDER', 'PLAN', 'A MONTH']),
+    ...(totals.length > 0 ? ['', oneLine(`Total: ${totals.map(formatPrice).join(' + ')} a month.`)] : []),
+  ]);
+};

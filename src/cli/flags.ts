@@ -1,0 +1,99 @@
+import { InvalidArgumentError } from 'commander';
+import type { InstallMode } from '../../schemas/source/definitions.js';
+import { parseDuration } from '../text/duration.js';
+
+interface FlagSpec {
+  usage: string;
+  summary: string;
+  choices?: string[];
+  parse?(text: string, earlier: never): unknown;
+}
+
+const MODES: InstallMode[] = ['library', 'server', 'library-server', 'server-library', 'getfile'];
+
+const repeatable = (text: string, earlier: string[] | undefined): string[] => [...(earlier ?? []), text];
+
+function expecting<Value>(what: string, read: (text: string) => Value | undefined): (text: string) => Value {
+  return (text) => {
+    const value = read(text);
+    if (value === undefined) throw new InvalidArgumentError(`It must be ${what}.`);
+    return value;
+  };
+}
+
+/** All of them are the root command's, so that they may stand before or after a command. Each command names its own. */
+export const FLAGS = {
+  infra: {
+    usage: '-i, --infra <dir>',
+    summary: 'the infra (default: $PROVISIONING_INFRA, else the nearest settings.yaml upward)',
+  },
+  provider: { usage: '--provider <name>', summary: 'put every server on this provider, such as container' },
+  json: { usage: '--json', summary: 'print one JSON document' },
+  yes: { usage: '-y, --yes', summary: 'delete or replace without asking' },
+  debug: { usage: '--debug', summary: 'print every line of progress, and trace shell scripts' },
+  server: { usage: '-s, --server <host>', summary: 'only this server; repeatable, and takes globs', parse: repeatable },
+  label: { usage: '-l, --label <key=value>', summary: 'only servers with this label; repeatable', parse: repeatable },
+  all: { usage: '--all', summary: 'all of them' },
+  iptype: { usage: '--iptype <type>', summary: 'which address to use', choices: ['public', 'private'] },
+  parallel: {
+    usage: '--parallel <n>',
+    summary: 'work on at most this many servers at once (default: all)',
+    parse: expecting('a whole number above 0', (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined)),
+  },
+  lockTimeout: {
+    usage: '--lock-timeout <duration>',
+    summary: "wait this long for another run's lock",
+    parse: expecting('a duration, such as 90s or 5m', parseDuration),
+  },
+  check: { usage: '--check', summary: 'validate, render and list the steps, with no network' },
+  mode: {
+    usage: '-m, --mode <mode>',
+    summary: MODES.join(', '),
+    parse: expecting(`one of ${MODES.join(', ')}`, (text) =>
+      text === '' ? null : MODES.find((mode) => mode === text),
+    ),
+  },
+  force: { usage: '--force', summary: 'run the named packages even if nothing has changed' },
+  maxUnavailable: {
+    usage: '--max-unavailable <n>',
+    summary: 'how many members may be unavailable at once, as a count or a percentage',
+    parse: expecting('a count or a percentage', (text) =>
+      /^([1-9]\d*|([1-9]\d?|100)%)$/.test(text) ? text : undefined,
+    ),
+  },
+  bootstrap: { usage: '--bootstrap <host>', summary: 'start a new cluster on this member, whatever the others hold' },
+  skipEvict: { usage: '--skip-evict', summary: 'drop members from the roster without running evict.sh' },
+  deleteVolumes: { usage: '--delete-volumes', summary: 'delete volumes too, which are otherwise kept' },
+  prune: { usage: '--prune', summary: 'remove what has left the settings' },
+  diff: { usage: '--diff', summary: 'show the differences in rendered text' },
+  exitCode: { usage: '--exit-code', summary: 'exit with 3 if there are changes' },
+  expectPlan: { usage: '--expect-plan <digest>', summary: 'refuse unless the plan still has this digest' },
+  format: { usage: '--format <format>', summary: 'how to print it' },
+  showSecrets: { usage: '--show-secrets', summary: 'print secret values too' },
+  remote: { usage: '--remote', summary: 'read the logs that the servers kept' },
+  run: { usage: '--run <id>', summary: 'the logs of this run' },
+  file: { usage: '--file <path>', summary: 'send this file along, as $PROVISIONING_FILE' },
+  var: { usage: '--var <name=value>', summary: 'set a variable; repeatable', parse: repeatable },
+  output: { usage: '-o, --output <dir>', summary: 'where files go' },
+  id: { usage: '--id <id>', summary: "the server's id at its provider" },
+  tty: { usage: '-t, --tty', summary: 'give the command a terminal' },
+  bastion: { usage: '--bastion', summary: "the key of the server's bastion" },
+} satisfies Record<string, FlagSpec>;
+
+export type FlagName = keyof typeof FLAGS;
+
+export type Flags = Partial<
+  Record<
+    'infra' | 'provider' | 'maxUnavailable' | 'bootstrap' | 'expectPlan' | 'format' | 'run' | 'file' | 'output' | 'id',
+    string
+  > &
+    Record<'server' | 'label' | 'var', string[]> &
+    Record<'parallel' | 'lockTimeout', number> &
+    Record<'json' | 'yes' | 'debug' | 'all' | 'check' | 'force' | 'skipEvict' | 'deleteVolumes' | 'prune', boolean> &
+    Record<'diff' | 'exitCode' | 'showSecrets' | 'remote' | 'tty' | 'bastion', boolean> & {
+      iptype: 'public' | 'private';
+      mode: InstallMode | '';
+    }
+>;
+
+export const flagSpec = (name: FlagName): FlagSpec => FLAGS[name];

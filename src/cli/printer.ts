@@ -1,0 +1,98 @@
+import type { ProvisioningError } from '../errors/error.js';
+import { EventStream } from '../events/stream.js';
+import { describeError, errorJson, type ErrorContext } from '../report/errors.js';
+import type { LiveProgress } from '../report/live.js';
+import { screenOf, wrap } from '../report/style.js';
+import { oneLine } from '../text/printable.js';
+
+/** Beyond this many, errors are only counted; --json has them all. */
+const MOST_ERRORS = 50;
+
+/** All that a command prints. Results go to standard output, and the rest to standard error. */
+export class Printer {
+  readonly events = new EventStream();
+  readonly out = screenOf(process.stdout);
+  readonly err = screenOf(process.stderr);
+  live: LiveProgress | undefined;
+  private document: object | undefined;
+  private lines: string[] = [];
+  private readonly errors: [ProvisioningError, ErrorContext][] = [];
+  private readonly warnings: string[] = [];
+  private unwritten = '';
+  private hasFlushed = false;
+
+  constructor(private readonly flags: { json?: boolean; debug?: boolean }) {
+    this.events.subscribe((event) => event.type === 'warning' && this.warn(event.message));
+  }
+
+  /** The command's result, as JSON and as text. It is printed last, after any errors. */
+  result(document: object, lines: () => string[]): void {
+    this.document = document;
+    if (!this.flags.json) this.lines = lines();
+  }
+
+  fail(errors: ProvisioningError[], context: ErrorContext = {}): void {
+    for (const error of errors) this.errors.push([error, context]);
+  }
+
+  /** Thousands of steps report at once, so their lines share one write. */
+  progress(text: string): void {
+    if (this.unwritten === '' && text !== '') setImmediate(() => this.writeProgress());
+    this.unwritten += text;
+  }
+
+  /** Hides the live display while `work` uses the terminal. */
+  async aside<Result>(work: () => Promise<Result> | Result): Promise<Result> {
+    this.writeProgress();
+    return this.live ? this.live.suspended(work) : work();
+  }
+
+  flush(): void {
+    if (this.hasFlushed) return;
+    this.hasFlushed = true;
+    const { json, debug } = this.flags;
+    const errors = this.errors.map(([error, context]) => [this.events.maskError(error), context] as const);
+    const blocks = errors
+      .slice(0, MOST_ERRORS)
+      .map(([error, context]) => describeError(error, this.err, { ...context, debug }).join('\n'));
+    if (errors.length > MOST_ERRORS)
+      blocks.push(`… and ${errors.length - MOST_ERRORS} more errors, which --json lists.`);
+    this.writeProgress();
+    if (blocks.length > 0) process.stderr.write(`${blocks.join('\n\n')}\n${this.lines.length > 0 ? '\n' : ''}`);
+    if (!json) return void (this.lines.length > 0 && process.stdout.write(`${this.lines.join('\n')}\n`));
+    const document = {
+      ok: errors.length === 0,
+      ...(this.document ?? { steps: [] }),
+      errors: errors.map(([error, context]) => errorJson(error, context)),
+      ...(this.warnings.length > 0 && { warnings: this.warnings }),
+    };
+    // Escaped, so that a CI system finds no command of its own in text from a server.
+    const text = JSON.stringify(document, null, 2).replace(
+      /[\x7f-\x9f\u2028\u2029]|#(?=#(vso)?\[)/g,
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+    process.stdout.write(`${text}\n`);
+  }
+
+  /** Prints the result, and waits until all of it has left. */
+  async settle(): Promise<void> {
+    await this.live?.clear();
+    this.flush();
+    await Promise.all(
+      [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+    );
+  }
+
+  private warn(message: string): void {
+    this.warnings.push(message);
+    const text = wrap(`warning: ${oneLine(message)}`, this.err.width - 2)
+      .join('\n  ')
+      .replace('warning:', this.err.colour.yellow('warning:'));
+    void this.aside(() => process.stderr.write(`${text}\n`));
+  }
+
+  private writeProgress(): void {
+    if (this.unwritten !== '') process.stderr.write(this.unwritten);
+    this.unwritten = '';
+  }
+}

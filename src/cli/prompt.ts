@@ -1,0 +1,27 @@
+import { createInterface } from 'node:readline';
+import { Writable } from 'node:stream';
+
+export const hasTerminal = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
+
+let last: Promise<unknown> = Promise.resolve();
+
+/** One question at a time. Undefined if the input ends, or the command is interrupted, before an answer. */
+export function ask(question: string, signal: AbortSignal, { hidden = false } = {}): Promise<string | undefined> {
+  const asked = last.then(
+    () =>
+      new Promise<string | undefined>((resolve) => {
+        const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+        const reader = createInterface({ input: process.stdin, output, terminal: true, signal });
+        if (hidden) process.stderr.write(question);
+        reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+        reader.on('close', () => resolve(undefined));
+        reader.question(question, (answer) => {
+          if (hidden) process.stderr.write('\n');
+          resolve(answer);
+          reader.close();
+        });
+      }),
+  );
+  last = asked;
+  return asked;
+}

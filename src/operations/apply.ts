@@ -1,0 +1,163 @@
+import { Problems, refusal } from '../errors/problems.js';
+import type { Outcome, Step, StepResult } from '../graph/step.js';
+import { fingerprintOf } from '../render/digest.js';
+import type { Server } from '../settings/infra.js';
+import { convergenceSteps } from '../steps/converge.js';
+import { evictionSteps } from '../steps/membership/evict.js';
+import { removalSteps, type Removals } from '../steps/removal.js';
+import { startRun, type Run } from '../steps/run.js';
+import { choose, earlyDepartures, observeProviders, selectedClusters, withServers } from './converge.js';
+import { execute, lockUpFront, type Confirm, type Report } from './execute.js';
+import {
+  accountFailures,
+  lookAtClusters,
+  packagesOn,
+  refuseProtected,
+  releaseAccounts,
+  survey,
+  wholeServers,
+  withEvictions,
+} from './leftovers.js';
+import { orderRemovals } from './removal-order.js';
+import { presentInstalls, matcherOf, selectsAll, selectServers, type Selectors } from './select.js';
+
+export interface ApplyOptions {
+  selectors: Selectors;
+  prune?: boolean;
+  expectPlan?: string;
+}
+
+const LEFT = 'it is no longer in the settings';
+const ABSENT = 'it is marked absent';
+
+interface Graph {
+  steps: Step[];
+  servers: Server[];
+  /** Those that it may change. */
+  touched: Server[];
+  /** What has left the settings, once the steps have read the records. */
+  unpruned(): Promise<Step[]>;
+}
+
+/** Checks, plans or applies the whole infra, by the run's phase. */
+export async function applyInfra(
+  run: Run,
+  options: ApplyOptions,
+  confirm: Confirm,
+  problems: Problems,
+): Promise<Report> {
+  if (run.phase === 'apply' && options.expectPlan !== undefined) await requirePlan(run, options, problems);
+  const graph = await buildGraph(run, options, problems);
+  const steps = await execute(run, graph.steps, confirm, graph.touched);
+  if (!run.signal.aborted) steps.push(...(await run.events.run(await graph.unpruned(), run.signal, false)));
+  const deleted = graph.touched.filter(({ absent }) => absent);
+  const keptVolumes = await releaseAccounts(
+    run,
+    deleted.map(({ account }) => account),
+  );
+  return {
+    ...withServers(run, graph.servers, steps),
+    keptVolumes,
+    ...(run.phase === 'plan' && { digest: digestOf(run, steps) }),
+  };
+}
+
+export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, problems: Problems): Promise<Graph> {
+  const listed = [...run.infra.servers.values()];
+  // With --prune, a selector may name a server that only its provider still knows.
+  const mayNameOrphans = prune === true && run.phase !== 'check' && selectors.servers.length > 0;
+  if (mayNameOrphans && problems.size === 0) await run.fleet.observe();
+  const selected = problems.attempt(() => selectServers([...listed, ...run.fleet.orphans()], selectors)) ?? [];
+  const servers = selected.filter((server) => !server.absent);
+  const checked = await choose(run, presentInstalls(servers), servers, problems);
+  await observeProviders(run, problems, servers);
+
+  const isNamed = ({ hostname }: Server): boolean =>
+    selectors.labels.length === 0 &&
+    (selectsAll(selectors) || selectors.servers.some((each) => matcherOf(each)(hostname)));
+  const orphans = run.fleet.orphans().filter(isNamed);
+  const absentServers = selected.filter((server) => server.absent && !server.orphan);
+  const withAbsent = servers.filter(({ installs }) => installs.some(({ absent }) => absent));
+  const [views] = await Promise.all([
+    selectedClusters(run),
+    survey(run, [...absentServers, ...withAbsent, ...(prune ? [...servers, ...orphans] : [])]),
+  ]);
+  const departures = earlyDepartures(run, views, ({ kind }) => kind === 'asked' || prune === true);
+  const converging = [
+    ...evictionSteps(run, departures),
+    ...convergenceSteps(run, { servers, managesServers: () => true, departures, checked }),
+  ];
+
+  const removalsOf = async (whole: Server[], partly: Server[], reason: string): Promise<Removals> => {
+    const { packages, servers: deletions } = wholeServers(run, whole, reason);
+    const isWanted = ({ install }: { install?: { absent: boolean } }): boolean =>
+      reason === ABSENT ? install?.absent === true : !install;
+    packages.push(...partly.flatMap((server) => packagesOn(run, server, reason)).filter(isWanted));
+    const concerned = packages.length + deletions.length > 0 ? await lookAtClusters(run) : [];
+    return withEvictions(run, concerned, { packages, servers: deletions }, departures);
+  };
+  const absent = await removalsOf(absentServers, withAbsent, ABSENT);
+  const pruned = prune ? await removalsOf(orphans, servers, LEFT) : { departures: [], packages: [], servers: [] };
+  const removals = {
+    departures: [...absent.departures, ...pruned.departures],
+    packages: [...absent.packages, ...pruned.packages],
+    servers: [...absent.servers, ...pruned.servers],
+  };
+  refuseProtected(run, [
+    ...removals.servers.map(({ server }) => server),
+    ...absentServers.filter((server) => removals.packages.some((each) => each.server === server)),
+  ]);
+  const removing = orderRemovals(run, removalSteps(run, removals), converging, pruned, absent);
+
+  const unpruned = async (): Promise<Step[]> => {
+    if (prune || run.phase === 'check') return [];
+    await survey(run, orphans);
+    const held: Outcome = { action: 'delete', status: 'skipped', reason: `${LEFT}; "apply --prune" removes it` };
+    const left = await removalsOf(orphans, servers, LEFT).catch(() => ({
+      departures: [],
+      ...wholeServers(run, orphans, LEFT),
+    }));
+    return removalSteps(run, left).flatMap(({ id, info }) => (info ? [{ id, info, run: () => held }] : []));
+  };
+  const steps = [...(selectsAll(selectors) ? unusedAccountFailures(run, servers) : []), ...converging, ...removing];
+  return {
+    steps,
+    servers,
+    touched: [...selected.filter(({ orphan }) => !orphan), ...(prune ? orphans : [])],
+    unpruned,
+  };
+}
+
+/** The servers of an account fail by themselves. An account with none may still hold orphans. */
+function unusedAccountFailures(run: Run, servers: Server[]): Step[] {
+  return accountFailures(run).filter(({ info }) => !servers.some(({ account }) => account.name === info?.name));
+}
+
+/** The same with and without --prune, since a plan lists what has left either way. */
+function digestOf({ infra }: Run, steps: StepResult[]): string {
+  const entries = steps.map(({ id, action, status, reason, fingerprint }) =>
+    JSON.stringify(
+      action === 'delete' ? [id, action] : [id, action, status, status === 'planned' && reason, fingerprint],
+    ),
+  );
+  return fingerprintOf([infra.name, entries.sort()]).slice(0, 24);
+}
+
+/** Plans under the locks that the apply then keeps, so that nothing can change in between. */
+async function requirePlan(run: Run, options: ApplyOptions, problems: Problems): Promise<void> {
+  const planning = startRun(run, 'plan', { ...run.options, diff: false });
+  const { touched } = await buildGraph(planning, options, problems);
+  await lockUpFront(run, touched);
+  const askable = touched.filter((server) => !server.maintenance && !run.fleet.isMissing(server));
+  await Promise.all(askable.map((server) => run.hosts.of(server).reach({ lock: true })));
+  const { digest } = await applyInfra(
+    startRun(run, 'plan', planning.options),
+    options,
+    () => Promise.resolve(),
+    new Problems(),
+  );
+  if (digest === options.expectPlan) return;
+  throw refusal('plan_changed', `the plan is now ${digest}, and not ${options.expectPlan}`, {
+    hint: 'The files or the servers have changed since it was reviewed. Run "provisioning plan" again.',
+  });
+}

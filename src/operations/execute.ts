@@ -1,0 +1,43 @@
+import type { Step, StepResult } from '../graph/step.js';
+import type { KeptVolume } from '../providers/provider.js';
+import type { Server } from '../settings/infra.js';
+import type { Phase, Run } from '../steps/run.js';
+import type { ServerItem } from './server-list.js';
+
+/** What a command that runs a graph has to tell. */
+export interface Report {
+  phase: Phase;
+  steps: StepResult[];
+  /** Of a plan, for `apply --expect-plan`. */
+  digest?: string;
+  servers?: ServerItem[];
+  keptVolumes?: KeptVolume[];
+}
+
+/** Resolves if the operator agrees to these losses, and throws if not. */
+export type Confirm = (losses: string[]) => Promise<void>;
+
+/** Asks first if anything would be lost, then runs the steps. `locked` are the servers that it may change. */
+export async function execute(
+  run: Run,
+  steps: Step[],
+  confirm: Confirm | undefined,
+  locked: Server[],
+): Promise<StepResult[]> {
+  if (run.phase === 'apply') {
+    const losses = steps.flatMap((step) => step.loss ?? []);
+    if (losses.length > 0) await confirm?.(losses);
+    await lockUpFront(run, locked);
+  }
+  return run.events.run(steps, run.signal, run.phase === 'apply');
+}
+
+/** A change to one member takes the locks of its fellows too. */
+export async function lockUpFront({ hosts, infra, fleet, events }: Run, servers: Server[]): Promise<void> {
+  const clusters = new Set(
+    servers.flatMap(({ installs }) => installs.flatMap(({ kind, name }) => (kind === 'cluster' ? name : []))),
+  );
+  const fellows = [...clusters].flatMap((name) => infra.clusters.get(name)?.entries.map(({ server }) => server) ?? []);
+  const reachable = [...servers, ...fellows].filter((server) => !server.maintenance && !fleet.isMissing(server));
+  await hosts.lockInOrder(reachable, (message) => events.warn(message));
+}

@@ -1,0 +1,90 @@
+import type { Problems } from '../errors/problems.js';
+import type { Action, Outcome, Step, StepContext } from '../graph/step.js';
+import { runningTimeoutOf } from '../hosts/host.js';
+import { reboot, restartThroughProvider } from '../hosts/reboot.js';
+import { ProvisioningError } from '../errors/error.js';
+import type { Machine } from '../providers/provider.js';
+import { serverStepId, type Server } from '../settings/infra.js';
+import type { Run } from '../steps/run.js';
+import { restarting } from '../steps/server.js';
+import { withServers } from './converge.js';
+import { execute, type Report } from './execute.js';
+import { leftInMaintenance, ownedAmong, selectKnown } from './remove.js';
+import { selectsAll, type Selectors } from './select.js';
+
+export type Power = 'start' | 'stop' | 'restart';
+
+const CHANGED: Outcome = { action: 'update', status: 'changed' };
+
+/** Starts, stops or restarts servers. Restarts roll within what the clusters on them can spare. */
+export async function switchServers(run: Run, power: Power, selectors: Selectors, problems: Problems): Promise<Report> {
+  const known = (await selectKnown(run, selectors, problems)).filter(
+    (server) => !server.absent || power === 'stop' || !selectsAll(selectors),
+  );
+  const servers = power === 'restart' ? known : ownedAmong(run, known, selectors, power);
+  const steps = servers
+    .filter(({ maintenance }) => !maintenance)
+    .map((server): Step => ({
+      id: serverStepId(server.hostname),
+      info: { kind: 'server', name: server.hostname, server: server.hostname },
+      run: (context) => {
+        const action: Action = 'update';
+        context.intend(action);
+        if (run.phase === 'check') return { action, status: 'planned', reason: power };
+        return { start, stop, restart }[power](run, server, run.fleet.machineOf(server), context);
+      },
+    }));
+  return withServers(
+    run,
+    servers,
+    await execute(run, [...leftInMaintenance(servers), ...steps], undefined, power === 'start' ? [] : servers),
+  );
+}
+
+function existing({ hostname }: Server, machine: Machine | undefined): Machine {
+  if (machine) return machine;
+  throw new ProvisioningError('server_missing', `${hostname} does not exist`, {
+    hint: '"provisioning server create" makes it.',
+  });
+}
+
+async function start(run: Run, server: Server, found: Machine | undefined, context: StepContext): Promise<Outcome> {
+  const machine = existing(server, found);
+  const host = run.hosts.of(server);
+  const isRunning = machine.state === 'running';
+  if (!isRunning) {
+    await context.hold([run.serverLimit.claim(server.hostname)]);
+    context.progress('starting');
+    await run.fleet.change(server, (account) => account.start(machine, runningTimeoutOf(server)));
+    await host.expectBoot();
+  }
+  await host.use({ patient: true, progress: (message) => context.progress(message) }, () => undefined);
+  return isRunning
+    ? { action: 'none', status: 'unchanged', reason: 'it runs already' }
+    : { ...CHANGED, reason: 'started' };
+}
+
+async function stop(run: Run, server: Server, machine: Machine | undefined, context: StepContext): Promise<Outcome> {
+  if (!machine || machine.state === 'stopped') {
+    return { action: 'none', status: 'unchanged', reason: machine ? 'it is stopped already' : 'it does not exist' };
+  }
+  const host = run.hosts.of(server);
+  await context.hold([run.serverLimit.claim(server.hostname)]);
+  await host.reach({ lock: true, progress: (message) => context.progress(message) });
+  context.progress('stopping');
+  await host.expectBoot();
+  await run.fleet.change(server, (account) => account.stop(machine, runningTimeoutOf(server)));
+  return { ...CHANGED, reason: 'stopped' };
+}
+
+async function restart(run: Run, server: Server, machine: Machine | undefined, context: StepContext): Promise<Outcome> {
+  const host = run.hosts.of(server);
+  existing(server, machine);
+  await restarting(run, context, server, async () => {
+    context.progress('restarting');
+    // Through the provider where there is one, which also works for a server that hangs.
+    if (server.account.type.traits.ownsServers) await restartThroughProvider(run.fleet, host, context);
+    else await reboot(run.fleet, host, await host.use({}, (session) => session.boot), context);
+  });
+  return { ...CHANGED, reason: 'restarted' };
+}

@@ -1,0 +1,41 @@
+import type { Problems } from '../errors/problems.js';
+import { formatPath } from '../load/tree.js';
+import { referencesIn } from '../references/deferred.js';
+import { serverStepId } from '../settings/infra.js';
+import { serverReferences } from '../settings/variables.js';
+import type { Run } from '../steps/run.js';
+import { checkOffline } from './preflight.js';
+import { presentInstalls, presentServers, selectServers, type Selectors } from './select.js';
+
+export interface Validation {
+  servers: number;
+  installs: number;
+  /** Values that are not at hand, and the steps that could not be checked in full without them. */
+  unknown: { value: string; steps: string[] }[];
+}
+
+export async function validateInfra(run: Run, selectors: Selectors, problems: Problems): Promise<Validation> {
+  const servers = problems.attempt(() => selectServers(presentServers(run), selectors)) ?? [];
+  const installs = presentInstalls(servers);
+  run.named = new Set(installs);
+  const checked = await checkOffline(run, { servers, installs, thorough: true }, problems);
+  problems.throwIfAny();
+
+  const unknown = new Map<string, string[]>();
+  const note = (value: string, step: string): unknown =>
+    unknown
+      .set(value, unknown.get(value) ?? [])
+      .get(value)
+      ?.push(step);
+  for (const [{ id }, { vars }] of checked) for (const { path } of referencesIn(vars)) note(formatPath(path), id);
+  for (const server of servers) {
+    const references = [...serverReferences(server), ...referencesIn(server.account.settings)];
+    for (const { path } of references.filter((each) => each.path[0] === 'env'))
+      note(formatPath(path), serverStepId(server.hostname));
+  }
+  return {
+    servers: servers.length,
+    installs: installs.length,
+    unknown: [...unknown].map(([value, steps]) => ({ value, steps })),
+  };
+}

@@ -1,0 +1,65 @@
+import type { Position, ProvisioningError } from '../errors/error.js';
+import { oneLine, printable } from '../text/printable.js';
+import { shortPath, wrap, type Screen } from './style.js';
+
+const LONGEST_EXCERPT = 200;
+
+export interface ErrorContext {
+  /** The step that failed. */
+  step?: string;
+  log?: string;
+  debug?: boolean;
+}
+
+/** The one wording of an error, for people. */
+export function describeError(
+  error: ProvisioningError,
+  screen: Screen,
+  { step, log, debug }: ErrorContext = {},
+): string[] {
+  const { colour, width } = screen;
+  const label = step === undefined ? 'error:' : `${step} failed:`;
+  const [first = '', ...rest] = wrap(`${label} ${oneLine(error.message)}`, width - 2);
+  const stack =
+    debug && error.cause instanceof Error
+      ? (error.cause.stack?.split('\n').filter((line) => /^\s+at /.test(line)) ?? [])
+      : [];
+  const hint = error.hint === undefined ? [] : wrap(printable(error.hint), width - 2);
+  return [
+    colour.red.bold(label) + first.slice(label.length),
+    ...rest.map((line) => `  ${line}`),
+    ...(error.position ? excerpt(error.position, '', screen) : []),
+    ...error.related.slice(0, 4).flatMap((position) => excerpt(position, 'see also ', screen)),
+    ...error.details.map((line) => `  ${colour.dim('│')} ${clip(oneLine(line), Math.min(width - 4, 500))}`),
+    ...hint.map((line) => `  ${colour.cyan(line)}`),
+    ...(log === undefined ? [] : [`  Log: ${oneLine(shortPath(log))}`]),
+    ...stack.map((line) => colour.dim(line)),
+  ];
+}
+
+const clip = (text: string, width: number): string => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
+
+function excerpt({ file, line, column, text }: Position, prefix: string, { colour, width }: Screen): string[] {
+  const place = `  ${prefix}${oneLine(shortPath(file))}:${line}:${column}`;
+  if (text === '') return [place];
+  const gutter = String(line).padStart(4);
+  const room = Math.min(width - gutter.length - 3, LONGEST_EXCERPT);
+  // A long line is shown around the mistake.
+  const start = column > room - 10 ? column - Math.floor(room / 2) : 0;
+  const show = (part: string): string => oneLine(part).replaceAll('\t', '→');
+  const shown = clip((start > 0 ? '…' : '') + show(text.slice(start)), room);
+  const caret = ' '.repeat(show(text.slice(start, column - 1)).length + (start > 0 ? 1 : 0));
+  return [
+    place,
+    `${colour.dim(`${gutter} │`)} ${shown}`,
+    `${colour.dim(`${' '.repeat(gutter.length)} │`)} ${caret}${colour.red('^')}`,
+  ];
+}
+
+export function errorJson(
+  { code, message, hint, position, details }: ProvisioningError,
+  { step, log }: ErrorContext = {},
+): object {
+  const { file, line, column } = position ?? {};
+  return { code, message, file, line, column, hint, step, log, ...(details.length > 0 && { details }) };
+}

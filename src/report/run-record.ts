@@ -1,0 +1,107 @@
+import { randomBytes } from 'node:crypto';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../errors/error.js';
+import type { Event } from '../events/event.js';
+import { WORK_FOLDER, workFolder } from '../settings/work-folder.js';
+import { stepJson } from './steps.js';
+
+const KEPT_RUNS = 50;
+const FLUSH_MS = 200;
+
+const runsFolder = (infraFolder: string): string => join(infraFolder, WORK_FOLDER, 'runs');
+const logName = (stepId: string): string => `${stepId.replaceAll('/', '+')}.log`;
+
+/**
+ * What one command did, under `.provisioning/runs/ID/`: a log per step that printed or failed, and `steps.jsonl`.
+ * That file is only appended to, so a kill costs at most its last line.
+ */
+export class RunRecord {
+  private folder: string | undefined;
+  private acts = false;
+  private isBroken = false;
+  private unwritten = '';
+  private timer: NodeJS.Timeout | undefined;
+  private readonly logs = new Set<string>();
+
+  constructor(
+    private readonly infraFolder: string,
+    private readonly command: string,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  logOf(stepId: string): string | undefined {
+    return this.folder !== undefined && this.logs.has(stepId) ? join(this.folder, logName(stepId)) : undefined;
+  }
+
+  handle(event: Event): void {
+    if (event.type === 'graph') this.acts = event.acts && event.steps.length > 0;
+    if (!this.acts) return;
+    if (event.type === 'output') this.log(event.id, event.bytes);
+    if (event.type === 'graph-end') this.flush();
+    if (event.type !== 'result') return;
+    const { id, error } = event.result;
+    if (error && /^(script_|unhealthy)/.test(error.code)) this.log(id, '');
+    this.unwritten += `${JSON.stringify(stepJson(event.result))}\n`;
+    this.timer ??= setTimeout(() => this.flush(), FLUSH_MS);
+  }
+
+  private log(id: string, bytes: Buffer | string): void {
+    if (this.append(logName(id), bytes)) this.logs.add(id);
+  }
+
+  private flush(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    if (this.unwritten !== '') this.append('steps.jsonl', this.unwritten);
+    this.unwritten = '';
+  }
+
+  /** A log that cannot be written must not stop scripts that are already running. */
+  private append(name: string, data: Buffer | string): boolean {
+    try {
+      if (!this.isBroken) appendFileSync(join((this.folder ??= this.create()), name), data, { mode: 0o600 });
+    } catch (error) {
+      this.isBroken = true;
+      this.warn(`logs are not kept on this machine: ${messageOf(error)}`);
+    }
+    return !this.isBroken;
+  }
+
+  private create(): string {
+    workFolder(this.infraFolder);
+    const started = new Date().toISOString();
+    const folder = join(
+      runsFolder(this.infraFolder),
+      `${started.replace(/[-:.Z]/g, '').replace('T', '-')}-${randomBytes(1).toString('hex')}`,
+    );
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    appendFileSync(join(folder, 'steps.jsonl'), `${JSON.stringify({ format: 1, command: this.command, started })}\n`, {
+      mode: 0o600,
+    });
+    for (const old of runIds(this.infraFolder).slice(KEPT_RUNS))
+      rmSync(join(runsFolder(this.infraFolder), old), { recursive: true, force: true });
+    return folder;
+  }
+}
+
+/** Newest first. */
+export function runIds(infraFolder: string): string[] {
+  const folder = runsFolder(infraFolder);
+  return existsSync(folder)
+    ? readdirSync(folder)
+        .filter((name) => /^\d{8}-/.test(name))
+        .sort()
+        .reverse()
+    : [];
+}
+
+export function logsOfRun(infraFolder: string, run: string): { step: string; run: string; file: string }[] {
+  const folder = join(runsFolder(infraFolder), run);
+  const names = readdirSync(folder).filter((name) => name.endsWith('.log'));
+  return names.map((name) => ({
+    step: name.slice(0, -'.log'.length).replaceAll('+', '/'),
+    run,
+    file: join(folder, name),
+  }));
+}

@@ -1,0 +1,27 @@
+import { stripVTControlCharacters } from 'node:util';
+import { wrap, type Screen } from './style.js';
+
+const GAP = '  ';
+const NARROWEST_LAST_COLUMN = 24;
+
+const widthOf = (cell: string): number => stripVTControlCharacters(cell).length;
+
+/** Aligned columns. The last is plain text, and wraps; where too little room is left, it goes below its row. */
+export function table(screen: Screen, rows: string[][], header?: string[]): string[] {
+  const all = header ? [header, ...rows] : rows;
+  const widths = (all[0] ?? [])
+    .slice(0, -1)
+    .map((_, column) => all.reduce((most, row) => Math.max(most, widthOf(row[column] ?? '')), 0));
+  const indent = widths.reduce((sum, width) => sum + width + GAP.length, 0);
+  return all.flatMap((row) => {
+    const start = widths
+      .map((width, column) => (row[column] ?? '') + ' '.repeat(width - widthOf(row[column] ?? '')) + GAP)
+      .join('');
+    const last = row.at(-1) ?? '';
+    const goesBelow = screen.width - indent < NARROWEST_LAST_COLUMN && indent + last.length > screen.width;
+    const margin = goesBelow ? 4 : indent;
+    const [first = '', ...rest] = [...(goesBelow ? [''] : []), ...wrap(last, screen.width - margin)];
+    const lines = [(start + first).trimEnd(), ...rest.map((line) => ' '.repeat(margin) + line)];
+    return row === header ? lines.map((line) => screen.colour.dim(line)) : lines;
+  });
+}

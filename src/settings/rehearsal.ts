@@ -1,0 +1,19 @@
+import type { Settings } from '../../schemas/source/settings.js';
+
+/** Puts every server on one provider, and drops what only made sense on the one that it was written for. */
+export function moveToProvider(settings: Settings, provider: string): void {
+  const accounts = settings.providers ?? {};
+  const range = Object.values(accounts).find((account) => account.network?.range)?.network?.range;
+  const own = Object.hasOwn(accounts, provider) ? accounts[provider] : undefined;
+  // The other accounts go, so that nothing asks a real cloud or takes its servers for orphans.
+  settings.providers = { [provider]: { ...(range !== undefined && { network: { range } }), ...own } };
+  const defaults = (settings.defaults_servers ??= {});
+  const isThere = defaults.provider === provider;
+  for (const server of [...(settings.servers ?? []), defaults]) {
+    if (server.provider === provider || (server.provider === undefined && isThere)) continue;
+    for (const key of ['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'network_public_ip', 'protect'] as const)
+      delete server[key];
+    for (const key of ['host_key', 'host_key_checking', 'port'] as const) delete server.ssh?.[key];
+    server.provider = provider;
+  }
+}

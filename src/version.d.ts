@@ -1,0 +1,2 @@
+// Describes build/version.js, which the build writes from package.json.
+export const version: string;
