@@ -52,11 +52,14 @@ export class Networks {
     const prefix = Math.max(SUBNET_PREFIX, parseRange(vpc.range)!.prefix);
     const fixed = address && formatRange(parseRange(`${address}/${prefix}`)!);
     const title = `subnet ${fixed || `in ${zone}`}`;
-    const inVpc = (): Promise<Subnet[]> => this.subnets(filters({ 'vpc-id': vpc.id }));
-    const find = async (): Promise<Subnet[]> =>
-      (await inVpc()).filter((each) => (fixed ? each.range === fixed : each.zone === zone)).slice(0, 1);
+    // The block is chosen from the same list that lacked the subnet. If another run is faster, EC2 reports a conflict.
+    let inVpc: Subnet[] = [];
+    const find = async (): Promise<Subnet[]> => {
+      inVpc = await this.subnets(filters({ 'vpc-id': vpc.id }));
+      return inVpc.filter((each) => (fixed ? each.range === fixed : each.zone === zone)).slice(0, 1);
+    };
     const make = async (): Promise<string> => {
-      const CidrBlock = fixed || this.freeBlock(vpc, prefix, await inVpc(), zone);
+      const CidrBlock = fixed || this.freeBlock(vpc, prefix, inVpc, zone);
       const TagSpecifications = tagged('subnet', owner.name(zone), owner.labels());
       const input = { VpcId: vpc.id, CidrBlock, AvailabilityZone: zone, TagSpecifications };
       return (

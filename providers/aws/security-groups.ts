@@ -5,7 +5,7 @@ import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
 import { Memo } from '../../src/providers/cloud/memo.js';
 import { ANYWHERE, describeRules, type Rule } from '../../src/providers/cloud/rules.js';
 import { resource, tagged, type Ec2Api } from './api.js';
-import type { Server } from './shapes.js';
+import { PUBLIC_LABEL, type Server } from './shapes.js';
 import type { Vpcs } from './vpcs.js';
 
 interface Group extends Resource {
@@ -40,10 +40,10 @@ export class SecurityGroups {
 
   async write(server: Server, rules: Rule[] | undefined): Promise<void> {
     const own = (await this.appliedTo(server)).map(({ id }) => id);
-    const Groups = [
-      await this.provide(server.vpcId, rules),
-      ...server.securityGroupIds.filter((id) => !own.includes(id)),
-    ];
+    const others = server.securityGroupIds.filter((id) => !own.includes(id));
+    // An adopted server goes back to the groups that it came with, and is not thrown open.
+    const goesBack = !rules && !(PUBLIC_LABEL in server.labels) && others.length > 0;
+    const Groups = goesBack ? others : [await this.provide(server.vpcId, rules), ...others];
     await this.api.soon(() =>
       this.api.repeat((ec2, options) => ec2.modifyInstanceAttribute({ InstanceId: server.id, Groups }, options)),
     );

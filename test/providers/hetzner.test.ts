@@ -133,3 +133,10 @@ describeWith(['test-data'], "the check against Hetzner's description", () => {
     );
   });
 });
+
+test('keeps the deadline when a resize succeeds again and again without effect', async () => {
+  const { sim, spec, apply } = await simulate(HetznerSimulator);
+  await apply([spec('web')]);
+  sim.serverActions.change_type = (server) => [30, () => (server.status = 'running')];
+  await expect(apply([spec('web', { plan: 'cx33' })])).rejects.toMatchObject({ code: 'not_ready' });
+});

@@ -31,7 +31,7 @@ export async function converge(patience: Patience, { hostname, timeoutMs, next }
       hint: 'running_timeout sets this deadline. The same command takes it up from here.',
       details: cause && [cause.message],
     });
-  let done: string | undefined;
+  const done: string[] = [];
   let failed: { key: string; error: ApiError; attempts: number } | undefined;
   let looks = 0;
 
@@ -40,8 +40,9 @@ export async function converge(patience: Patience, { hostname, timeoutMs, next }
     const before = failed?.key === key ? failed : undefined;
     if (before?.error.spent) throw before.error;
     // A list may lag behind a step that worked.
-    const isWait = !step.run || key === done;
-    if ((isWait || before) && patience.now() >= deadline) throw late(step, before?.error);
+    const isWait = !step.run || key === done.at(-1);
+    const isRepeat = before !== undefined || done.includes(key);
+    if ((isWait || isRepeat) && patience.now() >= deadline) throw late(step, before?.error);
     if (isWait) {
       await patience.pause(looks++);
       continue;
@@ -57,6 +58,7 @@ export async function converge(patience: Patience, { hostname, timeoutMs, next }
       continue;
     }
     if (progress && !(await patience.until(progress, deadline - patience.now()))) throw late(step);
-    [done, failed, looks] = [key, undefined, 0];
+    done.push(key);
+    [failed, looks] = [undefined, 0];
   }
 }

@@ -98,7 +98,7 @@ export class CloudProvider implements Api.Provider {
 
   async differences(spec: Api.MachineSpec, machine: Api.Machine): Promise<Api.Difference[]> {
     const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
-    const changes = server ? await this.tools.changes.of(spec, server) : [];
+    const changes = server ? await this.tools.changes.of(known(spec), server) : [];
     return changes.map(({ key, from, to, needs }) => ({ key, from, to, needs }));
   }
 

@@ -99,3 +99,16 @@ test("reads the SDK's own variables, and says what is missing", async () => {
   await open({ settings });
   expect([sim.requests[0].token, masked]).toEqual(['token-env', ['token-env-secret']]);
 });
+
+test('an adopted server whose firewall is removed keeps only the groups that it came with', async () => {
+  const { sim, spec, open, apply } = await simulate(AwsSimulator);
+  const id = await sim.addServer('old');
+  const { GroupId } = await sim.ec2.createSecurityGroup({ GroupName: 'theirs', Description: 'Theirs' });
+  await sim.ec2.modifyInstanceAttribute({ InstanceId: id, Groups: [GroupId] });
+  const groups = async () => (await sim.ec2.describeInstances()).Reservations[0].Instances[0].SecurityGroups;
+  await (await open()).adopt(spec('web'), id);
+  await apply([spec('web', { firewall: [{ port: 22 }] })]);
+  expect(await groups()).toHaveLength(2);
+  await apply([spec('web')]);
+  expect(await groups()).toMatchObject([{ GroupId }]);
+});

@@ -81,6 +81,21 @@ export function faultContract(Simulator) {
     await expectConverged(world, [spec]);
   });
 
+  test.each(type === 'aws' ? [4, 10] : [2, 5, 9, 14])(
+    'a second run that starts %i requests late joins in',
+    async (lead) => {
+      const world = await simulate(Simulator);
+      const specs = [full(world), world.spec('web')];
+      let second;
+      world.sim.intercept = () => {
+        if (world.sim.requests.length === lead) second = Promise.allSettled([world.apply(specs, { settings })]);
+      };
+      await world.apply(specs, { settings });
+      expect((await second)[0].reason).toBeUndefined();
+      await expectConverged(world, specs);
+    },
+  );
+
   test.runIf(type !== 'cloudscale')('reads every page', async () => {
     const world = await simulate(Simulator);
     world.sim.pageSize = 5;

@@ -8,16 +8,16 @@ export function killContract(Simulator) {
 
   /**
    * Runs `command` in a new world for each of its requests, and kills it as that request is carried out.
-   * A kill at a read leaves the same as one at the write before it, which spares the slow moto those.
+   * A kill at a read differs from one at the write before it only in timing, so the slowest cases leave those out.
    */
-  async function killAtEachRequest({ before, command, after }) {
+  async function killAtEachRequest({ before, command, after, writesOnly = type === 'aws' }) {
     for (let fatal = 1; ; fatal++) {
       const world = await simulate(Simulator);
       await before?.(world);
       const stop = new AbortController();
       let count = 0;
       world.sim.intercept = ({ isWrite }) =>
-        (isWrite || type !== 'aws') && ++count === fatal ? (stop.abort(), 'lose') : undefined;
+        (isWrite || !writesOnly) && ++count === fatal ? (stop.abort(), 'lose') : undefined;
       await command(world, { settings, stop }).catch((error) => {
         if (!stop.signal.aborted) throw error;
       });
@@ -38,9 +38,10 @@ export function killContract(Simulator) {
       after: (world) => expectConverged(world, [full(world)]),
     }));
 
-  test('a resize that is killed at any request is finished by the next run', () => {
+  test('a resize that is killed at any write is finished by the next run', () => {
     const changed = (world) => full(world, { plan: other.plan, ports: [22, 443] });
     return killAtEachRequest({
+      writesOnly: true,
       before: (world) => world.apply([full(world)], { settings }),
       command: (world, options) => world.apply([changed(world)], options),
       after: (world) => expectConverged(world, [changed(world)]),

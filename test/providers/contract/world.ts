@@ -73,14 +73,20 @@ export function makeWorld({ type, sample = {}, context = () => ({}), clock = und
   return world;
 }
 
-/** A world on a simulator of its own, in simulated time. It fails the test if anything departs from the maker's files. */
-export async function simulate(Simulator) {
-  const clock = new VirtualClock();
+/** It fails the test if anything that passes departs from the maker's files. */
+export async function startSimulator(Simulator, clock = undefined) {
   const sim = await new Simulator(clock).start();
   onTestFinished(async () => {
     await sim.stop();
     expect([...new Set(sim.violations)]).toEqual([]);
   });
+  return sim;
+}
+
+/** A world on a simulator of its own, in simulated time. */
+export async function simulate(Simulator) {
+  const clock = new VirtualClock();
+  const sim = await startSimulator(Simulator, clock);
   let runs = 0;
   const context = (stop) => {
     const token = `token-${++runs}`;

@@ -1,5 +1,14 @@
 import { EC2 } from '@aws-sdk/client-ec2';
+import { beforeAll } from 'vitest';
+import { startMoto } from './moto.js';
 import { Simulator } from './simulator.js';
+
+// One for each file of tests that imports this.
+let moto;
+beforeAll(async () => {
+  moto = await startMoto();
+  return () => moto.stop();
+});
 
 const xml = (status, body) => ({ status, body, headers: { 'content-type': 'text/xml' } });
 const error = (status, code) =>
@@ -19,13 +28,11 @@ export class AwsSimulator extends Simulator {
   static type = 'aws';
   static sample = { zone: 'eu-west-1a', plan: 't3.micro', image: 'debian-12' };
   static other = { zone: 'eu-west-1b', plan: 't3.small', image: 'ubuntu-24.04' };
-  /** Set by whoever starts it. */
-  static moto;
   denied = error(401, 'AuthFailure');
   throttled = error(503, 'RequestLimitExceeded');
   outage = error(500, 'InternalError');
   pageSize = 1000;
-  call = AwsSimulator.moto.newAccount();
+  call = moto.newAccount();
   repliesByToken = new Map();
   groups = new Map();
   /** Id → the request that launched it, until it is terminated. */

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { makeFolder, removeFolder } from '../../support/folders.js';
 import { freePort } from '../../support/sshd.js';
+import { assertIsolated } from '../isolated.js';
 
 /** The one that .ci/install provides comes before any other on PATH. */
 const PINNED = join(
@@ -30,9 +31,7 @@ const IMAGES = [
 
 /** moto hands out addresses that look real, so it starts only where nothing but loopback can be reached. */
 export async function startMoto() {
-  const interfaces = readFileSync('/proc/self/net/dev', 'utf8').match(/\S+(?=:)/g);
-  if (interfaces.some((name) => !/^(lo|sit0|tunl0|ip6tnl0)$/.test(name)))
-    throw new Error('moto needs a network namespace of its own');
+  assertIsolated();
   const folder = makeFolder();
   writeFileSync(join(folder, 'images.json'), JSON.stringify(IMAGES));
   const port = await freePort();

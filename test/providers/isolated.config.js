@@ -1,10 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
-// ../aws.test.ts runs this inside a network namespace.
+// isolated.ts runs this inside a network namespace.
 export default defineConfig({
   test: {
-    include: ['test/providers/aws/*.isolated.ts'],
-    setupFiles: 'test/providers/aws/setup.ts',
+    include: ['test/providers/**/*.isolated.ts'],
     testTimeout: 15 * 60_000,
     hookTimeout: 3 * 60_000,
     env: {
