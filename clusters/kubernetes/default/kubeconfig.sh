@@ -1,0 +1,47 @@
+#!/bin/sh
+# Brings back an administrator's kubeconfig, with a context for each way to the API.
+# shellcheck source-path=SCRIPTDIR
+set -eu
+. ./lib/common.sh
+
+is_control_plane || fail "Only a control-plane node has an administrator's credentials, and $NODE is a worker"
+
+# One `CONTEXT URL` a line, the best first.
+ways() {
+  [ -z "$VAR_EXTERNAL_ENDPOINT" ] || echo "$PROVISIONING_NAME $VAR_EXTERNAL_ENDPOINT"
+  # This node is known to be healthy.
+  awk -v name="$PROVISIONING_HOSTNAME" '$1 == name' files/control-plane.txt >members.txt
+  awk -v name="$PROVISIONING_HOSTNAME" 'NF && $1 != name' files/control-plane.txt >>members.txt
+  while read -r name address public; do
+    case $VAR_PUBLIC_API/$public in
+      true/*:*) url="https://[$public]:${ENDPOINT#*:}" ;;
+      true/?*) url=https://$public:${ENDPOINT#*:} ;;
+      *) url=https://$address:6443 ;;
+    esac
+    echo "$PROVISIONING_NAME-$name $url"
+  done <members.txt
+  echo "$PROVISIONING_NAME-tunnel https://$ENDPOINT"
+}
+
+ways >ways.txt
+authority=$(base64 --wrap 0 "$KUBERNETES/pki/ca.crt")
+umask 077
+{
+  printf '%s\n' 'apiVersion: v1' 'kind: Config' "current-context: \"$(awk '{ print $1; exit }' ways.txt)\"" clusters:
+  # Every API server's certificate has the name `kubernetes`, whatever address leads to it.
+  while read -r name url; do
+    printf -- '- name: "%s"\n  cluster:\n    server: %s\n    tls-server-name: kubernetes\n    certificate-authority-data: %s\n' \
+      "$name" "$url" "$authority"
+  done <ways.txt
+  echo contexts:
+  while read -r name _; do
+    printf -- '- name: "%s"\n  context: { cluster: "%s", user: "%s-admin" }\n' "$name" "$name" "$PROVISIONING_NAME"
+  done <ways.txt
+  printf 'users:\n- name: "%s-admin"\n  user:\n' "$PROVISIONING_NAME"
+  grep -E '^    client-(certificate|key)-data: ' "$KUBERNETES/admin.conf"
+} >"$PROVISIONING_FETCH/kubeconfig"
+
+if [ "$VAR_PUBLIC_API" = false ] && [ -z "$VAR_EXTERNAL_ENDPOINT" ] && [ "$ADDRESS" != "$PROVISIONING_PUBLIC_IP" ]; then
+  echo "The API is on the private network. From outside it, set public_api, or forward $ENDPOINT to the same address"
+  echo "on any node with ssh -L and use the context $PROVISIONING_NAME-tunnel."
+fi

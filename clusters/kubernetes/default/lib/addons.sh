@@ -1,0 +1,32 @@
+# What a control-plane node keeps in the cluster itself.
+
+apply_file() {
+  retry 120 ask apply --server-side --force-conflicts --field-manager provisioning --filename "$1"
+}
+
+apply_corefile() {
+  [ -n "$VAR_COREFILE" ] || return 0
+  printf '%s' "$VAR_COREFILE" >Corefile
+  lookup configmap coredns --namespace kube-system --output 'jsonpath={.data.Corefile}' >Corefile.now
+  [ "$(cat Corefile)" != "$(cat Corefile.now)" ] || return 0
+  kube create configmap coredns --namespace kube-system --from-file Corefile --dry-run=client --output yaml >coredns.yaml
+  apply_file coredns.yaml
+  retry 120 ask rollout restart deployment/coredns --namespace kube-system
+}
+
+apply_taint() {
+  taint=node-role.kubernetes.io/control-plane
+  if [ "$(cat files/workloads.txt)" = refused ]; then
+    retry 120 ask taint node "$NODE" --overwrite "$taint:NoSchedule"
+    return
+  fi
+  lookup node "$NODE" --output 'jsonpath={.spec.taints[*].key}' >taints.txt
+  ! grep -qF "$taint" taints.txt || retry 120 ask taint node "$NODE" "$taint-"
+}
+
+apply_addons() {
+  apply_taint
+  apply_file files/access.yaml
+  apply_corefile
+  [ "$VAR_NETWORK" != flannel ] || apply_file files/flannel.yaml
+}

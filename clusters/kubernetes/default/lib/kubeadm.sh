@@ -1,0 +1,100 @@
+# kubeadm's configuration. Every call gets one: without it, kubeadm asks the internet for the newest version and
+# takes the address of the default route.
+
+API_VERSION=kubeadm.k8s.io/v1beta4
+
+pull_policy() {
+  if [ "$VAR_PULL_IMAGES" = true ]; then echo IfNotPresent; else echo Never; fi
+}
+
+# The flags of the API server are the same for the whole cluster, so its address needs a patch.
+write_patches() {
+  mkdir -p patches
+  printf '[{ "op": "add", "path": "/spec/containers/0/command/-", "value": "--bind-address=%s" }]\n' "$ADDRESS" \
+    >patches/kube-apiserver+json.json
+}
+
+node_config() {
+  cat <<END
+apiVersion: $API_VERSION
+kind: $1
+patches: { directory: "$PWD/patches" }
+nodeRegistration:
+  name: "$NODE"
+  criSocket: unix:///run/containerd/containerd.sock
+  imagePullPolicy: $(pull_policy)
+  taints: []
+  # A node's name need not resolve, and the folder may be a new file system with its lost+found.
+  ignorePreflightErrors: [Hostname, DirAvailable--var-lib-etcd]
+END
+}
+
+# cluster_config VERSION: ends inside the InitConfiguration, for a caller to add to.
+cluster_config() {
+  cat <<END
+apiVersion: $API_VERSION
+kind: ClusterConfiguration
+kubernetesVersion: v$1
+controlPlaneEndpoint: $ENDPOINT
+imageRepository: "$VAR_IMAGE_REPOSITORY"
+networking: { podSubnet: $VAR_POD_RANGE, serviceSubnet: $VAR_SERVICE_RANGE }
+# Otherwise open watches hold up each restart until the API server is killed.
+apiServer: { extraArgs: [{ name: shutdown-watch-termination-grace-period, value: 2s }] }
+dns: { imageTag: "$VAR_COREDNS_IMAGE_TAG" }
+etcd: { local: { dataDir: /var/lib/etcd, imageTag: "$VAR_ETCD_IMAGE_TAG" } }
+---
+$(node_config InitConfiguration)
+localAPIEndpoint: { advertiseAddress: $ADDRESS }
+bootstrapTokens: [{ ttl: 30m }]
+END
+}
+
+proxy_config() {
+  addresses=primary
+  [ "$VAR_PUBLIC_NODE_PORTS" = false ] || addresses=0.0.0.0/0
+  cat <<END
+---
+apiVersion: kubeproxy.config.k8s.io/v1alpha1
+kind: KubeProxyConfiguration
+healthzBindAddress: 127.0.0.1:10256
+nodePortAddresses: [$addresses]
+END
+  # From a container, kube-proxy would resize the connection table of the machine under it.
+  ! in_container || printf '%s\n' 'conntrack: { maxPerCore: 0 }' 'oomScoreAdj: 0'
+}
+
+join_config() {
+  cat <<END
+$(node_config JoinConfiguration)
+discovery: { file: { kubeConfigPath: "$PWD/discovery.conf" }, tlsBootstrapToken: "$JOIN_TOKEN" }
+END
+  is_control_plane || return 0
+  cat <<END
+controlPlane: { localAPIEndpoint: { advertiseAddress: $ADDRESS }, certificateKey: "$JOIN_CERTIFICATE_KEY" }
+END
+}
+
+discovery_config() {
+  cat <<END
+apiVersion: v1
+kind: Config
+clusters: [{ name: "", cluster: { server: "https://$ENDPOINT", certificate-authority-data: "$JOIN_AUTHORITY" } }]
+END
+}
+
+upgrade_config() {
+  cat <<END
+apiVersion: $API_VERSION
+kind: UpgradeConfiguration
+apply:
+  kubernetesVersion: v$VAR_VERSION
+  forceUpgrade: false
+  imagePullPolicy: $(pull_policy)
+  patches: { directory: "$PWD/patches" }
+  # This check runs a pod, which a cluster without a pod network cannot do.
+  ignorePreflightErrors: [CreateJob]
+node:
+  imagePullPolicy: $(pull_policy)
+  patches: { directory: "$PWD/patches" }
+END
+}

@@ -1,0 +1,85 @@
+# The node's systemd services: the balancer, kubelet and the pod network `vxlan`.
+
+UNITS=/etc/systemd/system
+SCRIPTS=/usr/local/lib/kubernetes
+
+balancer_config() {
+  listen=$ENDPOINT
+  if is_control_plane && [ "$VAR_PUBLIC_API" = true ]; then listen=0.0.0.0:${ENDPOINT#*:}; fi
+  cat <<END
+global
+  user haproxy
+  group haproxy
+  maxconn 4000
+  # After a reload, the old process no longer checks the servers of the watches that it holds.
+  hard-stop-after 30s
+
+listen api
+  mode tcp
+  bind $listen
+  timeout connect 3s
+  timeout check 10s
+  timeout client 1h
+  timeout server 1h
+  retries 3
+  option redispatch 1
+  option httpchk GET /readyz
+  # Only the check skips verification. Clients have their own TLS session with the API server.
+  default-server check check-ssl verify none inter 2s fastinter 1s downinter 1s rise 1 fall 3 on-marked-down shutdown-sessions
+END
+  awk 'NF { print "  server " $1 " " $2 ":6443 init-addr libc,none" }' files/control-plane.txt
+}
+
+start_balancer() {
+  balancer_config >balancer.cfg
+  haproxy -c -q -f balancer.cfg || fail "HAProxy refuses the balancer's new configuration"
+  put_file balancer.cfg "$KUBERNETES/balancer.cfg"
+  put_file files/kubernetes-balancer.service "$UNITS/kubernetes-balancer.service"
+  ensure_service kubernetes-balancer reload "$KUBERNETES/balancer.cfg"
+}
+
+# What differs from node to node, and so cannot be in the configuration that kubeadm shares.
+kubelet_node_config() {
+  driver=cgroupfs
+  ! grep -Eq '^ *SystemdCgroup *= *true' /etc/containerd/config.toml || driver=systemd
+  resolver=/run/systemd/resolve/resolv.conf
+  [ -e "$resolver" ] || resolver=/etc/resolv.conf
+  cat <<END
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+address: $ADDRESS
+cgroupDriver: $driver
+resolvConf: $resolver
+failSwapOn: false
+END
+  in_container || return 0
+  # A container cannot lower its OOM score, and the disk that it sees is not its own to clean.
+  cat <<END
+oomScoreAdj: 0
+imageGCHighThresholdPercent: 100
+evictionHard: { memory.available: 100Mi, nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0% }
+END
+}
+
+configure_kubelet() {
+  printf '%s\n' "NODE=$NODE" "ADDRESS=$ADDRESS" "POD_RANGE=$VAR_POD_RANGE" "SERVICE_RANGE=$VAR_SERVICE_RANGE" |
+    put_file - "$KUBERNETES/node.env"
+  echo 'net.ipv4.ip_forward = 1' | put_file - /etc/sysctl.d/90-kubernetes.conf
+  kubelet_node_config | put_file - "$KUBERNETES/kubelet.d/10-node.conf"
+  put_file files/kubelet-config.json "$KUBERNETES/kubelet.d/20-variables.conf"
+  put_file files/prepare-node.sh "$SCRIPTS/prepare-node.sh"
+  put_file files/kubelet.service "$UNITS/kubelet.service"
+  # kubeadm checks for what this sets up before it starts kubelet.
+  ADDRESS=$ADDRESS SERVICE_RANGE=$VAR_SERVICE_RANGE sh files/prepare-node.sh
+  systemctl daemon-reload
+}
+
+start_kubelet() {
+  ensure_service kubelet restart /usr/local/bin/kubelet "$UNITS/kubelet.service" "$KUBERNETES"/kubelet.d/*.conf
+}
+
+start_vxlan() {
+  put_file files/vxlan.sh "$SCRIPTS/vxlan.sh"
+  put_file files/kubernetes-vxlan.service "$UNITS/kubernetes-vxlan.service"
+  ensure_service kubernetes-vxlan restart "$SCRIPTS/vxlan.sh" "$UNITS/kubernetes-vxlan.service"
+}

@@ -1,0 +1,74 @@
+# Programs and images. All are fetched and verified before the first one is put to use.
+. ./shared/download.sh
+
+DOWNLOADS=/var/cache/provisioning-kubernetes
+# Kept with containerd's data, so that these marks go when the images do.
+IMPORTED=/var/lib/containerd/provisioning-imported
+ARCH=$(dpkg --print-architecture)
+PROGRAMS=v$VAR_VERSION/bin/linux/$ARCH
+CNI_PLUGINS=v$VAR_CNI_VERSION/cni-plugins-linux-$ARCH-v$VAR_CNI_VERSION.tgz
+
+checksum_of() {
+  awk -v path="$1" '$2 == path { print $1; found = 1; exit } END { exit !found }' files/own-checksums.txt files/checksums.txt ||
+    fail "No checksum is known for $1. Add its SHA-256 to the variable checksums"
+}
+
+check_checksums() {
+  for path in "$PROGRAMS/kubeadm" "$PROGRAMS/kubelet" "$PROGRAMS/kubectl" "$CNI_PLUGINS" $(cat files/image-archives.txt); do
+    checksum_of "$path" >/dev/null
+  done
+}
+
+install_debian_packages() {
+  # Only the program is wanted. Its own service belongs to the haproxy taskserv, which enables it.
+  if ! is_installed haproxy; then
+    apt_install haproxy ca-certificates conntrack curl iproute2 iptables
+    systemctl disable --quiet haproxy
+  fi
+  apt_install ca-certificates conntrack curl iproute2 iptables
+}
+
+fetch_software() {
+  for program in kubeadm kubelet kubectl; do
+    sum=$(checksum_of "$PROGRAMS/$program")
+    if has_checksum "/usr/local/bin/$program" "$sum"; then
+      rm -f "$DOWNLOADS/$program"
+    else
+      download "$VAR_DOWNLOAD_URL" "$PROGRAMS/$program" "$sum" "$DOWNLOADS/$program"
+    fi
+  done
+  install_cni_plugins
+  while read -r path; do
+    [ -z "$path" ] || import_images "$path"
+  done <files/image-archives.txt
+}
+
+install_cni_plugins() {
+  sum=$(checksum_of "$CNI_PLUGINS")
+  [ "$sum" != "$(cat "$STATE/cni" 2>/dev/null)" ] || [ ! -e /opt/cni/bin/loopback ] || return 0
+  download "$VAR_CNI_DOWNLOAD_URL" "$CNI_PLUGINS" "$sum" "$DOWNLOADS/cni.tgz"
+  mkdir -p /opt/cni/bin
+  tar --extract --no-same-owner --file "$DOWNLOADS/cni.tgz" --directory /opt/cni/bin
+  echo "$sum" >"$STATE/cni"
+  rm "$DOWNLOADS/cni.tgz"
+}
+
+import_images() {
+  sum=$(checksum_of "$1")
+  [ ! -e "$IMPORTED/$sum" ] || return 0
+  download "$VAR_DOWNLOAD_URL" "$1" "$sum" "$DOWNLOADS/images.tar"
+  ctr --namespace k8s.io images import "$DOWNLOADS/images.tar"
+  mkdir -p "$IMPORTED"
+  : >"$IMPORTED/$sum"
+  rm "$DOWNLOADS/images.tar"
+}
+
+# use_programs PROGRAM…: puts the fetched ones in place.
+use_programs() {
+  for program; do
+    [ -e "$DOWNLOADS/$program" ] || continue
+    chmod 755 "$DOWNLOADS/$program"
+    mv -f "$DOWNLOADS/$program" "/usr/local/bin/.$program.new"
+    mv -f "/usr/local/bin/.$program.new" "/usr/local/bin/$program"
+  done
+}

@@ -1,0 +1,33 @@
+#!/bin/sh
+# shellcheck source-path=SCRIPTDIR
+set -eu
+. ./lib/common.sh
+require_debian
+. ./lib/software.sh
+. ./lib/services.sh
+. ./lib/lifecycle.sh
+
+remove_firewall_rules() {
+  command -v iptables-save >/dev/null || return 0
+  iptables-save >rules.txt
+  grep -v -e KUBE- -e FLANNEL- -e CNI- -e "-s $VAR_POD_RANGE ! -d $VAR_POD_RANGE" rules.txt | iptables-restore
+}
+
+# An install that was refused made nothing, and what is here is someone else's.
+if [ -d "$STATE" ]; then
+  remove_service kubelet
+  clear_node
+  remove_service kubernetes-balancer
+  remove_firewall_rules
+  ip route flush exact "$VAR_SERVICE_RANGE"
+  rm -f "$UNITS/kubelet.service" "$UNITS/kubernetes-balancer.service" "$UNITS/kubernetes-vxlan.service" \
+    /usr/local/bin/kubeadm /usr/local/bin/kubelet /usr/local/bin/kubectl /etc/sysctl.d/90-kubernetes.conf \
+    "$KUBERNETES/balancer.cfg" "$KUBERNETES/node.env"
+  rm -rf "$SCRIPTS" "$DOWNLOADS" "$KUBERNETES/kubelet.d" /var/cache/kubernetes-vxlan
+  systemctl daemon-reload
+  if [ "$VAR_DELETE_DATA" = true ]; then
+    rm -rf "$KUBERNETES" /var/backups/kubernetes
+    ! is_control_plane || rm -rf /var/lib/etcd/member
+  fi
+  rm -rf "${STATE%/*}"
+fi
