@@ -2,7 +2,7 @@ import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import { check } from '../load/check.js';
-import { isTree, originOf, positionOf, put, type Tree } from '../load/tree.js';
+import { childOf, isTree, originOf, positionOf, put, type Tree } from '../load/tree.js';
 import { asText, Deferred, isSettled } from '../references/deferred.js';
 import type { Infra, Install } from '../settings/infra.js';
 import { variablesOf, withDefaults } from '../settings/variables.js';
@@ -53,7 +53,7 @@ function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, pr
     });
   }
   for (const [name, validator] of schemas) {
-    if (!Object.hasOwn(vars, name) || (vars[name] === null && !('default' in validator.schema))) {
+    if ((childOf(vars, name) ?? null) === null && !('default' in validator.schema)) {
       const declared = positionOf(install.package?.manifest.vars, name, 'key');
       problems.add('missing_variable', `${install.packageName} needs the variable "${name}"`, {
         position: install.locate(),

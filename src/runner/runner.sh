@@ -301,7 +301,7 @@ p_begin() {
   if [ -e "$p_dir/record" ]; then
     { printf '%s\n' "$1" >"$p_dir/record.new" && mv -f "$p_dir/record.new" "$p_dir/record"; } || p_end unwritable || return
     # Removed, not emptied: a daemon of the last install may still write to its log.
-    [ -n "$2" ] || rm -f "$p_dir/log" "$p_dir/outputs"
+    [ -n "$2" ] || { rm -rf "$p_dir/log" "$p_dir/outputs" "$p_dir/fetch" && mkdir "$p_dir/fetch"; }
   elif ! printf '%s\n' "$1" >"$p_dir/record"; then
     rm -f "$p_dir/record"
     p_end unwritable || return
