@@ -53,13 +53,14 @@ export class Networks {
     const fixed = address && formatRange(parseRange(`${address}/${prefix}`)!);
     const title = `subnet ${fixed || `in ${zone}`}`;
     // The block is chosen from the same list that lacked the subnet. If another run is faster, EC2 reports a conflict.
-    let inVpc: Subnet[] = [];
+    let CidrBlock = fixed;
     const find = async (): Promise<Subnet[]> => {
-      inVpc = await this.subnets(filters({ 'vpc-id': vpc.id }));
-      return inVpc.filter((each) => (fixed ? each.range === fixed : each.zone === zone)).slice(0, 1);
+      const inVpc = await this.subnets(filters({ 'vpc-id': vpc.id }));
+      const found = inVpc.filter((each) => (fixed ? each.range === fixed : each.zone === zone)).slice(0, 1);
+      if (found.length === 0 && !fixed) CidrBlock = this.freeBlock(vpc, prefix, inVpc, zone);
+      return found;
     };
     const make = async (): Promise<string> => {
-      const CidrBlock = fixed || this.freeBlock(vpc, prefix, inVpc, zone);
       const TagSpecifications = tagged('subnet', owner.name(zone), owner.labels());
       const input = { VpcId: vpc.id, CidrBlock, AvailabilityZone: zone, TagSpecifications };
       return (

@@ -32,7 +32,7 @@ export class Vpcs {
         remove: (mine) => this.remove(mine),
       });
       expectRange(vpc.range, range);
-      await this.route(vpc, await this.gateway(vpc));
+      if (!shared.onlyLooks) await this.route(vpc, await this.gateway(vpc));
       return vpc;
     });
   }

@@ -6,7 +6,7 @@ import type { Clock } from './clock.js';
 /** What a provider's module exports as its default. */
 export interface ProviderType {
   traits: Traits;
-  /** Finds mistakes with no network and no credentials. `unknown` lists keys with no value yet, as KEY or account.KEY. */
+  /** Finds mistakes with no network and no credentials. A value that is not known yet is listed in `unknown`. */
   check?(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[];
   open(context: ProviderContext): Provider | Promise<Provider>;
 }

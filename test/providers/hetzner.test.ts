@@ -90,6 +90,7 @@ test('knows which plans, images and networks go together', async () => {
   ];
   expect((await account.checkCatalogue(specs)).map(({ message }) => message)).toEqual([
     'There is no plan "cx23" at Hetzner in ash',
+    expect.stringContaining('does not reach ash'),
     'There is no image "ubuntu-24.04" at Hetzner for arm plans',
   ]);
   const far = spec('far', { zone: 'ash', plan: 'cpx11' });
@@ -139,4 +140,11 @@ test('keeps the deadline when a resize succeeds again and again without effect',
   await apply([spec('web')]);
   sim.serverActions.change_type = (server) => [30, () => (server.status = 'running')];
   await expect(apply([spec('web', { plan: 'cx33' })])).rejects.toMatchObject({ code: 'not_ready' });
+});
+
+test('does not drop a fixed address because the network is empty', async () => {
+  const { sim, spec, apply } = await simulate(HetznerSimulator);
+  const creating = apply([spec('db', { network_private_ip: '10.0.0.2' })], { settings: { network: {} } });
+  await expect(creating).rejects.toMatchObject({ code: 'unknown_network' });
+  expect(await sim.leftovers()).toEqual([]);
 });

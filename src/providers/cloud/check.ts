@@ -32,24 +32,25 @@ export function isUnknown(unknown: string[] | undefined, key: string): boolean {
   return unknown?.some((path) => path === key || path.startsWith(`${key}.`) || path.startsWith(`${key}[`)) ?? false;
 }
 
+export function withoutUnknown<Settings extends object>(settings: Settings, unknown: string[] | undefined): Settings {
+  return Object.fromEntries(Object.entries(settings).filter(([key]) => !isUnknown(unknown, key))) as Settings;
+}
+
 export function checkCloudServer(
   limits: Limits,
   given: Server,
   account: AccountSettings,
   unknown: string[],
 ): Objection[] {
-  const server: Server = Object.fromEntries(Object.entries(given).filter(([key]) => !isUnknown(unknown, key)));
+  const server = withoutUnknown(given, unknown);
   const missing = (['zone', 'plan', 'image'] as const).filter((key) => !server[key] && !isUnknown(unknown, key));
-  const isNetworkKnown = !isUnknown(unknown, 'account.network');
   const faults: Fault[] = [
     ...missing.map((key): Fault => [key, `A server at ${limits.title} needs \`${key}\``]),
     ...basics(limits, server),
     ...storages(limits, server),
-    ...(isNetworkKnown ? network(limits, server, account) : []),
+    ...network(limits, server, account),
     ...firewall(limits, server),
-    ...(!isNetworkKnown || isUnknown(unknown, 'ssh') || isUnknown(unknown, 'public_ip')
-      ? []
-      : wayIn(limits, server, account)),
+    ...(isUnknown(unknown, 'ssh') || isUnknown(unknown, 'public_ip') ? [] : wayIn(limits, server, account)),
   ];
   return faults.map(([key, message, hint]) => ({ key, message, hint }));
 }
@@ -94,7 +95,6 @@ function* network(limits: Limits, server: Server, { network }: AccountSettings):
   if (text !== undefined && existing !== undefined) {
     return yield ['provider', 'A network has either `range` or `existing`, not both'];
   }
-  if (network && !text && !existing) return yield ['provider', 'A network needs `range` or `existing`'];
   if (text !== undefined) {
     const isPrivate = range?.aligned && PRIVATE_RANGES.some((outer) => contains(outer, text));
     if (!isPrivate || range.prefix < widest || range.prefix > narrowest) {
@@ -143,7 +143,7 @@ function* wayIn({ hasFirewall }: Limits, server: Server, { network }: AccountSet
     if (!network)
       yield ['public_ip', 'A server with no public address needs a private network', 'Give the account a `network`.'];
     // The operator may be inside a network that exists already.
-    else if (!bastion && !network.existing) {
+    else if (!bastion && network.range) {
       yield ['public_ip', 'A server with no public address cannot be reached', 'Set `ssh.bastion` to one that has.'];
     }
     return;

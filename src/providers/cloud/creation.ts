@@ -76,6 +76,11 @@ export class Creation {
     const own = { [LABEL.host]: spec.hostname, [LABEL.pending]: 'create', ...context.owner.birthLabels(spec) };
     const labels = withMarks(context.owner.labels(own), spec.marks);
     const network = await cloud.network(spec);
+    if (!network && (spec.network_private_ip || spec.public_ip === false)) {
+      throw new ProvisioningError('unknown_network', `${spec.hostname} needs a private network`, {
+        hint: `Set providers.${context.accountName}.network.range, or .existing.`,
+      });
+    }
     const [address, groupId] = [placement.address(spec, network), await placement.group(spec)];
     this.hasAsked = true;
     const { id, progress } = await cloud.createServer({ spec, labels, keys, network, address, groupId, token });

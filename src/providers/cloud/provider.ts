@@ -2,7 +2,7 @@ import { messageOf, ProvisioningError } from '../../errors/error.js';
 import type * as Api from '../provider.js';
 import { ApiError, unlessMissing } from './api-error.js';
 import { Changes, nameOf, type Change } from './changes.js';
-import { isUnknown } from './check.js';
+import { isUnknown, withoutUnknown } from './check.js';
 import type { Cloud, CloudContext } from './cloud.js';
 import { Creation } from './creation.js';
 import { hostnameOf, Inventory } from './inventory.js';
@@ -10,6 +10,7 @@ import { Job, type Power, type Tools } from './job.js';
 import { LABEL, marksOf, Owner, withMarks } from './labels.js';
 import { Patience } from './patience.js';
 import { Placement } from './placement.js';
+import { Preflight } from './preflight.js';
 import { SharedResources } from './shared.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
@@ -17,6 +18,7 @@ const DEFAULT_TIMEOUT_MS = 300_000;
 /** All that the clouds have in common, on top of the calls of one. */
 export class CloudProvider implements Api.Provider {
   private readonly tools: Tools;
+  private readonly preflight: Preflight;
 
   constructor(given: Api.ProviderContext, connect: (context: CloudContext) => Cloud) {
     const owner = new Owner(given.infraName, given.accountName);
@@ -26,6 +28,7 @@ export class CloudProvider implements Api.Provider {
     const inventory = new Inventory(cloud, context);
     const [changes, placement] = [new Changes(cloud, context, inventory), new Placement(cloud, context, inventory)];
     this.tools = { cloud, context, inventory, changes, placement };
+    this.preflight = new Preflight(this.tools, connect);
   }
 
   list(): Promise<Api.Machine[]> {
@@ -36,7 +39,7 @@ export class CloudProvider implements Api.Provider {
     const job = this.job(spec, timeoutMs);
     const known = this.tools.inventory.known().find(({ id }) => id === halfMade?.id);
     if (known?.labels[LABEL.pending] === 'restart') return this.change(job, spec, known.id, 'running', () => true);
-    const [objection] = await this.strandedVolumes(spec);
+    const [objection] = await this.preflight.strandedVolumes(spec);
     if (objection) throw new ProvisioningError('volume_elsewhere', objection.message, { hint: objection.hint });
     const creation = new Creation(job, spec);
     await job.run(() => creation.next());
@@ -86,13 +89,9 @@ export class CloudProvider implements Api.Provider {
   }
 
   async checkCatalogue(specs: Api.MachineSpec[]): Promise<Api.ServerObjection[]> {
-    const each = specs.map(async (spec) => {
-      const objections = await Promise.all([
-        this.tools.cloud.objections(known(spec)),
-        this.strandedVolumes(known(spec)),
-      ]);
-      return objections.flat().map((objection) => ({ ...objection, hostname: spec.hostname }));
-    });
+    const each = specs.map(async (spec) =>
+      (await this.preflight.objections(known(spec))).map((objection) => ({ ...objection, hostname: spec.hostname })),
+    );
     return (await Promise.all(each)).flat();
   }
 
@@ -181,20 +180,6 @@ export class CloudProvider implements Api.Provider {
       throw error;
     }
   }
-
-  private async strandedVolumes({ hostname, zone, storages = [] }: Api.MachineSpec): Promise<Api.Objection[]> {
-    if (!zone || storages.length === 0) return [];
-    return (await this.tools.inventory.volumes(hostname))
-      .filter((volume) => volume.zone !== zone && storages.some(({ name }) => name === nameOf(volume)))
-      .map((volume) => ({
-        key: 'zone',
-        message: `The volume ${nameOf(volume)} of ${hostname} is in ${volume.zone}, and cannot follow it to ${zone}`,
-        hint: 'Keep the zone, or give the storage another name to start with an empty one.',
-      }));
-  }
 }
 
-/** Without the keys whose references are not set. */
-function known(spec: Api.MachineSpec): Api.MachineSpec {
-  return Object.fromEntries(Object.entries(spec).filter(([key]) => !isUnknown(spec.unknown, key))) as Api.MachineSpec;
-}
+const known = (spec: Api.MachineSpec): Api.MachineSpec => withoutUnknown(spec, spec.unknown);

@@ -27,6 +27,8 @@ export class SharedResources {
     private readonly owner: Owner,
     private readonly patience: Patience,
     private readonly operator: Operator,
+    /** For a check: what does not exist yet is reported as `not_made_yet`. */
+    readonly onlyLooks = false,
   ) {}
 
   own<Item extends Resource>(items: Item[]): Item[] {
@@ -44,6 +46,7 @@ export class SharedResources {
       const found = await wanted.find();
       if (found.length > 1) return this.theOne(wanted);
       if (found[0]) return found[0];
+      if (this.onlyLooks) throw new ProvisioningError('not_made_yet', `There is no ${wanted.title} yet`);
       if (failure?.spent) throw failure;
       let id: string;
       try {

@@ -26,7 +26,6 @@ test.each([
   ['upcloud', { storages: [storage('a'), storage('a')] }, {}, 'storages', 'Two storages are named a'],
   ['upcloud', { storages: [storage('a-')] }, {}, 'storages', 'must end in a letter or digit'],
   ['hetzner', {}, { network: { ...NETWORK, existing: 'a' } }, 'provider', 'not both'],
-  ['hetzner', {}, { network: {} }, 'provider', 'needs `range` or `existing`'],
   ...['10.0.0.0/25', '10.0.0.1/24', '192.0.2.0/24', 'fd00::/16', '10/8'].map((range) => [
     'hetzner',
     {},
@@ -71,7 +70,7 @@ test.each([
   [{ public_ip: false }, { network: { existing: 'office' } }, []],
   [{ ssh_keys: [` ${publicKey()} a comment\n`] }, {}, []],
   [{ plan: undefined, firewall: [] }, {}, ['plan', 'ssh']],
-  [{ network_private_ip: '10.0.0.2', public_ip: false }, {}, ['account.network']],
+  [{ network_private_ip: '10.0.0.2', public_ip: false }, { network: {} }, []],
 ])('takes %j on the account %j, with %j unknown', async (server, account, unknown) => {
   expect(await check('hetzner', server, account, unknown)).toEqual([]);
 });

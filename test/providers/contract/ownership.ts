@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { simulate, TIMEOUT_MS } from './world.js';
+import { NETWORK, simulate, TIMEOUT_MS } from './world.js';
 
 const labelled = (type, more = {}) => ({
   'provisioning-format': '1',
@@ -72,6 +72,24 @@ export function ownershipContract(Simulator) {
     ]);
     await world.destroy(on('office'));
     expect(await world.sim.leftovers()).toEqual(before);
+  });
+
+  test('objects to a network that a server could not join, and changes nothing to find out', async () => {
+    const world = await simulate(Simulator);
+    const objections = async (network, more) => {
+      const account = await world.open({ settings: { network } });
+      world.sim.requests = [];
+      const found = await account.checkCatalogue([world.spec('web', more)]);
+      expect(world.sim.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
+      return found.map(({ message }) => message).join();
+    };
+    expect(await objections(NETWORK)).toBe('');
+    expect(await objections({ existing: 'office' })).toBe('There is no network "office"');
+    await world.apply([world.spec('web')], { settings: { network: NETWORK } });
+    expect(await objections(NETWORK)).toBe('');
+    expect(await objections({ range: '10.1.0.0/24' })).toContain('has the range 10.0.0.0/24');
+    const far = type === 'hetzner' ? { zone: 'ash', plan: 'cpx11' } : { zone: Simulator.other.zone };
+    expect(await objections(NETWORK, far)).toMatch(/does not reach|no room for a subnet/);
   });
 
   test('of half-made twins, the older survives', async () => {
