@@ -1,0 +1,4 @@
+import { commandContract } from '../contract/command.js';
+import { AwsSimulator } from '../simulators/aws.js';
+
+commandContract(AwsSimulator);

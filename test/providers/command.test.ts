@@ -1,0 +1,111 @@
+import { describe, expect, test } from 'vitest';
+import { provisioning } from '../support/command.js';
+import { testFolder } from '../support/folders.js';
+import { describeWith } from '../support/programs.js';
+import { cloudInfra, commandContract } from './contract/command.js';
+import { CloudscaleSimulator } from './simulators/cloudscale.js';
+import { HetznerSimulator } from './simulators/hetzner.js';
+import { UpCloudSimulator } from './simulators/upcloud.js';
+
+const writes = (sim) => sim.requests.filter(({ isWrite }) => isWrite);
+const DATA = { name: 'data', size_gb: 50 };
+
+describeWith(['sshd'], 'clouds, through the command', () => {
+  describe.each([HetznerSimulator, CloudscaleSimulator, UpCloudSimulator])('$type', commandContract);
+
+  test.each(['plan', 'server create'])('%s points to a wrong plan before anything is created', async (line) => {
+    const { sim, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'good' }, { hostname: 'bad', plan: 'cx32q' }]);
+    const { exitCode, stdout } = await run(`${line} --json`);
+    expect(exitCode).toBe(2);
+    expect(JSON.parse(stdout).errors).toMatchObject([
+      { message: expect.stringContaining('"cx32q"'), line: expect.any(Number) },
+    ]);
+    expect(writes(sim)).toEqual([]);
+  });
+
+  test('server price and plan show the monthly cost', async () => {
+    const { sim, succeed } = await cloudInfra(HetznerSimulator, [{ hostname: 'db', storages: [DATA] }]);
+    for (const line of ['server price', 'plan']) expect(await succeed(line)).toContain('5.70');
+    expect(writes(sim)).toEqual([]);
+  });
+
+  test('server adopt brings in a server, which is then not created', async () => {
+    const { sim, succeed, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'web', clusters: ['site'] }]);
+    const id = await sim.addServer('web');
+    expect((await run('server create')).all).toContain(`server adopt web --id ${id}`);
+    await succeed(`server adopt web --id ${id}`);
+    await succeed('apply');
+    expect(await sim.servers()).toMatchObject([{ id, labels: { 'provisioning-host': 'web' } }]);
+  });
+
+  test('plan tells the kinds of change apart, apply makes the lesser, and only replace replaces', async () => {
+    const web = { hostname: 'web', storages: [DATA] };
+    const { sim, sshd, succeed, edit } = await cloudInfra(HetznerSimulator, [web]);
+    await succeed('server create');
+    const [[{ id }], [volume]] = [sim.state.servers, sim.state.volumes];
+    edit([{ ...web, firewall: [{ port: sshd.port }], plan: 'cx33', image: 'ubuntu-24.04' }]);
+    sim.requests = [];
+    const plan = await succeed('plan');
+    for (const line of [/firewall.*none.*tcp/, /plan.*cx23.*cx33.*restart/, /image.*debian-12.*ubuntu-24\.04.*replace/])
+      expect(plan).toMatch(line);
+    expect(writes(sim)).toEqual([]);
+
+    await succeed('apply');
+    expect(sim.state.servers).toMatchObject([
+      { id, status: 'running', server_type: { name: 'cx33' }, image: { name: 'debian-12' } },
+    ]);
+    expect(sim.state.firewalls).toMatchObject([{ applied_to: [{ server: { id } }] }]);
+    await succeed('server replace web --yes');
+    expect(sim.state.servers).toMatchObject([{ image: { name: 'ubuntu-24.04' }, volumes: [volume.id] }]);
+  });
+
+  test('server replace deletes nothing when the new server cannot be made', async () => {
+    const { sim, succeed, run, edit } = await cloudInfra(HetznerSimulator, [{ hostname: 'web', storages: [DATA] }]);
+    await succeed('server create');
+    sim.requests = [];
+    for (const change of [{ image: 'debain-12' }, { zone: 'nbg1' }]) {
+      edit([{ hostname: 'web', storages: [DATA], ...change }]);
+      expect((await run('server replace web --yes')).exitCode).toBe(2);
+    }
+    expect(writes(sim)).toEqual([]);
+  });
+
+  test('two creates that race end with one server', async () => {
+    const { sim, succeed, checkout } = await cloudInfra(CloudscaleSimulator, [{ hostname: 'web' }]);
+    let release;
+    const bothAsked = new Promise((resolve) => (release = resolve));
+    sim.intercept = ({ isCreate }) => {
+      if (sim.requests.filter((request) => request.isCreate).length === 2) release();
+      return isCreate && bothAsked;
+    };
+    await Promise.all([succeed('server create'), succeed('server create', { cwd: checkout() })]);
+    expect(sim.requests.filter(({ isCreate, status }) => isCreate && status === 201)).toHaveLength(2);
+    expect(await sim.leftovers()).toEqual(['server']);
+  });
+});
+
+test('a provider from outside gets its options', async () => {
+  const source = `export default {
+    traits: { ownsServers: true },
+    open: ({ settings }) => ({
+      list: async () => [{ id: '1', hostname: 'web', state: 'stopped', publicIp: settings.options.address, marks: {} }],
+      create() {}, start() {}, stop() {}, delete() {}, mark() {},
+    }),
+  }`;
+  const providers = { rack: { type: './rack.mjs', options: { address: '127.0.0.9' } } };
+  const cwd = testFolder({
+    'rack.mjs': source,
+    'settings.yaml': { name: 'shop', providers, servers: [{ hostname: 'web', provider: 'rack' }] },
+  });
+  const { stdout } = await provisioning(['server', 'list', '--json'], { cwd });
+  expect(JSON.parse(stdout).items).toMatchObject([{ hostname: 'web', public_ip: '127.0.0.9', state: 'stopped' }]);
+});
+
+test('a network whose reference is not set is not taken for a missing one', async () => {
+  const server = { hostname: 'web', provider: 'hetzner', ...HetznerSimulator.sample, network_private_ip: '10.0.0.2' };
+  const providers = { hetzner: { network: { range: '${{ env.RANGE }}' } } };
+  const { exitCode, all } = await provisioning(['validate'], {
+    cwd: testFolder({ 'settings.yaml': { name: 'shop', providers, servers: [server] } }),
+  });
+  expect(exitCode, all).toBe(0);
+});

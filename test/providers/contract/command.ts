@@ -1,0 +1,87 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { provisioning } from '../../support/command.js';
+import { testFolder, writeFiles } from '../../support/folders.js';
+import { startSshd } from '../../support/sshd.js';
+import { startSimulator } from './world.js';
+
+const TOKEN = 'token-that-must-not-show';
+
+/** An infra on a simulator, whose servers are all one real sshd. */
+export async function cloudInfra(Simulator, servers) {
+  const [sim, sshd] = await Promise.all([startSimulator(Simulator), startSshd()]);
+  onTestFinished(() => sshd.stop());
+  Object.assign(sim, { publicIp: sshd.host, hostKeys: [sshd.hostKey] });
+  const ssh = { user: sshd.user, port: sshd.port, key: sshd.keyFile };
+  const defaults = {
+    provider: Simulator.type,
+    ...Simulator.sample,
+    ssh,
+    sudo: false,
+    state_dir: join(sshd.home, 'state'),
+  };
+  const files = (listed) => ({
+    'settings.yaml': { name: 'shop', defaults_servers: defaults, servers: listed },
+    'library/clusters/site/default/install.sh':
+      'echo "$PROVISIONING_HOSTNAME at $PROVISIONING_PUBLIC_IP" >>"$HOME/installed"\n',
+  });
+  const folder = testFolder(files(servers));
+
+  async function run(line, { cwd = folder, token = TOKEN } = {}) {
+    const result = await provisioning(line.split(' '), { cwd, env: sim.environment(token) });
+    expect(result.all).not.toMatch(new RegExp(`${TOKEN}|a-root-password`));
+    return result;
+  }
+
+  return {
+    ...{ sim, sshd, folder, run },
+    edit: (listed) => writeFiles(folder, files(listed)),
+    checkout: () => testFolder(files(servers)),
+    async succeed(line, options) {
+      const result = await run(line, options);
+      expect(result.exitCode, result.all).toBe(0);
+      return line.includes('--json') ? JSON.parse(result.stdout) : result.all;
+    },
+  };
+}
+
+/** Each cloud through the built command. */
+export function commandContract(Simulator) {
+  test('goes from server create to cluster install, and to destroy', async () => {
+    const storages = [{ name: 'data', size_gb: 10 }];
+    const { sim, sshd, folder, succeed, checkout, run } = await cloudInfra(Simulator, [
+      { hostname: 'web', clusters: ['site'], storages },
+    ]);
+    await succeed('server create --debug');
+    const sent = sim.requests.map(({ raw, body }) => `${raw} ${atob(body?.PublicKeyMaterial ?? '')}`).join();
+    expect(sent).toContain(readFileSync(`${sshd.keyFile}.pub`, 'utf8').trim());
+    expect((await succeed('server list --json')).items).toMatchObject([
+      { hostname: 'web', public_ip: sshd.host, state: 'running' },
+    ]);
+
+    await succeed('cluster install');
+    expect(readFileSync(join(sshd.home, 'installed'), 'utf8')).toBe(`web at ${sshd.host}\n`);
+    const stored = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+    for (const { parentPath, name } of stored)
+      expect(readFileSync(join(parentPath, name), 'utf8')).not.toContain(TOKEN);
+
+    // A clean checkout has nothing to do, and knows the host key.
+    await succeed('plan --exit-code', { cwd: checkout() });
+    const impostor = await startSshd();
+    onTestFinished(() => impostor.stop());
+    const elsewhere = checkout();
+    const settings = readFileSync(join(elsewhere, 'settings.yaml'), 'utf8').replace(
+      `port: ${sshd.port}`,
+      `port: ${impostor.port}`,
+    );
+    writeFiles(elsewhere, { 'settings.yaml': settings });
+    const refused = await run('cluster install', { cwd: elsewhere });
+    expect([refused.exitCode, refused.all]).toEqual([1, expect.stringMatching(/host key/i)]);
+
+    expect(await succeed('destroy --yes')).toMatch(/data.*10 GB|10 GB.*data/);
+    expect(await sim.leftovers()).toEqual(['volume']);
+    await succeed('destroy --yes --delete-volumes');
+    expect(await sim.leftovers()).toEqual([]);
+  });
+}
