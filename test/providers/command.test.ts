@@ -1,8 +1,10 @@
+import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import { provisioning } from '../support/command.js';
 import { testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
 import { cloudInfra, commandContract } from './contract/command.js';
+import { startSimulator } from './contract/world.js';
 import { CloudscaleSimulator } from './simulators/cloudscale.js';
 import { HetznerSimulator } from './simulators/hetzner.js';
 import { UpCloudSimulator } from './simulators/upcloud.js';
@@ -108,4 +110,23 @@ test('a network whose reference is not set is not taken for a missing one', asyn
     cwd: testFolder({ 'settings.yaml': { name: 'shop', providers, servers: [server] } }),
   });
   expect(exitCode, all).toBe(0);
+});
+
+describeWith(['sops', 'age-keygen'], 'credentials from the secrets file', () => {
+  test('reach the provider', async () => {
+    const sim = await startSimulator(UpCloudSimulator);
+    sim.intercept = () => ({ status: 200, body: { servers: { server: [] } } });
+    const upcloud = { endpoint: sim.url, username: '${{ secrets.user }}', password: '${{ secrets.password }}' };
+    const servers = [{ hostname: 'web', provider: 'upcloud', ...UpCloudSimulator.sample }];
+    const cwd = testFolder({
+      'settings.yaml': { name: 'shop', providers: { upcloud }, servers },
+      'secrets.sops.yaml': { user: 'api-user', password: 'api-password' },
+    });
+    await execa('age-keygen', ['-o', 'key'], { cwd });
+    const { stdout: recipient } = await execa('age-keygen', ['-y', 'key'], { cwd });
+    await execa('sops', ['encrypt', '--in-place', '--age', recipient, 'secrets.sops.yaml'], { cwd });
+    const { exitCode, all } = await provisioning(['server', 'list'], { cwd, env: { SOPS_AGE_KEY_FILE: `${cwd}/key` } });
+    expect(exitCode, all).toBe(0);
+    expect(sim.requests[0].headers.authorization).toBe(`Basic ${btoa('api-user:api-password')}`);
+  });
 });
