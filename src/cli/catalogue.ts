@@ -21,19 +21,21 @@ export const EVERYWHERE: FlagName[] = ['infra', 'provider', 'json', 'yes', 'debu
 const SELECT: FlagName[] = ['server', 'label'];
 const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
 const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
-const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'skipEvict'];
+const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'skipEvict', 'allowDowngrade'];
 const REMOVE: FlagName[] = [...CHANGE, 'skipEvict'];
 
 export const GROUPS: Record<string, string> = {
   server: 'Create, reach and delete servers',
   taskserv: 'Packages for one server',
   cluster: 'Packages across member servers',
+  service: 'What the packages keep running',
 };
 
 const infra = (): Promise<typeof import('./commands/infra.js')> => import('./commands/infra.js');
 const server = (): Promise<typeof import('./commands/server.js')> => import('./commands/server.js');
 const access = (): Promise<typeof import('./commands/access.js')> => import('./commands/access.js');
 const packages = (): Promise<typeof import('./commands/packages.js')> => import('./commands/packages.js');
+const service = (): Promise<typeof import('./commands/service.js')> => import('./commands/service.js');
 const library = (): Promise<typeof import('./commands/library.js')> => import('./commands/library.js');
 
 const packageCommands = (kind: 'taskserv' | 'cluster', example: string): CommandSpec[] => [
@@ -77,6 +79,37 @@ const packageCommands = (kind: 'taskserv' | 'cluster', example: string): Command
     examples: [`${kind} shell ${example} --server db-1`, `${kind} shell ${example} --server db-1 -- sh -x install.sh`],
     flags: [...SELECT, 'iptype', 'mode', 'tty'],
     load: async () => (await access()).shell(kind),
+  },
+];
+
+const serviceCommands: CommandSpec[] = [
+  ...(['list', 'status'] as const).map((command): CommandSpec => ({
+    usage: `service ${command} [names...]`,
+    summary: {
+      list: 'Show what runs where, on which port, and whether it is healthy',
+      status: 'As list, and exit with 1 unless all are healthy',
+    }[command],
+    examples: [`service ${command}`, `service ${command} etcd --json`],
+    flags: REACH,
+    load: async () => (await service()).show(command),
+  })),
+  ...(['start', 'stop', 'restart'] as const).map((verb): CommandSpec => ({
+    usage: `service ${verb} [names...]`,
+    summary: {
+      start: 'Start services, in dependency order',
+      stop: 'Stop services, in reverse dependency order',
+      restart: 'Restart services, within what their clusters can spare',
+    }[verb],
+    examples: [`service ${verb} etcd`, `service ${verb} nginx --server web-1`],
+    flags: [...CHANGE, 'all'],
+    load: async () => (await service()).control(verb),
+  })),
+  {
+    usage: 'service logs [names...]',
+    summary: 'Print the journals of several servers, merged by time',
+    examples: ['service logs etcd -f', 'service logs nginx --lines 200'],
+    flags: [...REACH, 'follow', 'lines'],
+    load: async () => (await service()).logs,
   },
 ];
 
@@ -138,6 +171,13 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await import('./commands/logs.js')).logs,
   },
   {
+    usage: 'versions [names...]',
+    summary: 'Compare the installed versions with the wanted ones',
+    examples: ['versions', 'versions etcd --exit-code'],
+    flags: [...REACH, 'exitCode'],
+    load: async () => (await import('./commands/versions.js')).versions,
+  },
+  {
     usage: 'server create [hosts...]',
     summary: 'Make the missing servers, and wait until all are ready',
     examples: ['server create', "server create --server 'web-*' --check"],
@@ -168,8 +208,8 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'server exec <command...>',
     summary: 'Run a command on many servers',
-    examples: ['server exec -- uptime', 'server exec --label tier=web -- sudo systemctl reload nginx'],
-    flags: [...REACH, 'check', 'all'],
+    examples: ['server exec -- uptime', 'server exec --batch 1,25% --label tier=web -- sudo systemctl reload nginx'],
+    flags: [...REACH, 'check', 'all', 'batch', 'pause', 'maxFailures', 'health', 'skipHealth'],
     load: async () => (await import('./commands/exec.js')).exec,
   },
   ...(['start', 'stop', 'restart'] as const).map((power): CommandSpec => ({
@@ -241,4 +281,5 @@ export const COMMANDS: CommandSpec[] = [
     flags: REMOVE,
     load: async () => (await packages()).evict,
   },
+  ...serviceCommands,
 ];

@@ -11,6 +11,8 @@ interface FlagSpec {
 
 const MODES: InstallMode[] = ['library', 'server', 'library-server', 'server-library', 'getfile'];
 
+const SHARE = /^([1-9]\d*|([1-9]\d?|100)%)$/;
+
 const repeatable = (text: string, earlier: string[] | undefined): string[] => [...(earlier ?? []), text];
 
 function expecting<Value>(what: string, read: (text: string) => Value | undefined): (text: string) => Value {
@@ -57,11 +59,10 @@ export const FLAGS = {
   maxUnavailable: {
     usage: '--max-unavailable <n>',
     summary: 'how many members may be unavailable at once, as a count or a percentage',
-    parse: expecting('a count or a percentage', (text) =>
-      /^([1-9]\d*|([1-9]\d?|100)%)$/.test(text) ? text : undefined,
-    ),
+    parse: expecting('a count or a percentage', (text) => (SHARE.test(text) ? text : undefined)),
   },
   bootstrap: { usage: '--bootstrap <host>', summary: 'start a new cluster on this member, whatever the others hold' },
+  allowDowngrade: { usage: '--allow-downgrade', summary: 'install a version older than the installed one' },
   skipEvict: { usage: '--skip-evict', summary: 'drop members from the roster without running evict.sh' },
   deleteVolumes: { usage: '--delete-volumes', summary: 'delete volumes too, which are otherwise kept' },
   prune: { usage: '--prune', summary: 'remove what has left the settings' },
@@ -70,6 +71,32 @@ export const FLAGS = {
   expectPlan: { usage: '--expect-plan <digest>', summary: 'refuse unless the plan still has this digest' },
   format: { usage: '--format <format>', summary: 'how to print it' },
   showSecrets: { usage: '--show-secrets', summary: 'print secret values too' },
+  batch: {
+    usage: '--batch <sizes>',
+    summary: 'go in batches of these sizes, such as 2, 25% or 1,10%,50%',
+    parse: expecting('counts or percentages, separated by commas', (text) => {
+      const sizes = text.split(/ *, */);
+      return sizes.every((size) => SHARE.test(size)) ? sizes : undefined;
+    }),
+  },
+  pause: {
+    usage: '--pause <duration>',
+    summary: 'wait this long between batches',
+    parse: expecting('a duration, such as 90s or 5m', parseDuration),
+  },
+  maxFailures: {
+    usage: '--max-failures <n>',
+    summary: 'go on with the next batch unless more servers have failed (default: 0)',
+    parse: expecting('a count or a percentage', (text) => (/^0%?$/.test(text) || SHARE.test(text) ? text : undefined)),
+  },
+  health: { usage: '--health <command>', summary: 'a check that each server must pass after its batch' },
+  skipHealth: { usage: '--skip-health', summary: "leave out the packages' health checks after each batch" },
+  follow: { usage: '-f, --follow', summary: 'go on printing new lines' },
+  lines: {
+    usage: '-n, --lines <n>',
+    summary: 'this many past lines of each service (default: 50)',
+    parse: expecting('a whole number', (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined)),
+  },
   remote: { usage: '--remote', summary: 'read the logs that the servers kept' },
   run: { usage: '--run <id>', summary: 'the logs of this run' },
   file: { usage: '--file <path>', summary: 'send this file along, as $PROVISIONING_FILE' },
@@ -88,9 +115,12 @@ export type Flags = Partial<
     string
   > &
     Record<'server' | 'label' | 'var', string[]> &
-    Record<'parallel' | 'lockTimeout', number> &
+    Record<'parallel' | 'lockTimeout' | 'pause' | 'lines', number> &
+    Record<'maxFailures' | 'health', string> &
+    Record<'allowDowngrade' | 'skipHealth' | 'follow', boolean> &
     Record<'json' | 'yes' | 'debug' | 'all' | 'check' | 'force' | 'skipEvict' | 'deleteVolumes' | 'prune', boolean> &
     Record<'diff' | 'exitCode' | 'showSecrets' | 'remote' | 'tty' | 'bastion', boolean> & {
+      batch: string[];
       iptype: 'public' | 'private';
       mode: InstallMode | '';
     }

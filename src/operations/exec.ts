@@ -5,9 +5,9 @@ import type { Server } from '../settings/infra.js';
 import type { Channel } from '../ssh/types.js';
 import type { Run } from '../steps/run.js';
 
-/** One step per server, which runs `command` as `ssh` would: in the login shell, with no input. */
-export function execSteps(run: Run, servers: Server[], command: string, statuses: Map<Server, number>): Step[] {
-  return servers.map((server) => ({
+/** Makes the step of each server, which runs `command` as `ssh` would: in the login shell, with no input. */
+export function execStep(run: Run, command: string, statuses: Map<Server, number>): (server: Server) => Step {
+  return (server) => ({
     id: `exec/${server.hostname}`,
     info: { kind: 'exec', name: 'exec', server: server.hostname },
     run: async (context) => {
@@ -24,7 +24,7 @@ export function execSteps(run: Run, servers: Server[], command: string, statuses
       if (status !== 0) throw new ProvisioningError('command_failed', `the command exited with ${status}`);
       return { action: 'update', status: 'changed' };
     },
-  }));
+  });
 }
 
 function relay(channel: Channel, context: StepContext): Promise<number | undefined> {

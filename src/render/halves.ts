@@ -134,6 +134,11 @@ export function actionScripts(folders: Folder[], action: string): Script[] {
 function scriptIn({ source, files }: Folder, name: string): Script[] {
   const content = files.find(({ path }) => path === name)?.content;
   if (!content) return [];
-  const shebang = Buffer.isBuffer(content) ? /^#!(.*\S)/.exec(content.toString('utf8', 0, 512))?.[1] : undefined;
-  return [{ source, name, interpreter: shebang?.trim().split(/\s+/) ?? ['sh', '-e'] }];
+  return [
+    { source, name, interpreter: interpreterOf(Buffer.isBuffer(content) ? content.toString('utf8', 0, 512) : '') },
+  ];
+}
+
+export function interpreterOf(script: string): string[] {
+  return /^#!(.*\S)/.exec(script)?.[1]?.trim().split(/\s+/) ?? ['sh', '-e'];
 }

@@ -67,6 +67,8 @@ export interface InstallRecord extends Journal {
   parts: Parts;
   package: string;
   version: string | null;
+  /** The version of the last attempt that was done before this one. */
+  previousVersion?: string | null;
   mode: InstallMode;
   profile: string;
   role: string;
@@ -100,6 +102,10 @@ export interface Stored<Kind extends Journal = InstallRecord> {
 
 export const isInstalled = (record: InstallRecord | undefined): boolean =>
   record !== undefined && (record.installed || record.state === 'done');
+
+/** The version that last finished installing. An upgrade that failed does not count. */
+export const finishedVersionOf = (record: InstallRecord): string | null =>
+  record.state === 'done' ? record.version : (record.previousVersion ?? null);
 
 /** Undefined where even the first line is torn, which leaves no record. */
 export function parseVersioned<Kind extends { format: number }>(lines: string[], path: string): Kind | undefined {

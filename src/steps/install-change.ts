@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs';
+import isOlder from 'semver/functions/lt.js';
+import { ProvisioningError } from '../errors/error.js';
 import type { Action, Outcome } from '../graph/step.js';
 import { referencesIn } from '../references/deferred.js';
 import { changedKeys, differences, fingerprintOf, identify, type Identity } from '../render/digest.js';
 import { keptOf } from '../render/environment.js';
 import type { Rendering } from '../render/renderer.js';
 import { installPlace, randomId } from '../runner/place.js';
-import { isInstalled, type InstallRecord } from '../runner/record.js';
+import { finishedVersionOf, isInstalled, type InstallRecord } from '../runner/record.js';
 import type { Infra, Install } from '../settings/infra.js';
 import { variablesOf } from '../settings/variables.js';
 import { childOf } from '../load/tree.js';
@@ -42,6 +44,7 @@ export function decide(
   };
   const pending = unknown.length > 0 && `${list(unknown, 2)} ${unknown.length === 1 ? 'is' : 'are'} not known yet`;
   if (!record || joins !== undefined) return change('create', joins ?? 'new', pending);
+  if (!run.options.allowDowngrade) refuseDowngrade(install, record, identity);
   const known = differences(record, identity, rendering);
   const isDue = record.removing
     ? 'its removal did not finish'
@@ -52,6 +55,14 @@ export function decide(
     return change('update', 'its files are not here', pending);
   if (pending) return change('unknown', pending);
   return identity.digest === record.digest ? change('none') : change('update', 'its digest changed');
+}
+
+function refuseDowngrade(install: Install, record: InstallRecord, { version }: Identity): void {
+  const installed = record.package === install.packageName ? finishedVersionOf(record) : null;
+  if (installed === null || version === null || !isOlder(version, installed)) return;
+  throw new ProvisioningError('downgrade', `${installed} is installed, and the library has the older ${version}`, {
+    hint: 'Update the library, or pass --allow-downgrade.',
+  });
 }
 
 /** Whether all that differs can stem from another server having been replaced. */

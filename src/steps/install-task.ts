@@ -6,7 +6,7 @@ import type { Rendering } from '../render/renderer.js';
 import { fetchFiles } from '../runner/download.js';
 import { parseOutputs } from '../runner/outputs.js';
 import { installPlace, pathIn } from '../runner/place.js';
-import { isInstalled, type InstallRecord } from '../runner/record.js';
+import { finishedVersionOf, isInstalled, type InstallRecord } from '../runner/record.js';
 import { requireWellFormed } from './action.js';
 import { newJournal } from './health.js';
 import { fetchFolderOf, type Change } from './install-change.js';
@@ -71,6 +71,7 @@ export function installTask(
     // A reboot that was asked for stays due, whatever has changed since.
     ...(record?.state === 'started' && record.reboot && { reboot: record.reboot }),
     package: install.packageName,
+    previousVersion: record?.package === install.packageName ? finishedVersionOf(record) : null,
     folder: `files.${begun.attempt}`,
     uninstall: actionScripts(folders, 'uninstall').reverse(),
     since: record?.since ?? (lastSince = Math.max(lastSince + 1, Date.now())),

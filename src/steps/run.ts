@@ -35,6 +35,7 @@ export interface RunOptions {
   maxUnavailable?: string;
   bootstrap?: string;
   skipEvict?: boolean;
+  allowDowngrade?: boolean;
   deleteVolumes?: boolean;
   diff?: boolean;
   debug?: boolean;

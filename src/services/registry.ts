@@ -1,0 +1,82 @@
+import type { ProvisioningError } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import {
+  matcherOf,
+  presentInstalls,
+  presentServers,
+  selectsAll,
+  selectServers,
+  type Selectors,
+} from '../operations/select.js';
+import { asText } from '../references/deferred.js';
+import { installPlace } from '../runner/place.js';
+import type { InstallRecord } from '../runner/record.js';
+import type { Install } from '../settings/infra.js';
+import type { Run } from '../steps/run.js';
+
+export interface Service {
+  name: string;
+  unit: string;
+  port: number | null;
+}
+
+/** The selected services of one install, which share its health checks. */
+export interface ServiceGroup {
+  install: Install;
+  services: Service[];
+  /** Missing where it is not installed, or where its server was not asked or did not answer. */
+  record: InstallRecord | undefined;
+  failure: ProvisioningError | undefined;
+}
+
+/**
+ * The services on the selected servers that have one of these names, or whose taskserv or cluster has. A record says
+ * what really runs; where there is none, the manifest says what would.
+ */
+export async function findServices(
+  run: Run,
+  names: string[],
+  selectors: Selectors,
+  problems: Problems,
+): Promise<ServiceGroup[]> {
+  const servers = problems.attempt(() => selectServers(presentServers(run), selectors)) ?? [];
+  problems.throwIfAny();
+  const isOnline = run.phase !== 'check';
+  if (isOnline) await run.fleet.observe();
+  const groupOf = async (install: Install): Promise<ServiceGroup> => {
+    const { server } = install;
+    const host = run.hosts.of(server);
+    const failure = isOnline && !server.maintenance && !run.fleet.isMissing(server) ? await host.reach() : undefined;
+    const record = host.records?.get(installPlace(install))?.record;
+    const recorded = Object.entries(record?.services ?? {}).map(([name, { unit, port = null }]) => ({
+      name,
+      unit,
+      port,
+    }));
+    return { install, record, failure, services: record ? recorded : declaredBy(install) };
+  };
+  const all = (await Promise.all(presentInstalls(servers).map(groupOf))).filter(({ services }) => services.length > 0);
+
+  const known = all.flatMap(({ install, services }) => [...services.map(({ name }) => name), install.name]);
+  for (const name of names.filter((each) => !known.some(matcherOf(each)))) {
+    problems.add('no_match', `no ${selectsAll(selectors) ? '' : 'selected '}server has a service "${name}"`, {
+      hint: suggest(name, known) ?? 'A package names its services in package.yaml.',
+    });
+  }
+  problems.throwIfAny();
+  const matchers = names.map(matcherOf);
+  const isNamed = (name: string): boolean => names.length === 0 || matchers.some((matches) => matches(name));
+  return all
+    .map((group) => ({
+      ...group,
+      services: group.services.filter(({ name }) => isNamed(name) || isNamed(group.install.name)),
+    }))
+    .filter(({ services }) => services.length > 0);
+}
+
+function declaredBy({ package: found, role }: Install): Service[] {
+  return Object.entries(found?.manifest.services ?? {})
+    .filter(([, { roles }]) => !Array.isArray(roles) || roles.includes(role))
+    .map(([name, { unit, port }]) => ({ name, unit: asText(unit), port: typeof port === 'number' ? port : null }));
+}

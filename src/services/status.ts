@@ -1,0 +1,66 @@
+import { ProvisioningError, toProvisioningError } from '../errors/error.js';
+import { installPlace } from '../runner/place.js';
+import type { Server } from '../settings/infra.js';
+import { checkHealth } from '../steps/health.js';
+import type { Run } from '../steps/run.js';
+import { quote } from '../text/shell.js';
+import type { Service, ServiceGroup } from './registry.js';
+
+export interface ServiceStatus extends Service {
+  server: string;
+  package: string;
+  /** What systemd says, such as `active` or `failed`; or `missing`, `unreachable`, `maintenance` or `unknown`. */
+  state: string;
+  /** Null where nothing can tell. */
+  healthy: boolean | null;
+  error?: ProvisioningError;
+}
+
+/** `unknown` where the server has no systemd. */
+export function unitStates(run: Run, server: Server, services: Service[]): Promise<string[]> {
+  return run.hosts.of(server).use({}, (session) =>
+    Promise.all(
+      services.map(async ({ unit }) => {
+        const { bytes } = await session.channel.request(`systemctl is-active -- ${quote(unit)} 2>/dev/null`);
+        return /^[a-z-]+$/m.exec(bytes.toString())?.[0] ?? 'unknown';
+      }),
+    ),
+  );
+}
+
+/** Asks systemd, and runs the install's health checks once. It takes no lock. */
+export async function statusOf(run: Run, group: ServiceGroup): Promise<ServiceStatus[]> {
+  const { install, services, record, failure } = group;
+  const { server } = install;
+  const item = (
+    service: Service,
+    state: string,
+    healthy: boolean | null,
+    error?: ProvisioningError,
+  ): ServiceStatus => ({
+    ...service,
+    server: server.hostname,
+    package: install.name,
+    state,
+    healthy,
+    error,
+  });
+  const amiss = (what: string): ProvisioningError => new ProvisioningError('unhealthy', what);
+  if (server.maintenance) return services.map((each) => item(each, 'maintenance', null));
+  try {
+    if (failure) throw failure;
+    if (!record) return services.map((each) => item(each, 'missing', false, amiss('it is not installed')));
+    const [states, unhealthy] = await Promise.all([
+      unitStates(run, server, services),
+      checkHealth(run, server, installPlace(install), record),
+    ]);
+    return services.map((service, index) => {
+      const state = states[index] ?? 'unknown';
+      const error = state === 'active' || state === 'unknown' ? unhealthy : amiss(`${service.unit} is ${state}`);
+      return item(service, state, state === 'unknown' && record.checks.length === 0 ? null : !error, error);
+    });
+  } catch (error) {
+    run.signal.throwIfAborted();
+    return services.map((each) => item(each, 'unreachable', null, toProvisioningError(error)));
+  }
+}
