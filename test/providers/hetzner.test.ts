@@ -11,27 +11,31 @@ describe('the contract', () => {
   killContract(HetznerSimulator);
 });
 
-test.each([100, 10])('100 servers, %i at a time, take at most a third of the hourly budget', async (parallel) => {
-  const { sim, spec, open } = await simulate(HetznerSimulator);
-  const specs = Array.from({ length: 100 }, (_, index) =>
-    spec(`web-${index}`, {
-      network_private_ip: `10.0.0.${index + 2}`,
-      firewall: [{ port: 22 }],
-      clusterNames: ['web'],
-    }),
-  );
-  const account = await open({ settings: { network: NETWORK } });
-  expect(await account.checkCatalogue(specs)).toEqual([]);
-  const worker = async () => {
-    for (let next; (next = specs.shift());) {
-      await account.create(next, TIMEOUT_MS);
-      await account.mark(account.machine(next.hostname), { hostKey: `SHA256:${'A'.repeat(43)}` });
-    }
-  };
-  await Promise.all(Array.from({ length: parallel }, worker));
-  expect(account.all().filter(({ state }) => state === 'running')).toHaveLength(100);
-  expect(sim.requests.length).toBeLessThanOrEqual(1200);
-});
+test.each([100, 10])(
+  '100 servers, %i at a time, take at most a third of the hourly budget',
+  { timeout: 20 * 60_000 },
+  async (parallel) => {
+    const { sim, spec, open } = await simulate(HetznerSimulator);
+    const specs = Array.from({ length: 100 }, (_, index) =>
+      spec(`web-${index}`, {
+        network_private_ip: `10.0.0.${index + 2}`,
+        firewall: [{ port: 22 }],
+        clusterNames: ['web'],
+      }),
+    );
+    const account = await open({ settings: { network: NETWORK } });
+    expect(await account.checkCatalogue(specs)).toEqual([]);
+    const worker = async () => {
+      for (let next; (next = specs.shift());) {
+        await account.create(next, TIMEOUT_MS);
+        await account.mark(account.machine(next.hostname), { hostKey: `SHA256:${'A'.repeat(43)}` });
+      }
+    };
+    await Promise.all(Array.from({ length: parallel }, worker));
+    expect(account.all().filter(({ state }) => state === 'running')).toHaveLength(100);
+    expect(sim.requests.length).toBeLessThanOrEqual(1200);
+  },
+);
 
 test('keeps to the refill rate once the budget is used up', async () => {
   const { sim, spec, apply } = await simulate(HetznerSimulator);

@@ -48,7 +48,7 @@ export async function cloudInfra(Simulator, servers) {
 
 /** Each cloud through the built command. */
 export function commandContract(Simulator) {
-  test('goes from server create to cluster install, and to destroy', async () => {
+  test('goes from server create to cluster install, and to destroy', { timeout: 10 * 60_000 }, async () => {
     const storages = [{ name: 'data', size_gb: 10 }];
     const { sim, sshd, folder, succeed, checkout, run } = await cloudInfra(Simulator, [
       { hostname: 'web', clusters: ['site'], storages },

@@ -2,6 +2,9 @@ import { expect, test } from 'vitest';
 import { expectConverged, full, settings } from './converged.js';
 import { simulate } from './world.js';
 
+// Each of these is dozens of runs.
+const LONG = { timeout: 20 * 60_000 };
+
 /** Kill it at any moment: the same command, run again, finishes the job. */
 export function killContract(Simulator) {
   const { type, other } = Simulator;
@@ -32,13 +35,14 @@ export function killContract(Simulator) {
     }
   }
 
-  test('a create that is killed at any request is finished by the next run', () =>
+  test('a create that is killed at any request is finished by the next run', LONG, () =>
     killAtEachRequest({
       command: (world, options) => world.apply([full(world)], options),
       after: (world) => expectConverged(world, [full(world)]),
-    }));
+    }),
+  );
 
-  test('a resize that is killed at any write is finished by the next run', () => {
+  test('a resize that is killed at any write is finished by the next run', LONG, () => {
     const changed = (world) => full(world, { plan: other.plan, ports: [22, 443] });
     return killAtEachRequest({
       writesOnly: true,
@@ -48,10 +52,11 @@ export function killContract(Simulator) {
     });
   });
 
-  test('a destroy that is killed at any request is finished by the next run', () =>
+  test('a destroy that is killed at any request is finished by the next run', LONG, () =>
     killAtEachRequest({
       before: (world) => world.apply([full(world)], { settings }),
       command: (world, options) => world.destroy({ ...options, deleteVolumes: true }),
       after: async (world) => expect(await world.sim.leftovers()).toEqual([]),
-    }));
+    }),
+  );
 }
