@@ -1,5 +1,6 @@
 import Type from 'typebox';
 import { bundleFile, bundleForms, publishedBundle } from './bundle.js';
+import { classFile, publishedClass } from './class.js';
 import { cluster } from './cluster.js';
 import { countOrPercentage, duration, hostname, installMode, name } from './definitions.js';
 import { manifest } from './package.js';
@@ -21,12 +22,13 @@ export const published = {
   server,
   cluster,
   package: manifest,
+  class: publishedClass,
   bundle: publishedBundle(),
   definitions,
 };
 
 /** Compiled at build time, and imported from `#validators`. */
-export const validated = { settings, manifest };
+export const validated = { settings, manifest, classFile };
 
 /** Imported from `#bundle-schemas`, and compiled only when a bundle needs one. */
 export const forBundles = { bundleFile, bundleForms };

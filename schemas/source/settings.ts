@@ -4,6 +4,7 @@ import { bundleEntry } from './bundle-entry.js';
 import { cluster } from './cluster.js';
 import { closed, mapOf, name, optional, text, texts } from './definitions.js';
 import { defaults, server } from './server.js';
+import { hostnamePart, topology } from './topology.js';
 
 export const settings = Type.Object(
   optional({
@@ -18,6 +19,7 @@ export const settings = Type.Object(
     defaults_servers: defaults,
     providers: mapOf(account, 'Named accounts', name('An account')),
     clusters: mapOf(cluster, 'What the members of each cluster share', name('A cluster')),
+    topologies: mapOf(topology, 'Pools of servers, each set made from a class', hostnamePart('A topology')),
     bundles: mapOf(bundleEntry, 'The bundles that are part of plan and apply', name('A bundle')),
     servers: Type.Array(server, { description: 'The servers' }),
   }),

@@ -6,6 +6,7 @@ import type { Operator } from '../operator.js';
 import { plainProgress } from '../report/plain.js';
 import { RunRecord } from '../report/run-record.js';
 import { describeReport, stepJson } from '../report/steps.js';
+import type { LoadOptions } from '../settings/load.js';
 import { startRun, type Phase, type Run } from '../steps/run.js';
 import { oneLine } from '../text/printable.js';
 import { count } from '../text/words.js';
@@ -40,7 +41,7 @@ export class Call {
   }
 
   /** Loads the infra. --check turns any phase into the offline one. */
-  async open(wanted: Phase): Promise<Run> {
+  async open(wanted: Phase, loading: LoadOptions = {}): Promise<Run> {
     const { flags, printer, signal } = this;
     const { events } = printer;
     const phase = flags.check ? 'check' : wanted;
@@ -52,7 +53,7 @@ export class Call {
           ? printer.aside(() => ask(`${oneLine(question).replace(/:? *$/, ':')} `, signal, { hidden: true }))
           : undefined,
     };
-    const options = { ...flags, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
+    const options = { ...flags, ...loading, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
     const workspace = await openWorkspace({ events, operator, signal }, options, this.problems);
     return (this.run = startRun(workspace, phase, { ...flags, mode: flags.mode || undefined }));
   }

@@ -29,6 +29,8 @@ export const GROUPS: Record<string, string> = {
   taskserv: 'Packages for one server',
   cluster: 'Packages across member servers',
   service: 'What the packages keep running',
+  class: 'Templates for pools of servers',
+  topology: 'Pools of servers that are made from a class',
 };
 
 const infra = (): Promise<typeof import('./commands/infra.js')> => import('./commands/infra.js');
@@ -117,7 +119,8 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'init [dir]',
     summary: 'Write a small infra that works at once',
-    examples: ['init shop'],
+    examples: ['init shop', 'init shop --class quick-start --provider cloudscale'],
+    flags: ['class'],
     load: async () => (await import('./commands/init.js')).init,
   },
   {
@@ -282,4 +285,33 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await packages()).evict,
   },
   ...serviceCommands,
+  {
+    usage: 'class list',
+    summary: 'List the classes of the library, and the topologies that use them',
+    examples: ['class list'],
+    load: async () => (await import('./commands/class.js')).list,
+  },
+  {
+    usage: 'class show <name>',
+    summary: "Show a class's pools and variables",
+    examples: ['class show quick-start', 'class show quick-start --provider hetzner'],
+    load: async () => (await import('./commands/class.js')).show,
+  },
+  {
+    usage: 'topology scale <topology>',
+    summary: "Change a pool's replicas in the settings, and apply",
+    examples: ['topology scale blue --pool md-0 --replicas 3'],
+    flags: [
+      'pool',
+      'replicas',
+      'iptype',
+      'parallel',
+      'check',
+      'lockTimeout',
+      'maxUnavailable',
+      'skipEvict',
+      'deleteVolumes',
+    ],
+    load: async () => (await import('./commands/topology.js')).scale,
+  },
 ];

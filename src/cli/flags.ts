@@ -104,6 +104,13 @@ export const FLAGS = {
   output: { usage: '-o, --output <dir>', summary: 'where files go' },
   id: { usage: '--id <id>', summary: "the server's id at its provider" },
   tty: { usage: '-t, --tty', summary: 'give the command a terminal' },
+  class: { usage: '--class <name>', summary: 'write a topology of this class' },
+  pool: { usage: '--pool <name>', summary: 'which pool of the topology' },
+  replicas: {
+    usage: '--replicas <n>',
+    summary: 'how many servers the pool is to have',
+    parse: expecting('a whole number', (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined)),
+  },
   bastion: { usage: '--bastion', summary: "the key of the server's bastion" },
 } satisfies Record<string, FlagSpec>;
 
@@ -115,9 +122,10 @@ export type Flags = Partial<
     string
   > &
     Record<'server' | 'label' | 'var', string[]> &
-    Record<'parallel' | 'lockTimeout' | 'pause' | 'lines', number> &
+    Record<'parallel' | 'lockTimeout' | 'pause' | 'lines' | 'replicas', number> &
     Record<'maxFailures' | 'health', string> &
     Record<'allowDowngrade' | 'skipHealth' | 'follow', boolean> &
+    Record<'class' | 'pool', string> &
     Record<'json' | 'yes' | 'debug' | 'all' | 'check' | 'force' | 'skipEvict' | 'deleteVolumes' | 'prune', boolean> &
     Record<'diff' | 'exitCode' | 'showSecrets' | 'remote' | 'tty' | 'bastion', boolean> & {
       batch: string[];

@@ -4,6 +4,8 @@ export interface Position {
   column: number;
   /** The line itself. */
   text: string;
+  /** For a value that two files made together: its place in the other one. */
+  seeAlso?: Position;
 }
 
 export interface ErrorOptions {
@@ -33,7 +35,7 @@ export class ProvisioningError extends Error {
     this.code = code;
     this.hint = options.hint;
     this.position = options.position;
-    this.related = options.related ?? [];
+    this.related = [...new Set([options.position?.seeAlso ?? [], options.related ?? []].flat())];
     this.details = options.details ?? [];
     this.transient = options.transient ?? false;
   }

@@ -128,6 +128,7 @@ export class Fleet implements AddressBook {
     });
     const account = new Account(provider, signal);
     await account.refresh();
+    infra.topologies?.recognise(declaration, account.all());
     return account;
   }
 }

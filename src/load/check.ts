@@ -22,6 +22,8 @@ const TYPE_NAMES: Record<string, string> = {
 export interface Subject {
   path?: Key[];
   locate?(): Position | undefined;
+  /** Where its schema was written. */
+  seeAlso?: Position;
 }
 
 /** Where an error of the validator lies. */
@@ -45,7 +47,8 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
       const place = placeOf(error, validator.schema, value);
       if (!place || isNoise(error, place)) continue;
       const key = offendingKey(error);
-      if (pass === 0) problems.include(describe(error, place, subject));
+      if (pass === 0)
+        problems.include(describe(error, place, subject).with({ related: subject.seeAlso && [subject.seeAlso] }));
       invalid.push(key === undefined ? place.path : [...place.path, key]);
     }
     if (invalid.length === 0) break;

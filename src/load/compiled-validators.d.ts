@@ -3,3 +3,4 @@ import type { Validator } from './schema.js';
 
 export const settings: Validator;
 export const manifest: Validator;
+export const classFile: Validator;

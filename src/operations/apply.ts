@@ -25,10 +25,13 @@ export interface ApplyOptions {
   selectors: Selectors;
   prune?: boolean;
   expectPlan?: string;
+  /** Called once nothing can refuse the run any more, before its first step. */
+  onStart?: () => void;
 }
 
 const LEFT = 'it is no longer in the settings';
 const ABSENT = 'it is marked absent';
+const SURPLUS = 'its pool has fewer replicas now';
 
 interface Graph {
   steps: Step[];
@@ -48,7 +51,7 @@ export async function applyInfra(
 ): Promise<Report> {
   if (run.phase === 'apply' && options.expectPlan !== undefined) await requirePlan(run, options, problems);
   const graph = await buildGraph(run, options, problems);
-  const steps = await execute(run, graph.steps, confirm, graph.touched);
+  const steps = await execute(run, graph.steps, confirm, graph.touched, options.onStart);
   if (!run.signal.aborted) steps.push(...(await run.events.run(await graph.unpruned(), run.signal, false)));
   const deleted = graph.touched.filter(({ absent }) => absent);
   const keptVolumes = await releaseAccounts(
@@ -63,14 +66,17 @@ export async function applyInfra(
 }
 
 export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, problems: Problems): Promise<Graph> {
-  const listed = [...run.infra.servers.values()];
-  // With --prune, a selector may name a server that only its provider still knows.
-  const mayNameOrphans = prune === true && run.phase !== 'check' && selectors.servers.length > 0;
+  const { topologies } = run.infra;
+  // With --prune or topologies, a selector may name a server that only its provider still knows.
+  const mayNameOrphans =
+    (prune === true || topologies !== undefined) && run.phase !== 'check' && !selectsAll(selectors);
   if (mayNameOrphans && problems.size === 0) await run.fleet.observe();
-  const selected = problems.attempt(() => selectServers([...listed, ...run.fleet.orphans()], selectors)) ?? [];
+  const listed = [...run.infra.servers.values(), ...(prune ? run.fleet.orphans() : [])];
+  const selected = problems.attempt(() => selectServers(listed, selectors)) ?? [];
   const servers = selected.filter((server) => !server.absent);
   const checked = await choose(run, presentInstalls(servers), servers, problems);
   await observeProviders(run, problems, servers);
+  if (selectsAll(selectors)) selected.push(...(topologies?.surplus ?? []).filter((each) => !listed.includes(each)));
 
   const isNamed = ({ hostname }: Server): boolean =>
     selectors.labels.length === 0 &&
@@ -93,13 +99,16 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
     const isWanted = ({ install }: { install?: { absent: boolean } }): boolean =>
       reason === ABSENT ? install?.absent === true : !install;
     packages.push(...partly.flatMap((server) => packagesOn(run, server, reason)).filter(isWanted));
+    for (const each of [...packages, ...deletions]) if (each.server.surplus) each.reason = SURPLUS;
     const concerned = packages.length + deletions.length > 0 ? await lookAtClusters(run) : [];
     return withEvictions(run, concerned, { packages, servers: deletions }, departures);
   };
   const absent = await removalsOf(absentServers, withAbsent, ABSENT);
   const pruned = prune ? await removalsOf(orphans, servers, LEFT) : { departures: [], packages: [], servers: [] };
   const removals = {
-    departures: [...absent.departures, ...pruned.departures],
+    departures: [...absent.departures, ...pruned.departures].sort(
+      (a, b) => topologies?.highestFirst(a.entry.hostname, b.entry.hostname) ?? 0,
+    ),
     packages: [...absent.packages, ...pruned.packages],
     servers: [...absent.servers, ...pruned.servers],
   };
@@ -108,6 +117,7 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
     ...absentServers.filter((server) => removals.packages.some((each) => each.server === server)),
   ]);
   const removing = orderRemovals(run, removalSteps(run, removals), converging, pruned, absent);
+  topologies?.orderRemovals(removing);
 
   const unpruned = async (): Promise<Step[]> => {
     if (prune || run.phase === 'check') return [];

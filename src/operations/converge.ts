@@ -81,6 +81,7 @@ export async function observeProviders(run: Run, problems: Problems, toCreate: S
   problems.throwIfAny();
   if (run.phase === 'check') return;
   await run.fleet.observe();
+  run.infra.topologies?.guard([...toCreate, ...[...run.installs].map(({ server }) => server)]);
   await checkCreatable(
     run,
     toCreate.filter((server) => !server.maintenance && run.fleet.isMissing(server)),

@@ -23,11 +23,13 @@ export async function execute(
   steps: Step[],
   confirm: Confirm | undefined,
   locked: Server[],
+  onStart?: () => void,
 ): Promise<StepResult[]> {
   if (run.phase === 'apply') {
     const losses = steps.flatMap((step) => step.loss ?? []);
     if (losses.length > 0) await confirm?.(losses);
     await lockUpFront(run, locked);
+    onStart?.();
   }
   return run.events.run(steps, run.signal, run.phase === 'apply');
 }

@@ -29,6 +29,7 @@ export async function replaceServers(
   const servers = selected.filter(({ maintenance }) => !maintenance);
   await choose(run, presentInstalls(servers), servers, problems);
   await observeProviders(run, problems, []);
+  run.infra.topologies?.guard(servers);
   refuseProtected(run, servers);
   if (run.phase !== 'check') await checkCreatable(run, servers);
 

@@ -10,9 +10,7 @@ const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$/;
 
 /** Writes a small infra that works at once. Returns the files. */
 export function initInfra(folder: string): string[] {
-  const existing = findYaml(join(folder, 'settings'));
-  if (existing)
-    throw refusal('exists', `${existing} exists already`, { hint: 'Name another folder: provisioning init DIR.' });
+  refuseExisting(folder);
   return writeNew(folder, {
     'library/clusters/hello/package.yaml': `${schemaLine(join(folder, 'library/clusters/hello'), 'package')}
 version: 1.0.0
@@ -57,6 +55,12 @@ servers:
   });
 }
 
+export function refuseExisting(folder: string): void {
+  const existing = findYaml(join(folder, 'settings'));
+  if (existing)
+    throw refusal('exists', `${existing} exists already`, { hint: 'Name another folder: provisioning init DIR.' });
+}
+
 export function newPackage(infraFolder: string, kind: Kind, name: string): string[] {
   if (!NAME.test(name))
     throw refusal('usage', `"${name}" cannot be a name`, {
@@ -83,7 +87,7 @@ health:
   });
 }
 
-function writeNew(folder: string, files: Record<string, string>): string[] {
+export function writeNew(folder: string, files: Record<string, string>): string[] {
   const entries = Object.entries(files).map(([path, text]) => [join(folder, path), text] as const);
   const [taken] = entries.find(([file]) => existsSync(file)) ?? [];
   if (taken !== undefined) throw refusal('exists', `${taken} exists already, and is not overwritten`);
@@ -95,13 +99,13 @@ function writeNew(folder: string, files: Record<string, string>): string[] {
 }
 
 /** Relative where the tool is installed beside the infra, so that it also holds in other checkouts. */
-function schemaLine(folder: string, name: string): string {
+export function schemaLine(folder: string, name: string): string {
   const schema = packagePath(`schemas/${name}.schema.json`);
   const path = relative(folder, schema);
   return `# yaml-language-server: $schema=${/^(\.\.\/)*node_modules\//.test(path) ? path : schema}`;
 }
 
-function uniqueName(folder: string): string {
+export function uniqueName(folder: string): string {
   const stem = basename(folder)
     .normalize('NFKD')
     .toLowerCase()

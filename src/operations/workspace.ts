@@ -7,7 +7,7 @@ import type { Operator } from '../operator.js';
 import { RenderedCopies } from '../render/keep.js';
 import { Renderer } from '../render/renderer.js';
 import { Values } from '../render/values.js';
-import { loadInfra } from '../settings/load.js';
+import { loadInfra, type LoadOptions } from '../settings/load.js';
 import { requireSettings } from '../settings/locate.js';
 import { unsetVariable } from '../settings/read.js';
 import { variablesOf } from '../settings/variables.js';
@@ -19,10 +19,8 @@ export interface Surroundings {
   signal: AbortSignal;
 }
 
-export interface WorkspaceOptions extends ReachOptions {
+export interface WorkspaceOptions extends ReachOptions, LoadOptions {
   infra?: string;
-  /** Runs every server on this provider instead of its own. */
-  provider?: string;
   /** Promises that nothing will use the network. */
   offline?: boolean;
 }
@@ -34,7 +32,7 @@ export async function openWorkspace(
   problems: Problems,
 ): Promise<Workspace> {
   const { events, operator, signal } = surroundings;
-  const infra = await loadInfra(requireSettings(options.infra), problems, options.provider);
+  const infra = await loadInfra(requireSettings(options.infra), problems, options);
   const values = new Values(infra, operator, options.offline ?? false);
   const fleet = new Fleet(infra, values, operator, signal);
   const workspace: Workspace = {
@@ -57,6 +55,7 @@ export async function openWorkspace(
 
 /** Before any message can quote the line that holds one. */
 function maskWrittenSecrets({ infra, values }: Workspace): void {
+  values.markSecret(infra.topologies?.secrets);
   for (const { settings } of infra.accounts.values()) values.markSecret(settings.token);
   for (const { settings } of infra.servers.values()) {
     values.markSecret([

@@ -56,10 +56,23 @@ function excerpt({ file, line, column, text }: Position, prefix: string, { colou
   ];
 }
 
+const placeJson = ({ file, line, column }: Position): object => ({ file, line, column });
+
 export function errorJson(
-  { code, message, hint, position, details }: ProvisioningError,
+  { code, message, hint, position, related, details }: ProvisioningError,
   { step, log }: ErrorContext = {},
 ): object {
   const { file, line, column } = position ?? {};
-  return { code, message, file, line, column, hint, step, log, ...(details.length > 0 && { details }) };
+  return {
+    code,
+    message,
+    file,
+    line,
+    column,
+    hint,
+    step,
+    log,
+    ...(related.length > 0 && { related: related.map(placeJson) }),
+    ...(details.length > 0 && { details }),
+  };
 }

@@ -16,6 +16,10 @@ export async function addAccounts(infra: Infra, problems: Problems): Promise<voi
     if (server.provider !== undefined && !mentions.has(server.provider))
       mentions.set(server.provider, [server, 'provider']);
   }
+  // So is the account of a pool that is empty now.
+  for (const { account, topology } of infra.topologies?.pools.values() ?? []) {
+    if (!mentions.has(account) && !infra.topologies?.movedTo) mentions.set(account, [topology.settings, 'class']);
+  }
   for (const [name, account] of Object.entries(providers)) {
     mentions.set(name, account.type === undefined ? [providers, name] : [account, 'type']);
   }

@@ -1,22 +1,10 @@
 import type { Problems } from '../errors/problems.js';
 import { positionOf } from '../load/tree.js';
-import type { Cluster, Infra } from './infra.js';
+import type { Cluster, Infra, Install } from './infra.js';
 
 /** Gathers the servers' entries into clusters. */
 export function addClusters(infra: Infra, problems: Problems): void {
-  for (const install of infra.installs.values()) {
-    if (install.kind !== 'cluster') continue;
-    const cluster: Cluster = infra.clusters.get(install.name) ?? {
-      name: install.name,
-      package: install.package,
-      roles: install.package?.manifest.roles ?? [],
-      members: [],
-      entries: [],
-    };
-    infra.clusters.set(cluster.name, cluster);
-    cluster.entries.push(install);
-    if (!install.absent) cluster.members.push(install);
-  }
+  addClusterEntries(infra, infra.installs.values());
   for (const { name, roles, members } of infra.clusters.values()) {
     members.sort((a, b) => roles.indexOf(a.role) - roles.indexOf(b.role));
     const [first] = members;
@@ -30,5 +18,21 @@ export function addClusters(infra: Infra, problems: Problems): void {
   }
   for (const name of Object.keys(infra.settings.clusters ?? {})) {
     if (!infra.clusters.has(name)) infra.warnings.push(`clusters.${name} is never used: no server lists it`);
+  }
+}
+
+export function addClusterEntries(infra: Infra, installs: Iterable<Install>): void {
+  for (const install of installs) {
+    if (install.kind !== 'cluster') continue;
+    const cluster: Cluster = infra.clusters.get(install.name) ?? {
+      name: install.name,
+      package: install.package,
+      roles: install.package?.manifest.roles ?? [],
+      members: [],
+      entries: [],
+    };
+    infra.clusters.set(cluster.name, cluster);
+    cluster.entries.push(install);
+    if (!install.absent) cluster.members.push(install);
   }
 }

@@ -9,6 +9,7 @@ import type { Validator } from '../load/schema.js';
 import type { Tree } from '../load/tree.js';
 import type { ProviderType } from '../providers/provider.js';
 import type { Reference } from '../references/deferred.js';
+import type { Topologies } from '../topologies/topologies.js';
 
 /** An infra's files, read and checked. Nothing here came from the network. */
 export interface Infra {
@@ -27,6 +28,8 @@ export interface Infra {
   /** Variables that are not set, in keys that shape the infra. Only an offline check can do without them. */
   unset: Reference[];
   warnings: string[];
+  /** Only where the settings have some. Their servers and clusters are among the others. */
+  topologies?: Topologies;
 }
 
 export interface AccountDeclaration {
@@ -44,6 +47,8 @@ export interface Server {
   absent: boolean;
   /** Owned by the infra, but no longer in its settings. */
   orphan?: boolean;
+  /** Absent because its number is beyond its pool's `replicas`. It joins the infra once its provider is asked. */
+  surplus?: boolean;
   maintenance: boolean;
   protect: boolean;
   /** With the defaults merged in. May still hold references, so read it through `Values`. */

@@ -1,4 +1,5 @@
 import { dirname, join } from 'node:path';
+import type { Settings } from '../../schemas/source/settings.js';
 import { Problems } from '../errors/problems.js';
 import { isFolder, subfolders } from '../library/folder.js';
 import { Library } from '../library/library.js';
@@ -15,8 +16,15 @@ import { readSettings } from './read.js';
 import { moveToProvider } from './rehearsal.js';
 import { addServers } from './servers.js';
 
+export interface LoadOptions {
+  /** Runs every server on this provider instead of its own. */
+  provider?: string;
+  /** Makes a change that is not in the file yet. */
+  amend?(settings: Settings): void;
+}
+
 /** Reads an infra, noting every mistake in `problems`. Throws only where the settings cannot be parsed at all. */
-export async function loadInfra(file: string, problems: Problems, provider?: string): Promise<Infra> {
+export async function loadInfra(file: string, problems: Problems, options: LoadOptions = {}): Promise<Infra> {
   const folder = dirname(file);
   const unset: Reference[] = [];
   const settings = problems.attempt(() => readSettings(file, problems, unset));
@@ -35,6 +43,10 @@ export async function loadInfra(file: string, problems: Problems, provider?: str
     unset,
     warnings: [],
   };
+  const { provider } = options;
+  options.amend?.(infra.settings);
+  if (infra.settings.topologies)
+    infra.topologies = await (await import('../topologies/load.js')).expandTopologies(infra, problems, provider);
   if (provider !== undefined) moveToProvider(infra.settings, provider);
   checkLibraryPaths(infra, problems);
   await addAccounts(infra, problems);

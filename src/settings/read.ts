@@ -63,7 +63,7 @@ function readWithBases(
   return bases.length === 0 ? own : merge(...bases, own);
 }
 
-function dropEarlyReferences(value: unknown, path: Key[], problems: Problems, unset: Reference[]): unknown {
+export function dropEarlyReferences(value: unknown, path: Key[], problems: Problems, unset: Reference[]): unknown {
   if (!(value instanceof Deferred)) {
     const holdsNames = path.at(-1) === 'labels' || (path.length === 1 && path[0] !== 'defaults_servers');
     return mapChildren(value, (child, key) => {

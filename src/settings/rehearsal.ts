@@ -1,3 +1,4 @@
+import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Settings } from '../../schemas/source/settings.js';
 
 /** Puts every server on one provider, and drops what only made sense on the one that it was written for. */
@@ -9,11 +10,14 @@ export function moveToProvider(settings: Settings, provider: string): void {
   settings.providers = { [provider]: { ...(range !== undefined && { network: { range } }), ...own } };
   const defaults = (settings.defaults_servers ??= {});
   const isThere = defaults.provider === provider;
-  for (const server of [...(settings.servers ?? []), defaults]) {
-    if (server.provider === provider || (server.provider === undefined && isThere)) continue;
-    for (const key of ['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'network_public_ip', 'protect'] as const)
-      delete server[key];
-    for (const key of ['host_key', 'host_key_checking', 'port'] as const) delete server.ssh?.[key];
-    server.provider = provider;
-  }
+  for (const server of [...(settings.servers ?? []), defaults]) moveServer(server, provider, isThere);
+}
+
+/** `isThere` is true where the defaults were written for that provider. */
+export function moveServer(server: Partial<ServerSettings>, provider: string, isThere: boolean): void {
+  if (server.provider === provider || (server.provider === undefined && isThere)) return;
+  for (const key of ['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'network_public_ip', 'protect'] as const)
+    delete server[key];
+  for (const key of ['host_key', 'host_key_checking', 'port'] as const) delete server.ssh?.[key];
+  server.provider = provider;
 }

@@ -22,26 +22,35 @@ export function addServers(infra: Infra, problems: Problems): void {
     if (settings.hostname === undefined) continue;
     // DNS and some file systems ignore case.
     if (!isFirst(hostnames, settings.hostname.toLowerCase(), settings, 'hostname', problems) || !account) continue;
-    const server: Server = {
-      hostname: settings.hostname,
-      account,
-      labels: settings.labels ?? {},
-      absent: settings.state === 'absent',
-      maintenance: settings.maintenance ?? false,
-      protect: settings.protect ?? false,
-      settings,
-      installs: [],
-    };
-    if (typeof settings.network_private_ip === 'string' && !server.absent) {
+    if (typeof settings.network_private_ip === 'string' && settings.state !== 'absent') {
       const address = `${account.name} ${settings.network_private_ip}`;
       isFirst(privateAddresses, address, settings, 'network_private_ip', problems);
     }
-    server.installs = listedInstalls(infra, server, [defaults, written], problems);
-    addDependencies(infra, server, problems);
-    checkWithProvider(server, problems);
-    infra.servers.set(server.hostname, server);
-    for (const install of server.installs) infra.installs.set(install.id, install);
+    addServer(infra, written, problems);
   }
+}
+
+export function addServer(infra: Infra, written: ServerSettings, problems: Problems): Server | undefined {
+  const { defaults_servers: defaults = {} } = infra.settings;
+  const settings = merge(defaults, written) as Tree & ServerSettings;
+  const account = infra.accounts.get(settings.provider ?? DEFAULT_PROVIDER);
+  if (!account) return undefined;
+  const server: Server = {
+    hostname: settings.hostname,
+    account,
+    labels: settings.labels ?? {},
+    absent: settings.state === 'absent',
+    maintenance: settings.maintenance ?? false,
+    protect: settings.protect ?? false,
+    settings,
+    installs: [],
+  };
+  server.installs = listedInstalls(infra, server, [defaults, written], problems);
+  addDependencies(infra, server, problems);
+  checkWithProvider(server, problems);
+  infra.servers.set(server.hostname, server);
+  for (const install of server.installs) infra.installs.set(install.id, install);
+  return server;
 }
 
 function isFirst(seen: Map<string, Tree>, value: string, settings: Tree, key: string, problems: Problems): boolean {

@@ -32,7 +32,7 @@ export async function machineSpecOf(
     user: login?.user,
     clusterNames: present.filter(({ kind }) => kind === 'cluster').map(({ name }) => name),
     capabilities: [...new Set(present.flatMap((install) => install.package?.manifest.provides ?? []))],
-    marks: server.protect ? { protect: true } : {},
+    marks: { ...(server.protect && { protect: true }), ...workspace.infra.topologies?.marksOf(server) },
     unknown,
   };
 }

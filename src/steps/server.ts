@@ -90,8 +90,11 @@ export class ServerStep {
     // Only a written `false` lifts the protection, so that it outlives a line that was deleted by mistake.
     const protect = server.settings.protect as boolean | undefined;
     const marksDiffer = protect !== undefined && protect !== (machine.marks.protect ?? false);
+    const { origin, immutable } = spec.marks;
+    const hasMoved = origin !== machine.marks.origin || immutable !== machine.marks.immutable;
     const changes = [
       ...(isStopped ? ['it is stopped'] : []),
+      ...(hasMoved ? [run.infra.topologies?.describeMove(machine.marks, spec.marks) ?? 'it leaves its topology'] : []),
       ...inPlace.map(describe),
       ...(marksDiffer ? [`protect → ${protect}`] : []),
     ];
@@ -104,6 +107,7 @@ export class ServerStep {
     context.intend('update');
     if (run.phase === 'plan') return { action: 'update', status: 'planned', reason };
 
+    if (hasMoved) await account.mark(machine, { origin, immutable });
     if (marksDiffer) await account.mark(machine, { protect });
     const update = (): Promise<void> => account.update(spec, machine, inPlace, runningTimeoutOf(server));
     if (!isStopped && inPlace.some(({ needs }) => needs === 'restart'))

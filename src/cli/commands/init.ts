@@ -5,15 +5,19 @@ import { oneLine } from '../../text/printable.js';
 import { quote } from '../../text/shell.js';
 import type { Handler } from '../catalogue.js';
 
-export const init: Handler = ({ args, flags, printer }) => {
+export const init: Handler = async ({ args, flags, printer }) => {
   const folder = resolve(args[0] ?? flags.infra ?? '.');
-  const files = initInfra(folder);
+  const files =
+    flags.class === undefined
+      ? initInfra(folder)
+      : await (await import('../../topologies/init.js')).initTopology(folder, flags.class, flags.provider);
   printer.result({ folder, files }, () => [
     ...files.map((file) => `Wrote ${oneLine(shortPath(file))}`),
     '',
     'Next:',
     ...(folder === process.cwd() ? [] : [`  cd ${oneLine(quote(shortPath(folder)))}`]),
-    '  provisioning server create',
-    '  provisioning cluster install --mode library-server',
+    ...(flags.class === undefined
+      ? ['  provisioning server create', '  provisioning cluster install --mode library-server']
+      : ['  provisioning plan', '  provisioning apply']),
   ]);
 };

@@ -3,12 +3,11 @@ import { refusal } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
 import { Library } from '../../library/library.js';
 import type { Kind, Package } from '../../library/package.js';
-import { childOf } from '../../load/tree.js';
 import { newPackage } from '../../operations/scaffold.js';
 import { selectsAll, selectServers } from '../../operations/select.js';
-import { asText } from '../../references/deferred.js';
 import { shortPath, type Screen } from '../../report/style.js';
 import { table } from '../../report/table.js';
+import { variableTable } from '../../report/variables.js';
 import type { Install } from '../../settings/infra.js';
 import { findSettings, requireSettings } from '../../settings/locate.js';
 import { isLifecycle } from '../../steps/action.js';
@@ -113,20 +112,6 @@ function describePackage(
     Services: Object.keys(services),
     ...more,
   };
-  const variables = Object.entries(vars).map(([key, schema]) => {
-    const choices = Array.isArray(schema.enum) ? `One of ${listWords(schema.enum.map(asText), 8, 'or')}.` : '';
-    const fallback =
-      'default' in schema
-        ? `Default: ${schema.secret && schema.default ? '***' : JSON.stringify(schema.default)}.`
-        : 'Required.';
-    const about = [
-      asText(childOf(schema, 'description') ?? '').replace(/[^.]$/, '$&.'),
-      choices,
-      fallback,
-      schema.secret ? 'Secret.' : '',
-    ];
-    return [key, asText([schema.type ?? 'any'].flat().join('|')), about.filter(Boolean).join(' ')].map(oneLine);
-  });
   return [
     oneLine(`${name} ${version ?? ''}`).trim() + (description ? `: ${oneLine(description)}` : ''),
     '',
@@ -136,7 +121,7 @@ function describePackage(
         values?.length ? [[label, oneLine(listWords(values, 12))]] : [],
       ),
     ),
-    ...(variables.length > 0 ? ['', ...table(screen, variables, ['VARIABLE', 'TYPE', 'MEANING'])] : []),
+    ...variableTable(screen, vars),
   ];
 }
 

@@ -40,5 +40,6 @@ function whyLeaving(run: Run, view: ClusterView, entry: RosterEntry): [Departure
     ? undefined
     : infra.installs.get(installId('cluster', view.cluster.name, entry.hostname));
   if (!install) return ['left', 'it has left the settings'];
+  if (server.surplus) return ['asked', 'its pool has fewer replicas now'];
   return install.absent ? ['asked', 'it is marked absent'] : undefined;
 }

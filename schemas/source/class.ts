@@ -1,0 +1,97 @@
+import Type, { type Static } from 'typebox';
+import { cluster } from './cluster.js';
+import { closed, flag, mapOf, name, oneOf, optional, text, variableName } from './definitions.js';
+import { defaults } from './server.js';
+import { hostnamePart, serverKeys } from './topology.js';
+
+type Template = typeof serverKeys;
+
+const jsonSchema = (description: string): Type.TUnsafe<Record<string, unknown>> =>
+  Type.Unsafe({ type: 'object', description });
+
+const names = (description: string): Type.TArray<Type.TString> => Type.Array(name('A name'), { description });
+
+const operation = closed(
+  {
+    op: oneOf(['add', 'remove', 'replace', 'move', 'copy', 'test'], 'What it does'),
+    path: text('A JSON Pointer, such as /labels/tier or /taskservs/-'),
+    ...optional({
+      from: text('For `move` and `copy`: a JSON Pointer'),
+      value: Type.Unknown({ description: 'For `add`, `replace` and `test`' }),
+    }),
+  },
+  'An operation of JSON Patch',
+);
+
+const patch = closed(
+  {
+    ...optional({
+      description: text('One line'),
+      when: Type.Unknown({ description: 'A reference. The patch applies unless it is false, 0, null or empty' }),
+      in: Type.Array(Type.Unknown(), { description: 'The patch applies only if `when` is one of these' }),
+      providers: names('The types of provider that it applies to. Default: all'),
+      pools: names("The class's pools whose servers it changes. Default: all, unless it has `clusters`"),
+      clusters: names("In place of `pools`: the class's clusters that it changes"),
+    }),
+    patch: Type.Array(operation, { description: 'Carried out in this order' }),
+  },
+  'A conditional change',
+);
+
+const classWith = (server: Template, shared: Template) =>
+  closed(
+    {
+      version: text('A semantic version. Any change to a class that is in use needs a new one'),
+      pools: mapOf(
+        closed(
+          optional({
+            description: text('One line'),
+            replicas: jsonSchema('A JSON Schema for the number of servers, with a default'),
+            server: server('Any server key'),
+          }),
+          'A kind of server',
+        ),
+        'The kinds of server',
+        hostnamePart('A pool'),
+      ),
+      ...optional({
+        format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+        description: text('One line'),
+        private_network: flag('True warns of a cloud account that has no `network`'),
+        variables: mapOf(
+          jsonSchema('A JSON Schema'),
+          'One with no default is required; `immutable: true` fixes it while servers live; `secret: true` masks it',
+          variableName,
+        ),
+        clusters: mapOf(shared('What its members share'), 'Each becomes TOPOLOGY-NAME', name('A cluster')),
+        patches: Type.Array(patch, { description: 'Applied in this order' }),
+        defaults: server('Server keys that are filled in after the patches, where they are still missing'),
+        providers: mapOf(
+          closed(
+            optional({
+              variables: mapOf(jsonSchema('Keywords'), "Merged over the variables' schemas", variableName),
+              defaults: server("Merged over the class's `defaults`"),
+            }),
+            'What differs at one type of provider',
+          ),
+          'By type of provider',
+        ),
+      }),
+    },
+    'A versioned template for pools of servers',
+  );
+
+/** Its templates are checked once their variables are filled in. */
+export const classFile = classWith(serverKeys, serverKeys);
+
+const like =
+  (schema: object): Template =>
+  (description) =>
+    Type.Unsafe({ ...schema, description });
+
+/** For editors, which can help with the templates too. */
+export const publishedClass = classWith(like(defaults), like(cluster));
+
+export type ClassFile = Static<typeof classFile>;
+export type Patch = Static<typeof patch>;
+export type Operation = Static<typeof operation>;

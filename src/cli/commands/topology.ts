@@ -1,0 +1,21 @@
+import { refusal } from '../../errors/problems.js';
+import { applyInfra } from '../../operations/apply.js';
+import { requireSettings } from '../../settings/locate.js';
+import { Scaling } from '../../topologies/scale.js';
+import type { Handler } from '../catalogue.js';
+
+export const scale: Handler = async (call) => {
+  const [topology = ''] = call.args;
+  const { pool, replicas, infra } = call.flags;
+  if (pool === undefined || replicas === undefined) {
+    throw refusal('usage', 'topology scale needs --pool and --replicas', {
+      hint: 'For example: provisioning topology scale blue --pool md-0 --replicas 3',
+    });
+  }
+  const scaling = new Scaling(requireSettings(infra), { topology, pool, replicas });
+  const run = await call.open('apply', { amend: (settings) => scaling.amend(settings) });
+  scaling.prepare(run.infra);
+  await call.watch(run);
+  const options = { selectors: call.selectors(), onStart: () => scaling.commit() };
+  call.report(await applyInfra(run, options, call.confirm, call.problems));
+};

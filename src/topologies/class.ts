@@ -1,0 +1,71 @@
+import { classFile as classValidator } from '#validators';
+import { readdirSync } from 'node:fs';
+import { extname, join } from 'node:path';
+import validVersion from 'semver/functions/valid.js';
+import type { ClassFile } from '../../schemas/source/class.js';
+import type { Position } from '../errors/error.js';
+import { Problems, refusal } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { isFolder } from '../library/folder.js';
+import type { Library } from '../library/library.js';
+import { check } from '../load/check.js';
+import { findYaml, YAML_ENDINGS } from '../load/file.js';
+import { readSource } from '../load/source.js';
+import { positionOf } from '../load/tree.js';
+import { parseYaml } from '../load/yaml.js';
+import { parseReferences } from '../references/parse.js';
+import { checkClass } from './check-class.js';
+
+export interface ClusterClass {
+  name: string;
+  file: string;
+  /** Which library supplied it, as shown to the user. */
+  library: string;
+  /** Its templates and patches hold references. */
+  definition: ClassFile;
+}
+
+export function classNames({ roots }: Library): string[] {
+  const folders = roots.map(({ folder }) => join(folder, 'classes')).filter(isFolder);
+  const files = folders.flatMap((folder) => readdirSync(folder));
+  const yaml = files.filter((file) => !file.startsWith('.') && YAML_ENDINGS.includes(extname(file)));
+  return [...new Set(yaml.map((file) => file.slice(0, -extname(file).length)))].sort();
+}
+
+/** The first of that name in the library. Throws all the mistakes that it has. */
+export function loadClass(library: Library, name: string): ClusterClass | undefined {
+  if (!classNames(library).includes(name)) return undefined;
+  for (const { folder, label } of library.roots) {
+    const file = findYaml(join(folder, 'classes', name));
+    if (file !== undefined) return { name, file, library: label, definition: readDefinition(file) };
+  }
+  return undefined;
+}
+
+/** For a name from the command line. */
+export function requireClass(library: Library, name: string): ClusterClass {
+  const found = loadClass(library, name);
+  if (found) return found;
+  throw refusal('no_match', `no library has the class "${name}"`, { hint: suggest(name, classNames(library)) });
+}
+
+function readDefinition(file: string): ClassFile {
+  const problems = new Problems();
+  const source = readSource(file);
+  // References to the environment stay as written too, so that a class is the same for everyone who runs it.
+  const parsed = parseYaml(source, problems, (text, offset) => {
+    const locate = (): Position => source.positionAt(offset);
+    return problems.attempt(() => parseReferences(text, locate)) ?? text;
+  });
+  const subject = { locate: () => source.positionAt(0) };
+  const definition = check(classValidator, parsed ?? {}, problems, subject) as ClassFile | undefined;
+  if (typeof definition?.version === 'string' && !validVersion(definition.version)) {
+    problems.add('invalid_value', `"${definition.version}" is not a semantic version`, {
+      position: positionOf(definition, 'version'),
+      hint: 'Write all three parts, such as 1.2.0.',
+    });
+  }
+  if (definition) checkClass(definition, problems);
+  problems.throwIfAny();
+  return definition as ClassFile;
+}
