@@ -21,7 +21,9 @@ run_haproxy() (
 
   haproxy -c -f haproxy.cfg >check.log 2>&1 || fail "HAProxy refuses the new configuration: $(cat check.log)"
   # shellcheck disable=SC2013
-  for socket in $(awk '$1 == "bind" && $2 ~ /^([0-9.]+|\[.*\]):[0-9]+$/ { print $2 }' "$1"); do require_port haproxy "$socket"; done
+  for socket in $(awk '$1 == "bind" && $2 ~ /^([0-9.]+|\[.*\]):[0-9]+$/ { print $2 }' "$1"); do
+    require_port haproxy "$socket" "$HAPROXY_CONFIG"
+  done
   activate haproxy haproxy.cfg "$HAPROXY_CONFIG" "$HAPROXY_SOCKET" "$digest"
   [ ! -d "$HAPROXY_KEYS" ] || find "$HAPROXY_KEYS" -type f ! -path "$certificate" -delete
   output software_version "$(package_version haproxy)"

@@ -23,12 +23,14 @@ is_local_address() {
   esac
 }
 
-# require_port PROGRAM ADDRESS:PORT. HAProxy pauses all its listeners while it tries for a port that is taken.
+# require_port UNIT ADDRESS:PORT CONFIG. HAProxy pauses all its listeners while it tries for a port that is taken.
 require_port() (
   port=${2##*:}
   address=$(printf %s "${2%:*}" | tr -d '[]')
   is_local_address "$address" || fail "$address is not on any interface of $PROVISIONING_HOSTNAME"
-  taken=$(ss -Hltnp "sport = :$port" | grep -vF "((\"$1\"," | awk -v wanted="$2" '
+  # In a container, ss cannot name the processes of other users, so the configuration says which ports are its own.
+  if systemctl is-active --quiet "$1" && grep -qE "^\s*(bind|listen)\s+\S*:$port\b" "$3"; then exit 0; fi
+  taken=$(ss -Hltnp "sport = :$port" | awk -v wanted="$2" '
     function any(socket) { return socket ~ /^(0\.0\.0\.0|\*|\[::\]):/ }
     $4 == wanted || any($4) || any(wanted) { print $4, $6; exit }')
   [ -z "$taken" ] || fail "Port $port is taken: $taken"

@@ -8,7 +8,7 @@ install_backend() {
   owns "$NGINX_CONFIG" || systemctl disable --quiet nginx
 
   socket=$(own_socket)
-  require_port nginx "$socket"
+  require_port nginx "$socket" "$NGINX_CONFIG"
   site=$SITES/$(digest_of lib/files.sh)
   [ -d "$site" ] || write_site
   echo "d ${NGINX_SOCKET%/*} 0700 root root" | put_file - /etc/tmpfiles.d/nginx-status.conf

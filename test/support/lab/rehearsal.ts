@@ -1,0 +1,84 @@
+import { afterAll, beforeAll, expect } from 'vitest';
+import { makeFolder, removeFolder, writeFiles } from '../folders.js';
+import { startLab } from './index.js';
+
+const NAME = 'demo';
+
+/** One infra of container servers in a lab, for the tests of the enclosing `describe`, which follow on each other. */
+export function rehearsal(files = {}) {
+  const infra = { lab: undefined, folder: undefined, env: {} };
+  beforeAll(async () => {
+    infra.folder = makeFolder();
+    writeFiles(infra.folder, files);
+    infra.lab = await startLab();
+  });
+  afterAll(async () => {
+    await infra.lab?.stop();
+    removeFolder(infra.folder);
+  });
+
+  const start = (args, env) => infra.lab.provisioning(args, { cwd: infra.folder, env: { ...infra.env, ...env } });
+
+  async function report(args, exitCode, env) {
+    const result = await start([...args, '--json'], env);
+    expect(result.exitCode, result.all).toBe(exitCode);
+    return { ...JSON.parse(result.stdout), all: result.all };
+  }
+
+  function declare(servers) {
+    const settings = { name: NAME, defaults_servers: { provider: 'container' }, servers };
+    writeFiles(infra.folder, { 'settings.yaml': settings });
+  }
+
+  const actions = ({ steps }) =>
+    Object.fromEntries(steps.filter(({ action }) => action !== 'none').map(({ id, action }) => [id, action]));
+
+  return Object.assign(infra, {
+    start,
+    declare,
+    succeed: (args, env) => report(args, 0, env),
+    fail: (args, exitCode = 1) => report(args, exitCode),
+
+    /** Applies these servers, and checks that `plan` foretold it. */
+    async apply(servers, env) {
+      declare(servers);
+      const planned = await report(['plan'], 0, env);
+      const applied = await report(['apply', '--yes'], 0, env);
+      expect(Object.keys(actions(applied)).sort()).toEqual(Object.keys(actions(planned)).sort());
+      return applied;
+    },
+
+    /** All that a failing `apply` of these servers prints. */
+    async refusal(servers, exitCode = 1) {
+      declare(servers);
+      return (await report(['apply', '--yes'], exitCode)).all;
+    },
+
+    sh: async (hostname, command, options) => (await infra.lab.exec(NAME, hostname, command, options)).stdout,
+    attempt: (hostname, command, options) =>
+      infra.lab.exec(NAME, hostname, command, { ...options, reject: false, all: true }),
+
+    /** Unlike a reboot, this also clears a container's network state. */
+    async powerCycle(hostname) {
+      await infra.lab.kill(NAME, hostname);
+      await report(['server', 'start', hostname], 0);
+    },
+
+    async expectSettled() {
+      await report(['plan', '--exit-code'], 0);
+      const { steps } = await report(['apply'], 0);
+      expect(new Set(steps.map(({ status }) => status))).toEqual(new Set(['unchanged']));
+    },
+
+    async expectCleanDestroy() {
+      await report(['destroy', '--yes', '--delete-volumes'], 0);
+      for (const list of [
+        ['ps', '--all'],
+        ['volume', 'ls'],
+        ['network', 'ls', '--filter=label=provisioning.infra'],
+      ]) {
+        expect((await infra.lab.run('podman', [...list, '--quiet'])).stdout).toBe('');
+      }
+    },
+  });
+}

@@ -1,0 +1,157 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { writeFiles } from '../support/folders.js';
+import { labNeeds, until } from '../support/lab/index.js';
+import { rehearsal } from '../support/lab/rehearsal.js';
+import { describeWith } from '../support/programs.js';
+
+const names = (numbers) => numbers.map((number) => `etcd-${number}`);
+const servers = (numbers, vars = {}) =>
+  numbers.map((number) => ({
+    hostname: `etcd-${number}`,
+    network_private_ip: `10.0.0.1${number}`,
+    // The volume outlives the first member's server, so its successor finds stale data.
+    ...(number === 1 && { storages: [{ name: 'data', size_gb: 1, mount_path: '/var/lib/etcd' }] }),
+    clusters: [{ name: 'etcd', vars }],
+  }));
+
+describeWith(labNeeds, 'the etcd cluster', () => {
+  const infra = rehearsal();
+  const etcdctl = (hostname, words) =>
+    infra.sh(hostname, `. /etc/etcd/client.env; etcdctl --command-timeout 60s ${words}`);
+  const mainPids = (numbers) =>
+    Promise.all(names(numbers).map((name) => infra.sh(name, 'systemctl show --property MainPID --value etcd')));
+  const fetched = (folder) =>
+    readdirSync(join(infra.folder, folder), { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => join(entry.parentPath, entry.name));
+
+  async function roster(hostname) {
+    const { header, members } = JSON.parse(await etcdctl(hostname, 'member list --write-out json'));
+    const voters = members.filter(({ isLearner }) => !isLearner).map(({ name }) => name);
+    return { clusterId: header.cluster_id, size: members.length, voters: voters.sort() };
+  }
+
+  /** Every one of them has the value, and knows exactly the others. Resolves to the cluster's id. */
+  async function expectCluster(numbers) {
+    const rosters = [];
+    for (const name of names(numbers)) {
+      // An election fails a read that is under way. A wrong value is never retried.
+      const { value } = await until(`${name} to answer`, async () => ({ value: await etcdctl(name, 'get greeting') }));
+      expect(value).toBe('greeting\nhello');
+      rosters.push(await roster(name));
+    }
+    const { clusterId } = rosters[0];
+    expect(rosters).toEqual(numbers.map(() => ({ clusterId, size: numbers.length, voters: names(numbers) })));
+    return clusterId;
+  }
+
+  let firstCluster;
+
+  test('three members take a write', async () => {
+    const { all } = await infra.apply(servers([1, 2, 3]));
+    expect(all).not.toContain('PRIVATE KEY');
+    expect(await etcdctl('etcd-2', 'put greeting hello')).toBe('OK');
+    firstCluster = await expectCluster([1, 2, 3]);
+    expect(await infra.sh('etcd-1', `ss -Hltn sport != 22 | awk '{ print $4 }' | sort`)).toBe(
+      '10.0.0.11:2379\n10.0.0.11:2380\n127.0.0.1:2379',
+    );
+    const keys = await Promise.all(
+      names([1, 2, 3]).map((name) => infra.sh(name, 'sha256sum /var/lib/etcd/pki/member.key')),
+    );
+    expect(new Set(keys).size).toBe(3);
+  });
+
+  test('a client needs a certificate, which does not make it a peer', async () => {
+    const request = await infra.sh(
+      'etcd-3',
+      'openssl req -new -newkey ed25519 -nodes -keyout /root/app.key -subj /CN=app',
+    );
+    writeFiles(infra.folder, { 'app.csr': request });
+    await infra.succeed(['cluster', 'run', 'etcd', 'sign', '--file', 'app.csr', '--output', 'signed']);
+    const certificate = readFileSync(fetched('signed').find((file) => file.endsWith('client.crt')));
+    await infra.sh('etcd-3', 'cat >/root/app.crt', { input: certificate });
+
+    const curl = async (words) =>
+      (await infra.attempt('etcd-3', `curl -fsS --http1.1 --cacert /var/lib/etcd/pki/ca.crt ${words}/version`)).all;
+    const [asApp, asMember] = ['/root/app', '/var/lib/etcd/pki/member'].map(
+      (base) => `--cert ${base}.crt --key ${base}.key`,
+    );
+    expect(await curl(`${asApp} https://10.0.0.11:2379`)).toContain('etcdserver');
+    expect(await curl(`${asMember} https://10.0.0.11:2380`)).toContain('etcdserver');
+    expect(await curl('https://10.0.0.11:2379')).toMatch(/^curl: /);
+    expect(await curl(`${asApp} https://10.0.0.11:2380`)).toMatch(/^curl: /);
+  });
+
+  test('grows to five, and restarts none of the three', async () => {
+    const before = await mainPids([1, 2, 3]);
+    await infra.apply(servers([1, 2, 3, 4, 5]));
+    expect(await expectCluster([1, 2, 3, 4, 5])).toBe(firstCluster);
+    expect(await mainPids([1, 2, 3])).toEqual(before);
+  });
+
+  test('the first member is killed, and its replacement joins the same cluster', async () => {
+    await infra.lab.kill('demo', 'etcd-1');
+    await infra.succeed(['server', 'replace', 'etcd-1', '--yes']);
+    expect(await expectCluster([1, 2, 3, 4, 5])).toBe(firstCluster);
+    expect(await infra.sh('etcd-1', 'ls /var/lib/etcd/replaced-*/data')).toBe('member');
+  });
+
+  test('shrinks to three', async () => {
+    const leavers = servers([4, 5]).map((server) => ({ ...server, state: 'absent' }));
+    await infra.apply([...servers([1, 2, 3]), ...leavers]);
+    infra.declare(servers([1, 2, 3]));
+    expect(await expectCluster([1, 2, 3])).toBe(firstCluster);
+    expect((await infra.succeed(['output'])).all).toContain(
+      '"https://10.0.0.11:2379,https://10.0.0.12:2379,https://10.0.0.13:2379"',
+    );
+  });
+
+  test('restores a backup with one command, and refuses a damaged one', async () => {
+    await infra.succeed(['cluster', 'run', 'etcd', 'backup', '--output', 'backups']);
+    const [backup] = fetched('backups');
+    await etcdctl('etcd-1', 'put later write');
+
+    writeFiles(infra.folder, { 'damaged.db': readFileSync(backup).fill(1, 9000, 9100) });
+    const refused = await infra.fail(['cluster', 'run', 'etcd', 'restore', '--all', '--file', 'damaged.db']);
+    expect(refused.all).toContain('cannot be restored, and nothing was changed');
+    expect(await expectCluster([1, 2, 3])).toBe(firstCluster);
+
+    await etcdctl('etcd-1', 'put greeting mistake');
+    await infra.succeed(['cluster', 'run', 'etcd', 'restore', '--all', '--file', backup]);
+    expect(await expectCluster([1, 2, 3])).not.toBe(firstCluster);
+    expect(await etcdctl('etcd-3', 'get later')).toBe('');
+  });
+
+  test('refuses a change that would lose the quorum, even when told to allow it', async () => {
+    const before = await mainPids([1, 2]);
+    await infra.lab.kill('demo', 'etcd-3');
+    const remove = ['cluster', 'uninstall', 'etcd', '--server', 'etcd-2', '--yes'];
+    expect((await infra.fail(remove)).errors.map(({ code }) => code)).toContain('too_many_unavailable');
+    expect((await infra.fail([...remove, '--max-unavailable', '2'])).all).toContain(
+      'Removing etcd-2 would lose the quorum',
+    );
+
+    infra.declare(servers([1, 2, 3], { snapshot_count: 5000 }));
+    const restart = ['cluster', 'install', 'etcd', '--server', 'etcd-2', '--max-unavailable', '2'];
+    expect((await infra.fail(restart)).all).toContain('Restarting etcd on etcd-2 would lose the quorum');
+    expect(await mainPids([1, 2])).toEqual(before);
+
+    await infra.succeed(['server', 'start', 'etcd-3']);
+    await expectCluster([1, 2, 3]);
+  });
+
+  test('rolls a new setting through the members', async () => {
+    await infra.apply(servers([1, 2, 3], { snapshot_count: 5000 }));
+    await expectCluster([1, 2, 3]);
+    for (const name of names([1, 2, 3])) {
+      expect(await infra.sh(name, 'journalctl --unit etcd --output cat')).toContain('"snapshot-count":5000');
+    }
+  });
+
+  test('a second apply changes nothing, and destroy leaves nothing', async () => {
+    await infra.expectSettled();
+    await infra.expectCleanDestroy();
+  });
+});

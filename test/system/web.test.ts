@@ -1,0 +1,134 @@
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { labNeeds, until } from '../support/lab/index.js';
+import { rehearsal } from '../support/lab/rehearsal.js';
+import { describeWith } from '../support/programs.js';
+
+const LOAD = fileURLToPath(new URL('../support/lab/load.js', import.meta.url));
+const AWKWARD = `it's "$(id)" \\ é\nEND\n`;
+
+const release = (name, more) => ({
+  files: { 'notes/awkward.txt': AWKWARD },
+  extra_config: `location = /release { return 200 "${name} $hostname"; }`,
+  ...more,
+});
+const backend = (number, vars, more) => ({
+  hostname: `web-${number}`,
+  network_private_ip: `10.0.0.1${number}`,
+  clusters: [{ name: 'web', role: 'backend', vars }],
+  ...more,
+});
+const servers = (numbers, vars) => [
+  { hostname: 'front', network_private_ip: '10.0.0.10', clusters: [{ name: 'web', role: 'balancer', vars }] },
+  ...numbers.map((number) => backend(number, vars)),
+];
+
+describeWith(labNeeds, 'the web cluster', () => {
+  const infra = rehearsal();
+  const get = async (url) => (await infra.lab.run('curl', ['-fsS', url], { stripFinalNewline: false })).stdout;
+  const mainPids = () =>
+    Promise.all(
+      Object.entries({ front: 'haproxy', 'web-2': 'nginx' }).map(([hostname, unit]) =>
+        infra.sh(hostname, `systemctl show --property MainPID --value ${unit}`),
+      ),
+    );
+
+  async function balancerList() {
+    const table = await infra.sh(
+      'front',
+      `curl -fsS --unix-socket /run/haproxy/status.sock 'http://localhost/stats;csv'`,
+    );
+    return [...table.matchAll(/^web,(web-\d),/gm)].map(([, name]) => name);
+  }
+
+  /** Makes the change under load, none of which may fail. Resolves to the answers that were seen. */
+  async function underLoad(change) {
+    const load = infra.lab.run(process.execPath, [LOAD, 'http://10.0.0.10/release'], { stdin: 'pipe' });
+    try {
+      await Promise.race([once(load.stdout, 'data'), load]);
+      await change();
+    } finally {
+      load.stdin.end();
+    }
+    const { answers, failures, wasStopped } = JSON.parse((await load).stdout.split('\n')[1]);
+    expect({ failures, wasStopped }).toEqual({ failures: [], wasStopped: true });
+    return Object.keys(answers).sort();
+  }
+
+  const answerFrom = (answer) => until(answer, async () => (await get('http://10.0.0.10/release')) === answer);
+
+  test('serves its files through the balancer, on private addresses only', async () => {
+    await infra.apply(servers([1, 2], release('one')));
+    expect(await balancerList()).toEqual(['web-1', 'web-2']);
+    expect(await get('http://10.0.0.10/notes/awkward.txt')).toBe(AWKWARD);
+    expect((await infra.succeed(['output'])).all).toContain('"http://10.0.0.10:80"');
+    const listeners = (hostname) => infra.sh(hostname, `ss -Hltn sport != 22 | awk '{ print $4 }'`);
+    expect([await listeners('front'), await listeners('web-1')]).toEqual(['10.0.0.10:80', '10.0.0.11:8080']);
+  });
+
+  const second = release('two', { backend_port: 8081 });
+
+  test('a rolling change, even of the port, fails no request', async () => {
+    const before = await mainPids();
+    const answers = await underLoad(() => infra.apply(servers([1, 2], second)));
+    expect(answers).toEqual(['one web-1', 'one web-2', 'two web-1', 'two web-2']);
+    expect(await mainPids()).toEqual(before);
+  });
+
+  test("the balancer's list follows the members, and fails no request", async () => {
+    await underLoad(async () => {
+      infra.declare(servers([1, 2, 3], second));
+      const [planned, applied] = [await infra.succeed(['plan']), await infra.succeed(['apply'])];
+      const actions = ({ steps }) =>
+        ['front', 'web-1', 'web-3'].map((name) => steps.find(({ id }) => id === `cluster/web/${name}`).action);
+      // The plan cannot know what a template makes of an address that does not exist yet.
+      expect(actions(planned).slice(1)).toEqual(['unknown', 'create']);
+      expect(actions(applied)).toEqual(['update', 'none', 'create']);
+      expect(await balancerList()).toEqual(['web-1', 'web-2', 'web-3']);
+      await answerFrom('two web-3');
+      await infra.apply([...servers([2, 3], second), backend(1, second, { state: 'absent' })]);
+      expect(await balancerList()).toEqual(['web-2', 'web-3']);
+    });
+  });
+
+  test('a bad configuration is refused, and the old one keeps serving', async () => {
+    const answers = await underLoad(async () => {
+      const misspelt = { ...second, extra_config: 'retrun 200;' };
+      expect(await infra.refusal(servers([2, 3], misspelt))).toContain('unknown directive');
+      expect(await infra.refusal(servers([2, 3], { ...second, port: 22 }))).toContain('Port 22 is taken');
+      await infra.apply(servers([2, 3], second));
+    });
+    expect(answers).toEqual(['two web-2', 'two web-3']);
+  });
+
+  test('both roles come back from a power cut', async () => {
+    await Promise.all(['front', 'web-3'].map((hostname) => infra.powerCycle(hostname)));
+    await answerFrom('two web-3');
+  });
+
+  test('passes requests to an application, over HTTPS', async () => {
+    const request = 'openssl req -x509 -newkey ed25519 -nodes -subj /CN=site -addext subjectAltName=IP:10.0.0.10';
+    infra.env.PEM = await infra.sh(
+      'front',
+      `cd /root; ${request} -keyout site.key -out site.crt; cat site.crt site.key`,
+    );
+    const application =
+      'listen 127.0.0.1:3000; location = /app/who { return 200 "$http_x_forwarded_proto $http_host"; }';
+    const vars = {
+      backend_port: 8081,
+      port: 443,
+      certificate: '${{ env.PEM }}',
+      proxy_pass: 'http://127.0.0.1:3000/app/',
+      health_path: '/who',
+      extra_config: application,
+    };
+    await infra.apply(servers([2, 3], vars));
+    expect(await infra.sh('front', 'curl -fsS --cacert /root/site.crt https://10.0.0.10/who')).toBe('https 10.0.0.10');
+  });
+
+  test('a second apply changes nothing, and destroy leaves nothing', async () => {
+    await infra.expectSettled();
+    await infra.expectCleanDestroy();
+  });
+});
