@@ -131,6 +131,19 @@ export class ClusterView {
     return shareOf(amount, members.length);
   }
 
+  /**
+   * Members of later roles whose unfinished change this run is to finish. Their steps wait for this server's, so
+   * counting them against it would make a failed change impossible to revert.
+   */
+  stuckBehind(hostname: string): string[] {
+    const { members, roles } = this.cluster;
+    const own = members.find(({ server }) => server.hostname === hostname);
+    return members
+      .filter((member) => own && roles.indexOf(member.role) > roles.indexOf(own.role) && this.run.installs.has(member))
+      .filter(({ server }) => this.storedOn(server)?.record.state === 'started')
+      .map(({ server }) => server.hostname);
+  }
+
   private async reachAll(lock: boolean): Promise<void> {
     const { fleet, hosts } = this.run;
     const seen = new Set<Server>();

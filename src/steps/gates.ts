@@ -47,7 +47,9 @@ export async function awaitTurn(
 ): Promise<void> {
   const { hostname } = server;
   const claims = [
-    ...views.map((view) => view.rollout.change(context.id, hostname, view.capacityFor(hostname))),
+    ...views.map((view) =>
+      view.rollout.change(context.id, hostname, view.capacityFor(hostname), view.stuckBehind(hostname)),
+    ),
     ...others,
     run.serverLimit.claim(hostname),
   ];
@@ -62,8 +64,8 @@ export async function awaitTurn(
   }
   for (const view of views) {
     await view.reassess({ ifOlderThanMs: FRESH_MS });
-    const { down } = view.rollout;
-    if (!down.has(hostname) && down.size >= view.capacityFor(hostname))
+    const down = view.rollout.downExcept(view.stuckBehind(hostname));
+    if (!down.includes(hostname) && down.length >= view.capacityFor(hostname))
       throw view.rollout.overBudget(hostname, view.capacityFor(hostname), []);
   }
 }

@@ -18,9 +18,13 @@ export class Rollout {
     return this.changing.has(hostname);
   }
 
+  downExcept(excused: string[]): string[] {
+    return [...this.down.keys()].filter((hostname) => !excused.includes(hostname));
+  }
+
   /** For a change to an installed member. One that is unavailable anyway goes first. */
-  change(stepId: string, hostname: string, capacity: number): Claim {
-    const unavailable = (): Set<string> => new Set([...this.down.keys(), ...this.awaited, ...this.changing]);
+  change(stepId: string, hostname: string, capacity: number, excused: string[] = []): Claim {
+    const unavailable = (): Set<string> => new Set([...this.downExcept(excused), ...this.awaited, ...this.changing]);
     return {
       admits: () => {
         this.stopAtFailure();
