@@ -1,0 +1,138 @@
+// Each case returns rows of [what, measured, target, whether it holds]. A row for comparison has no target.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { ansible, environment, launcher, pdsh, provisioning, settingsFor, writeFiles } from './contenders.js';
+import { addressOf, DELAYED_PORT, DIRECT_PORT, ROUND_TRIP_MS } from './fleet.js';
+import { race, timed } from './measure.js';
+
+const time = ({ seconds }) => `${seconds.toFixed(2)} s`;
+
+function ratioRow(what, ours, base, baseName, most) {
+  const ratio = ours.seconds / base.seconds;
+  return [what, `${time(ours)}, ${ratio.toFixed(2)} × ${baseName} (${time(base)})`, `${most} ×`, ratio <= most];
+}
+
+const limitRow = (what, value, most, unit = '') => [
+  what,
+  `${Math.round(value)}${unit}`,
+  `${most}${unit}`,
+  value <= most,
+];
+
+const command = (fleet, cwd, args, options = {}) =>
+  timed([process.execPath, launcher, ...args], { cwd, env: environment(fleet), ...options });
+
+async function againstPdsh(fleet, label, size, port, [mostFirst, mostAgain]) {
+  const ours = provisioning(fleet, size, port);
+  const { floor, first, again } = await race(5, {
+    floor: () => pdsh(fleet, size, port),
+    first: ours.install,
+    again: ours.repeat,
+  });
+  fleet.firstInstall = { ...fleet.firstInstall, [port]: first };
+  return [
+    ratioRow(`${label}, first install`, first, floor, 'pdsh', mostFirst),
+    ratioRow(`${label}, nothing to change`, again, floor, 'pdsh', mostAgain),
+  ];
+}
+
+async function againstAnsible(fleet, label, size, port, rounds) {
+  const ours = fleet.firstInstall?.[port] ?? (await race(3, { first: provisioning(fleet, size, port).install })).first;
+  const others = await race(rounds, {
+    Ansible: () => ansible(fleet, size, port, { mitogen: false }),
+    'Ansible with Mitogen': () => ansible(fleet, size, port, { mitogen: true }),
+  });
+  return Object.entries(others).map(([name, other]) => [
+    `${label}, ${name}`,
+    `${time(other)}, ${(other.seconds / ours.seconds).toFixed(1)} × our first install`,
+  ]);
+}
+
+const [NEAR, FAR] = ['50 servers, loopback', `5 servers, ${ROUND_TRIP_MS} ms`];
+
+function clusterOf(fleet, size) {
+  const folder = mkdtempSync(join(fleet.folder, 'validate-'));
+  writeFiles(folder, {
+    ...settingsFor(fleet, folder, size, DIRECT_PORT, { clusters: ['site'] }),
+    'library/clusters/site/package.yaml': 'version: 1.0.0\nvars:\n  title: { type: string, default: Shop }\n',
+    'library/clusters/site/default/install.sh': 'cp index.txt "$HOME"\n',
+    'library/clusters/site/default/index.txt.j2': '{{ vars.title }} on {{ server.hostname }} in {{ cluster.name }}\n',
+  });
+  return async () => {
+    const result = await command(fleet, folder, ['validate']);
+    if (!result.output.includes(`${size} servers, ${size} installs`)) throw new Error(result.output);
+    return result;
+  };
+}
+
+async function largeFile(fleet) {
+  const folder = mkdtempSync(join(fleet.folder, 'large-'));
+  const [source, state] = [join(folder, 'library/taskservs/large/default'), join(folder, 'state')];
+  const servers = [0, 1, 2];
+  writeFiles(folder, {
+    ...settingsFor(fleet, folder, servers.length, DIRECT_PORT, { taskservs: ['large'] }),
+    'library/taskservs/large/default/install.sh': `mv blob "${state}/$PROVISIONING_HOSTNAME"\n`,
+  });
+  execFileSync('sh', ['-c', 'head -c 1073741824 /dev/urandom >blob'], { cwd: source });
+  const checked = (run, copyOf) => async () => {
+    rmSync(state, { recursive: true, force: true });
+    mkdirSync(state);
+    execFileSync('sync');
+    const result = await run();
+    for (const index of servers) execFileSync('cmp', [join(source, 'blob'), copyOf(index)]);
+    return result;
+  };
+  const pipe = (index) =>
+    `tar -C ${source} -cf - . | ssh ${fleet.sshFlags.join(' ')} root@${addressOf(index)} 'mkdir ${state}/t${index} && tar -C ${state}/t${index} -xf -' &`;
+  const { floor, ours } = await race(3, {
+    floor: checked(
+      () => timed(['sh', '-c', `${servers.map(pipe).join(' ')} wait`]),
+      (index) => join(state, `t${index}/blob`),
+    ),
+    ours: checked(
+      () => command(fleet, folder, ['apply'], { watch: true }),
+      (index) => join(state, `s${index}`),
+    ),
+  });
+  rmSync(folder, { recursive: true });
+  return [
+    ratioRow('1 GB to 3 servers', ours, floor, 'tar through ssh', 2),
+    limitRow('1 GB to 3 servers, memory', ours.megabytes, 250, ' MB'),
+  ];
+}
+
+export const CASES = {
+  async startup(fleet) {
+    const { empty, help, small } = await race(21, {
+      empty: () => timed([process.execPath, '-e', ''], { env: environment(fleet) }),
+      help: () => command(fleet, fleet.folder, ['--help']),
+      small: clusterOf(fleet, 3),
+    });
+    const more = ({ seconds }) => (seconds - empty.seconds) * 1000;
+    return [
+      limitRow('`--help`, over an empty `node`', more(help), 50, ' ms'),
+      limitRow('`validate` of 3 servers, over an empty `node`', more(small), 200, ' ms'),
+    ];
+  },
+  async validate(fleet) {
+    const { few, many } = await race(3, { few: clusterOf(fleet, 500), many: clusterOf(fleet, 5000) });
+    return [ratioRow('`validate` of 5,000 servers', many, few, '500 servers', 11)];
+  },
+  loopback: (fleet) => againstPdsh(fleet, NEAR, 50, DIRECT_PORT, [1.5, 1.1]),
+  latency: (fleet) => againstPdsh(fleet, FAR, 5, DELAYED_PORT, [2, 1.75]),
+  file: largeFile,
+  async scale(fleet, rounds) {
+    const [few, many] = [100, 1000].map((size) => provisioning(fleet, size, DIRECT_PORT, { watch: true }).install);
+    const [{ hundred }, { thousand }] = [await race(3, { hundred: few }), await race(rounds, { thousand: many })];
+    return [
+      ratioRow('1,000 servers, first install', thousand, hundred, '100 servers', 11),
+      limitRow('1,000 servers, memory', thousand.megabytes, 400, ' MB'),
+      limitRow('1,000 servers, file descriptors', thousand.descriptors, 1128),
+    ];
+  },
+  ansible: async (fleet, rounds) => [
+    ...(await againstAnsible(fleet, NEAR, 50, DIRECT_PORT, rounds)),
+    ...(await againstAnsible(fleet, FAR, 5, DELAYED_PORT, rounds)),
+  ],
+};

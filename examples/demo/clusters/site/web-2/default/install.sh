@@ -1,0 +1,1 @@
+echo "This line is from its own folder." >>"$HOME/site/index.txt"
