@@ -28,7 +28,7 @@ export interface BundleOptions {
 export interface BundleUse {
   bundle: Bundle;
   owner: Owner;
-  /** Undefined in an offline check, unless it is a cluster of the infra. */
+  /** Undefined in an offline check and in a rehearsal, unless it is a cluster of the infra. */
   destination: Destination | undefined;
 }
 
@@ -81,7 +81,8 @@ function destinationOf({ infra, phase }: Run, bundle: Bundle, options: BundleOpt
   const named =
     entry.cluster === undefined ? bundle.cluster : { name: entry.cluster, position: positionOf(entry, 'cluster') };
   if (!named || (file ?? context) !== undefined) {
-    return phase === 'check' ? undefined : { access: accessFor(bundle, file, context) };
+    const isOutOfBounds = infra.isRehearsal && (options.kubeconfig ?? options.context) === undefined;
+    return phase === 'check' || isOutOfBounds ? undefined : { access: accessFor(bundle, file, context) };
   }
   const cluster = infra.clusters.get(named.name);
   if (!cluster) {
@@ -129,15 +130,19 @@ export function outsideLookup({ values }: Workspace, bundle: Bundle, facts: Fact
   };
 }
 
-/** A missing secret, or one that does not fit where it goes, is found before anything is touched. */
-export async function checkSecrets(run: Run, bundle: Bundle, problems: Problems): Promise<void> {
+/**
+ * A missing secret, or one that does not fit where it goes, is found before anything is touched.
+ * Returns, by step id, the references to the infra that are still open.
+ */
+export async function checkSecrets(run: Run, bundle: Bundle, problems: Problems): Promise<[string, Reference[]][]> {
   const open = bundle.resources.filter(({ declared }) =>
     referencesIn(declared).some(({ path }) => path[0] !== 'resources'),
   );
   await run.values.unlock(open.map(({ declared }) => declared));
   const lookup = outsideLookup(run, bundle, { lenient: run.phase === 'check' });
-  for (const resource of open) {
+  return open.map((resource) => {
     const filled = substitute(resource.declared, (reference) => problems.attempt(() => lookup(reference)));
     build(bundle, resource, filled as Tree, problems);
-  }
+    return [resource.id, referencesIn(filled).filter(isFromInfra)];
+  });
 }

@@ -23,11 +23,13 @@ const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
 const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
 const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'skipEvict', 'allowDowngrade'];
 const REMOVE: FlagName[] = [...CHANGE, 'skipEvict'];
+const BUNDLE: FlagName[] = ['input', 'kubeconfig', 'context', 'iptype'];
 
 export const GROUPS: Record<string, string> = {
   server: 'Create, reach and delete servers',
   taskserv: 'Packages for one server',
   cluster: 'Packages across member servers',
+  bundle: 'Kubernetes resources',
   service: 'What the packages keep running',
   class: 'Templates for pools of servers',
   topology: 'Pools of servers that are made from a class',
@@ -39,6 +41,7 @@ const access = (): Promise<typeof import('./commands/access.js')> => import('./c
 const packages = (): Promise<typeof import('./commands/packages.js')> => import('./commands/packages.js');
 const service = (): Promise<typeof import('./commands/service.js')> => import('./commands/service.js');
 const library = (): Promise<typeof import('./commands/library.js')> => import('./commands/library.js');
+const bundle = (): Promise<typeof import('./commands/bundle.js')> => import('./commands/bundle.js');
 
 const packageCommands = (kind: 'taskserv' | 'cluster', example: string): CommandSpec[] => [
   {
@@ -283,6 +286,34 @@ export const COMMANDS: CommandSpec[] = [
     examples: ['cluster evict etcd db-2'],
     flags: REMOVE,
     load: async () => (await packages()).evict,
+  },
+  {
+    usage: 'bundle render <name>',
+    summary: 'Print a bundle as YAML for kubectl, or write it to a folder',
+    examples: ['bundle render shop --input image=localhost/web:1', 'bundle render shop --output rendered'],
+    flags: ['input', 'output', 'showSecrets', 'check'],
+    load: async () => (await bundle()).render,
+  },
+  {
+    usage: 'bundle apply <name>',
+    summary: "Apply a bundle's resources, and wait until they are ready",
+    examples: ['bundle apply shop --kubeconfig staging.yaml', 'bundle apply shop --diff', 'bundle apply shop --prune'],
+    flags: [...BUNDLE, 'check', 'plan', 'diff', 'prune', 'deleteVolumes'],
+    load: async () => (await bundle()).apply,
+  },
+  {
+    usage: 'bundle status <name>',
+    summary: 'Show the state of each resource; exits with 1 unless all are ready',
+    examples: ['bundle status shop'],
+    flags: BUNDLE,
+    load: async () => (await bundle()).status,
+  },
+  {
+    usage: 'bundle delete <name>',
+    summary: 'Delete the objects that a bundle owns',
+    examples: ['bundle delete shop', 'bundle delete shop --yes --delete-volumes'],
+    flags: [...BUNDLE, 'check', 'plan', 'deleteVolumes'],
+    load: async () => (await bundle()).remove,
   },
   ...serviceCommands,
   {

@@ -65,7 +65,7 @@ export const FLAGS = {
   allowDowngrade: { usage: '--allow-downgrade', summary: 'install a version older than the installed one' },
   skipEvict: { usage: '--skip-evict', summary: 'drop members from the roster without running evict.sh' },
   deleteVolumes: { usage: '--delete-volumes', summary: 'delete volumes too, which are otherwise kept' },
-  prune: { usage: '--prune', summary: 'remove what has left the settings' },
+  prune: { usage: '--prune', summary: 'remove what has left the settings or a bundle' },
   diff: { usage: '--diff', summary: 'show the differences in rendered text' },
   exitCode: { usage: '--exit-code', summary: 'exit with 3 if there are changes' },
   expectPlan: { usage: '--expect-plan <digest>', summary: 'refuse unless the plan still has this digest' },
@@ -112,6 +112,10 @@ export const FLAGS = {
     parse: expecting('a whole number', (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined)),
   },
   bastion: { usage: '--bastion', summary: "the key of the server's bastion" },
+  input: { usage: '--input <name=value>', summary: 'set an input; repeatable', parse: repeatable },
+  kubeconfig: { usage: '--kubeconfig <file>', summary: "the cluster of this file, in place of the bundle's own" },
+  context: { usage: '--context <name>', summary: 'this context of the kubeconfig' },
+  plan: { usage: '--plan', summary: 'ask the cluster what would change, and change nothing' },
 } satisfies Record<string, FlagSpec>;
 
 export type FlagName = keyof typeof FLAGS;
@@ -121,13 +125,14 @@ export type Flags = Partial<
     'infra' | 'provider' | 'maxUnavailable' | 'bootstrap' | 'expectPlan' | 'format' | 'run' | 'file' | 'output' | 'id',
     string
   > &
-    Record<'server' | 'label' | 'var', string[]> &
+    Record<'kubeconfig' | 'context', string> &
+    Record<'server' | 'label' | 'var' | 'input', string[]> &
     Record<'parallel' | 'lockTimeout' | 'pause' | 'lines' | 'replicas', number> &
     Record<'maxFailures' | 'health', string> &
     Record<'allowDowngrade' | 'skipHealth' | 'follow', boolean> &
     Record<'class' | 'pool', string> &
     Record<'json' | 'yes' | 'debug' | 'all' | 'check' | 'force' | 'skipEvict' | 'deleteVolumes' | 'prune', boolean> &
-    Record<'diff' | 'exitCode' | 'showSecrets' | 'remote' | 'tty' | 'bastion', boolean> & {
+    Record<'diff' | 'exitCode' | 'showSecrets' | 'remote' | 'tty' | 'bastion' | 'plan', boolean> & {
       batch: string[];
       iptype: 'public' | 'private';
       mode: InstallMode | '';

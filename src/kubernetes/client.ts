@@ -8,6 +8,7 @@ import { askPlugin, parseJson } from './exec-plugin.js';
 import type { Access } from './kubeconfig.js';
 import { textAt } from './object.js';
 import { Transport, type Dial, type Reply } from './transport.js';
+import { toJson } from './write-yaml.js';
 
 export interface Request {
   method?: 'GET' | 'PATCH' | 'DELETE';
@@ -81,7 +82,7 @@ export class Client {
     { method = 'GET', query = {}, body, contentType, accept }: Request,
   ): Promise<Reply> {
     const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
-    const text = body === undefined ? undefined : JSON.stringify(body);
+    const text = body === undefined ? undefined : toJson(body);
     const headers = {
       accept: accept ?? 'application/json',
       'user-agent': 'provisioning',

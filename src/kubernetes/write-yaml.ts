@@ -41,7 +41,9 @@ function inline(value: unknown): string[] {
   return fitsBlock ? [text.endsWith('\n') ? '|' : '|-', ...text.replace(/\n$/, '').split('\n')] : [oneLine(text)];
 }
 
-function oneLine(text: string): string {
-  if (PLAIN.test(text) && !KEYWORD.test(text)) return text;
-  return JSON.stringify(text).replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+const oneLine = (text: string): string => (PLAIN.test(text) && !KEYWORD.test(text) ? text : toJson(text));
+
+/** JSON that a YAML reader takes too. The API server reads what is applied as YAML. */
+export function toJson(value: unknown): string {
+  return JSON.stringify(value).replace(UNPRINTABLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

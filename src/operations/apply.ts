@@ -6,6 +6,7 @@ import { convergenceSteps } from '../steps/converge.js';
 import { evictionSteps } from '../steps/membership/evict.js';
 import { removalSteps, type Removals } from '../steps/removal.js';
 import { startRun, type Run } from '../steps/run.js';
+import { listedBundles } from './bundle-hook.js';
 import { choose, earlyDepartures, observeProviders, selectedClusters, withServers } from './converge.js';
 import { execute, lockUpFront, type Confirm, type Report } from './execute.js';
 import {
@@ -75,6 +76,7 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
   const selected = problems.attempt(() => selectServers(listed, selectors)) ?? [];
   const servers = selected.filter((server) => !server.absent);
   const checked = await choose(run, presentInstalls(servers), servers, problems);
+  const bundles = await listedBundles(run, selectors, 'apply', problems);
   await observeProviders(run, problems, servers);
   if (selectsAll(selectors)) selected.push(...(topologies?.surplus ?? []).filter((each) => !listed.includes(each)));
 
@@ -92,6 +94,7 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
   const converging = [
     ...evictionSteps(run, departures),
     ...convergenceSteps(run, { servers, managesServers: () => true, departures, checked }),
+    ...(bundles?.converging() ?? []),
   ];
 
   const removalsOf = async (whole: Server[], partly: Server[], reason: string): Promise<Removals> => {
@@ -118,6 +121,7 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
   ]);
   const removing = orderRemovals(run, removalSteps(run, removals), converging, pruned, absent);
   topologies?.orderRemovals(removing);
+  if (bundles) removing.push(...(await bundles.removingBefore(removing)), ...(prune ? await bundles.pruning() : []));
 
   const unpruned = async (): Promise<Step[]> => {
     if (prune || run.phase === 'check') return [];
@@ -127,7 +131,8 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
       departures: [],
       ...wholeServers(run, orphans, LEFT),
     }));
-    return removalSteps(run, left).flatMap(({ id, info }) => (info ? [{ id, info, run: () => held }] : []));
+    const steps = removalSteps(run, left).flatMap(({ id, info }) => (info ? [{ id, info, run: () => held }] : []));
+    return [...steps, ...((await bundles?.unpruned()) ?? [])];
   };
   const steps = [...(selectsAll(selectors) ? unusedAccountFailures(run, servers) : []), ...converging, ...removing];
   return {

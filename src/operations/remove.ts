@@ -7,6 +7,7 @@ import { serverStepId, type Server } from '../settings/infra.js';
 import { departuresOf, type Departure } from '../steps/membership/departures.js';
 import { removalSteps } from '../steps/removal.js';
 import type { Run } from '../steps/run.js';
+import { listedBundles } from './bundle-hook.js';
 import { observeProviders } from './converge.js';
 import { execute, type Confirm, type Report } from './execute.js';
 import {
@@ -45,6 +46,7 @@ export function leftInMaintenance(servers: Server[]): Step[] {
 
 /** Uninstalls everything in reverse order, and deletes the servers that the infra owns. */
 export async function destroy(run: Run, selectors: Selectors, confirm: Confirm, problems: Problems): Promise<Report> {
+  const bundles = await listedBundles(run, selectors, 'destroy', problems);
   const servers = await selectKnown(run, selectors, problems);
   refuseProtected(
     run,
@@ -57,6 +59,7 @@ export async function destroy(run: Run, selectors: Selectors, confirm: Confirm, 
     ...leftInMaintenance(servers),
     ...removalSteps(run, removals),
   ];
+  if (bundles) steps.push(...(await bundles.removingBefore(steps)));
   const accounts = selectsAll(selectors) ? [...run.infra.accounts.values()] : servers.map(({ account }) => account);
   await confirmVolumes(run, steps, accounts, confirm);
   const results = await execute(run, steps, confirm, servers);

@@ -4,6 +4,7 @@ import { referencesIn } from '../references/deferred.js';
 import { serverStepId } from '../settings/infra.js';
 import { serverReferences } from '../settings/variables.js';
 import type { Run } from '../steps/run.js';
+import { checkUnlistedBundles, listedBundles } from './bundle-hook.js';
 import { checkOffline } from './preflight.js';
 import { presentInstalls, presentServers, selectServers, type Selectors } from './select.js';
 
@@ -19,6 +20,8 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
   const installs = presentInstalls(servers);
   run.named = new Set(installs);
   const checked = await checkOffline(run, { servers, installs, thorough: true }, problems);
+  const bundles = await listedBundles(run, selectors, 'apply', problems);
+  await checkUnlistedBundles(run, selectors, problems);
   problems.throwIfAny();
 
   const unknown = new Map<string, string[]>();
@@ -28,6 +31,7 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
       .get(value)
       ?.push(step);
   for (const [{ id }, { vars }] of checked) for (const { path } of referencesIn(vars)) note(formatPath(path), id);
+  for (const [id, references] of bundles?.open ?? []) for (const { path } of references) note(formatPath(path), id);
   for (const server of servers) {
     const references = [...serverReferences(server), ...referencesIn(server.account.settings)];
     for (const { path } of references.filter((each) => each.path[0] === 'env'))

@@ -23,7 +23,7 @@ export function verdictOf({ status, action, info }: StepResult): string {
 }
 
 export function describeReport(report: Report, screen: Screen, elapsedMs: number): string[] {
-  const { steps, servers = [], keptVolumes = [], digest, phase } = report;
+  const { steps, servers = [], keptVolumes = [], digest } = report;
   const volumes = keptVolumes.map(({ name, hostname, sizeGb, id }) =>
     [name, hostname, `${sizeGb} GB`, id].map(oneLine),
   );
@@ -37,7 +37,7 @@ export function describeReport(report: Report, screen: Screen, elapsedMs: number
           'These are still paid for. --delete-volumes deletes them.',
         ]
       : [],
-    [summaryOf(report, elapsedMs), ...(phase === 'plan' ? [`Digest: ${digest}`] : [])],
+    [summaryOf(report, elapsedMs), ...(digest !== undefined ? [`Digest: ${digest}`] : [])],
   ];
   return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
 }

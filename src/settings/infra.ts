@@ -30,6 +30,8 @@ export interface Infra {
   warnings: string[];
   /** Only where the settings have some. Their servers and clusters are among the others. */
   topologies?: Topologies;
+  /** Its servers were moved to another provider, so nothing outside them may be touched. */
+  isRehearsal: boolean;
 }
 
 export interface AccountDeclaration {

@@ -6,6 +6,8 @@ import { Api } from '../../src/kubernetes/api.js';
 import { Client } from '../../src/kubernetes/client.js';
 import { BUILT_IN_KINDS } from '../../src/kubernetes/kinds.js';
 import { accessFrom, parseKubeconfig, readKubeconfig } from '../../src/kubernetes/kubeconfig.js';
+import { parseQuantity } from '../../src/kubernetes/quantity.js';
+import { faultOfSchedule, isTimeZone } from '../../src/kubernetes/schedule.js';
 import { startRelay } from '../support/relay.js';
 import { testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
@@ -112,6 +114,33 @@ echo "{\\"status\\": {\\"token\\": \\"$token\\"}}"`;
       code: 'kubernetes_conflict',
     });
     expect((await server.get('configmap', 'raced')).data).toEqual({ a: 'theirs' });
+  });
+
+  test('schedules, time zones and quantities are judged offline as the cluster judges them', async () => {
+    const api = open();
+    const identity = { apiVersion: 'batch/v1', kind: 'CronJob', name: 'judged', namespace: 'default' };
+    const accepts = ({ schedule = '@daily', timeZone = 'UTC', cpu = '1' }) => {
+      const pod = { restartPolicy: 'Never', containers: [{ name: 'a', image: 'a', resources: { limits: { cpu } } }] };
+      const spec = { schedule, timeZone, jobTemplate: { spec: { template: { spec: pod } } } };
+      const object = { apiVersion: 'batch/v1', kind: 'CronJob', metadata: { name: 'judged' }, spec };
+      return api.apply(identity, object, undefined, true).then(
+        () => true,
+        () => false,
+      );
+    };
+    const parts = '* ? 0 1 6 7 12 13 23 24 31 32 59 60 1-5 5-1 */2 */0 2/3 1-5/2 1,2 MON jan-mar sun L 1- a'.split(' ');
+    const inEachField = parts.flatMap((part) =>
+      [0, 1, 2, 3, 4].map((at) => Array(5).fill('*').with(at, part).join(' ')),
+    );
+    for (const schedule of [...inEachField, '@hourly', '@reboot', '@every 1h30m', '* * * *', 'TZ=UTC * * * * *']) {
+      expect(faultOfSchedule(schedule) === undefined, schedule).toBe(await accepts({ schedule }));
+    }
+    const zones =
+      'UTC CET PST Local Europe/Zurich europe/zurich Europe/ZURICH Etc/GMT+1 +01:00 America/Port-au-Prince Mars/Base';
+    for (const timeZone of zones.split(' ')) expect(isTimeZone(timeZone), timeZone).toBe(await accepts({ timeZone }));
+    for (const cpu of '1 0.5 .5 5. 250m 1k 1K 1Ki 1ki 1e3 1E3 1E 1Mi 1MB 1mi 1,5 +1 1u 0x1'.split(' ')) {
+      expect(parseQuantity(cpu) !== undefined, cpu).toBe(await accepts({ cpu }));
+    }
   });
 
   test('the plurals and scopes that are derived offline are those of the cluster', async () => {

@@ -6,6 +6,15 @@ import type { Values } from '../../render/values.js';
 import { list } from '../../text/words.js';
 import { withoutBookkeeping, type Change } from './converge.js';
 
+const HOLDS_SECRETS = 'provisioning/holds-secrets';
+
+/** Notes on the object that it holds a secret, since a later run may no longer know that value as one. */
+export function withSecretsNoted(object: Tree): Tree {
+  return merge(object, { metadata: { annotations: { [HOLDS_SECRETS]: 'true' } } });
+}
+
+const heldSecrets = (object: Tree): boolean => HOLDS_SECRETS in treeAt(object, 'metadata', 'annotations');
+
 /** Which fields an update changes, without their values. */
 export function changedFields({ action, before, after }: Change): string | undefined {
   if (action !== 'update' || !before) return undefined;
@@ -47,7 +56,10 @@ export async function diffOfChange({ before, after }: Change, values: Values): P
   };
   const [shownOld, shownNow] = isSecret
     ? [old && hidden(old, now, 'old'), hidden(now, old, 'new')]
-    : [old && values.secretsIn(now).length > 0 ? (withoutOldText(old, now) as Tree) : old, masked(now, values)];
+    : [
+        old && (heldSecrets(old) || values.secretsIn(now).length > 0) ? (withoutOldText(old, now) as Tree) : old,
+        masked(now, values),
+      ];
   const { diffOf } = await import('../../render/diff.js');
   const name = describe(identity);
   return diffOf(shownOld ? { [name]: toYaml(masked(shownOld, values)) } : {}, { [name]: toYaml(shownNow) });

@@ -3,11 +3,12 @@ import { hasCode, ProvisioningError } from '../../errors/error.js';
 import { Problems } from '../../errors/problems.js';
 import type { Outcome, StepContext } from '../../graph/step.js';
 import type { Api } from '../../kubernetes/api.js';
-import { describe, typeOf } from '../../kubernetes/object.js';
+import { describe, NAMESPACE, typeOf } from '../../kubernetes/object.js';
 import { turnsUntil } from '../../kubernetes/poll.js';
 import { formatPath, type Tree } from '../../load/tree.js';
 import { referencesIn, substitute, type Reference } from '../../references/deferred.js';
-import { factsFor } from '../../steps/outputs.js';
+import { targetOf } from '../../settings/target.js';
+import { factsFor, secretOutputsOf } from '../../steps/outputs.js';
 import type { Run } from '../../steps/run.js';
 import { build } from '../build.js';
 import { isFromInfra, timeoutOf, type Bundle, type Resource } from '../bundle.js';
@@ -16,7 +17,7 @@ import { findField } from '../members.js';
 import { configurationFor, withDigest } from '../rollout.js';
 import { outsideLookup } from '../use.js';
 import { Convergence, type Change } from './converge.js';
-import { changedFields, diffOfChange } from './differences.js';
+import { changedFields, diffOfChange, withSecretsNoted } from './differences.js';
 import type { Owner } from './ownership.js';
 
 /** What the resources of one bundle share during one run. */
@@ -70,10 +71,14 @@ export class ResourceStep {
     const sources = configurationFor(bundle, resource, object).map(
       (source) => seen.get(source)?.live ?? seen.get(source)?.wanted ?? {},
     );
-    const wanted = withDigest(object, sources);
+    const wanted = withDigest(this.takesSecrets() ? withSecretsNoted(object) : object, sources);
     if (run.phase === 'plan') return this.plan(api, convergence, wanted, unknown);
     const change = await convergence.apply(progress.owner, wanted, false);
-    seen.set(resource, { wanted, live: await convergence.awaitReady(change.after) });
+    seen.set(resource, {
+      wanted,
+      live: await convergence.awaitReady(change.after),
+      willChange: change.action !== 'none',
+    });
     return {
       action: change.action,
       status: change.action === 'none' ? 'unchanged' : 'changed',
@@ -81,9 +86,28 @@ export class ResourceStep {
     };
   }
 
+  /** Judged by the references, so that the answer does not depend on which secrets this run happens to know. */
+  private takesSecrets(): boolean {
+    const { run, bundle } = this.progress;
+    return referencesIn(this.resource.declared).some((reference) => {
+      const [root] = reference.path;
+      if (root === 'secrets' || root === 'inputs') return true;
+      if (root === 'resources') {
+        const found = findField(bundle.root, reference);
+        return found !== undefined && isSecretField(found.resource, found.field);
+      }
+      const target = targetOf(run.infra, reference);
+      if (target.kind === 'taskserv-output') return secretOutputsOf(target.install).includes(target.key);
+      return target.kind === 'cluster-output' && secretOutputsOf(target.cluster.members[0]).includes(target.key);
+    });
+  }
+
   private async observe(convergence: Convergence): Promise<Outcome> {
     const { run, seen } = this.progress;
-    const mayAppear = [...this.resource.needs].some((need) => seen.get(need)?.willChange !== false);
+    // What it needs may be what makes it, and may still be at that from an earlier run. A Namespace is soon done.
+    const mayAppear = [...this.resource.needs].some(
+      (need) => seen.get(need)?.willChange !== false || (run.phase === 'apply' && typeOf(need.identity) !== NAMESPACE),
+    );
     try {
       const found = await convergence.find(run.phase === 'apply' && mayAppear);
       seen.set(this.resource, {
@@ -126,7 +150,10 @@ export class ResourceStep {
   private planned(action: Outcome['action'], reason: string | undefined): Outcome {
     const { identity, object } = this.resource;
     // The object as loaded still has references in place of secrets. A Secret's own data is left out.
-    const basis = JSON.stringify([reason, typeOf(identity) === 'Secret' ? describe(identity) : object]);
+    const basis = JSON.stringify([
+      this.progress.run.values.secretsFingerprint(),
+      typeOf(identity) === 'Secret' ? describe(identity) : object,
+    ]);
     return { action, status: 'planned', reason, fingerprint: createHash('sha256').update(basis).digest('hex') };
   }
 
