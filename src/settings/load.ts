@@ -42,7 +42,7 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
     variableSchemas: new Map(),
     unset,
     warnings: [],
-    isRehearsal: provider !== undefined,
+    isRehearsal: options.provider !== undefined,
   };
   const { provider } = options;
   options.amend?.(infra.settings);
