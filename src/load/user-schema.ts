@@ -1,7 +1,7 @@
 import { messageOf, ProvisioningError, type Position } from '../errors/error.js';
 import { conform } from './conform.js';
 import type { Schema, Validator } from './schema.js';
-import { childOf, isTree, mapChildren } from './tree.js';
+import { childOf, entriesOf, isTree, mapChildren } from './tree.js';
 
 export type SchemaCompiler = (schema: unknown, subject: string, position: Position | undefined) => Validator;
 
@@ -43,5 +43,15 @@ function withTypedKeywords(schema: unknown): unknown {
     if (keyword === 'enum') return conform({ items: own }, value);
     if (keyword === 'properties') return mapChildren(value, withTypedKeywords);
     return keyword === 'items' || keyword === 'additionalProperties' ? withTypedKeywords(value) : value;
+  });
+}
+
+/** The parts of `value` that its schema marks `secret`, at any depth. */
+export function secretParts(schema: unknown, value: unknown): unknown[] {
+  if (childOf(schema, 'secret') === true) return [value];
+  if (!isTree(schema)) return [];
+  return entriesOf(value).flatMap(([key, part]) => {
+    const own = Array.isArray(value) ? schema.items : (childOf(schema.properties, key) ?? schema.additionalProperties);
+    return secretParts(own, part);
   });
 }

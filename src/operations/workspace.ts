@@ -3,6 +3,7 @@ import type { EventStream } from '../events/stream.js';
 import { Fleet } from '../hosts/fleet.js';
 import { Hosts, type ReachOptions } from '../hosts/hosts.js';
 import { childOf, formatPath } from '../load/tree.js';
+import { secretParts } from '../load/user-schema.js';
 import type { Operator } from '../operator.js';
 import { RenderedCopies } from '../render/keep.js';
 import { Renderer } from '../render/renderer.js';
@@ -66,7 +67,7 @@ function maskWrittenSecrets({ infra, values }: Workspace): void {
   }
   for (const install of infra.installs.values()) {
     for (const [name, { schema }] of (install.package && infra.variableSchemas.get(install.package)) ?? []) {
-      if (schema.secret) values.markSecret(childOf(variablesOf(install), name));
+      values.markSecret(secretParts(schema, childOf(variablesOf(install), name)));
     }
   }
 }

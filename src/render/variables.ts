@@ -3,6 +3,7 @@ import { suggest } from '../errors/suggest.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import { check } from '../load/check.js';
 import { childOf, isTree, originOf, positionOf, put, type Tree } from '../load/tree.js';
+import { secretParts } from '../load/user-schema.js';
 import { asText, Deferred, isSettled } from '../references/deferred.js';
 import type { Infra, Install } from '../settings/infra.js';
 import { variablesOf, withDefaults } from '../settings/variables.js';
@@ -35,7 +36,7 @@ export function resolveVariables(
   const resolved: Tree = {};
   for (const [name, value] of Object.entries(vars)) {
     const known = vars === written ? (problems.attempt(() => [values.resolve(value, facts)]) ?? [value])[0] : value;
-    if (schemas?.get(name)?.schema.secret) values.markSecret(known);
+    values.markSecret(secretParts(schemas?.get(name)?.schema, known));
     put(resolved, name, known, originOf(vars, name));
   }
   if (schemas) checkAgainstManifest(install, resolved, schemas, problems);
