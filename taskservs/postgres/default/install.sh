@@ -1,0 +1,103 @@
+#!/bin/sh
+# shellcheck source-path=SCRIPTDIR
+set -eu
+. ./shared/debian.sh
+. ./shared/listen.sh
+. ./lib/cluster.sh
+
+as_postgres() (
+  cd /
+  setpriv --reuid postgres --regid postgres --init-groups env HOME=/var/lib/postgresql "$@"
+)
+
+# Runs standard input on the server, at the port that it has now.
+sql() {
+  as_postgres "/usr/lib/postgresql/$MAJOR/bin/psql" --port "$(sed -n 4p "$DATA/postmaster.pid")" --dbname postgres \
+    --no-psqlrc --quiet --tuples-only --no-align --set ON_ERROR_STOP=1 --set VERBOSITY=terse
+}
+
+install_software() {
+  # Debian's own attempt at a cluster fails on a volume that holds one already.
+  echo 'create_main_cluster = false' | put_file - /etc/postgresql-common/createcluster.d/provisioning.conf
+  major=$(find_major)
+  # Data can be read only by the major version that wrote it.
+  apt_install "postgresql${major:+-$major}"
+}
+
+# The data has come on a volume, from a server whose /etc is gone.
+adopt_data() {
+  echo "Adopting the data in $DATA"
+  chown -R postgres:postgres "${DATA%/*}"
+  rm -f "$DATA/postmaster.pid"
+  printf '%s\n' "include_dir = 'conf.d'" "log_line_prefix = '%m [%p] %q%u@%d '" |
+    put_file - "$DATA/postgresql.conf" 644 postgres:postgres
+  echo 'local all all peer' | put_file - "$DATA/pg_hba.conf" 640 postgres:postgres
+  put_file /dev/null "$DATA/pg_ident.conf" 640 postgres:postgres
+  pg_createcluster "$MAJOR" main
+}
+
+configuration() {
+  echo "listen_addresses = '$(local_and "$address" | tr ' ' ,)'"
+  echo "port = $VAR_PORT"
+  cat settings.conf
+}
+
+check_configuration() {
+  put_file postgresql.conf "$ETC/provisioning.draft" 640 root:postgres >/dev/null
+  said=$(as_postgres "/usr/lib/postgresql/$MAJOR/bin/postgres" -D "$DATA" --config-file="$ETC/provisioning.draft" -C port 2>&1) &&
+    said=''
+  rm "$ETC/provisioning.draft"
+  [ -z "$said" ] || fail "PostgreSQL refuses these settings. Nothing was changed.
+$said"
+}
+
+# Its unit counts as started before the server has recovered, and also where that fails.
+wait_for_server() {
+  until echo 'SELECT 1' | sql >/dev/null 2>&1; do
+    if ! as_postgres "/usr/lib/postgresql/$MAJOR/bin/pg_ctl" status -D "$DATA" >/dev/null; then
+      fail "PostgreSQL does not start:
+$(tail -n 10 "/var/log/postgresql/postgresql-$MAJOR-main.log")"
+    fi
+    sleep 1
+  done
+}
+
+require_debian
+address=$(listen_address "$VAR_LISTEN")
+require_address "$address"
+install_software
+locate_cluster
+
+if [ ! -e "$DATA/PG_VERSION" ]; then
+  [ ! -e "$ETC/postgresql.conf" ] ||
+    fail "$ETC is there, but $DATA holds no data. Mount its volume, or remove $ETC to start with an empty server."
+  pg_createcluster "$MAJOR" main -- --data-checksums
+elif [ ! -e "$ETC/postgresql.conf" ]; then
+  adopt_data
+fi
+
+configuration >postgresql.conf
+check_configuration
+put_file postgresql.conf "$ETC/conf.d/provisioning.conf" 640 root:postgres
+start_after_network "$UNIT"
+ensure_service "$UNIT" reload "$ETC/conf.d/provisioning.conf"
+systemctl enable --quiet --now postgresql
+wait_for_server
+
+# The server knows which parameters a reload cannot change.
+pending=$(echo 'SELECT count(*) FROM pg_file_settings WHERE error IS NOT NULL' | sql)
+if [ "$pending" != 0 ]; then
+  echo "Running systemctl restart $UNIT"
+  systemctl restart "$UNIT" || true
+  wait_for_server
+fi
+
+sql <sql/access.sql >pg_hba.conf
+sql <sql/objects.sql >/dev/null
+put_file pg_hba.conf "$ETC/pg_hba.conf" 640 postgres:postgres
+# A reload ends no session.
+systemctl reload "$UNIT"
+
+output host "$(client_address "$address")"
+output port "$VAR_PORT"
+output software_version "$(package_version "postgresql-$MAJOR")"

@@ -1,0 +1,18 @@
+#!/bin/sh
+# shellcheck source-path=SCRIPTDIR
+set -eu
+. ./shared/debian.sh
+. ./lib/cluster.sh
+
+locate_cluster
+if [ -n "$MAJOR" ]; then
+  remove_service "$UNIT"
+  rm -f "$ETC/conf.d/provisioning.conf"
+  apt_remove postgresql "postgresql-$MAJOR"
+  if [ "$VAR_DELETE_DATA" = true ]; then
+    rm -rf "$ETC"
+    # The folder itself may be a mount point.
+    [ ! -d "$DATA" ] || find "$DATA" -mindepth 1 -delete
+  fi
+fi
+rm -f /etc/postgresql-common/createcluster.d/provisioning.conf

@@ -1,0 +1,87 @@
+version: 1.0.0
+description: A PostgreSQL server, with its roles, databases and who may connect
+privileged: true
+after: [os, storage, firewall]
+include: [shared/debian.sh, shared/listen.sh]
+vars:
+  password:
+    description: For the superuser `postgres`. Without one, it can log in only on the server itself
+    type: string
+    secret: true
+    default: ''
+  listen:
+    description: private, public, loopback, all, or an IP address
+    type: string
+    pattern: ^(private|public|loopback|all|\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)$
+    patternErrorMessage: private, public, loopback, all, or an IP address
+    default: private
+  port: { description: Where it listens, type: integer, minimum: 1024, maximum: 65535, default: 5432 }
+  roles:
+    description: The roles that can log in, by name
+    type: object
+    propertyNames:
+      pattern: ^(?!pg_|(postgres|public|none)$)[A-Za-z_][A-Za-z0-9_-]{0,62}$
+      patternErrorMessage: up to 63 letters, digits, dashes or underscores, and not a name that PostgreSQL has taken
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [password]
+      properties:
+        password: { type: string, minLength: 1, secret: true }
+        superuser: { type: boolean }
+        createdb: { type: boolean }
+        createrole: { type: boolean }
+        replication: { type: boolean }
+    default: {}
+  databases:
+    description: The databases, by name
+    type: object
+    propertyNames: &name
+      type: string
+      pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,62}$
+      patternErrorMessage: up to 63 letters, digits, dashes or underscores
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [owner]
+      properties:
+        owner: *name
+    default: {}
+  allow:
+    description: Who may connect over the network, always with a password
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      required: [from]
+      properties:
+        from:
+          type: string
+          pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+          patternErrorMessage: an IP address or a range, such as 10.0.0.0/24
+        database: *name
+        role: *name
+    default: [{ from: 10.0.0.0/8 }, { from: 172.16.0.0/12 }, { from: 192.168.0.0/16 }, { from: 'fc00::/7' }]
+  settings:
+    description: More parameters for postgresql.conf
+    type: object
+    propertyNames:
+      pattern: ^(?!(include(_dir|_if_exists)?|(config|hba|external_pid)_file|data_directory|listen_addresses|port|unix_socket_directories)$)[a-z_][a-z0-9_.]*$
+      patternErrorMessage: a parameter in small letters, and not one that this taskserv sets itself
+    additionalProperties:
+      type: string
+      pattern: ^[^\r\n]*$
+      patternErrorMessage: one line of text
+    default: {}
+  delete_data:
+    description: True makes an uninstall delete all databases
+    type: boolean
+    default: false
+outputs:
+  host: { description: The address for clients }
+  port: { description: The port for clients }
+  software_version: { description: The version of PostgreSQL }
+health:
+  - command: pg_isready --host 127.0.0.1 --port "$VAR_PORT"
+services:
+  postgres: { unit: postgresql, port: '${{ vars.port }}' }

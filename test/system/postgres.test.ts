@@ -1,0 +1,101 @@
+import { expect, test } from 'vitest';
+import { labNeeds, until } from '../support/lab/index.js';
+import { rehearsal } from '../support/lab/rehearsal.js';
+import { describeWith } from '../support/programs.js';
+
+const PASSWORD = `it's "x" \\ $(id) :'roles' é`;
+const shop = { roles: { shop: { password: '${{ env.PASSWORD }}' } }, databases: { 'shop-1': { owner: 'shop' } } };
+const servers = (vars, more) => [
+  {
+    hostname: 'db',
+    network_private_ip: '10.0.0.11',
+    storages: [{ name: 'data', size_gb: 1, mount_path: '/var/lib/postgresql' }],
+    taskservs: [{ name: 'postgres', vars: { ...shop, ...vars }, ...more }, 'storage'],
+  },
+  {
+    hostname: 'app',
+    network_private_ip: '10.0.0.12',
+    taskservs: [{ name: 'os', vars: { packages: ['postgresql-client'] } }],
+  },
+];
+
+describeWith(labNeeds, 'the postgres taskserv', () => {
+  const infra = rehearsal();
+  infra.env.PASSWORD = PASSWORD;
+
+  async function psql(query, { user = 'shop', password = PASSWORD, database = 'shop-1', port = 5432 } = {}) {
+    const script = `LC_ALL=C PGPASSWORD=$(cat) psql -qAtw -h 10.0.0.11 -p ${port} -U ${user} -c "${query}" ${database}`;
+    return (await infra.attempt('app', script, { input: password })).all;
+  }
+  const startTime = () => psql('SELECT pg_postmaster_start_time()');
+
+  test('a client on another server logs in with the secret, and with no other', async () => {
+    await infra.apply(servers({}));
+    expect(await psql('CREATE TABLE t AS SELECT 42 AS n; TABLE t')).toBe('42');
+    expect(await psql('TABLE t', { password: 'wrong' })).toContain('password authentication failed');
+    expect(await psql('SELECT 1', { user: 'postgres', password: 'postgres' })).toContain('authentication failed');
+    expect(await psql('CREATE DATABASE other')).toContain('permission denied');
+    expect(await infra.sh('db', `ss -Hltn sport 5432 | awk '{ print $4 }' | sort`)).toBe(
+      '10.0.0.11:5432\n127.0.0.1:5432',
+    );
+  });
+
+  test('refuses mistakes, and changes roles, access and settings, all without a restart', async () => {
+    const started = await startTime();
+    expect(await infra.refusal(servers({ settings: { work_mem: 'much' } }))).toContain(
+      'PostgreSQL refuses these settings',
+    );
+    expect(await infra.refusal(servers({ allow: [{ from: '10.0.0.0/40' }] }))).toContain('10.0.0.0/40');
+    expect(await infra.refusal(servers({ databases: { x: { owner: 'nobody' } } }))).toContain(
+      '"nobody" does not exist',
+    );
+
+    infra.declare(
+      servers({
+        password: 'root-secret',
+        roles: { ...shop.roles, report: { password: 'report-secret', createdb: true } },
+        allow: [{ from: '10.0.0.12', database: 'shop-1' }],
+        settings: { work_mem: '9MB', log_statement: 'all' },
+      }),
+    );
+    const shown = [await infra.succeed(['plan', '--diff']), await infra.succeed(['apply', '--debug'])];
+    const log = await infra.sh('db', 'cat /var/log/postgresql/*.log');
+    expect([log, ...shown.map(({ all }) => all)].join()).not.toMatch(/root-secret|report-secret|\$\(id\)/);
+    expect(await psql('SHOW work_mem', { user: 'postgres', password: 'root-secret' })).toBe('9MB');
+    const own = 'SELECT rolcreatedb FROM pg_roles WHERE rolname = user';
+    expect(await psql(own, { user: 'report', password: 'report-secret' })).toBe('t');
+    expect(await psql('SELECT 1', { database: 'postgres' })).toContain('no pg_hba.conf entry');
+    expect(await startTime()).toBe(started);
+  });
+
+  test('restarts for a new port, shuts out a role that left, and survives a power cut', async () => {
+    await infra.apply(servers({ port: 5544 }));
+    expect(await psql('SELECT 1', { port: 5544, user: 'report', password: 'report-secret' })).toContain(
+      'failed for user',
+    );
+    await infra.powerCycle('db');
+    await until('the table', async () => (await psql('TABLE t', { port: 5544 })) === '42');
+  });
+
+  test('a new server takes over the data on the volume', async () => {
+    infra.declare(servers({}));
+    await infra.succeed(['server', 'replace', 'db', '--yes']);
+    await infra.succeed(['apply']);
+    expect(await psql('TABLE t')).toBe('42');
+    await infra.expectSettled();
+  });
+
+  test('uninstalling keeps the data unless told otherwise', async () => {
+    await infra.apply(servers({}, { state: 'absent' }));
+    expect(await psql('TABLE t')).toContain('Connection refused');
+    await infra.apply(servers({ delete_data: true }));
+    expect(await psql('TABLE t')).toBe('42');
+    await infra.apply(servers({ delete_data: true }, { state: 'absent' }));
+    expect(await infra.sh('db', 'find /var/lib/postgresql -type f')).toBe('');
+  });
+
+  test('a second apply changes nothing, and destroy leaves nothing', async () => {
+    await infra.expectSettled();
+    await infra.expectCleanDestroy();
+  });
+});
