@@ -90,6 +90,7 @@ export function failureOf(task: Task, { script: key, status }: NonNullable<Journ
   const fail = (code: string, what: string, hint?: string): ScriptFailure =>
     new ScriptFailure(code, `${label} ${what}`, undefined, hint);
   if (status === 'cancelled') return fail('script_stopped', 'was stopped from outside', UNDECLARED_REBOOT);
+  if (status === 'shutdown') return fail('script_stopped', 'left the server shutting down', UNDECLARED_REBOOT);
   if (check)
     return fail('unhealthy', status === 'timeout' ? `did not pass within ${formatDuration(check.timeoutMs)}` : 'fails');
   if (status === 'timeout')

@@ -28,7 +28,7 @@ export interface Journal {
   attempt: string;
   state: 'started' | 'done';
   running?: string | null;
-  /** `status` is an exit status, `timeout`, `cancelled` or `overflow`. */
+  /** `status` is an exit status, `timeout`, `cancelled`, `shutdown` or `overflow`. */
   failed?: { script: string; status: string } | null;
   /** The boot during which a script asked for a reboot. */
   reboot?: string | null;

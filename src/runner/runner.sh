@@ -358,6 +358,13 @@ p_fail() {
   p_note "{\"running\":null,\"failed\":{\"script\":\"$1\",\"status\":\"$p_status\"}}" && p_end stopped
 }
 
+# `reboot` returns at once, so a script that ends with it exits with 0. The shutdown may also end the asking.
+p_going_down() {
+  [ -d /run/systemd/system ] || return 1
+  p_line=$(systemctl is-system-running 2>/dev/null)
+  [ "$?" -gt 128 ] || [ "$p_line" = stopping ]
+}
+
 # KEY SECONDS SOURCE PROGRAM...
 p_script() {
   p_key=$1
@@ -370,6 +377,7 @@ p_script() {
     true >"$p_dir/outputs"
     p_status=overflow
   fi
+  if [ "$p_status" = 0 ] && [ ! -e "$p_dir/reboot" ] && p_going_down; then p_status=shutdown; fi
   if [ "$p_status" != 0 ]; then
     p_fail "$p_key"
   elif [ -e "$p_dir/reboot" ]; then
