@@ -1,0 +1,82 @@
+#!/bin/sh
+set -eu
+. ./shared/debian.sh
+. ./shared/login.sh
+
+RULES=/etc/provisioning-firewall.nft
+
+# The port of this connection, and those that sshd has now or after its next start.
+ssh_ports() {
+  {
+    login_port
+    sshd -T 2>/dev/null | awk '$1 == "port" || $1 == "listenaddress" { sub(/.*:/, "", $2); print $2 }'
+    if systemctl is-active --quiet ssh.socket; then
+      systemctl show --property Listen --value ssh.socket | sed -En 's/^(.*:)?([0-9]+) \(Stream\)$/\2/p'
+    fi
+  } | sort -un | paste -sd,
+}
+
+# A table of its own, replaced in one transaction, leaves the rules of Docker and Kubernetes alone.
+ruleset() {
+  cat <<END
+table inet provisioning
+delete table inet provisioning
+table inet provisioning {
+  chain input {
+    type filter hook input priority filter; policy drop;
+    ct state established,related accept
+    iif lo accept
+    icmp type echo-request accept
+    icmpv6 type { echo-request, mld-listener-query, nd-router-advert, nd-neighbor-solicit, nd-neighbor-advert } accept
+    meta nfproto ipv4 udp sport 67 udp dport 68 accept
+    ip6 saddr fe80::/10 udp dport 546 accept
+END
+  awk -v ports="$1" '
+    function accept(range, what) {
+      print "    " (range == "anywhere" ? "" : (range ~ /:/ ? "ip6" : "ip") " saddr " range " ") what "accept"
+    }
+    $1 == "ssh" { accept($2, "tcp dport { " ports " } "); limited = 1 }
+    $1 == "server" && $2 ~ /^[0-9.]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f:.]+$/ { accept($2, "") }
+    $1 == "allow" && $3 == "" { accept($2, "") }
+    $1 == "allow" && $3 == "icmp" { accept($2, "meta l4proto { icmp, icmpv6 } ") }
+    $1 == "allow" && $3 ~ /tcp|udp/ { accept($2, $4 == "" ? "meta l4proto " $3 " " : $3 " dport " $4 " ") }
+    END { if (!limited) accept("anywhere", "tcp dport { " ports " } ") }' wanted
+  printf '  }\n}\n'
+}
+
+# in_range ADDRESS RANGE. nft does the arithmetic, in a table that has no chain and so filters nothing.
+in_range() (
+  case $1 in *:*) family=ipv6_addr ;; *) family=ipv4_addr ;; esac
+  table='inet provisioning_check'
+  trap 'nft "table $table; delete table $table"' EXIT
+  nft "table $table; delete table $table; table $table { set s { type $family; flags interval; elements = { $2 }; }; }" &&
+    nft "get element $table s { $1 }"
+) >/dev/null 2>&1
+
+refuse_lockout() {
+  ranges=$(sed -n 's/^ssh //p' wanted)
+  [ -n "$ranges" ] || return 0
+  client=$(login_address)
+  [ -n "$client" ] || fail 'It cannot be told where this run comes from, so ssh_from is not applied. That needs sshd to log logins.'
+  for range in $ranges; do
+    ! in_range "$client" "$range" || return 0
+  done
+  fail "This run comes from $client, which ssh_from would lock out. Nothing was changed."
+}
+
+require_debian
+apt_install nftables
+
+ports=$(ssh_ports)
+[ -n "$ports" ] || fail 'The port of SSH cannot be found, so the firewall is not set up'
+ruleset "$ports" >rules.nft
+nft --check --file rules.nft || fail 'nftables refuses these rules. Nothing was changed.'
+refuse_lockout
+
+put_file rules.nft "$RULES"
+put_file provisioning-firewall.service /etc/systemd/system/provisioning-firewall.service
+ensure_service provisioning-firewall reload "$RULES"
+# Something else may have flushed the table since.
+nft list table inet provisioning >/dev/null 2>&1 || systemctl reload provisioning-firewall
+
+output software_version "$(package_version nftables)"

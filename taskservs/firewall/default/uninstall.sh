@@ -1,0 +1,7 @@
+#!/bin/sh
+set -eu
+. ./shared/debian.sh
+
+remove_service provisioning-firewall
+rm -f /etc/systemd/system/provisioning-firewall.service /etc/provisioning-firewall.nft
+systemctl daemon-reload
