@@ -4,8 +4,6 @@ import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
-execFileSync(process.execPath, ['scripts/build.js'], { stdio: 'inherit' });
-
 const launcher = resolve('bin/provisioning.js');
 const infra = mkdtempSync(join(tmpdir(), 'provisioning-demo-'));
 cpSync('examples/demo', infra, { recursive: true });

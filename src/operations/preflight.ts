@@ -38,9 +38,9 @@ export async function checkOffline(
 
   const checked = new Map<Install, Rendering>();
   for (const install of installs.filter(({ server }) => lenient || !server.maintenance)) {
-    const hasOwn = (thorough === true || !install.package) && isFolder(ownFolderOf(infra, install));
-    const usual: InstallMode =
-      hasOwn && !install.package?.profiles.includes(install.profile) ? 'server' : hasOwn ? 'library-server' : 'library';
+    const inLibrary = install.package?.profiles.includes(install.profile) ?? false;
+    const hasOwn = (thorough === true || !inLibrary) && isFolder(ownFolderOf(infra, install));
+    const usual: InstallMode = !hasOwn ? 'library' : inLibrary ? 'library-server' : 'server';
     const isReported = !install.package && !isFolder(`${infra.folder}/${install.kind}s/${install.name}`);
     const rendering = isReported
       ? undefined
