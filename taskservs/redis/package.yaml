@@ -1,0 +1,46 @@
+version: 1.0.0
+description: A Redis server that asks for a password and keeps its data on disk
+privileged: true
+after: [os, storage, firewall]
+include: [shared/debian.sh, shared/block.sh, shared/listen.sh]
+vars:
+  password:
+    description: What clients log in with, usually from a reference to a secret
+    type: string
+    minLength: 1
+    secret: true
+  listen:
+    description: private, public, loopback, all, or an IP address
+    type: string
+    pattern: ^(private|public|loopback|all|\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)$
+    patternErrorMessage: private, public, loopback, all, or an IP address
+    default: private
+  port: { description: Where it listens, type: integer, minimum: 1024, maximum: 65535, default: 6379 }
+  settings:
+    description: More lines for redis.conf, as directive → arguments
+    type: object
+    propertyNames:
+      pattern: ^(?!(appendonly|appendfilename|appenddirname|bind|daemonize|dir|port|requirepass|supervised)$)[a-z][a-z0-9-]*$
+      patternErrorMessage: a Redis directive, and not one that this taskserv sets itself
+    additionalProperties:
+      type: string
+      pattern: ^[^\r\n]+$
+      patternErrorMessage: one line of text
+    default: {}
+  delete_data:
+    description: True makes an uninstall delete the data
+    type: boolean
+    default: false
+outputs:
+  host: { description: The address for clients }
+  port: { description: The port for clients }
+  software_version: { description: The version of Redis }
+health:
+  - command: |
+      # Redis answers
+      said=$(REDISCLI_AUTH=$VAR_PASSWORD timeout 5 redis-cli -p "$VAR_PORT" ping)
+      echo "$said"
+      [ "$said" = PONG ]
+    timeout: 5m
+services:
+  redis: { unit: redis-server, port: '${{ vars.port }}' }
