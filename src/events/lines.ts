@@ -5,7 +5,7 @@ const KEPT_LINES = 10;
 const LONGEST_LINE = 4096;
 
 /** A progress bar redraws its line with carriage returns; only the last drawing counts. */
-const lastDrawing = (line: string): string => line.replace(/\r+$/, '').replace(/^.*\r/s, '');
+const lastDrawing = (line: string): string => line.split('\r').findLast((drawing) => drawing !== '') ?? '';
 
 /** The end of a stream of any length. */
 export class LastLines {

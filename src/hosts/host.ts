@@ -29,6 +29,8 @@ export interface Need {
   /** Waits for the server until its deadline. Otherwise the last failure to reach it stands. */
   patient?: boolean;
   progress?(message: string): void;
+  /** Called now and then while a script of an earlier connection is waited for. */
+  whileReattached?: (session: Session) => Promise<void>;
 }
 
 /** A server across connections: it waits until the server is ready, reconnects, and takes the lock. */
@@ -174,7 +176,7 @@ export class Host implements Tenant {
       this.reattached.add(place);
       need.progress?.(`reattached to ${place.replace('.', ' ')}, which is still running`);
     }
-    await session.awaitWorkers(signal);
+    await session.awaitWorkers(signal, need.whileReattached);
   }
 }
 

@@ -1,4 +1,5 @@
 import { hostname as ownHostname } from 'node:os';
+import { refusal } from '../errors/problems.js';
 import type { Operator } from '../operator.js';
 import type { Values } from '../render/values.js';
 import type { Elevation } from '../runner/elevate.js';
@@ -6,7 +7,7 @@ import { randomId } from '../runner/place.js';
 import { Session, type Lease } from '../runner/session.js';
 import type { Infra, Server } from '../settings/infra.js';
 import type { Connection, Dialer } from '../ssh/types.js';
-import { durationOr } from '../text/duration.js';
+import { parseDuration } from '../text/duration.js';
 import { oneLine } from '../text/printable.js';
 import type { Fleet } from './fleet.js';
 import { Host } from './host.js';
@@ -29,7 +30,7 @@ export class Hosts {
   private readonly lease: Lease = {
     runId: randomId(),
     holder: describeThisRun(),
-    milliseconds: Math.max(1000, durationOr(process.env.PROVISIONING_LEASE, DEFAULT_LEASE_MS)),
+    milliseconds: leaseMilliseconds(),
   };
   private readonly closers: (() => void)[] = [];
   private loading: Promise<Dialer> | undefined;
@@ -158,6 +159,15 @@ export class Hosts {
     };
     return { program, password };
   }
+}
+
+function leaseMilliseconds(): number {
+  const written = process.env.PROVISIONING_LEASE;
+  const milliseconds = written ? parseDuration(written) : DEFAULT_LEASE_MS;
+  if (milliseconds !== undefined && milliseconds >= 1000) return milliseconds;
+  throw refusal('invalid_value', `PROVISIONING_LEASE is "${written}", which is not a duration of 1s or more`, {
+    hint: 'Write it like 30s or 2m.',
+  });
 }
 
 function describeThisRun(): string {

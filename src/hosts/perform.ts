@@ -2,13 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError } from '../errors/error.js';
 import type { StepContext } from '../graph/step.js';
 import { Cursor } from '../runner/download.js';
-import { pathIn } from '../runner/place.js';
+import { isJobPlace, pathIn } from '../runner/place.js';
 import { Ticket, type Job, type JobEnd } from '../runner/queue.js';
 import type { Journal, Script, Stored } from '../runner/record.js';
 import type { Session } from '../runner/session.js';
-import { deliver, fitsOneRequest, requireWritten } from '../runner/staging.js';
+import { deliver, diskFullIn, fitsOneRequest, requireWritten } from '../runner/staging.js';
 import { quote } from '../text/shell.js';
-import type { Host } from './host.js';
+import type { Host, Need } from './host.js';
 import {
   checkCalls,
   failureOf,
@@ -70,7 +70,14 @@ class Performer {
 
   async run(): Promise<Stored<Journal>> {
     const { host, watcher, lane } = this.performance;
-    const need = { lock: this.task.locked, patient: true, progress: (message: string) => watcher.progress(message) };
+    const need: Need = {
+      lock: this.task.locked,
+      patient: true,
+      progress: (message) => watcher.progress(message),
+      whileReattached: async (session) => {
+        if (this.isOnServer(session) && !this.task.maskOutputs) await this.log.drain(session.channel, watcher.signal);
+      },
+    };
     for (;;) {
       const next = await host
         .use(need, (session) => this.advance(session))
@@ -84,6 +91,10 @@ class Performer {
       if (next === 'catch-up') await lane?.caughtUp();
       else if (next !== 'again') await this.reboot(next.reboot);
     }
+  }
+
+  private isOnServer(session: Session): boolean {
+    return session.stored(this.task.place)?.record.attempt === this.task.journal.attempt;
   }
 
   private async advance(session: Session): Promise<Next> {
@@ -103,14 +114,18 @@ class Performer {
       const message = `${labelOf(task, record.running)} ended without an exit status: the server rebooted, or it was killed`;
       throw new ProvisioningError('script_vanished', message, { hint: UNDECLARED_REBOOT });
     }
-    if (record.failed) await this.beforeRetry(record.failed);
+    if (record.failed) await this.beforeRetry(session, record.failed);
     if (record.reboot === session.boot && this.rebooted !== session.boot) return { reboot: session.boot };
     const scripts = this.remaining(record);
     if (scripts.length === 0 && !this.hasPaused) {
       await task.afterScripts?.(session, stored);
       this.hasPaused = true;
     }
-    return this.submit(session, { calls: ['p_resume', `p_note '{"failed":null}'`, ...this.rest(scripts)] }, stored);
+    return this.submit(
+      session,
+      { calls: ['p_resume', `p_note '{"failed":null,"reboot":null}'`, ...this.rest(scripts)] },
+      stored,
+    );
   }
 
   private async begin(session: Session): Promise<Next> {
@@ -158,7 +173,7 @@ class Performer {
       }, pause);
     };
     const onRun = (key: string): void => {
-      this.setbacks = 0;
+      [this.setbacks, this.rebooted] = [0, undefined];
       watcher.progress(`running ${labelOf(task, key)}`);
       if (!poll && !task.maskOutputs) follow(LOG_POLL_MS[0] * 2);
     };
@@ -185,19 +200,27 @@ class Performer {
       return done;
     }
     if (end.outcome === 'unwritable') {
-      await this.log.drain(session.channel);
-      requireWritten(await session.channel.request('p_space'));
+      const [space] = await Promise.all([session.channel.request('p_space'), session.observe()]);
+      if (this.isOnServer(session)) {
+        task.maskOutputs?.(session.stored(task.place)?.outputs ?? '');
+        await this.log.drain(session.channel);
+      }
+      requireWritten(space);
     }
     if (++this.setbacks > MOST_SETBACKS)
       throw new ProvisioningError('runner_failed', 'the runner keeps stopping before its work');
     // A renewal first, in case it was a lease that had just run out which stopped the worker.
     await Promise.all([task.locked && session.change('true'), session.observe()]);
     // Also after an interruption, the rest of its log is worth having.
-    return session.stored(task.place)?.record.attempt === task.journal.attempt ? this.advance(session) : 'again';
+    return this.isOnServer(session) ? this.advance(session) : 'again';
   }
 
-  private async beforeRetry(failed: NonNullable<Journal['failed']>): Promise<void> {
+  private async beforeRetry(session: Session, failed: NonNullable<Journal['failed']>): Promise<void> {
     const failure = failureOf(this.task, failed);
+    // A script that has filled the disk cannot even log that.
+    const mayBeFull = failure.code === 'script_failed' && !isJobPlace(this.task.place);
+    const full = mayBeFull && diskFullIn(await session.channel.request('p_space'));
+    if (full) throw full.with({ message: `${failure.message}, and ${full.message}` });
     if (!hasCode(failure, 'script_failed', 'script_timeout') || this.retriesLeft-- <= 0) throw failure;
     const { watcher } = this.performance;
     const retry = (this.task.retries ?? 0) - this.retriesLeft;

@@ -60,9 +60,14 @@ export function checkCalls({ checks = [], checkSource = 'library', awaitsHealth 
   });
 }
 
-export function jobOpening({ place, home, exports = '' }: Task): string {
-  return `${pathIn(place)} ${pathIn(home.place, home.folder)} ${quote(exports)}`;
+export function jobOpening({ place, home, files, exports = '' }: Task): string {
+  // A pipe costs several processes, so it is for packages that may need one.
+  const isPiped = files?.some(({ file }) => Buffer.isBuffer(file.content) && namesOwnOutput(file.content)) ?? true;
+  return `${pathIn(place)} ${pathIn(home.place, home.folder)} ${quote(exports)} '${isPiped ? 'piped' : ''}'`;
 }
+
+const OWN_OUTPUT = ['/dev/stdout', '/dev/stderr', '/fd/1', '/fd/2'];
+const namesOwnOutput = (content: Buffer): boolean => OWN_OUTPUT.some((path) => content.includes(path));
 
 /** How a script or check is named to the user. */
 export function labelOf(task: Task, key: string): string {

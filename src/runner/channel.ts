@@ -22,6 +22,9 @@ interface Pending {
   reject(error: Error): void;
 }
 
+/** The status with which the runner says that another run has the lock. */
+export const LOCK_HELD = 4;
+
 let runnerText: string | undefined;
 
 function runner(): string {
@@ -31,6 +34,18 @@ function runner(): string {
 
 export const connectionLost = (detail = ''): ProvisioningError =>
   new ProvisioningError('connection_lost', `the connection was lost${detail && `: ${detail}`}`, { transient: true });
+
+/** SIGHUP, SIGKILL and SIGTERM, as a shutdown sends them. */
+const KILLED = [129, 137, 143];
+
+/** For a login that ended before it ran a command: a forced one, a `nologin` shell, an expired password. */
+export function noShell(status: number, printed: string): ProvisioningError {
+  if (KILLED.includes(status)) return connectionLost();
+  const said = printed.trim().split('\n').at(-1) || `it exited with ${status}`;
+  return new ProvisioningError('ssh_login_refused', `the login gave no shell: ${said}`, {
+    hint: 'Check ssh.user, and that the account may run commands.',
+  });
+}
 
 /** Requests to the runner, and its replies and events, over one SSH channel on which a `sh` waits. */
 export class RunnerChannel {
@@ -43,6 +58,7 @@ export class RunnerChannel {
   private readonly pending: Pending[] = [];
   private outgoing = '';
   private lastWords = '';
+  private hasAnswered = false;
   /** While raw bytes are sent, other requests wait for this. */
   private upload: Promise<unknown> | undefined;
   private onSend: (() => void) | undefined;
@@ -50,10 +66,9 @@ export class RunnerChannel {
   constructor(private readonly channel: Channel) {
     const nonce = randomBytes(12).toString('hex');
     const replies = new FrameReader(nonce, this.onData.bind(this), this.onReply.bind(this));
-    const events = new FrameReader(
-      nonce,
-      (bytes) => (this.lastWords = (this.lastWords + bytes.toString()).slice(-300)),
-      (words) => (words === 'send' ? this.onSend?.() : this.onEvent(words.split(' '))),
+    const overhear = (bytes: Buffer): unknown => (this.lastWords = (this.lastWords + bytes.toString()).slice(-300));
+    const events = new FrameReader(nonce, overhear, (words) =>
+      words === 'send' ? this.onSend?.() : this.onEvent(words.split(' ')),
     );
     channel.stdout.on('data', (chunk: Buffer) => (this.heard++, replies.add(chunk)));
     channel.stderr.on('data', (chunk: Buffer) => (this.heard++, events.add(chunk)));
@@ -62,7 +77,7 @@ export class RunnerChannel {
     void channel.exitStatus.then((status) => this.fail(this.explainEnd(status)));
     this.outgoing = `p_nonce=${nonce} p_output_limit=${LIMITS.outputBytes}\n${runner()}`;
     // Its reply takes whatever the login shell's start-up files printed.
-    this.send('', () => undefined).catch(() => undefined);
+    this.send('', overhear).catch(() => undefined);
   }
 
   get isOpen(): boolean {
@@ -75,10 +90,28 @@ export class RunnerChannel {
     return this.send(`{ ${command}\n} </dev/null 2>&1; `, sink);
   }
 
-  /** Appends `length` raw bytes to a file. */
-  async append(path: string, length: number, chunks: () => AsyncIterable<Buffer> | Buffer[]): Promise<Reply> {
+  /** Runs only if the lock is still ours: a request may arrive long after its connection was given up. */
+  async requestLocked(command: string): Promise<Reply> {
+    const reply = await this.request(`p_renew && { ${command}\n}`);
+    if (reply.status === LOCK_HELD) throw this.loseLease();
+    return reply;
+  }
+
+  loseLease(): ProvisioningError {
+    const error = connectionLost('the lock ran out, and another run took it');
+    this.fail(error);
+    return error;
+  }
+
+  /** Appends `length` raw bytes to a file. A failure removes `folder`, and ends the channel. */
+  async append(
+    path: string,
+    folder: string,
+    length: number,
+    chunks: () => AsyncIterable<Buffer> | Buffer[],
+  ): Promise<Reply> {
     while (this.upload) await this.upload;
-    const reply = this.send(`p_receive ${path} ${length} 2>&1; `);
+    const reply = this.send(`p_receive ${path} ${length} ${folder} 2>&1; `);
     // The shell reads ahead, so nothing may be on its way when it starts or stops taking raw bytes.
     this.upload = reply.catch(() => undefined).then(() => (this.upload = undefined));
     await Promise.race([new Promise<void>((resolve) => (this.onSend = resolve)), reply]);
@@ -92,6 +125,7 @@ export class RunnerChannel {
       this.fail(connectionLost());
       throw error;
     }
+    if ((await reply).status !== 0) this.fail(connectionLost());
     return reply;
   }
 
@@ -130,11 +164,13 @@ export class RunnerChannel {
 
   private onReply(status: string): void {
     const request = this.pending.shift();
+    if (!this.hasAnswered) [this.hasAnswered, this.lastWords] = [true, ''];
     request?.resolve({ status: Number(status), bytes: Buffer.concat(request.chunks) });
   }
 
   private explainEnd(status: number | undefined): ProvisioningError {
     if (status === undefined) return connectionLost();
+    if (!this.hasAnswered) return noShell(status, this.lastWords);
     return connectionLost(`the shell exited with ${status} ${this.lastWords.trim()}`.trim());
   }
 }

@@ -1,6 +1,6 @@
 import { ProvisioningError } from '../errors/error.js';
 import type { Channel } from '../ssh/types.js';
-import { connectionLost } from './channel.js';
+import { connectionLost, noShell } from './channel.js';
 
 export interface Elevation {
   /** `true` takes whichever of the two works. */
@@ -15,6 +15,7 @@ export interface Elevated {
 }
 
 const PROMPT = '[provisioning-password]';
+const STARTED = '[provisioning-shell]';
 const READY = /^\[provisioning-root\] (\w+) (.*)\n/m;
 const ANNOUNCE = `'printf "\\n[%s-root] %s %s\\n" provisioning "$0" "$1"; exec sh'`;
 
@@ -24,7 +25,7 @@ if [ "$(id -u)" = 0 ]; then p_with=env
 elif ! command -v doas >/dev/null; then :
 elif ! command -v sudo >/dev/null; then p_with=doas
 elif ! sudo -n true 2>/dev/null && doas -n true 2>/dev/null; then p_with=doas; fi`;
-  return `{ ${program === true ? choose : `p_with=${program}`}
+  return `{ echo '${STARTED}'; ${program === true ? choose : `p_with=${program}`}
 command -v $p_with >/dev/null || { echo "$p_with is not installed" >&2; exit 1; }
 case $p_with in sudo) set -- -H -S -p '${PROMPT}' ;; doas) set -- -n ;; esac
 exec $p_with "$@" sh -c ${ANNOUNCE} $p_with "$HOME"; }\n`;
@@ -61,6 +62,7 @@ export function elevate(channel: Channel, user: string, elevation: Elevation): P
     channel.stdin.on('error', () => undefined);
     void channel.exitStatus.then((status) => {
       if (status === undefined) return reject(connectionLost());
+      if (!output.includes(STARTED)) return reject(noShell(status, `${output}\n${errors}`));
       const said = errors.trim().split('\n').at(-1) ?? '';
       fail(`${user} cannot become root: ${said || `the shell exited with ${status}`}`, hintFor(said, user));
     });

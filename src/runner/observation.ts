@@ -5,7 +5,7 @@ export interface Observation {
   /** By place. */
   stored: Map<string, Stored<Journal>>;
   /** Workers that another session started, and that still run. */
-  workers: { pid: string; place: string }[];
+  workers: { place: string }[];
 }
 
 /** Reads the reply to `p_observe`, in which grep has put each line's file before it. */
@@ -13,8 +13,8 @@ export function parseObservation(text: string, folders: { home: string; runs: st
   const files = new Map<string, Record<string, string[]>>();
   const workers: Observation['workers'] = [];
   for (const line of text.split('\n')) {
-    const worker = /^worker (\d+) (\S+)/.exec(line);
-    if (worker) workers.push({ pid: worker[1] ?? '', place: worker[2] ?? '' });
+    const worker = /^worker \d+ (\S+)/.exec(line);
+    if (worker) workers.push({ place: worker[1] ?? '' });
     const folder = [folders.runs, folders.home].find((each) => line.startsWith(`${each}/`));
     const match =
       folder &&

@@ -1,5 +1,7 @@
 export interface ParsedOutputs {
   values: Map<string, string>;
+  /** Every value of each key, also one that was replaced or never closed. A log may hold any of them. */
+  written: Map<string, string[]>;
   /** Never quotes the line, which may hold a secret. */
   mistake?: string;
 }
@@ -7,18 +9,23 @@ export interface ParsedOutputs {
 /** Reads `key=value` lines and `key<<END` … `END` blocks. A later value wins. */
 export function parseOutputs(text: string): ParsedOutputs {
   const values = new Map<string, string>();
+  const written = new Map<string, string[]>();
+  let mistake: string | undefined;
   const lines = text.split(/\r?\n/);
   for (let index = 0; index < lines.length; index++) {
     const line = lines[index] ?? '';
     if (line.trim() === '') continue;
     const [, key, separator, rest = ''] = /^([A-Za-z_][\w-]*)(=|<<)(.*)$/s.exec(line) ?? [];
-    if (key === undefined || key === '__proto__')
-      return { values, mistake: `line ${index + 1} is not key=value or key<<END` };
-    const end = separator === '=' ? index : lines.indexOf(rest, index + 1);
-    if (end < 0 || (separator === '<<' && rest === ''))
-      return { values, mistake: `the value of ${key} has no closing line` };
-    values.set(key, separator === '=' ? rest : lines.slice(index + 1, end).join('\n'));
+    if (key === undefined || key === '__proto__') {
+      mistake ??= `line ${index + 1} is not key=value or key<<END`;
+      continue;
+    }
+    let end = separator === '=' ? index : rest === '' ? -1 : lines.indexOf(rest, index + 1);
+    if (end < 0) [mistake, end] = [mistake ?? `the value of ${key} has no closing line`, lines.length];
+    const value = separator === '=' ? rest : lines.slice(index + 1, end).join('\n');
+    if (mistake === undefined) values.set(key, value);
+    if (!written.get(key)?.push(value)) written.set(key, [value]);
     index = end;
   }
-  return { values };
+  return { values, written, mistake };
 }

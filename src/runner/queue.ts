@@ -107,7 +107,9 @@ export class JobQueue {
     batch.sent = true;
     if (batch.cancelled) return this.close(batch, () => 'dropped');
     try {
-      const reply = await this.channel.request(batchCommand(batch));
+      const command = batchCommand(batch);
+      const isLocked = batch.tickets[0]?.job.locked;
+      const reply = await (isLocked ? this.channel.requestLocked(command) : this.channel.request(command));
       requireWritten(reply);
       batch.worker = /\d+$/.exec(reply.bytes.toString())?.[0];
       if (batch.cancelled) this.cancel(batch);

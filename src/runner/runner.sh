@@ -96,22 +96,43 @@ p_working() {
   p_alive "$p_was" "$p_worker" "$p_since" || p_alive "$p_was" "${p_child:-0}" "${p_child_since:-none}"
 }
 
-# FILE OFFSET LENGTH
-p_read() {
-  if [ -s "$1" ]; then tail -c "+$(($2 + 1))" "$1" 2>/dev/null | head -c "$3"; fi
+# Stops what earlier sessions left running, also a script whose worker is gone.
+p_stop_workers() {
+  for p_file in "$p_runs"/worker.*; do
+    p_working "$p_file" || continue
+    if p_alive "$p_was" "$p_worker" "$p_since"; then kill -TERM "$p_worker"; else kill -TERM "-$p_child"; fi
+  done
 }
 
-# FILE LENGTH. Raw bytes follow the event. After a failure the rest of them would be read as requests, so it exits.
+# FILE OFFSET LENGTH. dd seeks, where the tail of busybox would read all that comes before.
+p_read() {
+  [ -s "$1" ] || return 0
+  {
+    [ "$2" = 0 ] || dd bs=1 skip=$(($2 - 1)) count=1 >/dev/null
+    head -c "$3"
+  } 2>/dev/null <"$1"
+}
+
+# FILE LENGTH FOLDER. Raw bytes follow the event. After a failure the rest of them would be read as requests, so it exits.
 p_receive() {
   p_event send
   head -c "$2" >>"$1" || {
     p_space
+    p_drop "$3"
     p_reply 1
     exit 1
   }
 }
 
+# Removes a folder of files that no job came to use, and the folders above it if they hold nothing else.
+p_drop() {
+  rm -rf "$1"
+  rmdir "${1%/*}/fetch" "${1%/*}" "$p_home" 2>/dev/null
+}
+
+# Fails, and says why a write may have failed.
 p_space() {
+  if [ -d "$p_runs" ] && true >"$p_runs/probe"; then rm -f "$p_runs/probe"; fi
   df -Pk "$p_state" 2>/dev/null | {
     read -r p_line
     read -r p_line p_line p_line p_free p_line && [ "$p_free" -lt 1024 ] && echo 'the disk is full'
@@ -201,9 +222,10 @@ p_tidy() {
   return 0
 }
 
+# Fails with 4 if the lock is no longer ours.
 p_renew() {
   p_newest
-  [ "$p_top" = "$p_mine" ] && p_stamp
+  [ "$p_top" = "$p_mine" ] && p_stamp || return 4
 }
 
 p_owns() {
@@ -238,10 +260,7 @@ p_work() {
 p_over() {
   shift "$p_begun"
   for p_path; do
-    if [ -n "$p_path" ]; then
-      rm -rf "$p_path"
-      rmdir "${p_path%/*}/fetch" "${p_path%/*}" "$p_home"
-    fi
+    if [ -n "$p_path" ]; then p_drop "$p_path"; fi
   done
   if [ -n "$p_marker" ]; then true >"$p_marker"; fi
   p_event over "$p_batch"
@@ -269,9 +288,9 @@ p_halt() {
   kill -KILL "-$p_pid"
 }
 
-# NUMBER FOLDER FILES EXPORTS
+# NUMBER FOLDER FILES EXPORTS PIPED
 p_job() {
-  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4
+  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4 p_piped=$5 p_out=$2/log
   p_guard
 }
 
@@ -331,7 +350,7 @@ p_spawn() {
     umask "$p_umask"
     # shellcheck disable=SC2086
     exec $p_setsid "$@"
-  ) </dev/null >>"$p_dir/log" 2>&1 3>&- &
+  ) </dev/null >>"$p_out" 2>&1 3>&- &
   p_pid=$!
   if [ -n "$p_marker" ] && p_started "$p_pid"; then p_mark "$p_pid" "$p_start"; fi
   if [ "$p_seconds" != 0 ]; then
@@ -354,6 +373,26 @@ p_spawn() {
   if [ -n "$p_stop" ]; then p_status=$p_stop; fi
 }
 
+# As p_spawn. Opening /dev/stdout or /dev/stderr would empty a log that is a file, so this script writes to a pipe.
+p_spawn_piped() {
+  rm -f "$p_dir/pipe"
+  if ! mkfifo "$p_dir/pipe"; then
+    p_spawn "$@"
+    return
+  fi
+  cat <"$p_dir/pipe" >>"$p_dir/log" 3>&- &
+  p_copier=$! p_out=$p_dir/pipe
+  p_spawn "$@"
+  # A daemon may keep the pipe open for good.
+  p_grace=100
+  while [ "$p_grace" -gt 0 ] && p_started "$p_copier"; do
+    sleep 0.01 || { sleep 1 && p_grace=0; }
+    p_grace=$((p_grace - 1))
+  done
+  rm -f "$p_dir/pipe"
+  p_out=$p_dir/log
+}
+
 p_fail() {
   p_note "{\"running\":null,\"failed\":{\"script\":\"$1\",\"status\":\"$p_status\"}}" && p_end stopped
 }
@@ -372,7 +411,7 @@ p_script() {
   p_guard && p_note "{\"running\":\"$p_key\",\"failed\":null}" || return
   if [ -e "$p_dir/reboot" ]; then rm -f "$p_dir/reboot"; fi
   p_event run "$p_number" "$p_key"
-  p_spawn "$@"
+  if [ -n "$p_piped" ]; then p_spawn_piped "$@"; else p_spawn "$@"; fi
   if [ -s "$p_dir/outputs" ] && [ "$(wc -c <"$p_dir/outputs")" -gt "$p_output_limit" ]; then
     true >"$p_dir/outputs"
     p_status=overflow

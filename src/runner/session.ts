@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../errors/error.js';
 import type { Connection } from '../ssh/types.js';
 import { quote } from '../text/shell.js';
-import { connectionLost, RunnerChannel, type Reply } from './channel.js';
+import { connectionLost, LOCK_HELD, RunnerChannel, type Reply } from './channel.js';
 import { elevate, type Elevation } from './elevate.js';
 import { parseObservation, type Observation } from './observation.js';
 import { pathIn } from './place.js';
@@ -30,7 +30,6 @@ export interface Lease {
 const ROOT_STATE = '/var/lib/provisioning';
 const USER_STATE = '.local/state/provisioning';
 const BEATS_PER_LEASE = 6;
-const LOCK_HELD = 4;
 
 /** One connection to a server, with its runner, its view of the records, and perhaps the lock. */
 export class Session {
@@ -110,21 +109,22 @@ export class Session {
   }
 
   /** Waits for the scripts that an earlier session left running. An interruption stops them. */
-  async awaitWorkers(signal: AbortSignal): Promise<void> {
+  async awaitWorkers(signal: AbortSignal, meanwhile?: (session: Session) => Promise<void>): Promise<void> {
+    let isStopping = false;
     for (let pause = 50; this.observation.workers.length > 0; pause = Math.min(pause * 2, 1000)) {
-      await sleep(pause, undefined, { signal }).catch(async () => {
-        await this.channel.request(`kill -TERM ${this.observation.workers.map(({ pid }) => pid).join(' ')}`);
-        signal.throwIfAborted();
+      await sleep(pause, undefined, { signal: isStopping ? undefined : signal }).catch(async () => {
+        [isStopping, pause] = [true, 25];
+        await this.channel.request('p_stop_workers');
       });
       await this.observe();
+      await meanwhile?.(this);
     }
+    signal.throwIfAborted();
   }
 
   /** Runs a command that changes the state folder, if the lock is still ours. */
   async change(command: string): Promise<void> {
-    const reply = await this.channel.request(`if p_renew; then ${command} || p_space; else (exit ${LOCK_HELD}); fi`);
-    if (reply.status === LOCK_HELD) throw this.loseLease();
-    requireWritten(reply);
+    requireWritten(await this.channel.requestLocked(`${command} || p_space`));
   }
 
   async amend(place: string, patch: Partial<InstallRecord>): Promise<void> {
@@ -188,12 +188,6 @@ export class Session {
     this.observation = parseObservation(bytes.toString(), this.folders);
   }
 
-  private loseLease(): ProvisioningError {
-    const error = connectionLost('the lock ran out, and another run took it');
-    this.channel.fail(error);
-    return error;
-  }
-
   /** Renews the lease, and gives the connection up once it has been silent for as long as a lease lasts. */
   private beat(): void {
     let [heard, silentBeats, waiting] = [0, 0, false];
@@ -206,7 +200,7 @@ export class Session {
       this.channel.request([...this.queue.watchCommands(), '[ -z "$p_mine" ] || p_renew'].join('; ')).then(
         ({ status }) => {
           waiting = false;
-          if (status !== 0) this.loseLease();
+          if (status !== 0) this.channel.loseLease();
         },
         () => undefined,
       );

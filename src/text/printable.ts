@@ -4,7 +4,7 @@ const SEQUENCES = /\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|
 // eslint-disable-next-line no-control-regex
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
-/** Text that cannot steer a terminal, nor give a command to GitHub Actions or Azure Pipelines. Newlines stay. */
+/** Text that cannot steer a terminal, nor give a command to GitHub Actions, Azure Pipelines or TeamCity. Newlines stay. */
 export function printable(text: string): string {
   return text
     .replace(SEQUENCES, '')
@@ -13,7 +13,7 @@ export function printable(text: string): string {
       const code = character.charCodeAt(0);
       return code > 0xff ? `\\u${code.toString(16)}` : `\\x${code.toString(16).padStart(2, '0')}`;
     })
-    .replace(/##(?=(vso)?\[)/g, '# #')
+    .replace(/##(?=(vso|teamcity)?\[)/g, '# #')
     .replace(/^([^\S\n]*):(?=:[\w-]+(::| .*::))/gm, '$1\\:');
 }
 
