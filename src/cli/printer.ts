@@ -68,7 +68,7 @@ export class Printer {
     };
     // Escaped, so that a CI system finds no command of its own in text from a server.
     const text = JSON.stringify(document, null, 2).replace(
-      /[\x7f-\x9f\u2028\u2029]|#(?=#(vso)?\[)/g,
+      /[\x7f-\x9f\u2028-\u202e\u2066-\u2069]|#(?=#(vso|teamcity)?\[)/g,
       (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
     );
     process.stdout.write(`${text}\n`);

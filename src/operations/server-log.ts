@@ -1,5 +1,5 @@
 import { Cursor } from '../runner/download.js';
-import { pathIn } from '../runner/place.js';
+import { isJobPlace, pathIn } from '../runner/place.js';
 import { readKept } from '../steps/kept.js';
 import { outputsOf } from '../steps/outputs.js';
 import type { Run } from '../steps/run.js';
@@ -12,10 +12,11 @@ export async function readServerLog(
   sink: (bytes: Buffer) => void,
 ): Promise<void> {
   await run.hosts.of(server).use({}, async (session) => {
-    const stored = session.stored(place);
-    if (!stored) return;
-    outputsOf(run, stored, install);
-    await readKept(run, server, place, stored.record);
+    if (!session.stored(place)) return;
+    // A script may print what another package has put on its server.
+    const installs = [...(run.hosts.of(server).records ?? [])].filter(([each]) => !isJobPlace(each));
+    for (const [each, stored] of installs) outputsOf(run, stored, each === place ? install : undefined);
+    await Promise.all(installs.map(([each, { record }]) => readKept(run, server, each, record)));
     const masking = run.events.masker.stream();
     await new Cursor(pathIn(place, 'log'), (bytes) => sink(masking.write(bytes))).drain(session.channel, run.signal);
     sink(masking.end());

@@ -15,6 +15,8 @@ export interface Kept {
   format: 1;
   /** For masking its log, also after a secret was rotated. */
   secrets: string[];
+  /** Those of the install that it replaced, which its script may have come across. */
+  former?: string[];
   /** The text of its variables and small text files, masked, by name. */
   shown: Record<string, string>;
 }

@@ -72,7 +72,7 @@ export async function runAction(
       isSecret &&
       ((text) =>
         run.values.markSecret(
-          [...parseOutputs(text).values].flatMap(([key, value]) => (isSecret(key) ? [value] : [])),
+          [...parseOutputs(text).written].flatMap(([key, values]) => (isSecret(key) ? values : [])),
         )),
     alwaysPauses: fetchTo !== undefined,
     afterScripts: async (session, stored) => {

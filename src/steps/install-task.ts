@@ -79,7 +79,8 @@ export function installTask(
     admission,
     bootstrap: entrance?.bootstrap,
   };
-  const secrets = [...new Set([...run.values.secretsIn([rendering.vars, entrance?.variables]), ...inherited])];
+  const secrets = run.values.secretsIn([rendering.vars, entrance?.variables]);
+  const former = [...new Set(inherited)].filter((secret) => !secrets.includes(secret));
   const fetchTo = rendering.mode === 'getfile' ? fetchFolderOf(run.infra, install) : undefined;
   return {
     place,
@@ -87,7 +88,7 @@ export function installTask(
     replaces: record?.attempt,
     continues,
     home: { place, folder: journal.folder },
-    files: filesToSend(rendering, keptOf(rendering, secrets)),
+    files: filesToSend(rendering, { ...keptOf(rendering, secrets), former }),
     exports: exportsOf(entrance?.variables ?? {}),
     scripts,
     checks: journal.checks,
@@ -109,7 +110,7 @@ export function installTask(
 
 export function maskerOfOutputs(run: Run, { secretOutputs }: InstallRecord): Task['maskOutputs'] {
   if (secretOutputs.length === 0) return undefined;
-  return (text) => run.values.markSecret(secretOutputs.map((key) => parseOutputs(text).values.get(key)));
+  return (text) => run.values.markSecret(secretOutputs.map((key) => parseOutputs(text).written.get(key)));
 }
 
 const LARGE_BYTES = 16 * 1024 * 1024;

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Outcome, StepContext } from '../graph/step.js';
 import { Overtaken, perform } from '../hosts/perform.js';
 import { reboot } from '../hosts/reboot.js';
+import { changedKeys } from '../render/digest.js';
 import { installPlace } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
@@ -150,10 +151,7 @@ export class InstallStep {
 
     const hasRun = (admission: string): boolean => canResume(run, change, admission) && hasRunAll(change);
     const entrance = joining && (await enter(run, context, joining, install, hasRun));
-    // A log that is continued may hold what the attempt before was handed.
-    const inherited =
-      change.record?.state === 'started' ? (await readKept(run, server, this.place, change.record)).secrets : [];
-    const task = installTask(run, change, entrance, inherited);
+    const task = installTask(run, change, entrance, await this.earlierSecrets(change));
     const host = run.hosts.of(server);
     await perform(task, {
       host,
@@ -170,6 +168,17 @@ export class InstallStep {
       server,
       hosted.filter((each) => each !== view),
     );
+  }
+
+  /** A log that is continued may hold what the attempt before was handed, and a rotation may print what it replaces. */
+  private async earlierSecrets({ record, identity, rendering }: Change): Promise<string[]> {
+    const { run, install } = this;
+    if (!record) return [];
+    const isDone = record.state === 'done';
+    const isSecret = (name: string): boolean => run.values.secretsIn(rendering.vars[name]).length > 0;
+    if (isDone && !changedKeys(record.parts.vars, identity.parts.vars).some(isSecret)) return [];
+    const { secrets, former = [] } = await readKept(run, install.server, this.place, record);
+    return isDone ? secrets : [...secrets, ...former];
   }
 
   /** Goes on with the attempt whose script this run found still running, as if it had started that itself. */

@@ -14,6 +14,6 @@ export async function readKept(
   const command = `cat ${pathIn(place, record.folder, KEPT_FILE)}`;
   const { status, bytes } = await workspace.hosts.of(server).use({}, (session) => session.channel.request(command));
   const kept: Kept = status === 0 ? (JSON.parse(bytes.toString()) as Kept) : { format: 1, secrets: [], shown: {} };
-  workspace.values.markSecret(kept.secrets);
+  workspace.values.markSecret([kept.secrets, kept.former]);
   return kept;
 }

@@ -13,8 +13,8 @@ import type { Run, Workspace } from './run.js';
 
 /** An install's outputs. The secret ones are masked from here on. */
 export function outputsOf({ values }: Workspace, stored: Stored, install?: Install): Map<string, string> {
-  const outputs = parseOutputs(stored.outputs).values;
-  values.markSecret([...stored.record.secretOutputs, ...secretOutputsOf(install)].map((key) => outputs.get(key)));
+  const { values: outputs, written } = parseOutputs(stored.outputs);
+  values.markSecret([...stored.record.secretOutputs, ...secretOutputsOf(install)].map((key) => written.get(key)));
   return outputs;
 }
 
