@@ -6,11 +6,11 @@ import { connect, createServer } from 'node:net';
  */
 export async function startRelay(target, { delayMs = 0 } = {}) {
   const links = new Set();
-  let bytesLeft = Infinity;
+  let [bytesLeft, fault] = [Infinity, 'cut'];
 
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     const upstream = connect({ host: target.host, port: target.port, allowHalfOpen: true, noDelay: true });
-    const link = { sockets: [client, upstream], frozen: false };
+    const link = { sockets: [client, upstream], frozen: false, held: [] };
     links.add(link);
     relay.connections++;
     carry(link, client, upstream);
@@ -22,7 +22,8 @@ export async function startRelay(target, { delayMs = 0 } = {}) {
     const deliver = () => {
       while (queue.length > 0 && queue[0].due <= performance.now()) {
         const { action } = queue.shift();
-        if (!link.frozen) action();
+        if (link.frozen) link.held.push(action);
+        else action();
       }
       if (queue.length > 0) setTimeout(deliver, queue[0].due - performance.now());
     };
@@ -40,7 +41,9 @@ export async function startRelay(target, { delayMs = 0 } = {}) {
       bytesLeft -= part.length;
       relay.bytes += part.length;
       if (!to.write(part)) from.pause();
-      if (bytesLeft === 0) relay.cut();
+      if (bytesLeft > 0) return;
+      link.held.push(() => pass(chunk.subarray(part.length)));
+      relay[fault]();
     }
   }
 
@@ -61,11 +64,22 @@ export async function startRelay(target, { delayMs = 0 } = {}) {
     },
     /** Leaves every connection half-open: nothing is carried, not even its end. New ones work. */
     freeze() {
+      bytesLeft = Infinity;
       for (const link of links) link.frozen = true;
+    },
+    /** Delivers, late, all that the frozen connections held back. */
+    thaw() {
+      for (const link of links) {
+        link.frozen = false;
+        for (const action of link.held.splice(0)) action();
+      }
     },
     /** Cuts once, after this many more bytes in either direction. */
     cutAfterBytes(count) {
-      bytesLeft = count;
+      [bytesLeft, fault] = [count, 'cut'];
+    },
+    freezeAfterBytes(count) {
+      [bytesLeft, fault] = [count, 'freeze'];
     },
     stop() {
       relay.cut();

@@ -27,6 +27,7 @@ export async function freePort(host = '127.0.0.1') {
  *
  * `options` are lines of sshd_config, which win over the defaults here, or Dropbear's arguments.
  * `user` is an account from `testUser`; the default is whoever runs the tests.
+ * `mounts` is a script that root runs first, in a mount namespace of this server's own, with `home` as $1.
  * Sessions get `home`, a scratch folder, as HOME. Dropbear needs root, for a mount namespace that puts it there.
  */
 export async function startSshd({
@@ -34,6 +35,7 @@ export async function startSshd({
   user = userInfo().username,
   dropbear = false,
   host = '127.0.0.1',
+  mounts = undefined,
 } = {}) {
   const folder = makeFolder();
   const [keyFile, home, authorizedKeys] = ['key', 'home', 'authorized_keys'].map((name) => join(folder, name));
@@ -47,6 +49,7 @@ export async function startSshd({
   for (let attempt = 1; ; attempt++) {
     const port = await freePort(host);
     const command = await (dropbear ? dropbearCommand : sshdCommand)({ ...server, port, options, account });
+    if (mounts) command.unshift('unshare', '--mount', 'sh', '-ec', `${mounts}\nshift; exec "$@"`, 'sh', home);
     try {
       const { pid, log, end } = await startListening(command);
       return { ...server, port, pid, log, stop: () => end().then(() => removeFolder(folder)) };
