@@ -32,7 +32,7 @@ export interface Performance {
   /** Given for a task that may be queued behind the step before it, and have the next queued behind it. */
   lane?: Pick<StepContext, 'behind' | 'handOff' | 'caughtUp'>;
   /** Reboots the server, and returns once it is up again. */
-  reboot?(boot: string): Promise<void>;
+  reboot?: (boot: string) => Promise<void>;
 }
 
 /** Another run changed the place between this one's look and its start. */

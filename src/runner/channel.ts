@@ -117,7 +117,7 @@ export class RunnerChannel {
     await Promise.race([new Promise<void>((resolve) => (this.onSend = resolve)), reply]);
     try {
       for await (const chunk of chunks()) {
-        if (!this.upload || this.failure) break;
+        if (this.upload === undefined || this.failure) break;
         if (this.channel.stdin.write(chunk)) continue;
         await Promise.race([new Promise((resolve) => this.channel.stdin.once('drain', resolve)), this.upload]);
       }

@@ -40,7 +40,7 @@ export function stagingCommand(deliveries: Delivery[]): string {
       const isInline = Buffer.isBuffer(file.content) && file.size <= INLINE_BYTES;
       // A package's files and subfolders get the usual modes, which `cp` passes on. The folders above them keep others out.
       writes.push(
-        `umask ${path.includes('/') ? '022' : '077'} && printf '${isInline ? formatOf(file.content as Buffer) : ''}' >${target}`,
+        `umask ${path.includes('/') ? '022' : '077'} && printf '${isInline ? formatOf(file.content) : ''}' >${target}`,
       );
       if (file.executable) opened.add(target);
     }

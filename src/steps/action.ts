@@ -22,7 +22,7 @@ export interface ActionOptions {
   /** Where $PROVISIONING_FETCH is copied to. */
   fetchTo?: string;
   /** Says which outputs are secret. The log is then held back until they are known. */
-  isSecret?(key: string): boolean;
+  isSecret?: (key: string) => boolean;
   retries?: number;
 }
 
