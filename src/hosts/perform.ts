@@ -136,7 +136,7 @@ class Performer {
     if (delivered) {
       if (lane?.behind) return 'catch-up';
       watcher.progress('sending files');
-      await deliver(session.channel, delivery, watcher.signal);
+      await deliver(session.channel, delivery, watcher.signal, task.locked);
     }
     const begin = `p_begin ${quote(JSON.stringify(task.journal))} '${task.continues ? 'keep' : ''}'`;
     // What an attempt inherits, such as a reboot that is still due, is looked at before anything runs.

@@ -70,8 +70,13 @@ function formatOf(bytes: Buffer): string {
   return format;
 }
 
-/** Sends a delivery of any size, without holding it in memory. */
-export async function deliver(channel: RunnerChannel, delivery: Delivery, signal: AbortSignal): Promise<void> {
+/** Sends a delivery of any size, without holding it in memory. `locked` is for a caller that holds the lock. */
+export async function deliver(
+  channel: RunnerChannel,
+  delivery: Delivery,
+  signal: AbortSignal,
+  locked = false,
+): Promise<void> {
   let group: Delivery['files'] = [];
   let bytes = 0;
   const folder = pathIn(delivery.place, delivery.folder);
@@ -82,7 +87,8 @@ export async function deliver(channel: RunnerChannel, delivery: Delivery, signal
     bytes += entry.file.size <= INLINE_BYTES ? entry.file.size : 0;
     if (group.length < REQUEST_FILES && bytes < REQUEST_BYTES && index < delivery.files.length - 1) continue;
     signal.throwIfAborted();
-    requireWritten(await channel.requestLocked(clearing + stagingCommand([{ ...delivery, files: group }])));
+    const command = clearing + stagingCommand([{ ...delivery, files: group }]);
+    requireWritten(await (locked ? channel.requestLocked(command) : channel.request(command)));
     [group, bytes, clearing] = [[], 0, ''];
   }
   for (const { path, file } of delivery.files.filter((entry) => entry.file.size > INLINE_BYTES)) {
