@@ -4,8 +4,6 @@ import { closed, flag, mapOf, name, oneOf, optional, text, variableName } from '
 import { defaults } from './server.js';
 import { hostnamePart, serverKeys } from './topology.js';
 
-type Template = typeof serverKeys;
-
 const jsonSchema = (description: string): Type.TUnsafe<Record<string, unknown>> =>
   Type.Unsafe({ type: 'object', description });
 
@@ -38,59 +36,60 @@ const patch = closed(
   'A conditional change',
 );
 
-const classWith = (server: Template, shared: Template) =>
-  closed(
-    {
-      version: text('A semantic version. Any change to a class that is in use needs a new one'),
-      pools: mapOf(
+/** Its templates are checked once their variables are filled in. */
+export const classFile = closed(
+  {
+    version: text('A semantic version. Any change to a class that is in use needs a new one'),
+    pools: mapOf(
+      closed(
+        optional({
+          description: text('One line'),
+          replicas: jsonSchema('A JSON Schema for the number of servers, with a default'),
+          server: serverKeys('Any server key'),
+        }),
+        'A kind of server',
+      ),
+      'The kinds of server',
+      hostnamePart('A pool'),
+    ),
+    ...optional({
+      format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+      description: text('One line'),
+      private_network: flag('True warns of a cloud account that has no `network`'),
+      variables: mapOf(
+        jsonSchema('A JSON Schema'),
+        'One with no default is required; `immutable: true` fixes it while servers live; `secret: true` masks it',
+        variableName,
+      ),
+      clusters: mapOf(
+        Type.Unsafe<Record<string, unknown>>({ type: 'object' }),
+        'Each becomes TOPOLOGY-NAME',
+        name('A cluster'),
+      ),
+      patches: Type.Array(patch, { description: 'Applied in this order' }),
+      defaults: serverKeys('Server keys that are filled in after the patches, where they are still missing'),
+      providers: mapOf(
         closed(
           optional({
-            description: text('One line'),
-            replicas: jsonSchema('A JSON Schema for the number of servers, with a default'),
-            server: server('Any server key'),
+            variables: mapOf(jsonSchema('Keywords'), "Merged over the variables' schemas", variableName),
+            defaults: serverKeys("Merged over the class's `defaults`"),
           }),
-          'A kind of server',
+          'What differs at one type of provider',
         ),
-        'The kinds of server',
-        hostnamePart('A pool'),
+        'By type of provider',
       ),
-      ...optional({
-        format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
-        description: text('One line'),
-        private_network: flag('True warns of a cloud account that has no `network`'),
-        variables: mapOf(
-          jsonSchema('A JSON Schema'),
-          'One with no default is required; `immutable: true` fixes it while servers live; `secret: true` masks it',
-          variableName,
-        ),
-        clusters: mapOf(shared('What its members share'), 'Each becomes TOPOLOGY-NAME', name('A cluster')),
-        patches: Type.Array(patch, { description: 'Applied in this order' }),
-        defaults: server('Server keys that are filled in after the patches, where they are still missing'),
-        providers: mapOf(
-          closed(
-            optional({
-              variables: mapOf(jsonSchema('Keywords'), "Merged over the variables' schemas", variableName),
-              defaults: server("Merged over the class's `defaults`"),
-            }),
-            'What differs at one type of provider',
-          ),
-          'By type of provider',
-        ),
-      }),
-    },
-    'A versioned template for pools of servers',
-  );
-
-/** Its templates are checked once their variables are filled in. */
-export const classFile = classWith(serverKeys, serverKeys);
-
-const like =
-  (schema: object): Template =>
-  (description) =>
-    Type.Unsafe({ ...schema, description });
+    }),
+  },
+  'A versioned template for pools of servers',
+);
 
 /** For editors, which can help with the templates too. */
-export const publishedClass = classWith(like(defaults), like(cluster));
+export const publishedClass: unknown = JSON.parse(
+  JSON.stringify(classFile, (key, schema: { type?: unknown; description?: string }) => {
+    if (key === 'server' || key === 'defaults') return { ...defaults, description: schema.description };
+    return key === 'clusters' && schema.type === 'object' ? { ...schema, additionalProperties: cluster } : schema;
+  }),
+);
 
 export type ClassFile = Static<typeof classFile>;
 export type Patch = Static<typeof patch>;

@@ -16,7 +16,7 @@ export function variableTable(screen: Screen, schemas: Record<string, Tree>): st
       schema.secret ? 'Secret.' : '',
       schema.immutable ? 'Immutable.' : '',
     ];
-    return [key, asText([schema.type ?? 'any'].flat().join('|')), about.filter(Boolean).join(' ')].map(oneLine);
+    return [key, [schema.type ?? 'any'].flat().map(asText).join('|'), about.filter(Boolean).join(' ')].map(oneLine);
   });
   return rows.length > 0 ? ['', ...table(screen, rows, ['VARIABLE', 'TYPE', 'MEANING'])] : [];
 }

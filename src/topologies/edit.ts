@@ -33,10 +33,7 @@ export function withNumber(source: Source, path: string[], value: number): strin
     const after = text[end] === '#' ? ' ' : '';
     edited = text.slice(0, start) + before + inFlow(rest, value) + after + text.slice(end);
   }
-  const wanted = merge(
-    valueOf(source) as Tree,
-    path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), value) as Tree,
-  );
+  const wanted = merge(valueOf(source), path.reduceRight<unknown>((inner, key) => ({ [key]: inner }), value) as Tree);
   if (isDeepStrictEqual(valueOf(new Source(source.file, edited)), wanted)) return edited;
   throw refuse('an anchor shares it with another place', start);
 }

@@ -45,7 +45,7 @@ export class Scaling {
     const topology = childOf(topologies, name) as TopologySettings | undefined;
     if (!topology) return;
     this.listedPools = Object.keys(topology.pools ?? {});
-    topologies[name] = merge(topology, { pools: { [pool]: { replicas } } }) as TopologySettings;
+    topologies[name] = merge(topology, { pools: { [pool]: { replicas } } });
   }
 
   /** Refuses a request that names nothing, or that cannot be written. */

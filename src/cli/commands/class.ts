@@ -21,7 +21,13 @@ async function browse({ flags }: Call): Promise<Pick<Infra, 'library' | 'setting
   return file === undefined ? { library: new Library(undefined, []), settings: {} } : loadInfra(file, new Problems());
 }
 
-function itemOf({ name, library, file, definition }: ClusterClass, { topologies = {} }: Infra['settings']) {
+interface ClassItem extends Pick<ClusterClass, 'name' | 'library' | 'file'> {
+  version: string;
+  description: string | null;
+  topologies: string[];
+}
+
+function itemOf({ name, library, file, definition }: ClusterClass, { topologies = {} }: Infra['settings']): ClassItem {
   const { version, description = null } = definition;
   const uses = Object.keys(topologies).filter((each) => topologies[each]?.class === name);
   return { name, version, description, library, file, topologies: uses };
