@@ -21,12 +21,21 @@ export async function schemaFiles() {
 }
 
 export async function writeValidators() {
-  const { validated, forBundles } = await loadSchemas();
+  const { validated, forBundles, forWorkflows } = await loadSchemas();
   mkdirSync('build', { recursive: true });
   const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
   writeFileSync('build/version.js', `export const version = ${JSON.stringify(version)};\n`);
+  writeFileSync('build/validators.js', compiled(validated));
+  writeFileSync('build/workflow-validator.js', compiled(forWorkflows));
+  const late = Object.entries({ ...forBundles, kubernetes: kubernetesSchemas() }).map(
+    ([name, schema]) => `export const ${name} = JSON.parse(${JSON.stringify(bare(schema))});`,
+  );
+  writeFileSync('build/bundle-schemas.js', late.join('\n'));
+}
+
+function compiled(schemas) {
   const lines = [];
-  for (const [name, schema] of Object.entries(validated)) {
+  for (const [name, schema] of Object.entries(schemas)) {
     const ajv = new Ajv({ allErrors: true, strict: false, unicode: false, logger: false, code: { source: true } });
     const code = standaloneCode(ajv, ajv.compile(schema));
     if (code.includes('require(')) throw new Error(`The ${name} schema needs ajv at run time; use simpler keywords`);
@@ -36,11 +45,7 @@ export async function writeValidators() {
       return { schema: ${bare(schema)}, validate: module.exports };
     })();`);
   }
-  writeFileSync('build/validators.js', lines.join('\n'));
-  const late = Object.entries({ ...forBundles, kubernetes: kubernetesSchemas() }).map(
-    ([name, schema]) => `export const ${name} = JSON.parse(${JSON.stringify(bare(schema))});`,
-  );
-  writeFileSync('build/bundle-schemas.js', late.join('\n'));
+  return lines.join('\n');
 }
 
 const bare = (schema) =>

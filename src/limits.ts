@@ -10,6 +10,8 @@ export const LIMITS = {
   servers: 20_000,
   /** With those of nested bundles and files. */
   bundleResources: 10_000,
+  /** With those of nested workflows. */
+  workflowOperations: 2_000,
   packageFiles: 20_000,
   templateBytes: 8 * MB,
   /** Instructions of the template engine, per render. */

@@ -6,6 +6,7 @@ import { countOrPercentage, duration, hostname, installMode, name } from './defi
 import { manifest } from './package.js';
 import { defaults, server } from './server.js';
 import { settings } from './settings.js';
+import { workflow } from './workflow.js';
 
 const definitions = Type.Object({
   name: name('The name of an infra, package, profile or role'),
@@ -24,6 +25,7 @@ export const published = {
   package: manifest,
   class: publishedClass,
   bundle: publishedBundle(),
+  workflow,
   definitions,
 };
 
@@ -32,3 +34,6 @@ export const validated = { settings, manifest, classFile };
 
 /** Imported from `#bundle-schemas`, and compiled only when a bundle needs one. */
 export const forBundles = { bundleFile, bundleForms };
+
+/** Compiled at build time too, but imported from `#workflow-validator`, so that only workflows load it. */
+export const forWorkflows = { workflow };

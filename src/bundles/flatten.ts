@@ -12,9 +12,9 @@ import { conform } from '../load/conform.js';
 import { entriesOf, formatPath, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
 import type { SchemaCompiler } from '../load/user-schema.js';
 import { asText, Deferred, substitute, type Lookup } from '../references/deferred.js';
+import { bindInputs, type InputRequest } from '../references/inputs.js';
 import { resolvePath } from '../text/path.js';
 import type { Bundle, Group, Resource } from './bundle.js';
-import { bindInputs, type InputRequest } from './inputs.js';
 import { early } from './members.js';
 
 export interface Sources {
@@ -51,7 +51,8 @@ export class Flattener {
       bundle.secretInputs.set(key, value);
       return new Deferred([['inputs', key]], () => position);
     };
-    const request = { bundleName, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
+    const owner = `the bundle ${bundleName}`;
+    const request = { owner, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
     const inputs = bindInputs(file, request, sources.compile, problems);
     const { resources, inputs: schemas, ...head } = file;
     const inScope = <Value>(value: Value): Value => substitute(value, this.scope(group, inputs)) as Value;

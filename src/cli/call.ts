@@ -24,13 +24,17 @@ export class Call {
   /** Mistakes found so far. An operation adds its own, and refuses before it touches anything. */
   readonly problems = new Problems();
   status = 0;
+  /** What to tell an operator who interrupts it. */
+  afterInterruption = 'The same command, run again, finishes the job.';
   private run: Run | undefined;
   private record: RunRecord | undefined;
 
   constructor(
-    private readonly request: Request,
+    readonly request: Request,
     readonly printer: Printer,
     readonly signal: AbortSignal,
+    /** Given for a command inside a workflow. */
+    private readonly runId?: string,
   ) {
     ({ args: this.args, flags: this.flags } = request);
   }
@@ -38,6 +42,17 @@ export class Call {
   /** `hosts` are further values of --server, from the arguments. */
   selectors(hosts: string[] = []): Selectors {
     return { servers: [...hosts, ...(this.flags.server ?? [])], labels: this.flags.label ?? [] };
+  }
+
+  /** The values of --input. */
+  inputs(): Record<string, string> {
+    const pairs = (this.flags.input ?? []).map((pair) => {
+      const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+      // The text is not quoted, since it may be a secret.
+      if (key === undefined) throw refusal('usage', '--input takes NAME=VALUE');
+      return [key, value] as const;
+    });
+    return Object.fromEntries(pairs);
   }
 
   /** Loads the infra. --check turns any phase into the offline one. */
@@ -48,12 +63,10 @@ export class Call {
     const operator: Operator = {
       warn: (message) => events.warn(message),
       mask: (secret) => events.masker.add(secret),
-      askSecret: async (question) =>
-        hasTerminal()
-          ? printer.aside(() => ask(`${oneLine(question).replace(/:? *$/, ':')} `, signal, { hidden: true }))
-          : undefined,
+      askSecret: (question) => this.askSecret(question),
     };
-    const options = { ...flags, ...loading, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
+    const { runId } = this;
+    const options = { ...flags, ...loading, runId, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
     const workspace = await openWorkspace({ events, operator, signal }, options, this.problems);
     return (this.run = startRun(workspace, phase, { ...flags, mode: flags.mode || undefined }));
   }
@@ -67,11 +80,18 @@ export class Call {
     return report;
   }
 
-  async watch(run: Run, { progress = true, plain = false } = {}): Promise<void> {
+  /** `folder` names a run's record that exists already, to add to. */
+  async watch(
+    run: Run,
+    { progress = true, plain = false, folder = undefined as string | undefined } = {},
+  ): Promise<void> {
     const { printer, flags } = this;
     if (run.phase === 'check') return;
-    const record = (this.record = new RunRecord(run.infra.folder, this.request.name, (message) =>
-      run.events.warn(message),
+    const record = (this.record = new RunRecord(
+      run.infra.folder,
+      this.request.name,
+      (message) => run.events.warn(message),
+      folder,
     ));
     run.events.subscribe((event) => record.handle(event));
     if (!progress) return;
@@ -115,6 +135,11 @@ export class Call {
     });
     if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw refusal('declined', 'nothing was changed');
   };
+
+  protected async askSecret(question: string): Promise<string | undefined> {
+    if (!hasTerminal()) return undefined;
+    return this.printer.aside(() => ask(`${oneLine(question).replace(/:? *$/, ':')} `, this.signal, { hidden: true }));
+  }
 
   async close(): Promise<void> {
     await this.run?.hosts.close();

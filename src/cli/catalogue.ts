@@ -30,6 +30,7 @@ export const GROUPS: Record<string, string> = {
   taskserv: 'Packages for one server',
   cluster: 'Packages across member servers',
   bundle: 'Kubernetes resources',
+  workflow: 'Run graphs of operations',
   service: 'What the packages keep running',
   class: 'Templates for pools of servers',
   topology: 'Pools of servers that are made from a class',
@@ -39,6 +40,7 @@ const infra = (): Promise<typeof import('./commands/infra.js')> => import('./com
 const server = (): Promise<typeof import('./commands/server.js')> => import('./commands/server.js');
 const access = (): Promise<typeof import('./commands/access.js')> => import('./commands/access.js');
 const packages = (): Promise<typeof import('./commands/packages.js')> => import('./commands/packages.js');
+const workflow = (): Promise<typeof import('./commands/workflow.js')> => import('./commands/workflow.js');
 const service = (): Promise<typeof import('./commands/service.js')> => import('./commands/service.js');
 const library = (): Promise<typeof import('./commands/library.js')> => import('./commands/library.js');
 const bundle = (): Promise<typeof import('./commands/bundle.js')> => import('./commands/bundle.js');
@@ -84,6 +86,35 @@ const packageCommands = (kind: 'taskserv' | 'cluster', example: string): Command
     examples: [`${kind} shell ${example} --server db-1`, `${kind} shell ${example} --server db-1 -- sh -x install.sh`],
     flags: [...SELECT, 'iptype', 'mode', 'tty'],
     load: async () => (await access()).shell(kind),
+  },
+];
+
+const workflowCommands: CommandSpec[] = [
+  {
+    usage: 'workflow run <name>',
+    summary: 'Run a workflow from its start',
+    examples: ['workflow run release --input tag=v2', 'workflow run release --check'],
+    flags: ['input', 'check', 'iptype', 'parallel', 'lockTimeout'],
+    load: async () => (await workflow()).run,
+  },
+  {
+    usage: 'workflow resume [name-or-run]',
+    summary: 'Go on with a run, without repeating what has finished',
+    examples: ['workflow resume', 'workflow resume release'],
+    flags: ['input', 'iptype', 'parallel', 'lockTimeout'],
+    load: async () => (await workflow()).resume,
+  },
+  {
+    usage: 'workflow list',
+    summary: 'List the workflows, each with its last run',
+    examples: ['workflow list'],
+    load: async () => (await workflow()).list,
+  },
+  {
+    usage: 'workflow status [name-or-run]',
+    summary: 'Show how far a run has come',
+    examples: ['workflow status release'],
+    load: async () => (await workflow()).status,
   },
 ];
 
@@ -155,9 +186,9 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await infra()).destroy,
   },
   {
-    usage: 'graph',
-    summary: 'Draw the steps and what each waits for',
-    examples: ['graph', 'graph --format dot | dot -Tsvg >graph.svg'],
+    usage: 'graph [workflow]',
+    summary: 'Draw the steps of apply, or of a workflow, and what each waits for',
+    examples: ['graph', 'graph release', 'graph --format dot | dot -Tsvg >graph.svg'],
     flags: [...SELECT, 'mode', 'check', 'format'],
     formats: ['text', 'mermaid', 'dot'],
     load: async () => (await infra()).graph,
@@ -233,7 +264,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: 'server replace [hosts...]',
     summary: 'Evict, recreate and reinstall servers, one at a time',
     examples: ['server replace db-1'],
-    flags: [...REMOVE, 'all', 'mode', 'bootstrap', 'deleteVolumes'],
+    flags: [...REMOVE, 'all', 'mode', 'bootstrap', 'deleteVolumes', 'allowDowngrade'],
     load: async () => (await server()).replace,
   },
   {
@@ -315,6 +346,7 @@ export const COMMANDS: CommandSpec[] = [
     flags: [...BUNDLE, 'check', 'plan', 'deleteVolumes'],
     load: async () => (await bundle()).remove,
   },
+  ...workflowCommands,
   ...serviceCommands,
   {
     usage: 'class list',

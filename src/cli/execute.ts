@@ -39,9 +39,7 @@ export async function execute(request: Request): Promise<never> {
     call.status = error instanceof Refusal ? 2 : toProvisioningError(error).code === 'lock_held' ? 4 : 1;
   };
   const stop = (): Promise<never> => {
-    printer.fail(
-      refusal('interrupted', 'interrupted', { hint: 'The same command, run again, finishes the job.' }).errors,
-    );
+    printer.fail(refusal('interrupted', 'interrupted', { hint: call.afterInterruption }).errors);
     return exit(interruptedWith ?? 1);
   };
   for (const [signal, status] of Object.entries(SIGNAL_STATUS)) {

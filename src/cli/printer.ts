@@ -10,7 +10,6 @@ const MOST_ERRORS = 50;
 
 /** All that a command prints. Results go to standard output, and the rest to standard error. */
 export class Printer {
-  readonly events = new EventStream();
   readonly out = screenOf(process.stdout);
   readonly err = screenOf(process.stderr);
   live: LiveProgress | undefined;
@@ -21,7 +20,10 @@ export class Printer {
   private unwritten = '';
   private hasFlushed = false;
 
-  constructor(private readonly flags: { json?: boolean; debug?: boolean }) {
+  constructor(
+    private readonly flags: { json?: boolean; debug?: boolean },
+    readonly events = new EventStream(),
+  ) {
     this.events.subscribe((event) => event.type === 'warning' && this.warn(event.message));
   }
 
@@ -83,7 +85,7 @@ export class Printer {
     );
   }
 
-  private warn(message: string): void {
+  protected warn(message: string): void {
     this.warnings.push(message);
     const text = wrap(`warning: ${oneLine(message)}`, this.err.width - 2)
       .join('\n  ')

@@ -12,10 +12,11 @@ interface Output {
 
 /** The one way from the engine to everything that is shown or stored, and so the one place that masks. */
 export class EventStream {
-  readonly masker = new Masker();
   private readonly subscribers = new Set<Subscriber>();
   private readonly outputs = new Map<string, Output>();
   private readonly warned = new Set<string>();
+
+  constructor(readonly masker = new Masker()) {}
 
   /** Returns the way to unsubscribe. */
   subscribe(subscriber: Subscriber): () => void {
@@ -26,6 +27,24 @@ export class EventStream {
   warn(message: string): void {
     if (!this.warned.has(message)) this.emit({ type: 'warning', message: this.masker.text(message) });
     this.warned.add(message);
+  }
+
+  /** For the graphs that the step `outer` expands into. Those that act show here, with their ids below its own. */
+  nested(outer: string, onResult: (result: StepResult) => void): EventStream {
+    const inner = new EventStream(this.masker);
+    let acts = false;
+    inner.subscribe((event) => {
+      if (event.type === 'warning') this.warn(event.message);
+      if (event.type === 'graph') acts = event.acts;
+      if (acts && 'id' in event) this.emit({ ...event, id: `${outer}/${event.id}` });
+      if (!acts || event.type !== 'result') return;
+      const { id, cause, info, status } = event.result;
+      if (info?.quiet && status !== 'failed') return;
+      const result = { ...event.result, id: `${outer}/${id}`, cause: cause && `${outer}/${cause}` };
+      onResult(result);
+      this.emit({ type: 'result', result });
+    });
+    return inner;
   }
 
   /** Runs the steps, and returns the masked results of those that are shown. */

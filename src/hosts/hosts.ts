@@ -20,6 +20,8 @@ const YOUNG_MS = 10 * 60_000;
 export interface ReachOptions {
   iptype?: IpType;
   lockTimeoutMs?: number;
+  /** Commands that share one count as the same holder of a lock. */
+  runId?: string;
 }
 
 /** Every connection of one command. */
@@ -44,6 +46,7 @@ export class Hosts {
     private readonly signal: AbortSignal,
     private readonly options: ReachOptions,
   ) {
+    if (options.runId !== undefined) this.lease.runId = options.runId;
     this.targets = new Targets(infra, values, fleet, options.iptype);
   }
 

@@ -1,4 +1,5 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { extname } from 'node:path';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { Deferred, substitute, type Lookup } from '../references/deferred.js';
@@ -18,23 +19,33 @@ export function findYaml(stem: string): string | undefined {
   throw new ProvisioningError('ambiguous_file', `both ${found.join(' and ')} exist`, { hint: 'Keep one of them.' });
 }
 
+/** The names of a folder's YAML files, without their endings. */
+export function yamlNamesIn(folder: string): string[] {
+  const files = statSync(folder, { throwIfNoEntry: false })?.isDirectory() ? readdirSync(folder) : [];
+  const names = files.filter((file) => YAML_ENDINGS.includes(extname(file)) && !file.startsWith('.'));
+  return [...new Set(names.map((file) => file.slice(0, -extname(file).length)))].sort();
+}
+
 /** Variables that are set are known from the start. The others stay references until a step needs them. */
-const fromEnvironment: Lookup = ({ path: [root, name, ...rest] }) =>
+export const fromEnvironment: Lookup = ({ path: [root, name, ...rest] }) =>
   root === 'env' && name !== undefined && rest.length === 0 && Object.hasOwn(process.env, name)
     ? process.env[name]
     : undefined;
 
 /** Reads a YAML file and checks it. Invalid parts are noted and left out. Throws where it cannot be parsed at all. */
-export function loadFile(file: string, validator: Validator, problems: Problems, namedAt?: Position): Tree {
+export function loadFile(
+  file: string,
+  validator: Validator,
+  problems: Problems,
+  namedAt?: Position,
+  known = fromEnvironment,
+): Tree {
   const source = readSource(file, namedAt);
   const parsed = parseYaml(source, problems, (text, offset) => {
     if (!text.includes('${{')) return text;
     const locate = (): Position => source.positionAt(offset);
     // A malformed reference stands in as an empty one, which passes the schema and is reported only here.
-    return substitute(
-      problems.attempt(() => parseReferences(text, locate)) ?? new Deferred([], locate),
-      fromEnvironment,
-    );
+    return substitute(problems.attempt(() => parseReferences(text, locate)) ?? new Deferred([], locate), known);
   });
   if (parsed !== null && !isTree(parsed)) {
     throw new ProvisioningError('invalid_value', 'the file must hold a map of keys', {

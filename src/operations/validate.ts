@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import type { Problems } from '../errors/problems.js';
+import { yamlNamesIn } from '../load/file.js';
 import { formatPath } from '../load/tree.js';
 import { referencesIn } from '../references/deferred.js';
 import { serverStepId } from '../settings/infra.js';
@@ -22,6 +24,10 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
   const checked = await checkOffline(run, { servers, installs, thorough: true }, problems);
   const bundles = await listedBundles(run, selectors, 'apply', problems);
   await checkUnlistedBundles(run, selectors, problems);
+  const hasWorkflows = yamlNamesIn(join(run.infra.folder, 'workflows')).length > 0;
+  const openInWorkflows = hasWorkflows
+    ? await (await import('../workflows/load.js')).checkWorkflows(run, problems)
+    : [];
   problems.throwIfAny();
 
   const unknown = new Map<string, string[]>();
@@ -37,6 +43,7 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
     for (const { path } of references.filter((each) => each.path[0] === 'env'))
       note(formatPath(path), serverStepId(server.hostname));
   }
+  for (const [value, step] of openInWorkflows) note(value, step);
   return {
     servers: servers.length,
     installs: installs.length,

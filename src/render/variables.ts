@@ -72,7 +72,7 @@ function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, pr
   }
 }
 
-function checkForEnvironment(vars: Tree, problems: Problems): void {
+export function checkForEnvironment(vars: Tree, problems: Problems): void {
   const names = new Map<string, string>();
   for (const [name, value] of Object.entries(vars)) {
     const variable = environmentName('VAR', name);

@@ -9,7 +9,11 @@ import { stepJson } from './steps.js';
 const KEPT_RUNS = 50;
 const FLUSH_MS = 200;
 
+/** Beside the logs of a workflow's run. */
+export const CHECKPOINT_FILE = 'workflow.jsonl';
+
 const runsFolder = (infraFolder: string): string => join(infraFolder, WORK_FOLDER, 'runs');
+export const runFolder = (infraFolder: string, run: string): string => join(runsFolder(infraFolder), run);
 const logName = (stepId: string): string => `${stepId.replaceAll('/', '+')}.log`;
 
 /**
@@ -17,7 +21,6 @@ const logName = (stepId: string): string => `${stepId.replaceAll('/', '+')}.log`
  * That file is only appended to, so a kill costs at most its last line.
  */
 export class RunRecord {
-  private folder: string | undefined;
   private acts = false;
   private isBroken = false;
   private unwritten = '';
@@ -28,7 +31,11 @@ export class RunRecord {
     private readonly infraFolder: string,
     private readonly command: string,
     private readonly warn: (message: string) => void,
-  ) {}
+    private folder?: string,
+  ) {
+    // A run that is resumed may have been killed in the middle of a line.
+    if (folder !== undefined) this.unwritten = '\n';
+  }
 
   logOf(stepId: string): string | undefined {
     return this.folder !== undefined && this.logs.has(stepId) ? join(this.folder, logName(stepId)) : undefined;
@@ -60,29 +67,39 @@ export class RunRecord {
   /** A log that cannot be written must not stop scripts that are already running. */
   private append(name: string, data: Buffer | string): boolean {
     try {
-      if (!this.isBroken) appendFileSync(join((this.folder ??= this.create()), name), data, { mode: 0o600 });
+      if (!this.isBroken)
+        appendFileSync(
+          join((this.folder ??= runFolder(this.infraFolder, newRun(this.infraFolder, this.command))), name),
+          data,
+          { mode: 0o600 },
+        );
     } catch (error) {
       this.isBroken = true;
       this.warn(`logs are not kept on this machine: ${messageOf(error)}`);
     }
     return !this.isBroken;
   }
+}
 
-  private create(): string {
-    workFolder(this.infraFolder);
-    const started = new Date().toISOString();
-    const folder = join(
-      runsFolder(this.infraFolder),
-      `${started.replace(/[-:.Z]/g, '').replace('T', '-')}-${randomBytes(1).toString('hex')}`,
-    );
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    appendFileSync(join(folder, 'steps.jsonl'), `${JSON.stringify({ format: 1, command: this.command, started })}\n`, {
-      mode: 0o600,
-    });
-    for (const old of runIds(this.infraFolder).slice(KEPT_RUNS))
-      rmSync(join(runsFolder(this.infraFolder), old), { recursive: true, force: true });
-    return folder;
-  }
+/** Makes a run's folder, and returns its id. */
+export function newRun(infraFolder: string, command: string): string {
+  workFolder(infraFolder);
+  const started = new Date().toISOString();
+  const id = `${started.replace(/[-:.Z]/g, '').replace('T', '-')}-${randomBytes(1).toString('hex')}`;
+  const folder = runFolder(infraFolder, id);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  appendFileSync(join(folder, 'steps.jsonl'), `${JSON.stringify({ format: 1, command, started })}\n`, { mode: 0o600 });
+  trim(infraFolder);
+  return id;
+}
+
+/** Workflows are counted apart, so that the commands which repair a failure do not push out the run to resume. */
+function trim(infraFolder: string): void {
+  const folders = runIds(infraFolder).map((id) => runFolder(infraFolder, id));
+  if (folders.length <= KEPT_RUNS) return;
+  const workflows = folders.filter((folder) => existsSync(join(folder, CHECKPOINT_FILE)));
+  for (const kind of [workflows, folders.filter((folder) => !workflows.includes(folder))])
+    for (const old of kind.slice(KEPT_RUNS)) rmSync(old, { recursive: true, force: true });
 }
 
 /** Newest first. */
@@ -97,7 +114,7 @@ export function runIds(infraFolder: string): string[] {
 }
 
 export function logsOfRun(infraFolder: string, run: string): { step: string; run: string; file: string }[] {
-  const folder = join(runsFolder(infraFolder), run);
+  const folder = runFolder(infraFolder, run);
   const names = readdirSync(folder).filter((name) => name.endsWith('.log'));
   return names.map((name) => ({
     step: name.slice(0, -'.log'.length).replaceAll('+', '/'),

@@ -16,7 +16,7 @@ const DONE: Record<string, string> = { create: 'created', update: 'updated', rep
 export function verdictOf({ status, action, info }: StepResult): string {
   if (status === 'planned') return action === 'unknown' ? 'planned' : action;
   if (status !== 'changed') return status;
-  if (info?.kind === 'action' || info?.kind === 'exec') return 'ran';
+  if (['action', 'exec', 'script', 'operation', 'rollback'].includes(info?.kind ?? '')) return 'ran';
   return action === 'create' && (info?.kind === 'cluster' || info?.kind === 'taskserv')
     ? 'installed'
     : (DONE[action] ?? status);

@@ -15,7 +15,7 @@ import { perRun, type Run } from '../steps/run.js';
 import { quote } from '../text/shell.js';
 import { list } from '../text/words.js';
 import { inDependencyOrder } from './order.js';
-import type { Service, ServiceGroup } from './registry.js';
+import { declaredBy, type Service, type ServiceGroup } from './registry.js';
 import { unitStates } from './status.js';
 
 export type Verb = 'start' | 'stop' | 'restart';
@@ -89,7 +89,7 @@ async function control(
   const goesWhole = ({ cluster }: ClusterView): boolean =>
     verb === 'stop' &&
     cluster.members.every(
-      (member) => selected.has(member) || member.server.maintenance || !member.package?.manifest.services,
+      (member) => selected.has(member) || member.server.maintenance || declaredBy(member).length === 0,
     );
   // Starting takes nothing away, and members that need a quorum can only start together.
   const takesTurn = verb !== 'start' && !services.every((_, index) => isStopped(index));

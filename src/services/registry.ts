@@ -75,7 +75,7 @@ export async function findServices(
     .filter(({ services }) => services.length > 0);
 }
 
-function declaredBy({ package: found, role }: Install): Service[] {
+export function declaredBy({ package: found, role }: Install): Service[] {
   return Object.entries(found?.manifest.services ?? {})
     .filter(([, { roles }]) => !Array.isArray(roles) || roles.includes(role))
     .map(([name, { unit, port }]) => ({ name, unit: asText(unit), port: typeof port === 'number' ? port : null }));

@@ -1,7 +1,6 @@
 import type { BundleOptions } from '../../bundles/use.js';
 import { writeFolder } from '../../bundles/write-folder.js';
 import { ProvisioningError } from '../../errors/error.js';
-import { refusal } from '../../errors/problems.js';
 import { applyBundle, bundleStatus, deleteBundle, renderBundle } from '../../operations/bundle.js';
 import { table } from '../../report/table.js';
 import { resolvePath } from '../../text/path.js';
@@ -10,14 +9,8 @@ import { list } from '../../text/words.js';
 import type { Call } from '../call.js';
 import type { Handler } from '../catalogue.js';
 
-function requestOf({ args: [name = ''], flags }: Call): [name: string, options: BundleOptions & Call['flags']] {
-  const pairs = (flags.input ?? []).map((pair) => {
-    const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    // The text is not quoted, since it may be a secret.
-    if (key === undefined) throw refusal('usage', '--input takes NAME=VALUE');
-    return [key, value] as const;
-  });
-  return [name, { ...flags, inputs: Object.fromEntries(pairs) }];
+function requestOf(call: Call): [name: string, options: BundleOptions & Call['flags']] {
+  return [call.args[0] ?? '', { ...call.flags, inputs: call.inputs() }];
 }
 
 export const render: Handler = async (call) => {

@@ -20,7 +20,10 @@ export const destroy: Handler = async (call) =>
   void (await call.perform('apply', (run) => destroyInfra(run, call.selectors(), call.confirm, call.problems)));
 
 export const graph: Handler = async (call) => {
-  const { steps } = await buildGraph(await call.open('check'), { selectors: call.selectors() }, call.problems);
+  const { steps } =
+    call.args.length > 0
+      ? await (await import('./workflow.js')).graphOf(call)
+      : await buildGraph(await call.open('check'), { selectors: call.selectors() }, call.problems);
   const items = visibleGraph(steps);
   call.printer.result({ items }, () => drawGraph(items, (call.flags.format ?? 'text') as GraphFormat));
 };

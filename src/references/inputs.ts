@@ -1,14 +1,14 @@
-import type { BundleFile } from '../../schemas/source/bundle.js';
 import type { Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { check } from '../load/check.js';
 import { entriesOf, originOf, positionOf, put, type Tree } from '../load/tree.js';
 import type { SchemaCompiler } from '../load/user-schema.js';
-import { asText, Deferred, isSettled } from '../references/deferred.js';
+import { asText, Deferred, isSettled } from './deferred.js';
 
 export interface InputRequest {
-  bundleName: string;
+  /** Such as `the bundle shop`. */
+  owner: string;
   given: Tree;
   /** One that is missing is unknown, and no mistake. */
   mayLack: boolean;
@@ -19,11 +19,16 @@ export interface InputRequest {
 }
 
 /** A value for each declared input. One that is missing or invalid stays a reference. */
-export function bindInputs(file: BundleFile, request: InputRequest, compile: SchemaCompiler, problems: Problems): Tree {
-  const { bundleName, given, position } = request;
+export function bindInputs(
+  file: { inputs?: Record<string, Tree> },
+  request: InputRequest,
+  compile: SchemaCompiler,
+  problems: Problems,
+): Tree {
+  const { owner, given, position } = request;
   const schemas = file.inputs ?? {};
   for (const name of Object.keys(given).filter((each) => !Object.hasOwn(schemas, each))) {
-    problems.add('unknown_input', `the bundle ${bundleName} has no input "${name}"`, {
+    problems.add('unknown_input', `${owner} has no input "${name}"`, {
       position: positionOf(given, name, 'key'),
       hint: suggest(name, Object.keys(schemas)),
     });
@@ -35,7 +40,7 @@ export function bindInputs(file: BundleFile, request: InputRequest, compile: Sch
     if (value !== undefined) put(holder, name, structured(schema, value), originOf(given, name));
     else if ('default' in schema) put(holder, name, schema.default, originOf(schema, 'default'));
     else if (!request.mayLack) {
-      problems.add('missing_input', `the bundle ${bundleName} needs the input "${name}"`, {
+      problems.add('missing_input', `${owner} needs the input "${name}"`, {
         position: position ?? positionOf(schemas, name, 'key'),
         hint: position ? 'Give it under "with".' : `Give it with --input ${name}=VALUE.`,
       });

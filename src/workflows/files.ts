@@ -1,0 +1,29 @@
+import { join } from 'node:path';
+import { workflow as validator } from '#workflow-validator';
+import type { WorkflowFile } from '../../schemas/source/workflow.js';
+import { ProvisioningError, type Position } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { findYaml, loadFile, yamlNamesIn } from '../load/file.js';
+import { readSource } from '../load/source.js';
+
+export const workflowNames = (folder: string): string[] => yamlNamesIn(join(folder, 'workflows'));
+
+export interface WorkflowSource {
+  content: Partial<WorkflowFile>;
+  text: string;
+  start: Position;
+}
+
+export function readWorkflow(folder: string, name: string, problems: Problems, position?: Position): WorkflowSource {
+  const names = workflowNames(folder);
+  const file = names.includes(name) ? findYaml(join(folder, 'workflows', name)) : undefined;
+  if (file === undefined) {
+    const hint = suggest(name, names) ?? `Write it in workflows/${name}.yaml.`;
+    throw new ProvisioningError('unknown_workflow', `there is no workflow "${name}"`, { position, hint });
+  }
+  const source = readSource(file, position);
+  // A variable put in now would be taken for part of a script, or split into words.
+  const content = loadFile(file, validator, problems, position, () => undefined);
+  return { content, text: source.text.replaceAll('\r\n', '\n'), start: source.positionAt(0) };
+}

@@ -1,0 +1,143 @@
+import type { Position } from '../errors/error.js';
+import { Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { orderByNeeds } from '../graph/order.js';
+import { formatPath, type Tree } from '../load/tree.js';
+import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js';
+import { Deferred, referencesIn, type Reference } from '../references/deferred.js';
+import { fingerprintOf } from '../render/digest.js';
+import type { Run } from '../steps/run.js';
+import { parseCommand, type Command } from './command.js';
+import { readWorkflow, workflowNames, type WorkflowSource } from './files.js';
+import { Flattener } from './flatten.js';
+import { checkSelection } from './footprint.js';
+import { isToInfra, isToOperation, outputTarget } from './references.js';
+import {
+  isScope,
+  nameOf,
+  operationsIn,
+  valuesOf,
+  type Operation,
+  type Scope,
+  type Work,
+  type Workflow,
+} from './workflow.js';
+
+const ROOTS = ['inputs', 'operations', 'env', 'secrets', 'servers', 'clusters'];
+
+/** Reads a workflow and checks all that needs no network. In an offline check, a missing input is only unknown. */
+export async function loadWorkflow(
+  run: Run,
+  name: string,
+  given: Tree,
+  problems: Problems,
+): Promise<Workflow | undefined> {
+  const sources = new Map<string, WorkflowSource>();
+  const read = (wanted: string, namedAt: Position | undefined): WorkflowSource => {
+    const source = sources.get(wanted) ?? readWorkflow(run.infra.folder, wanted, problems, namedAt);
+    sources.set(wanted, source);
+    return source;
+  };
+  const compile: SchemaCompiler = await loadSchemaCompiler();
+  const flattener = new Flattener({ read, compile, mask: (secret) => run.values.markSecret(secret) }, problems);
+  const use = { chain: [name], path: [], outer: [], given, mayLack: run.phase === 'check' };
+  const root = problems.attempt(() => flattener.flatten(use));
+  if (!root) return undefined;
+
+  const operations = operationsIn(root);
+  addWrittenNeeds(flattener, problems);
+  const isWhole = [...flattener.broken.values()].every(({ size }) => size === 0);
+  for (const operation of operations) addReferenced(root, operation, isWhole ? problems : new Problems());
+  const works = operations.flatMap(worksOf);
+  await checkInfraReferences(run, referencesIn(works.map(valuesOf)).filter(isToInfra), problems);
+  const commands = new Map<Work, Command | undefined>();
+  for (const work of works.filter(({ words }) => words.length > 0))
+    commands.set(
+      work,
+      problems.attempt(() => parseCommand(work.words, work.position)),
+    );
+  // Scaling rewrites the settings, so later operations may name servers that are not there yet.
+  if (![...commands.values()].some((command) => command?.name === 'topology scale'))
+    for (const work of works) checkSelection(run.infra, work, commands.get(work), problems);
+
+  const digest = fingerprintOf([...sources].map(([each, { text }]) => [each, text]));
+  const schemas = Object.entries(sources.get(name)?.content.inputs ?? {});
+  const secretInputs = schemas.flatMap(([input, { secret }]) => (secret === true ? [input] : []));
+  return { name, digest, root, secretInputs, operations: inOrder(operations, problems) };
+}
+
+/** For `validate`. Returns each value that is not at hand, with the step that needs it. */
+export async function checkWorkflows(run: Run, problems: Problems): Promise<[value: string, step: string][]> {
+  const unknown: [string, string][] = [];
+  for (const name of workflowNames(run.infra.folder)) {
+    const workflow = await loadWorkflow(run, name, {}, problems);
+    for (const work of workflow?.operations.flatMap(worksOf) ?? [])
+      unknown.push(...unknownIn(work).map((value): [string, string] => [value, work.id]));
+  }
+  return unknown;
+}
+
+export const unknownIn = (work: Work): string[] => [
+  ...new Set(referencesIn(valuesOf(work)).map(({ path }) => formatPath(path))),
+];
+
+export const worksOf = (operation: Operation): Work[] => [
+  operation,
+  ...(operation.rollback ? [operation.rollback] : []),
+];
+
+function addWrittenNeeds({ needs, broken }: Flattener, problems: Problems): void {
+  for (const { member, scope, name, position } of needs) {
+    let found: Operation | Scope | undefined = scope;
+    for (const key of name.split('.')) {
+      const holder: Scope | undefined = isScope(found) ? found : undefined;
+      found = holder?.members.get(key);
+      if (found) continue;
+      const hint = suggest(key, holder?.members.keys() ?? []);
+      if (!holder || !broken.get(holder)?.has(key))
+        problems.add('unknown_step', `there is no operation "${name}"`, { position, hint });
+      break;
+    }
+    const needed = found ? operationsIn(found) : [];
+    for (const operation of operationsIn(member)) for (const each of needed) operation.needs.add(each);
+  }
+}
+
+/** What a rollback refers to is needed too, so that it is sure to be there. */
+function addReferenced(root: Scope, operation: Operation, problems: Problems): void {
+  for (const work of worksOf(operation)) {
+    for (const reference of referencesIn(valuesOf(work)).filter(isToOperation)) {
+      const source = problems.attempt(() => outputTarget(root, reference))?.operation;
+      if (source && (source !== operation || work === operation)) operation.needs.add(source);
+    }
+  }
+}
+
+async function checkInfraReferences(
+  { values, phase }: Run,
+  references: Reference[],
+  problems: Problems,
+): Promise<void> {
+  const known = references.filter(({ path }) => ROOTS.includes(String(path[0])));
+  for (const { path, locate } of references.filter((each) => !known.includes(each))) {
+    problems.add('invalid_reference', `${formatPath(path)}: unknown name "${path[0]}"`, {
+      position: locate(),
+      hint: suggest(String(path[0]), ROOTS),
+    });
+  }
+  const deferred = known.map(({ path, locate }) => new Deferred([path], locate));
+  await values.unlock(deferred);
+  for (const each of deferred) problems.attempt(() => values.resolve(each, { lenient: phase === 'check' }));
+}
+
+function inOrder(operations: Operation[], problems: Problems): Operation[] {
+  const ordering = orderByNeeds(operations, ({ needs }) => needs);
+  if ('order' in ordering) return ordering.order;
+  const [position, ...related] = ordering.cycle.slice(0, -1).flatMap((each) => each.position ?? []);
+  problems.add('cycle', `these operations wait for each other: ${ordering.cycle.map(nameOf).join(' → ')}`, {
+    position,
+    related,
+    hint: 'Each arrow is a `needs` or a reference.',
+  });
+  return operations;
+}

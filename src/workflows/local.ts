@@ -1,0 +1,131 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ProvisioningError } from '../errors/error.js';
+import { LastLines } from '../events/lines.js';
+import { formatBytes, LIMITS } from '../limits.js';
+import { fingerprintOf } from '../render/digest.js';
+import { interpreterOf } from '../render/halves.js';
+import { parseOutputs } from '../runner/outputs.js';
+import { requireWellFormed } from '../steps/action.js';
+import type { Run } from '../steps/run.js';
+import type { Attempt, Done } from './attempt.js';
+import { isAlive, markOf } from './processes.js';
+import { secretOutputsOf } from './workflow.js';
+
+const GRACE_MS = 5000;
+/** A daemon that the script started may keep its output open for good. */
+const LAST_OUTPUT_MS = 1000;
+const LONGEST_REASON = 200;
+
+/** Starts only once the checkpoint names it, and leaves the exit status for a run that resumes after a kill. */
+const WRAPPER = 'read -r go || exit; trap : TERM; "$@" </dev/null 2>&1; status=$?; echo $status >"$0"; exit $status';
+
+/** Where a local script and what it leaves are kept until its end is in the checkpoint. */
+export const scratchOf = ({ checkpoint, work }: Pick<Attempt, 'checkpoint' | 'work'>): string =>
+  join(checkpoint.folder, `local.${fingerprintOf([checkpoint.round, work.id]).slice(0, 16)}`);
+
+/** Runs a script on the operator's machine, in the infra's folder. */
+export async function runLocal(run: Run, attempt: Attempt): Promise<Done> {
+  const { work, context, checkpoint, signal } = attempt;
+  const folder = scratchOf(attempt);
+  const earlier = checkpoint.steps.get(work.id)?.process;
+  if (earlier && isAlive(earlier))
+    context.progress(`waiting for its script, which still runs as process ${earlier.pid}`);
+  while (earlier && isAlive(earlier)) await sleep(100, undefined, { signal });
+
+  const [statusFile, outputFile] = [join(folder, 'status'), join(folder, 'outputs')];
+  const hasFinished = existsSync(statusFile) && readFileSync(statusFile, 'utf8') === '0\n';
+  const secret = secretOutputsOf(work);
+  const [held, last] = [[] as Buffer[], new LastLines()];
+  const masking = run.events.masker.stream();
+  const show = (bytes: Buffer): void => {
+    last.add(masking.write(bytes));
+    context.output(bytes);
+  };
+  // The log may hold a secret output, which is not known until the end.
+  const status = hasFinished
+    ? 0
+    : await start(run, attempt, (bytes) => (secret.length > 0 ? held.push(bytes) : show(bytes)));
+
+  const size = statSync(outputFile, { throwIfNoEntry: false })?.size ?? 0;
+  const text = size > 0 && size <= LIMITS.outputBytes ? readFileSync(outputFile, 'utf8') : '';
+  const { values, mistake } = parseOutputs(text);
+  run.values.markSecret(secret.map((key) => values.get(key)));
+  held.forEach(show);
+  last.add(masking.end());
+  if (status !== 0 || mistake || size > LIMITS.outputBytes) rmSync(folder, { recursive: true, force: true });
+  if (status !== 0) signal.throwIfAborted();
+  if (status !== 0)
+    throw new ProvisioningError(
+      'script_failed',
+      `script ${typeof status === 'number' ? 'exited with' : 'was ended by'} ${status}`,
+    );
+  if (size > LIMITS.outputBytes)
+    throw new ProvisioningError('over_limit', `script wrote over ${formatBytes(LIMITS.outputBytes)} of outputs`);
+  requireWellFormed(text, { source: 'server', name: 'script', interpreter: [] });
+  const reason = hasFinished ? 'it finished after its run was killed' : last.lines().at(-1)?.slice(0, LONGEST_REASON);
+  return { outputs: Object.fromEntries(values), changed: true, reason };
+}
+
+/** Resolves to its exit status, or to the signal that ended it. */
+async function start(
+  { infra, options }: Run,
+  attempt: Attempt,
+  sink: (bytes: Buffer) => void,
+): Promise<number | string> {
+  const { work, variables, signal } = attempt;
+  const folder = scratchOf(attempt);
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { mode: 0o700 });
+  writeFileSync(join(folder, 'script'), work.text);
+  writeFileSync(join(folder, 'outputs'), '');
+  const interpreter = interpreterOf(work.text);
+  const trace = options.debug && interpreter[0] === 'sh' ? ['-x'] : [];
+  const env = {
+    ...process.env,
+    ...variables,
+    PROVISIONING_INFRA: infra.file,
+    PROVISIONING_OUTPUT: join(folder, 'outputs'),
+  };
+  signal.throwIfAborted();
+  const words = ['-c', WRAPPER, join(folder, 'status'), ...interpreter, ...trace, join(folder, 'script')];
+  // In a process group of its own, so that stopping it also stops what it started.
+  const child = spawn('sh', words, { cwd: infra.folder, env, detached: true, stdio: ['pipe', 'pipe', 'ignore'] });
+  const closed = new Promise((resolve) => child.once('close', resolve));
+  const exited = once(child, 'exit') as Promise<[number | null, string | null]>;
+  const { pid } = child;
+  if (pid === undefined) return (await exited)[0] ?? 1;
+  const signalGroup = (name: NodeJS.Signals): void => {
+    try {
+      process.kill(-pid, name);
+    } catch {
+      // It has ended already.
+    }
+  };
+  let timer: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    signalGroup('SIGTERM');
+    timer = setTimeout(() => signalGroup('SIGKILL'), GRACE_MS);
+  };
+  signal.addEventListener('abort', stop);
+  try {
+    child.stdout.on('data', sink);
+    child.stdin.on('error', () => undefined);
+    attempt.note({ event: 'process', id: work.id, process: markOf(pid) });
+    attempt.context.progress('running script');
+    child.stdin.end('\n');
+    const [status, ending] = await exited;
+    if (signal.aborted) signalGroup('SIGKILL');
+    await Promise.race([closed, sleep(LAST_OUTPUT_MS, undefined, { ref: false })]);
+    // A script may answer being stopped with exit status 0, and has not finished for that.
+    return signal.aborted ? 'SIGTERM' : (status ?? ending ?? 1);
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', stop);
+    child.stdin.destroy();
+    child.stdout.off('data', sink).resume();
+  }
+}

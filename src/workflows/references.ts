@@ -1,0 +1,43 @@
+import { ProvisioningError } from '../errors/error.js';
+import { suggest } from '../errors/suggest.js';
+import { formatPath } from '../load/tree.js';
+import type { Reference } from '../references/deferred.js';
+import { isScope, nameOf, type Operation, type Scope } from './workflow.js';
+
+export interface OutputTarget {
+  operation: Operation;
+  /** Missing where any of its servers may answer. */
+  hostname: string | undefined;
+  key: string;
+}
+
+/** The one output of a `run`: the text of its result. */
+export const RESULT_OUTPUT = 'stdout';
+
+/** What a reference that starts with `operations` names. Throws where it can never have a value. */
+export function outputTarget(root: Scope, { path, locate }: Reference): OutputTarget {
+  const invalid = (reason: string, hint?: string): ProvisioningError =>
+    new ProvisioningError('invalid_reference', `${formatPath(path)}: ${reason}`, { position: locate(), hint });
+  let rest = path.map(String);
+  let member: Operation | Scope = root;
+  while (isScope(member)) {
+    const [word, name = ''] = rest;
+    if (word !== 'operations')
+      throw invalid(`${member.label} has no outputs of its own`, 'Write operations.NAME.operations.INNER.outputs.KEY.');
+    const found: Operation | Scope | undefined = member.members.get(name);
+    if (!found) throw invalid(`${member.label} has no operation "${name}"`, suggest(name, member.members.keys()));
+    [member, rest] = [found, rest.slice(2)];
+  }
+  const hostname = rest[0] === 'servers' && member.kind === 'script' ? rest.splice(0, 2)[1] : undefined;
+  const [word, key] = rest;
+  if (word !== 'outputs' || key === undefined || rest.length > 2)
+    throw invalid('this is not an output', 'Write operations.NAME.outputs.KEY.');
+  const declared = member.kind === 'run' ? [RESULT_OUTPUT] : member.outputs && Object.keys(member.outputs);
+  if (declared && !declared.includes(key))
+    throw invalid(`${nameOf(member)} has no output "${key}"`, suggest(key, declared));
+  return { operation: member, hostname, key };
+}
+
+export const isToOperation = ({ path }: Reference): boolean => path[0] === 'operations';
+
+export const isToInfra = ({ path }: Reference): boolean => path[0] !== 'operations' && path[0] !== 'inputs';

@@ -1,0 +1,76 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { WorkSettings } from '../../schemas/source/workflow.js';
+import { messageOf, ProvisioningError } from '../errors/error.js';
+import { Refusal } from '../errors/problems.js';
+import type { StepContext } from '../graph/step.js';
+import { durationOr, formatDuration } from '../text/duration.js';
+
+type Retry = NonNullable<WorkSettings['retry']>;
+
+/** The end of a whole workflow's time. */
+export interface Deadline {
+  /** By `performance.now()`. */
+  at: number;
+  message: string;
+}
+
+const timedOut = (message: string): ProvisioningError => new ProvisioningError('operation_timeout', message);
+
+/** The pause after this many failed attempts. */
+export function delayAfter(failures: number, { delay, backoff = 2, max_delay: longest }: Retry): number {
+  const first = durationOr(delay, 1000);
+  return first && Math.min(first * backoff ** (failures - 1), durationOr(longest, Math.max(first, 300_000)));
+}
+
+/** Tries until one attempt succeeds. A mistake in the files or the command is not tried again. */
+export async function withRetries<Result>(
+  { retry = { attempts: 1 }, timeout }: WorkSettings,
+  deadline: Deadline | undefined,
+  context: StepContext,
+  attempt: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const timeoutMs = durationOr(timeout, 0) || Infinity;
+  for (let number = 1; ; number++) {
+    const left = (deadline?.at ?? Infinity) - performance.now();
+    const late = timedOut(
+      deadline && left < timeoutMs
+        ? deadline.message
+        : `it was stopped after its timeout of ${formatDuration(timeoutMs)}`,
+    );
+    if (left <= 0) throw late;
+    try {
+      return await withTimeout(Math.min(left, timeoutMs), late, context.signal, attempt);
+    } catch (error) {
+      context.signal.throwIfAborted();
+      const pause = delayAfter(number, retry);
+      const isTooLate = performance.now() + pause >= (deadline?.at ?? Infinity);
+      if (number >= retry.attempts || error instanceof Refusal || isTooLate) throw error;
+      context.progress(`${messageOf(error)}; attempt ${number + 1} of ${retry.attempts} in ${formatDuration(pause)}`);
+      await sleep(pause, undefined, { signal: context.signal });
+    }
+  }
+}
+
+/** Waits for the work to wind down, so that the next attempt never overlaps it. */
+async function withTimeout<Result>(
+  milliseconds: number,
+  late: Error,
+  outer: AbortSignal,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  setMaxListeners(0, controller.signal);
+  outer.throwIfAborted();
+  outer.addEventListener('abort', abort);
+  const timer = Number.isFinite(milliseconds) ? setTimeout(abort, milliseconds) : undefined;
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    throw controller.signal.aborted ? late : error;
+  } finally {
+    clearTimeout(timer);
+    outer.removeEventListener('abort', abort);
+  }
+}

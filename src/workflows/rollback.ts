@@ -1,0 +1,31 @@
+import type { Checkpoint } from './checkpoint.js';
+import type { Work, Workflow } from './workflow.js';
+
+/**
+ * The rollbacks of what has finished, the latest first. A script that names no servers undoes another on just those
+ * where it finished, even if the operation as a whole did not.
+ */
+export function rollbacksDue({ operations }: Workflow, { steps }: Checkpoint): Work[] {
+  const rankOf = ({ id }: Work): number => steps.get(id)?.rank ?? 0;
+  return operations
+    .toSorted((a, b) => rankOf(b) - rankOf(a))
+    .flatMap(({ id, kind, rollback }) => {
+      const progress = steps.get(id);
+      if (!rollback || !progress) return [];
+      const { settings } = rollback;
+      if (kind !== 'script' || rollback.kind !== 'script' || settings.servers || settings.labels)
+        return progress.status === 'finished' ? [rollback] : [];
+      const servers = [...progress.servers.keys()].reverse();
+      return servers.length > 0 ? [{ ...rollback, settings: { ...settings, servers } }] : [];
+    });
+}
+
+/** The steps that no longer count as finished after a rollback: what it touched, and all that built on that. */
+export function undoneSteps({ operations }: Workflow, { steps }: Checkpoint): string[] {
+  const undone = new Set<string>();
+  for (const { id, rollback, needs } of operations) {
+    if (rollback && steps.has(rollback.id)) undone.add(id).add(rollback.id);
+    else if ([...needs].some((need) => undone.has(need.id))) undone.add(id);
+  }
+  return [...undone];
+}

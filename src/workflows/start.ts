@@ -1,0 +1,111 @@
+import { ProvisioningError } from '../errors/error.js';
+import { refusal, type Problems } from '../errors/problems.js';
+import { suggest } from '../errors/suggest.js';
+import { checkOffline } from '../operations/preflight.js';
+import { presentInstalls, presentServers } from '../operations/select.js';
+import { referencesIn } from '../references/deferred.js';
+import { newRun } from '../report/run-record.js';
+import type { Run } from '../steps/run.js';
+import { Checkpoint } from './checkpoint.js';
+import { loadWorkflow, worksOf } from './load.js';
+import { isToOperation, outputTarget } from './references.js';
+import { recordedOutput, withheld } from './resolve.js';
+import { undoneSteps } from './rollback.js';
+import { valuesOf, type Workflow } from './workflow.js';
+
+type Inputs = Record<string, string>;
+
+/** Throws with every mistake in the workflow, its inputs and the infra. */
+export async function requireWorkflow(run: Run, name: string, inputs: Inputs, problems: Problems): Promise<Workflow> {
+  const workflow = await loadWorkflow(run, name, inputs, problems);
+  // A mistake in a package would otherwise show only when the operation that installs it starts.
+  if (workflow?.operations.some(({ kind }) => kind === 'run'))
+    await checkOffline(
+      run,
+      { servers: [], installs: presentInstalls(presentServers(run)), withoutSecrets: true },
+      problems,
+    );
+  problems.throwIfAny();
+  return workflow as Workflow;
+}
+
+export function beginRun(run: Run, workflow: Workflow, inputs: Inputs, provider: string | undefined): Checkpoint {
+  const { folder } = run.infra;
+  const kept = Object.entries(inputs).map(
+    ([name, text]) =>
+      [name, run.events.masker.text(text) === text && !workflow.secretInputs.includes(name) ? text : null] as const,
+  );
+  return Checkpoint.create(folder, newRun(folder, 'workflow run'), {
+    workflow: workflow.name,
+    digest: workflow.digest,
+    inputs: Object.fromEntries(kept),
+    provider: provider ?? null,
+    started: new Date().toISOString(),
+    operations: workflow.operations.map(({ id }) => id),
+  });
+}
+
+/** The run with this id, or the latest of the workflow with this name, or the latest of all. */
+export function findRun({ infra }: Run, wanted: string | undefined): Checkpoint {
+  const all = Checkpoint.all(infra.folder);
+  const found = all.find(({ id, header }) => wanted === undefined || wanted === id || wanted === header.workflow);
+  if (found) return found;
+  const known = all.flatMap(({ id, header }) => [header.workflow, id]);
+  throw refusal('no_match', wanted === undefined ? 'no workflow has run here' : `there is no run of "${wanted}" here`, {
+    hint: suggest(wanted ?? '', known) ?? 'Runs are recorded in .provisioning/, on the machine that started them.',
+  });
+}
+
+/** Reads the workflow again with the run's inputs, and refuses unless the run can go on as it began. */
+export async function prepareResume(
+  run: Run,
+  wanted: string | undefined,
+  given: Inputs,
+  provider: string | undefined,
+  problems: Problems,
+): Promise<{ workflow: Workflow; checkpoint: Checkpoint }> {
+  const { id, header } = findRun(run, wanted);
+  const anew = `"provisioning workflow run ${header.workflow}" starts it anew.`;
+  const inputs = { ...given };
+  for (const name of Object.keys({ ...header.inputs, ...given })) {
+    const [before, now] = [header.inputs[name], given[name]];
+    if (before === null && now === undefined) {
+      throw refusal('missing_input', `the input "${name}" is secret, so it was not recorded`, {
+        hint: `Give it again with --input ${name}=VALUE.`,
+      });
+    }
+    if (before !== null && now !== undefined && now !== before)
+      throw refusal('workflow_changed', `the run ${id} began with another value of the input "${name}"`, {
+        hint: anew,
+      });
+    inputs[name] = before ?? now ?? '';
+  }
+  if (header.provider !== (provider ?? null)) {
+    const how = header.provider === null ? 'without --provider' : `with --provider ${header.provider}`;
+    throw refusal('usage', `the run ${id} began ${how}, and can only go on that way`);
+  }
+  const workflow = await requireWorkflow(run, header.workflow, inputs, problems);
+  if (workflow.digest !== header.digest)
+    throw refusal('workflow_changed', `the workflow ${workflow.name} has changed since the run ${id} began`, {
+      hint: anew,
+    });
+
+  const checkpoint = findRun(run, id);
+  if (checkpoint.status === 'running')
+    throw new ProvisioningError('lock_held', `the run ${id} is still going, as process ${checkpoint.process?.pid}`);
+  const undone = checkpoint.isRollingBack ? [] : undoneSteps(workflow, checkpoint);
+  refuseWithheld(workflow, checkpoint, undone, problems);
+  if (undone.length > 0) checkpoint.note({ event: 'forget', ids: undone });
+  return { workflow, checkpoint };
+}
+
+function refuseWithheld(workflow: Workflow, checkpoint: Checkpoint, undone: string[], problems: Problems): void {
+  const stands = (id: string): boolean => checkpoint.steps.get(id)?.status === 'finished' && !undone.includes(id);
+  const pending = checkpoint.isRollingBack ? [] : workflow.operations.filter(({ id }) => !stands(id));
+  for (const reference of referencesIn(pending.flatMap(worksOf).map(valuesOf)).filter(isToOperation)) {
+    if (!stands(outputTarget(workflow.root, reference).operation.id)) continue;
+    if (problems.attempt(() => recordedOutput(workflow, checkpoint, reference)) === null)
+      problems.include(withheld(reference));
+  }
+  problems.throwIfAny();
+}

@@ -1,0 +1,103 @@
+import { workflow as validator } from '#workflow-validator';
+import type { OperationSettings, WorkSettings } from '../../schemas/source/workflow.js';
+import type { Position } from '../errors/error.js';
+import type { Problems } from '../errors/problems.js';
+import { check } from '../load/check.js';
+import { childOf, isTree, mapChildren, positionOf } from '../load/tree.js';
+import { Deferred, substitute, type Lookup } from '../references/deferred.js';
+import { checkForEnvironment } from '../render/variables.js';
+import { list } from '../text/words.js';
+import { splitWords, type Word } from './words.js';
+import type { Work } from './workflow.js';
+
+type Kind = Work['kind'] | 'workflow';
+
+const KINDS: Kind[] = ['run', 'script', 'local', 'workflow'];
+const BETWEEN_BATCHES = ['pause', 'health', 'skip_health'];
+const SETTINGS = ['vars', 'servers', 'labels', 'timeout', 'retry', 'batch', 'max_failures', ...BETWEEN_BATCHES];
+
+/** The keys that only some kinds take. */
+const TAKEN_BY: Record<string, Kind[]> = {
+  ...Object.fromEntries(
+    ['servers', 'labels', 'batch', 'max_failures', ...BETWEEN_BATCHES].map((key) => [key, ['script']]),
+  ),
+  vars: ['script', 'local'],
+  outputs: ['script', 'local'],
+  rollback: ['run', 'script', 'local'],
+  with: ['workflow'],
+};
+
+/** Which one kind it is. Notes the keys that this kind does not take. */
+export function kindOf(
+  written: OperationSettings,
+  label: string,
+  position: Position | undefined,
+  problems: Problems,
+): Kind | undefined {
+  const [kind, second] = KINDS.filter((each) => childOf(written, each) !== undefined);
+  if (!kind || second) {
+    problems.add('invalid_value', `${label} needs exactly one of ${list(KINDS, 5, 'or')}`, {
+      position: second ? positionOf(written, second, 'key') : position,
+    });
+    return undefined;
+  }
+  for (const key of Object.keys(written)) {
+    const position = positionOf(written, key, 'key');
+    const kinds = TAKEN_BY[key] ?? KINDS;
+    if (!kinds.includes(kind)) {
+      const hint = kind === 'run' ? 'A command takes flags, such as --server and --max-unavailable.' : undefined;
+      problems.add('invalid_value', `"${key}" goes with ${list(kinds, 5, 'or')}, not with ${kind}`, { position, hint });
+    } else if (BETWEEN_BATCHES.includes(key) && written.batch === undefined) {
+      problems.add('invalid_value', `"${key}" needs "batch"`, { position });
+    }
+  }
+  return kind;
+}
+
+/** The command or script, and the settings, with the references that `lookup` answers filled in. */
+export function readWork(
+  written: WorkSettings,
+  kind: Work['kind'],
+  path: string[],
+  lookup: Lookup,
+  problems: Problems,
+): Pick<Work, 'path' | 'kind' | 'text' | 'words' | 'settings' | 'position'> {
+  const position = positionOf(written, kind);
+  const text: unknown = kind === 'run' ? '' : written[kind];
+  for (const each of [text, childOf(written.health, 'command')]) {
+    if (!(each instanceof Deferred) || each.paths.length === 0) continue;
+    problems.add('invalid_reference', 'a script cannot hold a reference, since the shell would run its value', {
+      position: each.locate(),
+      hint: 'Put the reference under `vars`, as NAME, and write "$VAR_NAME" here. $${{ is a literal ${{.',
+    });
+  }
+  const words = kind === 'run' ? (problems.attempt(() => splitWords(written.run, position)) ?? []) : [];
+  if (kind === 'run' && String(written.run).trim() === '' && !((written.run as unknown) instanceof Deferred))
+    problems.add('invalid_command', 'the command is empty', { position });
+  const settings = mapChildren(written, (value, key) => (SETTINGS.includes(String(key)) ? value : undefined));
+  return {
+    path,
+    kind,
+    position,
+    text: typeof text === 'string' ? text : '',
+    words: substitute(words, lookup) as Word[],
+    settings: checkSettings(substitute(settings, lookup), path, problems),
+  };
+}
+
+/** For after references were filled in, since the schema let those pass. */
+export function checkSettings(settings: unknown, path: string[], problems: Problems): WorkSettings {
+  const key = path.at(-1) ?? '';
+  const file = check(validator, { operations: { [key]: settings } }, problems);
+  const checked = (childOf(childOf(file, 'operations'), key) ?? {}) as WorkSettings;
+  if (isTree(checked.vars)) checkForEnvironment(checked.vars, problems);
+  // Otherwise a list that came out empty would select every server.
+  for (const selector of (['servers', 'labels'] as const).filter((each) => childOf(settings, each) !== undefined)) {
+    if (Object.keys(checked[selector] ?? {}).length > 0) continue;
+    problems.add('no_match', `"${selector}" selects nothing`, {
+      position: positionOf(settings, selector),
+      hint: 'Leave it out to select every server.',
+    });
+  }
+  return checked;
+}
