@@ -42,7 +42,9 @@ export class Keyring {
   /** A key that the settings name must be usable. Any other is left out if it is not. */
   offer(route: Route): Promise<Offer> {
     const { target, identityFiles, certificateFiles, identitiesOnly, agentSocket } = route;
-    const own = [target.keyFile, target.keyText, target.passphrase, target.selfContained];
+    // A provider that makes the login itself gives a replaced server a new key at the same path.
+    const made = target.selfContained && target.keyFile !== undefined ? readKeyFile(target.keyFile) : undefined;
+    const own = [target.keyFile, target.keyText, target.passphrase, target.selfContained, made];
     const id = JSON.stringify([own, identityFiles, certificateFiles, identitiesOnly, agentSocket]);
     return this.offers.get(id, () => this.gather(route));
   }
