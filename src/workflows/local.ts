@@ -17,11 +17,23 @@ import { secretOutputsOf } from './workflow.js';
 
 const GRACE_MS = 5000;
 /** A daemon that the script started may keep its output open for good. */
-const LAST_OUTPUT_MS = 1000;
+const LAST_OUTPUT_MS = 5000;
 const LONGEST_REASON = 200;
 
-/** Starts only once the checkpoint names it, and leaves the exit status for a run that resumes after a kill. */
-const WRAPPER = 'read -r go || exit; trap : TERM; "$@" </dev/null 2>&1; status=$?; echo $status >"$0"; exit $status';
+/**
+ * Starts only once the checkpoint names it, and leaves the exit status for a run that resumes after a kill. A real
+ * pipe lets the script open /dev/stderr, which Node's socket does not, and go on printing when nobody listens any more.
+ */
+const WRAPPER = `read -r go || exit
+trap : TERM
+if mkfifo "$0.pipe"; then
+  (trap '' TERM; cat; cat >/dev/null) <"$0.pipe" &
+  exec >"$0.pipe"
+fi
+"$@" </dev/null 2>&1
+status=$?
+echo $status >"$0"
+exit $status`;
 
 /** Where a local script and what it leaves are kept until its end is in the checkpoint. */
 export const scratchOf = ({ checkpoint, work }: Pick<Attempt, 'checkpoint' | 'work'>): string =>
@@ -52,8 +64,8 @@ export async function runLocal(run: Run, attempt: Attempt): Promise<Done> {
 
   const size = statSync(outputFile, { throwIfNoEntry: false })?.size ?? 0;
   const text = size > 0 && size <= LIMITS.outputBytes ? readFileSync(outputFile, 'utf8') : '';
-  const { values, mistake } = parseOutputs(text);
-  run.values.markSecret(secret.map((key) => values.get(key)));
+  const { values, written, mistake } = parseOutputs(text);
+  run.values.markSecret(secret.map((key) => written.get(key)));
   held.forEach(show);
   last.add(masking.end());
   if (status !== 0 || mistake || size > LIMITS.outputBytes) rmSync(folder, { recursive: true, force: true });

@@ -76,7 +76,7 @@ async function runOn(run: Run, server: Server, attempt: Attempt, context: StepCo
   const journal = earlier && !earlier.failed && !earlier.running ? earlier : undefined;
   const secret = secretOutputsOf(work);
   const maskOutputs = (text: string): void =>
-    run.values.markSecret(secret.map((key) => parseOutputs(text).values.get(key)));
+    run.values.markSecret(secret.map((key) => parseOutputs(text).written.get(key)));
   const task: Task = {
     ...inlineTask(run, server, { name: 'script', text: work.text }, { place, journal }),
     replaces: earlier?.attempt,

@@ -8,7 +8,7 @@ import { codes, tracedInfra } from './support.js';
 test('a resume after a kill repeats nothing, not even the scripts that went on without it', async () => {
   const infra = tracedInfra(['a', 'b']);
   const slow = (name) =>
-    `${infra.note(`${name} began`)}; ${infra.waitFor('go')}; echo from=${name} >>"$PROVISIONING_OUTPUT"`;
+    `${infra.note(`${name} began`)}; ${infra.waitFor('go')}; echo still here >/dev/stderr; echo from=${name} >>"$PROVISIONING_OUTPUT"`;
   infra.workflow('w', {
     inputs: { tag: { type: 'string' } },
     operations: {
