@@ -21,7 +21,7 @@ interface Log {
   step: string;
   /** The run that it is from, or `server`. */
   source: string;
-  read(sink: (bytes: Buffer) => void): Promise<void>;
+  read: (sink: (bytes: Buffer) => void) => Promise<void>;
 }
 
 export const logs: Handler = async (call) => {
