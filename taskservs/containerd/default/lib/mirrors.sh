@@ -3,6 +3,8 @@ MIRROR_MARK='# Written by provisioning.'
 
 # write_mirrors LIST: one `REGISTRY "URL"` a line. containerd reads these files at each pull, so nothing restarts.
 write_mirrors() {
+  # An uninstall runs in the folder that the install left.
+  rm -rf mirrors
   mkdir mirrors
   while read -r registry url; do
     [ -n "$registry" ] || continue
