@@ -6,7 +6,7 @@ interface FlagSpec {
   usage: string;
   summary: string;
   choices?: string[];
-  parse?(text: string, earlier: never): unknown;
+  parse?: (text: string, earlier: never) => unknown;
 }
 
 const MODES: InstallMode[] = ['library', 'server', 'library-server', 'server-library', 'getfile'];

@@ -61,6 +61,11 @@ export class ClusterView {
     await (this.seized ??= this.assess());
   }
 
+  /** Whether the members' health has been looked at. */
+  get isSeized(): boolean {
+    return this.seized !== undefined;
+  }
+
   /** For when what was seen may be out of date. */
   async reassess({ ifOlderThanMs }: { ifOlderThanMs: number }): Promise<void> {
     await this.seize();

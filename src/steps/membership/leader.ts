@@ -31,10 +31,15 @@ export function candidates(view: ClusterView, except?: string): Install[] {
 
 /** The first of the candidates that is healthy right now, rendered for running a script on it. */
 export async function chooseLeader(run: Run, view: ClusterView, except?: string): Promise<Rendering> {
-  for (const install of candidates(view, except)) {
-    const record = view.storedOn(install.server)?.record;
-    if (record && !(await checkHealth(run, install.server, view.place, record))) {
-      return renderNow(run, install, modeOf(run, install, record), { lenient: true });
+  const available = candidates(view, except);
+  const isHealthy = async ({ server }: Install, wait: boolean): Promise<boolean> => {
+    const record = view.storedOn(server)?.record;
+    return record !== undefined && !(await checkHealth(run, server, view.place, record, { wait }));
+  };
+  // A member that was healthy a moment ago may only be busy, so the last one gets its checks' whole timeout.
+  for (const install of available) {
+    if (await isHealthy(install, install === available.at(-1) && view.isSeized)) {
+      return renderNow(run, install, modeOf(run, install, view.storedOn(install.server)?.record), { lenient: true });
     }
     view.rollout.down.set(install.server.hostname, 'is unhealthy');
   }

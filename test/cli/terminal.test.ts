@@ -1,0 +1,67 @@
+import { execa } from 'execa';
+import { expect, onTestFinished, test } from 'vitest';
+import { launcher } from '../support/command.js';
+import { testInfra, waitUntil } from '../support/infra.js';
+import { describeWith } from '../support/programs.js';
+
+/** Runs a command in a real terminal of 80 × 24. */
+async function inTerminal(infra, command, env = '') {
+  const tmux = (...args) => execa('tmux', ['-u', '-f', '/dev/null', '-S', `${infra.home}/tmux`, ...args]);
+  const line = `env -i PATH="$PATH" TERM=xterm-256color HOME='${infra.home}' ${env} '${process.execPath}' '${launcher}' ${command}; echo "exit $?"; read _`;
+  await tmux('new-session', '-d', '-x', '80', '-y', '24', '-c', infra.folder, 'sh', '-c', line);
+  onTestFinished(() => tmux('kill-server').catch(() => undefined));
+  const screen = async (...flags) => (await tmux('capture-pane', '-p', '-J', '-S', '-', ...flags)).stdout.trim();
+  return {
+    screen,
+    type: (text) => tmux('send-keys', text, 'Enter'),
+    shows: (text) => waitUntil(async () => (await screen()).includes(text)),
+  };
+}
+
+const withScript = (script) =>
+  testInfra({
+    'settings.yaml': {
+      name: 'seen',
+      defaults_servers: { clusters: ['site'] },
+      servers: [{ hostname: 'web-1' }, { hostname: 'web-2' }],
+    },
+    'library/clusters/site/default/install.sh': script,
+  });
+
+describeWith(['tmux'], 'in a terminal', () => {
+  test('progress is live, and gives way to a report that fits', async () => {
+    const infra = withScript(
+      'echo "at work"; until [ -e "$HOME/../../web-1/home/go" ]; do sleep 0.1; done; [ "$PROVISIONING_HOSTNAME" = web-1 ]',
+    );
+    const terminal = await inTerminal(infra, 'apply');
+    await terminal.shows('cluster/site/web-2: at work');
+    infra.write({ '.provisioning/local/web-1/home/go': '' });
+    await terminal.shows('exit 1');
+    const lines = (await terminal.screen()).split('\n').map((line) => line.trimEnd());
+    expect(lines.slice(0, 2)).toEqual(['cluster/site/web-2 failed: install.sh exited with 1', '  │ at work']);
+    expect(lines.filter((line) => line.length > 80)).toEqual([]);
+    expect(await terminal.screen('-e')).toContain('\x1b[31m');
+  });
+
+  test('NO_COLOR is honoured', async () => {
+    const terminal = await inTerminal(withScript('exit 1'), 'apply', 'NO_COLOR=1');
+    await terminal.shows('exit 1');
+    expect(await terminal.screen('-e')).not.toContain('\x1b[');
+  });
+
+  test.each([
+    ['n', 'exit 2', 'running'],
+    ['y', 'exit 0', 'missing'],
+  ])('a deletion names the infra and its losses, and heeds the answer %s', async (answer, status, state) => {
+    const infra = withScript('true');
+    await infra.ok('server create web-1');
+    const terminal = await inTerminal(infra, 'destroy');
+    await terminal.shows('Go on?');
+    expect(await terminal.screen()).toMatch(
+      /^This would make 1 removal in the infra seen: *\n {2}- delete the server web-1/,
+    );
+    await terminal.type(answer);
+    await terminal.shows(status);
+    expect((await infra.ok('server list')).items[0].state).toBe(state);
+  });
+});

@@ -1,0 +1,26 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { linesOf, staticOn, testInfra, testSshd } from '../support/infra.js';
+import { describeWith } from '../support/programs.js';
+
+describeWith(['sshd', 'prlimit'], 'with few file descriptors', () => {
+  test('more servers than descriptors are installed, and then rolled, each script once', async () => {
+    const sshd = await testSshd();
+    const hostnames = Array.from({ length: 70 }, (_, index) => `s${index}`);
+    const script = 'echo "$PROVISIONING_NAME $PROVISIONING_HOSTNAME" >>"$HOME/ran"';
+    const infra = testInfra({
+      'settings.yaml': {
+        name: 'few',
+        defaults_servers: { ...staticOn(sshd), taskservs: ['first'], clusters: ['second'] },
+        servers: hostnames.map((hostname) => ({ hostname })),
+      },
+      'library/taskservs/first/default/install.sh': script,
+      'library/clusters/second/default/install.sh': script,
+    });
+    const options = { prefix: ['prlimit', '--nofile=64:64'] };
+    await infra.ok('apply', options);
+    await infra.ok('cluster install --force --server s5 --server s69', options);
+    const expected = [...hostnames.flatMap((name) => [`first ${name}`, `second ${name}`]), 'second s5', 'second s69'];
+    expect(linesOf(join(sshd.home, 'ran')).sort()).toEqual(expected.sort());
+  });
+});

@@ -1,0 +1,131 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { waitUntil } from '../support/infra.js';
+import { ring } from './ring.js';
+
+async function installed(size, options = {}) {
+  const infra = ring(size, { admits: false, ...options });
+  await infra.ok('apply');
+  infra.news();
+  return infra;
+}
+
+function mostAtOnce(lines) {
+  let now = 0;
+  return Math.max(0, ...lines.map((line) => (now += line.startsWith('begin') ? 1 : -1)));
+}
+
+/** Holds the members' scripts until this many have begun. */
+async function releaseAt(infra, hostnames, amount, command) {
+  for (const hostname of hostnames) writeFileSync(infra.flag(`hold-${hostname}`), '');
+  const before = infra.trace().length;
+  const running = infra.ok(command);
+  await waitUntil(() => infra.trace().length >= before + amount);
+  for (const hostname of hostnames) rmSync(infra.flag(`hold-${hostname}`));
+  await running;
+  return mostAtOnce(infra.news());
+}
+
+test('new members install at once; changes roll one at a time, or by a count or a percentage', async () => {
+  const infra = ring(4, { admits: false });
+  const all = ['n1', 'n2', 'n3', 'n4'];
+  expect(await releaseAt(infra, all, 4, 'apply')).toBe(4);
+  infra.release(2);
+  await infra.apply();
+  expect(mostAtOnce(infra.news())).toBe(1);
+  infra.edit(({ clusters }) => (clusters.ring = { vars: { release: 3 }, max_unavailable: '50%' }));
+  expect(await releaseAt(infra, all, 2, 'apply')).toBe(2);
+  expect(await releaseAt(infra, all, 3, 'apply --force --max-unavailable 3')).toBe(3);
+});
+
+test('roles install in order', async () => {
+  const infra = ring(3, { admits: false, manifest: { roles: ['back', 'front'] } });
+  infra.edit(({ servers }) => (servers[0].clusters = [{ name: 'ring', role: 'front' }]));
+  await infra.apply();
+  expect(infra.news().slice(-2)).toEqual(['begin n1', 'end n1']);
+});
+
+test('a rollout stops at its first failure, and a revert then repairs that member first', async () => {
+  const infra = await installed(3);
+  infra.release(2);
+  for (const hostname of ['n1', 'n2', 'n3']) writeFileSync(infra.flag(`fail-${hostname}`), '');
+  const failed = await infra.json('apply');
+  const [{ step: broken, log }] = failed.errors;
+  expect([failed.exitCode, failed.errors.length, infra.news().length, typeof log]).toEqual([1, 1, 1, 'string']);
+  expect(failed.steps.filter(({ status }) => status === 'skipped').map(({ reason }) => reason)).toEqual([
+    `${broken} failed`,
+    `${broken} failed`,
+  ]);
+
+  for (const hostname of ['n1', 'n2', 'n3']) rmSync(infra.flag(`fail-${hostname}`));
+  infra.release(1);
+  expect((await infra.apply()).changed).toEqual([broken]);
+  await infra.ok('cluster status');
+});
+
+test('an unhealthy member goes first, and blocks the others while it stays so', async () => {
+  const infra = await installed(3);
+  infra.sicken('n3');
+  const status = await infra.json('cluster status ring');
+  expect([status.exitCode, status.items.map((item) => item.status)]).toEqual([1, ['healthy', 'healthy', 'unhealthy']]);
+
+  infra.release(2);
+  expect((await infra.json('apply --server n1')).errors).toMatchObject([
+    { code: 'too_many_unavailable', message: expect.stringContaining('n3 is unhealthy') },
+  ]);
+  await infra.apply();
+  expect(infra.news().slice(0, 2)).toEqual(['begin n3', 'end n3']);
+});
+
+test('a member in maintenance counts as unavailable, without failing a run by itself', async () => {
+  const infra = await installed(2);
+  infra.edit(({ servers }) => (servers[1].maintenance = true));
+  await infra.apply();
+  infra.release(2);
+  expect((await infra.json('apply')).errors[0].message).toContain('n2 is in maintenance');
+  await infra.apply('--max-unavailable 2');
+  expect(infra.news()).toEqual(['begin n1', 'end n1']);
+});
+
+test("a taskserv's change counts against the cluster on its server, which must then recover", async () => {
+  const infra = await installed(3, {
+    manifest: { health: [{ command: '! test -e "$HOME/sick"', timeout: '3s', interval: '50ms' }] },
+  });
+  const script = (body) => ({
+    'library/taskservs/tune/default/install.sh': `echo begin >>'${infra.flag('trace')}'; ${body}; echo end >>'${infra.flag('trace')}'`,
+  });
+  infra.write(script('sleep 0.2'));
+  infra.edit((settings) => (settings.defaults_servers = { taskservs: ['tune'] }));
+  await infra.apply();
+  expect(infra.news()).toEqual(['begin', 'end', 'begin', 'end', 'begin', 'end']);
+
+  infra.write(script('touch "$HOME/sick"'));
+  expect((await infra.json('apply')).errors).toMatchObject([
+    { message: expect.stringContaining('the cluster ring did not recover') },
+  ]);
+  expect(infra.news()).toEqual(['begin', 'end']);
+});
+
+test('two operators cannot change different members at once', async () => {
+  const infra = await installed(3);
+  infra.release(2);
+  writeFileSync(infra.flag('hold-n1'), '');
+  const first = infra.ok('apply --server n1');
+  await waitUntil(() => infra.trace().includes('begin n1', 6));
+  expect(await infra.json('apply --server n2')).toMatchObject({ exitCode: 4, errors: [{ code: 'lock_held' }] });
+
+  const second = infra.run('apply --server n2 --lock-timeout 2m');
+  let said = '';
+  second.stderr.on('data', (chunk) => (said += chunk));
+  await waitUntil(() => said.includes('waiting for the lock'));
+  rmSync(infra.flag('hold-n1'));
+  await first;
+  expect((await second).exitCode).toBe(0);
+  expect(infra.news()).toEqual(['begin n1', 'end n1', 'begin n2', 'end n2']);
+});
+
+test('--parallel bounds the servers that are worked on at once', async () => {
+  const infra = ring(3, { admits: false });
+  await infra.ok('server create');
+  expect(await releaseAt(infra, ['n1', 'n2', 'n3'], 2, 'cluster install --parallel 2')).toBe(2);
+});
