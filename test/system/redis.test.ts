@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest';
+import { labNeeds, until } from '../support/lab/index.js';
+import { rehearsal } from '../support/lab/rehearsal.js';
+import { describeWith } from '../support/programs.js';
+
+const PASSWORD = `it's "x" \\ $(id) #é`;
+const servers = (vars, more) => [
+  {
+    hostname: 'cache',
+    network_private_ip: '10.0.0.11',
+    storages: [{ name: 'data', size_gb: 1, mount_path: '/var/lib/redis' }],
+    taskservs: ['storage', { name: 'redis', vars: { password: '${{ env.PASSWORD }}', ...vars }, ...more }],
+  },
+  {
+    hostname: 'app',
+    network_private_ip: '10.0.0.12',
+    taskservs: [{ name: 'os', vars: { packages: ['redis-tools'] } }],
+  },
+];
+
+describeWith(labNeeds, 'the redis taskserv', () => {
+  const infra = rehearsal();
+  infra.env.PASSWORD = PASSWORD;
+
+  async function redis(command, password = infra.env.PASSWORD) {
+    const script = `REDISCLI_AUTH=$(cat) redis-cli -h 10.0.0.11 ${command}`;
+    return (await infra.attempt('app', script, { input: password })).all;
+  }
+  const mainPid = () => infra.sh('cache', 'systemctl show --property MainPID --value redis-server');
+
+  test('a client on another server logs in with the secret, and with no other', async () => {
+    const { all } = await infra.apply(servers({}));
+    expect(all).not.toContain('$(id)');
+    expect(await redis('set greeting hello')).toBe('OK');
+    const refused = await redis('get greeting', 'wrong');
+    expect(refused).toContain('WRONGPASS');
+    expect(refused).toContain('NOAUTH');
+    expect(await infra.sh('cache', `ss -Hltn sport 6379 | awk '{ print $4 }' | sort`)).toBe(
+      '10.0.0.11:6379\n127.0.0.1:6379',
+    );
+  });
+
+  test('neither a bad setting nor a repeated install restarts it', async () => {
+    const before = await mainPid();
+    expect(await infra.refusal(servers({ settings: { maxmemory: 'much' } }))).toContain('Redis refuses these settings');
+    expect(await infra.refusal(servers({ listen: '10.0.0.77' }))).toContain('has the address 10.0.0.77');
+    await infra.apply(servers({}));
+    expect(await mainPid()).toBe(before);
+  });
+
+  test('takes a new password and settings, and keeps its data over a power cut', async () => {
+    infra.env.PASSWORD = 'another password';
+    await infra.apply(servers({ settings: { maxmemory: '64mb' } }));
+    await infra.powerCycle('cache');
+    await until('Redis', async () => (await redis('ping')) === 'PONG');
+    expect(await redis('get greeting')).toBe('hello');
+    expect(await redis('config get maxmemory')).toBe('maxmemory\n67108864');
+    expect(await redis('ping', PASSWORD)).toContain('WRONGPASS');
+    await infra.expectSettled();
+  });
+
+  test('uninstalling keeps the data, and a snapshot alone is enough to come back from', async () => {
+    await infra.apply(servers({}, { state: 'absent' }));
+    expect(await redis('ping')).toContain('Connection refused');
+    await infra.sh('cache', 'rm -r /var/lib/redis/appendonlydir');
+    await infra.apply(servers({ delete_data: true }));
+    expect(await redis('get greeting')).toBe('hello');
+  });
+
+  test('uninstalling deletes the data when told to', async () => {
+    await infra.apply(servers({ delete_data: true }, { state: 'absent' }));
+    expect(await infra.sh('cache', 'ls -A /var/lib/redis')).toBe('');
+  });
+
+  test('a second apply changes nothing, and destroy leaves nothing', async () => {
+    await infra.expectSettled();
+    await infra.expectCleanDestroy();
+  });
+});
