@@ -1,9 +1,13 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { testFolder } from '../support/folders.js';
-import { labNeeds, startLab } from '../support/lab/index.js';
+import { repository } from '../support/command.js';
+import { testFolder, writeFiles } from '../support/folders.js';
+import { startLab, until } from '../support/lab/index.js';
+import { kubernetesMirror, kubernetesNeeds, VERSION } from '../support/lab/kubernetes.js';
 import { describeWith } from '../support/programs.js';
 
-describeWith(labNeeds, 'the built-in classes on container servers', () => {
+describeWith(kubernetesNeeds, 'the built-in classes on container servers', () => {
   let lab;
   beforeAll(async () => void (lab = await startLab()));
   afterAll(() => lab?.stop());
@@ -23,6 +27,45 @@ describeWith(labNeeds, 'the built-in classes on container servers', () => {
     }
     return { cwd, run };
   }
+
+  test('quick-start becomes a Ready cluster, and scales to three workers and back', async () => {
+    const mirror = await kubernetesMirror(lab);
+    const { version, ...vars } = mirror.vars;
+    const pools = { 'control-plane': { replicas: 1 }, 'md-0': { class: 'worker', replicas: 2 } };
+    const { cwd, run } = infraWith(
+      { class: 'quick-start', variables: { kubernetes_version: version }, pools },
+      { clusters: { 'my-kubernetes': { vars } } },
+    );
+    async function expectReady(names) {
+      const nodes = async () => {
+        const { stdout } = await mirror.kubectl(join(cwd, 'access/kubeconfig'), ['get', 'nodes', '--no-headers']);
+        return stdout.split('\n').map((line) => line.split(/ +/));
+      };
+      await until('the nodes to be Ready', async () => (await nodes()).every(([, status]) => status === 'Ready'));
+      expect((await nodes()).map((row) => [row[0], row[4]])).toEqual(names.map((name) => [name, `v${VERSION}`]));
+    }
+    const first = ['my-control-plane-1', 'my-md-0-1', 'my-md-0-2'];
+    const addresses = ({ servers }) => servers.slice(0, 3).map((server) => server.private_ip);
+    const applied = await run('apply');
+    await run('cluster run my-kubernetes kubeconfig --output access');
+    await expectReady(first);
+
+    expect(addresses(await run('topology scale my --pool md-0 --replicas 3'))).toEqual(addresses(applied));
+    await expectReady([...first, 'my-md-0-3']);
+    const shrunk = await run('topology scale my --pool md-0 --replicas 2 --yes');
+    expect(shrunk.steps.filter(({ action }) => action === 'delete').map(({ id }) => id)).toEqual([
+      'evict/my-kubernetes/my-md-0-3',
+      'cluster/my-kubernetes/my-md-0-3',
+      'taskserv/containerd/my-md-0-3',
+      'server/my-md-0-3',
+    ]);
+    await expectReady(first);
+
+    const original = readFileSync(join(repository, 'classes/quick-start.yaml'), 'utf8');
+    writeFiles(cwd, { 'library/classes/quick-start.yaml': original.replace('[1, 3, 5]', '[1, 3]') });
+    expect((await run('apply', 2)).errors).toMatchObject([{ code: 'class_changed' }]);
+    await run('server delete --all --yes');
+  });
 
   test('web serves its files, and etcd answers', async () => {
     const topologies = {
