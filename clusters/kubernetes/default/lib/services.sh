@@ -14,19 +14,33 @@ global
   # After a reload, the old process no longer checks the servers of the watches that it holds.
   hard-stop-after 30s
 
-listen api
+defaults
   mode tcp
-  bind $listen
   timeout connect 3s
   timeout check 10s
   timeout client 1h
   timeout server 1h
   retries 3
   option redispatch 1
+
+frontend api
+  bind $listen
+  # API servers that are all too busy to pass a check may still answer.
+  use_backend any if { nbsrv(ready) eq 0 }
+  default_backend ready
+
+backend any
+$(balancer_servers)
+
+backend ready
   option httpchk GET /readyz
   # Only the check skips verification. Clients have their own TLS session with the API server.
-  default-server check check-ssl verify none inter 2s fastinter 1s downinter 1s rise 1 fall 3 on-marked-down shutdown-sessions
+  default-server check check-ssl verify none inter 3s fastinter 1s downinter 1s rise 1 fall 3 on-marked-down shutdown-sessions
+$(balancer_servers)
 END
+}
+
+balancer_servers() {
   awk 'NF { print "  server " $1 " " $2 ":6443 init-addr libc,none" }' files/control-plane.txt
 }
 
