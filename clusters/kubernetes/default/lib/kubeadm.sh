@@ -29,6 +29,18 @@ nodeRegistration:
 END
 }
 
+# Containers share one machine. When that is busy, these two would lose their lease and restart again and again.
+patient_leaders() {
+  for component in controllerManager scheduler; do
+    cat <<END
+$component:
+  extraArgs:
+    - { name: leader-elect-lease-duration, value: 40s }
+    - { name: leader-elect-renew-deadline, value: 35s }
+END
+  done
+}
+
 # cluster_config VERSION: ends inside the InitConfiguration, for a caller to add to.
 cluster_config() {
   cat <<END
@@ -42,6 +54,7 @@ networking: { podSubnet: $VAR_POD_RANGE, serviceSubnet: $VAR_SERVICE_RANGE }
 apiServer: { extraArgs: [{ name: shutdown-watch-termination-grace-period, value: 2s }] }
 dns: { imageTag: "$VAR_COREDNS_IMAGE_TAG" }
 etcd: { local: { dataDir: /var/lib/etcd, imageTag: "$VAR_ETCD_IMAGE_TAG" } }
+$(! in_container || patient_leaders)
 ---
 $(node_config InitConfiguration)
 localAPIEndpoint: { advertiseAddress: $ADDRESS }
