@@ -1,0 +1,166 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { writeFiles } from '../support/folders.js';
+import { until } from '../support/lab/index.js';
+import { kubernetesMirror, kubernetesNeeds, PREVIOUS_VERSION, VERSION, WEB_IMAGE } from '../support/lab/kubernetes.js';
+import { rehearsal } from '../support/lab/rehearsal.js';
+import { describeWith } from '../support/programs.js';
+
+/** control-2 is at 10.0.0.12, and worker-1 at 10.0.0.21. */
+function servers(hostnames, vars) {
+  return hostnames.map((hostname) => {
+    const isWorker = hostname.startsWith('worker');
+    return {
+      hostname,
+      network_private_ip: `10.0.0.${isWorker ? 2 : 1}${hostname.at(-1)}`,
+      clusters: [{ name: 'kubernetes', role: isWorker ? 'worker' : 'control-plane', vars }],
+    };
+  });
+}
+
+/** An infra in a lab with a mirror, and the operator's kubectl. */
+function cluster(versions) {
+  const infra = rehearsal();
+  beforeAll(async () => void (infra.mirror = await kubernetesMirror(infra.lab, versions)));
+
+  const file = () => join(infra.folder, 'access', 'kubeconfig');
+  const kubectl = async (words) => (await infra.mirror.kubectl(file(), words.split(' '))).stdout;
+  const items = async (words) => JSON.parse(await kubectl(`get ${words} --output json`)).items;
+  const isReady = ({ status }) => status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+
+  async function webPods() {
+    const pods = await items('pods --selector app=web');
+    return pods.filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
+  }
+
+  return Object.assign(infra, {
+    file,
+    kubectl,
+    items,
+    webPods,
+    fetchKubeconfig: () => infra.succeed(['cluster', 'run', 'kubernetes', 'kubeconfig', '--output', 'access']),
+
+    /** Exactly these nodes are Ready, schedulable and of that version. On a busy machine one may lapse for a moment. */
+    async expectNodes(version, hostnames) {
+      const rows = async () => (await kubectl('get nodes --no-headers')).split('\n').map((line) => line.split(/ +/));
+      const nodes = async () => (await rows()).map(([name, status, , , running]) => `${name} ${status} ${running}`);
+      await expect
+        .poll(nodes, { timeout: 180_000, interval: 500 })
+        .toEqual(hostnames.map((name) => `${name} Ready v${version}`));
+    },
+
+    async deployWeb() {
+      await kubectl(`create deployment web --image ${WEB_IMAGE}`);
+      await kubectl('expose deployment web --port 80');
+    },
+
+    /** Resolves to the node of the pod that answered. */
+    async expectAnswer(from) {
+      const pod = await until(`the Service to answer on ${from}`, async () => {
+        const address = await kubectl('get service web --output jsonpath={.spec.clusterIP}');
+        const name = await infra.sh(from, `curl -fsS --max-time 3 http://${address}`);
+        return (await webPods()).find(({ metadata }) => metadata.name === name);
+      });
+      return pod.spec.nodeName;
+    },
+  });
+}
+
+describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
+  const infra = cluster([PREVIOUS_VERSION]);
+  const at = (version, hostnames, more) => servers(hostnames, { ...infra.mirror.varsFor(version), ...more });
+  const first = ['control-1', 'worker-1'];
+
+  test('a control plane and a worker become Ready, seen with the fetched kubeconfig', async () => {
+    const { all } = await infra.apply(at(PREVIOUS_VERSION, first));
+    await infra.fetchKubeconfig();
+    await infra.expectNodes(PREVIOUS_VERSION, first);
+    expect(statSync(infra.file()).mode & 0o077).toBe(0);
+
+    const key = parse(readFileSync(infra.file(), 'utf8')).users[0].user['client-key-data'];
+    expect(all).not.toContain(key);
+    expect(all).not.toMatch(/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/);
+  });
+
+  test('a pod answers through a Service, to another node and by name', async () => {
+    await infra.deployWeb();
+    expect(await infra.expectAnswer('control-1')).toBe('worker-1');
+    const [{ metadata }] = await infra.webPods();
+    const script = 'printf "GET / HTTP/1.0\\r\\n\\r\\n" | nc -w 5 web 80';
+    const request = ['exec', metadata.name, '--', 'sh', '-c', script];
+    const { stdout } = await until('the name of the Service', () => infra.mirror.kubectl(infra.file(), request));
+    expect(stdout).toContain(metadata.name);
+  });
+
+  test('nothing listens on all addresses but SSH', async () => {
+    const sockets = (await infra.sh('control-1', "ss -Hltn | awk '{ print $4 }'")).split('\n');
+    expect(sockets).toEqual(expect.arrayContaining(['10.0.0.11:6443', '10.0.0.11:10250', '127.0.0.1:7443']));
+    expect(sockets.filter((socket) => !/^(127\.0\.0\.1|10\.0\.0\.11):|:22$/.test(socket))).toEqual([]);
+  });
+
+  test('a second apply changes nothing', () => infra.expectSettled());
+
+  test('destroy leaves nothing', () => infra.expectCleanDestroy());
+});
+
+describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes', () => {
+  const infra = cluster([VERSION]);
+  const { kubectl } = infra;
+  const declared = (hostnames) =>
+    servers(hostnames, { ...infra.mirror.vars, public_api: true, control_plane_workloads: 'always' });
+  const three = ['control-1', 'control-2', 'control-3'];
+
+  async function etcdMembers(hostname) {
+    const pki = '/etc/kubernetes/pki/etcd';
+    const flags = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key --write-out json`;
+    const list = await kubectl(`exec --namespace kube-system etcd-${hostname} -- etcdctl ${flags} member list`);
+    return JSON.parse(list)
+      .members.filter(({ isLearner }) => !isLearner)
+      .map(({ name }) => name)
+      .sort();
+  }
+
+  test('they form', async () => {
+    await infra.apply(declared(three));
+    await infra.fetchKubeconfig();
+    await infra.expectNodes(VERSION, three);
+    expect(await etcdMembers('control-1')).toEqual(three);
+  });
+
+  test('the API server accepts the manifest of Flannel', async () => {
+    const [manifest] = (await infra.sh('control-1', 'find /var/lib/provisioning -name flannel.yaml')).split('\n');
+    writeFiles(infra.folder, { 'flannel.yaml': await infra.sh('control-1', `cat '${manifest}'`) });
+    const said = await kubectl(`apply --dry-run=server --validate=strict --filename ${infra.folder}/flannel.yaml`);
+    expect(said).toContain('daemonset.apps/flannel created');
+  });
+
+  test('they outlive the loss of the first, also for the operator', async () => {
+    await kubectl('cordon control-2 control-3');
+    await infra.deployWeb();
+    expect(await infra.expectAnswer('control-3')).toBe('control-1');
+    await kubectl('uncordon control-2 control-3');
+
+    await infra.lab.kill('demo', 'control-1');
+    await kubectl('config use-context kubernetes-control-2');
+    for (const hostname of three.slice(1)) {
+      const write = `kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 10s \
+        annotate --overwrite service web seen-by-${hostname}=yes`;
+      await until(`a write through the endpoint on ${hostname}`, () => infra.sh(hostname, write));
+    }
+    const [service] = await until('an answer', () => infra.items('services --selector app=web'));
+    expect(service.metadata.annotations).toEqual({ 'seen-by-control-2': 'yes', 'seen-by-control-3': 'yes' });
+  });
+
+  test('the dead node is drained and replaced', async () => {
+    await infra.succeed(['server', 'replace', 'control-1', '--yes']);
+    await infra.expectNodes(VERSION, three);
+    expect(await etcdMembers('control-2')).toEqual(three);
+    expect(three).toContain(await infra.expectAnswer('control-1'));
+  });
+
+  test('a second apply changes nothing', () => infra.expectSettled());
+
+  test('destroy leaves nothing', () => infra.expectCleanDestroy());
+});
