@@ -22,9 +22,9 @@ const { metafile } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-  banner: {
-    js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
-  },
+  // The bundled libraries require nothing but Node's own modules.
+  banner: { js: 'const require=process.getBuiltinModule;' },
+  plugins: [requiredBuiltins()],
   metafile: true,
   logLevel: 'warning',
 });
@@ -38,6 +38,17 @@ function programs() {
   return Object.fromEntries(
     paths.filter((path) => path.endsWith('.main.ts')).map((path) => [basename(path, '.main.ts'), path]),
   );
+}
+
+/** Importing one of Node's modules loads all its optional parts, such as Web Crypto. Requiring it does not. */
+function requiredBuiltins() {
+  const setup = (plugin) => {
+    plugin.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin' }));
+    plugin.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
+    }));
+  };
+  return { name: 'required-builtins', setup };
 }
 
 function licences(inputs) {

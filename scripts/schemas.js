@@ -36,8 +36,9 @@ export async function writeValidators() {
 function compiled(schemas) {
   const lines = [];
   for (const [name, schema] of Object.entries(schemas)) {
-    const ajv = new Ajv({ allErrors: true, strict: false, unicode: false, logger: false, code: { source: true } });
-    const code = standaloneCode(ajv, ajv.compile(schema));
+    const options = { allErrors: true, strict: false, unicode: false, logger: false, inlineRefs: false };
+    const ajv = new Ajv({ ...options, code: { source: true } });
+    const code = standaloneCode(ajv, ajv.compile(inPieces(schema)));
     if (code.includes('require(')) throw new Error(`The ${name} schema needs ajv at run time; use simpler keywords`);
     lines.push(`export const ${name} = /* @__PURE__ */ (() => {
       const module = { exports: {} };
@@ -46,6 +47,24 @@ function compiled(schemas) {
     })();`);
   }
   return lines.join('\n');
+}
+
+/** Each nested object gets a function of its own, which repeats share, and which V8 compiles only if a file has one. */
+function inPieces(schema) {
+  const pieces = new Map();
+  const split = (node, isRoot = false) => {
+    if (typeof node !== 'object') return node;
+    const copy = { ...node };
+    for (const key of ['items', 'additionalProperties']) if (node[key]) copy[key] = split(node[key]);
+    if (!node.properties) return copy;
+    copy.properties = Object.fromEntries(Object.entries(node.properties).map(([key, child]) => [key, split(child)]));
+    if (isRoot) return copy;
+    const text = JSON.stringify(copy);
+    if (!pieces.has(text)) pieces.set(text, `piece${pieces.size}`);
+    return { $ref: `#/$defs/${pieces.get(text)}` };
+  };
+  const root = split(JSON.parse(bare(schema)), true);
+  return { ...root, $defs: Object.fromEntries([...pieces].map(([text, name]) => [name, JSON.parse(text)])) };
 }
 
 const bare = (schema) =>

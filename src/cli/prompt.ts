@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline';
 import { Writable } from 'node:stream';
 
 export const hasTerminal = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
@@ -11,7 +10,9 @@ export function ask(question: string, signal: AbortSignal, { hidden = false } = 
     () =>
       new Promise<string | undefined>((resolve) => {
         const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
-        const reader = createInterface({ input: process.stdin, output, terminal: true, signal });
+        const reader = process
+          .getBuiltinModule('node:readline')
+          .createInterface({ input: process.stdin, output, terminal: true, signal });
         if (hidden) process.stderr.write(question);
         reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
         reader.on('close', () => resolve(undefined));

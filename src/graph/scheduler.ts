@@ -13,7 +13,7 @@ interface Waiter {
   node: Node;
   claims: Claim[];
   admit(): void;
-  refuse(error: unknown): void;
+  refuse(error: Error): void;
 }
 
 type Ending = Omit<StepResult, 'id' | 'info' | 'durationMs'>;
@@ -180,7 +180,7 @@ class Scheduler {
         node,
         claims,
         admit: () => (leave(), resolve()),
-        refuse: (error) => (leave(), reject(error as Error)),
+        refuse: (error) => (leave(), reject(error)),
       };
       this.waiters.add(waiter);
       this.working--;
@@ -195,7 +195,7 @@ class Scheduler {
       // Every claim is asked, since any of them may turn the step away.
       if (waiter.claims.map((claim) => claim.admits()).includes(false)) return;
     } catch (error) {
-      return waiter.refuse(error);
+      return waiter.refuse(error as Error);
     }
     for (const claim of waiter.claims) claim.take();
     waiter.node.claims.push(...waiter.claims);

@@ -79,7 +79,7 @@ export interface Install {
   /** Taskservs on the same server. */
   requires: Install[];
   after: Install[];
-  locate(): Position | undefined;
+  locate: () => Position | undefined;
 }
 
 export interface Cluster {

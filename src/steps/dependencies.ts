@@ -19,7 +19,7 @@ export interface Edges {
   after: string[];
   /** True for a point that only joins other steps. */
   isJoin?: boolean;
-  locate?(): Position | undefined;
+  locate?: () => Position | undefined;
 }
 
 /** Reached once a server has its addresses, well before it is ready. */

@@ -2,6 +2,7 @@ import { ProvisioningError } from '../errors/error.js';
 import { orderByNeeds } from '../graph/order.js';
 import type { Outcome, Step, StepContext } from '../graph/step.js';
 import { runningTimeoutOf } from '../hosts/host.js';
+import type { InstallRecord } from '../runner/record.js';
 import { installId, serverStepId, type Server } from '../settings/infra.js';
 import { allEdgesOf, dependenciesOf } from './dependencies.js';
 import { evictionId, type Departure } from './membership/departures.js';
@@ -87,7 +88,8 @@ const bastionOf = ({ settings }: Server): unknown => (settings.ssh as { bastion?
 
 /** The removals, each after those that depended on it, with the points that join them. */
 function inReverse(run: Run, packages: Removal[]): { id: string; needs: string[]; removal: Removal | undefined }[] {
-  const recordOf = ({ server, place }: Removal) => run.hosts.of(server).records?.get(place)?.record;
+  const recordOf = ({ server, place }: Removal): InstallRecord | undefined =>
+    run.hosts.of(server).records?.get(place)?.record;
   const newestFirst = packages
     .toReversed()
     .sort(
