@@ -20,6 +20,8 @@ function servers(hostnames, vars) {
   });
 }
 
+const changed = ({ steps }) => steps.filter(({ status }) => status === 'changed').map(({ id }) => id);
+
 /** An infra in a lab with a mirror, and the operator's kubectl. */
 function cluster(versions) {
   const infra = rehearsal();
@@ -69,9 +71,15 @@ function cluster(versions) {
 }
 
 describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
-  const infra = cluster([PREVIOUS_VERSION]);
+  const infra = cluster([PREVIOUS_VERSION, VERSION]);
+  const { kubectl } = infra;
   const at = (version, hostnames, more) => servers(hostnames, { ...infra.mirror.varsFor(version), ...more });
-  const first = ['control-1', 'worker-1'];
+  const kubeletPid = (hostname) => infra.sh(hostname, 'systemctl show --property MainPID --value kubelet');
+  const [first, grown, last] = [
+    ['control-1', 'worker-1'],
+    ['control-1', 'worker-1', 'worker-2'],
+    ['control-1', 'worker-2'],
+  ];
 
   test('a control plane and a worker become Ready, seen with the fetched kubeconfig', async () => {
     const { all } = await infra.apply(at(PREVIOUS_VERSION, first));
@@ -101,6 +109,58 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
   });
 
   test('a second apply changes nothing', () => infra.expectSettled());
+
+  test('a later worker joins without a change to the others', async () => {
+    infra.declare(at(PREVIOUS_VERSION, grown));
+    const report = await infra.succeed(['apply']);
+    expect(changed(report).filter((id) => !id.endsWith('/worker-2'))).toEqual([]);
+    await infra.expectNodes(PREVIOUS_VERSION, grown);
+    expect(await infra.expectAnswer('worker-2')).toBe('worker-1');
+  });
+
+  test('a worker stays while a budget protects its pod, and then is drained and removed', async () => {
+    const leaving = (more) =>
+      at(PREVIOUS_VERSION, grown, more).map((one) => (one.hostname === 'worker-1' ? { ...one, state: 'absent' } : one));
+    await kubectl('create poddisruptionbudget web --selector app=web --min-available 1');
+    infra.declare(at(PREVIOUS_VERSION, grown, { drain_timeout_seconds: 1 }));
+    const { all } = await infra.fail(['cluster', 'uninstall', 'kubernetes', '--server', 'worker-1', '--yes']);
+    expect(all).toContain('worker-1 could not be drained');
+    await infra.expectNodes(PREVIOUS_VERSION, grown);
+
+    await kubectl('delete poddisruptionbudget web');
+    await infra.apply(leaving());
+    await infra.expectNodes(PREVIOUS_VERSION, last);
+    expect(await infra.expectAnswer('control-1')).toBe('worker-2');
+    await until('the route to worker-1 to go', async () => {
+      return (await infra.sh('control-1', 'ip route show dev kube-vxlan')).split('\n').length === 1;
+    });
+  });
+
+  test('a worker comes back from a power cut, and needs no default route', async () => {
+    await infra.powerCycle('worker-2');
+    expect(await infra.expectAnswer('control-1')).toBe('worker-2');
+    await infra.sh('worker-2', 'ip route delete default; systemctl restart kubelet');
+    expect(await infra.expectAnswer('worker-2')).toBe('worker-2');
+    await infra.sh('worker-2', 'ip route add default via 10.0.0.1');
+  });
+
+  test('a bad change is refused before it touches anything', async () => {
+    const before = await Promise.all(last.map(kubeletPid));
+    const refusal = (vars) => infra.refusal(at(PREVIOUS_VERSION, last, vars));
+    expect(await refusal({ version: '1.33.3' })).toContain('cannot be downgraded from 1.33.4 to 1.33.3');
+    expect(await refusal({ version: '1.35.0' })).toContain('cannot skip a minor version from 1.33.4 to 1.35.0');
+    expect(await refusal({ version: '1.34.99' })).toContain('No checksum is known for v1.34.99/');
+    expect(await refusal({ pod_range: '10.200.0.0/16' })).toContain(
+      'cannot change from 10.244.0.0/16 to 10.200.0.0/16',
+    );
+    // The lab's programs are not upstream's, whose checksums are built in.
+    const checksums = Object.entries(infra.mirror.vars.checksums).filter(([path]) => !path.startsWith(`v${VERSION}/`));
+    expect(await refusal({ version: VERSION, checksums: Object.fromEntries(checksums) })).toMatch(
+      /kubeadm has the SHA-256 \w{64}, but must have \w{64}/,
+    );
+    expect(await Promise.all(last.map(kubeletPid))).toEqual(before);
+    await infra.expectNodes(PREVIOUS_VERSION, last);
+  });
 
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
 });
