@@ -29,6 +29,7 @@ vars:
 health:
   - command: |
       # every volume is mounted
+      . ./lib/disk.sh
       . ./volumes
       is_mounted() { mountpoint "$1"; }
       each_volume is_mounted

@@ -17,7 +17,10 @@ async function objections(files, original = {}) {
 }
 
 test('labels that servers carry today keep their meaning', async () => {
-  expect(machinesOf((await load()).infra)[1].marks).toEqual({ origin: '1.1tbKOl5PxFyi32T6kI.farm_1.0.0', immutable: '1.b3HIlIl' });
+  expect(machinesOf((await load()).infra)[1].marks).toEqual({
+    origin: '1.1tbKOl5PxFyi32T6kI.farm_1.0.0',
+    immutable: '1.b3HIlIl',
+  });
 });
 
 test('the labels fit every provider, however long the name and however many the variables', async () => {
