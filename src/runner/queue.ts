@@ -49,6 +49,7 @@ interface Batch {
   tickets: Ticket[];
   sent: boolean;
   cancelled: boolean;
+  listeners: Map<AbortSignal, () => void>;
   worker?: string;
 }
 
@@ -83,11 +84,13 @@ export class JobQueue {
       return ticket;
     }
     batch.tickets.push(ticket);
-    const cancel = (): void => this.cancel(batch);
-    const forget = (): void => signal.removeEventListener('abort', cancel);
-    if (signal.aborted) cancel();
-    signal.addEventListener('abort', cancel);
-    ticket.ended.then(forget, forget);
+    if (signal.aborted) this.cancel(batch);
+    // Once per batch: adding a listener takes time in proportion to those that the signal has.
+    if (!batch.listeners.has(signal)) {
+      const cancel = (): void => this.cancel(batch);
+      batch.listeners.set(signal, cancel);
+      signal.addEventListener('abort', cancel);
+    }
     return ticket;
   }
 
@@ -97,7 +100,7 @@ export class JobQueue {
   }
 
   private open(): Batch {
-    const batch: Batch = { id: ++this.lastId, tickets: [], sent: false, cancelled: false };
+    const batch: Batch = { id: ++this.lastId, tickets: [], sent: false, cancelled: false, listeners: new Map() };
     this.batches.set(batch.id, batch);
     setImmediate(() => void this.send(batch));
     return batch;
@@ -140,6 +143,7 @@ export class JobQueue {
 
   private close(batch: Batch, outcomeOf: (ticket: Ticket) => JobEnd['outcome']): void {
     this.batches.delete(batch.id);
+    for (const [signal, listener] of batch.listeners) signal.removeEventListener('abort', listener);
     for (const ticket of batch.tickets) ticket.settle({ outcome: outcomeOf(ticket) });
   }
 }

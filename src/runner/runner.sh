@@ -290,12 +290,15 @@ p_halt() {
 
 # NUMBER FOLDER FILES EXPORTS PIPED
 p_job() {
-  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4 p_piped=$5 p_out=$2/log
-  p_guard
+  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4 p_piped=$5 p_out=$2/log p_just_guarded=
+  p_guard && p_just_guarded=1
 }
 
+# Reading the lock takes hundreds of system calls, so it is not read again when no process has run since.
 p_guard() {
-  if [ -n "$p_marker" ]; then
+  if [ -n "$p_just_guarded" ]; then
+    p_just_guarded=
+  elif [ -n "$p_marker" ]; then
     p_mark || p_end unwritable || return
     p_owns || p_end stopped || return
   fi
@@ -318,6 +321,7 @@ p_note() { p_append "$p_dir" "$1" || p_end unwritable; }
 # RECORD KEEP. With KEEP, the log and outputs of the attempt before are continued.
 p_begin() {
   if [ -e "$p_dir/record" ]; then
+    p_just_guarded=
     { printf '%s\n' "$1" >"$p_dir/record.new" && mv -f "$p_dir/record.new" "$p_dir/record"; } || p_end unwritable || return
     # Removed, not emptied: a daemon of the last install may still write to its log.
     [ -n "$2" ] || { rm -rf "$p_dir/log" "$p_dir/outputs" "$p_dir/fetch" && mkdir "$p_dir/fetch"; }
@@ -326,7 +330,7 @@ p_begin() {
     p_end unwritable || return
   fi
   for p_path in "$p_dir"/files.*; do
-    if [ "$p_path" != "$p_files" ]; then rm -rf "$p_path"; fi
+    if [ "$p_path" != "$p_files" ]; then p_just_guarded='' && rm -rf "$p_path"; fi
   done
   p_resume
 }
