@@ -13,6 +13,8 @@ export interface Bundle {
   /** Where relative paths start. */
   folder: string;
   cluster?: { name: string; position: Position | undefined };
+  /** It names a cluster, through a value that is not at hand. */
+  isClusterUnknown?: boolean;
   root: Group;
   /** Each comes after those that it needs, and otherwise as written. */
   resources: Resource[];

@@ -11,7 +11,7 @@ import { check } from '../load/check.js';
 import { conform } from '../load/conform.js';
 import { entriesOf, formatPath, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
 import type { SchemaCompiler } from '../load/user-schema.js';
-import { asText, Deferred, substitute, type Lookup } from '../references/deferred.js';
+import { asText, Deferred, isSettled, substitute, type Lookup } from '../references/deferred.js';
 import { bindInputs, type InputRequest } from '../references/inputs.js';
 import { resolvePath } from '../text/path.js';
 import type { Bundle, Group, Resource } from './bundle.js';
@@ -57,6 +57,7 @@ export class Flattener {
     const { resources, inputs: schemas, ...head } = file;
     const inScope = <Value>(value: Value): Value => substitute(value, this.scope(group, inputs)) as Value;
     const own = inScope(head);
+    if (group === bundle.root && own.cluster !== undefined && !isSettled(own.cluster)) bundle.isClusterUnknown = true;
     this.setCluster(early(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
     for (const value of [own.timeout, own.labels, ...entriesOf(own.labels).map(([, label]) => label)]) {
       problems.attempt(() => early(bundle, value, "a bundle's own labels and timeout"));

@@ -80,6 +80,11 @@ function destinationOf({ infra, phase }: Run, bundle: Bundle, options: BundleOpt
   const context = options.context ?? (options.kubeconfig === undefined ? entry.context : undefined);
   const named =
     entry.cluster === undefined ? bundle.cluster : { name: entry.cluster, position: positionOf(entry, 'cluster') };
+  if (!named && bundle.isClusterUnknown && (file ?? context) === undefined && phase !== 'check') {
+    throw new ProvisioningError('unknown_cluster', `the cluster of the bundle ${bundle.name} is not known`, {
+      hint: 'Give the input or the variable that its `cluster` refers to.',
+    });
+  }
   if (!named || (file ?? context) !== undefined) {
     const isOutOfBounds = infra.isRehearsal && (options.kubeconfig ?? options.context) === undefined;
     return phase === 'check' || isOutOfBounds ? undefined : { access: accessFor(bundle, file, context) };

@@ -26,6 +26,9 @@ export function refuseUsage({ code, message }: CommanderError): void {
 export async function execute(request: Request): Promise<never> {
   const interruption = new AbortController();
   setMaxListeners(0, interruption.signal);
+  // Through the environment, a rehearsal also holds for the commands that a local script starts.
+  request.flags.provider ??= process.env.PROVISIONING_PROVIDER || undefined;
+  if (request.flags.provider !== undefined) process.env.PROVISIONING_PROVIDER = request.flags.provider;
   const printer = new Printer(request.flags);
   const call = new Call(request, printer, interruption.signal);
   let interruptedWith: number | undefined;

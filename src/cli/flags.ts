@@ -29,7 +29,10 @@ export const FLAGS = {
     usage: '-i, --infra <dir>',
     summary: 'the infra (default: $PROVISIONING_INFRA, else the nearest settings.yaml upward)',
   },
-  provider: { usage: '--provider <name>', summary: 'put every server on this provider, such as container' },
+  provider: {
+    usage: '--provider <name>',
+    summary: 'put every server on this provider, such as container (default: $PROVISIONING_PROVIDER)',
+  },
   json: { usage: '--json', summary: 'print one JSON document' },
   yes: { usage: '-y, --yes', summary: 'delete or replace without asking' },
   debug: { usage: '--debug', summary: 'print every line of progress, and trace shell scripts' },

@@ -40,6 +40,7 @@ export class Targets {
       keyText,
       passphrase: ssh.passphrase,
       transport: ssh.transport,
+      direct: this.infra.isRehearsal,
       hostKeys: {
         expected: ssh.host_key === undefined ? [] : [ssh.host_key],
         store: join(this.infra.folder, 'known_hosts'),
@@ -139,6 +140,8 @@ export class Targets {
       throw new ProvisioningError('cycle', `the bastions form a circle: ${path}`, { position });
     }
     if (own) return this.of(own, [...through, server]);
+    // Behind an outside bastion, the same private address is the real server's.
+    if (this.infra.isRehearsal) return undefined;
     const [, user, bracketed, plain, port] =
       /^(?:([^@\s]+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::(\d+))?$/.exec(name) ?? [];
     const host = bracketed ?? plain;

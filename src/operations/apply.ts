@@ -15,6 +15,7 @@ import {
   packagesOn,
   refuseProtected,
   releaseAccounts,
+  silenceFailures,
   survey,
   wholeServers,
   withEvictions,
@@ -134,7 +135,12 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
     const steps = removalSteps(run, left).flatMap(({ id, info }) => (info ? [{ id, info, run: () => held }] : []));
     return [...steps, ...((await bundles?.unpruned()) ?? [])];
   };
-  const steps = [...(selectsAll(selectors) ? unusedAccountFailures(run, servers) : []), ...converging, ...removing];
+  const steps = [
+    ...(selectsAll(selectors) ? unusedAccountFailures(run, servers) : []),
+    ...converging,
+    ...silenceFailures(run, absentServers),
+    ...removing,
+  ];
   return {
     steps,
     servers,

@@ -29,6 +29,9 @@ export async function execute(
     const losses = steps.flatMap((step) => step.loss ?? []);
     if (losses.length > 0) await confirm?.(losses);
     await lockUpFront(run, locked);
+    // What starts here cannot be taken back, so a lock that is held must refuse first.
+    const askable = onStart ? locked.filter((server) => !server.maintenance && !run.fleet.isMissing(server)) : [];
+    await Promise.all(askable.map((server) => run.hosts.of(server).reach({ lock: true })));
     onStart?.();
   }
   return run.events.run(steps, run.signal, run.phase === 'apply');

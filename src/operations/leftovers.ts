@@ -4,7 +4,7 @@ import type { Step } from '../graph/step.js';
 import type { KeptVolume } from '../providers/provider.js';
 import type { Kind } from '../library/package.js';
 import { installPlace, isJobPlace } from '../runner/place.js';
-import { installId, type Server } from '../settings/infra.js';
+import { installId, serverStepId, type Server } from '../settings/infra.js';
 import { viewOf, type ClusterView } from '../steps/cluster-view.js';
 import { departuresOf, type Departure } from '../steps/membership/departures.js';
 import { protectionOf, type Removals } from '../steps/removal.js';
@@ -78,7 +78,9 @@ export function withEvictions(
     const due = new Map(departuresOf(run, view).map((departure) => [departure.entry.hostname, departure]));
     const { members } = view.roster();
     refuseIfBlind(run, view, goes);
-    if (members.every((entry) => goes(view.serverOf(entry)) || due.get(entry.hostname)?.kind === 'dead')) return [];
+    const allGo = members.every((entry) => goes(view.serverOf(entry)) || due.get(entry.hostname)?.kind === 'dead');
+    const hasSuccessors = view.cluster.members.some((member) => run.installs.has(member) && !goes(member.server));
+    if (allGo && !hasSuccessors) return [];
     return members
       .filter(
         (entry) =>
@@ -110,14 +112,21 @@ export function refuseProtected(run: Run, servers: Server[]): void {
   if (errors.length > 0) throw new Refusal(errors);
 }
 
-/** Has each account remove what its servers shared, and lists the volumes that are still paid for. */
-export async function releaseAccounts(run: Run, accounts: Iterable<Server['account']>): Promise<KeptVolume[]> {
+/**
+ * Has each account remove what its servers shared, and lists the volumes that are still paid for. Those kept earlier
+ * belong to other servers than the ones selected, so they go only with `deleteVolumes`, for a command that names all.
+ */
+export async function releaseAccounts(
+  run: Run,
+  accounts: Iterable<Server['account']>,
+  deleteVolumes = false,
+): Promise<KeptVolume[]> {
   if (run.phase !== 'apply' || run.signal.aborted) return [];
   const asked = [...new Set(accounts)].filter((account) => !run.fleet.failureOf({ account }));
   const kept = await Promise.all(
     asked.map(async (declaration) => {
       const account = run.fleet.accountOf({ account: declaration });
-      await account.release({ deleteVolumes: run.options.deleteVolumes });
+      await account.release({ deleteVolumes });
       return account.keptVolumes();
     }),
   );
@@ -138,4 +147,18 @@ export function accountFailures(run: Run): Step[] {
         ]
       : [];
   });
+}
+
+/** A static server that did not answer, and lists no package to fail on, may still hold some. */
+export function silenceFailures(run: Run, servers: Server[]): Step[] {
+  const isSilent = (server: Server): boolean =>
+    !server.account.type.traits.ownsServers &&
+    !server.maintenance &&
+    server.installs.length === 0 &&
+    !run.hosts.of(server).records;
+  return (run.phase === 'check' ? [] : servers.filter(isSilent)).map((server) => ({
+    id: serverStepId(server.hostname),
+    info: { kind: 'server', name: server.hostname, server: server.hostname },
+    run: () => run.hosts.of(server).use({}, () => ({ action: 'none', status: 'unchanged' }) as const),
+  }));
 }

@@ -18,6 +18,10 @@ export function orderRemovals(
   const prunedIds = new Set(removalSteps(run, pruned).flatMap(({ id, info }) => (info ? id : [])));
   const evictionsOn = (server: string | undefined): Step[] =>
     shown.filter(({ info }) => info?.kind === 'evict' && info.server === server);
+  // Removals on one server form a chain, so if one must precede an install there, none can wait for one.
+  const makingRoom = new Set(
+    absent.packages.filter((removal) => rivalsOf(removal).length > 0).map(({ server }) => server.hostname),
+  );
   for (const step of removing) {
     const { kind, name, server } = step.info ?? {};
     const rivals = absent.packages
@@ -27,7 +31,7 @@ export function orderRemovals(
       rival.needs = [...(rival.needs ?? []), step.id];
     const related = shown.filter(
       ({ info }) =>
-        (info?.server === server && rivals.length === 0) ||
+        (info?.server === server && !makingRoom.has(server ?? '')) ||
         (kind !== 'taskserv' && info?.kind === 'cluster' && info.name === name),
     );
     const before = prunedIds.has(step.id) ? [ALL_HEALTHY] : [...related, ...evictionsOn(server)].map(({ id }) => id);

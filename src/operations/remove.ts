@@ -16,6 +16,7 @@ import {
   packagesOn,
   refuseProtected,
   releaseAccounts,
+  silenceFailures,
   survey,
   wholeServers,
   withEvictions,
@@ -57,18 +58,20 @@ export async function destroy(run: Run, selectors: Selectors, confirm: Confirm, 
   const steps = [
     ...(selectsAll(selectors) ? accountFailures(run) : []),
     ...leftInMaintenance(servers),
+    ...silenceFailures(run, servers),
     ...removalSteps(run, removals),
   ];
   if (bundles) steps.push(...(await bundles.removingBefore(steps)));
   const accounts = selectsAll(selectors) ? [...run.infra.accounts.values()] : servers.map(({ account }) => account);
-  await confirmVolumes(run, steps, accounts, confirm);
+  const sweeps = selectsAll(selectors) && run.options.deleteVolumes === true;
+  if (sweeps) await confirmVolumes(run, steps, accounts, confirm);
   const results = await execute(run, steps, confirm, servers);
-  return { phase: run.phase, steps: results, keptVolumes: await releaseAccounts(run, accounts) };
+  return { phase: run.phase, steps: results, keptVolumes: await releaseAccounts(run, accounts, sweeps) };
 }
 
 /** Volumes that were kept earlier are a loss even when no server is left to ask about. */
 async function confirmVolumes(run: Run, steps: Step[], accounts: Server['account'][], confirm: Confirm): Promise<void> {
-  if (run.phase !== 'apply' || !run.options.deleteVolumes) return;
+  if (run.phase !== 'apply') return;
   const asked = [...new Set(accounts)].filter((account) => !run.fleet.failureOf({ account }));
   const kept = (await Promise.all(asked.map((account) => run.fleet.accountOf({ account }).keptVolumes()))).flat();
   const losses = kept.map(({ name, hostname }) => `delete the kept volume ${name} of ${hostname}`);
@@ -103,9 +106,10 @@ export async function deleteServers(
     ),
   ];
   const accounts = servers.map(({ account }) => account);
-  await confirmVolumes(run, steps, accounts, confirm);
+  const sweeps = selectsAll(selectors) && run.options.deleteVolumes === true;
+  if (sweeps) await confirmVolumes(run, steps, accounts, confirm);
   const results = await execute(run, steps, confirm, servers);
-  return { phase: run.phase, steps: results, keptVolumes: await releaseAccounts(run, accounts) };
+  return { phase: run.phase, steps: results, keptVolumes: await releaseAccounts(run, accounts, sweeps) };
 }
 
 /** A static server that was named is an error; one that --all swept up is passed over. */

@@ -33,6 +33,16 @@ export async function replaceServers(
   refuseProtected(run, servers);
   if (run.phase !== 'check') await checkCreatable(run, servers);
 
+  // What an interrupted replacement left incomplete comes first, so that no second server goes while it is out.
+  await survey(run, servers);
+  const isWhole = (server: Server): boolean =>
+    presentInstalls([server]).every(
+      (install) => run.hosts.of(server).records?.get(installPlace(install))?.record.state === 'done',
+    );
+  servers.sort((a, b) => Number(isWhole(a)) - Number(isWhole(b)));
+  // Whatever would refuse a later server must do so before the first is gone.
+  for (const server of servers.slice(1)) await replacementSteps(startRun(run, run.phase, run.options), server);
+
   const results = new Map<string, StepResult>();
   for (const result of await run.events.run(leftInMaintenance(selected), run.signal, false))
     results.set(result.id, result);
@@ -41,7 +51,7 @@ export async function replaceServers(
     const steps = await replacementSteps(own, server);
     // One question covers them all.
     const askOnce: Confirm = (losses) =>
-      confirm([...losses, ...servers.slice(1).map(({ hostname }) => `replace the server ${hostname}`)]);
+      confirm([...losses, ...servers.slice(1).map(({ hostname }) => lossOf(run, hostname))]);
     const ended = await execute(own, steps, index === 0 ? askOnce : undefined, [server]);
     for (const result of ended)
       if (result.status !== 'unchanged' || !results.has(result.id)) results.set(result.id, result);
@@ -56,6 +66,9 @@ export async function replaceServers(
   }
   return withServers(run, selected, [...results.values()]);
 }
+
+const lossOf = ({ options }: Run, hostname: string): string =>
+  `replace the server ${hostname}${options.deleteVolumes ? ', and delete its volumes' : ''}`;
 
 async function replacementSteps(run: Run, server: Server): Promise<Step[]> {
   const own = presentInstalls([server]);
@@ -72,7 +85,10 @@ async function replacementSteps(run: Run, server: Server): Promise<Step[]> {
 
   const departures = (await selectedClusters(run)).flatMap((view): Departure[] => {
     if (forcedFounder(run, view)) return [];
-    const { members } = view.roster();
+    const due = departuresOf(run, view).filter(({ kind }) => kind !== 'asked');
+    const members = view
+      .roster()
+      .members.filter(({ hostname }) => !due.some(({ entry }) => entry.hostname === hostname));
     const entry = view.rosterEntry(server.hostname);
     const install = view.cluster.members.find((member) => member.server === server);
     const isOnlyLeader =
@@ -88,7 +104,6 @@ async function replacementSteps(run: Run, server: Server): Promise<Step[]> {
         },
       );
     }
-    const due = departuresOf(run, view).filter(({ kind }) => kind !== 'asked');
     const isDue = due.some((each) => each.entry.hostname === server.hostname);
     return entry && !isDue ? [...due, { view, entry, kind: 'asked', reason: 'it is being replaced' }] : due;
   });
@@ -119,7 +134,7 @@ function deletingFirst(run: Run, server: Server, creation: Step, departures: Dep
   return {
     ...creation,
     needs: [...(creation.needs ?? []), ...departures.map(evictionId)],
-    loss: `replace the server ${server.hostname}`,
+    loss: lossOf(run, server.hostname),
     run: async (context) => {
       if (run.phase === 'check') return { action: 'replace', status: 'planned' };
       const hosted = hostedClusters(run, server).filter((view) => !view.admits);

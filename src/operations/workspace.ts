@@ -6,7 +6,6 @@ import { childOf, formatPath } from '../load/tree.js';
 import { secretParts } from '../load/user-schema.js';
 import type { Operator } from '../operator.js';
 import { RenderedCopies } from '../render/keep.js';
-import { Renderer } from '../render/renderer.js';
 import { Values } from '../render/values.js';
 import { loadInfra, type LoadOptions } from '../settings/load.js';
 import { requireSettings } from '../settings/locate.js';
@@ -42,7 +41,6 @@ export async function openWorkspace(
     values,
     fleet,
     hosts: new Hosts(infra, values, fleet, operator, signal, options),
-    renderer: new Renderer(infra, values, fleet),
     copies: new RenderedCopies(infra, events.masker),
   };
   maskWrittenSecrets(workspace);

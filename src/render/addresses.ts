@@ -31,3 +31,16 @@ export const offlineAddresses: AddressBook = {
     return { pub: read(written[0]), priv: read(written[1]), known };
   },
 };
+
+/** For files that are really sent: a server that does not exist has no address. */
+export function withoutPlaceholders(book: AddressBook): AddressBook {
+  return {
+    get revision() {
+      return book.revision;
+    },
+    addressesOf(server) {
+      const addresses = book.addressesOf(server);
+      return addresses.known ? addresses : { pub: '', priv: '', known: true };
+    },
+  };
+}

@@ -34,7 +34,7 @@ export function describeReport(report: Report, screen: Screen, elapsedMs: number
     volumes.length > 0
       ? [
           ...table(screen, volumes, ['KEPT VOLUME', 'SERVER', 'SIZE', 'ID']),
-          'These are still paid for. --delete-volumes deletes them.',
+          'These are still paid for. "destroy --delete-volumes" deletes them.',
         ]
       : [],
     [summaryOf(report, elapsedMs), ...(digest !== undefined ? [`Digest: ${digest}`] : [])],

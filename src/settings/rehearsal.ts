@@ -4,7 +4,8 @@ import type { Settings } from '../../schemas/source/settings.js';
 /** Puts every server on one provider, and drops what only made sense on the one that it was written for. */
 export function moveToProvider(settings: Settings, provider: string): void {
   const accounts = settings.providers ?? {};
-  const range = Object.values(accounts).find((account) => account.network?.range)?.network?.range;
+  const ranges = new Set(Object.values(accounts).flatMap((account) => account.network?.range ?? []));
+  const [range] = ranges.size === 1 ? ranges : [];
   const own = Object.hasOwn(accounts, provider) ? accounts[provider] : undefined;
   // The other accounts go, so that nothing asks a real cloud or takes its servers for orphans.
   settings.providers = { [provider]: { ...(range !== undefined && { network: { range } }), ...own } };

@@ -1,7 +1,7 @@
 import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Problems } from '../errors/problems.js';
 import { LIMITS } from '../limits.js';
-import { mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
+import { childOf, entriesOf, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
 import { isSettled } from '../references/deferred.js';
 import { DEFAULT_PROVIDER } from './accounts.js';
 import { addDependencies } from './dependencies.js';
@@ -48,6 +48,7 @@ export function addServer(infra: Infra, written: ServerSettings, problems: Probl
   server.installs = listedInstalls(infra, server, [defaults, written], problems);
   addDependencies(infra, server, problems);
   checkWithProvider(server, problems);
+  warnOfUnmountedVolumes(infra, server);
   infra.servers.set(server.hostname, server);
   for (const install of server.installs) infra.installs.set(install.id, install);
   return server;
@@ -82,4 +83,12 @@ function checkWithProvider({ account, settings, absent, hostname, installs }: Se
       hint: 'A local server is your own machine. Rehearse this package with "provider: container".',
     });
   }
+}
+
+/** Data meant for a volume would land on the root disk, and go with the server. A container mounts its own. */
+function warnOfUnmountedVolumes({ warnings }: Infra, { hostname, account, settings, installs, absent }: Server): void {
+  const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
+  const wantsMount = entriesOf(settings.storages).some(([, storage]) => childOf(storage, 'mount_path'));
+  if (absent || !isCloud || !wantsMount || installs.some(({ name }) => name === 'storage')) return;
+  warnings.push(`nothing mounts the storages of ${hostname}: add "storage" to its taskservs`);
 }

@@ -69,7 +69,7 @@ export async function findRoute(config: SshConfig, target: SshTarget, depth = 0)
   ];
 
   // Of ProxyJump and ProxyCommand, the first counts.
-  const proxy = target.bastion ? undefined : first('proxyjump', 'proxycommand');
+  const proxy = target.bastion || target.direct ? undefined : first('proxyjump', 'proxycommand');
   const proxyText = proxy?.values[0]?.toLowerCase() === 'none' ? undefined : proxy?.values[0];
   const jump =
     proxy?.keyword === 'proxyjump' && proxyText ? jumpHost(proxy, fill(proxy, proxyText), target) : undefined;

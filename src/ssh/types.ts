@@ -16,6 +16,8 @@ export interface SshTarget {
   /** For an endpoint that the tool made itself: the SSH configuration, the agent and default keys are not used. */
   selfContained?: boolean;
   bastion?: SshTarget;
+  /** With no bastion, ProxyJump and ProxyCommand are not used either. */
+  direct?: boolean;
   hostKeys: HostKeyPolicy;
 }
 

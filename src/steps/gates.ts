@@ -5,6 +5,7 @@ import { isInstalled } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
 import { viewOf, type ClusterView } from './cluster-view.js';
 import { checkHealth } from './health.js';
+import { storedOf } from './outputs.js';
 import { Rollout } from './rollout.js';
 import { perRun, type Run } from './run.js';
 
@@ -17,23 +18,53 @@ const taskservRollout = perRun((run, name: string) => ({
     .length,
 }));
 
-/** The clusters that a change on this server counts against: those that it is an installed member of. */
-export function hostedClusters(run: Run, server: Server): ClusterView[] {
+/**
+ * The clusters that a change on this server counts against: those that it is an installed member of. If it did not
+ * answer, all that it lists, since the fault may be on our side.
+ */
+export function hostedClusters(run: Run, server: Server, { isSilent = false } = {}): ClusterView[] {
   const records = run.hosts.of(server).records;
   return server.installs.flatMap(({ kind, name, absent }) => {
     const cluster = kind === 'cluster' && !absent ? run.infra.clusters.get(name) : undefined;
     const view = cluster && viewOf(run, cluster);
-    return view && isInstalled(records?.get(view.place)?.record) ? [view] : [];
+    return view && (isSilent || isInstalled(records?.get(view.place)?.record)) ? [view] : [];
   });
 }
 
 /** A taskserv changes everywhere at once, unless something sets its `max_unavailable`. */
-export function taskservClaims(run: Run, install: Install): Claim[] {
+export function taskservClaims(run: Run, install: Install, stepId = install.id): Claim[] {
   const amount =
     run.options.maxUnavailable ?? install.entry.max_unavailable ?? install.package?.manifest.max_unavailable;
   if (install.kind !== 'taskserv' || amount === undefined) return [];
   const { rollout, servers } = taskservRollout(run, install.name);
-  return [rollout.change(install.id, install.server.hostname, shareOf(amount, servers))];
+  return [rollout.change(stepId, install.server.hostname, shareOf(amount, servers))];
+}
+
+const failuresNoted = perRun(async (run, name: string): Promise<void> => {
+  const others = [...run.infra.installs.values()].filter(
+    (each) => each.kind === 'taskserv' && each.name === name && !each.absent,
+  );
+  const note = async (install: Install): Promise<void> => {
+    const record = install.server.maintenance
+      ? undefined
+      : (await storedOf(run, install).catch(() => undefined))?.record;
+    if (record?.installed && record.state !== 'done')
+      taskservRollout(run, name).rollout.down.set(install.server.hostname, 'has an unfinished change');
+  };
+  await Promise.all(others.map(note));
+});
+
+/** Has a server on which an earlier change of this taskserv failed count as unavailable, until this step repairs it. */
+export async function updateClaims(run: Run, install: Install): Promise<Claim[]> {
+  const claims = taskservClaims(run, install);
+  if (claims.length > 0) await failuresNoted(run, install.name);
+  return claims.map((claim) => ({
+    ...claim,
+    release: (succeeded) => {
+      claim.release(succeeded);
+      if (succeeded) taskservRollout(run, install.name).rollout.down.delete(install.server.hostname);
+    },
+  }));
 }
 
 /** Waits until every one of these clusters can spare the server, and the other claims admit the step too. */

@@ -7,7 +7,7 @@ import { installPlace } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
 import { viewOf, type ClusterView } from './cluster-view.js';
-import { awaitRecovery, awaitTurn, hostedClusters, taskservClaims } from './gates.js';
+import { awaitRecovery, awaitTurn, hostedClusters, updateClaims } from './gates.js';
 import { decide, followsFromReplacement, plannedOutcome, type Change } from './install-change.js';
 import { canResume, descriptionOf, hasRunAll, installTask, leftovers } from './install-task.js';
 import { readKept } from './kept.js';
@@ -140,7 +140,7 @@ export class InstallStep {
     const { server } = install;
     const joining = view?.admits && change.action === 'create' ? view : undefined;
     const hosted = hostedClusters(run, server).filter((each) => each !== joining);
-    const claims = change.action === 'update' ? taskservClaims(run, install) : [];
+    const claims = change.action === 'update' ? await updateClaims(run, install) : [];
     const isGated = joining !== undefined || hosted.length + claims.length > 0;
     if (isGated) await context.caughtUp();
     if (!this.hasTurn)

@@ -1,6 +1,8 @@
 import type { ServerSettings } from '../../schemas/source/server.js';
+import { Problems } from '../errors/problems.js';
+import { positionOf } from '../load/tree.js';
 import type { MachineSpec } from '../providers/provider.js';
-import { isSettled } from '../references/deferred.js';
+import { isSettled, referencesIn } from '../references/deferred.js';
 import type { Facts } from '../render/values.js';
 import type { Server } from '../settings/infra.js';
 import type { Workspace } from './run.js';
@@ -23,6 +25,8 @@ export async function machineSpecOf(
     else unknown.push(key);
   }
   const settings = known as unknown as ServerSettings;
+  if (referencesIn([server.settings, server.account.settings]).length > 0)
+    await checkResolved(workspace, server, settings, unknown);
   const present = server.installs.filter((install) => !install.absent);
   const login = withKey && server.account.type.traits.needsOperatorKey ? await hosts.targets.login(server) : undefined;
   const operatorKeys = login ? [await (await hosts.dialer()).publicKey(login)] : [];
@@ -35,4 +39,26 @@ export async function machineSpecOf(
     marks: { ...(server.protect && { protect: true }), ...workspace.infra.topologies?.marksOf(server) },
     unknown,
   };
+}
+
+/** When the files were read, the provider could not check the keys that hold a secret or an address. */
+async function checkResolved(
+  { values }: Workspace,
+  server: Server,
+  settings: ServerSettings,
+  unknown: string[],
+): Promise<void> {
+  const { account } = server;
+  const ssh = await values.setting(server, 'ssh', { lenient: true });
+  const resolved = { ...settings, ...(ssh && isSettled(ssh) && { ssh }) };
+  const objections = account.type.check?.(
+    resolved,
+    await values.accountSettings(account),
+    isSettled(ssh) ? unknown : [...unknown, 'ssh'],
+  );
+  const problems = new Problems();
+  for (const { key, message, hint } of objections ?? []) {
+    problems.add('invalid_server', message, { position: positionOf(server.settings, key), hint });
+  }
+  problems.throwIfAny();
 }

@@ -122,7 +122,7 @@ function inReverse(run: Run, packages: Removal[]): { id: string; needs: string[]
 
 export function protectionOf(run: Run, server: Server): ProvisioningError | undefined {
   const isMarked = run.phase !== 'check' && !run.fleet.failureOf(server) && run.fleet.machineOf(server)?.marks.protect;
-  if (!server.protect && !(isMarked && server.settings.protect !== false)) return undefined;
+  if (!server.protect && !(isMarked && (server.orphan === true || server.settings.protect !== false))) return undefined;
   return new ProvisioningError('protected', `${server.hostname} is protected`, {
     hint: `Write "protect: false" for it in the settings${server.orphan ? ', with "state: absent"' : ''}.`,
   });

@@ -5,8 +5,9 @@ import type { Action } from '../graph/step.js';
 import type { Fleet } from '../hosts/fleet.js';
 import type { Hosts } from '../hosts/hosts.js';
 import type { Operator } from '../operator.js';
+import { withoutPlaceholders } from '../render/addresses.js';
 import type { RenderedCopies } from '../render/keep.js';
-import type { Renderer } from '../render/renderer.js';
+import { Renderer } from '../render/renderer.js';
 import type { Values } from '../render/values.js';
 import type { Infra, Install, Server } from '../settings/infra.js';
 
@@ -16,8 +17,6 @@ export interface Workspace {
   values: Values;
   fleet: Fleet;
   hosts: Hosts;
-  /** Renders with the providers' addresses. */
-  renderer: Renderer;
   copies: RenderedCopies;
   events: EventStream;
   operator: Operator;
@@ -44,6 +43,8 @@ export interface RunOptions {
 /** What the steps of one graph share. */
 export interface Run extends Workspace {
   phase: Phase;
+  /** Renders with the providers' addresses. */
+  renderer: Renderer;
   options: RunOptions;
   /** The installs that have a step, and those among them that were asked for. */
   installs: Set<Install>;
@@ -60,6 +61,11 @@ export interface Run extends Workspace {
 export function startRun(workspace: Workspace, phase: Phase, options: RunOptions): Run {
   return {
     ...workspace,
+    renderer: new Renderer(
+      workspace.infra,
+      workspace.values,
+      phase === 'apply' ? withoutPlaceholders(workspace.fleet) : workspace.fleet,
+    ),
     phase,
     options,
     installs: new Set(),

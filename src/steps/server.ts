@@ -2,11 +2,13 @@ import type { Outcome, StepContext } from '../graph/step.js';
 import { runningTimeoutOf } from '../hosts/host.js';
 import type { Difference, Machine, MachineSpec } from '../providers/provider.js';
 import { fingerprintOf } from '../render/digest.js';
+import { installPlace } from '../runner/place.js';
 import type { Server } from '../settings/infra.js';
 import { serverReferences } from '../settings/variables.js';
 import { formatPrice } from '../text/price.js';
 import { addressMilestone } from './dependencies.js';
-import { awaitRecovery, awaitTurn, hostedClusters } from './gates.js';
+import { awaitRecovery, awaitTurn, hostedClusters, taskservClaims } from './gates.js';
+import { checkHealth } from './health.js';
 import { machineSpecOf } from './machine-spec.js';
 import { factsFor } from './outputs.js';
 import type { Run } from './run.js';
@@ -137,15 +139,30 @@ export async function restarting(
   work: () => Promise<void>,
 ): Promise<void> {
   const host = run.hosts.of(server);
-  const hosted = (await host.reach({ lock: true })) ? [] : hostedClusters(run, server);
+  const isSilent = (await host.reach({ lock: true })) !== undefined;
+  const hosted = hostedClusters(run, server, { isSilent });
+  const limited = server.installs.flatMap((install) =>
+    (install.absent ? [] : taskservClaims(run, install, context.id)).map((claim) => ({ install, claim })),
+  );
   await Promise.all(hosted.map((view) => view.seize()));
-  await awaitTurn(run, context, server, hosted, []);
+  await awaitTurn(
+    run,
+    context,
+    server,
+    hosted,
+    limited.map(({ claim }) => claim),
+  );
   await work();
   await host.use(
     { patient: true, lock: hosted.length > 0, progress: (message) => context.progress(message) },
     () => undefined,
   );
   await awaitRecovery(run, context, server, hosted);
+  for (const { install } of limited) {
+    const record = host.records?.get(installPlace(install))?.record;
+    const failure = record && (await checkHealth(run, server, installPlace(install), record, { wait: true }));
+    if (failure) throw failure.with({ message: `the taskserv ${install.name} did not recover: ${failure.message}` });
+  }
 }
 
 function describe({ key, from, to, needs }: Difference): string {

@@ -6,6 +6,7 @@ import type { Task } from '../hosts/task.js';
 import { filesToSend, keptOf } from '../render/environment.js';
 import { actionScripts } from '../render/halves.js';
 import type { Rendering } from '../render/renderer.js';
+import { installPlace } from '../runner/place.js';
 import { isInstalled, type InstallRecord } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
 import { awaitRecovery, awaitTurn, hostedClusters } from './gates.js';
@@ -59,10 +60,14 @@ function refuseIfRequired(run: Run, { server, kind, name }: Removal, leaving: Se
   const records = [...(run.hosts.of(server).records ?? [])].filter(
     ([place]) => !leaving.has(place) && !place.startsWith('job.'),
   );
-  // An install that this run is about to update may stop requiring it.
+  // By the settings that this run applies, it may require something else now.
   const isUpdated = (place: string): boolean =>
-    run.phase === 'plan' &&
-    server.installs.some((each) => `${each.kind}.${each.name}` === place && run.installs.has(each));
+    server.installs.some(
+      (each) =>
+        installPlace(each) === place &&
+        run.installs.has(each) &&
+        each.requires.every((required) => required.name !== name),
+    );
   const [needer] =
     records.find(([place, { record }]) => kind === 'taskserv' && record.requires.includes(name) && !isUpdated(place)) ??
     [];

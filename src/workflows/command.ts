@@ -48,6 +48,9 @@ export function parseCommand(words: Word[], position: Position | undefined): Com
     if (!isWritten) throw refuse('a reference cannot supply a flag', 'It may be the value of one, or follow --.');
     isPastFlags = text === '--';
     const whole = VALUE_FLAGS.has(text) ? words.slice(index, ++index + 1) : [word];
+    if (/^--health(=|$)/.test(text) && whole.flat().some((part) => typeof part !== 'string')) {
+      throw refuse('a reference cannot stand inside shell text', 'Use `script` with `vars` and `health`.');
+    }
     if (isSettled(whole)) passed.push(...whole.map((each) => textOf(each)));
     else leftOut.push(text.replace(/=.*/s, ''));
   }

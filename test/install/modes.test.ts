@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -113,6 +113,21 @@ describeWith(['sshd'], 'on OpenSSH', () => {
     });
     expect((await infra.ok('cluster install --force')).steps[0].reason).toBe('forced');
     expect(ran()).toEqual(['shared', 'own', 'shared', 'own', 'shared', 'own']);
+  });
+
+  test("the digest covers run bits and the server's own addresses, and is salted", async () => {
+    const { sshd, infra } = await onSshd();
+    const reason = async () => (await infra.ok('cluster install')).steps[0].reason;
+    const digest = () => JSON.parse(linesOf(join(sshd.home, 'state/modes/one/cluster.site/record'))[0]).digest;
+    await reason();
+    const first = digest();
+    await infra.ok('cluster uninstall site --yes');
+    await reason();
+    expect(digest()).not.toBe(first);
+    chmodSync(join(infra.folder, 'library/clusters/site/default/install.sh'), 0o755);
+    expect(await reason()).toBe('install.sh changed');
+    infra.edit(({ servers }) => (servers[0].network_private_ip = '127.0.0.2'));
+    expect(await reason()).toBe('its address changed');
   });
 
   test('a half that succeeded is not repeated when the other is tried again', async () => {

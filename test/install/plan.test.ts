@@ -115,6 +115,8 @@ test('a template that lists a server still to be made is not called unchanged', 
   });
   await infra.apply();
   infra.edit(({ servers }) => servers.push({ hostname: 'b' }));
+  await infra.apply('--server a');
+  expect(infra.readOn('a', 'hosts')).toBe('127.0.0.1 a\n b\n');
   const { plan } = await infra.apply();
   expect(plan.step['taskserv/hosts/a']).toMatchObject({
     status: 'planned',

@@ -79,6 +79,19 @@ test("state: absent uninstalls with today's variables, before a package that con
   await infra.ok('apply');
 });
 
+test("a capability's provider can be swapped for one that conflicts with it", async () => {
+  const manifests = {
+    base: { provides: ['runtime'] },
+    extra: { provides: ['runtime'], conflicts: ['base'] },
+    app: { requires: { runtime: '*' } },
+  };
+  const infra = withPackages({ servers: [{ hostname: 'a', taskservs: ['base', 'app'] }] }, manifests);
+  await infra.apply();
+  infra.edit(({ servers }) => (servers[0].taskservs = [{ name: 'base', state: 'absent' }, 'extra', 'app']));
+  await infra.apply();
+  expect(infra.trace()).toEqual(['+base@a', '+app@a', '-base@a', '+extra@a']);
+});
+
 test('destroy goes in reverse order, also across servers', async () => {
   const user = { name: 'extra', vars: { v: '${{ servers.a.taskservs.app.outputs.v }}' } };
   const infra = withPackages(
@@ -118,7 +131,10 @@ test('protect refuses every deletion, and outlives its YAML', async () => {
   const refused = { exitCode: 2, errors: [{ code: 'protected' }] };
   for (const command of ['destroy', 'server delete a', 'server replace a'])
     expect(await infra.json(`${command} --yes`), command).toMatchObject(refused);
-  infra.edit(({ servers }) => servers.shift());
+  infra.edit((settings) => {
+    settings.servers.shift();
+    settings.defaults_servers = { protect: false };
+  });
   expect(await infra.json('apply --prune --yes')).toMatchObject(refused);
   expect([infra.removed(), existsSync(infra.on('a')), existsSync(infra.on('b'))]).toEqual([[], true, true]);
 
@@ -153,5 +169,7 @@ describeWith(['sshd'], 'a static server', () => {
     const infra = withPackages({ servers: [{ hostname: 'a', ...closed, taskservs: ['base'] }] });
     for (const command of ['plan --exit-code', 'destroy --yes'])
       expect(await infra.json(command)).toMatchObject({ exitCode: 1, errors: [{ code: 'ssh_unreachable' }] });
+    infra.edit(({ servers }) => Object.assign(servers[0], { state: 'absent', taskservs: [] }));
+    expect(await infra.json('apply --yes')).toMatchObject({ exitCode: 1, errors: [{ code: 'ssh_unreachable' }] });
   });
 });

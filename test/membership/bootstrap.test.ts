@@ -167,3 +167,34 @@ test('an action runs on a leader or where it is told, takes a file and variables
   });
   expect((await infra.json('cluster run ring evict')).exitCode).toBe(2);
 });
+
+test('a founder that never finished joins the cluster that --bootstrap started meanwhile', async () => {
+  const infra = ring(2);
+  writeFileSync(infra.flag('fail-n1'), '');
+  await infra.json('apply');
+  await infra.ok('server stop n1');
+  await infra.ok('cluster install --server n2 --bootstrap n2');
+  rmSync(infra.flag('fail-n1'));
+  await infra.apply();
+  expect(infra.news(MEMBERSHIP)).toEqual(['bootstrap n2', 'admit n1 on n2']);
+});
+
+test('an owned server that has left the settings must answer and probe empty too', async () => {
+  const infra = ring(2);
+  await infra.ok('server create');
+  await infra.ok('server stop n2');
+  infra.edit(({ servers }) => servers.pop());
+  expect(await refusal(infra, 'apply')).toContain('n2 cannot be reached');
+  await infra.ok('server start n2');
+  infra.write({ '.provisioning/local/n2/home/id': 'older' });
+  expect(await refusal(infra, 'apply')).toContain('probe.sh found its data on n2');
+});
+
+test('a member in maintenance refuses a bootstrap, and a declared output of admit.sh is not masked', async () => {
+  const infra = ring(2, { manifest: { outputs: { id: {} } } });
+  await infra.ok('server create');
+  infra.edit(({ servers }) => (servers[1].maintenance = true));
+  expect(await refusal(infra, 'apply')).toContain('n2 is in maintenance');
+  infra.edit(({ servers }) => delete servers[1].maintenance);
+  expect((await infra.apply()).all).toContain(`id=${infra.readOn('n1', 'id')}`);
+});

@@ -152,3 +152,49 @@ test('the only leader is replaced only if a new cluster is asked for', async () 
   await infra.ok('server replace n1 --yes --bootstrap n1');
   expect(infra.news(MEMBERSHIP)).toEqual(['bootstrap n1']);
 });
+
+test('when all members are swapped in one apply, the new ones join and then the old are evicted', async () => {
+  const infra = await formed(1);
+  infra.edit(({ servers }) => {
+    servers[0].state = 'absent';
+    servers.push({ hostname: 'n2', clusters: ['ring'] });
+  });
+  await infra.apply();
+  expect(infra.news(MEMBERSHIP)).toEqual(['admit n2 on n1', 'evict n1 on n2', 'uninstall n1']);
+});
+
+test('several servers are replaced one at a time, and none if a later one would be refused', async () => {
+  const infra = await formed(2);
+  await infra.ok('server replace --all --yes');
+  expect(infra.news(/^(evict|end)/)).toEqual(['evict n1 on n2', 'end n1', 'evict n2 on n1', 'end n2']);
+
+  infra.edit((settings) => {
+    settings.clusters.lone = { package: 'ring', vars: { release: 1 } };
+    settings.servers.push({ hostname: 'n3', clusters: ['lone'] });
+  });
+  await infra.ok('apply');
+  infra.news();
+  expect(await infra.json('server replace --all --yes')).toMatchObject({
+    exitCode: 2,
+    errors: [{ code: 'no_leader' }],
+  });
+  expect(infra.news()).toEqual([]);
+});
+
+test('a dead member is no other leader, even with --skip-evict', async () => {
+  const infra = await formed(2);
+  await lose(infra, 'n2');
+  infra.edit(({ servers }) => servers.pop());
+  expect(await infra.json('server replace n1 --yes --skip-evict')).toMatchObject({
+    exitCode: 2,
+    errors: [{ code: 'no_leader' }],
+  });
+});
+
+test('of several servers to replace, one that is missing comes first', async () => {
+  const infra = await formed(2);
+  await infra.ok('server delete n2 --yes');
+  infra.news();
+  await infra.ok('server replace --all --yes');
+  expect(infra.news(/^end/)).toEqual(['end n2', 'end n1']);
+});

@@ -129,3 +129,18 @@ test('--parallel bounds the servers that are worked on at once', async () => {
   await infra.ok('server create');
   expect(await releaseAt(infra, ['n1', 'n2', 'n3'], 2, 'cluster install --parallel 2')).toBe(2);
 });
+
+test('a taskserv with max_unavailable breaks no second server when it is applied again', async () => {
+  const infra = ring(3, { admits: false });
+  infra.edit((settings) => {
+    settings.defaults_servers = { taskservs: [{ name: 'tune', max_unavailable: 1 }] };
+    for (const server of settings.servers) delete server.clusters;
+  });
+  infra.write({ 'library/taskservs/tune/default/install.sh': 'true' });
+  await infra.apply();
+  infra.write({ 'library/taskservs/tune/default/install.sh': 'false' });
+  await infra.json('apply --server n3');
+  expect((await infra.json('apply')).errors.map(({ step }) => step)).toEqual(['taskserv/tune/n3']);
+  infra.write({ 'library/taskservs/tune/default/install.sh': 'true; true' });
+  expect((await infra.apply()).changed).toHaveLength(3);
+});

@@ -31,6 +31,25 @@ describeWith(['sshd'], 'clouds, through the command', () => {
     expect(writes(sim)).toEqual([]);
   });
 
+  test('--delete-volumes on one server spares the volume that another left behind', async () => {
+    const { sim, succeed } = await cloudInfra(HetznerSimulator, [
+      { hostname: 'db', storages: [DATA] },
+      { hostname: 'web' },
+    ]);
+    for (const line of ['server create', 'server delete db --yes', 'server delete web --yes --delete-volumes'])
+      await succeed(line);
+    expect(sim.state.volumes).toHaveLength(1);
+    await succeed('destroy --yes --delete-volumes');
+    expect(sim.state.volumes).toEqual([]);
+  });
+
+  test('a key that holds a reference is checked once that is resolved', async () => {
+    const db = { hostname: 'db', firewall: [{ from: ['${{ servers.web.public_ip }}'] }] };
+    const { sim, run } = await cloudInfra(CloudscaleSimulator, [{ hostname: 'web' }, db]);
+    expect(await run('server create')).toMatchObject({ failed: true, all: expect.stringContaining('has no firewall') });
+    expect(await sim.servers()).toHaveLength(1);
+  });
+
   test('server adopt brings in a server, which is then not created', async () => {
     const { sim, succeed, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'web', clusters: ['site'] }]);
     const id = await sim.addServer('web');

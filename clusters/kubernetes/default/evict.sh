@@ -6,12 +6,16 @@ set -eu
 
 leaver=$(node_name "$PROVISIONING_MEMBER_HOSTNAME")
 
-# A dead node counts as Ready for almost a minute, so its kubelet is asked.
+# A dead node counts as Ready for almost a minute, and a live one may miss a probe. Its pods are deleted by force only
+# when both signs agree.
 is_alive() {
-  for _ in 1 2; do
-    ! ask get --raw "/api/v1/nodes/$leaver/proxy/healthz" >/dev/null 2>&1 || return 0
+  deadline=$(($(date +%s) + 180))
+  until ask get --raw "/api/v1/nodes/$leaver/proxy/healthz" >/dev/null 2>&1; do
+    ready=$(lookup node "$leaver" --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') || exit
+    [ "$ready" = True ] || return 1
+    [ "$(date +%s)" -lt "$deadline" ] || return 0
+    sleep 2
   done
-  return 1
 }
 
 known=$(lookup node "$leaver" --ignore-not-found --output name)

@@ -1,7 +1,7 @@
 import { hasCode } from '../../errors/error.js';
 import type { Api, ServedKind } from '../../kubernetes/api.js';
-import { describe, identityOf, keyOf, textAt, type Identity } from '../../kubernetes/object.js';
-import type { Tree } from '../../load/tree.js';
+import { describe, identityOf, keyOf, listAt, textAt, type Identity } from '../../kubernetes/object.js';
+import { childOf, type Tree } from '../../load/tree.js';
 import type { Bundle, Resource } from '../bundle.js';
 import { claimantOf, type Owner } from './ownership.js';
 
@@ -26,8 +26,14 @@ export async function holdingsOf(bundle: Bundle, owner: Owner, api: Api): Promis
       if (namespace !== undefined || !kind.namespaced) return [];
       return (await Promise.all([...namespaces].map((each) => search(kind, each)))).flat();
     });
+  // Some controllers copy every mark to what they make, which then is theirs to delete.
+  const isDerived = (object: Tree): boolean =>
+    listAt(object, 'metadata', 'ownerReferences').some((each) => childOf(each, 'controller') === true) &&
+    claimantOf(object) === undefined &&
+    !bundle.byIdentity.has(keyOf(identityOf(object)));
+  const isOurs = (object: Tree): boolean => owner.made(object) && !isDerived(object);
   const { kinds } = await api.allKinds();
-  const objects = (await Promise.all(kinds.map((kind) => search(kind)))).flat().filter((object) => owner.made(object));
+  const objects = (await Promise.all(kinds.map((kind) => search(kind)))).flat().filter(isOurs);
   // Only the cluster knew that a custom kind has no namespace.
   const outsideNamespaces = new Map(
     bundle.resources.map((each) => [keyOf({ ...each.identity, namespace: undefined }), each]),

@@ -5,7 +5,7 @@ import { merge, type Tree } from '../../load/tree.js';
 
 const INFRA = 'provisioning/infra';
 const BUNDLE = 'provisioning/bundle';
-/** The version of these marks. Controllers copy either labels or annotations to what they derive, never both. */
+/** The version of these marks. Most controllers copy only labels or only annotations to what they derive. */
 const FORMAT = 'provisioning/format';
 const CLAIM_OF = 'provisioning/claim-of';
 

@@ -16,6 +16,8 @@ export const scale: Handler = async (call) => {
   const run = await call.open('apply', { amend: (settings) => scaling.amend(settings) });
   scaling.prepare(run.infra);
   await call.watch(run);
-  const options = { selectors: call.selectors(), onStart: () => scaling.commit() };
+  const onStart = (): void =>
+    run.infra.isRehearsal ? run.events.warn('this is a rehearsal, so the settings are not edited') : scaling.commit();
+  const options = { selectors: call.selectors(), onStart };
   call.report(await applyInfra(run, options, call.confirm, call.problems));
 };

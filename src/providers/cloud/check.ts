@@ -138,7 +138,9 @@ function* firewall({ title, hasFirewall }: Limits, server: Server): Generator<Fa
 }
 
 function* wayIn({ hasFirewall }: Limits, server: Server, { network }: AccountSettings): Generator<Fault, void, void> {
-  const { bastion, port = 22 } = server.ssh ?? {};
+  const { bastion: named, port = 22 } = server.ssh ?? {};
+  // A bastion that is set in the defaults also lands on the bastion itself.
+  const bastion = named === server.hostname ? undefined : named;
   if (server.public_ip === false) {
     if (!network)
       yield ['public_ip', 'A server with no public address needs a private network', 'Give the account a `network`.'];

@@ -16,7 +16,12 @@ export function forcedFounder(run: Run, view: ClusterView): Install | undefined 
   return isReplaced || !view.isMember(named.server) || run.options.force ? named : undefined;
 }
 
+const hasStarted = (view: ClusterView): boolean =>
+  view.roster().members.some((entry) => entry.joined) || view.servers().some((server) => view.isMember(server));
+
+/** Once `--bootstrap` has started the cluster elsewhere, an unfinished start counts for nothing. */
 function unfinishedFounder(view: ClusterView): Install | undefined {
+  if (hasStarted(view)) return undefined;
   return view.cluster.members.find(({ server }) => {
     const record = view.storedOn(server)?.record;
     return record?.bootstrap && !isInstalled(record);
@@ -25,9 +30,9 @@ function unfinishedFounder(view: ClusterView): Install | undefined {
 
 /** Who is to start the cluster, by what has been seen. Undefined once it has started. */
 export function founderOf(run: Run, view: ClusterView): Install | undefined {
-  const hasStarted =
-    view.roster().members.some((entry) => entry.joined) || view.servers().some((server) => view.isMember(server));
-  return forcedFounder(run, view) ?? unfinishedFounder(view) ?? (hasStarted ? undefined : view.cluster.members[0]);
+  return (
+    forcedFounder(run, view) ?? unfinishedFounder(view) ?? (hasStarted(view) ? undefined : view.cluster.members[0])
+  );
 }
 
 /** Refuses a bootstrap unless every server that could hold the cluster is known to hold none of it. */
@@ -63,7 +68,9 @@ export async function requireVirgin(run: Run, view: ClusterView, founder: Instal
   await Promise.all([...new Set([...mustAnswer, ...infra.servers.values()])].map(inspect));
   if (run.phase !== 'apply') return;
 
-  const probe = async (member: Install): Promise<string[]> => {
+  const probe = async (server: Server): Promise<string[]> => {
+    // A server that is no member any more gets the founder's probe.
+    const member = view.cluster.members.find((each) => each.server === server) ?? { ...founder, server };
     const rendering = await renderNow(run, member, modeOf(run, member, undefined), { lenient: true });
     const script = findAction(rendering, 'probe');
     if (!script) return [];
@@ -75,7 +82,7 @@ export async function requireVirgin(run: Run, view: ClusterView, founder: Instal
       throw error;
     }
   };
-  const probed = await Promise.allSettled(view.cluster.members.map(probe));
+  const probed = await Promise.allSettled([...mustAnswer].filter((server) => !fleet.isMissing(server)).map(probe));
   const found = probed.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
   if (found.length > 0) refuse(`probe.sh found its data on ${found.join(', ')}`);
   for (const result of probed) if (result.status === 'rejected') throw result.reason;

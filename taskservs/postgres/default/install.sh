@@ -65,6 +65,10 @@ $(tail -n 10 "/var/log/postgresql/postgresql-$MAJOR-main.log")"
 require_debian
 address=$(listen_address "$VAR_LISTEN")
 require_address "$address"
+if [ ! -e /etc/postgresql-common/createcluster.d/provisioning.conf ] && systemctl is-active --quiet 'postgresql@*'; then
+  fail "A PostgreSQL that this taskserv did not install is running. Its access rules and superuser password would be
+replaced. Stop it first, to have it taken over."
+fi
 install_software
 locate_cluster
 

@@ -4,6 +4,9 @@ set -eu
 . ./shared/debian.sh
 . ./lib/cluster.sh
 
+# Without this file, whatever PostgreSQL is here is someone else's.
+[ -e /etc/postgresql-common/createcluster.d/provisioning.conf ] || exit 0
+
 locate_cluster
 if [ -n "$MAJOR" ]; then
   remove_service "$UNIT"

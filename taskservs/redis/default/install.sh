@@ -33,6 +33,10 @@ adopt_snapshot() {
 require_debian
 address=$(listen_address "$VAR_LISTEN")
 require_address "$address"
+if [ ! -e "$CONFIG" ] && systemctl is-active --quiet redis-server; then
+  fail "A Redis that this taskserv did not install is running. Its address and password would be replaced. Stop it first,
+to have it taken over."
+fi
 apt_install redis-server
 
 (umask 077 && configuration >redis.conf)

@@ -3,6 +3,9 @@ set -eu
 . ./shared/debian.sh
 . ./shared/block.sh
 
+# A Redis that runs without our configuration is someone else's.
+if [ ! -e /etc/redis/provisioning.conf ] && systemctl is-active --quiet redis-server; then exit 0; fi
+
 remove_service redis-server
 [ ! -e /etc/redis/redis.conf ] || put_block /etc/redis/redis.conf ''
 rm -f /etc/redis/provisioning.conf
