@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../../src/errors/error.js';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
 import type { Engine } from './engine.js';
@@ -16,6 +17,8 @@ interface Inspected {
 }
 
 const RANGES_TO_TRY = 32;
+const RIVAL_LOOKS = 16;
+const RIVAL_PAUSE_MS = 500;
 const OVERLAP = /already used|overlaps/i;
 const NOT_FOUND = /no such network|not found/i;
 
@@ -42,6 +45,12 @@ export async function ensureNetwork(engine: Engine, owner: Owner, context: Provi
     const made = await inspect(engine, name);
     if (made) return made;
     if (!OVERLAP.test(answer.stderr)) throw engine.failure(`create the network ${name}`, answer);
+    // Docker reserves a range well before it lists the network, and would let a second one have the same name.
+    for (let looks = engine.name === 'docker' ? RIVAL_LOOKS : 0; looks > 0; looks--) {
+      await sleep(RIVAL_PAUSE_MS, undefined, { signal: context.signal });
+      const rival = await inspect(engine, name);
+      if (rival) return rival;
+    }
   }
   const message = `This machine already uses ${wanted ? `addresses in ${wanted.toString()}` : 'every range tried'}`;
   throw new ProvisioningError('network_unusable', message, {
