@@ -162,6 +162,23 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     await infra.expectNodes(PREVIOUS_VERSION, last);
   });
 
+  test('upgrades to the next minor version, and drains each node for it', async () => {
+    const [before] = await infra.webPods();
+    await infra.apply(at(VERSION, last));
+    await infra.expectNodes(VERSION, last);
+    expect(JSON.parse(await kubectl('version --output json')).serverVersion.gitVersion).toBe(`v${VERSION}`);
+    expect(await infra.expectAnswer('control-1')).toBe('worker-2');
+    expect((await infra.webPods())[0].metadata.name).not.toBe(before.metadata.name);
+    await infra.expectSettled();
+  });
+
+  test('an uninstall stops all pods and keeps the data, which then bars a new cluster', async () => {
+    await infra.succeed(['cluster', 'uninstall', 'kubernetes', '--all', '--yes']);
+    for (const hostname of last) expect(await infra.sh(hostname, 'ctr --namespace k8s.io tasks list --quiet')).toBe('');
+    await infra.sh('control-1', 'test -s /var/lib/etcd/member/snap/db; test -s /etc/kubernetes/pki/ca.key');
+    expect(await infra.refusal(at(VERSION, last))).toContain('found its data on control-1');
+  });
+
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
 });
 

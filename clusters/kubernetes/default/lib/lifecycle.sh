@@ -51,8 +51,22 @@ runs_wanted_version() {
     fail "The kubelet of $NODE does not report $VAR_VERSION"
 }
 
+# A new kubelet may hash the same manifests differently, and then replaces their pods some seconds after its start.
+# Until then the old pods look healthy.
+runs_own_static_pods() {
+  ask get --raw "/api/v1/nodes/$NODE/proxy/pods" >wanted.json || return
+  ask get pods --all-namespaces --field-selector "spec.nodeName=$NODE" --output \
+    'jsonpath={range .items[*]}{.metadata.annotations.kubernetes\.io/config\.hash} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}' \
+    >running.txt || return
+  hashes=$(grep -o '"kubernetes.io/config.hash":"[0-9a-f]*"' wanted.json | cut -d '"' -f 4)
+  for hash in ${hashes:-none}; do
+    grep -qx "$hash True" running.txt || fail "The control-plane pods of $NODE are not ready"
+  done
+}
+
 finish_upgrade() {
   retry 300 runs_wanted_version
+  ! is_control_plane || retry 300 runs_own_static_pods
   echo "$VAR_VERSION" | put_file - "$STATE/version"
   rm -f "$STATE/upgrading" "$STATE/leading"
 }
