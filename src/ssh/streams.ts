@@ -38,6 +38,8 @@ export function outputFrom(source: Readable, output = new PassThrough()): Readab
 
 /** Settles when each output that someone reads has been read to its end. */
 export async function whenRead(...outputs: Readable[]): Promise<void> {
+  // A quick command can be over before its caller has had a turn to start reading.
+  await new Promise(setImmediate);
   const open = outputs.filter((output) => output.readableFlowing !== null && !output.closed);
   await Promise.all(open.map((output) => new Promise((resolve) => output.once('close', resolve))));
 }
