@@ -41,7 +41,9 @@ export async function replaceServers(
     );
   servers.sort((a, b) => Number(isWhole(a)) - Number(isWhole(b)));
   // Whatever would refuse a later server must do so before the first is gone.
-  for (const server of servers.slice(1)) await replacementSteps(startRun(run, run.phase, run.options), server);
+  for (const [index, server] of servers.entries()) {
+    if (index > 0) await replacementSteps(startRun(run, run.phase, run.options), server, servers.slice(0, index));
+  }
 
   const results = new Map<string, StepResult>();
   for (const result of await run.events.run(leftInMaintenance(selected), run.signal, false))
@@ -70,7 +72,8 @@ export async function replaceServers(
 const lossOf = ({ options }: Run, hostname: string): string =>
   `replace the server ${hostname}${options.deleteVolumes ? ', and delete its volumes' : ''}`;
 
-async function replacementSteps(run: Run, server: Server): Promise<Step[]> {
+/** `rejoined` are servers that will be members again by the time that this one goes. */
+async function replacementSteps(run: Run, server: Server, rejoined: Server[] = []): Promise<Step[]> {
   const own = presentInstalls([server]);
   const fellows = own.flatMap(({ kind, name }) =>
     kind === 'cluster' ? (run.infra.clusters.get(name)?.members ?? []) : [],
@@ -94,6 +97,7 @@ async function replacementSteps(run: Run, server: Server): Promise<Step[]> {
     const isOnlyLeader =
       install &&
       isFirstRole(view, install) &&
+      !view.cluster.members.some((each) => each.role === install.role && rejoined.includes(each.server)) &&
       !members.some((each) => each.hostname !== server.hostname && each.role === install.role);
     if (isOnlyLeader && (entry || view.unreached.size > 0)) {
       throw refusal(
