@@ -1,3 +1,4 @@
+import { ProvisioningError } from '../../src/errors/error.js';
 import type { KeptVolume, MachineSpec } from '../../src/providers/provider.js';
 import type { Engine } from './engine.js';
 import { type Owner, readLabels } from './labels.js';
@@ -20,8 +21,23 @@ export async function ensureVolumes(engine: Engine, owner: Owner, spec: MachineS
   return flags;
 }
 
+const VANISHED = /no such volume/i;
+const MOST_LOOKS = 20;
+
 /** The account's volumes that no container uses. */
 export async function unusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
+  for (let looks = 1; ; looks++) {
+    try {
+      return await lookAtUnusedVolumes(engine, owner);
+    } catch (error) {
+      // Servers are deleted side by side, so a volume can go between the list and the look at it.
+      const hasVanished = error instanceof ProvisioningError && error.details.some((line) => VANISHED.test(line));
+      if (!hasVanished || looks === MOST_LOOKS) throw error;
+    }
+  }
+}
+
+async function lookAtUnusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
   const list = async (filters: string[]): Promise<string[]> =>
     (await engine.run('list its volumes', ['volume', 'ls', '--quiet', ...filters])).split('\n').filter(Boolean);
   const owned = await list(owner.filterFlags());
