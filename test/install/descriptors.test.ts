@@ -6,7 +6,7 @@ import { describeWith } from '../support/programs.js';
 describeWith(['sshd', 'prlimit'], 'with few file descriptors', () => {
   test('more servers than descriptors are installed, and then rolled, each script once', async () => {
     const sshd = await testSshd();
-    const hostnames = Array.from({ length: 70 }, (_, index) => `s${index}`);
+    const hostnames = Array.from({ length: 130 }, (_, index) => `s${index}`);
     const script = 'echo "$PROVISIONING_NAME $PROVISIONING_HOSTNAME" >>"$HOME/ran"';
     const infra = testInfra({
       'settings.yaml': {
@@ -17,7 +17,7 @@ describeWith(['sshd', 'prlimit'], 'with few file descriptors', () => {
       'library/taskservs/first/default/install.sh': script,
       'library/clusters/second/default/install.sh': script,
     });
-    const options = { prefix: ['prlimit', '--nofile=64:64'] };
+    const options = { prefix: ['prlimit', '--nofile=128:128'] };
     await infra.ok('apply', options);
     await infra.ok('cluster install --force --server s5 --server s69', options);
     const expected = [...hostnames.flatMap((name) => [`first ${name}`, `second ${name}`]), 'second s5', 'second s69'];
