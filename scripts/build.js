@@ -1,60 +1,85 @@
-// Bundles the command into dist/. Loading hundreds of small modules would cost more than most commands' work.
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
+// Bundles the command and the library API into dist/.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { writeValidators } from './schemas.js';
 
-// Every command that reads an infra needs these. All other libraries load from node_modules, on demand.
-const BUNDLED = ['ajv', 'chalk', 'commander', 'fastest-levenshtein', 'picomatch', 'semver', 'yaml'];
+// Few commands need these, or they read files of their own. They load from node_modules, on demand.
+const UNBUNDLED = ['@aws-sdk/client-ec2', 'age-encryption', 'cpu-features', 'execa', 'minijinja-js'];
 
-const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const COMMON = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' };
 
 await writeValidators();
 rmSync('dist', { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: { index: 'src/index.ts', ...programs() },
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20.19',
-  minifyWhitespace: true,
-  minifySyntax: true,
-  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-  // The bundled libraries require nothing but Node's own modules.
-  banner: { js: 'const require=process.getBuiltinModule;' },
-  plugins: [requiredBuiltins()],
-  metafile: true,
-  logLevel: 'warning',
-});
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(Object.keys(metafile.inputs)));
+await Promise.all([
+  buildModules(),
+  build({ ...COMMON, entryPoints: ['build/bundle-schemas.js'], outfile: 'dist/bundle-schemas.cjs' }),
+]);
+const inputs = await Promise.all([
+  // Help and the reading of arguments do not wait for the rest.
+  buildScript('parser', 'src/cli/main.ts', { '^\\./(engine|commands/.*)\\.js$': (path) => path }),
+  buildScript('engine', 'src/cli/engine.ts', {
+    '^#bundle-schemas$': () => '../dist/bundle-schemas.cjs',
+    'sshcrypto\\.node$': (path) => `ssh2/lib/protocol/${path.slice(2)}`,
+  }),
+]);
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(inputs.flat()));
+// The first run keeps the compiled code of both.
+spawnSync(process.execPath, ['bin/provisioning.js', 'completion', 'bash']);
 
-/** NAME.main.ts is a program of its own, built to dist/NAME.js. */
-function programs() {
-  const paths = ['src', 'providers'].flatMap((folder) =>
-    readdirSync(folder, { recursive: true }).map((path) => `${folder}/${path}`),
-  );
-  return Object.fromEntries(
-    paths.filter((path) => path.endsWith('.main.ts')).map((path) => [basename(path, '.main.ts'), path]),
-  );
+/**
+ * One function, in ASCII, for bin/provisioning.js. Each module in it still runs only when it is first imported.
+ * `outside` maps patterns of imports that stay imports to their paths at run time. Returns the files that went in.
+ */
+async function buildScript(name, entry, outside) {
+  const setup = (plugin) => {
+    for (const [pattern, pathOf] of Object.entries(outside))
+      plugin.onResolve({ filter: new RegExp(pattern) }, ({ path }) => ({ path: pathOf(path), external: true }));
+  };
+  const { outputFiles, metafile } = await build({
+    ...COMMON,
+    entryPoints: [entry],
+    format: 'cjs',
+    minifyWhitespace: true,
+    minifySyntax: true,
+    external: UNBUNDLED,
+    plugins: [{ name: 'outside', setup }],
+    define: { 'import.meta.url': '__url' },
+    metafile: true,
+    write: false,
+  });
+  const code = outputFiles[0].text
+    .replaceAll(/\bimport\(\s*"\.\/engine\.js"\)/g, 'Promise.resolve("engine").then(__load)')
+    .replaceAll(/\bimport\(/g, '__import(')
+    .replaceAll(/[\u0080-\uffff]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const lines = [
+    '(function (module, require, __filename, __import, __load) {"use strict";',
+    'const __dirname = require("node:path").dirname(__filename);',
+    'const __url = require("node:url").pathToFileURL(__filename).href;',
+    code,
+    '})',
+  ];
+  writeFileSync(`dist/${name}.cjs`, lines.join('\n'));
+  return Object.keys(metafile.inputs);
 }
 
-/** Importing one of Node's modules loads all its optional parts, such as Web Crypto. Requiring it does not. */
-function requiredBuiltins() {
-  const setup = (plugin) => {
-    plugin.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin' }));
-    plugin.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
-    }));
-  };
-  return { name: 'required-builtins', setup };
+function buildModules() {
+  const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  return build({
+    ...COMMON,
+    entryPoints: { index: 'src/index.ts', 'local-server': 'providers/local/daemon/main.ts' },
+    outdir: 'dist',
+    splitting: true,
+    format: 'esm',
+    external: Object.keys(dependencies),
+  });
 }
 
 function licences(inputs) {
   const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  const names = ['LICENSE', 'license', 'LICENSE.md', 'LICENSE.txt'];
   return [...folders]
-    .flatMap((folder) => ['LICENSE', 'license', 'LICENSE.md'].map((name) => `${folder}/${name}`).find(existsSync) ?? [])
+    .flatMap((folder) => names.map((name) => `${folder}/${name}`).find(existsSync) ?? [])
     .map((file) => `${file.split('node_modules/').at(-1)}\n\n${readFileSync(file, 'utf8')}`)
     .join('\n\n');
 }

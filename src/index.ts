@@ -1,3 +1,6 @@
+export type { Settings } from '../schemas/source/settings.js';
+export { apply, destroy, plan, validate } from './api/infra.js';
+export type * from './api/types.js';
 export { renderBundle, type RenderOptions } from './bundles/api.js';
 export { defineBundle, type BundleDefinition, type ResourceDefinition } from './bundles/definition.js';
 export type { OpenValue, RenderedObject, Rendering } from './bundles/render.js';

@@ -6,6 +6,7 @@ import type { Operator } from '../operator.js';
 import { plainProgress } from '../report/plain.js';
 import { RunRecord } from '../report/run-record.js';
 import { describeReport, stepJson } from '../report/steps.js';
+import type { Screen } from '../report/style.js';
 import type { LoadOptions } from '../settings/load.js';
 import { startRun, type Phase, type Run } from '../steps/run.js';
 import { oneLine } from '../text/printable.js';
@@ -108,7 +109,9 @@ export class Call {
     this.failSteps(report);
     const volumes = keptVolumes?.map(({ sizeGb, ...rest }) => ({ ...rest, size_gb: sizeGb }));
     const document = { steps: steps.map(stepJson), digest, servers, ...(volumes?.length && { kept_volumes: volumes }) };
-    this.printer.result(document, () => describeReport(report, this.printer.out, performance.now()));
+    const describe = (screen: Screen): string[] => describeReport(report, screen, performance.now());
+    this.printer.result(document, () => describe(this.printer.out));
+    this.printer.summarize(`${this.request.name}${this.flags.check ? ' --check' : ''}`, describe);
   }
 
   failSteps({ steps }: Pick<Report, 'steps'>): void {

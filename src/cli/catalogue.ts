@@ -16,6 +16,16 @@ export interface CommandSpec {
   load(): Promise<Handler>;
 }
 
+export const nameOf = ({ usage }: CommandSpec): string => usage.replace(/ [[<].*/, '');
+
+/** Runs the command that a call names. */
+export async function handle(call: Call): Promise<void> {
+  const handler = await COMMANDS.find((spec) => nameOf(spec) === call.request.name)?.load();
+  await handler?.(call);
+}
+
+export const SHELLS = ['bash', 'zsh', 'fish'];
+
 export const EVERYWHERE: FlagName[] = ['infra', 'provider', 'json', 'yes', 'debug'];
 
 const SELECT: FlagName[] = ['server', 'label'];
@@ -215,6 +225,12 @@ export const COMMANDS: CommandSpec[] = [
     load: async () => (await import('./commands/versions.js')).versions,
   },
   {
+    usage: 'completion <shell>',
+    summary: 'Print the completion script for bash, zsh or fish',
+    examples: ['completion bash >>~/.bashrc', 'completion fish >~/.config/fish/completions/provisioning.fish'],
+    load: async () => (await import('./commands/completion.js')).completion,
+  },
+  {
     usage: 'server create [hosts...]',
     summary: 'Make the missing servers, and wait until all are ready',
     examples: ['server create', "server create --server 'web-*' --check"],
@@ -224,8 +240,9 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'server list [hosts...]',
     summary: 'List the servers, with their state and addresses',
-    examples: ['server list', 'server list --label tier=data --json'],
-    flags: REACH,
+    examples: ['server list --label tier=data', 'server list --format ssh-config >fleet.conf'],
+    flags: [...REACH, 'format'],
+    formats: ['table', 'ssh-config', 'ansible'],
     load: async () => (await server()).list,
   },
   {

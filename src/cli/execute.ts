@@ -3,6 +3,7 @@ import type { CommanderError } from 'commander';
 import { toProvisioningError } from '../errors/error.js';
 import { Refusal, refusal } from '../errors/problems.js';
 import { Call } from './call.js';
+import { handle } from './catalogue.js';
 import { Printer } from './printer.js';
 import type { Request } from './program.js';
 
@@ -59,9 +60,7 @@ export async function execute(request: Request): Promise<never> {
   });
 
   try {
-    await (
-      await request.spec.load()
-    )(call);
+    await handle(call);
   } catch (error) {
     fail(error);
   }

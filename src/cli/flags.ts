@@ -9,7 +9,7 @@ interface FlagSpec {
   parse?: (text: string, earlier: never) => unknown;
 }
 
-const MODES: InstallMode[] = ['library', 'server', 'library-server', 'server-library', 'getfile'];
+export const MODES: InstallMode[] = ['library', 'server', 'library-server', 'server-library', 'getfile'];
 
 const SHARE = /^([1-9]\d*|([1-9]\d?|100)%)$/;
 

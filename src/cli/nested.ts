@@ -7,6 +7,7 @@ import type { Infra } from '../settings/infra.js';
 import { resolvePath } from '../text/path.js';
 import type { Launcher, Setting } from '../workflows/attempt.js';
 import { Call } from './call.js';
+import { handle } from './catalogue.js';
 import type { Flags } from './flags.js';
 import { Printer } from './printer.js';
 import type { Request } from './program.js';
@@ -92,9 +93,7 @@ export function launcherFor(outer: Call, infra: Infra): Launcher {
       }),
     command: (setting, request, show) =>
       inside(setting, request, async (call) => {
-        await (
-          await request.spec.load()
-        )(call);
+        await handle(call);
         setting.signal.throwIfAborted();
         const { printed, failures } = call.capture;
         show(printed);

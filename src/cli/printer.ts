@@ -1,8 +1,10 @@
-import type { ProvisioningError } from '../errors/error.js';
+import { appendFileSync } from 'node:fs';
+import { messageOf, type ProvisioningError } from '../errors/error.js';
 import { EventStream } from '../events/stream.js';
 import { describeError, errorJson, type ErrorContext } from '../report/errors.js';
+import { annotation, jobSummary } from '../report/github.js';
 import type { LiveProgress } from '../report/live.js';
-import { screenOf, wrap } from '../report/style.js';
+import { PLAIN_SCREEN, screenOf, wrap, type Screen } from '../report/style.js';
 import { oneLine } from '../text/printable.js';
 
 /** Beyond this many, errors are only counted; --json has them all. */
@@ -17,6 +19,7 @@ export class Printer {
   private lines: string[] = [];
   private readonly errors: [ProvisioningError, ErrorContext][] = [];
   private readonly warnings: string[] = [];
+  private summary: { command: string; describe: (screen: Screen) => string[] } | undefined;
   private unwritten = '';
   private hasFlushed = false;
 
@@ -31,6 +34,11 @@ export class Printer {
   result(document: object, lines: () => string[]): void {
     this.document = document;
     if (!this.flags.json) this.lines = lines();
+  }
+
+  /** Puts a run's steps in the job summary of GitHub Actions, followed by the errors. */
+  summarize(command: string, describe: (screen: Screen) => string[]): void {
+    this.summary = { command, describe };
   }
 
   fail(errors: ProvisioningError[], context: ErrorContext = {}): void {
@@ -60,6 +68,7 @@ export class Printer {
     if (errors.length > MOST_ERRORS)
       blocks.push(`… and ${errors.length - MOST_ERRORS} more errors, which --json lists.`);
     this.writeProgress();
+    if (process.env.GITHUB_ACTIONS === 'true') this.tellGitHub(errors.slice(0, MOST_ERRORS));
     if (blocks.length > 0) process.stderr.write(`${blocks.join('\n\n')}\n${this.lines.length > 0 ? '\n' : ''}`);
     if (!json) return void (this.lines.length > 0 && process.stdout.write(`${this.lines.join('\n')}\n`));
     const document = {
@@ -91,6 +100,18 @@ export class Printer {
       .join('\n  ')
       .replace('warning:', this.err.colour.yellow('warning:'));
     void this.aside(() => process.stderr.write(`${text}\n`));
+  }
+
+  private tellGitHub(errors: (readonly [ProvisioningError, ErrorContext])[]): void {
+    const { GITHUB_WORKSPACE: workspace = process.cwd(), GITHUB_STEP_SUMMARY: file } = process.env;
+    for (const [error, { step }] of errors) process.stderr.write(`${annotation(error, step, workspace)}\n`);
+    if (!file || !this.summary) return;
+    const failures = errors.flatMap(([error, { step }]) => ['', ...describeError(error, PLAIN_SCREEN, { step })]);
+    try {
+      appendFileSync(file, jobSummary(this.summary.command, [...this.summary.describe(PLAIN_SCREEN), ...failures]));
+    } catch (error) {
+      this.warn(`the job summary cannot be written: ${messageOf(error)}`);
+    }
   }
 
   private writeProgress(): void {

@@ -1,17 +1,15 @@
 import { version } from '#version';
 import { Command, Option } from 'commander';
-import { COMMANDS, EVERYWHERE, GROUPS, type CommandSpec } from './catalogue.js';
+import { COMMANDS, EVERYWHERE, GROUPS, nameOf, type CommandSpec } from './catalogue.js';
 import { FLAGS, flagSpec, type FlagName, type Flags } from './flags.js';
 
 export interface Request {
-  spec: CommandSpec;
   /** Such as `server create`. */
   name: string;
+  spec: CommandSpec;
   args: string[];
   flags: Flags;
 }
-
-export const nameOf = ({ usage }: CommandSpec): string => usage.replace(/ [[<].*/, '');
 
 const examplesOf = (examples: string[]): string =>
   `\nExamples:\n${examples.map((each) => `  provisioning ${each}`).join('\n')}`;
@@ -76,7 +74,7 @@ export function buildProgram(onRequest: (request: Request) => void): Command {
       .action(() => {
         const flags = program.opts<Flags>();
         checkFlags(command, spec, flags);
-        onRequest({ spec, name: nameOf(spec), args: command.args, flags });
+        onRequest({ name: nameOf(spec), spec, args: command.args, flags });
       });
   }
   return program;

@@ -21,6 +21,8 @@ export interface ErrorOptions {
   cause?: unknown;
 }
 
+const BRAND = Symbol.for('provisioning.error');
+
 /** The one error type. Codes are stable; wording is not. */
 export class ProvisioningError extends Error {
   readonly code: string;
@@ -38,6 +40,16 @@ export class ProvisioningError extends Error {
     this.related = [...new Set([options.position?.seeAlso ?? [], options.related ?? []].flat())];
     this.details = options.details ?? [];
     this.transient = options.transient ?? false;
+  }
+
+  /** A provider from outside throws errors of the library's copy of this class, which is not the command's. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== ProvisioningError) return Function.prototype[Symbol.hasInstance].call(this, value);
+    return value instanceof Error && BRAND in value;
+  }
+
+  get [BRAND](): true {
+    return true;
   }
 
   /** A copy with other wording or more context. */

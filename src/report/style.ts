@@ -9,6 +9,8 @@ export interface Screen {
   width: number;
 }
 
+export const PLAIN_SCREEN: Screen = { colour: new Chalk({ level: 0 }), width: Infinity };
+
 export function screenOf(stream: NodeJS.WriteStream): Screen {
   const support = stream === process.stderr ? supportsColorStderr : supportsColor;
   return {

@@ -8,7 +8,7 @@ import type { Infra } from './infra.js';
 export const DEFAULT_PROVIDER = 'local';
 
 /** The accounts under `providers`, and one for each type of provider that a server names directly. */
-export async function addAccounts(infra: Infra, problems: Problems): Promise<void> {
+export async function addAccounts(infra: Infra, problems: Problems, builtInOnly = false): Promise<void> {
   const { providers = {}, defaults_servers: defaults = {}, servers = [] } = infra.settings;
   // The default is always asked, so that a local server which left the settings is still found.
   const mentions = new Map<string, [container: object, key: string]>([[DEFAULT_PROVIDER, [{}, '']]]);
@@ -27,7 +27,9 @@ export async function addAccounts(infra: Infra, problems: Problems): Promise<voi
     const settings = Object.hasOwn(providers, name) ? (providers[name] ?? {}) : {};
     const typeName = settings.type ?? name;
     try {
-      const type = await loadProviderType(typeName, infra.folder);
+      const type = builtInOnly
+        ? ((await loadProviderType(typeName)) ?? (await loadProviderType('static')))
+        : await loadProviderType(typeName, infra.folder);
       if (type) {
         infra.accounts.set(name, { name, typeName, type, settings });
         continue;

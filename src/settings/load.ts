@@ -19,6 +19,8 @@ import { addServers } from './servers.js';
 export interface LoadOptions {
   /** Runs every server on this provider instead of its own. */
   provider?: string;
+  /** Loads no provider from outside the project, and so runs none of the infra's code. */
+  builtInOnly?: boolean;
   /** Makes a change that is not in the file yet. */
   amend?(settings: Settings): void;
 }
@@ -50,7 +52,7 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
     infra.topologies = await (await import('../topologies/load.js')).expandTopologies(infra, problems, provider);
   if (provider !== undefined) moveToProvider(infra.settings, provider);
   checkLibraryPaths(infra, problems);
-  await addAccounts(infra, problems);
+  await addAccounts(infra, problems, options.builtInOnly);
   addServers(infra, problems);
   addClusters(infra, problems);
   await compileVariableSchemas(infra, problems);

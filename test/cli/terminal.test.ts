@@ -1,22 +1,14 @@
-import { execa } from 'execa';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { launcher } from '../support/command.js';
-import { testInfra, waitUntil } from '../support/infra.js';
+import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
+import { openTerminal } from '../support/terminal.js';
 
-/** Runs a command in a real terminal of 80 × 24. */
-async function inTerminal(infra, command, env = '') {
-  const tmux = (...args) => execa('tmux', ['-u', '-f', '/dev/null', '-S', `${infra.home}/tmux`, ...args]);
-  const line = `env -i PATH="$PATH" TERM=xterm-256color HOME='${infra.home}' ${env} '${process.execPath}' '${launcher}' ${command}; echo "exit $?"; read _`;
-  await tmux('new-session', '-d', '-x', '80', '-y', '24', '-c', infra.folder, 'sh', '-c', line);
-  onTestFinished(() => tmux('kill-server').catch(() => undefined));
-  const screen = async (...flags) => (await tmux('capture-pane', '-p', '-J', '-S', '-', ...flags)).stdout.trim();
-  return {
-    screen,
-    type: (text) => tmux('send-keys', text, 'Enter'),
-    shows: (text) => waitUntil(async () => (await screen()).includes(text)),
-  };
-}
+const inTerminal = (infra, command, env = '') =>
+  openTerminal(
+    infra,
+    `env -i PATH="$PATH" TERM=xterm-256color HOME='${infra.home}' ${env} '${process.execPath}' '${launcher}' ${command}; echo "exit $?"; read _`,
+  );
 
 const withScript = (script) =>
   testInfra({

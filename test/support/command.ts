@@ -1,3 +1,5 @@
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 
@@ -19,4 +21,12 @@ export function provisioning(args, { cwd, home = cwd, env = {}, prefix = [], ...
     all: true,
     ...options,
   });
+}
+
+/** A PATH on which `provisioning` is the built command, through a link below `folder`. */
+export function pathWithCommand(folder) {
+  const bin = join(folder, 'bin');
+  mkdirSync(bin);
+  symlinkSync(launcher, join(bin, 'provisioning'));
+  return `${bin}:${dirname(process.execPath)}:${process.env.PATH}`;
 }

@@ -49,7 +49,14 @@ export const list: Handler = async (call) => {
   call.printer.fail([...failures]);
   if (failures.size > 0) call.status = 1;
   const items = serverItems(run, servers);
-  call.printer.result({ items }, () => serverTable(items, call.printer.out));
+  const { format = 'table' } = call.flags;
+  if (format === 'table') return call.printer.result({ items }, () => serverTable(items, call.printer.out));
+  const routes = await (await import('../../operations/server-routes.js')).serverRoutes(run, servers);
+  const lines =
+    format === 'ansible'
+      ? (await import('../../report/ansible-inventory.js')).ansibleInventory(routes)
+      : (await import('../../report/ssh-config.js')).sshConfig([...routes.values()]);
+  call.printer.result({ items, text: lines.join('\n') }, () => lines);
 };
 
 export const ip: Handler = async (call) => {

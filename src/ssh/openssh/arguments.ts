@@ -41,9 +41,9 @@ export function loginArguments(attempt: Attempt, folder: string, offer: Offer): 
     ...options({ ControlMaster: 'yes', ControlPath: controlIn(folder) }),
     // Naming a file keeps ssh from its default keys, which the agent in the folder already offers where they apply.
     ...(devices.length > 0 ? devices : [join(folder, 'no-key')]).flatMap((file) =>
-      options({ IdentityFile: path(file) }),
+      options({ IdentityFile: configPath(file) }),
     ),
-    ...offer.certificateFiles.flatMap((file) => options({ CertificateFile: path(file) })),
+    ...offer.certificateFiles.flatMap((file) => options({ CertificateFile: configPath(file) })),
     ...common(attempt, folder),
   ];
 }
@@ -92,4 +92,5 @@ function options(values: Record<string, string | number>): string[] {
   return Object.entries(values).flatMap(([keyword, value]) => ['-o', `${keyword}=${value}`]);
 }
 
-const path = (file: string): string => `"${file.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;
+/** A file's name as the value of an option. */
+export const configPath = (file: string): string => `"${file.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;

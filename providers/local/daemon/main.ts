@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { closeSync } from 'node:fs';
 import { createServer, type AddressInfo, type Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { claimAfter, isRunning, lastClaim, LOOPBACK } from './claims.js';
-import { sshService } from './daemon/ssh-service.js';
-import { endProcesses } from './end-processes.js';
-import { ServerFolder } from './folder.js';
+import { claimAfter, isRunning, lastClaim, LOOPBACK } from '../claims.js';
+import { sshService } from './ssh-service.js';
+import { endProcesses } from '../end-processes.js';
+import { ServerFolder } from '../folder.js';
 
 const STARTING_FD = 3;
 const WATCH_MS = 1000;

@@ -1,0 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { refusal } from '../../errors/problems.js';
+import { suggest } from '../../errors/suggest.js';
+import { packagePath } from '../../package-root.js';
+import { SHELLS, type Handler } from '../catalogue.js';
+
+export const completion: Handler = ({ args: [shell = ''], printer }) => {
+  if (!SHELLS.includes(shell))
+    throw refusal('usage', `there is no completion for "${shell}"`, { hint: suggest(shell, SHELLS) });
+  const script = readFileSync(packagePath(`src/cli/completion/provisioning.${shell}`), 'utf8');
+  printer.result({ shell, script }, () => [script.trimEnd()]);
+};

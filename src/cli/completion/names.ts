@@ -1,0 +1,61 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Problems } from '../../errors/problems.js';
+import { Library } from '../../library/library.js';
+import type { Kind } from '../../library/package.js';
+import { yamlNamesIn } from '../../load/file.js';
+import { builtInProviders } from '../../providers/registry.js';
+import type { Infra, Install } from '../../settings/infra.js';
+import { loadInfra } from '../../settings/load.js';
+import { findSettings } from '../../settings/locate.js';
+import type { FlagName } from '../flags.js';
+
+/** What stands on the line so far. */
+export interface Typed {
+  args: string[];
+  values: Partial<Record<FlagName, string>>;
+}
+
+const LIFECYCLE = /^(install(-.*)?|uninstall|probe|admit|evict)$/;
+
+const installsOf = (infra: Infra | undefined, kind?: Kind): Install[] =>
+  [...(infra?.installs.values() ?? [])].filter((install) => kind === undefined || install.kind === kind);
+
+const libraryOf = (infra: Infra | undefined): Library => infra?.library ?? new Library(undefined, []);
+
+const SUBJECTS = {
+  server: (infra) => [...(infra?.servers.keys() ?? [])],
+  label: (infra) =>
+    [...(infra?.servers.values() ?? [])].flatMap(({ labels }) => Object.entries(labels).map((pair) => pair.join('='))),
+  provider: (infra) => [...builtInProviders, ...Object.keys(infra?.settings.providers ?? {})],
+  install: (infra) => installsOf(infra).map(({ name }) => name),
+  taskserv: (infra) => installsOf(infra, 'taskserv').map(({ name }) => name),
+  cluster: (infra) => installsOf(infra, 'cluster').map(({ name }) => name),
+  'library taskserv': (infra) => libraryOf(infra).names('taskserv'),
+  'library cluster': (infra) => libraryOf(infra).names('cluster'),
+  service: (infra) => installsOf(infra).flatMap((install) => Object.keys(install.package?.manifest.services ?? {})),
+  class: (infra) => libraryOf(infra).roots.flatMap(({ folder }) => yamlNamesIn(join(folder, 'classes'))),
+  bundle: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'bundles')),
+  workflow: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'workflows')),
+  topology: (infra) => Object.keys(infra?.settings.topologies ?? {}),
+  pool: (infra) => [...(infra?.topologies?.pools.values() ?? [])].map(({ name }) => name),
+  action: (infra, { args }) => {
+    const member = infra?.clusters.get(args[0] ?? '')?.members[0];
+    const files = member?.package ? readdirSync(join(member.package.folder, member.profile)) : [];
+    return files.flatMap((file) => /^(.+)\.sh(\.j2)?$/.exec(file)?.[1] ?? []).filter((name) => !LIFECYCLE.test(name));
+  },
+} satisfies Record<string, (infra: Infra | undefined, typed: Typed) => string[]>;
+
+export type Subject = keyof typeof SUBJECTS;
+
+/** From the infra's files alone. Mistakes in them are for another command to report. */
+export async function namesOf(subject: Subject, typed: Typed): Promise<string[]> {
+  try {
+    const file = findSettings(typed.values.infra?.replace(/^~(?=\/|$)/, process.env.HOME ?? '~'));
+    // Pressing Tab in somebody's folder must not run their code.
+    const infra = file === undefined ? undefined : await loadInfra(file, new Problems(), { builtInOnly: true });
+    return SUBJECTS[subject](infra, typed);
+  } catch {
+    return [];
+  }
+}

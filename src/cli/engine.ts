@@ -1,0 +1,7 @@
+// All that follows the reading of arguments.
+export { execute, refuseUsage } from './execute.js';
+
+export async function printCompletions(words: string[]): Promise<void> {
+  const { complete } = await import('./completion/complete.js');
+  process.stdout.write((await complete(words)).map((word) => `${word}\n`).join(''));
+}

@@ -1,0 +1,18 @@
+import { CommanderError } from 'commander';
+import { buildProgram } from './program.js';
+
+/** The build makes it a script of its own, so that help needs none of it. */
+const engine = (): Promise<typeof import('./engine.js')> => import('./engine.js');
+
+// A reader that has gone, such as `head`, is no fault, and must not stop scripts halfway.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+const [first, ...words] = process.argv.slice(2);
+try {
+  // The completion scripts pass on a line that is only half typed.
+  if (first === '__complete') void engine().then(({ printCompletions }) => printCompletions(words));
+  else buildProgram((request) => void engine().then(({ execute }) => execute(request))).parse();
+} catch (error) {
+  if (!(error instanceof CommanderError)) throw error;
+  if (error.exitCode !== 0) void engine().then(({ refuseUsage }) => refuseUsage(error));
+}

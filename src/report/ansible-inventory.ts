@@ -1,0 +1,48 @@
+import { Document, visit } from 'yaml';
+import type { Server } from '../settings/infra.js';
+import { asArguments, keyOptions, proxyOptions } from '../ssh/client-options.js';
+import type { Route } from '../ssh/route.js';
+import { printable } from '../text/printable.js';
+import { quote } from '../text/shell.js';
+
+/** An inventory in Ansible's YAML form, with a group for each provider, label, taskserv, cluster and role. */
+export function ansibleInventory(routes: Map<Server, Route>): string[] {
+  const hosts = new Map<string, object>();
+  const children = new Map<string, { hosts: Map<string, object> }>();
+  for (const [server, route] of routes) {
+    hosts.set(server.hostname, {
+      ansible_host: route.host,
+      ansible_port: route.port,
+      ansible_user: route.user,
+      ansible_ssh_common_args: asArguments([...keyOptions(route), ...proxyOptions(route)])
+        .map(quote)
+        .join(' '),
+      provisioning_labels: server.labels,
+    });
+    for (const name of groupsOf(server)) {
+      const group = children.get(name) ?? { hosts: new Map() };
+      children.set(name, group);
+      group.hosts.set(server.hostname, {});
+    }
+  }
+  const document = new Document({ all: { hosts, children } }, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(role, node) {
+      // Ansible would run it as a template.
+      if (role === 'value' && typeof node.value === 'string' && /\{[{%#]/.test(node.value)) node.tag = '!unsafe';
+    },
+  });
+  const text = document.toString({ lineWidth: 0, directives: false, blockQuote: false, doubleQuotedAsJSON: true });
+  return printable(text).trimEnd().split('\n');
+}
+
+function groupsOf({ account, labels, installs }: Server): string[] {
+  const names = [
+    ['provider', account.name],
+    ...Object.entries(labels).map((pair) => ['label', ...pair]),
+    ...installs
+      .filter(({ absent }) => !absent)
+      .flatMap(({ kind, name, role }) => [[kind, name], ...(role ? [[kind, name, role]] : [])]),
+  ];
+  return names.map((parts) => parts.join('_').replace(/\W/g, '_'));
+}

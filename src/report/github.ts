@@ -1,0 +1,39 @@
+import { isAbsolute, relative } from 'node:path';
+import type { ProvisioningError } from '../errors/error.js';
+import { printable } from '../text/printable.js';
+
+/** GitHub drops a step's summary beyond 1 MiB, and one step may run several commands. */
+const MOST_SUMMARY_BYTES = 200_000;
+
+const asData = (text: string): string =>
+  printable(text).replaceAll('%', '%25').replaceAll('\r', '%0D').replaceAll('\n', '%0A');
+
+const asProperty = (text: string): string => asData(text).replaceAll(':', '%3A').replaceAll(',', '%2C');
+
+/** A workflow command that shows the error on its line, if that is in the repository. */
+export function annotation(
+  { code, message, details, hint, position }: ProvisioningError,
+  step: string | undefined,
+  workspace: string,
+): string {
+  const file = position && relative(workspace, position.file);
+  const isInside = file !== undefined && !file.startsWith('../') && !isAbsolute(file);
+  const properties = { ...(isInside && { file, line: position?.line, col: position?.column }), title: step ?? code };
+  const written = Object.entries(properties).map(([key, value]) => `${key}=${asProperty(String(value))}`);
+  return `::error ${written.join(',')}::${asData([message, ...details, ...(hint ? [hint] : [])].join('\n'))}`;
+}
+
+/** Markdown for the job summary. All text goes in one code block, whose fence nothing in it can match. */
+export function jobSummary(command: string, lines: string[]): string {
+  const whole = Buffer.from(printable(lines.join('\n')));
+  // The end has the totals and the digest.
+  const [head, tail] = [whole.subarray(0, MOST_SUMMARY_BYTES * 0.9), whole.subarray(-MOST_SUMMARY_BYTES * 0.1)];
+  const text =
+    whole.length > MOST_SUMMARY_BYTES
+      ? `${head.toString()}\n… the rest is in the log …\n${tail.toString()}`
+      : whole.toString();
+  const longestRun = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  // Markdown readers differ on fences of hundreds of characters, so such runs are broken up instead.
+  const [fence, body] = longestRun < 20 ? ['`'.repeat(longestRun + 1), text] : ['```', text.replace(/``(?=`)/g, '`` ')];
+  return `### provisioning ${command}\n\n${fence}diff\n${body}\n${fence}\n\n`;
+}
