@@ -37,6 +37,8 @@ function* objectionsTo({ pool, settings, marks }: LiveServer): Generator<Provisi
   const { definition } = used;
   const title = `${used.name} ${definition.version}`;
   const usedAt = positionOf(written, 'class');
+  // Not by scaling, since a class may forbid an empty pool.
+  const retire = `Move the work over, then add "state: absent" to topologies.${pool.topology.name} and apply.`;
   const stamp = readStamp(marks.origin);
   if (!stamp) {
     return yield new ProvisioningError('wrong_version', 'servers of this topology were made by a newer provisioning', {
@@ -59,11 +61,14 @@ function* objectionsTo({ pool, settings, marks }: LiveServer): Generator<Provisi
   if (stamp.release !== release && !keepsMemberships(pool, settings, stamp)) {
     const declared = positionOf(definition.pools, pool.className, 'key');
     const target = stamp.title === title ? `the pool ${pool.className}` : title;
+    // The library holds one version of a class, and the old topology still needs its own.
+    const isNewVersion = stamp.title !== title && stamp.title.startsWith(`${used.name} `);
+    const naming = isNewVersion ? `, from a copy of ${title} under another name` : '';
     const message = `moving from ${stamp.title} to ${target} would take servers out of a cluster, or change its package or their role`;
     yield new ProvisioningError('incompatible_class', message, {
       position: usedAt,
       related: declared && [declared],
-      hint: 'Add a second pool or topology of the new kind, move the work over, then scale the old one away.',
+      hint: `Undo the change, and add a second topology of the new kind${naming}. ${retire}`,
     });
   }
   for (const names of changedVariables(pool, marks.immutable)) {
@@ -73,7 +78,7 @@ function* objectionsTo({ pool, settings, marks }: LiveServer): Generator<Provisi
     yield new ProvisioningError('immutable_variable', message, {
       position: Object.hasOwn(pool.given, name) ? positionOf(pool.given, name) : usedAt,
       related: declared && [declared],
-      hint: 'Put the old value back. For the new one, add a pool or a topology that has it, then scale the old one away.',
+      hint: `Put the old value back, and add a second topology with the new one. ${retire}`,
     });
   }
 }

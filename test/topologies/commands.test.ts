@@ -1,7 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { exampleInfra, linesOf, testInfra } from '../support/infra.js';
+import { exampleInfra, linesOf, testInfra, waitUntil } from '../support/infra.js';
 import { CLASS, FARM, SETTINGS, swap } from './support.js';
 
 /** Members that are admitted and evicted, with their records in a place that only the class names. */
@@ -94,6 +94,84 @@ test.each([
   const infra = exampleInfra('topology');
   expect(await infra.run(`topology scale ${line}`)).toMatchObject({ exitCode, all: expect.stringContaining(text) });
   expect(infra.read('settings.yaml')).toBe(SETTINGS);
+});
+
+test('topology scale edits nothing while another run holds a lock', async () => {
+  const { infra, log } = ring(1);
+  await infra.ok('apply');
+  const script = `touch '${log}'; until [ ! -e '${log}' ]; do sleep 0.05; done`;
+  infra.write({ 'workflows/hold.yaml': { operations: { hold: { script } } } });
+  const written = infra.read('settings.yaml');
+  const holder = infra.run('workflow run hold');
+  await waitUntil(() => existsSync(log));
+  const scale = 'topology scale t --pool node --replicas 2';
+  expect(await infra.json(scale)).toMatchObject({ exitCode: 4, errors: [{ code: 'lock_held' }] });
+  expect([infra.read('settings.yaml'), existsSync(infra.on('t-node-2'))]).toEqual([written, false]);
+
+  rmSync(log);
+  expect((await holder).exitCode).toBe(0);
+  await infra.ok(scale);
+  expect(infra.read('settings.yaml')).toBe(swap(written, 'replicas: 1', 'replicas: 2'));
+});
+
+test('topology scale in a rehearsal makes the servers, and does not edit the settings', async () => {
+  const { infra } = ring(1);
+  const written = infra.read('settings.yaml');
+  const { statuses, warnings } = await infra.ok('topology scale t --pool node --replicas 2 --provider local');
+  expect(statuses['cluster/t-ring/t-node-2']).toBe('changed');
+  expect(warnings).toContain('this is a rehearsal, so the settings are not edited');
+  expect(infra.read('settings.yaml')).toBe(written);
+});
+
+test('a changed label reaches the servers that exist, and replaces none', async () => {
+  const { infra } = ring(2);
+  infra.write({ 'library/clusters/ring/default/install.sh.j2': 'echo {{ server.labels.tier }} >>"$HOME/tiers"' });
+  rmSync(join(infra.folder, 'library/clusters/ring/default/install.sh'));
+  const label = (tier) => infra.edit(({ topologies }) => void (topologies.t.server = { labels: { tier } }));
+  label('basic');
+  await infra.ok('apply');
+  label('gold');
+  const { steps } = await infra.apply();
+  expect(steps.map(({ action }) => action).filter((action) => action !== 'none' && action !== 'update')).toEqual([]);
+  expect([1, 2].map((n) => infra.readOn(`t-node-${n}`, 'tiers'))).toEqual(Array(2).fill('basic\ngold\n'));
+  expect((await infra.ok('server list --label tier=gold')).items).toHaveLength(2);
+  await infra.ok('plan --exit-code');
+});
+
+test.each([
+  {
+    code: 'immutable_variable',
+    hint: 'Put the old value back, and add a second topology with the new one.',
+    refused: (infra) => infra.edit(({ topologies }) => void (topologies.blue.variables.region = 'rma')),
+    second: { class: 'farm', variables: { title: 'Green', region: 'rma' } },
+  },
+  {
+    code: 'incompatible_class',
+    hint: 'Undo the change, and add a second topology of the new kind, from a copy of farm 1.1.0 under another name.',
+    refused: (infra) => {
+      const next = swap(CLASS, '1.0.0', '1.1.0').replaceAll('name: site', 'name: page').replace('site: {', 'page: {');
+      infra.write({ [FARM]: next, 'library/classes/ranch.yaml': next });
+    },
+    second: { class: 'ranch', variables: { title: 'Green' } },
+  },
+])('the hint of $code leads out, although a pool cannot be empty', async ({ code, hint, refused, second }) => {
+  const infra = exampleInfra('topology');
+  const original = { 'settings.yaml': swap(SETTINGS, 'replicas: 2 ', 'replicas: 0 '), [FARM]: CLASS };
+  infra.write(original);
+  await infra.ok('apply');
+  refused(infra);
+  expect((await infra.json('apply')).errors).toMatchObject([
+    { code, hint: `${hint} Move the work over, then add "state: absent" to topologies.blue and apply.` },
+  ]);
+
+  infra.write(original);
+  infra.edit(({ topologies }) => void (topologies.green = second));
+  await infra.ok('apply');
+  infra.edit(({ topologies }) => void (topologies.blue.state = 'absent'));
+  await infra.ok('apply --yes');
+  expect((await infra.ok('server list')).items).toMatchObject([
+    { hostname: 'green-control-plane-1', state: 'running' },
+  ]);
 });
 
 test('class list and class show describe the library', async () => {
