@@ -48,7 +48,7 @@ const work = optional({
   }),
   script: text('A script for the selected servers'),
   local: text("A script for the operator's machine, run in the infra's folder"),
-  vars: variables('Reach a script as VAR_<KEY>'),
+  vars: variables('Reach a script and the `health` command as VAR_<KEY>'),
   servers: texts('Hostnames or globs. Default: all'),
   labels: mapOf(Type.String(), 'Only servers with all these labels'),
   timeout: duration('How long each attempt may take. Default: no limit'),
@@ -72,7 +72,7 @@ const work = optional({
   }),
   health: closed(
     {
-      command: text('A shell command that must exit with 0. It has the variables of the script'),
+      command: text("A shell command that must exit with 0. It has the operation's `vars`"),
       ...optional({
         timeout: duration('How long it may take to pass. Default: 60s'),
         interval: duration('The pause between attempts. Default: 1s'),

@@ -1,3 +1,4 @@
+import type { Batching } from '../batches/batching.js';
 import { Problems, refusal } from '../errors/problems.js';
 import type { Confirm, Report } from '../operations/execute.js';
 import type { Selectors } from '../operations/select.js';
@@ -11,6 +12,7 @@ import type { LoadOptions } from '../settings/load.js';
 import { startRun, type Phase, type Run } from '../steps/run.js';
 import { oneLine } from '../text/printable.js';
 import { count } from '../text/words.js';
+import { batchingOfFlags } from './batching.js';
 import type { Flags } from './flags.js';
 import type { Printer } from './printer.js';
 import type { Request } from './program.js';
@@ -67,9 +69,10 @@ export class Call {
       askSecret: (question) => this.askSecret(question),
     };
     const { runId } = this;
+    const batching = this.batching();
     const options = { ...flags, ...loading, runId, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
     const workspace = await openWorkspace({ events, operator, signal }, options, this.problems);
-    return (this.run = startRun(workspace, phase, { ...flags, mode: flags.mode || undefined }));
+    return (this.run = startRun(workspace, phase, { ...flags, mode: flags.mode || undefined, batching }));
   }
 
   /** Loads the infra, runs an operation with its progress shown and recorded, and reports its steps. */
@@ -138,6 +141,10 @@ export class Call {
     });
     if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw refusal('declined', 'nothing was changed');
   };
+
+  protected batching(): Batching | undefined {
+    return batchingOfFlags(this.flags);
+  }
 
   protected async askSecret(question: string): Promise<string | undefined> {
     if (!hasTerminal()) return undefined;

@@ -33,6 +33,7 @@ const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
 const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
 const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'skipEvict', 'allowDowngrade'];
 const REMOVE: FlagName[] = [...CHANGE, 'skipEvict'];
+const BATCH: FlagName[] = ['batch', 'pause', 'maxFailures', 'health', 'skipHealth'];
 const BUNDLE: FlagName[] = ['input', 'kubeconfig', 'context', 'iptype'];
 
 export const GROUPS: Record<string, string> = {
@@ -61,7 +62,7 @@ const packageCommands = (kind: 'taskserv' | 'cluster', example: string): Command
     alias: 'create',
     summary: `Install ${kind}s, with what they require, on servers that exist`,
     examples: [`${kind} install --mode library-server`, `${kind} install ${example} --server 'db-*' --force`],
-    flags: INSTALL,
+    flags: [...INSTALL, ...BATCH],
     load: async () => (await packages()).install(kind),
   },
   {
@@ -147,7 +148,7 @@ const serviceCommands: CommandSpec[] = [
       restart: 'Restart services, within what their clusters can spare',
     }[verb],
     examples: [`service ${verb} etcd`, `service ${verb} nginx --server web-1`],
-    flags: [...CHANGE, 'all'],
+    flags: [...CHANGE, 'all', ...(verb === 'stop' ? [] : BATCH)],
     load: async () => (await service()).control(verb),
   })),
   {
@@ -185,7 +186,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: 'apply',
     summary: 'Create the servers and install everything',
     examples: ['apply', 'apply --prune --yes', 'apply --expect-plan 5f0c2a…'],
-    flags: [...INSTALL, 'prune', 'deleteVolumes', 'expectPlan'],
+    flags: [...INSTALL, 'prune', 'deleteVolumes', 'expectPlan', ...BATCH],
     load: async () => (await infra()).apply,
   },
   {
@@ -263,7 +264,7 @@ export const COMMANDS: CommandSpec[] = [
     usage: 'server exec <command...>',
     summary: 'Run a command on many servers',
     examples: ['server exec -- uptime', 'server exec --batch 1,25% --label tier=web -- sudo systemctl reload nginx'],
-    flags: [...REACH, 'check', 'all', 'batch', 'pause', 'maxFailures', 'health', 'skipHealth'],
+    flags: [...REACH, 'check', 'all', ...BATCH],
     load: async () => (await import('./commands/exec.js')).exec,
   },
   ...(['start', 'stop', 'restart'] as const).map((power): CommandSpec => ({
@@ -274,7 +275,7 @@ export const COMMANDS: CommandSpec[] = [
       restart: 'Reboot servers, within what their clusters can spare',
     }[power],
     examples: [`server ${power} web-1`, `server ${power} --all`],
-    flags: [...CHANGE, 'all'],
+    flags: [...CHANGE, 'all', ...(power === 'stop' ? [] : BATCH)],
     load: async () => (await server()).power(power),
   })),
   {

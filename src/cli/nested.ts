@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import type { Batching } from '../batches/batching.js';
 import { ProvisioningError } from '../errors/error.js';
 import type { EventStream } from '../events/stream.js';
 import type { ErrorContext } from '../report/errors.js';
@@ -50,12 +51,17 @@ class NestedCall extends Call {
     readonly capture: Capture,
     signal: AbortSignal,
     private readonly family: Family,
+    private readonly batches: Batching | undefined,
   ) {
     super(request, capture, signal, family.runId);
   }
 
   override watch(): Promise<void> {
     return Promise.resolve();
+  }
+
+  protected override batching(): Batching | undefined {
+    return super.batching() ?? this.batches;
   }
 
   /** A password is typed once per run, unless this call asks again because it was wrong. */
@@ -76,33 +82,32 @@ export function launcherFor(outer: Call, infra: Infra): Launcher {
   const inside = async <Result>(
     { events, signal }: Setting,
     request: Request,
+    batching: Batching | undefined,
     work: (call: NestedCall) => Promise<Result>,
   ): Promise<Result> => {
     const flags: Record<string, unknown> = { ...inherited, ...request.flags };
     for (const name of PATH_FLAGS)
       if (typeof flags[name] === 'string') flags[name] = resolvePath(infra.folder, flags[name]);
-    const call = new NestedCall({ ...request, flags }, new Capture(events), signal, family);
+    const call = new NestedCall({ ...request, flags }, new Capture(events), signal, family, batching);
     return work(call).finally(() => call.close());
   };
   return {
-    withRun: (setting, work) =>
-      inside(setting, { ...outer.request, args: [], flags: {} }, async (call) => {
+    withRun: (setting, work, batching) =>
+      inside(setting, { ...outer.request, args: [], flags: {} }, batching, async (call) => {
         const run = await call.open('apply');
         call.problems.throwIfAny();
         return work(run);
       }),
-    command: (setting, request, show) =>
-      inside(setting, request, async (call) => {
+    command: (setting, request, batching) =>
+      inside(setting, request, batching, async (call) => {
         await handle(call);
         setting.signal.throwIfAborted();
-        const { printed, failures } = call.capture;
-        show(printed);
-        if (call.status === 0) return printed;
+        const { printed: lines, failures } = call.capture;
+        if (call.status === 0) return { lines };
         const [first = new ProvisioningError('command_failed', `${request.name} exited with ${call.status}`)] =
           failures;
-        throw failures.length > 1
-          ? first.with({ message: `${first.message} (and ${failures.length - 1} more)` })
-          : first;
+        const more = failures.length > 1 ? ` (and ${failures.length - 1} more)` : '';
+        return { lines, failure: first.with({ message: first.message + more }) };
       }),
   };
 }

@@ -1,3 +1,4 @@
+import { installsInBatches } from '../batches/steps.js';
 import { Problems, refusal } from '../errors/problems.js';
 import type { Outcome, Step, StepResult } from '../graph/step.js';
 import { fingerprintOf } from '../render/digest.js';
@@ -53,7 +54,7 @@ export async function applyInfra(
 ): Promise<Report> {
   if (run.phase === 'apply' && options.expectPlan !== undefined) await requirePlan(run, options, problems);
   const graph = await buildGraph(run, options, problems);
-  const steps = await execute(run, graph.steps, confirm, graph.touched, options.onStart);
+  const steps = await execute(run, installsInBatches(run, graph.steps), confirm, graph.touched, options.onStart);
   if (!run.signal.aborted) steps.push(...(await run.events.run(await graph.unpruned(), run.signal, false)));
   const deleted = graph.touched.filter(({ absent }) => absent);
   const keptVolumes = await releaseAccounts(

@@ -1,3 +1,4 @@
+import { installsInBatches } from '../batches/steps.js';
 import { refusal, type Problems } from '../errors/problems.js';
 import type { Kind } from '../library/package.js';
 import type { Rendering } from '../render/renderer.js';
@@ -54,7 +55,7 @@ export async function installPackages(
     ...evictionSteps(run, departures),
     ...convergenceSteps(run, { servers, managesServers: () => false, departures, checked }),
   ];
-  return withServers(run, servers, await execute(run, steps, confirm, servers));
+  return withServers(run, servers, await execute(run, installsInBatches(run, steps), confirm, servers));
 }
 
 /** Puts the installs into the run, and checks them offline. */

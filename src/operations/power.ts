@@ -1,8 +1,9 @@
+import { inBatches } from '../batches/steps.js';
+import { ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import type { Action, Outcome, Step, StepContext } from '../graph/step.js';
 import { runningTimeoutOf } from '../hosts/host.js';
 import { reboot, restartThroughProvider } from '../hosts/reboot.js';
-import { ProvisioningError } from '../errors/error.js';
 import type { Machine } from '../providers/provider.js';
 import { serverStepId, type Server } from '../settings/infra.js';
 import type { Run } from '../steps/run.js';
@@ -34,11 +35,8 @@ export async function switchServers(run: Run, power: Power, selectors: Selectors
         return { start, stop, restart }[power](run, server, run.fleet.machineOf(server), context);
       },
     }));
-  return withServers(
-    run,
-    servers,
-    await execute(run, [...leftInMaintenance(servers), ...steps], undefined, power === 'start' ? [] : servers),
-  );
+  const graph = [...leftInMaintenance(servers), ...inBatches(run, steps)];
+  return withServers(run, servers, await execute(run, graph, undefined, power === 'start' ? [] : servers));
 }
 
 function existing({ hostname }: Server, machine: Machine | undefined): Machine {

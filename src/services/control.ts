@@ -1,3 +1,4 @@
+import { inBatches } from '../batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
 import { Limit } from '../graph/limit.js';
 import type { Outcome, Step, StepContext } from '../graph/step.js';
@@ -46,7 +47,7 @@ export async function controlServices(run: Run, verb: Verb, groups: ServiceGroup
     });
   }
   const servers = [...selected].map(({ server }) => server);
-  const ordered = inDependencyOrder(run.infra, steps, verb === 'stop');
+  const ordered = inBatches(run, inDependencyOrder(run.infra, steps, verb === 'stop'));
   return { phase: run.phase, steps: await execute(run, ordered, undefined, servers) };
 }
 

@@ -1,5 +1,7 @@
 import type { WorkSettings } from '../../schemas/source/workflow.js';
+import type { Batching } from '../batches/batching.js';
 import type { Request } from '../cli/program.js';
+import type { ProvisioningError } from '../errors/error.js';
 import type { EventStream } from '../events/stream.js';
 import type { StepContext } from '../graph/step.js';
 import type { Run } from '../steps/run.js';
@@ -14,9 +16,14 @@ export interface Setting {
 
 /** The command line, as a workflow uses it. Each call reads the files and observes afresh, as part of the same run. */
 export interface Launcher {
-  withRun<Result>(setting: Setting, work: (run: Run) => Promise<Result>): Promise<Result>;
-  /** Resolves to the lines of the command's result, and throws its first error. */
-  command(setting: Setting, request: Request, show: (lines: string[]) => void): Promise<string[]>;
+  withRun<Result>(setting: Setting, work: (run: Run) => Promise<Result>, batching?: Batching): Promise<Result>;
+  command(setting: Setting, request: Request, batching: Batching | undefined): Promise<CommandResult>;
+}
+
+export interface CommandResult {
+  lines: string[];
+  /** Its first error, unless it exited with 0. */
+  failure?: ProvisioningError;
 }
 
 /** One try at a piece of work. */

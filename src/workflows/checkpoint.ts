@@ -32,10 +32,12 @@ export type Line =
 
 export interface Progress {
   status: 'running' | 'finished' | 'failed' | 'skipped';
+  /** It began, and a kill or an interruption came before its end. Its script may have gone on. */
+  isUnderWay: boolean;
   reason?: string;
   durationMs?: number;
   outputs: Outputs;
-  /** Where its script has finished, with the outputs of each. */
+  /** Where its script has finished, with the outputs of each; or what its command in batches has changed. */
   servers: Map<string, Outputs>;
   /** Of a local script. */
   process?: ProcessMark;
@@ -123,6 +125,7 @@ export class Checkpoint {
     if (!('id' in line)) return;
     const progress: Progress = this.steps.get(line.id) ?? {
       status: 'running',
+      isUnderWay: false,
       outputs: {},
       servers: new Map(),
       rank: 0,
@@ -133,6 +136,7 @@ export class Checkpoint {
     if (line.event === 'step') {
       const { status, reason, durationMs, outputs = {} } = line;
       Object.assign(progress, { status, reason, durationMs, outputs });
+      if (status !== 'skipped') progress.isUnderWay = status === 'running';
     }
     if (line.event === 'server' || progress.status === 'finished') progress.rank = this.lines;
   }

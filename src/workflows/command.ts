@@ -49,7 +49,7 @@ export function parseCommand(words: Word[], position: Position | undefined): Com
     isPastFlags = text === '--';
     const whole = VALUE_FLAGS.has(text) ? words.slice(index, ++index + 1) : [word];
     if (/^--health(=|$)/.test(text) && whole.flat().some((part) => typeof part !== 'string')) {
-      throw refuse('a reference cannot stand inside shell text', 'Use `script` with `vars` and `health`.');
+      throw refuse('a reference cannot stand inside shell text', 'Use the keys `health` and `vars`.');
     }
     if (isSettled(whole)) passed.push(...whole.map((each) => textOf(each)));
     else leftOut.push(text.replace(/=.*/s, ''));

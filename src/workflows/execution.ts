@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { messageOf } from '../errors/error.js';
 import { Limit } from '../graph/limit.js';
 import { Skip, type Claim, type Outcome, type Step, type StepContext, type StepResult } from '../graph/step.js';
 import { asText } from '../references/deferred.js';
@@ -6,15 +7,16 @@ import { environmentName } from '../render/variables.js';
 import type { Run } from '../steps/run.js';
 import { formatDuration } from '../text/duration.js';
 import type { Attempt, Done, Launcher } from './attempt.js';
+import { batchingOf } from './batches.js';
 import type { Checkpoint, Ending, Line } from './checkpoint.js';
 import { parseCommand } from './command.js';
 import { footprintOf, Territory } from './footprint.js';
 import { runLocal, scratchOf } from './local.js';
 import { markOf } from './processes.js';
-import { RESULT_OUTPUT } from './references.js';
 import { withInfraValues, withOutputs } from './resolve.js';
 import { withRetries, type Deadline } from './retry.js';
 import { rollbacksDue } from './rollback.js';
+import { runCommand } from './run-command.js';
 import { runScript } from './script.js';
 import { operationSteps, stepOf } from './steps.js';
 import type { Operation, Scope, Work, Workflow } from './workflow.js';
@@ -47,16 +49,25 @@ export class Execution {
     const { run, workflow, checkpoint, inner } = this;
     checkpoint.note({ event: 'begin', process: markOf(process.pid) });
     const forward = operationSteps(workflow, (operation, context) => this.operate(operation, context));
-    const steps = checkpoint.isRollingBack ? [] : await this.runSteps(forward);
-    const { isRollingBack } = checkpoint;
-    if (isRollingBack && !run.signal.aborted) steps.push(...(await this.runSteps(this.rollbackSteps())));
-    const isSound = (id: string): boolean => steps.every((step) => !step.id.startsWith(id) || !step.error);
-    const hasSucceeded = workflow.operations.every(({ id }) => checkpoint.steps.get(id)?.status === 'finished');
-    let status: Ending = isRollingBack && isSound('rollback/') ? 'rolled_back' : 'failed';
-    if (hasSucceeded) status = 'succeeded';
-    else if (run.signal.aborted) status = 'interrupted';
+    // Nothing is undone until it is known how the operations that were under way have ended.
+    const due = checkpoint.isRollingBack ? forward.filter(({ id }) => this.isUnderWay(id)) : forward;
+    const steps = await this.runSteps(due);
+    if (checkpoint.isRollingBack && !run.signal.aborted) steps.push(...(await this.runSteps(this.rollbackSteps())));
+    const status = this.endingAfter(steps);
     checkpoint.note({ event: 'end', status });
     return { status, steps, inner };
+  }
+
+  private endingAfter(steps: StepResult[]): Ending {
+    const { run, workflow, checkpoint } = this;
+    if (workflow.operations.every(({ id }) => checkpoint.steps.get(id)?.status === 'finished')) return 'succeeded';
+    if (run.signal.aborted) return 'interrupted';
+    const hasFailedToUndo = steps.some(({ info, error }) => info?.kind === 'rollback' && error);
+    return checkpoint.isRollingBack && !hasFailedToUndo ? 'rolled_back' : 'failed';
+  }
+
+  private isUnderWay(id: string): boolean {
+    return this.checkpoint.steps.get(id)?.isUnderWay ?? false;
   }
 
   private async runSteps(steps: Step[]): Promise<StepResult[]> {
@@ -81,7 +92,7 @@ export class Execution {
   private async operate(operation: Operation, context: StepContext): Promise<Outcome> {
     const halt: Claim = {
       admits: () => {
-        if (this.haltedBy !== undefined) throw new Skip(this.haltedBy);
+        if (this.haltedBy !== undefined && !this.isUnderWay(operation.id)) throw new Skip(this.haltedBy);
         return true;
       },
       take: () => undefined,
@@ -93,7 +104,10 @@ export class Execution {
     } catch (error) {
       if (error instanceof Skip || context.signal.aborted || operation.onFailure === 'continue') throw error;
       this.haltedBy ??= operation.id;
-      if (operation.onFailure === 'rollback') this.note({ event: 'rollback' });
+      if (operation.onFailure !== 'rollback') throw error;
+      // The failure first, or a resume would take this operation for one that is under way.
+      this.note({ event: 'step', id: operation.id, status: 'failed', reason: messageOf(error) });
+      this.note({ event: 'rollback' });
       throw error;
     }
   }
@@ -147,20 +161,9 @@ export class Execution {
       note: (line) => this.note(line),
     };
     if (work.kind === 'local') return runLocal(run, attempt);
-    if (work.kind === 'script') return launcher.withRun(setting, (fresh) => runScript(fresh, attempt));
-
-    // A command that acts has shown its steps already.
-    const show = (lines: string[]): void => {
-      if (results.length === 0) context.output(Buffer.from(lines.map((line) => `${line}\n`).join('')));
-    };
-    const command = parseCommand(work.words, work.position);
-    context.progress(`running ${command.name}`);
-    const lines = await launcher.command(setting, command, show);
-    return {
-      outputs: { [RESULT_OUTPUT]: lines.join('\n') },
-      changed: results.some(({ status }) => status === 'changed'),
-      reason: [command.name, tally(results)].filter(Boolean).join(': '),
-    };
+    if (work.kind === 'script')
+      return launcher.withRun(setting, (fresh) => runScript(fresh, attempt), batchingOf(attempt));
+    return runCommand(launcher, attempt, results);
   }
 
   private note(line: Line): void {
@@ -191,12 +194,4 @@ export class Execution {
     }
     return scopes.flatMap((scope) => this.deadlines.get(scope) ?? []).sort((a, b) => a.at - b.at)[0];
   }
-}
-
-function tally(results: StepResult[]): string {
-  const statuses = results.map(({ status }) => status);
-  return [...new Set(statuses)]
-    .sort()
-    .map((status) => `${statuses.filter((each) => each === status).length} ${status}`)
-    .join(', ');
 }

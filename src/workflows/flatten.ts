@@ -157,7 +157,8 @@ export class Flattener {
     const retry = place.settings?.retry && { retry: place.settings.retry };
     const undo = written.rollback;
     const undoKind = undo && kindOf(undo, 'a rollback', positionOf(written, 'rollback', 'key'), problems);
-    const vars = mapChildren(written, (value, key) => (key === 'vars' && undoKind !== 'run' ? value : undefined));
+    const takesVars = undoKind !== 'run' || undo?.health !== undefined;
+    const vars = mapChildren(written, (value, key) => (key === 'vars' && takesVars ? value : undefined));
     return {
       ...workOf('workflow', written.retry ? written : merge(retry, written), kind),
       scopes: place.outer,

@@ -7,6 +7,7 @@ import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js'
 import { Deferred, referencesIn, type Reference } from '../references/deferred.js';
 import { fingerprintOf } from '../render/digest.js';
 import type { Run } from '../steps/run.js';
+import { checkBatches } from './batches.js';
 import { parseCommand, type Command } from './command.js';
 import { readWorkflow, workflowNames, type WorkflowSource } from './files.js';
 import { Flattener } from './flatten.js';
@@ -51,11 +52,11 @@ export async function loadWorkflow(
   const works = operations.flatMap(worksOf);
   await checkInfraReferences(run, referencesIn(works.map(valuesOf)).filter(isToInfra), problems);
   const commands = new Map<Work, Command | undefined>();
-  for (const work of works.filter(({ words }) => words.length > 0))
-    commands.set(
-      work,
-      problems.attempt(() => parseCommand(work.words, work.position)),
-    );
+  for (const work of works.filter(({ words }) => words.length > 0)) {
+    const command = problems.attempt(() => parseCommand(work.words, work.position));
+    if (command) checkBatches(work, command, problems);
+    commands.set(work, command);
+  }
   // Scaling rewrites the settings, so later operations may name servers that are not there yet.
   if (![...commands.values()].some((command) => command?.name === 'topology scale'))
     for (const work of works) checkSelection(run.infra, work, commands.get(work), problems);

@@ -2,18 +2,19 @@ import type { Checkpoint } from './checkpoint.js';
 import type { Work, Workflow } from './workflow.js';
 
 /**
- * The rollbacks of what has finished, the latest first. A script that names no servers undoes another on just those
- * where it finished, even if the operation as a whole did not.
+ * The rollbacks of what has finished, the latest first. A script that names no servers undoes another, or a command in
+ * batches, on just those where that finished, even if the operation as a whole did not.
  */
 export function rollbacksDue({ operations }: Workflow, { steps }: Checkpoint): Work[] {
   const rankOf = ({ id }: Work): number => steps.get(id)?.rank ?? 0;
   return operations
     .toSorted((a, b) => rankOf(b) - rankOf(a))
-    .flatMap(({ id, kind, rollback }) => {
+    .flatMap(({ id, kind, settings: { batch }, rollback }) => {
       const progress = steps.get(id);
       if (!rollback || !progress) return [];
       const { settings } = rollback;
-      if (kind !== 'script' || rollback.kind !== 'script' || settings.servers || settings.labels)
+      const goesByServer = kind === 'script' || batch !== undefined;
+      if (!goesByServer || rollback.kind !== 'script' || settings.servers || settings.labels)
         return progress.status === 'finished' ? [rollback] : [];
       const servers = [...progress.servers.keys()].reverse();
       return servers.length > 0 ? [{ ...rollback, settings: { ...settings, servers } }] : [];

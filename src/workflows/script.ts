@@ -1,9 +1,9 @@
+import { inBatches } from '../batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
-import type { Outcome, Step, StepContext } from '../graph/step.js';
+import type { Outcome, Step, StepContext, StepResult } from '../graph/step.js';
 import { perform } from '../hosts/perform.js';
 import { reboot } from '../hosts/reboot.js';
 import type { Task } from '../hosts/task.js';
-import { budgetOf, inBatches, type Batching } from '../operations/batches.js';
 import { execute } from '../operations/execute.js';
 import { presentServers, selectServers } from '../operations/select.js';
 import { fingerprintOf } from '../render/digest.js';
@@ -15,9 +15,9 @@ import { requireWellFormed } from '../steps/action.js';
 import { discardJob } from '../steps/health.js';
 import { inlineTask } from '../steps/inline-task.js';
 import type { Run } from '../steps/run.js';
-import { durationOr } from '../text/duration.js';
 import { list } from '../text/words.js';
 import type { Attempt, Done } from './attempt.js';
+import { excusedFailures } from './batches.js';
 import type { Outputs } from './checkpoint.js';
 import { selectorsOf } from './footprint.js';
 import { secretOutputsOf } from './workflow.js';
@@ -38,30 +38,23 @@ export async function runScript(run: Run, attempt: Attempt): Promise<Done> {
       return runOn(run, server, attempt, context);
     },
   });
-  const batching = batchingOf(attempt);
-  const batches = batching && inBatches(run, servers, stepOf, batching);
-  const results = await execute(run, batches?.steps ?? servers.map(stepOf), undefined, servers);
+  const results = await execute(run, inBatches(run, servers.map(stepOf)), undefined, servers);
   run.signal.throwIfAborted();
 
-  const stopped = results.find(({ info, error }) => info?.kind === 'batch' && error)?.error;
-  if (stopped) throw stopped;
-  const failures = [
-    ...results.flatMap(({ id, error }) => (error ? [[id, error] as const] : [])),
-    ...(batches?.unhealthy ?? []),
-  ];
-  const failed = list(
-    failures.map(([hostname]) => hostname),
-    3,
-  );
+  const excused = excusedFailures(attempt, results, settings.max_failures);
+  if (!excused) throwFirstFailure(results);
   const active = servers.filter(({ maintenance }) => !maintenance).map(({ hostname }) => hostname);
-  const budget = budgetOf(settings.max_failures, active.length);
-  const [[, first] = []] = failures;
-  if (first && failures.length > budget) throw first.with({ message: `${failed}: ${first.message}` });
-  if (first) run.events.warn(`${work.id} failed on ${failed}, which is within its budget of ${budget}`);
   // For each key, the first server in the settings that wrote it.
   const outputs = Object.assign({}, ...active.toReversed().map((hostname) => finished().get(hostname))) as Outputs;
   const where = active.length === 0 ? 'its servers are in maintenance' : `on ${list(active, 3)}`;
-  return { outputs, changed: active.length > 0, reason: first ? `${where}; failed on ${failed}` : where };
+  return { outputs, changed: active.length > 0, reason: excused ? `${where}; failed on ${excused}` : where };
+}
+
+function throwFirstFailure(results: StepResult[]): void {
+  const failures = results.filter(({ error }) => error);
+  const first = failures[0]?.error;
+  const hostnames = failures.flatMap(({ info }) => info?.server ?? []);
+  if (first) throw first.with({ message: `${list(hostnames, 3)}: ${first.message}` });
 }
 
 async function runOn(run: Run, server: Server, attempt: Attempt, context: StepContext): Promise<Outcome> {
@@ -99,21 +92,4 @@ async function runOn(run: Run, server: Server, attempt: Attempt, context: StepCo
   }
   await discardJob(run, server, place);
   return { action: 'update', status: 'changed' };
-}
-
-function batchingOf({ settings, variables }: Attempt): Batching | undefined {
-  const { batch, pause, health, max_failures: maxFailures, skip_health: skipHealth } = settings;
-  if (batch === undefined) return undefined;
-  return {
-    sizes: Array.isArray(batch) ? batch : String(batch).split(/ *, */),
-    pauseMs: durationOr(pause, 0),
-    maxFailures,
-    skipHealth,
-    health: health && {
-      command: health.command,
-      timeoutMs: durationOr(health.timeout, 60_000),
-      intervalMs: durationOr(health.interval, 1000),
-      exports: exportsOf(variables),
-    },
-  };
 }

@@ -18,9 +18,9 @@ const SETTINGS = ['vars', 'servers', 'labels', 'timeout', 'retry', 'batch', 'max
 
 /** The keys that only some kinds take. */
 const TAKEN_BY: Record<string, Kind[]> = {
-  ...Object.fromEntries(
-    ['servers', 'labels', 'batch', 'max_failures', ...BETWEEN_BATCHES].map((key) => [key, ['script']]),
-  ),
+  ...Object.fromEntries(['batch', 'max_failures', ...BETWEEN_BATCHES].map((key) => [key, ['script', 'run']])),
+  servers: ['script'],
+  labels: ['script'],
   vars: ['script', 'local'],
   outputs: ['script', 'local'],
   rollback: ['run', 'script', 'local'],
@@ -44,8 +44,9 @@ export function kindOf(
   for (const key of Object.keys(written)) {
     const position = positionOf(written, key, 'key');
     const kinds = TAKEN_BY[key] ?? KINDS;
-    if (!kinds.includes(kind)) {
-      const hint = kind === 'run' ? 'A command takes flags, such as --server and --max-unavailable.' : undefined;
+    const isForHealth = key === 'vars' && kind === 'run' && written.health !== undefined;
+    if (!kinds.includes(kind) && !isForHealth) {
+      const hint = kind === 'run' ? 'A command takes flags, such as --server and --label.' : undefined;
       problems.add('invalid_value', `"${key}" goes with ${list(kinds, 5, 'or')}, not with ${kind}`, { position, hint });
     } else if (BETWEEN_BATCHES.includes(key) && written.batch === undefined) {
       problems.add('invalid_value', `"${key}" needs "batch"`, { position });

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { newRun, runFolder, runIds } from '../../src/report/run-record.js';
 import { Checkpoint } from '../../src/workflows/checkpoint.js';
 import { waitUntil } from '../support/infra.js';
-import { codes, tracedInfra } from './support.js';
+import { codes, progressOf, tracedInfra } from './support.js';
 
 test('a resume after a kill repeats nothing, not even the scripts that went on without it', async () => {
   const infra = tracedInfra(['a', 'b']);
@@ -44,9 +44,8 @@ test('a resume after a kill repeats nothing, not even the scripts that went on w
   appendFileSync(infra.path(`.provisioning/runs/${run}/workflow.jsonl`), '\n{"event":"step","id":"workflow/w/la');
 
   const resumed = infra.run('workflow resume w --lock-timeout 1m');
-  let progress = '';
-  resumed.stderr.on('data', (chunk) => (progress += chunk));
-  await waitUntil(() => /reattached/.test(progress) && /still runs as process/.test(progress));
+  const progress = progressOf(resumed);
+  await waitUntil(() => /reattached/.test(progress()) && /still runs as process/.test(progress()));
   infra.write({ go: '' });
   const { exitCode, all } = await resumed;
   expect(exitCode, all).toBe(0);
@@ -84,6 +83,70 @@ test('an interruption rolls nothing back, and a rollback that was interrupted is
     errors: [{ step: 'workflow/w/bad', message: 'script exited with 3' }],
   });
   expect(infra.trace()).toEqual(['one', 'bad', 'bad', 'undo two', 'undo one', 'undo one']);
+});
+
+test('a resume after a kill in the middle of a rollback undoes each operation once', async () => {
+  const infra = tracedInfra(['a']);
+  const held = `${infra.note('undo two began')}; ${infra.waitFor('go')}; ${infra.note('undo two ended')}`;
+  infra.workflow('w', {
+    on_failure: 'rollback',
+    operations: {
+      one: { run: 'server create', rollback: { local: infra.note('undo one') } },
+      two: { needs: ['one'], script: infra.note('two'), rollback: { script: held } },
+      three: { needs: ['two'], local: 'true', rollback: { local: infra.note('undo three') } },
+      bad: { needs: ['three'], local: `${infra.note('bad')}; exit 3` },
+    },
+  });
+  const killed = infra.run('workflow run w');
+  await waitUntil(() => infra.trace().includes('undo two began'));
+  killed.kill('SIGKILL');
+  await killed;
+
+  const resumed = infra.run('workflow resume --lock-timeout 1m --json');
+  const progress = progressOf(resumed);
+  await waitUntil(() => progress().includes('reattached'));
+  infra.write({ go: '' });
+  expect(JSON.parse((await resumed).stdout)).toMatchObject({
+    status: 'rolled_back',
+    errors: [{ step: 'workflow/w/bad', message: 'script exited with 3' }],
+  });
+  expect(infra.trace()).toEqual(['two', 'bad', 'undo three', 'undo two began', 'undo two ended', 'undo one']);
+});
+
+test('operations that a kill left running are waited for, and rolled back with the rest', async () => {
+  const infra = tracedInfra(['a']);
+  const slow = (name) => `${infra.note(`${name} began`)}; ${infra.waitFor('go')}; ${infra.note(`${name} ended`)}`;
+  infra.workflow('w', {
+    on_failure: 'rollback',
+    operations: {
+      up: { run: 'server create', rollback: { local: `${infra.note('undo up')}; exit 7` } },
+      here: { needs: ['up'], local: slow('here'), rollback: { local: infra.note('undo here') } },
+      there: { needs: ['up'], script: slow('there'), rollback: { script: infra.note('undo there') } },
+      later: { needs: ['here'], local: infra.note('later') },
+      bad: { needs: ['up'], local: `${infra.waitFor('fail')}; exit 3` },
+    },
+  });
+  const killed = infra.run('workflow run w');
+  const first = progressOf(killed);
+  await waitUntil(() => infra.trace().length === 2);
+  infra.write({ fail: '' });
+  await waitUntil(() => first().includes('[workflow/w/bad] failed'));
+  killed.kill('SIGKILL');
+  await killed;
+
+  const resumed = infra.run('workflow resume --lock-timeout 1m --json');
+  const second = progressOf(resumed);
+  await waitUntil(() => /reattached/.test(second()) && /still runs as process/.test(second()));
+  infra.write({ go: '' });
+  const { exitCode, stdout } = await resumed;
+  const trace = infra.trace();
+  expect(trace.slice(0, 4).sort()).toEqual(['here began', 'here ended', 'there began', 'there ended']);
+  expect([...trace.slice(4, 6).sort(), ...trace.slice(6)]).toEqual(['undo here', 'undo there', 'undo up']);
+  expect([exitCode, ...JSON.parse(stdout).errors.map(({ step, message }) => [step, message])]).toEqual([
+    1,
+    ['workflow/w/bad', 'script exited with 3'],
+    ['rollback/w/up', 'script exited with 7'],
+  ]);
 });
 
 test('a resume refuses unless the run can go on as it began', async () => {

@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { quote } from '../../src/text/shell.js';
+import { launcher } from '../support/command.js';
 import { exampleInfra, filesBelow } from '../support/infra.js';
 import { codes, tracedInfra } from './support.js';
 
@@ -129,7 +131,12 @@ test('a canary that turns unhealthy stops the rollout, also on a retry, and is r
   });
   const result = await infra.json('workflow run w');
   expect(infra.trace()).toEqual(['deploy a', 'undo a']);
-  expect([result.exitCode, result.status, ...codes(result)]).toEqual([1, 'rolled_back', 'rollout_stopped']);
+  expect([result.exitCode, result.status, ...codes(result)]).toEqual([
+    1,
+    'rolled_back',
+    'unhealthy',
+    'rollout_stopped',
+  ]);
   expect(result.statuses['workflow/w/deploy/c']).toBe('skipped');
 });
 
@@ -223,6 +230,16 @@ test('values stay text, and secrets stay out of all that is shown or stored', as
   expect(all + JSON.stringify(filesBelow(infra.path('.provisioning/runs')))).not.toMatch(
     /hunter2|made-secret|made-here/,
   );
+});
+
+test('a rehearsal holds for the commands that a local script starts', async () => {
+  const infra = tracedInfra(['a'], { server: { provider: 'static', network_public_ip: '127.0.0.1' } });
+  const local = `${[process.execPath, launcher].map(quote).join(' ')} server list --json >listed`;
+  infra.workflow('w', { operations: { ask: { local } } });
+  await infra.ok('workflow run w --provider local');
+  expect(JSON.parse(infra.read('listed')).items).toMatchObject([
+    { hostname: 'a', provider: 'local', state: 'missing' },
+  ]);
 });
 
 test('a command that would delete needs --yes, and one that fails names its step', async () => {

@@ -22,3 +22,10 @@ export function tracedInfra(hostnames = [], { files = {}, server = {}, env = {} 
 }
 
 export const codes = ({ errors }) => errors.map(({ code }) => code);
+
+/** Returns a function that gives what a running command has written to this stream so far. */
+export function progressOf(command, stream = 'stderr') {
+  let text = '';
+  command[stream].on('data', (chunk) => (text += chunk));
+  return () => text;
+}

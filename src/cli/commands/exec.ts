@@ -1,6 +1,5 @@
-import { refusal } from '../../errors/problems.js';
+import { inBatches } from '../../batches/steps.js';
 import { LineSplitter } from '../../events/lines.js';
-import { inBatches, type Batching } from '../../operations/batches.js';
 import { execStep } from '../../operations/exec.js';
 import { presentServers, selectServers } from '../../operations/select.js';
 import { stepJson } from '../../report/steps.js';
@@ -8,14 +7,12 @@ import type { Server } from '../../settings/infra.js';
 import { oneLine } from '../../text/printable.js';
 import { count, list } from '../../text/words.js';
 import type { Handler } from '../catalogue.js';
-import type { Flags } from '../flags.js';
 
 /** Per server. The whole output is in the run's log. */
 const KEPT_BYTES = 256 * 1024;
 
 export const exec: Handler = async (call) => {
   const { printer } = call;
-  const batching = batchingOf(call.flags);
   const run = await call.open('apply');
   const servers = call.problems.attempt(() => selectServers(presentServers(run), call.selectors())) ?? [];
   call.problems.throwIfAny();
@@ -29,15 +26,14 @@ export const exec: Handler = async (call) => {
   });
   const statuses = new Map<Server, number>();
   const stepOf = execStep(run, call.args.join(' '), statuses);
-  const batches = batching && inBatches(run, servers, stepOf, batching);
-  const steps = await run.events.run(batches?.steps ?? servers.map(stepOf), run.signal, run.phase === 'apply');
+  const steps = await run.events.run(inBatches(run, servers.map(stepOf)), run.signal, run.phase === 'apply');
   if (run.phase === 'check') return call.report({ phase: run.phase, steps });
 
-  call.failSteps({ steps: steps.map((step) => ({ ...step, error: step.error?.with({ details: [] }) })) });
-  for (const [hostname, error] of batches?.unhealthy ?? []) {
-    printer.fail([error], { step: `exec/${hostname}` });
-    call.status = 1;
-  }
+  // The result shows what the command printed, so its errors do not.
+  const brief = steps.map((step) =>
+    step.info?.kind === 'exec' ? { ...step, error: step.error?.with({ details: [] }) } : step,
+  );
+  call.failSteps({ steps: brief });
   const items = servers.map((server) => {
     const bytes = printed.get(`exec/${server.hostname}`) ?? Buffer.alloc(0);
     const isCut = bytes.length > KEPT_BYTES;
@@ -63,10 +59,3 @@ export const exec: Handler = async (call) => {
     });
   });
 };
-
-function batchingOf({ batch, pause, maxFailures, health, skipHealth }: Flags): Batching | undefined {
-  if (batch)
-    return { sizes: batch, pauseMs: pause, maxFailures, skipHealth, health: health ? { command: health } : undefined };
-  if ([pause, maxFailures, health, skipHealth].every((flag) => flag === undefined)) return undefined;
-  throw refusal('usage', '--pause, --max-failures, --health and --skip-health need --batch');
-}

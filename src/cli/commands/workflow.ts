@@ -52,12 +52,14 @@ async function carryOut(call: Call, outer: Run, workflow: Workflow, checkpoint: 
     const failed = step.error ? (inner.get(step.id) ?? []).filter(({ error }) => error) : [];
     return failed.some(({ error }) => error?.code === step.error?.code) ? failed : [...failed, step];
   };
-  call.failSteps({ steps: steps.flatMap(failuresOf) });
-  if (status !== 'succeeded' && status !== 'interrupted' && call.status === 0) {
-    const [step, { reason = '' } = {}] = [...checkpoint.steps].find(([, each]) => each.status === 'failed') ?? [];
+  // A resumed rollback has no step for the failure that set it off.
+  for (const step of workflow.operations.map((operation) => operation.id)) {
+    const { status: earlier, reason = '' } = checkpoint.steps.get(step) ?? {};
+    if (earlier !== 'failed' || steps.some((each) => each.id === step)) continue;
     printer.fail([new ProvisioningError('operation_failed', reason)], { step });
-    call.status = 1;
   }
+  call.failSteps({ steps: steps.flatMap(failuresOf) });
+  if (status === 'failed' || status === 'rolled_back') call.status ||= 1;
   const all = steps.flatMap((step) => [step, ...(inner.get(step.id) ?? [])]);
   printer.result({ workflow: workflow.name, run: id, status, steps: all.map(stepJson) }, () => [
     ...describeReport({ phase: 'apply', steps }, printer.out, performance.now()),

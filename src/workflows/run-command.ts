@@ -1,0 +1,48 @@
+import { messageOf } from '../errors/error.js';
+import type { StepResult } from '../graph/step.js';
+import type { Attempt, Done, Launcher } from './attempt.js';
+import { batchingOf, excusedFailures } from './batches.js';
+import { parseCommand } from './command.js';
+import { RESULT_OUTPUT } from './references.js';
+
+/** Runs one of the tool's own commands. `results` fills with its steps as they end. */
+export async function runCommand(launcher: Launcher, attempt: Attempt, results: StepResult[]): Promise<Done> {
+  const { work, settings, context } = attempt;
+  const command = parseCommand(work.words, work.position);
+  const batching = batchingOf(attempt);
+  context.progress(`running ${command.name}`);
+  const stopNoting = batching && noteChangedServers(attempt);
+  const { lines, failure } = await launcher.command(attempt, command, batching).finally(stopNoting);
+  // A command that acts has shown its steps already.
+  if (results.length === 0) context.output(Buffer.from(lines.map((line) => `${line}\n`).join('')));
+  if (failure && !excusedFailures(attempt, results, settings.max_failures ?? command.flags.maxFailures)) throw failure;
+  return {
+    outputs: { [RESULT_OUTPUT]: lines.join('\n') },
+    changed: results.some(({ status }) => status === 'changed'),
+    reason: [command.name, tally(results)].filter(Boolean).join(': '),
+  };
+}
+
+/** So that a canary is rolled back although its operation never finished. */
+function noteChangedServers(attempt: Attempt): () => void {
+  return attempt.events.subscribe((event) => {
+    if (event.type !== 'result') return;
+    const { status, action, info: { server: hostname } = {} } = event.result;
+    // A rollback could not reach a server that has been deleted.
+    if (status !== 'changed' || action === 'delete' || hostname === undefined) return;
+    try {
+      attempt.note({ event: 'server', id: attempt.work.id, hostname, outputs: {} });
+    } catch (error) {
+      // Thrown from here, it would stop the scheduler in the middle of a rollout.
+      attempt.events.warn(`cannot record that ${hostname} has changed: ${messageOf(error)}`);
+    }
+  });
+}
+
+function tally(results: StepResult[]): string {
+  const statuses = results.map(({ status }) => status);
+  return [...new Set(statuses)]
+    .sort()
+    .map((status) => `${statuses.filter((each) => each === status).length} ${status}`)
+    .join(', ');
+}
