@@ -15,6 +15,8 @@ export interface Bundle {
   cluster?: { name: string; position: Position | undefined };
   /** It names a cluster, through a value that is not at hand. */
   isClusterUnknown?: boolean;
+  /** The outermost file's inputs, and the namespace that it names. */
+  head: { inputs: Tree; namespace?: unknown };
   root: Group;
   /** Each comes after those that it needs, and otherwise as written. */
   resources: Resource[];
@@ -72,7 +74,7 @@ export function resourcesIn(member: Resource | Group): Resource[] {
 /** Whether a reference points out of the bundle: to env, secrets, servers or clusters. */
 export const isFromInfra = ({ path: [root] }: Reference): boolean => root !== 'resources' && root !== 'inputs';
 
-const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+export const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 
 /** `declared` is the resource's own, once its references are resolved. */
 export function timeoutOf(member: Resource | Group, declared?: CommonSettings): number {

@@ -2,16 +2,18 @@ import { join } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
 import { findYaml, loadFile, yamlNamesIn } from '../load/file.js';
+import type { Lookup } from '../references/deferred.js';
 import type { BundleRequest } from './load.js';
 
 /** The names of the files in an infra's `bundles/`. */
 export const bundleNames = (folder: string): string[] => yamlNamesIn(join(folder, 'bundles'));
 
-export function readerOf(folder: string): BundleRequest['read'] {
+/** `known` stands in for the environment. */
+export function readerOf(folder: string, known?: Lookup): BundleRequest['read'] {
   return (name, validator, problems, position) => {
     const names = bundleNames(folder);
     const file = names.includes(name) ? findYaml(join(folder, 'bundles', name)) : undefined;
-    if (file !== undefined) return loadFile(file, validator, problems, position);
+    if (file !== undefined) return loadFile(file, validator, problems, position, known);
     const hint = suggest(name, names) ?? `Write it in bundles/${name}.yaml.`;
     throw new ProvisioningError('unknown_bundle', `there is no bundle "${name}"`, { position, hint });
   };

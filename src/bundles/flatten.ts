@@ -1,21 +1,20 @@
-import { bundleForms } from '#bundle-schemas';
 import type { BundleFile } from '../../schemas/source/bundle.js';
-import type { Form, FormName } from '../../schemas/source/bundle-forms.js';
+import type { Form } from '../../schemas/source/bundle-forms.js';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { identityOf, valueAt } from '../kubernetes/object.js';
+import { identityOf } from '../kubernetes/object.js';
 import { readObjects } from '../kubernetes/read-objects.js';
 import { LIMITS } from '../limits.js';
 import { check } from '../load/check.js';
-import { conform } from '../load/conform.js';
-import { entriesOf, formatPath, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
+import { entriesOf, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
 import type { SchemaCompiler } from '../load/user-schema.js';
-import { asText, Deferred, isSettled, substitute, type Lookup } from '../references/deferred.js';
+import { Deferred, isSettled, substitute } from '../references/deferred.js';
 import { bindInputs, type InputRequest } from '../references/inputs.js';
 import { resolvePath } from '../text/path.js';
 import type { Bundle, Group, Resource } from './bundle.js';
+import { formOf } from './forms/form-of.js';
 import { early } from './members.js';
+import { scopeOf } from './scope.js';
 
 export interface Sources {
   read(name: string, namedAt: Position | undefined): BundleFile;
@@ -25,8 +24,6 @@ export interface Sources {
 
 /** What the user of a bundle asks of it. */
 type Call = Pick<InputRequest, 'given' | 'mayLack' | 'position'> & { namespace?: unknown };
-
-const SHORT_KINDS = Object.keys(bundleForms).filter((form) => /^[A-Z]/.test(form));
 
 /** Reads a bundle, and those nested in it, into `bundle.root` and `bundle.resources`. */
 export class Flattener {
@@ -55,9 +52,12 @@ export class Flattener {
     const request = { owner, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
     const inputs = bindInputs(file, request, sources.compile, problems);
     const { resources, inputs: schemas, ...head } = file;
-    const inScope = <Value>(value: Value): Value => substitute(value, this.scope(group, inputs)) as Value;
+    const inScope = <Value>(value: Value): Value => substitute(value, scopeOf(group, inputs, problems)) as Value;
     const own = inScope(head);
-    if (group === bundle.root && own.cluster !== undefined && !isSettled(own.cluster)) bundle.isClusterUnknown = true;
+    if (group === bundle.root) {
+      bundle.head = { inputs, namespace: own.namespace };
+      bundle.isClusterUnknown = !isSettled(own.cluster);
+    }
     this.setCluster(early(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
     for (const value of [own.timeout, own.labels, ...entriesOf(own.labels).map(([, label]) => label)]) {
       problems.attempt(() => early(bundle, value, "a bundle's own labels and timeout"));
@@ -95,31 +95,8 @@ export class Flattener {
     }
   }
 
-  /** Fills in inputs, and makes references to resources mean the same wherever they are passed. */
-  private scope(group: Group, inputs: Tree): Lookup {
-    return ({ path, locate }) => {
-      const [root, name = '', ...rest] = path;
-      if (root === 'resources') {
-        return new Deferred([[...group.path.flatMap((key) => ['resources', key]), ...path]], locate);
-      }
-      if (root !== 'inputs') return undefined;
-      const input = valueAt(inputs, name);
-      const [only, ...others] = input instanceof Deferred ? input.parts : [];
-      const found =
-        Array.isArray(only) && others.length === 0
-          ? new Deferred([[...only, ...rest]], locate)
-          : valueAt(input, ...rest);
-      if (found !== undefined) return found;
-      this.problems.add('invalid_reference', `${formatPath(path)}: there is no such input`, {
-        position: locate(),
-        hint: input === undefined ? suggest(String(name), Object.keys(inputs)) : undefined,
-      });
-      return new Deferred([], locate);
-    };
-  }
-
   private add(group: Group, key: string, entry: Tree, chain: string[], locate: Resource['locate']): void {
-    const form = this.formOf(key, entry, locate);
+    const form = formOf(key, entry, locate);
     const before = this.problems.size;
     const declared = check(this.bundle.validatorOf(form), entry, this.problems, { path: ['resources', key] }) as
       Tree | undefined;
@@ -129,26 +106,6 @@ export class Flattener {
     const resource = this.addResource(group, [...group.path, key], form, declared, locate);
     resource.invalid = this.problems.size > before;
     group.members.set(key, resource);
-  }
-
-  private formOf(key: string, entry: Tree, locate: Resource['locate']): FormName {
-    if (conform({ type: 'boolean' }, entry.external) === true) return 'external';
-    if (entry.external instanceof Deferred) {
-      throw new ProvisioningError('invalid_reference', '"external" must be known at once', { position: locate() });
-    }
-    const named = (['bundle', 'object', 'file'] as const).find((form) => form in entry);
-    if (named && !('kind' in entry)) return named;
-    const kind = asText(entry.kind ?? null);
-    if (SHORT_KINDS.includes(kind)) return kind as FormName;
-    if (kind === '') {
-      const message = `resources.${key} needs one of the keys "kind", "object", "file" or "bundle"`;
-      throw new ProvisioningError('invalid_value', message, { position: locate() });
-    }
-    const near = suggest(kind, SHORT_KINDS);
-    throw new ProvisioningError('invalid_value', `the kind ${kind} has no short form`, {
-      position: positionOf(entry, 'kind'),
-      hint: `${near?.startsWith('Did') ? `${near} ` : ''}Any other kind goes under "object", in full.`,
-    });
   }
 
   private nest(group: Group, key: string, entry: Form<'bundle'>, chain: string[]): void {

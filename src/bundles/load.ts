@@ -15,7 +15,7 @@ import { checkField, readField } from './fields.js';
 import { Flattener } from './flatten.js';
 import { identify } from './identities.js';
 import { findField } from './members.js';
-import { addNeeds } from './needs.js';
+import { addNeeds, cycleError } from './needs.js';
 
 export interface BundleRequest {
   name: string;
@@ -36,6 +36,18 @@ const validators = new Map<FormName | 'root', Validator>();
 
 /** Reads a bundle and checks all that needs no cluster, noting every mistake in `problems`. */
 export async function loadBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
+  const bundle = await outlineBundle(request, problems);
+  draft(bundle);
+  addNeeds(bundle, problems);
+  const ordering = orderByNeeds(bundle.resources, (resource) => resource.needs);
+  if ('order' in ordering) bundle.resources = ordering.order;
+  else problems.include(cycleError(ordering.cycle, nameOf));
+  for (const resource of bundle.resources) complete(bundle, resource, request, problems);
+  return bundle;
+}
+
+/** Its resources and their identities, with no objects or edges yet. */
+export async function outlineBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
   const compile = await loadSchemaCompiler();
   const validatorOf = (form: FormName | 'root'): Validator => {
     const validator =
@@ -46,6 +58,7 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
   const bundle: Bundle = {
     name: request.name,
     folder: request.folder,
+    head: { inputs: {} },
     root: {
       path: [],
       members: new Map(),
@@ -71,10 +84,6 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
   const call = { given: request.inputs, mayLack: request.mayLackInputs ?? false, position: request.position };
   problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
   identify(bundle, problems);
-  draft(bundle);
-  addNeeds(bundle, problems);
-  order(bundle, problems);
-  for (const resource of bundle.resources) complete(bundle, resource, request, problems);
   return bundle;
 }
 
@@ -85,17 +94,6 @@ function draft(bundle: Bundle): void {
     (resource) => [resource, build(bundle, resource, resource.declared, ignored)] as const,
   );
   for (const [resource, { object, partial, needs }] of drafts) Object.assign(resource, { object, partial, needs });
-}
-
-function order(bundle: Bundle, problems: Problems): void {
-  const ordering = orderByNeeds(bundle.resources, (resource) => resource.needs);
-  if ('order' in ordering) {
-    bundle.resources = ordering.order;
-    return;
-  }
-  const [first, ...others] = ordering.cycle.slice(0, -1).flatMap((resource) => resource.locate() ?? []);
-  const message = `these resources wait for each other: ${ordering.cycle.map(nameOf).join(' → ')}`;
-  problems.add('cycle', message, { position: first, related: others });
 }
 
 function complete(bundle: Bundle, resource: Resource, request: BundleRequest, problems: Problems): void {

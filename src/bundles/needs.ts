@@ -1,3 +1,4 @@
+import { ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { kindDefinedBy } from '../kubernetes/kinds.js';
 import { DEFINITION, keyOf, NAMESPACE, typeOf, type Identity } from '../kubernetes/object.js';
@@ -9,30 +10,44 @@ import { early, findField, findMember } from './members.js';
 
 /** Adds the edges that no short form names: the Namespace, the CRD, references, `needs`, and what a pod uses. */
 export function addNeeds(bundle: Bundle, problems: Problems): void {
-  const definitions = new Map(
-    bundle.resources
+  const definitions = definitionsIn(bundle.resources);
+  for (const resource of bundle.resources) {
+    const referenced = referencesIn(resource.declared)
+      .filter(({ path }) => path[0] === 'resources')
+      .flatMap((reference) => problems.attempt(() => findField(bundle.root, reference))?.resource ?? []);
+    const implied = impliedNeeds(resource, bundle.byIdentity, definitions);
+    for (const other of [...implied, ...referenced, ...listed(bundle, resource, problems)]) resource.needs.add(other);
+  }
+}
+
+/** The CustomResourceDefinitions, by the `typeOf` of the kind that each adds. */
+export function definitionsIn(resources: Resource[]): Map<string, Resource> {
+  return new Map(
+    resources
       .filter(({ identity, form }) => typeOf(identity) === DEFINITION && form !== 'external')
       .map((resource) => [typeOf(kindDefinedBy(resource.object)), resource]),
   );
-  for (const resource of bundle.resources) {
-    const { identity, object } = resource;
-    const namespace: Identity = { apiVersion: 'v1', kind: NAMESPACE, name: identity.namespace ?? '' };
-    // An external resource may be one that another part of this bundle makes.
-    const implied = [namespace, identity, ...requirementsOf(podOf(identity, object), identity.namespace)]
-      .map((each) => bundle.byIdentity.get(keyOf(each)))
-      .filter((other) => other !== resource && other?.identity.kind !== '');
-    const referenced = referencesIn(resource.declared)
-      .filter(({ path }) => path[0] === 'resources')
-      .map((reference) => problems.attempt(() => findField(bundle.root, reference))?.resource);
-    for (const other of [
-      ...implied,
-      definitions.get(typeOf(identity)),
-      ...referenced,
-      ...listed(bundle, resource, problems),
-    ]) {
-      if (other) resource.needs.add(other);
-    }
-  }
+}
+
+/** Its Namespace, its definition, what its pods use, and, if it is external, what makes it. */
+export function impliedNeeds(
+  resource: Resource,
+  byIdentity: Map<string, Resource>,
+  definitions: Map<string, Resource>,
+): Resource[] {
+  const { identity, object } = resource;
+  const namespace: Identity = { apiVersion: 'v1', kind: NAMESPACE, name: identity.namespace ?? '' };
+  const named = [namespace, identity, ...requirementsOf(podOf(identity, object), identity.namespace)];
+  return [...named.map((each) => byIdentity.get(keyOf(each))), definitions.get(typeOf(identity))].filter(
+    (other): other is Resource => other !== undefined && other !== resource && other.identity.kind !== '',
+  );
+}
+
+/** `cycle` ends with the resource that it starts with. */
+export function cycleError(cycle: Resource[], nameOf: (resource: Resource) => string): ProvisioningError {
+  const [position, ...related] = cycle.slice(0, -1).flatMap((resource) => resource.locate() ?? []);
+  const message = `these resources wait for each other: ${cycle.map(nameOf).join(' → ')}`;
+  return new ProvisioningError('cycle', message, { position, related });
 }
 
 function listed(bundle: Bundle, { declared, group: own }: Resource, problems: Problems): Resource[] {

@@ -34,6 +34,8 @@ export function identityOf(object: Tree): Identity {
   };
 }
 
+export const uidOf = (object: Tree): string => textAt(object, 'metadata', 'uid') ?? '';
+
 export const valueAt = (value: unknown, ...path: Key[]): unknown => path.reduce(childOf, value);
 
 export function textAt(value: unknown, ...path: Key[]): string | undefined {

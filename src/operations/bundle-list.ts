@@ -1,89 +1,90 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bundleNames } from '../bundles/files.js';
+import { deletingSteps } from '../bundles/live/deleting.js';
+import { Leftovers } from '../bundles/live/leftovers.js';
+import type { Progress } from '../bundles/live/progress.js';
 import { BundleSteps } from '../bundles/live/steps.js';
-import { checkSecrets, openBundle, requireShape, useOf, type BundleUse } from '../bundles/use.js';
+import { joinNeighbours } from '../bundles/neighbours.js';
+import { checkSecrets, requireShape } from '../bundles/outside.js';
+import { siteOf, type Site } from '../bundles/site.js';
+import { openBundle, useOf, type BundleUse } from '../bundles/use.js';
 import type { Problems } from '../errors/problems.js';
 import type { Step } from '../graph/step.js';
-import { describe } from '../kubernetes/object.js';
 import { findYaml } from '../load/file.js';
 import type { Reference } from '../references/deferred.js';
+import type { Cluster } from '../settings/infra.js';
 import type { Run } from '../steps/run.js';
+
+export type Purpose = 'apply' | 'destroy';
 
 /** The bundles under `bundles:` in the settings, as part of the whole infra's graph. */
 export class ListedBundles {
-  private constructor(
-    private readonly present: BundleSteps[],
-    private readonly absent: BundleSteps[],
-    /** By step id, the references whose values an offline check did not have. */
-    readonly open: [string, Reference[]][],
+  /** By step id, the references whose values an offline check did not have. */
+  readonly open: [string, Reference[]][] = [];
+  private readonly present: BundleSteps[] = [];
+  private readonly absent: BundleUse[] = [];
+
+  /** `clusters` are the infra's Kubernetes clusters, which may hold bundles that have left the settings. */
+  constructor(
+    private readonly run: Run,
+    private readonly purpose: Purpose,
+    private readonly clusters: Cluster[],
   ) {}
 
   /** For `destroy`, all are absent. Those on a cluster of the infra go with it, and it need not be in working order. */
-  static async load(run: Run, purpose: 'apply' | 'destroy', problems: Problems): Promise<ListedBundles> {
-    const [present, absent]: [BundleUse[], BundleUse[]] = [[], []];
-    const open: [string, Reference[]][] = [];
+  async load(problems: Problems): Promise<this> {
+    const { run, purpose } = this;
+    const seen: Progress['seen'] = new Map();
     for (const [name, { state }] of Object.entries(run.infra.settings.bundles ?? {})) {
       const isAbsent = purpose === 'destroy' || state === 'absent';
       const bundle = await openBundle(run, name, { mayLackInputs: isAbsent }, problems);
-      const use = useOf(run, bundle, {}, problems);
+      const use = await useOf(run, bundle, {}, problems);
       if (run.infra.isRehearsal && !use.destination) {
         run.events.warn(`the bundle ${name} is not on a cluster of the infra, so --provider leaves it out`);
-        continue;
+      } else if (isAbsent) {
+        if (purpose === 'apply' || !use.destination || !('cluster' in use.destination)) this.absent.push(use);
+      } else {
+        requireShape(run, bundle, problems);
+        this.open.push(...(await checkSecrets(run, bundle, problems)));
+        this.present.push(new BundleSteps(run, use, seen));
       }
-      if (isAbsent) {
-        if (purpose === 'apply' || !use.destination || !('cluster' in use.destination)) absent.push(use);
-        continue;
-      }
-      requireShape(run, bundle, problems);
-      open.push(...(await checkSecrets(run, bundle, problems)));
-      present.push(use);
     }
-    checkOverlap(present, problems);
-    const stepsOf = (use: BundleUse): BundleSteps => new BundleSteps(run, use);
-    return new ListedBundles(present.map(stepsOf), absent.map(stepsOf), open);
+    for (const place of new Set(this.staying.flatMap((use) => use.place ?? []))) {
+      const there = this.staying.filter((use) => use.place === place).map(({ bundle }) => bundle);
+      if (there.length > 1) joinNeighbours(there, problems);
+    }
+    return this;
   }
 
   converging(): Step[] {
     return this.present.flatMap((steps) => steps.converging());
   }
 
-  async pruning(): Promise<Step[]> {
-    return (await Promise.all(this.present.map((steps) => steps.removing('leftovers')))).flat();
+  pruning(): Promise<Step[]> {
+    return this.leftovers().pruning();
+  }
+
+  unpruned(): Promise<Step[]> {
+    return this.leftovers().unpruned();
   }
 
   /** The steps that delete the absent ones. `later` come after them, since they may take away what those run on. */
   async removingBefore(later: Step[]): Promise<Step[]> {
-    const own = (await Promise.all(this.absent.map((steps) => steps.removing('all')))).flat();
+    const { run, absent, staying } = this;
+    const own = await deletingSteps(run, absent, { staying, withDeparted: this.purpose === 'destroy' });
     for (const step of later) step.after = [...(step.after ?? []), ...own.map(({ id }) => id)];
     return own;
   }
 
-  async unpruned(): Promise<Step[]> {
-    return (await Promise.all(this.present.map((steps) => steps.unpruned()))).flat();
+  private get staying(): BundleUse[] {
+    return this.present.map(({ use }) => use);
   }
-}
 
-/** An object has one owner, so the second bundle would fail halfway. */
-function checkOverlap(uses: BundleUse[], problems: Problems): void {
-  const makers = new Map<string, string>();
-  for (const { bundle, destination } of uses) {
-    if (!destination) continue;
-    const place = 'cluster' in destination ? destination.cluster.name : destination.access.server.href;
-    for (const [key, resource] of bundle.byIdentity) {
-      if (resource.form === 'external' || resource.identity.kind === '') continue;
-      const other = makers.get(`${place} ${key}`);
-      makers.set(`${place} ${key}`, bundle.name);
-      if (other === undefined) continue;
-      problems.add(
-        'duplicate_object',
-        `the bundles ${other} and ${bundle.name} both make ${describe(resource.identity)}`,
-        {
-          position: resource.locate(),
-          hint: 'Nest one in the other, or mark it "external: true" in one of them.',
-        },
-      );
-    }
+  private leftovers(): Leftovers {
+    const sites = new Map([...this.absent, ...this.clusters.map(siteOf)].map((site: Site) => [site.place, site]));
+    for (const { place } of this.staying) sites.delete(place);
+    return new Leftovers(this.run, this.present, [...sites.values()]);
   }
 }
 
@@ -95,7 +96,7 @@ export async function checkUnlisted(run: Run, problems: Problems): Promise<void>
     // A file of plain objects may lie beside the bundle that names it.
     if (file === undefined || /^(apiVersion:|\s*\{\s*"apiVersion")/m.test(readFileSync(file, 'utf8'))) continue;
     const bundle = await openBundle(run, name, { mayLackInputs: true }, problems);
-    useOf(run, bundle, {}, problems);
+    await useOf(run, bundle, {}, problems);
     await checkSecrets(run, bundle, problems);
   }
 }

@@ -1,17 +1,13 @@
 import type { Bundle } from '../bundles/bundle.js';
+import { isKnown } from '../bundles/identities.js';
+import { deletingSteps } from '../bundles/live/deleting.js';
+import { Leftovers } from '../bundles/live/leftovers.js';
 import { reach } from '../bundles/live/destination.js';
 import { statusOf, type ResourceStatus } from '../bundles/live/status.js';
 import { BundleSteps } from '../bundles/live/steps.js';
+import { checkSecrets, outsideLookup, requireShape } from '../bundles/outside.js';
 import { NEEDS, render, type Rendering } from '../bundles/render.js';
-import {
-  checkSecrets,
-  openBundle,
-  outsideLookup,
-  requireShape,
-  useOf,
-  type BundleOptions,
-  type BundleUse,
-} from '../bundles/use.js';
+import { openBundle, useOf, type BundleOptions, type BundleUse } from '../bundles/use.js';
 import { refusal, type Problems } from '../errors/problems.js';
 import { referencesIn } from '../references/deferred.js';
 import type { Run } from '../steps/run.js';
@@ -48,14 +44,15 @@ export async function applyBundle(
   requireShape(run, bundle, problems);
   await checkSecrets(run, bundle, problems);
   const steps = new BundleSteps(run, await locate(run, bundle, options, problems));
-  const pruning = options.prune ? await steps.removing('leftovers') : [];
+  const leftovers = new Leftovers(run, [steps]);
+  const pruning = options.prune ? await leftovers.pruning() : [];
   const results = await execute(run, [...steps.converging(), ...pruning], confirm, []);
   if (!options.prune && !run.signal.aborted)
-    results.push(...(await run.events.run(await steps.unpruned(), run.signal, false)));
+    results.push(...(await run.events.run(await leftovers.unpruned(), run.signal, false)));
   return { phase: run.phase, steps: results };
 }
 
-/** Its objects are found by their labels, so it needs no inputs. */
+/** Its objects are found by their labels, so it needs only the inputs that say which instance is meant. */
 export async function deleteBundle(
   run: Run,
   name: string,
@@ -64,8 +61,23 @@ export async function deleteBundle(
   problems: Problems,
 ): Promise<Report> {
   const bundle = await openBundle(run, name, { ...options, mayLackInputs: true }, problems);
-  const steps = await new BundleSteps(run, await locate(run, bundle, options, problems)).removing('all');
-  return { phase: run.phase, steps: await execute(run, steps, confirm, []) };
+  const use = await locate(run, bundle, options, problems);
+  if (run.phase !== 'check') requireInstance(use);
+  for (const input of Object.keys(options.inputs ?? {}).filter((each) => use.renaming.includes(`inputs.${each}`))) {
+    run.events.warn(`--input ${input} names no instance, so the objects of any other value of it are deleted too`);
+  }
+  return { phase: run.phase, steps: await execute(run, await deletingSteps(run, [use]), confirm, []) };
+}
+
+/** The instance in the settings is known by its mark. Any other is known only by its values. */
+function requireInstance({ bundle, owner }: BundleUse): void {
+  const open = [...owner.instance.values()].find((value) => !isKnown(value));
+  if (open === undefined || owner.isListed) return;
+  const [, root, name] = /\$\{\{ (\w+)\.(\w+)/.exec(open) ?? [];
+  const message = `which instance of the bundle ${bundle.name} is meant depends on ${root}.${name}`;
+  throw root === 'env'
+    ? refusal('unset_variable', message, { hint: `Set ${name}.` })
+    : refusal('missing_input', message, { hint: `Give it with --input ${name}=VALUE.` });
 }
 
 export async function bundleStatus(
@@ -82,7 +94,7 @@ export async function bundleStatus(
 
 /** The last moment to refuse. The providers are asked only if the bundle has to do with servers. */
 async function locate(run: Run, bundle: Bundle, options: BundleOptions, problems: Problems): Promise<BundleUse> {
-  const use = useOf(run, bundle, options, problems);
+  const use = await useOf(run, bundle, options, problems);
   problems.throwIfAny();
   if (!use.destination && run.phase !== 'check') {
     const message = `the bundle ${bundle.name} is not on a cluster of the infra, so --provider does not move it`;

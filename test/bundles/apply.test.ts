@@ -1,12 +1,11 @@
 import fc from 'fast-check';
-import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { provisioning, repository } from '../support/command.js';
-import { makeFolder, removeFolder, writeFiles } from '../support/folders.js';
 import { until } from '../support/lab/until.js';
 import { describeWith } from '../support/programs.js';
 import { API_PROGRAMS, startApiServer } from './api-server.js';
+import { containers, idle, liveInfra } from './live-infra.js';
 import { awkwardText, everyForm } from './support.js';
 
 // Some of these run the command ten times, which a busy machine makes slow.
@@ -27,71 +26,12 @@ const definition = (kind, group, scope = 'Namespaced', metadata = {}) => ({
   },
 });
 
-const containers = (keys = {}) => ({ main: { image: 'localhost/web:1', ...keys } });
-/** There is no node, so only a workload without pods becomes ready. */
-const idle = (keys?, own?) => ({ kind: 'Deployment', replicas: 0, containers: containers(keys), ...own });
-
 describeWith(API_PROGRAMS, 'on a real control plane', () => {
   let server;
-  const folders = [];
   beforeAll(async () => (server = await startApiServer()));
-  afterAll(async () => {
-    await server?.stop();
-    folders.forEach(removeFolder);
-  });
+  afterAll(() => server?.stop());
 
-  /** An infra whose bundle `main` has a namespace of its own. Results are by the step's path in the bundle. */
-  function infra(resources, { files = {}, settings = {}, head = {} } = {}) {
-    const cwd = makeFolder();
-    folders.push(cwd);
-    const namespace = `t-${randomUUID().slice(0, 8)}`;
-    const write = (now, own = { space: { kind: 'Namespace', name: namespace } }) =>
-      writeFiles(cwd, { 'bundles/main.yaml': { namespace, ...head, resources: { ...own, ...now } } });
-    writeFiles(cwd, { 'settings.yaml': { name: namespace, ...settings }, ...files });
-    write(resources);
-    const run = async (args, options = {}) => {
-      const result = await provisioning([...args, '--json'], {
-        cwd,
-        ...options,
-        env: { KUBECONFIG: server.kubeconfig, ...options.env },
-      });
-      const { steps = [], items = [], errors = [], ...rest } = JSON.parse(result.stdout);
-      const byPath = (list) =>
-        Object.fromEntries(
-          list.map((each) => [each.id.replace('resource/main/', '').replace(`/${namespace}`, ''), each]),
-        );
-      const summary = Object.fromEntries(
-        Object.entries(byPath(steps)).map(([path, { action, status }]) => [path, `${action} ${status}`]),
-      );
-      return {
-        ...rest,
-        exitCode: result.exitCode,
-        all: result.all,
-        errors,
-        steps: byPath(steps),
-        items: byPath(items),
-        summary,
-      };
-    };
-    const bundle = (command, ...args) => run(['bundle', command, 'main', ...args]);
-    const succeed = async (...args) => {
-      const result = await bundle(...args);
-      expect(result.exitCode, result.all).toBe(0);
-      return result;
-    };
-    const kubectl = (args, input?) => server.kubectl([`--namespace=${namespace}`, ...args], input);
-    return {
-      cwd,
-      namespace,
-      write,
-      run,
-      bundle,
-      succeed,
-      kubectl,
-      get: (...args) => server.get(`--namespace=${namespace}`, ...args),
-    };
-  }
-
+  const infra = (resources, options?) => liveInfra(server, resources, options);
   const create = (object) => server.kubectl(['create', '-f', '-'], JSON.stringify(object));
 
   test('kubectl applies every short form, and the example, under strict validation', async () => {

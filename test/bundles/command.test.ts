@@ -112,3 +112,36 @@ test('a rehearsal on another provider leaves a bundle on an outside cluster alon
     expect(report).toMatchObject({ exitCode: 0, steps: [], warnings: [expect.stringContaining('leaves it out')] });
   }
 });
+
+test('a cluster that the infra lacks is refused where the bundle names it', async () => {
+  const cwd = infra('cluster: mian\nresources: {}', {
+    servers: [{ hostname: 'node', provider: 'local', clusters: ['main'] }],
+  });
+  writeFiles(cwd, { 'library/clusters/main/default/install.sh': 'true' });
+  expect(await json(['bundle', 'apply', 'main'], { cwd })).toMatchObject({
+    exitCode: 2,
+    errors: [{ code: 'unknown_cluster', hint: 'Did you mean "main"?', line: 1, column: 10 }],
+  });
+});
+
+test('listed bundles on one cluster have edges to each other, and may not make one object or a cycle', async () => {
+  const [own, theirs] = [{ kind: 'ConfigMap' }, { kind: 'ConfigMap', external: true }];
+  const cwd = infra(
+    { resources: { a: own, b: theirs } },
+    { bundles: { main: {}, other: {}, far: { context: 'far' } } },
+  );
+  const graphWith = (resources) => {
+    writeFiles(cwd, { 'bundles/other.yaml': { resources }, 'bundles/far.yaml': { resources: { a: own } } });
+    return json(['graph'], { cwd });
+  };
+  const { items } = await graphWith({ b: own });
+  expect(items.find(({ id }) => id === 'resource/main/b').needs).toContain('resource/other/b');
+  expect(await graphWith({ a: own })).toMatchObject({
+    exitCode: 2,
+    errors: [
+      { code: 'duplicate_object', message: 'the bundles main and other both make ConfigMap default/a', line: 2 },
+    ],
+  });
+  writeFiles(cwd, { 'bundles/main.yaml': { resources: { a: { ...own, needs: ['b'] }, b: theirs } } });
+  expect((await graphWith({ a: theirs, b: { ...own, needs: ['a'] } })).errors).toMatchObject([{ code: 'cycle' }]);
+});

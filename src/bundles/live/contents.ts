@@ -8,12 +8,12 @@ import {
   listAt,
   NAMESPACE,
   typeOf,
+  uidOf,
   type Identity,
 } from '../../kubernetes/object.js';
 import { isLeaving } from '../../kubernetes/readiness.js';
 import type { Tree } from '../../load/tree.js';
 import { list } from '../../text/words.js';
-import { uidOf } from './inventory.js';
 
 /** Kubernetes puts these into every namespace. */
 const FURNITURE = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];

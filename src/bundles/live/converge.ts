@@ -58,7 +58,7 @@ export class Convergence {
     for await (const { isLast } of turnsUntil(deadline, context.signal)) {
       try {
         const before = await api.get(goal.identity);
-        if (before && !owner.owns(before)) throw owner.notOwned(before);
+        if (before) owner.requireOwn(before);
         context.intend(before && !isLeaving(before) ? 'update' : 'create');
         if (before && isLeaving(before)) {
           if (isDryRun) return { action: 'create', before: undefined, after: object };

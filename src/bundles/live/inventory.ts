@@ -1,60 +1,73 @@
 import { hasCode } from '../../errors/error.js';
 import type { Api, ServedKind } from '../../kubernetes/api.js';
-import { describe, identityOf, keyOf, listAt, textAt, type Identity } from '../../kubernetes/object.js';
+import { describe, identityOf, keyOf, listAt, uidOf, type Identity } from '../../kubernetes/object.js';
 import { childOf, type Tree } from '../../load/tree.js';
 import type { Bundle, Resource } from '../bundle.js';
-import { claimantOf, type Owner } from './ownership.js';
+import type { BundleUse } from '../use.js';
+import { claimantOf, formatError, isMarked, marksOf, selectorOf, type Marks } from './ownership.js';
 
-/** An object in the cluster that the bundle made. */
-export interface Holding {
+/** An object in the cluster that a bundle of the infra made. */
+export interface Made {
   identity: Identity;
   uid: string;
-  resource: Resource | undefined;
-  /** The bundle no longer asks for it. */
-  isLeftover: boolean;
+  marks: Marks;
+  /** Of a claim: the key of its StatefulSet. */
+  claimant: string | undefined;
+  /** Some controllers copy every mark to what they make, which then is theirs to delete. */
+  isControlled: boolean;
 }
 
-export const uidOf = (object: Tree): string => textAt(object, 'metadata', 'uid') ?? '';
+export interface Holding extends Made {
+  /** What asks for it, if anything still does. */
+  resource?: Resource;
+  /** Why it is no longer asked for. */
+  departure?: string;
+}
 
-/** Asks for every kind, since the bundle's files say nothing about what has left them. */
-export async function holdingsOf(bundle: Bundle, owner: Owner, api: Api): Promise<Holding[]> {
-  const namespaces = new Set(bundle.resources.flatMap(({ identity }) => identity.namespace ?? []));
+/** Asks for every kind, since the files say nothing about what has left them. `bundle` says where else to look. */
+export async function inventoryOf(api: Api, infraName: string, bundle: Bundle | undefined): Promise<Made[]> {
+  const namespaces = new Set(bundle?.resources.flatMap(({ identity }) => identity.namespace ?? []));
   const search = (kind: ServedKind, namespace?: string): Promise<Tree[]> =>
-    api.list(kind, { namespace, labels: owner.selector, metadataOnly: true }).catch(async (error: unknown) => {
+    api.list(kind, { namespace, labels: selectorOf(infraName), metadataOnly: true }).catch(async (error: unknown) => {
       if (!hasCode(error, 'kubernetes_forbidden')) throw error;
       // A user who is confined to some namespaces can have made objects only there.
       if (namespace !== undefined || !kind.namespaced) return [];
       return (await Promise.all([...namespaces].map((each) => search(kind, each)))).flat();
     });
-  // Some controllers copy every mark to what they make, which then is theirs to delete.
-  const isDerived = (object: Tree): boolean =>
-    listAt(object, 'metadata', 'ownerReferences').some((each) => childOf(each, 'controller') === true) &&
-    claimantOf(object) === undefined &&
-    !bundle.byIdentity.has(keyOf(identityOf(object)));
-  const isOurs = (object: Tree): boolean => owner.made(object) && !isDerived(object);
   const { kinds } = await api.allKinds();
-  const objects = (await Promise.all(kinds.map((kind) => search(kind)))).flat().filter(isOurs);
+  const found = (await Promise.all(kinds.map((kind) => search(kind)))).flat().filter(isMarked);
+  const unreadable = found.map(formatError).find(Boolean);
+  if (unreadable) throw unreadable;
+  const byKey = new Map(found.map((object) => [keyOf(identityOf(object)), object]));
+  return [...new Map(found.map((object) => [uidOf(object), object])).values()]
+    .map((object): Made => {
+      const identity = identityOf(object);
+      const name = claimantOf(object);
+      const claimant =
+        name && keyOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', name, namespace: identity.namespace });
+      const hasController = listAt(object, 'metadata', 'ownerReferences').some(
+        (each) => childOf(each, 'controller') === true,
+      );
+      // A claim keeps the marks that its StatefulSet had at first, so that one's present marks count.
+      const marks = marksOf(byKey.get(claimant ?? '') ?? object);
+      return { identity, uid: uidOf(object), marks, claimant, isControlled: hasController && !claimant };
+    })
+    .sort((a, b) => (describe(a.identity) < describe(b.identity) ? -1 : 1));
+}
+
+/** The part of an inventory that this use may delete. */
+export function holdingsOf({ bundle, owner }: BundleUse, inventory: Made[]): Holding[] {
   // Only the cluster knew that a custom kind has no namespace.
   const outsideNamespaces = new Map(
     bundle.resources.map((each) => [keyOf({ ...each.identity, namespace: undefined }), each]),
   );
-  return [...new Map(objects.map((object) => [uidOf(object), object])).values()]
-    .map((object) => {
-      const identity = identityOf(object);
-      const resource = bundle.byIdentity.get(keyOf(identity)) ?? outsideNamespaces.get(keyOf(identity));
-      const claimant = {
-        apiVersion: 'apps/v1',
-        kind: 'StatefulSet',
-        name: claimantOf(object) ?? '',
-        namespace: identity.namespace,
-      };
-      return {
-        identity,
-        uid: uidOf(object),
-        resource,
-        isLeftover: !resource && !bundle.byIdentity.has(keyOf(claimant)),
-      };
-    })
-    .filter(({ resource }) => resource?.form !== 'external')
-    .sort((a, b) => (describe(a.identity) < describe(b.identity) ? -1 : 1));
+  return inventory
+    .filter(({ marks }) => owner.owns(marks))
+    .flatMap((made) => {
+      const key = keyOf(made.identity);
+      const resource = bundle.byIdentity.get(key) ?? outsideNamespaces.get(key);
+      if (resource ? resource.form === 'external' : made.isControlled) return [];
+      const isWanted = resource !== undefined || bundle.byIdentity.has(made.claimant ?? '');
+      return { ...made, resource, departure: isWanted ? undefined : 'it has left the bundle' };
+    });
 }

@@ -2,69 +2,126 @@ import { ProvisioningError } from '../../errors/error.js';
 import { asLabelValue } from '../../kubernetes/names.js';
 import { describe, identityOf, listAt, textAt, typeOf } from '../../kubernetes/object.js';
 import { merge, type Tree } from '../../load/tree.js';
+import { describeInstance, isSameInstance, type Instance } from '../instance.js';
 
 const INFRA = 'provisioning/infra';
 const BUNDLE = 'provisioning/bundle';
 /** The version of these marks. Most controllers copy only labels or only annotations to what they derive. */
 const FORMAT = 'provisioning/format';
+const CURRENT_FORMAT = '1';
+const INSTANCE = 'provisioning/instance';
+const LISTED = 'provisioning/listed';
 const CLAIM_OF = 'provisioning/claim-of';
 
-/** Which objects are a bundle's. It is written on the objects themselves, so there is no list to lose. */
+/** Whose an object is. It is written on the object itself, so there is no list to lose. */
+export interface Marks {
+  /** These two are the values of labels, so a long name is shortened. */
+  infra: string | undefined;
+  bundle: string | undefined;
+  instance: Instance;
+  /** The settings asked for it, so it goes once they no longer do. */
+  isListed: boolean;
+}
+
+const labelOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'labels', key);
+const annotationOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'annotations', key);
+
+export function marksOf(object: Tree): Marks {
+  return {
+    infra: labelOf(object, INFRA),
+    bundle: labelOf(object, BUNDLE),
+    instance: new Map(new URLSearchParams(annotationOf(object, INSTANCE))),
+    isListed: annotationOf(object, LISTED) === 'true',
+  };
+}
+
+export const selectorOf = (infraName: string): string => `${INFRA}=${asLabelValue(infraName)}`;
+
+/** Not merely a copy of the labels, as on the Endpoints of a Service. */
+export const isMarked = (object: Tree): boolean => annotationOf(object, FORMAT) !== undefined;
+
+/** The StatefulSet that made this claim. */
+export const claimantOf = (object: Tree): string | undefined => annotationOf(object, CLAIM_OF);
+
+/** Marks of another version may mean something else, so nothing is decided by them. */
+export function formatError(object: Tree): ProvisioningError | undefined {
+  if ((annotationOf(object, FORMAT) ?? CURRENT_FORMAT) === CURRENT_FORMAT) return undefined;
+  return new ProvisioningError('newer_record', `${describe(identityOf(object))} was applied by a newer provisioning`, {
+    hint: 'Upgrade, and set required_version so that everyone does.',
+  });
+}
+
+/** One instance of a bundle, which marks what it applies, and touches nothing else. */
 export class Owner {
   private readonly labels: Record<string, string>;
 
   constructor(
     infraName: string,
     private readonly bundleName: string,
+    readonly instance: Instance,
+    readonly isListed: boolean,
   ) {
     this.labels = { [INFRA]: asLabelValue(infraName), [BUNDLE]: asLabelValue(bundleName) };
   }
 
-  get selector(): string {
-    return this.pairs.join(',');
+  /** Of this bundle, in whichever instance. */
+  isKin({ infra, bundle }: Marks): boolean {
+    return infra === this.labels[INFRA] && bundle === this.labels[BUNDLE];
   }
 
-  owns(object: Tree): boolean {
-    return Object.entries(this.labels).every(([key, value]) => textAt(object, 'metadata', 'labels', key) === value);
+  /** The settings list a bundle once, so what they asked for earlier is theirs wherever it is. */
+  owns(marks: Marks): boolean {
+    return this.isKin(marks) && ((this.isListed && marks.isListed) || isSameInstance(this.instance, marks.instance));
   }
 
-  /** Not merely a copy of its labels, as on the Endpoints of a Service. */
-  made(object: Tree): boolean {
-    return this.owns(object) && textAt(object, 'metadata', 'annotations', FORMAT) !== undefined;
+  requireOwn(live: Tree): void {
+    const objection = this.objectionTo(live);
+    if (objection) throw objection;
+  }
+
+  /** Why this object may not be changed. */
+  objectionTo(live: Tree): ProvisioningError | undefined {
+    const marks = marksOf(live);
+    if (this.owns(marks)) return formatError(live);
+    const { infra, bundle, instance } = marks;
+    const pairs = Object.entries(this.labels).map(([key, value]) => `${key}=${value}`);
+    const refuse = (whose: string, hint: string): ProvisioningError =>
+      new ProvisioningError('not_owned', `${describe(identityOf(live))} exists already, and ${whose}`, { hint });
+    if (this.isKin(marks)) {
+      return refuse(
+        `belongs to the bundle ${bundle}${describeInstance(instance)}`,
+        `Give each instance a name of its own for it, or delete that one first. Removing the annotation ${INSTANCE} hands it over.`,
+      );
+    }
+    return refuse(
+      bundle
+        ? `belongs to the bundle ${bundle} of the infra ${infra}`
+        : `was not made by the bundle ${this.bundleName}`,
+      `Use it with "external: true", choose another name, or hand it over with the labels ${pairs.join(' ')}.`,
+    );
   }
 
   /** The claims of a StatefulSet get the marks through its templates, which cannot change once it exists. */
   mark(object: Tree, live: Tree | undefined): Tree {
-    const marks = (annotations: Tree): Tree => ({
-      metadata: { labels: this.labels, annotations: { [FORMAT]: '1', ...annotations } },
-    });
     const identity = identityOf(object);
     const templatesOf = (each: Tree | undefined): Tree[] => listAt(each, 'spec', 'volumeClaimTemplates');
     const marksClaims =
       typeOf(identity) === 'StatefulSet.apps' &&
       templatesOf(object).length > 0 &&
-      templatesOf(live).every((each) => this.owns(each));
-    const volumeClaimTemplates = templatesOf(object).map((template) =>
-      merge(template, marks({ [CLAIM_OF]: identity.name })),
-    );
-    return merge(object, marks({}), marksClaims ? { spec: { volumeClaimTemplates } } : undefined);
+      templatesOf(live).every((each) => this.isKin(marksOf(each)));
+    const [existing] = templatesOf(live);
+    const claimMarks = this.metadataOf(existing ? marksOf(existing) : this, { [CLAIM_OF]: identity.name });
+    const volumeClaimTemplates = templatesOf(object).map((template) => merge(template, claimMarks));
+    return merge(object, this.metadataOf(this), marksClaims ? { spec: { volumeClaimTemplates } } : undefined);
   }
 
-  notOwned(live: Tree): ProvisioningError {
-    const identity = identityOf(live);
-    const [infra, bundle] = [INFRA, BUNDLE].map((key) => textAt(live, 'metadata', 'labels', key));
-    const whose = bundle
-      ? `belongs to the bundle ${bundle} of the infra ${infra}`
-      : `was not made by the bundle ${this.bundleName}`;
-    return new ProvisioningError('not_owned', `${describe(identity)} exists already, and ${whose}`, {
-      hint: `Use it with "external: true", choose another name, or hand it over with the labels ${this.pairs.join(' ')}.`,
-    });
-  }
-
-  private get pairs(): string[] {
-    return Object.entries(this.labels).map(([key, value]) => `${key}=${value}`);
+  private metadataOf({ instance, isListed }: Pick<Marks, 'instance' | 'isListed'>, more?: Tree): Tree {
+    const annotations = {
+      [FORMAT]: CURRENT_FORMAT,
+      ...(instance.size > 0 && { [INSTANCE]: new URLSearchParams([...instance]).toString() }),
+      ...(isListed && { [LISTED]: 'true' }),
+      ...more,
+    };
+    return { metadata: { labels: this.labels, annotations } };
   }
 }
-
-/** The StatefulSet that made this claim. */
-export const claimantOf = (object: Tree): string | undefined => textAt(object, 'metadata', 'annotations', CLAIM_OF);

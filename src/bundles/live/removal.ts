@@ -2,17 +2,31 @@ import { ProvisioningError } from '../../errors/error.js';
 import type { Outcome, Step, StepContext } from '../../graph/step.js';
 import type { Api } from '../../kubernetes/api.js';
 import { findKind } from '../../kubernetes/kinds.js';
-import { DEFINITION, describe, NAMESPACE, typeOf, valueAt } from '../../kubernetes/object.js';
+import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf, valueAt } from '../../kubernetes/object.js';
 import { POD_KINDS } from '../../kubernetes/pods.js';
 import { turnsUntil } from '../../kubernetes/poll.js';
 import { asText } from '../../references/deferred.js';
 import type { Run } from '../../steps/run.js';
 import { formatDuration } from '../../text/duration.js';
-import { timeoutOf, type Bundle } from '../bundle.js';
+import { DEFAULT_TIMEOUT_MS, timeoutOf, type Bundle } from '../bundle.js';
 import { reasonToKeep } from './contents.js';
-import { uidOf, type Holding } from './inventory.js';
+import type { Holding } from './inventory.js';
+
+/** What is to go of one bundle. */
+export interface Removal {
+  name: string;
+  /** Missing for one that has left the settings. */
+  bundle?: Bundle;
+  api: Api;
+  holdings: Holding[];
+  /** The bundles that stay on that cluster. */
+  neighbours: Bundle[];
+  needs?: string[];
+  after?: string[];
+}
 
 const VOLUMES = ['PersistentVolumeClaim', 'PersistentVolume'];
+const STAGES = [0, 1, 2, 3];
 
 /** Custom objects go while their controllers still run, and pods before what they use. */
 function stageOf({ identity }: Holding): number {
@@ -22,68 +36,87 @@ function stageOf({ identity }: Holding): number {
   return [NAMESPACE, DEFINITION, 'PersistentVolume'].includes(type) ? 3 : 2;
 }
 
-/** The steps that delete these objects, once all of `needs` have succeeded. */
-export async function removalSteps(
-  run: Run,
-  bundle: Bundle,
-  api: Api,
-  holdings: Holding[],
-  needs: string[],
-): Promise<Step[]> {
-  const keepsData = ({ identity }: Holding): boolean =>
-    VOLUMES.includes(typeOf(identity)) && !run.options.deleteVolumes;
-  const going = new Set(holdings.filter((holding) => !keepsData(holding)).map(({ uid }) => uid));
-  const stageId = (stage: number): string => `removal/${bundle.name}/${stage}`;
-  const stages = [0, 1, 2, 3].map((stage): Step => ({
-    id: stageId(stage),
-    needs:
-      stage === 0
-        ? needs
-        : [
-            stageId(stage - 1),
-            ...holdings.filter((each) => stageOf(each) === stage - 1).map((each) => idOf(bundle, each)),
-          ],
-    run: () => ({ action: 'none', status: 'unchanged' }),
-  }));
-  const steps = holdings.map(async (holding): Promise<Step> => {
-    const { identity, resource } = holding;
-    const kept = keepsData(holding)
-      ? 'it holds data, which only --delete-volumes deletes'
-      : await reasonToKeep(api, identity, going);
-    const keep = (reason: string): Outcome => {
-      run.events.warn(`${describe(identity)} is kept: ${reason}`);
-      return { action: 'none', status: 'unchanged', reason: `kept: ${reason}` };
-    };
-    return {
-      id: idOf(bundle, holding),
-      info: {
-        kind: 'resource',
-        name: resource ? [bundle.name, ...resource.path].join('/') : `${bundle.name}: ${describe(identity)}`,
-      },
-      needs: [stageId(stageOf(holding))],
-      loss: kept === undefined ? `delete the ${describe(identity)}` : undefined,
-      async run(context) {
-        if (kept !== undefined) return keep(kept);
-        const reason = holding.isLeftover ? 'it has left the bundle' : undefined;
-        if (run.phase !== 'apply') return { action: 'delete', status: 'planned', reason, fingerprint: holding.uid };
-        context.intend('delete');
-        // Something may have been put there since the first look.
-        const late = await reasonToKeep(api, identity, going);
-        if (late !== undefined) return keep(late);
-        await remove(api, holding, timeoutOf(resource ?? bundle.root), context);
-        return { action: 'delete', status: 'changed', reason };
-      },
-    };
-  });
-  return [...stages, ...(await Promise.all(steps))];
-}
+const stageId = ({ name }: Removal, stage: number): string => `removal/${name}/${stage}`;
 
 /** No key of a resource starts with a dash, so a leftover cannot take the id of one. */
-function idOf(bundle: Bundle, { resource, identity }: Holding): string {
+function idOf({ name }: Removal, { resource, identity }: Holding): string {
   return (
     resource?.id ??
-    ['resource', bundle.name, '-', typeOf(identity), identity.namespace, identity.name].filter(Boolean).join('/')
+    ['resource', name, '-', typeOf(identity), identity.namespace, identity.name].filter(Boolean).join('/')
   );
+}
+
+/** The steps that delete these objects. With `isHeld` they only say so, and need no other step. */
+export async function removalSteps(run: Run, removals: Removal[], { isHeld = false } = {}): Promise<Step[]> {
+  const goingOf = (removal: Removal): string[] =>
+    removal.holdings.filter((holding) => !reasonToSpare(run, removal, holding)).map(({ uid }) => uid);
+  const allGoing = new Set(removals.flatMap(goingOf));
+  const steps = removals.flatMap((removal) => {
+    const ownGoing = new Set(goingOf(removal));
+    return removal.holdings.map(async (holding) => {
+      const kept =
+        reasonToSpare(run, removal, holding) ?? (await reasonToKeep(removal.api, holding.identity, allGoing));
+      const step = describedStep(removal, holding);
+      if (kept !== undefined) return { ...step, run: () => keep(run, holding, kept) };
+      if (!isHeld) return deletion(run, removal, holding, ownGoing);
+      const reason = `${holding.departure}; --prune deletes it`;
+      return { ...step, run: (): Outcome => ({ action: 'delete', status: 'skipped', reason }) };
+    });
+  });
+  return [...(isHeld ? [] : stageSteps(removals)), ...(await Promise.all(steps))];
+}
+
+/** Bundles keep pace, since one may have objects in another's Namespace. A failure stops only its own bundle. */
+function stageSteps(removals: Removal[]): Step[] {
+  const idsBefore = (removal: Removal, stage: number): string[] => [
+    stageId(removal, stage - 1),
+    ...removal.holdings.filter((each) => stageOf(each) === stage - 1).map((each) => idOf(removal, each)),
+  ];
+  return removals.flatMap((removal) =>
+    STAGES.map((stage): Step => ({
+      id: stageId(removal, stage),
+      needs: stage === 0 ? removal.needs : idsBefore(removal, stage),
+      after: stage === 0 ? removal.after : removals.flatMap((each) => idsBefore(each, stage)),
+      run: () => ({ action: 'none', status: 'unchanged' }),
+    })),
+  );
+}
+
+function reasonToSpare(run: Run, { neighbours }: Removal, { identity }: Holding): string | undefined {
+  if (VOLUMES.includes(typeOf(identity)) && !run.options.deleteVolumes) {
+    return 'it holds data, which only --delete-volumes deletes';
+  }
+  const user = neighbours.find(({ byIdentity }) => byIdentity.get(keyOf(identity))?.form === 'external');
+  return user && `the bundle ${user.name} uses it`;
+}
+
+function describedStep(removal: Removal, holding: Holding): Omit<Step, 'run'> {
+  const { resource, identity } = holding;
+  const name = resource ? [removal.name, ...resource.path].join('/') : `${removal.name}: ${describe(identity)}`;
+  return { id: idOf(removal, holding), info: { kind: 'resource', name }, needs: [stageId(removal, stageOf(holding))] };
+}
+
+function keep(run: Run, { identity }: Holding, reason: string): Outcome {
+  run.events.warn(`${describe(identity)} is kept: ${reason}`);
+  return { action: 'none', status: 'unchanged', reason: `kept: ${reason}` };
+}
+
+function deletion(run: Run, removal: Removal, holding: Holding, going: Set<string>): Step {
+  const { api, bundle } = removal;
+  const { identity, resource, uid, departure: reason } = holding;
+  return {
+    ...describedStep(removal, holding),
+    loss: `delete the ${describe(identity)}`,
+    async run(context) {
+      if (run.phase !== 'apply') return { action: 'delete', status: 'planned', reason, fingerprint: uid };
+      context.intend('delete');
+      // Something may have been put there since the first look, and another bundle's part may have failed to go.
+      const late = await reasonToKeep(api, identity, going);
+      if (late !== undefined) return keep(run, holding, late);
+      await remove(api, holding, bundle ? timeoutOf(resource ?? bundle.root) : DEFAULT_TIMEOUT_MS, context);
+      return { action: 'delete', status: 'changed', reason };
+    },
+  };
 }
 
 async function remove(api: Api, { identity, uid }: Holding, timeoutMs: number, context: StepContext): Promise<void> {

@@ -3,33 +3,16 @@ import { hasCode, ProvisioningError } from '../../errors/error.js';
 import { Problems } from '../../errors/problems.js';
 import type { Outcome, StepContext } from '../../graph/step.js';
 import type { Api } from '../../kubernetes/api.js';
-import { describe, NAMESPACE, typeOf } from '../../kubernetes/object.js';
-import { turnsUntil } from '../../kubernetes/poll.js';
+import { describe, keyOf, NAMESPACE, typeOf } from '../../kubernetes/object.js';
 import { formatPath, type Tree } from '../../load/tree.js';
-import { referencesIn, substitute, type Reference } from '../../references/deferred.js';
-import { targetOf } from '../../settings/target.js';
-import { factsFor, secretOutputsOf } from '../../steps/outputs.js';
-import type { Run } from '../../steps/run.js';
+import { referencesIn } from '../../references/deferred.js';
 import { build } from '../build.js';
-import { isFromInfra, timeoutOf, type Bundle, type Resource } from '../bundle.js';
-import { isSecretField, readField } from '../fields.js';
-import { findField } from '../members.js';
+import { timeoutOf, type Resource } from '../bundle.js';
 import { configurationFor, withDigest } from '../rollout.js';
-import { outsideLookup } from '../use.js';
 import { Convergence, type Change } from './converge.js';
 import { changedFields, diffOfChange, withSecretsNoted } from './differences.js';
-import type { Owner } from './ownership.js';
-
-/** What the resources of one bundle share during one run. */
-export interface Progress {
-  run: Run;
-  bundle: Bundle;
-  owner: Owner;
-  /** Undefined in an offline check, and in a plan whose cluster is yet to be made. */
-  api: Api | undefined;
-  /** For each resource that has had its turn: what was asked for, and what the cluster has or would have. */
-  seen: Map<Resource, { wanted?: Tree; live?: Tree; willChange?: boolean }>;
-}
+import type { Progress } from './progress.js';
+import { fillIn, takesSecrets } from './values.js';
 
 /** One resource's turn, in any of the three phases. */
 export class ResourceStep {
@@ -42,7 +25,7 @@ export class ResourceStep {
   async run(): Promise<Outcome> {
     const { progress, resource, context } = this;
     const { run, bundle, api, seen } = progress;
-    const filled = await this.fill();
+    const filled = await fillIn(progress, resource, context);
     const problems = new Problems();
     const { object, partial, declared } = build(bundle, resource, filled, problems);
     problems.throwIfAny();
@@ -71,7 +54,7 @@ export class ResourceStep {
     const sources = configurationFor(bundle, resource, object).map(
       (source) => seen.get(source)?.live ?? seen.get(source)?.wanted ?? {},
     );
-    const wanted = withDigest(this.takesSecrets() ? withSecretsNoted(object) : object, sources);
+    const wanted = withDigest(takesSecrets(progress, resource) ? withSecretsNoted(object) : object, sources);
     if (run.phase === 'plan') return this.plan(api, convergence, wanted, unknown);
     const change = await convergence.apply(progress.owner, wanted, false);
     seen.set(resource, {
@@ -86,24 +69,17 @@ export class ResourceStep {
     };
   }
 
-  /** Judged by the references, so that the answer does not depend on which secrets this run happens to know. */
-  private takesSecrets(): boolean {
-    const { run, bundle } = this.progress;
-    return referencesIn(this.resource.declared).some((reference) => {
-      const [root] = reference.path;
-      if (root === 'secrets' || root === 'inputs') return true;
-      if (root === 'resources') {
-        const found = findField(bundle.root, reference);
-        return found !== undefined && isSecretField(found.resource, found.field);
-      }
-      const target = targetOf(run.infra, reference);
-      if (target.kind === 'taskserv-output') return secretOutputsOf(target.install).includes(target.key);
-      return target.kind === 'cluster-output' && secretOutputsOf(target.cluster.members[0]).includes(target.key);
-    });
-  }
-
   private async observe(convergence: Convergence): Promise<Outcome> {
     const { run, seen } = this.progress;
+    const maker = [...this.resource.needs].find(
+      ({ form, identity }) => form !== 'external' && keyOf(identity) === keyOf(this.resource.identity),
+    );
+    const made = maker && seen.get(maker);
+    // Those that use it must plan with what it will be, and not with what the cluster has now.
+    if (made && run.phase === 'plan') {
+      seen.set(this.resource, made);
+      return { action: 'none', status: 'unchanged' };
+    }
     // What it needs may be what makes it, and may still be at that from an earlier run. A Namespace is soon done.
     const mayAppear = [...this.resource.needs].some(
       (need) => seen.get(need)?.willChange !== false || (run.phase === 'apply' && typeOf(need.identity) !== NAMESPACE),
@@ -126,7 +102,7 @@ export class ResourceStep {
     const { owner, seen } = progress;
     if (unknown) {
       const live = await api.get(resource.identity);
-      if (live && !owner.owns(live)) throw owner.notOwned(live);
+      if (live) owner.requireOwn(live);
       return this.planned(live ? 'unknown' : 'create', unknown);
     }
     const change = await convergence.apply(owner, wanted, true).catch(async (error: unknown): Promise<Change> => {
@@ -155,40 +131,5 @@ export class ResourceStep {
       typeOf(identity) === 'Secret' ? describe(identity) : object,
     ]);
     return { action, status: 'planned', reason, fingerprint: createHash('sha256').update(basis).digest('hex') };
-  }
-
-  /** The declaration, with each reference resolved that can be. */
-  private async fill(): Promise<Tree> {
-    const { run, bundle } = this.progress;
-    const { declared } = this.resource;
-    const references = referencesIn(declared);
-    await run.values.unlock(declared);
-    const facts =
-      run.phase === 'check' ? { lenient: true } : await factsFor(run, references.filter(isFromInfra), this.context);
-    const fields = new Map<string, unknown>();
-    for (const reference of references.filter(({ path }) => path[0] === 'resources')) {
-      fields.set(formatPath(reference.path), await this.read(reference));
-    }
-    const outside = outsideLookup(run, bundle, facts);
-    return substitute(declared, (reference) => fields.get(formatPath(reference.path)) ?? outside(reference)) as Tree;
-  }
-
-  /** A controller may fill in a field some time after its object counts as ready. */
-  private async read(reference: Reference): Promise<unknown> {
-    const { run, bundle, api, seen } = this.progress;
-    const found = findField(bundle.root, reference);
-    if (!found) return undefined;
-    const { resource, field } = found;
-    let value =
-      readField(resource, seen.get(resource)?.wanted, field) ?? readField(resource, seen.get(resource)?.live, field);
-    if (value === undefined && run.phase === 'apply') {
-      this.context.progress(`waiting: ${formatPath(reference.path)} has no value yet`);
-      for await (const { isLast } of turnsUntil(Date.now() + timeoutOf(this.resource), run.signal)) {
-        value = readField(resource, await api?.get(resource.identity), field);
-        if (value !== undefined || isLast) break;
-      }
-    }
-    if (isSecretField(resource, field)) run.values.markSecret(value);
-    return value;
   }
 }

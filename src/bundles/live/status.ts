@@ -25,7 +25,8 @@ export async function statusOf(bundle: Bundle, owner: Owner, api: Api | undefine
       return form === 'external' && api
         ? { state: 'error', reason: `${describe(identity)} does not exist` }
         : undefined;
-    if (form !== 'external' && !owner.owns(live)) return { state: 'error', reason: owner.notOwned(live).message };
+    const objection = form === 'external' ? undefined : owner.objectionTo(live);
+    if (objection) return { state: 'error', reason: objection.message };
     return judge(api, live, isSettled(declared.ready_when) ? declared.ready_when : undefined);
   };
   const found = new Map(

@@ -1,0 +1,57 @@
+import { Problems } from '../errors/problems.js';
+import { NAMESPACE, typeOf, valueAt } from '../kubernetes/object.js';
+import { asText, Deferred, referencesIn } from '../references/deferred.js';
+import { parsePath } from '../references/parse.js';
+import type { Bundle } from './bundle.js';
+import { readerOf } from './files.js';
+import { outlineBundle, type BundleRequest } from './load.js';
+
+/**
+ * What tells one use of a bundle from another on the same cluster: `namespace` for the bundle's own, and `inputs.NAME` or
+ * `env.NAME` for each value that moves objects to another namespace, or renames all of them. An unknown value reads as
+ * its reference.
+ */
+export type Instance = Map<string, string>;
+
+/** `renaming` are the values that are in the names of only some objects, and so make no other instance. */
+export async function instanceOf(
+  bundle: Bundle,
+  request: BundleRequest,
+): Promise<{ instance: Instance; renaming: string[] }> {
+  const { inputs, namespace } = bundle.head;
+  // With every input and variable left open, the identities show where each one ends up, also through nesting.
+  const open = Object.keys(inputs).map((name) => [name, new Deferred([['inputs', name]], () => undefined)] as const);
+  const read = readerOf(request.folder, () => undefined);
+  const outline = await outlineBundle({ ...request, read, inputs: Object.fromEntries(open) }, new Problems());
+  const made = outline.resources.filter(({ form }) => form !== 'external').map(({ identity }) => identity);
+  const inNamespaces = made.flatMap((each) => pathsIn(typeOf(each) === NAMESPACE ? each.name : each.namespace));
+  const inNames = made.filter((each) => typeOf(each) !== NAMESPACE).map(({ name }) => pathsIn(name));
+  const inEveryName = inNames[0]?.filter((path) => inNames.every((each) => each.includes(path))) ?? [];
+
+  const instance: Instance = new Map();
+  const isDerived = referencesIn(namespace).some(({ path }) => path[0] === 'resources');
+  if (namespace !== undefined && !isDerived) instance.set('namespace', asText(namespace));
+  const values = { inputs, env: { ...process.env } };
+  for (const path of [...inNamespaces, ...inEveryName].sort()) {
+    instance.set(path, asText(valueAt(values, ...(parsePath(path) ?? [])) ?? `\${{ ${path} }}`));
+  }
+  return { instance, renaming: [...new Set(inNames.flat())].filter((path) => !instance.has(path)) };
+}
+
+const pathsIn = (text = ''): string[] =>
+  [...text.matchAll(/\$\{\{ ((?:inputs|env)\..*?) \}\}/g)].map(([, path = '']) => path);
+
+/** A key that only one has decides nothing, so a bundle keeps its objects when it gains or loses an input. */
+export function isSameInstance(a: Instance, b: Instance): boolean {
+  return [...a].every(([key, value]) => (b.get(key) ?? value) === value);
+}
+
+/** Follows "the bundle NAME" in a message. */
+export function describeInstance(instance: Instance): string {
+  const values = [...instance].flatMap(([key, value]) =>
+    key === 'namespace' ? [] : `${key.replace(/^inputs\./, '')}=${value}`,
+  );
+  const namespace = instance.get('namespace');
+  const place = namespace === undefined ? '' : ` in the namespace ${namespace}`;
+  return values.length > 0 ? `${place} with ${values.join(', ')}` : place;
+}

@@ -1,0 +1,44 @@
+import type { Problems } from '../errors/problems.js';
+import { orderByNeeds } from '../graph/order.js';
+import { describe } from '../kubernetes/object.js';
+import type { Bundle, Resource } from './bundle.js';
+import { isKnown } from './identities.js';
+import { cycleError, definitionsIn, impliedNeeds } from './needs.js';
+
+/** Checks bundles that go to one cluster against each other, and adds the edges between them. */
+export function joinNeighbours(bundles: Bundle[], problems: Problems): void {
+  const makers = makersIn(bundles, problems);
+  const definitions = definitionsIn([...makers.values()]);
+  const resources = bundles.flatMap((bundle) => bundle.resources);
+  // A cycle inside one bundle has been reported already.
+  const wasOrdered = 'order' in orderByNeeds(resources, ({ needs }) => needs);
+  for (const resource of resources) {
+    for (const other of impliedNeeds(resource, makers, definitions)) resource.needs.add(other);
+  }
+  const ordering = orderByNeeds(resources, ({ needs }) => needs);
+  if (wasOrdered && 'cycle' in ordering) problems.include(cycleError(ordering.cycle, ({ id }) => id));
+}
+
+/** By `keyOf`. An object has one owner, so a second bundle that makes it would fail halfway. */
+function makersIn(bundles: Bundle[], problems: Problems): Map<string, Resource> {
+  const makers = new Map<string, Resource>();
+  for (const bundle of bundles) {
+    for (const [key, resource] of bundle.byIdentity) {
+      if (resource.form === 'external' || resource.identity.kind === '' || !isKnown(key)) continue;
+      const other = makers.get(key);
+      if (!other) {
+        makers.set(key, resource);
+        continue;
+      }
+      const first = bundles.find(({ byIdentity }) => byIdentity.get(key) === other);
+      const message = `the bundles ${first?.name} and ${bundle.name} both make ${describe(resource.identity)}`;
+      const related = other.locate();
+      problems.add('duplicate_object', message, {
+        position: resource.locate(),
+        related: related && [related],
+        hint: 'Nest one in the other, or mark it "external: true" in one of them.',
+      });
+    }
+  }
+  return makers;
+}
