@@ -3,6 +3,7 @@ import type { ErrorObject } from 'ajv';
 import { childSchema, type Schema, type Validator } from '../load/schema.js';
 import { entriesOf, isTree, mapChildren, type Tree } from '../load/tree.js';
 import { Deferred } from '../references/deferred.js';
+import { httpRouteType } from './http-route.js';
 import { parseQuantity, QUANTITY_RULE } from './quantity.js';
 
 interface Shape extends Schema {
@@ -10,10 +11,13 @@ interface Shape extends Schema {
   format?: 'quantity';
 }
 
+const METADATA = 'ApimachineryPkgApisMetaV1ObjectMeta';
+
 const linked = new Map<string, Shape>();
 
 /** Undefined for a custom kind, and for one that is not stable yet. */
 export function schemaOf(apiVersion: string, kind: string): Schema | undefined {
+  if (`${apiVersion} ${kind}` === 'gateway.networking.k8s.io/v1 HTTPRoute') return link(httpRouteType(METADATA));
   const key = kubernetes.kinds[`${apiVersion} ${kind}`];
   return key === undefined ? undefined : link(key);
 }
@@ -21,7 +25,7 @@ export function schemaOf(apiVersion: string, kind: string): Schema | undefined {
 /** Of a custom kind, only what every object has is known. */
 export const anyObjectSchema = (): Schema => ({
   type: 'object',
-  properties: { metadata: link('ApimachineryPkgApisMetaV1ObjectMeta') },
+  properties: { metadata: link(METADATA) },
 });
 
 /**
