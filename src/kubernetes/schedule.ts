@@ -1,4 +1,6 @@
 const WORDS = ['@yearly', '@annually', '@monthly', '@weekly', '@daily', '@midnight', '@hourly'];
+// The cluster counts in 64 bits, and refuses what overflows them.
+const INTERVAL = /^@every (\d{1,5}(\.\d+)?h|\d{1,7}(\.\d+)?(ms|s|m)){1,4}$/;
 
 interface Field {
   title: string;
@@ -18,7 +20,8 @@ const FIELDS: Field[] = [
 /** Why Kubernetes would refuse this schedule. */
 export function faultOfSchedule(schedule: string): string | undefined {
   if (schedule.includes('TZ')) return 'the time zone belongs in timeZone';
-  if (WORDS.includes(schedule) || /^@every (\d+(\.\d+)?(ms|s|m|h))+$/.test(schedule)) return undefined;
+  if (WORDS.includes(schedule) || INTERVAL.test(schedule)) return undefined;
+  if (schedule.startsWith('@every')) return 'it needs a duration, such as 1h30m';
   if (schedule.startsWith('@')) return `the words are ${WORDS.join(', ')}`;
   const parts = schedule.trim().split(/\s+/);
   if (parts.length !== FIELDS.length) return `it has ${parts.length} fields, and needs 5`;
@@ -30,7 +33,7 @@ export function faultOfSchedule(schedule: string): string | undefined {
 }
 
 function isRange(text: string, { least, most, names = [] }: Field): boolean {
-  const match = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/(\d+))?$/.exec(text);
+  const match = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/(\d{1,18}))?$/.exec(text);
   if (!match) return false;
   const [, first = String(least), last = first, step = '1'] = match;
   const read = (word: string): number =>

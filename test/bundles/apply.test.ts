@@ -1,12 +1,14 @@
 import fc from 'fast-check';
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { parseQuantity } from '../../src/kubernetes/quantity.js';
+import { faultOfSchedule } from '../../src/kubernetes/schedule.js';
 import { provisioning, repository } from '../support/command.js';
 import { until } from '../support/lab/until.js';
 import { describeWith } from '../support/programs.js';
 import { API_PROGRAMS, startApiServer } from './api-server.js';
 import { containers, idle, liveInfra } from './live-infra.js';
-import { awkwardText, everyForm } from './support.js';
+import { awkwardText, everyForm, quantityLike, scheduleLike } from './support.js';
 
 // Some of these run the command ten times, which a busy machine makes slow.
 vi.setConfig({ testTimeout: 10 * 60_000 });
@@ -80,6 +82,25 @@ describeWith(API_PROGRAMS, 'on a real control plane', () => {
       ),
     );
     expect(read.data).toEqual(data);
+  });
+
+  test('the cluster takes each quantity and schedule that passes offline', async () => {
+    const passing = (texts, passes) => [...new Set(fc.sample(texts, { seed: 9, numRuns: 400 }))].filter(passes);
+    const amounts = passing(quantityLike, (text) => parseQuantity(text) >= 0);
+    const schedules = passing(scheduleLike, (text) => faultOfSchedule(text) === undefined);
+    expect(Math.min(amounts.length, schedules.length)).toBeGreaterThan(30);
+    const jobOf = (schedule, memory) => {
+      const pod = {
+        restartPolicy: 'Never',
+        containers: [{ name: 'a', image: 'a', resources: { limits: { memory } } }],
+      };
+      const spec = { schedule, jobTemplate: { spec: { template: { spec: pod } } } };
+      return { apiVersion: 'batch/v1', kind: 'CronJob', metadata: { name: 'job' }, spec };
+    };
+    const items = [...amounts.map((each) => jobOf('@daily', each)), ...schedules.map((each) => jobOf(each, '1'))];
+    const list = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+    const created = await server.kubectl(['create', '--dry-run=server', '-f', '-'], list);
+    expect(created.split('\n')).toHaveLength(items.length);
   });
 
   test('a plan changes nothing, a second apply changes nothing, and drift is set back', async () => {

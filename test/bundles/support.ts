@@ -47,3 +47,18 @@ export const awkwardText = fc
     { maxLength: 4 },
   )
   .map((pieces) => pieces.join(''));
+
+const joined = (pieces, maxLength) =>
+  fc.array(fc.constantFrom(...pieces.split(' ')), { minLength: 1, maxLength }).map((each) => each.join(''));
+
+/** These two are often valid, and otherwise close to it. */
+export const quantityLike = fc
+  .tuple(joined('0 1 25 007 . + -', 3), fc.option(joined('n m k K M G E i Ki Ei e E e3 e-3 e999 B 2', 2), { nil: '' }))
+  .map((parts) => parts.join(''));
+
+export const scheduleLike = fc.oneof(
+  fc
+    .tuple(fc.nat(4), joined(`* ? 0 1 1 6 7 12 24 31 60 ${'9'.repeat(20)} - / , */ 1- jan DEC mon SUN L #`, 3))
+    .map(([field, text]) => Array(5).fill('*').with(field, text).join(' ')),
+  joined(`1h 30m 1.5s 0s 5 d ms . - ${'9'.repeat(20)}h`, 2).map((duration) => `@every ${duration}`),
+);
