@@ -10,6 +10,9 @@ export const LIMITS = {
   servers: 20_000,
   /** With those of nested bundles and files. */
   bundleResources: 10_000,
+  bundleDepth: 32,
+  /** Its resources as written, and an input or a field each time that it is used. */
+  bundleBytes: 32 * MB,
   /** With those of nested workflows. */
   workflowOperations: 2_000,
   packageFiles: 20_000,

@@ -6,6 +6,7 @@ import type { Validator } from '../load/schema.js';
 import type { Tree } from '../load/tree.js';
 import type { Reference } from '../references/deferred.js';
 import { durationOr } from '../text/duration.js';
+import type { Allowance } from './allowance.js';
 
 /** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
 export interface Bundle {
@@ -27,6 +28,7 @@ export interface Bundle {
   secretInputs: Map<string, unknown>;
   /** Unknown inputs and unset variables, in keys that shape the bundle. Only an offline check can do without them. */
   unknown: Reference[];
+  allowance: Allowance;
   validatorOf(form: FormName): Validator;
 }
 

@@ -4,7 +4,6 @@ import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { identityOf } from '../kubernetes/object.js';
 import { readObjects } from '../kubernetes/read-objects.js';
-import { LIMITS } from '../limits.js';
 import { check } from '../load/check.js';
 import { entriesOf, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
 import type { SchemaCompiler } from '../load/user-schema.js';
@@ -27,8 +26,6 @@ type Call = Pick<InputRequest, 'given' | 'mayLack' | 'position'> & { namespace?:
 
 /** Reads a bundle, and those nested in it, into `bundle.root` and `bundle.resources`. */
 export class Flattener {
-  private members = 0;
-
   constructor(
     private readonly bundle: Bundle,
     private readonly sources: Sources,
@@ -42,7 +39,10 @@ export class Flattener {
     if (chain.indexOf(bundleName) < chain.length - 1) {
       throw new ProvisioningError('cycle', `these bundles hold each other: ${chain.join(' → ')}`, { position });
     }
+    bundle.allowance.nest(chain, () => position);
     const file = sources.read(bundleName, position);
+    const { resources, inputs: schemas, ...head } = file;
+    bundle.allowance.use([schemas, head], () => position);
     const hide = (name: string, value: unknown): Deferred => {
       const key = [...group.path, name].join('.');
       bundle.secretInputs.set(key, value);
@@ -51,8 +51,8 @@ export class Flattener {
     const owner = `the bundle ${bundleName}`;
     const request = { owner, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
     const inputs = bindInputs(file, request, sources.compile, problems);
-    const { resources, inputs: schemas, ...head } = file;
-    const inScope = <Value>(value: Value): Value => substitute(value, scopeOf(group, inputs, problems)) as Value;
+    const inScope = <Value>(value: Value): Value =>
+      substitute(value, scopeOf(group, inputs, bundle.allowance, problems)) as Value;
     const own = inScope(head);
     if (group === bundle.root) {
       bundle.head = { inputs, namespace: own.namespace };
@@ -72,17 +72,9 @@ export class Flattener {
     for (const [key, entry] of Object.entries(resources)) {
       const locate = (): Position | undefined => positionOf(resources, key, 'key');
       group.members.set(key, innerGroup(group, key));
-      if (this.hasRoom(locate)) problems.attempt(() => this.add(group, key, inScope(entry), chain, locate));
+      bundle.allowance.addResource(locate);
+      problems.attempt(() => this.add(group, key, inScope(bundle.allowance.use(entry, locate)), chain, locate));
     }
-  }
-
-  /** Bundles that each hold another several times grow exponentially. */
-  private hasRoom(locate: Resource['locate']): boolean {
-    if (this.members++ === LIMITS.bundleResources) {
-      const message = `the bundle ${this.bundle.name} expands to over ${LIMITS.bundleResources} resources`;
-      this.problems.add('too_large', message, { position: locate() });
-    }
-    return this.members <= LIMITS.bundleResources;
   }
 
   private setCluster(name: string | undefined, position: Position | undefined, group: Group): void {
@@ -135,7 +127,8 @@ export class Flattener {
     const inner = { ...innerGroup(group, key), opaque: false };
     group.members.set(key, inner);
     for (const object of objects) {
-      if (!this.hasRoom(locate)) return;
+      this.bundle.allowance.addResource(locate);
+      this.bundle.allowance.use(object, locate);
       const { kind, name, namespace } = identityOf(object);
       let innerKey = `${kind.toLowerCase()}-${name}`;
       while (inner.members.has(innerKey)) innerKey += `-${namespace ?? 'again'}`;

@@ -117,7 +117,8 @@ class Identifier {
         (reference.path[0] === 'resources' && findField(this.bundle.root, reference)) || {};
       const [first, second, ...rest] = field;
       if (!resource || first !== 'metadata' || rest.length > 0) return undefined;
-      return second === 'name' || second === 'namespace' ? this.identify(resource)[second] || undefined : undefined;
+      if (second !== 'name' && second !== 'namespace') return undefined;
+      return this.bundle.allowance.use(this.identify(resource)[second] || undefined, reference.locate);
     });
     if (filled instanceof Deferred) early(this.bundle, filled, what);
     return asText(filled);

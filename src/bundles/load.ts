@@ -2,13 +2,14 @@ import { bundleFile, bundleForms } from '#bundle-schemas';
 import type { BundleFile } from '../../schemas/source/bundle.js';
 import type { FormName } from '../../schemas/source/bundle-forms.js';
 import type { Position } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
+import { Problems, Refusal } from '../errors/problems.js';
 import { orderByNeeds } from '../graph/order.js';
 import type { Validator } from '../load/schema.js';
 import { positionOf, type Tree } from '../load/tree.js';
-import { loadSchemaCompiler } from '../load/user-schema.js';
+import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js';
 import { referencesIn, substitute, type Reference } from '../references/deferred.js';
 import { parsePath } from '../references/parse.js';
+import { Allowance } from './allowance.js';
 import { build } from './build.js';
 import { isFromInfra, nameOf, type Bundle, type Resource } from './bundle.js';
 import { checkField, readField } from './fields.js';
@@ -42,7 +43,8 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
   const ordering = orderByNeeds(bundle.resources, (resource) => resource.needs);
   if ('order' in ordering) bundle.resources = ordering.order;
   else problems.include(cycleError(ordering.cycle, nameOf));
-  for (const resource of bundle.resources) complete(bundle, resource, request, problems);
+  for (const resource of bundle.resources) problems.attempt(() => complete(bundle, resource, request, problems));
+  refuseExcess(bundle);
   return bundle;
 }
 
@@ -73,6 +75,7 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
     customKinds: [],
     secretInputs: new Map(),
     unknown: [],
+    allowance: new Allowance(request.name),
     validatorOf,
   };
   const files = new Map<string, Tree>();
@@ -80,11 +83,30 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
     if (!files.has(name)) files.set(name, request.read(name, validatorOf('root'), problems, namedAt));
     return files.get(name) as BundleFile;
   };
-  const flattener = new Flattener(bundle, { read, compile, mask: (secret) => request.mask(secret) }, problems);
+  const sources = { read, compile: once(compile), mask: (secret: string) => request.mask(secret) };
+  const flattener = new Flattener(bundle, sources, problems);
   const call = { given: request.inputs, mayLack: request.mayLackInputs ?? false, position: request.position };
   problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
+  refuseExcess(bundle);
   identify(bundle, problems);
+  refuseExcess(bundle);
   return bundle;
+}
+
+/** A nested bundle may be used thousands of times, and compiling its inputs costs more than all else. */
+function once(compile: SchemaCompiler): SchemaCompiler {
+  const compiled = new Map<string, Validator>();
+  return (schema, ...rest) => {
+    const key = JSON.stringify(schema);
+    const validator = compiled.get(key) ?? compile(schema, ...rest);
+    compiled.set(key, validator);
+    return validator;
+  };
+}
+
+/** Checking what was read up to a limit would be slow, and would find mistakes that only the cut made. */
+function refuseExcess({ allowance: { excess } }: Bundle): void {
+  if (excess) throw new Refusal([excess]);
 }
 
 /** A first build finds the edges, and gives a Service the ports of a target that it does not wait for. */
@@ -108,7 +130,8 @@ function complete(bundle: Bundle, resource: Resource, request: BundleRequest, pr
   checkReadyWhen(resource, problems);
   const filled = substitute(resource.declared, (reference) => {
     const found = reference.path[0] === 'resources' && problems.attempt(() => findField(bundle.root, reference));
-    return found ? readField(found.resource, found.resource.object, found.field) : undefined;
+    const value = found ? readField(found.resource, found.resource.object, found.field) : undefined;
+    return bundle.allowance.use(value, reference.locate);
   });
   const { object, partial } = build(bundle, resource, filled as Tree, problems);
   Object.assign(resource, { object, partial });

@@ -3,10 +3,11 @@ import { suggest } from '../errors/suggest.js';
 import { valueAt } from '../kubernetes/object.js';
 import { formatPath, type Tree } from '../load/tree.js';
 import { Deferred, type Lookup } from '../references/deferred.js';
+import type { Allowance } from './allowance.js';
 import type { Group } from './bundle.js';
 
 /** Fills in inputs, and makes references to resources mean the same wherever they are passed. */
-export function scopeOf(group: Group, inputs: Tree, problems: Problems): Lookup {
+export function scopeOf(group: Group, inputs: Tree, allowance: Allowance, problems: Problems): Lookup {
   return ({ path, locate }) => {
     const [root, name = '', ...rest] = path;
     if (root === 'resources') {
@@ -17,7 +18,7 @@ export function scopeOf(group: Group, inputs: Tree, problems: Problems): Lookup 
     const [only, ...others] = input instanceof Deferred ? input.parts : [];
     const found =
       Array.isArray(only) && others.length === 0 ? new Deferred([[...only, ...rest]], locate) : valueAt(input, ...rest);
-    if (found !== undefined) return found;
+    if (found !== undefined) return allowance.use(found, locate);
     problems.add('invalid_reference', `${formatPath(path)}: there is no such input`, {
       position: locate(),
       hint: input === undefined ? suggest(String(name), Object.keys(inputs)) : undefined,

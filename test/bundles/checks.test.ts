@@ -13,11 +13,14 @@ resources:
   web: { kind: Deployment, containers: { web: { image: a, ports: { http: 80, admin: 81 } } } }
   service: { kind: Service, target: web }
   inner: { bundle: inner }
+  gateway: { kind: Gateway, external: true }
 `;
 const files = { 'bundles/inner.yaml': 'resources: { token: { kind: Secret, data: { key: a } } }' };
 
 const pod = (keys) => `{ kind: Pod, containers: { a: { image: a, ${keys} } } }`;
 const workload = (kind, keys) => `{ kind: ${kind}, containers: { a: { image: a } }, ${keys} }`;
+const route = (spec) =>
+  `{ kind: HTTPRoute, gateway: gateway, routes: [{ service: service, port: http }], manifest: { spec: { ${spec} } } }`;
 const map = (reference) => `{ kind: ConfigMap, data: { a: ^"\${{ ${reference} }}" } }`;
 
 // ^ marks where the error must point.
@@ -85,6 +88,9 @@ test.each([
     /a quantity/,
     '{ object: { apiVersion: v1, kind: ResourceQuota, metadata: { name: a }, spec: { hard: { pods: ^x } } } }',
   ],
+  ['unknown_key', /"hostname".*"hostnames"/, route('^hostname: [a]')],
+  ['invalid_value', /must be Exact, PathPrefix or/, route('rules: [{ matches: [{ path: { type: ^Prefix } }] }]')],
+  ['invalid_value', /needs the key "name"/, route('rules: [{ backendRefs: [^{ port: 80 }] }]')],
   ['invalid_value', /ready_when needs/, '{ kind: ConfigMap, ready_when: { path: ^"a b" } }'],
   ['unreadable_file', /does not exist/, '{ kind: Secret, files: { a: ^nowhere } }'],
   ['unreadable_file', /does not exist/, '{ file: ^nowhere.yaml }'],
@@ -139,18 +145,43 @@ test('a cycle through nesting is shown as its path', async () => {
   expect(errors[0].position.line).toBe(2);
 });
 
-test('bundles that hold each other are refused, and so is a runaway expansion', async () => {
+test('bundles that hold each other are refused', async () => {
   const loop = await mistakes('resources: { a: { bundle: other } }', {
     files: { 'bundles/other.yaml': 'resources: { b: { bundle: main } }' },
   });
   expect(loop.map(({ message }) => message)).toEqual(['these bundles hold each other: main → other → main']);
+});
 
-  const level = (next) => `resources: { a: { bundle: ${next} }, b: { bundle: ${next} } }`;
-  const levels = Array.from({ length: 40 }, (_, index) => [`bundles/l${index}.yaml`, level(`l${index + 1}`)]);
-  const runaway = await mistakes(level('l0'), {
-    files: { ...Object.fromEntries(levels), 'bundles/l40.yaml': 'resources: {}' },
+/** `main` and the bundles below it. Each has the input `a`, and all but the last have `resources(next)`. */
+function tower(height, resources) {
+  const bundle = (level) => ({
+    inputs: { a: { default: 'text' } },
+    resources: level < height ? resources(`l${level + 1}`) : {},
   });
-  expect(runaway.map(({ code }) => code)).toEqual(['too_large']);
+  const below = Array.from({ length: height }, (_, index) => [`bundles/l${index + 1}.yaml`, bundle(index + 1)]);
+  return [bundle(0), { files: Object.fromEntries(below) }];
+}
+
+/** Each ConfigMap has the keys that `keys` makes of a reference to `field` in the one before. */
+function chain(field, keys) {
+  const next = (index) => keys(index === 0 ? 'a' : `\${{ resources.m${index - 1}.${field} }}`.repeat(2));
+  const maps = Array.from({ length: 40 }, (_, index) => [`m${index}`, { kind: 'ConfigMap', ...next(index) }]);
+  return [{ resources: Object.fromEntries(maps) }];
+}
+
+const A = '${{ inputs.a }}';
+
+test.each([
+  ['depth', 'nests over 32 levels deep', tower(33, (bundle) => ({ a: { bundle } }))],
+  ['width', 'expands to over 10000 resources', tower(30, (bundle) => ({ a: { bundle }, b: { bundle } }))],
+  ['text', 'expands to over 32 MB', tower(30, (bundle) => ({ a: { bundle, with: { a: A.repeat(9) } } }))],
+  ['list', 'expands to over 32 MB', tower(30, (bundle) => ({ a: { bundle, with: { a: Array(9).fill(A) } } }))],
+  ['field', 'expands to over 32 MB', chain('metadata.annotations.a', (a) => ({ annotations: { a } }))],
+  ['name', 'expands to over 32 MB', chain('metadata.name', (name) => ({ name }))],
+])('a runaway %s is refused: it %s', async (_, complaint, bundle) => {
+  expect(await mistakes(...bundle)).toMatchObject([
+    { code: 'over_limit', message: `the bundle main ${complaint}`, position: { line: expect.any(Number) } },
+  ]);
 });
 
 test('a mistake in a file of objects points into that file', async () => {
