@@ -184,6 +184,8 @@ test('class list and class show describe the library', async () => {
   const { stdout } = await infra.run('class show farm');
   expect(stdout).toMatch(/control-plane +1, 3 or 5 +1/);
   expect(stdout).toMatch(/region +string +One of lpg or rma\. Default: "lpg"\. Immutable\./);
+  const atHetzner = await infra.run('class show quick-start --provider hetzner');
+  expect(atHetzner.stdout).toMatch(/Server defaults +zone: \$\{\{ vars.region }}, plan: cx33, image: debian-12/);
 });
 
 test('a secret variable is masked in a line that an error quotes', async () => {

@@ -2,6 +2,7 @@ import { Problems, refusal } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
 import { Library } from '../../library/library.js';
 import { builtInProviders } from '../../providers/registry.js';
+import { asText } from '../../references/deferred.js';
 import { shortPath } from '../../report/style.js';
 import { table } from '../../report/table.js';
 import { variableTable } from '../../report/variables.js';
@@ -10,6 +11,7 @@ import { loadInfra } from '../../settings/load.js';
 import { findSettings } from '../../settings/locate.js';
 import { oneLine } from '../../text/printable.js';
 import { classNames, loadClass, requireClass, type ClusterClass } from '../../topologies/class.js';
+import { defaultsOf } from '../../topologies/server.js';
 import { defaultReplicas, describeReplicas } from '../../topologies/summary.js';
 import { schemasAt } from '../../topologies/variables.js';
 import type { Call } from '../call.js';
@@ -67,10 +69,12 @@ export const show: Handler = async (call) => {
     pools: Object.fromEntries(pools),
     clusters: Object.keys(definition.clusters ?? {}),
     providers: Object.keys(definition.providers ?? {}),
+    defaults: defaultsOf(definition, type ?? ''),
   };
   const facts = {
     Library: [`${item.library} (${shortPath(item.file)})`],
     Clusters: item.clusters,
+    'Server defaults': Object.entries(item.defaults).map(([key, value]) => `${key}: ${asText(value)}`),
     'Details for --provider': provider === undefined ? item.providers : [],
     'Used by': item.topologies,
   };
