@@ -55,8 +55,11 @@ export async function replaceServers(
     const askOnce: Confirm = (losses) =>
       confirm([...losses, ...servers.slice(1).map(({ hostname }) => lossOf(run, hostname))]);
     const ended = await execute(own, steps, index === 0 ? askOnce : undefined, [server]);
-    for (const result of ended)
-      if (result.status !== 'unchanged' || !results.has(result.id)) results.set(result.id, result);
+    for (const result of ended) {
+      // An earlier round only looked at this step, so it is listed where it happened.
+      if (result.status !== 'unchanged') results.delete(result.id);
+      if (!results.has(result.id)) results.set(result.id, result);
+    }
     const failed = ended.find(({ status }) => status === 'failed');
     if (!failed && !run.signal.aborted) continue;
     for (const { hostname } of servers.slice(index + 1)) {
