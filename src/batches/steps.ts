@@ -27,9 +27,8 @@ export function inBatches(run: Run, steps: Step[], isBatched: (step: Step) => bo
     const server = known.get(info?.server ?? '');
     if (server && !server.maintenance) serverOf.set(id, server);
   }
-  // Before the phase is asked, so that --check refuses what cannot be ordered.
-  const servers = rolloutOrder(run, steps, serverOf);
-  return run.phase === 'apply' ? new Batches(run, batching, servers, serverOf).around(steps) : steps;
+  const batches = new Batches(run, batching, rolloutOrder(run, steps, serverOf), serverOf);
+  return run.phase === 'apply' ? batches.around(steps) : steps.map((step) => batches.labelled(step));
 }
 
 /** Servers come up outside the batches, since any install may need their addresses. */
@@ -40,6 +39,7 @@ export function installsInBatches(run: Run, steps: Step[]): Step[] {
 
 class Batches {
   private readonly batches: Server[][];
+  private readonly numbers: Map<Server | undefined, number>;
   private readonly budget: number;
   private readonly failed: string[] = [];
   private readonly changed = new Set<Server>();
@@ -52,6 +52,7 @@ class Batches {
     private readonly serverOf: Map<string, Server>,
   ) {
     this.batches = splitIntoBatches(servers, batching.sizes);
+    this.numbers = new Map(this.batches.flatMap((batch, index) => batch.map((server) => [server, index + 1])));
     this.budget = budgetOf(batching.maxFailures, servers.length);
   }
 
@@ -78,6 +79,19 @@ class Batches {
       return [...work, ended, ...checks, gate];
     });
     return [...(own.get(undefined) ?? []), ...batched];
+  }
+
+  /** For a run that only looks: it has no gates, and says which batch the step would be in. */
+  labelled(step: Step): Step {
+    const number = this.numbers.get(this.serverOf.get(step.id));
+    if (number === undefined) return step;
+    return {
+      ...step,
+      run: async (context) => {
+        const outcome = await step.run(context);
+        return { ...outcome, reason: [`batch ${number}`, outcome.reason].filter(Boolean).join('; ') };
+      },
+    };
   }
 
   private gated(step: Step, server: Server, gates: string[]): Step {

@@ -33,7 +33,7 @@ const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
 const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
 const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'skipEvict', 'allowDowngrade'];
 const REMOVE: FlagName[] = [...CHANGE, 'skipEvict'];
-const BATCH: FlagName[] = ['batch', 'pause', 'maxFailures', 'health', 'skipHealth'];
+export const BATCH: FlagName[] = ['batch', 'pause', 'maxFailures', 'health', 'skipHealth'];
 const BUNDLE: FlagName[] = ['input', 'kubeconfig', 'context', 'iptype'];
 
 export const GROUPS: Record<string, string> = {

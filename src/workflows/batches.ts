@@ -1,13 +1,8 @@
-import { budgetOf, type Batching } from '../batches/batching.js';
-import { COMMANDS, nameOf } from '../cli/catalogue.js';
-import type { Problems } from '../errors/problems.js';
-import type { StepResult } from '../graph/step.js';
-import { positionOf } from '../load/tree.js';
+import type { Batching } from '../batches/batching.js';
 import { exportsOf } from '../render/environment.js';
 import { durationOr } from '../text/duration.js';
-import { list } from '../text/words.js';
 import type { Attempt } from './attempt.js';
-import type { Command } from './command.js';
+import { parseCommand } from './command.js';
 import type { Work } from './workflow.js';
 
 export function batchingOf({ settings, variables }: Attempt): Batching | undefined {
@@ -27,40 +22,6 @@ export function batchingOf({ settings, variables }: Attempt): Batching | undefin
   };
 }
 
-/** Notes batches that the command of a `run` cannot go in. */
-export function checkBatches({ settings }: Work, { name, spec, flags }: Command, problems: Problems): void {
-  const key = (['batch', 'max_failures'] as const).find((each) => settings[each] !== undefined);
-  if (key === undefined) return;
-  const position = positionOf(settings, key, 'key');
-  if (!spec.flags?.includes('batch')) {
-    const fit = COMMANDS.filter((each) => each.flags?.includes('batch')).map(nameOf);
-    problems.add('invalid_value', `"${key}" does not go with ${name}, which cannot be split by server`, {
-      position,
-      hint: `It goes with a script, and with ${list(fit, fit.length)}.`,
-    });
-  } else if (flags.batch) {
-    problems.add('invalid_value', `"${key}" and --batch cannot both be given`, {
-      position,
-      hint: 'Use the keys alone.',
-    });
-  }
-}
-
-/** The servers that failed, if those are all that did and the budget covers them. It warns of them. */
-export function excusedFailures(
-  { work, events }: Attempt,
-  results: StepResult[],
-  maxFailures: Batching['maxFailures'],
-): string | undefined {
-  const serversOf = (some: StepResult[]): (string | undefined)[] => [...new Set(some.map(({ info }) => info?.server))];
-  // A step that was skipped with no cause is one of a server in maintenance.
-  const active = serversOf(
-    results.filter(({ status, cause, info }) => info?.server && (status !== 'skipped' || cause)),
-  );
-  const failed = serversOf(results.filter(({ error, cause }) => error ?? cause));
-  const budget = budgetOf(maxFailures, active.length);
-  if (failed.length === 0 || failed.length > budget || failed.includes(undefined)) return undefined;
-  const names = list(failed as string[], 3);
-  events.warn(`${work.id} failed on ${names}, which is within its budget of ${budget}`);
-  return names;
-}
+/** Whether a `run` goes in batches, by its key or by its flag. */
+export const isBatchedCommand = ({ kind, settings, words, position }: Work): boolean =>
+  kind === 'run' && (settings.batch !== undefined || parseCommand(words, position).given.has('batch'));

@@ -9,6 +9,8 @@ import type { Word } from './words.js';
 export interface Command extends Request {
   /** True where a word is not known yet, so that what it selects is not either. */
   isPartial: boolean;
+  /** The names of its flags, with those whose values are not known yet. */
+  given: Set<string>;
 }
 
 /** Commands that have no place in a workflow, and what to use instead. */
@@ -65,7 +67,9 @@ export function parseCommand(words: Word[], position: Position | undefined): Com
   if (own) throw refuse(`--${own} cannot be given to one operation`);
   // `server exec` hands its words to a shell, for which a value must stay text.
   const args = name === 'server exec' ? operands.slice(2).map((word) => forShell(word, refuse)) : request.args;
-  return { ...request, args, isPartial: !isSettled(words) };
+  const known = Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [flag]));
+  const given = new Set([...known, ...leftOut.flatMap((flag) => VALUE_FLAGS.get(flag) ?? [])]);
+  return { ...request, args, isPartial: !isSettled(words), given };
 }
 
 function forShell(word: Word, refuse: (message: string, hint: string) => Error): string {

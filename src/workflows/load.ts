@@ -7,7 +7,7 @@ import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js'
 import { Deferred, referencesIn, type Reference } from '../references/deferred.js';
 import { fingerprintOf } from '../render/digest.js';
 import type { Run } from '../steps/run.js';
-import { checkBatches } from './batches.js';
+import { checkBatches } from './check-batches.js';
 import { parseCommand, type Command } from './command.js';
 import { readWorkflow, workflowNames, type WorkflowSource } from './files.js';
 import { Flattener } from './flatten.js';

@@ -1,3 +1,4 @@
+import { isBatchedCommand } from './batches.js';
 import type { Checkpoint } from './checkpoint.js';
 import type { Work, Workflow } from './workflow.js';
 
@@ -9,11 +10,12 @@ export function rollbacksDue({ operations }: Workflow, { steps }: Checkpoint): W
   const rankOf = ({ id }: Work): number => steps.get(id)?.rank ?? 0;
   return operations
     .toSorted((a, b) => rankOf(b) - rankOf(a))
-    .flatMap(({ id, kind, settings: { batch }, rollback }) => {
+    .flatMap((operation) => {
+      const { id, kind, rollback } = operation;
       const progress = steps.get(id);
       if (!rollback || !progress) return [];
       const { settings } = rollback;
-      const goesByServer = kind === 'script' || batch !== undefined;
+      const goesByServer = kind === 'script' || isBatchedCommand(operation);
       if (!goesByServer || rollback.kind !== 'script' || settings.servers || settings.labels)
         return progress.status === 'finished' ? [rollback] : [];
       const servers = [...progress.servers.keys()].reverse();

@@ -1,7 +1,8 @@
 import { messageOf } from '../errors/error.js';
 import type { StepResult } from '../graph/step.js';
 import type { Attempt, Done, Launcher } from './attempt.js';
-import { batchingOf, excusedFailures } from './batches.js';
+import { batchingOf, isBatchedCommand } from './batches.js';
+import { excusedFailures } from './budget.js';
 import { parseCommand } from './command.js';
 import { RESULT_OUTPUT } from './references.js';
 
@@ -9,10 +10,9 @@ import { RESULT_OUTPUT } from './references.js';
 export async function runCommand(launcher: Launcher, attempt: Attempt, results: StepResult[]): Promise<Done> {
   const { work, settings, context } = attempt;
   const command = parseCommand(work.words, work.position);
-  const batching = batchingOf(attempt);
   context.progress(`running ${command.name}`);
-  const stopNoting = batching && noteChangedServers(attempt);
-  const { lines, failure } = await launcher.command(attempt, command, batching).finally(stopNoting);
+  const stopNoting = isBatchedCommand(work) ? noteChangedServers(attempt) : undefined;
+  const { lines, failure } = await launcher.command(attempt, command, batchingOf(attempt)).finally(stopNoting);
   // A command that acts has shown its steps already.
   if (results.length === 0) context.output(Buffer.from(lines.map((line) => `${line}\n`).join('')));
   if (failure && !excusedFailures(attempt, results, settings.max_failures ?? command.flags.maxFailures)) throw failure;

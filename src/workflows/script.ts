@@ -17,7 +17,7 @@ import { inlineTask } from '../steps/inline-task.js';
 import type { Run } from '../steps/run.js';
 import { list } from '../text/words.js';
 import type { Attempt, Done } from './attempt.js';
-import { excusedFailures } from './batches.js';
+import { excusedFailures } from './budget.js';
 import type { Outputs } from './checkpoint.js';
 import { selectorsOf } from './footprint.js';
 import { secretOutputsOf } from './workflow.js';

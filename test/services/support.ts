@@ -4,10 +4,10 @@ import { testFolder, writeFiles } from '../support/folders.js';
 import { tracedInfra } from '../workflows/support.js';
 
 /** Local servers with the taskserv `app` and its service, and programs that stand in for systemd's on their PATH. */
-export function servicedInfra(hostnames, manifest = {}) {
+export function servicedInfra(hostnames) {
   const bin = testFolder({});
   const files = {
-    'library/taskservs/app/package.yaml': { services: { app: { unit: 'provisioning-test-app' } }, ...manifest },
+    'library/taskservs/app/package.yaml': { services: { app: { unit: 'provisioning-test-app' } } },
     'library/taskservs/app/default/install.sh': 'true',
   };
   const env = { PATH: `${bin}:${process.env.PATH}` };

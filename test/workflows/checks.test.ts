@@ -53,6 +53,8 @@ test('validate reports every mistake at once, each on its line', async () => {
     ['{ run: bundle apply x, batch: 2 }', '"batch" does not go with bundle apply, which cannot be split by server'],
     ['{ run: plan, max_failures: 2 }', '"max_failures" does not go with plan'],
     ['{ run: server restart --batch 1, batch: 2 }', '"batch" and --batch cannot both be given'],
+    ['{ run: server restart --pause 1s, batch: 2 }', '"batch" and --pause cannot both be given'],
+    ['{ run: "apply --max-failures ${{ inputs.tag }}" }', '--max-failures needs --batch'],
     ['{ run: server restart, batch: 2, vars: { a: b } }', '"vars" goes with script or local'],
     ['{ script: x, batch: 1, health: { command: "test ${{ inputs.tag }}" } }', 'a script cannot hold a reference'],
     ['{ run: apply, batch: 1, health: { command: "${{ env.HOME }}" } }', 'a script cannot hold a reference'],

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { budgetOf, splitIntoBatches } from '../../src/batches/batching.js';
 import { waitUntil } from '../support/infra.js';
-import { codes, progressOf, tracedInfra } from './support.js';
+import { codes, progressOf, tracedInfra } from '../workflows/support.js';
 
 const upTo = (length) => Array.from({ length }, (_, index) => index);
 
@@ -126,6 +126,15 @@ test('an install goes in batches, and its unhealthy canary is rolled back', asyn
   expect(good.stderr.match(/pausing/g)).toHaveLength(1);
 });
 
+test('a canary is rolled back also where its batches are given as flags', async () => {
+  const infra = withApp('[ $PROVISIONING_HOSTNAME = a ]');
+  await infra.ok('server create');
+  const rollback = { script: infra.note('undo $PROVISIONING_HOSTNAME') };
+  infra.workflow('w', { on_failure: 'rollback', operations: { all: { run: 'apply --batch 1', rollback } } });
+  expect((await infra.json('workflow run w')).status).toBe('rolled_back');
+  expect(infra.trace()).toEqual(['install a', 'install b', 'undo a']);
+});
+
 test('a command succeeds as an operation within its budget, and stops beyond it', async () => {
   const infra = withApp('[ $PROVISIONING_HOSTNAME = c ]');
   const roll = (budget) => ({ operations: { all: { run: 'apply', batch: 1, max_failures: budget } } });
@@ -158,6 +167,12 @@ test('batches follow what the installs wait for, and are refused where no order 
   infra.write({ 'library/taskservs/db/default/install.sh': 'true' });
   const after = (hostname, name = 'app') => ({ name: 'app', needs: [`taskserv/${name}/${hostname}`] });
   infra.edit(({ servers: [a] }) => void (a.taskservs = [after('c')]));
+  const { step } = await infra.ok('apply --batch 1,2 --check');
+  expect(['c', 'a', 'b'].map((hostname) => step[`taskserv/app/${hostname}`].reason)).toEqual([
+    'batch 1',
+    'batch 2',
+    'batch 2',
+  ]);
   await infra.ok('apply --batch 1');
   expect(infra.trace()).toEqual(['install c', 'install a', 'install b']);
 
