@@ -6,7 +6,7 @@ import type { Run } from '../steps/run.js';
 import { quote } from '../text/shell.js';
 import type { Service, ServiceGroup } from './registry.js';
 
-export interface ServiceStatus extends Service {
+interface ServiceStatus extends Service {
   server: string;
   package: string;
   /** What systemd says, such as `active` or `failed`; or `missing`, `unreachable`, `maintenance` or `unknown`. */

@@ -21,7 +21,7 @@ import { childOf, merge, positionOf } from '../load/tree.js';
 import type { Infra } from '../settings/infra.js';
 import { withNumber } from './edit.js';
 
-export interface ScaleRequest {
+interface ScaleRequest {
   topology: string;
   pool: string;
   replicas: number;

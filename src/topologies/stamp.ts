@@ -18,7 +18,7 @@ const MOST_FIELDS = 8;
 const MOST_MEMBERSHIPS = 12;
 const ALPHABET = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 
-export interface Stamp {
+interface Stamp {
   /** Stands for the class's name and version, and which of its pools it is. */
   release: string;
   content: string;

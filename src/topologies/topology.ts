@@ -18,7 +18,7 @@ import { checkReplicas, replicasValidator, type PoolClass } from './replicas.js'
 import { defaultsOf, patchesOf } from './server.js';
 import { resolveVariables, schemasAt, withDefaults, writtenVariables } from './variables.js';
 
-export interface Reading extends Findings {
+interface Reading extends Findings {
   infra: Infra;
   compile: SchemaCompiler;
   /** Gathers the values of secret variables. */

@@ -20,7 +20,7 @@ export interface Launcher {
   command(setting: Setting, request: Request, batching: Batching | undefined): Promise<CommandResult>;
 }
 
-export interface CommandResult {
+interface CommandResult {
   lines: string[];
   /** Its first error, unless it exited with 0. */
   failure?: ProvisioningError;

@@ -9,7 +9,7 @@ const FORMAT = 1;
 /** Null stands for a value that held a secret, and so was not written down. */
 export type Outputs = Record<string, string | null>;
 
-export interface Header {
+interface Header {
   workflow: string;
   digest: string;
   /** As given on the command line. */

@@ -21,7 +21,7 @@ import { runScript } from './script.js';
 import { operationSteps, stepOf } from './steps.js';
 import type { Operation, Scope, Work, Workflow } from './workflow.js';
 
-export interface WorkflowReport {
+interface WorkflowReport {
   status: Ending;
   /** The operations, then the rollbacks. */
   steps: StepResult[];

@@ -35,7 +35,7 @@ export interface Use {
 }
 
 /** An entry of `needs`, to be looked up once everything is there. */
-export interface WrittenNeed {
+interface WrittenNeed {
   member: Operation | Scope;
   scope: Scope;
   name: string;

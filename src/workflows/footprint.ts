@@ -8,7 +8,7 @@ import type { Command } from './command.js';
 import type { Work } from './workflow.js';
 
 /** What an operation may lock or change: hostnames, bundles, or simply everything. */
-export type Footprint = string[] | 'everything';
+type Footprint = string[] | 'everything';
 
 const ONLY_LOOKS = /^(validate|plan|graph|output|versions)$| (list|show|status|ip|price|render|logs)$/;
 /** Other commands may also name what has left the settings. */

@@ -4,7 +4,7 @@ import { formatPath } from '../load/tree.js';
 import type { Reference } from '../references/deferred.js';
 import { isScope, nameOf, type Operation, type Scope } from './workflow.js';
 
-export interface OutputTarget {
+interface OutputTarget {
   operation: Operation;
   /** Missing where any of its servers may answer. */
   hostname: string | undefined;
