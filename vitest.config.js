@@ -12,9 +12,17 @@ export default defineConfig({
         test: {
           name: 'default',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/system/**'],
+          exclude: ['test/system/**', 'test/packaging/**'],
           testTimeout: 3 * MINUTE,
           hookTimeout: 3 * MINUTE,
+        },
+      },
+      {
+        test: {
+          name: 'packaging',
+          include: ['test/packaging/**/*.test.ts'],
+          globalSetup: 'test/packaging/global-setup.js',
+          testTimeout: 10 * MINUTE,
         },
       },
       {
