@@ -34,6 +34,12 @@ export async function checkOffline(
   // For `--check`, an address that is not known reads as a placeholder.
   if (lenient)
     facts.address = (server, which) => offlineAddresses.addressesOf(server)[which === 'public_ip' ? 'pub' : 'priv'];
+  const forInstalls: Facts = {
+    ...facts,
+    address: (server, which) =>
+      offlineAddresses.addressesOf(server).known ? facts.address?.(server, which) : undefined,
+    standIn: facts.address,
+  };
   if (!withoutSecrets) await values.unlock(installs.map(variablesOf));
 
   const checked = new Map<Install, Rendering>();
@@ -44,7 +50,7 @@ export async function checkOffline(
     const isReported = !install.package && !isFolder(`${infra.folder}/${install.kind}s/${install.name}`);
     const rendering = isReported
       ? undefined
-      : problems.attempt(() => renderer.render(install, namedMode(run, install) ?? usual, facts, problems));
+      : problems.attempt(() => renderer.render(install, namedMode(run, install) ?? usual, forInstalls, problems));
     if (rendering && lenient) checked.set(install, rendering);
   }
   for (const server of servers.filter((each) => !each.maintenance)) {

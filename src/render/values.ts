@@ -23,6 +23,8 @@ export interface Facts {
   /** True leaves all secrets unknown, so that nothing is decrypted. */
   withoutSecrets?: boolean;
   address?(server: Server, which: 'public_ip' | 'private_ip'): string | undefined;
+  /** What an address that is not known reads. No schema of a package judges it, since it is not the real one. */
+  standIn?: Facts['address'];
   /** By the reference's path, as text. */
   outputs?: Map<string, string>;
 }
@@ -50,6 +52,15 @@ export class Values {
   /** Call `unlock` first. */
   resolve(value: unknown, facts: Facts): unknown {
     return substitute(value, (reference) => this.lookup(reference, facts));
+  }
+
+  /** Fills the addresses that `resolve` left open. */
+  withStandIns(value: unknown, { standIn }: Facts): unknown {
+    if (!standIn || referencesIn(value).length === 0) return value;
+    return substitute(value, (reference) => {
+      const target = reference.path[0] === 'servers' ? targetOf(this.infra, reference) : undefined;
+      return target?.kind === 'address' ? standIn(target.server, target.which) : undefined;
+    });
   }
 
   /** One of a server's keys, with its references resolved and the result checked. */

@@ -40,6 +40,8 @@ export function resolveVariables(
     put(resolved, name, known, originOf(vars, name));
   }
   if (schemas) checkAgainstManifest(install, resolved, schemas, problems);
+  for (const [name, value] of Object.entries(resolved))
+    resolved[name] = problems.attempt(() => values.withStandIns(value, facts)) ?? value;
   checkForEnvironment(resolved, problems);
   return resolved;
 }

@@ -269,3 +269,19 @@ test.each([
   });
   expect(found.message).toMatch(message);
 });
+
+test('a schema does not judge the stand-in for an unknown address, and templates still see it', async () => {
+  const peers = { type: 'array', uniqueItems: true, items: { type: 'string', pattern: '^10\\.' } };
+  const vars = { peers: ['${{ servers.a.private_ip }}:80', '${{ servers.b.private_ip }}:80'] };
+  const servers = [
+    { hostname: 'a', clean_created_clusters: false, taskservs: [{ name: 'app', vars }] },
+    { hostname: 'b' },
+  ];
+  const infra = testInfra({
+    'settings.yaml': { name: 'shop', servers },
+    'library/taskservs/app/package.yaml': { vars: { peers } },
+    'library/taskservs/app/default/install.sh.j2': '# {{ vars.peers | join(" ") }}',
+  });
+  await infra.ok('apply --check');
+  expect(infra.read('.provisioning/created/on-server/a/app/library/install.sh')).toBe('# 127.0.0.1:80 127.0.0.1:80');
+});
