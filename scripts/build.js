@@ -17,7 +17,7 @@ await Promise.all([
 ]);
 const inputs = await Promise.all([
   // Help and the reading of arguments do not wait for the rest.
-  buildScript('parser', 'src/cli/main.ts', { '^\\./(engine|commands/.*)\\.js$': (path) => path }),
+  buildScript('parser', 'src/cli/main.ts', { '^\\./engine\\.js$': (path) => path }),
   buildScript('engine', 'src/cli/engine.ts', {
     '^#bundle-schemas$': () => '../dist/bundle-schemas.cjs',
     'sshcrypto\\.node$': (path) => `ssh2/lib/protocol/${path.slice(2)}`,

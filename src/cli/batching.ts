@@ -1,6 +1,6 @@
 import type { Batching } from '../batches/batching.js';
 import { refusal } from '../errors/problems.js';
-import type { Flags } from './flags.js';
+import type { Flags } from '../command-line/flags.js';
 
 export function batchingOfFlags({ batch, pause, maxFailures, health, skipHealth }: Flags): Batching | undefined {
   if (batch)

@@ -13,12 +13,14 @@ import { startRun, type Phase, type Run } from '../steps/run.js';
 import { oneLine } from '../text/printable.js';
 import { count } from '../text/words.js';
 import { batchingOfFlags } from './batching.js';
-import type { Flags } from './flags.js';
+import type { Flags } from '../command-line/flags.js';
 import type { Printer } from './printer.js';
-import type { Request } from './program.js';
+import type { Request } from '../command-line/program.js';
 import { ask, hasTerminal } from './prompt.js';
 
 const MOST_LOSSES = 15;
+
+export type Handler = (call: Call) => Promise<void> | void;
 
 /** One call of a command: what was asked, and the ways to the infra and to the operator. */
 export class Call {

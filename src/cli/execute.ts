@@ -3,9 +3,9 @@ import type { CommanderError } from 'commander';
 import { toProvisioningError } from '../errors/error.js';
 import { Refusal, refusal } from '../errors/problems.js';
 import { Call } from './call.js';
-import { handle } from './catalogue.js';
+import { handle } from './handlers.js';
 import { Printer } from './printer.js';
-import type { Request } from './program.js';
+import type { Request } from '../command-line/program.js';
 
 const SIGNAL_STATUS = { SIGINT: 130, SIGTERM: 143 };
 /** Scripts get five seconds to end by themselves, so this is ample unless a server hangs. */

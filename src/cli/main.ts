@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { buildProgram } from './program.js';
+import { buildProgram } from '../command-line/program.js';
 
 /** The build makes it a script of its own, so that help needs none of it. */
 const engine = (): Promise<typeof import('./engine.js')> => import('./engine.js');

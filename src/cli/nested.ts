@@ -8,10 +8,10 @@ import type { Infra } from '../settings/infra.js';
 import { resolvePath } from '../text/path.js';
 import type { Launcher, Setting } from '../workflows/attempt.js';
 import { Call } from './call.js';
-import { handle } from './catalogue.js';
-import type { Flags } from './flags.js';
+import { handle } from './handlers.js';
+import type { Flags } from '../command-line/flags.js';
 import { Printer } from './printer.js';
-import type { Request } from './program.js';
+import type { Request } from '../command-line/program.js';
 
 const PATH_FLAGS = ['file', 'output', 'kubeconfig'] as const;
 

@@ -1,7 +1,8 @@
 import { version } from '#version';
 import { Command, Option } from 'commander';
-import { COMMANDS, EVERYWHERE, GROUPS, nameOf, type CommandSpec } from './catalogue.js';
+import { COMMANDS, GROUPS } from './catalogue.js';
 import { FLAGS, flagSpec, type FlagName, type Flags } from './flags.js';
+import { EVERYWHERE, nameOf, type CommandSpec } from './spec.js';
 
 export interface Request {
   /** Such as `server create`. */

@@ -1,5 +1,6 @@
-import { BATCH, COMMANDS, nameOf } from '../cli/catalogue.js';
-import { FLAGS } from '../cli/flags.js';
+import { COMMANDS } from '../command-line/catalogue.js';
+import { FLAGS } from '../command-line/flags.js';
+import { BATCH, nameOf } from '../command-line/spec.js';
 import type { Problems } from '../errors/problems.js';
 import { positionOf } from '../load/tree.js';
 import { list } from '../text/words.js';

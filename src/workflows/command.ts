@@ -1,6 +1,6 @@
 import { CommanderError, type Command as Parser } from 'commander';
-import { FLAGS, type FlagName } from '../cli/flags.js';
-import { buildProgram, type Request } from '../cli/program.js';
+import { FLAGS, type FlagName } from '../command-line/flags.js';
+import { buildProgram, type Request } from '../command-line/program.js';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import { asText, isSettled } from '../references/deferred.js';
 import { quote } from '../text/shell.js';

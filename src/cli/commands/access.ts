@@ -6,8 +6,7 @@ import { connectionLost } from '../../runner/channel.js';
 import type { Server } from '../../settings/infra.js';
 import type { Channel } from '../../ssh/types.js';
 import type { Run } from '../../steps/run.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 /** What `ssh` exits with when the fault is its own. */
 const SSH_FAILED = 255;

@@ -6,8 +6,7 @@ import { table } from '../../report/table.js';
 import { resolvePath } from '../../text/path.js';
 import { oneLine } from '../../text/printable.js';
 import { list } from '../../text/words.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 function requestOf(call: Call): [name: string, options: BundleOptions & Call['flags']] {
   return [call.args[0] ?? '', { ...call.flags, inputs: call.inputs() }];

@@ -14,8 +14,7 @@ import { classNames, loadClass, requireClass, type ClusterClass } from '../../to
 import { defaultsOf } from '../../topologies/server.js';
 import { defaultReplicas, describeReplicas } from '../../topologies/summary.js';
 import { schemasAt } from '../../topologies/variables.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 /** Outside an infra, and in one with mistakes, the library can still be browsed. */
 async function browse({ flags }: Call): Promise<Pick<Infra, 'library' | 'settings'>> {

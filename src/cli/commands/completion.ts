@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
+import { SHELLS } from '../../command-line/groups/infra.js';
 import { refusal } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
 import { packagePath } from '../../package-root.js';
-import { SHELLS, type Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 export const completion: Handler = ({ args: [shell = ''], printer }) => {
   if (!SHELLS.includes(shell))

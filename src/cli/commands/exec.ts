@@ -6,7 +6,7 @@ import { stepJson } from '../../report/steps.js';
 import type { Server } from '../../settings/infra.js';
 import { oneLine } from '../../text/printable.js';
 import { count, list } from '../../text/words.js';
-import type { Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 /** Per server. The whole output is in the run's log. */
 const KEPT_BYTES = 256 * 1024;

@@ -2,8 +2,7 @@ import { applyInfra, buildGraph } from '../../operations/apply.js';
 import { destroy as destroyInfra } from '../../operations/remove.js';
 import { drawGraph, visibleGraph, type GraphFormat } from '../../report/graph.js';
 import type { Run } from '../../steps/run.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 const converge = (call: Call) => (run: Run) =>
   applyInfra(run, { ...call.flags, selectors: call.selectors() }, call.confirm, call.problems);

@@ -3,7 +3,7 @@ import { initInfra } from '../../operations/scaffold.js';
 import { shortPath } from '../../report/style.js';
 import { oneLine } from '../../text/printable.js';
 import { quote } from '../../text/shell.js';
-import type { Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 export const init: Handler = async ({ args, flags, printer }) => {
   const folder = resolve(args[0] ?? flags.infra ?? '.');

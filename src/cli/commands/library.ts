@@ -13,8 +13,7 @@ import { findSettings, requireSettings } from '../../settings/locate.js';
 import { isLifecycle } from '../../steps/action.js';
 import { oneLine } from '../../text/printable.js';
 import { list as listWords } from '../../text/words.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 /** Outside an infra, and in one with mistakes, the library can still be browsed. */
 async function openLibrary(call: Call, kind: Kind): Promise<{ library: Library; installs: Install[] }> {

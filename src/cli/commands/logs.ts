@@ -11,8 +11,7 @@ import { logsOfRun, runIds } from '../../report/run-record.js';
 import { installId, type Server } from '../../settings/infra.js';
 import type { Run } from '../../steps/run.js';
 import { oneLine } from '../../text/printable.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 /** For --json, which holds a log in memory. */
 const JSON_BYTES = 1024 * 1024;

@@ -2,7 +2,7 @@ import { refusal } from '../../errors/problems.js';
 import { mapChildren } from '../../load/tree.js';
 import { namesOneValue, outputPath, readOutput, readOutputs } from '../../operations/outputs.js';
 import { oneLine, printable } from '../../text/printable.js';
-import type { Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 export const output: Handler = async (call) => {
   const { printer, flags, problems } = call;

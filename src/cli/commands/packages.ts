@@ -4,7 +4,7 @@ import { installPackages } from '../../operations/converge.js';
 import { requireExplicit, selectsAll } from '../../operations/select.js';
 import { table } from '../../report/table.js';
 import { oneLine } from '../../text/printable.js';
-import type { Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 export const install =
   (kind: Kind): Handler =>

@@ -13,8 +13,7 @@ import { serverStepId } from '../../settings/infra.js';
 import { machineSpecOf } from '../../steps/machine-spec.js';
 import { formatPrice } from '../../text/price.js';
 import { oneLine } from '../../text/printable.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 function explicitly(call: Call): Selectors {
   const selectors = call.selectors(call.args);

@@ -9,8 +9,7 @@ import { findServices, type ServiceGroup } from '../../services/registry.js';
 import { statusOf } from '../../services/status.js';
 import type { Run } from '../../steps/run.js';
 import { oneLine } from '../../text/printable.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 
 const DEFAULT_LINES = 50;
 const POLL_MS = 500;

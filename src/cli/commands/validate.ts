@@ -1,7 +1,7 @@
 import { validateInfra } from '../../operations/validate.js';
 import { oneLine } from '../../text/printable.js';
 import { count, list } from '../../text/words.js';
-import type { Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 export const validate: Handler = async (call) => {
   const run = await call.open('check');

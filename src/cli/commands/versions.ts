@@ -2,7 +2,7 @@ import { hasDrifted, readVersions } from '../../operations/versions.js';
 import { table } from '../../report/table.js';
 import { serverStepId } from '../../settings/infra.js';
 import { oneLine } from '../../text/printable.js';
-import type { Handler } from '../catalogue.js';
+import type { Handler } from '../call.js';
 
 export const versions: Handler = async (call) => {
   const { printer } = call;

@@ -12,8 +12,7 @@ import { readWorkflow, workflowNames } from '../../workflows/files.js';
 import { beginRun, findRun, prepareResume, requireWorkflow } from '../../workflows/start.js';
 import { operationSteps } from '../../workflows/steps.js';
 import type { Workflow } from '../../workflows/workflow.js';
-import type { Call } from '../call.js';
-import type { Handler } from '../catalogue.js';
+import type { Call, Handler } from '../call.js';
 import { launcherFor } from '../nested.js';
 
 export const run: Handler = async (call) => {

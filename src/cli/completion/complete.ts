@@ -1,5 +1,7 @@
-import { COMMANDS, EVERYWHERE, GROUPS, nameOf, SHELLS, type CommandSpec } from '../catalogue.js';
-import { FLAGS, flagSpec, MODES, type FlagName } from '../flags.js';
+import { COMMANDS, GROUPS } from '../../command-line/catalogue.js';
+import { FLAGS, flagSpec, MODES, type FlagName } from '../../command-line/flags.js';
+import { SHELLS } from '../../command-line/groups/infra.js';
+import { EVERYWHERE, nameOf, type CommandSpec } from '../../command-line/spec.js';
 import { namesOf, type Subject, type Typed } from './names.js';
 
 /** Asks the shell to complete a path. No name can look like it. */

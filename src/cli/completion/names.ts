@@ -8,7 +8,7 @@ import { builtInProviders } from '../../providers/registry.js';
 import type { Infra, Install } from '../../settings/infra.js';
 import { loadInfra } from '../../settings/load.js';
 import { findSettings } from '../../settings/locate.js';
-import type { FlagName } from '../flags.js';
+import type { FlagName } from '../../command-line/flags.js';
 
 /** What stands on the line so far. */
 export interface Typed {

@@ -1,0 +1,30 @@
+import type { CommandSpec } from '../spec.js';
+
+export const classCommands: CommandSpec[] = [
+  {
+    usage: 'class list',
+    summary: 'List the classes of the library, and the topologies that use them',
+    examples: ['class list'],
+  },
+  {
+    usage: 'class show <name>',
+    summary: "Show a class's pools and variables",
+    examples: ['class show quick-start', 'class show quick-start --provider hetzner'],
+  },
+  {
+    usage: 'topology scale <topology>',
+    summary: "Change a pool's replicas in the settings, and apply",
+    examples: ['topology scale blue --pool md-0 --replicas 3'],
+    flags: [
+      'pool',
+      'replicas',
+      'iptype',
+      'parallel',
+      'check',
+      'lockTimeout',
+      'maxUnavailable',
+      'skipEvict',
+      'deleteVolumes',
+    ],
+  },
+];
