@@ -2,13 +2,11 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import Ajv from 'ajv';
 import standaloneCode from 'ajv/dist/standalone/index.js';
-import { build } from 'esbuild';
+import { importSource } from './import-source.js';
 import { kubernetesSchemas } from './kubernetes-schemas.js';
 
 export async function loadSchemas() {
-  const outfile = 'build/schemas.js';
-  await build({ entryPoints: ['schemas/source/index.ts'], outfile, bundle: true, format: 'esm', packages: 'external' });
-  return JSON.parse(JSON.stringify({ ...(await import(`../${outfile}`)) }));
+  return JSON.parse(JSON.stringify({ ...(await importSource('schemas/source/index.ts')) }));
 }
 
 /** File name → content, for the schemas that editors use. */

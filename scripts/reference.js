@@ -1,0 +1,87 @@
+// The reference pages, from the schemas and the catalogue of commands.
+import { importSource } from './import-source.js';
+import { loadSchemas } from './schemas.js';
+
+const NOTICE = '<!-- Written by "npm run generate". -->';
+
+/** File name → content. */
+export async function referenceFiles() {
+  const { published } = await loadSchemas();
+  const pages = {
+    commands: await commandsPage(),
+    settings: keysPage('settings.yaml', '[Settings](../settings.md)', published.settings, {
+      'defaults_servers.': 'servers[].',
+      'topologies.NAME.server.': 'servers[].',
+      'topologies.NAME.pools.NAME.server.': 'servers[].',
+    }),
+    package: keysPage('package.yaml', '[Writing a package](../packages.md)', published.package),
+    workflow: keysPage("a workflow's file", '[Workflows](../workflows.md)', published.workflow),
+  };
+  return Object.entries(pages).map(([name, parts]) => [
+    `docs/reference/${name}.md`,
+    `${[NOTICE, ...parts].join('\n\n')}\n`,
+  ]);
+}
+
+const code = (text) => `\`${text}\``;
+
+function table(head, rows) {
+  const line = (cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  return [head, head.map(() => '---'), ...rows].map(line).join('\n');
+}
+
+async function commandsPage() {
+  const { COMMANDS } = await importSource('src/command-line/catalogue.ts');
+  const { FLAGS } = await importSource('src/command-line/flags.ts');
+  const { EVERYWHERE } = await importSource('src/command-line/spec.ts');
+  const flagList = (names) => names.map((name) => code(/--[\w-]+/.exec(FLAGS[name].usage)[0])).join(', ');
+  const commands = COMMANDS.flatMap(({ usage, summary, alias, flags, formats, examples }) => [
+    `### ${code(usage)}`,
+    [
+      `${summary}.`,
+      ...(alias ? [`Also called ${code(alias)}.`] : []),
+      ...(flags ? [`Flags: ${flagList(flags)}.`] : []),
+      ...(formats ? [`Formats: ${formats.map(code).join(', ')}.`] : []),
+    ].join(' '),
+    ['```sh', ...examples.map((example) => `provisioning ${example}`), '```'].join('\n'),
+  ]);
+  const flags = Object.values(FLAGS)
+    .map(({ usage, summary, choices }) => [code(usage), choices ? `${summary}: ${choices.join(', ')}` : summary])
+    .sort(([a], [b]) => a.split('--')[1].localeCompare(b.split('--')[1], 'en'));
+  return [
+    '# Command reference',
+    `[Flags](#flags) go before or after the command. Every command takes ${flagList(EVERYWHERE)}.`,
+    '## Commands',
+    ...commands,
+    '## Flags',
+    table(['Flag', 'Meaning'], flags),
+  ];
+}
+
+/** `sameAs` maps the start of a path to another whose keys it shares. */
+function keysPage(file, guide, schema, sameAs = {}) {
+  const rowsBelow = (node, prefix) => {
+    if (sameAs[prefix]) return [[code(`${prefix}*`), '', `The keys of ${code(sameAs[prefix].slice(0, -1))}`]];
+    if (node.items) return rowsBelow(node.items, `${prefix.slice(0, -1)}[].`);
+    if (node.additionalProperties?.type) return rowsBelow(node.additionalProperties, `${prefix}NAME.`);
+    return Object.entries(node.properties ?? {}).flatMap(([key, child]) => [
+      [code(prefix + key), typeOf(child) + (node.required?.includes(key) ? ', required' : ''), child.description ?? ''],
+      ...rowsBelow(child, `${prefix}${key}.`),
+    ]);
+  };
+  return [
+    `# The keys of ${file}`,
+    `${guide} explains how they work together. \`[]\` is an item of a list, and \`NAME\` a key of your choice.`,
+    table(['Key', 'Value', 'Meaning'], rowsBelow(schema, '')),
+  ];
+}
+
+const TYPE_WORDS = { string: 'text', object: 'map', array: 'list', integer: 'whole number', boolean: 'true or false' };
+
+function typeOf({ type = 'any', enum: values }) {
+  if (values) return values.map(code).join(', ');
+  return [type]
+    .flat()
+    .map((name) => TYPE_WORDS[name] ?? name)
+    .join(' or ');
+}

@@ -1,0 +1,45 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test, vi } from 'vitest';
+import { HANDLERS } from '../../src/cli/handlers.js';
+import { COMMANDS } from '../../src/command-line/catalogue.js';
+import { buildProgram } from '../../src/command-line/program.js';
+import { nameOf } from '../../src/command-line/spec.js';
+import { repository } from '../support/command.js';
+import { blocksOf, pages } from './pages.js';
+
+test('every command has a handler and an example', () => {
+  expect(Object.keys(HANDLERS).sort()).toEqual(COMMANDS.map(nameOf).sort());
+  expect(COMMANDS.filter(({ examples }) => examples.length === 0)).toEqual([]);
+});
+
+// The command reference holds the examples of --help.
+test('the command line takes every command that the manual shows', () => {
+  const lines = Object.keys(pages).flatMap((page) =>
+    blocksOf(page, 'sh').flatMap((block) => block.match(/(?<=\bprovisioning )[^|>#&)\n]+/g) ?? []),
+  );
+  expect(lines.length).toBeGreaterThan(100);
+  for (const line of lines) {
+    const onRequest = vi.fn();
+    const words = line.match(/'[^']*'|"[^"]*"|\S+/g).map((word) => word.replace(/^['"]|['"]$/g, ''));
+    expect(() => buildProgram(onRequest).parse(words, { from: 'user' }), line).not.toThrow();
+    expect(onRequest, line).toHaveBeenCalledOnce();
+  }
+});
+
+test('every link in the manual leads to a file, and to a heading in it', () => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/^#+ |[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const broken = Object.entries(pages).flatMap(([page, text]) =>
+    [...text.matchAll(/\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)/g)].flatMap(([link, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      const headings = pages[target]?.match(/^#+ .*/gm) ?? [];
+      const holds = existsSync(repository + target) && (!anchor || headings.map(anchorOf).includes(anchor));
+      return holds ? [] : [`${page}: ${link}`];
+    }),
+  );
+  expect(broken).toEqual([]);
+});

@@ -1,0 +1,85 @@
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { testInfra } from '../support/infra.js';
+import { describeWith } from '../support/programs.js';
+import { writeSopsFile } from '../support/sops.js';
+import { blocksOf, pages } from './pages.js';
+
+const examples = Object.keys(pages).flatMap((page) =>
+  blocksOf(page, 'yaml').map((text, index) => ({ title: `${page}, example ${index + 1}`, text, value: parse(text) })),
+);
+
+const SITE = { 'library/clusters/site/default/install.sh': 'true' };
+const bundleOf = (resources) => ({ namespace: 'shop', resources });
+const CONFIG = bundleOf({ pages: { kind: 'ConfigMap', data: { a: 'b' } } });
+
+/** What the examples mention and do not show. */
+const SURROUNDINGS = {
+  ...SITE,
+  'providers/rack.mjs': 'export default { traits: { ownsServers: true }, open() {} };',
+  'bundles/shop.yaml': { ...CONFIG, inputs: { image: { type: 'string' } } },
+  'bundles/monitoring.yaml': CONFIG,
+  'bundles/old.yaml': bundleOf({ other: { kind: 'ConfigMap' } }),
+};
+const SECRETS = { db: { password: 'a-database-password' }, cache: { password: 'a-cache-password' } };
+
+function asSettings(part, more = {}) {
+  const servers = [{ hostname: 'app-1', labels: { tier: 'app' } }, { hostname: 'app-2' }];
+  const provider = part.topologies ? 'cloudscale' : 'container';
+  const defaults_servers = { provider, ...part.defaults_servers };
+  const settings = { name: 'shop', ...(!part.topologies && { servers }), ...part, defaults_servers };
+  return { 'settings.yaml': settings, ...more };
+}
+
+const withKubernetes = (name, vars) => ({
+  clusters: { [name]: { package: 'kubernetes', vars } },
+  servers: [{ hostname: 'node', clusters: [name] }],
+});
+
+/** An infra's files that put an example to use, by its keys. */
+function filesFor({ text, value }) {
+  if (value.operations) return asSettings({}, { 'workflows/example.yaml': text });
+  if (value.pools) {
+    const topologies = { main: { class: 'example', variables: { title: 'Hello' } } };
+    return asSettings({ topologies }, { 'library/classes/example.yaml': text });
+  }
+  if (value.resources) return asSettings({}, { 'bundles/example.yaml': text });
+  if (value.web) {
+    const resources = {
+      ...Object.fromEntries(
+        ['pages', 'settings'].map((name) => [name, { kind: 'ConfigMap', data: { 'app.conf': '' } }]),
+      ),
+      credentials: { kind: 'Secret', external: true },
+      raw: { kind: 'PersistentVolumeClaim', external: true },
+      web: { kind: 'Deployment', containers: value },
+    };
+    return asSettings({}, { 'bundles/example.yaml': bundleOf(resources) });
+  }
+  if (value.health) {
+    const vars = { client_port: { type: 'integer', default: 2379 }, password: { type: 'string' }, ...value.vars };
+    const server = { hostname: 'a', taskservs: [{ name: 'example', vars: { password: 'long-enough' } }] };
+    const folder = 'library/taskservs/example';
+    const files = { [`${folder}/package.yaml`]: { ...value, vars }, [`${folder}/default/install.sh`]: 'true' };
+    return asSettings({ servers: [server] }, files);
+  }
+  if (value.taskservs) return asSettings({ defaults_servers: value });
+  if (value.vars) return asSettings(withKubernetes('kubernetes', value.vars));
+  if (value.bundles) return asSettings({ ...withKubernetes('main', {}), ...value });
+  return asSettings(value);
+}
+
+test.each(examples.filter(({ value }) => !value.jobs))('$title is valid', async (example) => {
+  const infra = testInfra({ ...SURROUNDINGS, ...filesFor(example) });
+  for (const file of example.value.secrets?.files ?? ['secrets.sops.yaml'])
+    await writeSopsFile(join(infra.folder, file), SECRETS);
+  await infra.ok('validate');
+});
+
+describeWith(['actionlint'], 'workflows for GitHub Actions in the manual', () => {
+  test.each(examples.filter(({ value }) => value.jobs))('$title passes actionlint', async ({ text }) => {
+    const { all, exitCode } = await execa('actionlint', ['-'], { input: text, all: true, reject: false });
+    expect([all, exitCode]).toEqual(['', 0]);
+  });
+});
