@@ -46,6 +46,10 @@ export function isSameInstance(a: Instance, b: Instance): boolean {
   return [...a].every(([key, value]) => (b.get(key) ?? value) === value);
 }
 
+/** Whether the same inputs and variables made both, in whichever namespace. */
+export const hasSameValues = (a: Instance, b: Instance): boolean =>
+  [...a.keys(), ...b.keys()].every((key) => key === 'namespace' || a.get(key) === b.get(key));
+
 /** Follows "the bundle NAME" in a message. */
 export function describeInstance(instance: Instance): string {
   const values = [...instance].flatMap(([key, value]) =>

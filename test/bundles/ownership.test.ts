@@ -63,6 +63,16 @@ describeWith(API_PROGRAMS, 'whose objects they are', () => {
     expect(await mapsOf(namespace)).toEqual(['/a', '/a-1', '/b', '/b-2']);
   });
 
+  test('the objects in the namespace that a file named earlier stay, with a warning', async () => {
+    const { cwd, succeed, namespace } = infra({ one: map() });
+    await succeed('apply');
+    writeFiles(cwd, { 'bundles/main.yaml': { namespace: 'default', resources: { one: map(namespace) } } });
+    expect((await succeed('apply', '--prune', '--yes')).warnings).toEqual([
+      `the bundle main in the namespace ${namespace} is another instance, and stays`,
+    ]);
+    expect(await mapsOf(namespace)).toEqual(['default/' + namespace, '/one']);
+  });
+
   test('the instance in the settings moves with them, and spares one that was applied by hand', async () => {
     const { cwd, run, write, namespace, succeed } = infra({}, { head: { inputs: { id: { type: 'string' } } } });
     await server.kubectl(['create', 'namespace', namespace]);
@@ -119,7 +129,8 @@ describeWith(API_PROGRAMS, 'whose objects they are', () => {
     expect((await run(['apply'])).summary['resource/user/web']).toBe('update changed');
 
     list({ user: {}, main: { state: 'absent' } });
-    expect((await run(['apply', '--yes'])).steps.shared.reason).toBe('kept: the bundle user uses it');
+    const kept = { reason: 'kept: the bundle user uses it' };
+    expect((await run(['apply', '--yes'])).steps).toMatchObject({ shared: kept, space: kept });
     expect(await get('configmap', 'shared')).toBeDefined();
     expect((await run(['destroy', '--yes'])).errors).toEqual([]);
     expect(await server.get('namespace', namespace)).toBeUndefined();

@@ -1,12 +1,11 @@
 import type { Outcome, Step } from '../../graph/step.js';
 import type { Run } from '../../steps/run.js';
 import type { Bundle } from '../bundle.js';
-import { describeInstance } from '../instance.js';
 import type { BundleUse } from '../use.js';
 import { departedIn } from './departed.js';
-import { holdingsOf, type Made } from './inventory.js';
+import { holdingsOf } from './inventory.js';
 import { removalSteps } from './removal.js';
-import { failure, look, removalOf } from './sight.js';
+import { failure, look, removalOf, warnOfOtherInstances } from './sight.js';
 import { infoOf } from './steps.js';
 
 /** Deletes all that these bundles own. `staying` may use some of it. With `withDeparted`, see `departedIn`. */
@@ -28,13 +27,6 @@ export async function deletingSteps(
   });
   if (withDeparted) removals.push(...departedIn(run, sights, staying));
   return [...uses.flatMap((use) => failures.get(use) ?? []), ...(await removalSteps(run, removals))];
-}
-
-function warnOfOtherInstances(run: Run, { bundle, owner }: BundleUse, inventory: Made[]): void {
-  const others = inventory.filter(({ marks }) => owner.isKin(marks) && !owner.owns(marks));
-  for (const instance of new Set(others.map(({ marks }) => describeInstance(marks.instance)))) {
-    run.events.warn(`the bundle ${bundle.name}${instance} is another instance, and stays`);
-  }
 }
 
 function offlineDeletions(bundle: Bundle): Step[] {

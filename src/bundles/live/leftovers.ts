@@ -1,10 +1,11 @@
 import type { ProvisioningError } from '../../errors/error.js';
 import type { Step } from '../../graph/step.js';
 import type { Run } from '../../steps/run.js';
+import { hasSameValues } from '../instance.js';
 import { departedIn } from './departed.js';
 import { holdingsOf } from './inventory.js';
 import { removalSteps, type Removal } from './removal.js';
-import { failure, look, removalOf, type Sight, type Target } from './sight.js';
+import { failure, look, removalOf, warnOfOtherInstances, type Sight, type Target } from './sight.js';
 import type { BundleSteps } from './steps.js';
 
 /** What has left the bundles that are applied. With `elsewhere`, also the bundles that have left the settings. */
@@ -51,6 +52,9 @@ export class Leftovers {
     const removals = applied.flatMap(({ use, ids }, index) => {
       const sight = sights[index];
       if (!sight) return [];
+      // After the namespace in a file is changed, no input leads to the old instance any more.
+      const stranded = sight.inventory.filter(({ marks }) => hasSameValues(use.owner.instance, marks.instance));
+      warnOfOtherInstances(run, use, stranded);
       const holdings = holdingsOf(use, sight.inventory).filter(({ departure }) => departure !== undefined);
       return removalOf(use.bundle.name, sight, holdings, staying, { bundle: use.bundle, needs: ids });
     });

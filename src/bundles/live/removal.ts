@@ -86,7 +86,10 @@ function reasonToSpare(run: Run, { neighbours }: Removal, { identity }: Holding)
   if (VOLUMES.includes(typeOf(identity)) && !run.options.deleteVolumes) {
     return 'it holds data, which only --delete-volumes deletes';
   }
-  const user = neighbours.find(({ byIdentity }) => byIdentity.get(keyOf(identity))?.form === 'external');
+  // Its objects may be yet to be made, so a look into the Namespace would not show them.
+  const livesThere = ({ resources }: Bundle): boolean =>
+    typeOf(identity) === NAMESPACE && resources.some((each) => each.identity.namespace === identity.name);
+  const user = neighbours.find((each) => each.byIdentity.get(keyOf(identity))?.form === 'external' || livesThere(each));
   return user && `the bundle ${user.name} uses it`;
 }
 

@@ -4,6 +4,7 @@ import type { Outcome, Step } from '../../graph/step.js';
 import type { Api } from '../../kubernetes/api.js';
 import type { Run } from '../../steps/run.js';
 import type { Bundle } from '../bundle.js';
+import { describeInstance } from '../instance.js';
 import type { Site } from '../site.js';
 import type { BundleUse } from '../use.js';
 import { reach } from './destination.js';
@@ -46,6 +47,13 @@ export function removalOf(
 ): Removal[] {
   const neighbours = staying.filter(({ place }) => place === site.place).map(({ bundle }) => bundle);
   return holdings.length > 0 ? [{ name, api, holdings, neighbours, ...rest }] : [];
+}
+
+export function warnOfOtherInstances(run: Run, { bundle, owner }: BundleUse, inventory: Made[]): void {
+  const others = inventory.filter(({ marks }) => owner.isKin(marks) && !owner.owns(marks));
+  for (const instance of new Set(others.map(({ marks }) => describeInstance(marks.instance)))) {
+    run.events.warn(`the bundle ${bundle.name}${instance} is another instance, and stays`);
+  }
 }
 
 /** Stands in for the deletions after a look that failed. */
