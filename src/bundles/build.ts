@@ -13,7 +13,7 @@ import { Expansion, some } from './forms/expansion.js';
 import { expandForm } from './forms/index.js';
 import { mergeManifest } from './manifest.js';
 
-export interface Built {
+interface Built {
   object: Tree;
   partial: boolean;
   /** `filled`, with the types that its schema asks for. */

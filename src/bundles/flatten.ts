@@ -15,7 +15,7 @@ import { formOf } from './forms/form-of.js';
 import { early } from './members.js';
 import { scopeOf } from './scope.js';
 
-export interface Sources {
+interface Sources {
   read(name: string, namedAt: Position | undefined): BundleFile;
   compile: SchemaCompiler;
   mask(secret: string): void;

@@ -12,7 +12,7 @@ export interface ServedKind extends KindFacts {
   verbs: string[];
 }
 
-export interface Selection {
+interface Selection {
   namespace?: string;
   labels?: string;
   fields?: string;
@@ -133,7 +133,7 @@ export class Api {
   }
 }
 
-export function notServed({ apiVersion, kind }: Identity): ProvisioningError {
+function notServed({ apiVersion, kind }: Identity): ProvisioningError {
   return new ProvisioningError('unknown_kind', `the cluster has no kind ${kind} in ${apiVersion}`, {
     hint: 'Add its CustomResourceDefinition to the bundle, or name the resource that installs it under "needs".',
   });

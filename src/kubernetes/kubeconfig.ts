@@ -7,7 +7,7 @@ import { readSource } from '../load/source.js';
 import type { Tree } from '../load/tree.js';
 import { listAt, textAt, treeAt } from './object.js';
 
-export interface Kubeconfig {
+interface Kubeconfig {
   /** For messages. */
   origin: string;
   content: unknown;
