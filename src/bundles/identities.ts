@@ -1,7 +1,7 @@
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
-import { BUILT_IN_KINDS, findKind, kindDefinedBy } from '../kubernetes/kinds.js';
+import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from '../kubernetes/kinds.js';
 import { brokenNameRule } from '../kubernetes/names.js';
 import { describe, keyOf, NAMESPACE, treeAt, typeOf, type Identity } from '../kubernetes/object.js';
 import { positionOf, type Tree } from '../load/tree.js';
@@ -92,6 +92,17 @@ class Identifier {
       throw new ProvisioningError('invalid_value', `${nameOf(resource)} needs apiVersion and kind`, { position });
     }
     const facts = findKind(this.bundle.customKinds, kind, apiVersion);
+    if (
+      apiVersion &&
+      isKnown(apiVersion) &&
+      isOtherVersion(kind, apiVersion) &&
+      resource.declared.check_schema !== false
+    ) {
+      this.problems.add('unknown_kind', `${apiVersion} is no stable version of ${kind}`, {
+        position: positionOf(holder, 'apiVersion') ?? position,
+        hint: `Use ${facts?.apiVersion}, or set "check_schema: false" if the cluster serves this one.`,
+      });
+    }
     if (facts) return { ...facts, apiVersion: apiVersion ?? facts.apiVersion };
     const siblings = BUILT_IN_KINDS.filter((each) => apiVersion === undefined || each.apiVersion === apiVersion);
     const elsewhere = siblings.length > 0 ? findKind([], kind)?.apiVersion : undefined;

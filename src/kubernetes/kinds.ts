@@ -43,6 +43,12 @@ export function findKind(custom: KindFacts[], kind: string, apiVersion?: string)
   return BUILT_IN_KINDS.findLast(matches) ?? custom.find(matches);
 }
 
+/** Whether Kubernetes has this kind in a stable version, and `apiVersion` is none of those. */
+export function isOtherVersion(kind: string, apiVersion: string): boolean {
+  const isStable = !GATEWAY_KINDS.includes(kind) && findKind([], kind, apiVersion) !== undefined;
+  return isStable && !BUILT_IN_KINDS.some((each) => each.kind === kind && each.apiVersion === apiVersion);
+}
+
 /** The kind that a CustomResourceDefinition adds. */
 export function kindDefinedBy(definition: Tree): KindFacts {
   const read = (...path: (string | number)[]): string => textAt(definition, 'spec', ...path) ?? '';

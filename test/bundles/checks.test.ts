@@ -91,6 +91,12 @@ test.each([
   ['unknown_key', /"hostname".*"hostnames"/, route('^hostname: [a]')],
   ['invalid_value', /must be Exact, PathPrefix or/, route('rules: [{ matches: [{ path: { type: ^Prefix } }] }]')],
   ['invalid_value', /needs the key "name"/, route('rules: [{ backendRefs: [^{ port: 80 }] }]')],
+  ['invalid_value', /field status.podIp.*"status.podIP"/, pod('env: { A: { field: ^status.podIp } }')],
+  [
+    'unknown_kind',
+    /no stable version.*Use batch\/v1,/,
+    '{ object: { apiVersion: ^batch/v1beta1, kind: CronJob, metadata: { name: a } } }',
+  ],
   ['invalid_value', /ready_when needs/, '{ kind: ConfigMap, ready_when: { path: ^"a b" } }'],
   ['unreadable_file', /does not exist/, '{ kind: Secret, files: { a: ^nowhere } }'],
   ['unreadable_file', /does not exist/, '{ file: ^nowhere.yaml }'],

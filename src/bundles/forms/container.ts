@@ -8,6 +8,12 @@ import type { Volumes } from './volumes.js';
 
 const CONFIGURATION = { kinds: ['ConfigMap', 'Secret'] };
 
+/** What a variable can take from its pod, besides one label or annotation. */
+const POD_FIELDS = [
+  ...['metadata.name', 'metadata.namespace', 'metadata.uid', 'spec.nodeName', 'spec.serviceAccountName'],
+  ...['status.hostIP', 'status.hostIPs', 'status.podIP', 'status.podIPs'],
+];
+
 export function container(name: string, form: Container, volumes: Volumes, expansion: Expansion): Tree {
   const { image, imagePullPolicy, command, args, workingDir, securityContext, probes = {} } = form;
   const probe = (which: keyof typeof probes): Tree | undefined =>
@@ -42,6 +48,14 @@ function variablesOf({ env = {} }: Container, expansion: Expansion): Tree[] {
     if (!isTree(variable)) return { name, value: variable };
     const { from, field, key = name, optional } = variable;
     if (!from === !field) expansion.fail('invalid_value', `${name} needs either "from" or "field"`, [env, name]);
+    if (
+      typeof field === 'string' &&
+      !POD_FIELDS.includes(field) &&
+      !/^metadata\.(labels|annotations)\['.+'\]$/.test(field)
+    ) {
+      const message = `a variable cannot take the field ${field}`;
+      expansion.fail('invalid_value', message, [variable, 'field'], suggest(field, POD_FIELDS));
+    }
     if (field) return { name, valueFrom: { fieldRef: { fieldPath: field } } };
     const source = expansion.use([variable, 'from'], CONFIGURATION);
     if (!source) return { name };
