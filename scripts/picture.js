@@ -54,7 +54,8 @@ function spansOf(line) {
   const styled = `49m${line.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}`.split('\x1b[');
   const spans = styled.map((part) => {
     const [, numbers, text] = /^([\d;]*)m(.*)$/.exec(part);
-    for (const code of numbers.split(';')) codes = code in STYLES ? [...new Set([...codes, code])] : code === '49' ? codes : [];
+    for (const code of numbers.split(';'))
+      codes = code in STYLES ? [...new Set([...codes, code])] : code === '49' ? codes : [];
     return text && `<tspan ${codes.map((code) => STYLES[code]).join(' ')}>${text}</tspan>`;
   });
   return spans.join('');

@@ -52,7 +52,7 @@ export class Keys {
 }
 
 /** A MIME archive. cloud-init tells the kind of a plain part by its first line, and adds these keys to any in it. */
-export function withKeys(userData: string | undefined, keys: PublicKey[]): string {
+function withKeys(userData: string | undefined, keys: PublicKey[]): string {
   const config = {
     merge_how: [
       { name: 'list', settings: ['append'] },

@@ -29,7 +29,7 @@ export async function selectKnown(run: Run, selectors: Selectors, problems: Prob
   return selectServers([...run.infra.servers.values(), ...run.fleet.orphans()], selectors);
 }
 
-export const unchangedStep = (id: string, info: Step['info'], reason: string): Step => ({
+const unchangedStep = (id: string, info: Step['info'], reason: string): Step => ({
   id,
   info,
   run: () => ({ action: 'none', status: 'unchanged', reason }),

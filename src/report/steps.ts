@@ -132,7 +132,7 @@ export function serverTable(servers: ServerItem[], screen: Screen, most = Infini
   ];
 }
 
-export function summaryOf({ steps, phase }: Report, elapsedMs: number): string {
+function summaryOf({ steps, phase }: Report, elapsedMs: number): string {
   const tally = (words: string[], wordOf: (step: StepResult) => string): string[] =>
     words.flatMap((word) =>
       [steps.filter((step) => wordOf(step) === word).length].flatMap((amount) =>

@@ -10,7 +10,7 @@ import { childOf, merge, originOf, positionOf, put, type Tree } from '../load/tr
 import { installId, type Infra, type Install, type Server } from './infra.js';
 
 const DEFAULT_PROFILE = 'default';
-export const DEFAULT_ROLE = 'member';
+const DEFAULT_ROLE = 'member';
 
 /** The entries of the defaults, then the server's own; the same name merges. */
 export function listedInstalls(

@@ -10,7 +10,7 @@ import { evictionSteps } from './membership/evict.js';
 import type { Run } from './run.js';
 import { uninstall, type Removal } from './uninstall.js';
 
-export interface Deletion {
+interface Deletion {
   server: Server;
   reason: string | undefined;
 }

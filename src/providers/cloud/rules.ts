@@ -9,7 +9,7 @@ export interface Rule {
   source: string;
 }
 
-export const ALL_PORTS: [number, number] = [1, 65535];
+const ALL_PORTS: [number, number] = [1, 65535];
 export const ANYWHERE = ['0.0.0.0/0', '::/0'];
 
 export function parsePorts(port: string | number | undefined): [number, number] {

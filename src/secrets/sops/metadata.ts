@@ -11,7 +11,7 @@ export interface AgeEntry {
 }
 
 /** Whether the value under these map keys must be encrypted. */
-export type Rule = (keys: string[]) => boolean;
+type Rule = (keys: string[]) => boolean;
 
 export interface Metadata {
   mac: string;

@@ -1,4 +1,4 @@
-export const CREATED = '2025-01-01T00:00:00+00:00';
+const CREATED = '2025-01-01T00:00:00+00:00';
 
 export const locations = [
   ['fsn1', 'eu-central'],

@@ -5,7 +5,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 
-export const cacheFolder = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'provisioning-tests');
+const cacheFolder = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'provisioning-tests');
 
 /** The folder that `build(folder)` filled. It runs once per machine and `recipe`, however many processes ask. */
 export async function cached(name, recipe, build) {
