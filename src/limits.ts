@@ -4,9 +4,20 @@ const MB = 1024 * KB;
 /** Far above real use, so that a runaway input gets a quick refusal. docs/limits.md lists them. */
 export const LIMITS = {
   yamlFileBytes: 8 * MB,
+  /** Words, signs, spaces and line ends. Each costs the parser hundreds of bytes. */
+  yamlTokens: 1_000_000,
   yamlDepth: 64,
-  /** After aliases are expanded. */
-  yamlValues: 2_000_000,
+  /** Values and references, after aliases are expanded. */
+  yamlValues: 1_000_000,
+  yamlTextBytes: 64 * MB,
+  /** Each counts as often as it is reached. */
+  extendedFiles: 200,
+  referencesInText: 40_000,
+  /** What references or patches copy into one value. */
+  copiedValues: 100_000,
+  copiedBytes: 8 * MB,
+  /** For one render, or one check against patterns that a user wrote. */
+  computeSeconds: 10,
   servers: 20_000,
   /** With those of nested bundles and files. */
   bundleResources: 10_000,
@@ -19,11 +30,15 @@ export const LIMITS = {
   templateBytes: 8 * MB,
   /** Instructions of the template engine, per render. */
   templateWork: 20_000_000,
+  templateMemoryBytes: 1024 * MB,
   renderedBytes: 32 * MB,
+  /** For all servers together. A result that repeats from one server to the next counts once. */
+  allRenderedBytes: 1024 * MB,
   /** Linux refuses to start a program with a longer variable in its environment. */
   variableBytes: 128 * KB - 256,
   outputBytes: 1 * MB,
   replyBytes: 64 * MB,
+  mistakes: 1_000,
 };
 
 export const formatBytes = (bytes: number): string =>

@@ -53,7 +53,7 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
   const compile = await loadSchemaCompiler();
   const validatorOf = (form: FormName | 'root'): Validator => {
     const validator =
-      validators.get(form) ?? compile(form === 'root' ? bundleFile : bundleForms[form], form, undefined);
+      validators.get(form) ?? compile(form === 'root' ? bundleFile : bundleForms[form], form, undefined, true);
     validators.set(form, validator);
     return validator;
   };

@@ -1,3 +1,4 @@
+import { LIMITS } from '../limits.js';
 import { ProvisioningError, type ErrorOptions } from './error.js';
 
 /** Mistakes found before anything was touched. The command exits with 2. */
@@ -14,9 +15,10 @@ export function refusal(code: string, message: string, options?: ErrorOptions): 
 /** Collects mistakes, so that all of them are reported at once. */
 export class Problems {
   private readonly found = new Map<string, ProvisioningError>();
+  private dropped = 0;
 
   get size(): number {
-    return this.found.size;
+    return this.found.size + this.dropped;
   }
 
   add(code: string, message: string, options?: ErrorOptions): void {
@@ -27,7 +29,9 @@ export class Problems {
   include(error: ProvisioningError): void {
     const { file, line, column } = error.position ?? {};
     const key = JSON.stringify([file, line, column, error.message]);
-    if (!this.found.has(key)) this.found.set(key, error);
+    if (this.found.has(key)) return;
+    if (this.found.size < LIMITS.mistakes) this.found.set(key, error);
+    else this.dropped++;
   }
 
   /** Runs `check`, and notes what it throws. */
@@ -43,7 +47,10 @@ export class Problems {
   }
 
   throwIfAny(): void {
-    if (this.found.size > 0) throw new Refusal([...this.found.values()].sort(byPosition));
+    if (this.found.size === 0) return;
+    const errors = [...this.found.values()].sort(byPosition);
+    if (this.dropped > 0) errors.push(new ProvisioningError('over_limit', `there are over ${LIMITS.mistakes} mistakes`));
+    throw new Refusal(errors);
   }
 }
 

@@ -4,12 +4,19 @@ const LISTED = 12;
 
 /** A hint for a name that is not known: the nearest one, or else the choices. */
 export function suggest(wanted: string, choices: Iterable<string>): string | undefined {
+  const curly = curlyQuoteHint(wanted);
+  if (curly) return curly;
   const known = [...new Set(choices)];
   if (known.length === 0) return undefined;
   const near = nearest(wanted, known);
   if (near !== undefined) return `Did you mean "${near}"?`;
   const more = known.length > LISTED ? `, and ${known.length - LISTED} more` : '';
   return `Known: ${known.slice(0, LISTED).join(', ')}${more}.`;
+}
+
+export function curlyQuoteHint(value: unknown): string | undefined {
+  const isCurly = typeof value === 'string' && /^[“”‘’„]|[“”‘’]$/.test(value);
+  return isCurly ? 'These quotes are curly, so they count as part of the text. Use straight ones.' : undefined;
 }
 
 function nearest(wanted: string, known: string[]): string | undefined {

@@ -42,7 +42,7 @@ export function readPackageFile(file: string, sourcePath: string, stats: Stats):
   const isTemplate = /[^/]\.j2$/.test(sourcePath);
   const path = isTemplate ? sourcePath.slice(0, -'.j2'.length) : sourcePath;
   if (isTemplate && stats.size > LIMITS.templateBytes) {
-    throw new ProvisioningError('template_error', `${file} is over the limit of ${formatBytes(LIMITS.templateBytes)}`);
+    throw new ProvisioningError('over_limit', `${file} is over the limit of ${formatBytes(LIMITS.templateBytes)}`);
   }
   if (stats.size > (isTemplate || path.endsWith('.sh') ? LIMITS.templateBytes : HELD_BYTES)) {
     return new PackageFile(path, executable, { file, size: stats.size });

@@ -1,7 +1,7 @@
 import type { ErrorObject } from 'ajv';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
+import { curlyQuoteHint, suggest } from '../errors/suggest.js';
 import { Deferred, isSettled } from '../references/deferred.js';
 import { list } from '../text/words.js';
 import { conform } from './conform.js';
@@ -41,7 +41,9 @@ interface Place {
 export function check(validator: Validator, input: unknown, problems: Problems, subject: Subject = {}): unknown {
   let value = conform(validator.schema, input);
   // Dropping an invalid key can leave a required one missing; that is no new mistake, so only the first pass reports.
-  for (let pass = 0; value !== undefined && !validator.validate(value); pass++) {
+  for (let pass = 0; value !== undefined; pass++) {
+    const isValid = problems.attempt(() => validator.validate(value));
+    if (isValid !== false) return isValid && value;
     const invalid: Key[][] = [];
     for (const error of validator.validate.errors ?? []) {
       const place = placeOf(error, validator.schema, value);
@@ -96,7 +98,7 @@ function describe(error: ErrorObject, place: Place, subject: Subject): Provision
     }
     const rule = place.schema?.propertyNames?.patternErrorMessage;
     const message = `"${key}" cannot be a key of ${name}`;
-    return new ProvisioningError('invalid_value', message, { position, hint: rule && `It must be ${rule}.` });
+    return new ProvisioningError('invalid_value', message, { position, hint: curlyQuoteHint(key) ?? (rule && `It must be ${rule}.`) });
   }
   const position = positionOf(place.parent, place.path.at(-1)) ?? subject.locate?.() ?? positionOf(place.value);
   const [complaint, hint] = complain(error, place);
@@ -131,15 +133,10 @@ function kindOf(value: unknown): string {
   return TYPE_NAMES[value === null ? 'null' : Array.isArray(value) ? 'array' : 'object'] ?? '';
 }
 
-function curlyQuoteHint(value: unknown): string | undefined {
-  const isCurly = typeof value === 'string' && /^[“”‘’„]|[“”‘’]$/.test(value);
-  return isCurly ? 'These quotes are curly, so YAML takes them as part of the text. Use straight ones.' : undefined;
-}
-
 function without(value: unknown, paths: Key[][]): unknown {
   if (paths.length === 0) return value;
   if (paths.some((path) => path.length === 0)) return undefined;
   const below = new Map<Key | undefined, Key[][]>();
-  for (const [first, ...rest] of paths) below.set(first, [...(below.get(first) ?? []), rest]);
+  for (const [first, ...rest] of paths) if (!below.get(first)?.push(rest)) below.set(first, [rest]);
   return mapChildren(value, (child, key) => without(child, below.get(key) ?? []));
 }

@@ -12,7 +12,10 @@ export function conform(schema: Schema | undefined, value: unknown): unknown {
   if (typeof value !== 'object') return conformScalar(schema, value);
   return mapChildren(value, (child, key) => {
     const inner = childSchema(schema, key);
-    return typeof key === 'string' && isLeftEmpty(inner, child) ? undefined : conform(inner, child);
+    if (typeof key !== 'string' || !isLeftEmpty(inner, child)) return conform(inner, child);
+    // In a map of names, as in `outputs: { id: }`, the name alone says something.
+    const isName = child === null && inner === schema.additionalProperties;
+    return isName ? (inner?.type === 'object' ? {} : inner?.default) : undefined;
   });
 }
 
@@ -36,7 +39,7 @@ function conformScalar(schema: Schema, value: unknown): unknown {
     const takesThisText = types.includes('string') && (schema.enum?.includes(value) ?? true);
     if (takesThisText) return value;
     if (types.includes('boolean') && asBoolean !== undefined) return asBoolean;
-    return takesNumber && /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(value) ? Number(value) : value;
+    return takesNumber && /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(value) ? Number(value) : value;
   }
   const fits = typeof value === 'number' ? takesNumber : types.includes('boolean');
   const isScalar = typeof value === 'number' || typeof value === 'boolean';

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { messageOf, ProvisioningError, type Position } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
-import { decodeText } from '../text/decode.js';
+import { decodeText, withLineFeeds } from '../text/decode.js';
 
 /** A text file that errors can point into. */
 export class Source {
@@ -21,7 +21,8 @@ export class Source {
       else high = middle - 1;
     }
     const start = this.lineStarts[low] ?? 0;
-    const text = this.text.slice(start, this.lineStarts[low + 1]).replace(/\r?\n$/, '');
+    const end = (this.lineStarts[low + 1] ?? this.text.length + 1) - 1;
+    const text = this.text.slice(start, this.text[end - 1] === '\r' ? end - 1 : end);
     return { file: this.file, line: low + 1, column: offset - start + 1, text };
   }
 }
@@ -35,11 +36,15 @@ export function readSource(file: string, namedAt?: Position): Source {
   try {
     const stats = statSync(file, { throwIfNoEntry: false });
     if (!stats?.isFile()) return fail(stats ? 'it is not a file' : 'it does not exist');
-    if (stats.size > LIMITS.yamlFileBytes) return fail(`it is over the limit of ${formatBytes(LIMITS.yamlFileBytes)}`);
+    if (stats.size > LIMITS.yamlFileBytes) {
+      const message = `${file} is over the limit of ${formatBytes(LIMITS.yamlFileBytes)}`;
+      throw new ProvisioningError('over_limit', message, { position: namedAt });
+    }
     bytes = readFileSync(file);
   } catch (error) {
     if (error instanceof ProvisioningError) throw error;
     return fail(messageOf(error));
   }
-  return new Source(file, decodeText(bytes) ?? fail('it is not UTF-8 or UTF-16 text', 'Save it as UTF-8.'));
+  const text = decodeText(bytes) ?? fail('it is not UTF-8 or UTF-16 text', 'Save it as UTF-8.');
+  return new Source(file, withLineFeeds(text));
 }

@@ -1,11 +1,21 @@
 import { messageOf, ProvisioningError, type Position } from '../errors/error.js';
+import { TIME_LIMIT, withinTimeLimit } from '../time-limit.js';
 import { conform } from './conform.js';
 import type { Schema, Validator } from './schema.js';
 import { childOf, entriesOf, isTree, mapChildren } from './tree.js';
 
-export type SchemaCompiler = (schema: unknown, subject: string, position: Position | undefined) => Validator;
+/** `isOwn` marks a schema of this tool, which needs no time limit. */
+export type SchemaCompiler = (
+  schema: unknown,
+  subject: string,
+  position: Position | undefined,
+  isOwn?: boolean,
+) => Validator;
 
-const NUMERIC = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf'];
+const NUMBERS = /^(minimum|maximum|exclusiveM(in|ax)imum|multipleOf|m(in|ax)(Length|Items|Properties))$/;
+const FLAGS = /^(secret|immutable|uniqueItems|nullable|additionalProperties)$/;
+/** With these keywords, a small schema can take for ever on a small value. */
+const MAY_RUN_AWAY = /"(pattern|patternProperties|uniqueItems|\$ref)":/;
 
 /** For the JSON Schemas that users write, such as a package's variables. Ajv loads only when there is one. */
 export async function loadSchemaCompiler(): Promise<SchemaCompiler> {
@@ -22,15 +32,46 @@ export async function loadSchemaCompiler(): Promise<SchemaCompiler> {
     code: { optimize: false },
     keywords: ['secret', 'immutable', 'patternErrorMessage'],
   });
-  return (written, subject, position) => {
+  return (written, subject, position, isOwn = false) => {
     const schema = withTypedKeywords(written) as Schema;
+    const invalid = (reason: string): ProvisioningError =>
+      new ProvisioningError('invalid_schema', `the schema of ${subject} ${reason}`, { position });
+    let validate: Validator['validate'];
     try {
-      return { schema, validate: ajv.compile(schema) };
+      validate = ajv.compile(schema);
     } catch (error) {
-      const message = `the schema of ${subject} is invalid: ${messageOf(error).replace('strict mode: ', '')}`;
-      throw new ProvisioningError('invalid_schema', message, { position });
+      throw invalid(`is invalid: ${messageOf(error).replace('strict mode: ', '')}`);
     }
+    if ('$async' in validate) throw invalid('is invalid: unknown keyword: "$async"');
+    const mayRunAway = !isOwn && MAY_RUN_AWAY.test(JSON.stringify(schema));
+    return { schema, validate: mayRunAway ? limited(validate, invalid) : validate };
   };
+}
+
+/** Many servers share a value, so each value is timed once, and a schema that ran away is not tried again. */
+function limited(validate: Validator['validate'], invalid: (reason: string) => ProvisioningError): typeof validate {
+  const quick = new Set<string>();
+  let failure: ProvisioningError | undefined;
+  const time = (value: unknown): ProvisioningError | undefined => {
+    try {
+      if (withinTimeLimit(() => validate(value))) return undefined;
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      return invalid('refers to itself without end');
+    }
+    const hint = 'A pattern that repeats a repetition, such as (a+)+, can take for ever.';
+    return invalid(`takes over ${TIME_LIMIT} to check a value`).with({ code: 'over_limit', hint });
+  };
+  const guarded: typeof validate = (value) => {
+    const text = JSON.stringify(value);
+    if (!quick.has(text)) failure ??= time(value);
+    if (failure) throw failure;
+    quick.add(text);
+    const isValid = validate(value);
+    guarded.errors = validate.errors;
+    return isValid;
+  };
+  return guarded;
 }
 
 /** YAML leaves `minimum: 0.50` as text and `enum: [1, 2]` as numbers, whatever the schema's own type says. */
@@ -38,17 +79,20 @@ function withTypedKeywords(schema: unknown): unknown {
   if (!isTree(schema)) return schema;
   const own = { type: childOf(schema, 'type') } as Schema;
   return mapChildren(schema, (value, keyword) => {
-    if (NUMERIC.includes(String(keyword))) return conform({ type: 'number' }, value);
-    if (keyword === 'secret' || keyword === 'immutable') return conform({ type: 'boolean' }, value);
+    if (value === null && keyword !== 'default' && keyword !== 'const') return undefined;
+    if (NUMBERS.test(String(keyword))) return conform({ type: 'number' }, value);
+    if (FLAGS.test(String(keyword)) && !isTree(value)) return conform({ type: 'boolean' }, value);
+    if (keyword === 'const') return conform(own, value);
+    if (keyword === 'anyOf' || keyword === 'oneOf' || keyword === 'allOf') return mapChildren(value, withTypedKeywords);
     if (keyword === 'enum') return conform({ items: own }, value);
-    if (keyword === 'properties') return mapChildren(value, withTypedKeywords);
+    if (keyword === 'properties') return mapChildren(value, (inner) => withTypedKeywords(inner ?? {}));
     return keyword === 'items' || keyword === 'additionalProperties' ? withTypedKeywords(value) : value;
   });
 }
 
 /** The parts of `value` that its schema marks `secret`, at any depth. */
 export function secretParts(schema: unknown, value: unknown): unknown[] {
-  if (childOf(schema, 'secret') === true) return [value];
+  if (conform({ type: 'boolean' }, childOf(schema, 'secret')) === true) return [value];
   if (!isTree(schema)) return [];
   return entriesOf(value).flatMap(([key, part]) => {
     const own = Array.isArray(value) ? schema.items : (childOf(schema.properties, key) ?? schema.additionalProperties);

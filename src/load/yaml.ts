@@ -1,18 +1,10 @@
-import {
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  parseAllDocuments,
-  type Document,
-  type Node,
-  type Scalar,
-  type YAMLError,
-} from 'yaml';
+import { isAlias, isMap, isScalar, isSeq, type Document, type Node, type Scalar } from 'yaml';
 import { ProvisioningError } from '../errors/error.js';
 import { Refusal, type Problems } from '../errors/problems.js';
-import { LIMITS } from '../limits.js';
+import { formatBytes, LIMITS } from '../limits.js';
 import type { Source } from './source.js';
+import { explainSyntax, pasteMistake } from './syntax-errors.js';
+import { parseDocuments, TOO_DEEP } from './syntax.js';
 import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
 
 /** Turns a text value into what it stands for, such as a reference. */
@@ -36,20 +28,21 @@ export function parseYamlStream(source: Source, problems: Problems, readText: Te
 }
 
 function documentsOf(source: Source): Document.Parsed[] {
-  refuseDeepNesting(source);
-  const documents = parseAllDocuments(source.text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
-  const syntaxErrors = documents.flatMap((document) => document.errors).map((error) => explain(error, source));
-  const firstPerLine = new Map(syntaxErrors.reverse().map((error) => [error.position?.line, error]));
-  if (firstPerLine.size > 0) throw new Refusal([...firstPerLine.values()].reverse().slice(0, 10));
-
-  return documents.filter(({ contents }) => !(isScalar(contents) && contents.value === ''));
+  const refuse = (message: string, offset = 0): Error =>
+    new ProvisioningError('over_limit', message, { position: source.positionAt(offset) });
+  const documents = parseDocuments(source.text, { schema: 'failsafe' }, refuse);
+  const errors = documents.flatMap((document) => document.errors);
+  if (errors.length > 0) throw new Refusal(explainSyntax(errors, source));
+  return documents.filter(({ contents }) => contents !== null && !(isScalar(contents) && contents.value === ''));
 }
 
 class Converter {
   private readonly anchors = new Map<string, Node>();
-  private aliasDepth = 0;
+  /** The alias that is being expanded, as written. */
+  private expanding: Node | undefined;
   private readonly aliasTargets = new Map<Node, Node | undefined>();
   private values = 0;
+  private characters = 0;
 
   constructor(
     private readonly source: Source,
@@ -59,11 +52,10 @@ class Converter {
 
   convert(node: unknown, depth: number): unknown {
     if (!isAlias(node) && !isScalar(node) && !isSeq(node) && !isMap(node)) return null;
-    if (depth > LIMITS.yamlDepth) throw this.error(node, `values nest more than ${LIMITS.yamlDepth} levels deep`);
-    if (++this.values > LIMITS.yamlValues)
-      throw this.error(node, `the file expands to over ${LIMITS.yamlValues} values`);
+    if (depth > LIMITS.yamlDepth) throw this.overLimit(node, TOO_DEEP);
+    this.count(node, 1);
     if (isAlias(node)) return this.alias(node, node.source, depth);
-    if (node.anchor && this.aliasDepth === 0) this.anchors.set(node.anchor, node);
+    if (node.anchor && !this.expanding) this.anchors.set(node.anchor, node);
     if (isScalar(node)) return this.scalar(node);
     if (isMap(node)) return this.map(node.items, depth);
     const list: unknown[] = [];
@@ -84,24 +76,27 @@ class Converter {
     const target = this.aliasTargets.get(node);
     if (!target)
       throw this.error(node, `no anchor &${anchor} comes before this alias`, 'Quote a text that starts with *.');
-    this.aliasDepth++;
+    const outer = this.expanding;
+    this.expanding ??= node;
     const value = this.convert(target, depth + 1);
-    this.aliasDepth--;
+    this.expanding = outer;
     return value;
   }
 
   private scalar(node: Scalar): unknown {
-    const text = String(node.value);
+    const text = this.textOf(node);
     if (node.tag && !node.tag.startsWith('tag:yaml.org,2002:')) {
       this.problems.include(this.error(node, `YAML reads ${node.tag} as a tag`, 'Quote a text that starts with !.'));
     }
     const isPlain = node.type === 'PLAIN' && !node.tag?.endsWith(':str');
     if (isPlain) {
+      this.refusePasted(node, text);
       if (/^(|~|null|Null|NULL)$/.test(text)) return null;
       if (text === 'true' || text === 'false') return text === 'true';
       // Only a number that prints back as typed: 1.30 and 0755 stay text.
       if (String(Number(text)) === text && Number.isFinite(Number(text))) return Number(text);
     }
+    if (text.includes('${{')) this.count(node, text.split('${{').length - 1);
     return this.readText(text, offsetOf(node) ?? 0, isPlain);
   }
 
@@ -111,7 +106,8 @@ class Converter {
     for (const pair of pairs) {
       if (!isScalar(pair.key))
         throw this.error(pair.key, 'a key must be plain text', 'Quote a text that starts with {{.');
-      const key = String(pair.key.value);
+      const key = this.textOf(pair.key);
+      if (pair.key.type === 'PLAIN') this.refusePasted(pair.key, key);
       const keyOffset = offsetOf(pair.key) ?? 0;
       const value = this.convert(pair.value, depth + 1);
       const earlier = written.get(key);
@@ -139,6 +135,27 @@ class Converter {
     }
   }
 
+  private count(node: Node, values: number): void {
+    if ((this.values += values) > LIMITS.yamlValues)
+      throw this.overLimit(node, `the file expands to over ${LIMITS.yamlValues} values`);
+  }
+
+  private textOf(node: Scalar): string {
+    const text = String(node.value);
+    if ((this.characters += text.length) <= LIMITS.yamlTextBytes) return text;
+    throw this.overLimit(node, `the file expands to over ${formatBytes(LIMITS.yamlTextBytes)} of text`);
+  }
+
+  /** A no-break space makes one text of a key and its value, or becomes part of a key. */
+  private refusePasted(node: Scalar, text: string): void {
+    const mistake = text.includes('\u00a0') && pasteMistake(text);
+    if (mistake) throw this.error(node, ...mistake);
+  }
+
+  private overLimit(node: Node, message: string): ProvisioningError {
+    return this.error(this.expanding ?? node, message).with({ code: 'over_limit' });
+  }
+
   private error(node: unknown, message: string, hint?: string): ProvisioningError {
     return new ProvisioningError('invalid_yaml', message, {
       position: this.source.positionAt(offsetOf(node) ?? 0),
@@ -149,29 +166,4 @@ class Converter {
 
 function offsetOf(node: unknown): number | undefined {
   return (node as Node | null)?.range?.[0];
-}
-
-/** The parser recurses, and is slow to give up on thousands of open brackets. */
-function refuseDeepNesting(source: Source): void {
-  const run = new RegExp(`[[{]{${LIMITS.yamlDepth * 4}}`).exec(source.text);
-  if (!run) return;
-  const message = `values nest more than ${LIMITS.yamlDepth} levels deep`;
-  throw new ProvisioningError('invalid_yaml', message, { position: source.positionAt(run.index) });
-}
-
-function explain(error: YAMLError, source: Source): ProvisioningError {
-  const position = source.positionAt(error.pos[0]);
-  const [message, hint] = causeIn(position.text) ?? [
-    error.message.replace(/^\w(?=[a-z])/, (first) => first.toLowerCase()),
-  ];
-  return new ProvisioningError('invalid_yaml', message, { position, hint });
-}
-
-function causeIn(line: string): [string, string] | undefined {
-  if (/^ *\t/.test(line)) return ['this line is indented with a tab', 'YAML indents with spaces only.'];
-  if (/[[{,]\s*([\w-]+:\s*)?[^"'\s]*\$\{\{/.test(line)) {
-    return ['a reference inside { } or [ ] needs quotes', 'Write it as "${{ … }}".'];
-  }
-  if (/^\s*\u00a0/.test(line)) return ['this line is indented with a no-break space', 'Use ordinary spaces.'];
-  return undefined;
 }

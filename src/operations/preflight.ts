@@ -2,6 +2,7 @@ import type { InstallMode } from '../../schemas/source/definitions.js';
 import { ProvisioningError } from '../errors/error.js';
 import { Problems, Refusal } from '../errors/problems.js';
 import { isFolder } from '../library/folder.js';
+import { LIMITS } from '../limits.js';
 import { positionOf } from '../load/tree.js';
 import type { MachineSpec } from '../providers/provider.js';
 import { offlineAddresses } from '../render/addresses.js';
@@ -30,7 +31,7 @@ export async function checkOffline(
   const { servers, installs, thorough, withoutSecrets } = subject;
   const lenient = run.phase === 'check';
   const facts: Facts = { lenient: lenient || withoutSecrets, withoutSecrets };
-  const renderer = new Renderer(infra, values, offlineAddresses);
+  const renderer = new Renderer(infra, values, offlineAddresses, LIMITS.allRenderedBytes);
   // For `--check`, an address that is not known reads as a placeholder.
   if (lenient)
     facts.address = (server, which) => offlineAddresses.addressesOf(server)[which === 'public_ip' ? 'pub' : 'priv'];

@@ -1,4 +1,5 @@
 import type { Position } from '../errors/error.js';
+import { Scale } from '../load/size.js';
 import { entriesOf, formatPath, mapChildren, type Key } from '../load/tree.js';
 
 export type Path = Key[];
@@ -33,7 +34,7 @@ export interface Reference {
 export type Lookup = (reference: Reference) => unknown;
 
 export function referencesIn(value: unknown, found: Reference[] = []): Reference[] {
-  if (value instanceof Deferred) found.push(...value.paths.map((path) => ({ path, locate: value.locate })));
+  if (value instanceof Deferred) for (const path of value.paths) found.push({ path, locate: value.locate });
   else for (const [, child] of entriesOf(value)) referencesIn(child, found);
   return found;
 }
@@ -44,8 +45,17 @@ export function isSettled(value: unknown): boolean {
 
 /** A copy with each reference that `lookup` answers replaced. Alone it keeps its type; in text it is interpolated. */
 export function substitute(value: unknown, lookup: Lookup): unknown {
+  const scale = new Scale();
+  return replace(value, (reference) => {
+    const found = lookup(reference);
+    if (found !== undefined) scale.add(found, reference.locate);
+    return found;
+  });
+}
+
+function replace(value: unknown, lookup: Lookup): unknown {
   if (!(value instanceof Deferred)) {
-    return isSettled(value) ? value : mapChildren(value, (child) => substitute(child, lookup));
+    return isSettled(value) ? value : mapChildren(value, (child) => replace(child, lookup));
   }
   const { locate } = value;
   const [only] = value.parts;

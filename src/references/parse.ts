@@ -1,4 +1,5 @@
 import { ProvisioningError, type Position } from '../errors/error.js';
+import { LIMITS } from '../limits.js';
 import { Deferred, type Path } from './deferred.js';
 
 const OPENING = /\$?\$\{\{/g;
@@ -10,6 +11,7 @@ export function parseReferences(text: string, locate: () => Position | undefined
   const parts: (string | Path)[] = [];
   let literal = '';
   let done = 0;
+  let references = 0;
   for (const { 0: opening, index } of text.matchAll(OPENING)) {
     if (index < done) continue;
     literal += text.slice(done, index);
@@ -23,8 +25,12 @@ export function parseReferences(text: string, locate: () => Position | undefined
     if (!path) {
       const message =
         end < 0 ? 'a reference is not closed with }}' : `"${text.slice(index, end + 2)}" is not a reference`;
-      const hint = 'A reference is a path, such as ${{ env.NAME }}; there are no expressions. $${{ is a literal ${{.';
+      const hint = /[“”‘’]/.test(message) ? 'These quotes are curly. Use straight ones.' : 'A reference is a path, such as ${{ env.NAME }}; there are no expressions. $${{ is a literal ${{.';
       throw new ProvisioningError('invalid_reference', message, { position: locate(), hint });
+    }
+    if (references++ === LIMITS.referencesInText) {
+      const message = `this text holds over ${LIMITS.referencesInText} references`;
+      throw new ProvisioningError('over_limit', message, { position: locate() });
     }
     parts.push(...(literal ? [literal] : []), path);
     [literal, done] = ['', end + 2];

@@ -1,7 +1,8 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import { hasCode } from '../errors/error.js';
+import { hasCode, ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import type { PackageFile } from '../library/file.js';
+import { formatBytes } from '../limits.js';
 import type { Source } from '../load/source.js';
 import { childOf, formatPath, mapChildren, type Tree } from '../load/tree.js';
 import { Deferred, isSettled, referencesIn } from '../references/deferred.js';
@@ -37,12 +38,16 @@ export interface Rendering extends Pick<InstallRecord, 'checks' | 'services'> {
 export class Renderer {
   private readonly templates = new Templates();
   private readonly unknownAddresses = new Map<string, string[]>();
+  private readonly latest = new Map<PackageFile, { text: string; file: PackageFile }>();
+  private renderedBytes = 0;
   private revision: number | undefined;
 
   constructor(
     private readonly infra: Infra,
     private readonly values: Values,
     private readonly book: AddressBook,
+    /** How much it may render in all. */
+    private readonly mostBytes = Infinity,
   ) {}
 
   /** Mistakes in variables and templates are noted in `problems`. Throws where a folder is missing or malformed. */
@@ -97,6 +102,8 @@ export class Renderer {
     problems: Problems,
   ): PackageFile {
     const { install, vars } = rendering;
+    if (this.renderedBytes > this.mostBytes)
+      throw new ProvisioningError('over_limit', `the rendered files are over ${formatBytes(this.mostBytes)} in all`);
     const code = templateCode(template);
     const usesAll = /\bvars\b(?!\.)/.test(code);
     const unknownVars = Object.keys(vars).filter((name) => !isSettled(vars[name]) && (usesAll || code.includes(name)));
@@ -114,7 +121,17 @@ export class Renderer {
     const unknownAddresses = showsAddresses ? this.unknownAmong(shared, install, template) : [];
     if (unknownVars.length > 0 || unknownAddresses.length > 0) rendering.unknownFiles.add(`${source}/${file.path}`);
     rendering.unknown.push(...unknownAddresses);
-    return file.withText(text ?? '');
+    return this.withText(file, text ?? '');
+  }
+
+  /** A list of all servers is large, and the same for each of them, so they share it. */
+  private withText(source: PackageFile, text: string): PackageFile {
+    const latest = this.latest.get(source);
+    if (latest?.text === text) return latest.file;
+    const file = source.withText(text);
+    this.latest.set(source, { text, file });
+    this.renderedBytes += file.size;
+    return file;
   }
 
   private withPlaceholders(install: Install, vars: Tree): unknown {

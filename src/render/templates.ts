@@ -1,10 +1,8 @@
-import { createRequire } from 'node:module';
 import type { Environment } from 'minijinja-js';
-import { messageOf, ProvisioningError } from '../errors/error.js';
+import { ProvisioningError } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import type { Source } from '../load/source.js';
-import { hostAndPort } from '../text/address.js';
-import { quote } from '../text/shell.js';
+import { soundEngine, type Engine } from './engine.js';
 
 /** Data that many renders share. The engine copies whatever it is given, so this is handed over once per `key`. */
 export interface Shared {
@@ -14,59 +12,40 @@ export interface Shared {
 
 /** Renders Jinja templates in a sandbox. The engine loads with the first of them. */
 export class Templates {
+  private engine: Engine | undefined;
   private readonly environments = new Map<string, Environment>();
+  /** A template that ran away for one server is not tried for a thousand more. */
+  private readonly runaways = new Map<Source, ProvisioningError>();
 
   render(template: Source, shared: Shared, context: object): string {
-    const environment = this.environments.get(shared.key) ?? createEnvironment(shared.globals());
-    this.environments.set(shared.key, environment);
-    let text: string;
+    const known = this.runaways.get(template);
+    if (known) throw known;
     try {
-      text = quietly(() => environment.renderStr(template.text, context));
+      return this.attempt(template, shared, context);
     } catch (error) {
-      const hasCrashed = !/\(in <string>/.test(messageOf(error));
-      if (hasCrashed) this.environments.delete(shared.key);
-      throw hasCrashed ? tooLarge(template) : explain(messageOf(error), template);
+      if (error instanceof ProvisioningError && error.code === 'over_limit') this.runaways.set(template, error);
+      throw error;
     }
-    if (text.length > LIMITS.renderedBytes) throw tooLarge(template);
-    return text;
   }
 
   clear(): void {
-    for (const environment of this.environments.values()) environment.free();
+    if (this.engine?.isSound) for (const environment of this.environments.values()) environment.free();
     this.environments.clear();
   }
-}
 
-function createEnvironment(globals: Record<string, unknown>): Environment {
-  const engine = createRequire(import.meta.url)('minijinja-js') as { Environment: new () => Environment };
-  const environment = new engine.Environment();
-  environment.undefinedBehavior = 'strict';
-  environment.keepTrailingNewline = true;
-  environment.debug = true;
-  environment.fuel = LIMITS.templateWork;
-  environment.enablePyCompat();
-  environment.addFilter('host_port', hostAndPort);
-  environment.addFilter('quote', (value: unknown) => quote(typeof value === 'string' ? value : JSON.stringify(value)));
-  for (const [name, value] of Object.entries(globals)) environment.addGlobal(name, value);
-  return environment;
-}
-
-/* eslint-disable no-console */
-/** The engine reports a crash on the console before it throws. */
-function quietly(render: () => string): string {
-  const { error } = console;
-  console.error = () => undefined;
-  try {
-    return render();
-  } finally {
-    console.error = error;
+  private attempt(template: Source, shared: Shared, context: object): string {
+    if (!this.engine?.isSound) this.environments.clear();
+    const engine = (this.engine = soundEngine());
+    const environment = this.environments.get(shared.key) ?? engine.createEnvironment(shared.globals());
+    this.environments.set(shared.key, environment);
+    const outcome = engine.render(environment, template.text, context);
+    if ('report' in outcome) throw explain(outcome.report, template);
+    if ('text' in outcome && outcome.text.length <= LIMITS.renderedBytes) return outcome.text;
+    const excess = 'text' in outcome ? `its result is over ${formatBytes(LIMITS.renderedBytes)}` : outcome.excess;
+    throw new ProvisioningError('over_limit', `the template cannot be rendered: ${excess}`, {
+      position: template.positionAt(0),
+    });
   }
-}
-/* eslint-enable no-console */
-
-function tooLarge(template: Source): ProvisioningError {
-  const message = `the template nests too deeply, or its result is over ${formatBytes(LIMITS.renderedBytes)}`;
-  return new ProvisioningError('template_error', message, { position: template.positionAt(0) });
 }
 
 /** The engine's report also dumps the variables, secrets among them, so only the cause and the place are taken. */
@@ -75,10 +54,10 @@ function explain(report: string, template: Source): ProvisioningError {
   const [, indent = '', carets = ''] = /^ +i ( *)(\^+)/m.exec(report) ?? [];
   const text = template.text.split('\n')[Number(line) - 1]?.replace(/\r$/, '') ?? '';
   // For `a.b` the engine points at a part; the user wants the whole name.
-  const start = indent.length - (/[\w.]*$/.exec(text.slice(0, indent.length))?.[0].length ?? 0);
+  const start = indent.length - (/[\w.]*$/.exec(text.slice(0, indent.length).slice(-200))?.[0].length ?? 0);
   const position = { file: template.file, line: Number(line), column: start + 1, text };
   if (cause.startsWith('engine ran out of fuel')) {
-    return new ProvisioningError('template_error', `the template takes over ${LIMITS.templateWork} steps`, {
+    return new ProvisioningError('over_limit', `the template takes over ${LIMITS.templateWork} steps`, {
       position,
     });
   }

@@ -62,7 +62,7 @@ export class Secrets {
 
   /** Changes whenever a file does, wherever the files are. */
   fingerprint(): string {
-    const texts = this.read().files.map(({ text }) => text);
+    const texts = this.read().files.map(({ text }) => text.replaceAll('\r\n', '\n'));
     return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
   }
 

@@ -6,6 +6,7 @@ import type { Settings } from '../../schemas/source/settings.js';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { checkRange } from '../library/package.js';
+import { LIMITS } from '../limits.js';
 import { loadFile } from '../load/file.js';
 import { readSource } from '../load/source.js';
 import { entriesOf, formatPath, mapChildren, merge, positionOf, type Key, type Tree } from '../load/tree.js';
@@ -25,7 +26,7 @@ const VITAL_KEYS = new Set<Key | undefined>(['name', 'hostname', 'provider', 'ty
 
 /** The settings file over those that it extends. Unset variables in keys that shape the infra go to `unset`. */
 export function readSettings(file: string, problems: Problems, unset: Reference[]): Settings {
-  const settings = readWithBases(file, [], undefined, problems, unset) as Settings;
+  const settings = readWithBases(file, [], undefined, { problems, unset, bases: 0, files: new Map() }) as Settings;
   if (settings.name === undefined && problems.size === 0) {
     problems.add('invalid_value', 'the settings need a "name"', {
       position: readSource(file).positionAt(0),
@@ -41,22 +42,31 @@ export function readSettings(file: string, problems: Problems, unset: Reference[
   return settings;
 }
 
-function readWithBases(
-  file: string,
-  chain: string[],
-  namedAt: Position | undefined,
-  problems: Problems,
-  unset: Reference[],
-): Tree {
+interface Reading {
+  problems: Problems;
+  unset: Reference[];
+  /** How many files `extends` has led to so far. */
+  bases: number;
+  /** Two bases may extend the same file. */
+  files: Map<string, Tree>;
+}
+
+function readWithBases(file: string, chain: string[], namedAt: Position | undefined, reading: Reading): Tree {
+  const { problems, unset, files } = reading;
+  if (chain.length > 0 && ++reading.bases > LIMITS.extendedFiles) {
+    const message = `the settings extend over ${LIMITS.extendedFiles} files`;
+    throw new ProvisioningError('over_limit', message, { position: namedAt });
+  }
   if (chain.includes(file)) {
     const message = `the settings extend themselves: ${[...chain, file].join(' → ')}`;
     throw new ProvisioningError('cycle', message, { position: namedAt });
   }
-  const loaded = loadFile(file, settingsValidator, problems, namedAt);
-  const own = dropEarlyReferences(loaded, [], problems, unset) as Tree;
+  const own =
+    files.get(file) ?? (dropEarlyReferences(loadFile(file, settingsValidator, problems, namedAt), [], problems, unset) as Tree);
+  files.set(file, own);
   const bases = entriesOf(own.extends).map(([index, path]) => {
     const base = resolvePath(dirname(file), String(path));
-    const tree = readWithBases(base, [...chain, file], positionOf(own.extends, index), problems, unset);
+    const tree = readWithBases(base, [...chain, file], positionOf(own.extends, index), reading);
     delete tree.name;
     return tree;
   });

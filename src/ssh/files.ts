@@ -1,10 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { hasCode } from '../errors/error.js';
+import { decodeText, withLineFeeds } from '../text/decode.js';
 
-/** Undefined if there is no such file. */
+/** Undefined if there is no such file. As for ssh, a stray byte spoils only its own line. */
 export function readIfPresent(path: string): string | undefined {
   try {
-    return readFileSync(path, 'utf8');
+    const bytes = readFileSync(path);
+    return withLineFeeds(decodeText(bytes) ?? bytes.toString());
   } catch (error) {
     if (hasCode(error, 'ENOENT', 'ENOTDIR')) return undefined;
     throw error;

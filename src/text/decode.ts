@@ -9,3 +9,6 @@ export function decodeText(bytes: Buffer): string | undefined {
     return undefined;
   }
 }
+
+/** A file whose lines all end in a lone CR would read as one line, and as nothing if a comment comes first. */
+export const withLineFeeds = (text: string): string => (text.includes('\n') ? text : text.replaceAll('\r', '\n'));

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { hasCode, messageOf } from '../../errors/error.js';
+import { statSync } from 'node:fs';
+import { messageOf } from '../../errors/error.js';
+import { readSource } from '../../load/source.js';
 import { readMetadata, type Metadata } from './metadata.js';
 import { formatOf, parse, type Format } from './parse.js';
 import { invalid, leavesOf, type Leaf, type Path, type Tree } from './tree.js';
@@ -26,10 +27,10 @@ export type Plaintexts = Map<Leaf, Plain>;
 export function readSopsFile(path: string): SopsFile | undefined {
   let text: string;
   try {
-    text = readFileSync(path, 'utf8');
+    if (!statSync(path, { throwIfNoEntry: false })) return undefined;
+    ({ text } = readSource(path));
   } catch (error) {
-    if (hasCode(error, 'ENOENT')) return undefined;
-    throw invalid(`${path} cannot be read: ${messageOf(error)}`);
+    throw invalid(messageOf(error));
   }
   const format = formatOf(path, text);
   const parsed = parse(path, text, format);

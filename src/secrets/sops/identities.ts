@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { hasCode } from '../../errors/error.js';
 import type { Operator } from '../../operator.js';
+import { decodeText } from '../../text/decode.js';
 
 const PROTECTED = /^\s*(age-encryption\.org\/|-----BEGIN AGE ENCRYPTED FILE-----)/;
 
@@ -52,7 +53,7 @@ export class Identities {
   }
 
   private async extract(place: string, content: Buffer, offline: boolean): Promise<Found> {
-    let text = content.toString();
+    let text = decodeText(content) ?? content.toString();
     if (PROTECTED.test(text)) {
       const passphrase = offline ? undefined : await this.operator.askSecret(`Passphrase for ${place}`);
       if (passphrase === undefined) return { place, identities: [], lack: 'needs a passphrase' };

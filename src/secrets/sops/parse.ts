@@ -1,5 +1,9 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import type { Position } from '../../errors/error.js';
+import { LIMITS } from '../../limits.js';
+import { Source } from '../../load/source.js';
+import { causeAt } from '../../load/syntax-errors.js';
+import { parseDocuments, TOO_DEEP } from '../../load/syntax.js';
 import { invalid, isLeaf, type Scalar, type Tree } from './tree.js';
 
 export type Format = 'yaml' | 'json' | 'dotenv';
@@ -19,9 +23,8 @@ export function formatOf(file: string, text: string): Format {
 
 /** No error quotes the text, which may be a secret in the clear. */
 export function parse(file: string, text: string, format: Format): Parsed {
-  const withoutMark = text.replace(/^\uFEFF/, '');
-  if (format === 'dotenv') return parseDotenv(file, withoutMark);
-  const values = parseYaml(file, withoutMark, format);
+  if (format === 'dotenv') return parseDotenv(file, text);
+  const values = parseYaml(file, text, format);
   if (!(values instanceof Map)) return { values: new Map() };
   const metadata = values.get('sops');
   values.delete('sops');
@@ -30,28 +33,38 @@ export function parse(file: string, text: string, format: Format): Parsed {
 
 /** JSON goes this way too, since JSON.parse loses the order of keys and the digits of large numbers. */
 function parseYaml(file: string, text: string, format: Format): Tree {
-  const lineCounter = new LineCounter();
-  const at = (offset = 0): Position => {
-    const { line, col } = lineCounter.linePos(offset);
-    return { file, line, column: col, text: '' };
-  };
-  const document = parseDocument(text, { lineCounter, intAsBigInt: true, stringKeys: true, resolveKnownTags: false });
-  const [error] = document.errors;
+  const source = new Source(file, text);
+  const at = (offset = 0): Position => ({ ...source.positionAt(offset), text: '' });
+  const refuse = (cause: string, offset?: number, hint?: string): Error =>
+    invalid(`${file} cannot be read as ${format.toUpperCase()}: ${cause}`, at(offset), hint);
+  const options = { intAsBigInt: true, stringKeys: true, resolveKnownTags: false };
+  const documents = parseDocuments(text, options, refuse);
+  const [error] = documents.flatMap(({ errors }) => errors);
   if (error) {
-    const cause =
-      error.code === 'MULTIPLE_DOCS' ? 'more than one document' : error.code.toLowerCase().replaceAll('_', ' ');
-    throw invalid(`${file} cannot be read as ${format.toUpperCase()}: ${cause}`, at(error.pos[0]));
+    const [cause, hint] = causeAt(source.positionAt(error.pos[0])) ?? [error.code.toLowerCase().replaceAll('_', ' ')];
+    throw refuse(cause, error.pos[0], hint);
   }
+  const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
+  if (second) throw refuse('more than one document', second.range[0]);
 
   const convert = (node: unknown): Tree => {
-    if (isMap(node)) return new Map(node.items.map(({ key, value }) => [String(key), convert(value)]));
     if (isSeq(node)) return node.items.map(convert).filter((item) => !isComment(item));
-    const position = at(isNode(node) ? node.range?.[0] : 0);
+    if (isMap(node)) {
+      const map = new Map<string, Tree>();
+      for (const { key, value } of node.items) {
+        if (map.has(String(key))) throw refuse('a key is written twice', offsetOf(key));
+        map.set(String(key), convert(value));
+      }
+      return map;
+    }
+    const position = at(offsetOf(node));
     if (node === null || isScalar(node)) return { stored: (node?.value ?? null) as Scalar, position };
     throw invalid(`${file} holds an alias, which SOPS never writes`, position);
   };
-  return convert(document.contents);
+  return convert(document?.contents ?? null);
 }
+
+const offsetOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
 
 function isComment(tree: Tree): boolean {
   return isLeaf(tree) && ENCRYPTED_COMMENT.test(String(tree.stored));
@@ -70,8 +83,10 @@ function parseDotenv(file: string, text: string): Parsed {
     const name = line.slice(0, equals);
     if (values.has(name)) throw invalid(`${file} sets a name twice`, position);
     const leaf = { stored: line.slice(equals + 1).replaceAll('\\n', '\n'), position };
-    if (name.startsWith('sops_')) unflatten(metadata, name.slice('sops_'.length).split(/__(?:map|list)_/), leaf);
-    else values.set(name, leaf);
+    const path = name.slice('sops_'.length).split(/__(?:map|list)_/);
+    if (!name.startsWith('sops_')) values.set(name, leaf);
+    else if (path.length > LIMITS.yamlDepth) throw invalid(`in ${file}, ${TOO_DEEP}`, position);
+    else unflatten(metadata, path, leaf);
   }
   return { values, metadata };
 }
