@@ -1,5 +1,6 @@
 const KB = 1024;
 const MB = 1024 * KB;
+const GB = 1024 * MB;
 
 /** Far above real use, so that a runaway input gets a quick refusal. docs/limits.md lists them. */
 export const LIMITS = {
@@ -30,10 +31,10 @@ export const LIMITS = {
   templateBytes: 8 * MB,
   /** Instructions of the template engine, per render. */
   templateWork: 20_000_000,
-  templateMemoryBytes: 1024 * MB,
+  templateMemoryBytes: 1 * GB,
   renderedBytes: 32 * MB,
   /** For all servers together. A result that repeats from one server to the next counts once. */
-  allRenderedBytes: 1024 * MB,
+  allRenderedBytes: 1 * GB,
   /** Linux refuses to start a program with a longer variable in its environment. */
   variableBytes: 128 * KB - 256,
   outputBytes: 1 * MB,
@@ -42,4 +43,4 @@ export const LIMITS = {
 };
 
 export const formatBytes = (bytes: number): string =>
-  bytes >= MB ? `${Math.round(bytes / MB)} MB` : `${Math.round(bytes / KB)} KB`;
+  bytes >= GB ? `${Math.round(bytes / GB)} GB` : bytes >= MB ? `${Math.round(bytes / MB)} MB` : `${Math.round(bytes / KB)} KB`;

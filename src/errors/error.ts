@@ -37,7 +37,8 @@ export class ProvisioningError extends Error {
     this.code = code;
     this.hint = options.hint;
     this.position = options.position;
-    this.related = [...new Set([options.position?.seeAlso ?? [], options.related ?? []].flat())];
+    const related = [options.position?.seeAlso ?? [], options.related ?? []].flat();
+    this.related = [...new Map(related.map((each) => [`${each.file}:${each.line}:${each.column}`, each])).values()];
     this.details = options.details ?? [];
     this.transient = options.transient ?? false;
   }

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bundleNames } from '../bundles/files.js';
 import { deletingSteps } from '../bundles/live/deleting.js';
@@ -12,6 +11,7 @@ import { openBundle, useOf, type BundleUse } from '../bundles/use.js';
 import type { Problems } from '../errors/problems.js';
 import type { Step } from '../graph/step.js';
 import { findYaml } from '../load/file.js';
+import { readSource } from '../load/source.js';
 import type { Reference } from '../references/deferred.js';
 import type { Cluster } from '../settings/infra.js';
 import type { Run } from '../steps/run.js';
@@ -93,8 +93,9 @@ export async function checkUnlisted(run: Run, problems: Problems): Promise<void>
   const { folder, settings } = run.infra;
   for (const name of bundleNames(folder).filter((each) => !Object.hasOwn(settings.bundles ?? {}, each))) {
     const file = problems.attempt(() => findYaml(join(folder, 'bundles', name)));
+    const source = file === undefined ? undefined : problems.attempt(() => readSource(file));
     // A file of plain objects may lie beside the bundle that names it.
-    if (file === undefined || /^(apiVersion:|\s*\{\s*"apiVersion")/m.test(readFileSync(file, 'utf8'))) continue;
+    if (!source || /^apiVersion:|^\{\s*"apiVersion"/m.test(source.text)) continue;
     const bundle = await openBundle(run, name, { mayLackInputs: true }, problems);
     await useOf(run, bundle, {}, problems);
     await checkSecrets(run, bundle, problems);

@@ -63,8 +63,7 @@ export class RenderedCopies {
   }
 
   private clear(base: string, folder: string, index: string): void {
-    const { files } = JSON.parse(readFileSync(index, 'utf8') || '{"files":[]}') as { files: string[] };
-    for (const file of [...files.map((path) => join(folder, path)), index]) {
+    for (const file of [...listedIn(index).map((path) => join(folder, path)), index]) {
       if (!file.startsWith(folder + sep)) continue;
       rmSync(file, { force: true });
       try {
@@ -73,5 +72,14 @@ export class RenderedCopies {
         // A folder that still holds something stays.
       }
     }
+  }
+}
+
+/** A kill may have cut the index short, before any file was written. */
+function listedIn(index: string): string[] {
+  try {
+    return (JSON.parse(readFileSync(index, 'utf8')) as { files: unknown[] }).files.map(String);
+  } catch {
+    return [];
   }
 }

@@ -1,5 +1,7 @@
 import { isJobPlace } from './place.js';
-import { parseVersioned, type Journal, type Roster, type Stored } from './record.js';
+import type { Journal, Roster, Stored } from './record.js';
+import { isInstallRecord, isJournal, isRoster } from './shapes.js';
+import { parseVersioned } from './versioned.js';
 
 export interface Observation {
   /** By place. */
@@ -28,8 +30,9 @@ export function parseObservation(text: string, folders: { home: string; runs: st
   const stored = new Map<string, Stored<Journal>>();
   for (const [place, lines] of files) {
     try {
-      const record = parseVersioned<Journal>(lines.record ?? [], `${folders.home}/${place}/record`);
-      const roster = parseVersioned<Roster>(lines.roster ?? [], `${folders.home}/${place}/roster`);
+      const fits = isJobPlace(place) ? isJournal : isInstallRecord;
+      const record = parseVersioned<Journal>(lines.record ?? [], fits, `${folders.home}/${place}/record`);
+      const roster = parseVersioned<Roster>(lines.roster ?? [], isRoster, `${folders.home}/${place}/roster`);
       if (record) stored.set(place, { record, roster, outputs: lines.outputs?.join('\n') ?? '' });
     } catch (error) {
       // What another run left of a job is of no use to this one.

@@ -1,5 +1,4 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import { ProvisioningError } from '../errors/error.js';
 
 export const RECORD_FORMAT = 1;
 
@@ -106,26 +105,3 @@ export const isInstalled = (record: InstallRecord | undefined): boolean =>
 /** The version that last finished installing. An upgrade that failed does not count. */
 export const finishedVersionOf = (record: InstallRecord): string | null =>
   record.state === 'done' ? record.version : (record.previousVersion ?? null);
-
-/** Undefined where even the first line is torn, which leaves no record. */
-export function parseVersioned<Kind extends { format: number }>(lines: string[], path: string): Kind | undefined {
-  const [first, ...patches] = lines.map((line): object | undefined => {
-    try {
-      const parsed: unknown = JSON.parse(line);
-      return typeof parsed === 'object' && parsed !== null ? parsed : undefined;
-    } catch {
-      return undefined;
-    }
-  });
-  if (!first && patches.every((patch) => !patch)) return undefined;
-  const journal = Object.assign({}, first, ...patches) as Kind;
-  if (journal.format === RECORD_FORMAT) return journal;
-  if (journal.format > RECORD_FORMAT) {
-    throw new ProvisioningError('newer_record', `the record ${path} was written by a newer provisioning`, {
-      hint: 'Upgrade, and set required_version so that everyone does.',
-    });
-  }
-  throw new ProvisioningError('damaged_record', `the record ${path} is damaged`, {
-    hint: 'Restore it, or remove its folder to have the package installed afresh.',
-  });
-}

@@ -1,6 +1,8 @@
 import { KEPT_FILE, type Kept } from '../render/environment.js';
 import { pathIn } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
+import { isKept } from '../runner/shapes.js';
+import { damagedRecord, parseVersioned } from '../runner/versioned.js';
 import type { Server } from '../settings/infra.js';
 import type { Workspace } from './run.js';
 
@@ -13,7 +15,10 @@ export async function readKept(
 ): Promise<Kept> {
   const command = `cat ${pathIn(place, record.folder, KEPT_FILE)}`;
   const { status, bytes } = await workspace.hosts.of(server).use({}, (session) => session.channel.request(command));
-  const kept: Kept = status === 0 ? (JSON.parse(bytes.toString()) as Kept) : { format: 1, secrets: [], shown: {} };
+  if (status !== 0) return { format: 1, secrets: [], shown: {} };
+  const path = `${place}/${record.folder}/${KEPT_FILE}`;
+  const kept = parseVersioned<Kept>([bytes.toString()], isKept, path);
+  if (!kept) throw damagedRecord(path);
   workspace.values.markSecret([kept.secrets, kept.former]);
   return kept;
 }

@@ -1,3 +1,4 @@
+import { settings } from '#validators';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ProvisioningError } from '../../src/errors/error.js';
@@ -8,11 +9,11 @@ import { parseYaml } from '../../src/load/yaml.js';
 import { substitute } from '../../src/references/deferred.js';
 import { parsePath, parseReferences } from '../../src/references/parse.js';
 import { parseOutputs } from '../../src/runner/outputs.js';
-import { parseDuration } from '../../src/text/duration.js';
+import { formatDuration, parseDuration } from '../../src/text/duration.js';
+import { seeded, soup } from '../support/fuzz.js';
 
-const SEEDED = { seed: 20261225, numRuns: 500 };
+const SEEDED = seeded(500);
 const nowhere = () => undefined;
-const soup = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 14 }).map((parts) => parts.join(''));
 const referenceSoup = soup('$', '${{', '}}', ' ', 'a', '.', '[', ']', '"', '0', '{', '\n');
 
 test('any text is a value or a clear error, and is itself again once escaped', () => {
@@ -117,4 +118,16 @@ test.each([
   ['-1s', undefined],
 ])('the duration %j is %j ms', (written, milliseconds) => {
   expect(parseDuration(written)).toBe(milliseconds);
+});
+
+test('any duration fits a timer, is one that the schema takes, and prints as one that reads back', () => {
+  const { pattern } = settings.schema.properties.defaults_servers.properties.running_timeout;
+  const property = fc.property(soup('1', '90', '9'.repeat(200), '.5', 'ms', 's', 'm', 'h', 'd', ' ', '-'), (text) => {
+    const milliseconds = parseDuration(text);
+    expect(milliseconds !== undefined).toBe(new RegExp(pattern, 'u').test(text));
+    if (milliseconds === undefined) return;
+    expect(Number.isInteger(milliseconds) && milliseconds >= 0 && milliseconds < 2 ** 31).toBe(true);
+    expect(Math.abs(parseDuration(formatDuration(milliseconds)) - milliseconds)).toBeLessThanOrEqual(500);
+  });
+  fc.assert(property, SEEDED);
 });

@@ -2,9 +2,9 @@ import { readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, sep } from 'node:path';
 import picomatch from 'picomatch';
-import { hasCode, ProvisioningError, type Position } from '../../errors/error.js';
+import { hasCode, messageOf, ProvisioningError, type Position } from '../../errors/error.js';
 import { resolvePath } from '../../text/path.js';
-import { readIfPresent } from '../files.js';
+import { isOutOfFiles, readIfPresent } from '../files.js';
 import { hostPattern, type HostPattern } from '../patterns.js';
 
 const MAX_INCLUDE_DEPTH = 16;
@@ -55,7 +55,12 @@ function readInto(config: ConfigFile, file: string, outer: HostPattern[][], dept
     } else if (keyword === 'include') {
       if (depth === MAX_INCLUDE_DEPTH) throw invalidOption(option, 'Include goes round in a circle');
       config.needsSsh ||= values.some((value) => /%|\$\{/.test(value));
-      for (const included of values.flatMap(findFiles)) readInto(config, included, block.conditions, depth + 1);
+      try {
+        for (const included of values.flatMap(findFiles)) readInto(config, included, block.conditions, depth + 1);
+      } catch (error) {
+        if (error instanceof ProvisioningError || isOutOfFiles(error)) throw error;
+        throw invalidOption(option, `Include cannot be followed: ${messageOf(error)}`);
+      }
       block = startBlock(block.conditions);
     } else {
       config.needsSsh ||= keyword === 'canonicalizehostname' && values[0] !== 'no';
@@ -67,6 +72,7 @@ function readInto(config: ConfigFile, file: string, outer: HostPattern[][], dept
 function parseLine(position: Position): Option | undefined {
   const [, word, rest = ''] = /^([^\s=#]+)\s*=?\s*(.*)$/.exec(position.text.trim()) ?? [];
   if (word === undefined) return undefined;
+  if (rest.includes('\0')) throw invalidOption({ position }, `${word} holds a NUL character`);
   const keyword = word.toLowerCase();
   const values = COMMANDS.has(keyword) ? [rest].filter(Boolean) : splitWords(rest);
   if (values === undefined) throw invalidOption({ position }, `${word} has a quote that is not closed`);

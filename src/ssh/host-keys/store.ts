@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { hasCode } from '../../errors/error.js';
 import { readIfPresent } from '../files.js';
@@ -6,9 +6,16 @@ import type { PublicKey } from '../keys/public-key.js';
 import { Memo } from '../memo.js';
 import { KnownHosts, withoutHost } from './known-hosts.js';
 
+interface Loaded {
+  hosts: KnownHosts;
+  endsInLine: boolean;
+  /** Set once it is known that a line can be appended. */
+  isPlain?: boolean;
+}
+
 /** known_hosts files, each read once. Writes are synchronous, so that no two of this process interleave. */
 export class KnownHostsFiles {
-  private readonly files = new Memo<{ hosts: KnownHosts; endsInLine: boolean }>();
+  private readonly files = new Memo<Loaded>();
 
   /** With `isOptional`, a file that cannot be read counts as empty, as it does for ssh. */
   read(path: string, isOptional = false): KnownHosts {
@@ -21,23 +28,18 @@ export class KnownHostsFiles {
     const line = `${name} ${key.text}`;
     file.hosts.addLine(line);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    appendFileSync(path, `${file.endsInLine ? '\n' : ''}${line}\n`);
-    file.endsInLine = false;
+    if (!file.isPlain && !isPlainText(path)) rewrite(path, (text) => text, line);
+    else appendFileSync(path, `${file.endsInLine ? '\n' : ''}${line}\n`);
+    [file.isPlain, file.endsInLine] = [true, false];
   }
 
   replace(path: string, name: string, key: PublicKey): void {
     this.files.forget(path);
     if (!existsSync(path)) return this.add(path, name, key);
-    const real = realpathSync(path);
-    const others = withoutHost(readIfPresent(real) ?? '', name);
-    const draft = `${real}.${process.pid}.tmp`;
-    writeFileSync(draft, `${others}${endsInLine(others) ? '\n' : ''}${name} ${key.text}\n`, {
-      mode: statSync(real).mode,
-    });
-    renameSync(draft, real);
+    rewrite(path, (text) => withoutHost(text, name), `${name} ${key.text}`);
   }
 
-  private load(path: string, isOptional: boolean): { hosts: KnownHosts; endsInLine: boolean } {
+  private load(path: string, isOptional: boolean): Loaded {
     return this.files.get(path, () => {
       let text = '';
       try {
@@ -51,3 +53,14 @@ export class KnownHostsFiles {
 }
 
 const endsInLine = (text: string): boolean => text !== '' && !text.endsWith('\n');
+
+/** False for a file that an editor saved in another form, such as UTF-16, which an appended line would spoil. */
+const isPlainText = (path: string): boolean => !existsSync(path) || readIfPresent(path) === readFileSync(path, 'utf8');
+
+function rewrite(path: string, edit: (text: string) => string, newLine: string): void {
+  const real = realpathSync(path);
+  const text = edit(readIfPresent(real) ?? '');
+  const draft = `${real}.${process.pid}.tmp`;
+  writeFileSync(draft, `${text}${endsInLine(text) ? '\n' : ''}${newLine}\n`, { mode: statSync(real).mode });
+  renameSync(draft, real);
+}
