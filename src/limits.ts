@@ -43,4 +43,8 @@ export const LIMITS = {
 };
 
 export const formatBytes = (bytes: number): string =>
-  bytes >= GB ? `${Math.round(bytes / GB)} GB` : bytes >= MB ? `${Math.round(bytes / MB)} MB` : `${Math.round(bytes / KB)} KB`;
+  bytes >= GB
+    ? `${Math.round(bytes / GB)} GB`
+    : bytes >= MB
+      ? `${Math.round(bytes / MB)} MB`
+      : `${Math.round(bytes / KB)} KB`;

@@ -49,7 +49,8 @@ export class Problems {
   throwIfAny(): void {
     if (this.found.size === 0) return;
     const errors = [...this.found.values()].sort(byPosition);
-    if (this.dropped > 0) errors.push(new ProvisioningError('over_limit', `there are over ${LIMITS.mistakes} mistakes`));
+    if (this.dropped > 0)
+      errors.push(new ProvisioningError('over_limit', `there are over ${LIMITS.mistakes} mistakes`));
     throw new Refusal(errors);
   }
 }

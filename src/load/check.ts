@@ -98,7 +98,10 @@ function describe(error: ErrorObject, place: Place, subject: Subject): Provision
     }
     const rule = place.schema?.propertyNames?.patternErrorMessage;
     const message = `"${key}" cannot be a key of ${name}`;
-    return new ProvisioningError('invalid_value', message, { position, hint: curlyQuoteHint(key) ?? (rule && `It must be ${rule}.`) });
+    return new ProvisioningError('invalid_value', message, {
+      position,
+      hint: curlyQuoteHint(key) ?? (rule && `It must be ${rule}.`),
+    });
   }
   const position = positionOf(place.parent, place.path.at(-1)) ?? subject.locate?.() ?? positionOf(place.value);
   const [complaint, hint] = complain(error, place);

@@ -24,7 +24,9 @@ export function parseYaml(source: Source, problems: Problems, readText: TextRead
 
 /** Each document of a file that may hold several. */
 export function parseYamlStream(source: Source, problems: Problems, readText: TextReader): unknown[] {
-  return documentsOf(source).map(({ contents }) => new Converter(source, problems, readText).convert(contents, 0));
+  return documentsOf(source).map(({ contents }) =>
+    new Converter(source, problems, readText, true).convert(contents, 0),
+  );
 }
 
 function documentsOf(source: Source): Document.Parsed[] {
@@ -48,6 +50,8 @@ class Converter {
     private readonly source: Source,
     private readonly problems: Problems,
     private readonly readText: TextReader,
+    /** The values go to another program as they are. */
+    private readonly isData = false,
   ) {}
 
   convert(node: unknown, depth: number): unknown {
@@ -142,6 +146,9 @@ class Converter {
 
   private textOf(node: Scalar): string {
     const text = String(node.value);
+    // No path, command or variable can hold one.
+    if (text.includes('\0') && !this.isData)
+      throw this.error(node, 'this text holds a NUL character', 'Encode it as base64.');
     if ((this.characters += text.length) <= LIMITS.yamlTextBytes) return text;
     throw this.overLimit(node, `the file expands to over ${formatBytes(LIMITS.yamlTextBytes)} of text`);
   }

@@ -25,7 +25,9 @@ export function parseReferences(text: string, locate: () => Position | undefined
     if (!path) {
       const message =
         end < 0 ? 'a reference is not closed with }}' : `"${text.slice(index, end + 2)}" is not a reference`;
-      const hint = /[“”‘’]/.test(message) ? 'These quotes are curly. Use straight ones.' : 'A reference is a path, such as ${{ env.NAME }}; there are no expressions. $${{ is a literal ${{.';
+      const hint = /[“”‘’]/.test(message)
+        ? 'These quotes are curly. Use straight ones.'
+        : 'A reference is a path, such as ${{ env.NAME }}; there are no expressions. $${{ is a literal ${{.';
       throw new ProvisioningError('invalid_reference', message, { position: locate(), hint });
     }
     if (references++ === LIMITS.referencesInText) {

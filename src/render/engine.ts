@@ -38,7 +38,9 @@ export class Engine {
     environment.fuel = LIMITS.templateWork;
     environment.enablePyCompat();
     environment.addFilter('host_port', hostAndPort);
-    environment.addFilter('quote', (value: unknown) => quote(typeof value === 'string' ? value : JSON.stringify(value)));
+    environment.addFilter('quote', (value: unknown) =>
+      quote(typeof value === 'string' ? value : JSON.stringify(value)),
+    );
     for (const [name, value] of Object.entries(globals)) environment.addGlobal(name, value);
     return environment;
   }

@@ -56,21 +56,22 @@ function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, pr
     });
   }
   for (const [name, validator] of schemas) {
-    if ((childOf(vars, name) ?? null) === null && !('default' in validator.schema)) {
+    const value = childOf(vars, name);
+    if ((value ?? null) === null && !('default' in validator.schema)) {
       const declared = positionOf(install.package?.manifest.vars, name, 'key');
       problems.add('missing_variable', `${install.packageName} needs the variable "${name}"`, {
         position: install.locate(),
         related: declared && [declared],
         hint: validator.schema.description,
       });
-    } else if (vars[name] !== null || validator.schema.default !== null) {
-      vars[name] = check(validator, vars[name], problems, {
+    } else if (value !== null || validator.schema.default !== null) {
+      vars[name] = check(validator, value, problems, {
         path: ['vars', name],
         locate: () => positionOf(vars, name),
       });
     }
     // An invalid value counts as unknown from here on, so that it causes no further errors.
-    if (vars[name] === undefined) vars[name] = new Deferred([], () => undefined);
+    if (childOf(vars, name) === undefined) vars[name] = new Deferred([], () => undefined);
   }
 }
 

@@ -7,12 +7,26 @@ export type Shape = (value: unknown) => boolean;
 const text: Shape = (value) => typeof value === 'string';
 const number: Shape = (value) => typeof value === 'number';
 const flag: Shape = (value) => typeof value === 'boolean';
-const oneOf = (...choices: unknown[]): Shape => (value) => choices.includes(value);
-const maybe = (shape: Shape): Shape => (value) => value === undefined || value === null || shape(value);
-const listOf = (shape: Shape): Shape => (value) => Array.isArray(value) && value.every(shape);
-const mapOf = (shape: Shape): Shape => (value) => isTree(value) && Object.values(value).every(shape);
-const having = <Kind>(shapes: Partial<Record<keyof Kind, Shape>>): Shape => (value) =>
-  isTree(value) && Object.entries(shapes as Record<string, Shape>).every(([key, shape]) => shape(value[key]));
+const oneOf =
+  (...choices: unknown[]): Shape =>
+  (value) =>
+    choices.includes(value);
+const maybe =
+  (shape: Shape): Shape =>
+  (value) =>
+    value === undefined || value === null || shape(value);
+const listOf =
+  (shape: Shape): Shape =>
+  (value) =>
+    Array.isArray(value) && value.every(shape);
+const mapOf =
+  (shape: Shape): Shape =>
+  (value) =>
+    isTree(value) && Object.values(value).every(shape);
+const having =
+  <Kind>(shapes: Partial<Record<keyof Kind, Shape>>): Shape =>
+  (value) =>
+    isTree(value) && Object.entries(shapes as Record<string, Shape>).every(([key, shape]) => shape(value[key]));
 
 const half = oneOf('library', 'server');
 

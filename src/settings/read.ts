@@ -62,7 +62,8 @@ function readWithBases(file: string, chain: string[], namedAt: Position | undefi
     throw new ProvisioningError('cycle', message, { position: namedAt });
   }
   const own =
-    files.get(file) ?? (dropEarlyReferences(loadFile(file, settingsValidator, problems, namedAt), [], problems, unset) as Tree);
+    files.get(file) ??
+    (dropEarlyReferences(loadFile(file, settingsValidator, problems, namedAt), [], problems, unset) as Tree);
   files.set(file, own);
   const bases = entriesOf(own.extends).map(([index, path]) => {
     const base = resolvePath(dirname(file), String(path));

@@ -157,7 +157,11 @@ describe('every kind of file', () => {
     ['curly quotes', '“description”: a\n', 'curly'],
     ['a bare reference in braces', 'description: { a: x-${{ env.A }} }\n', 'needs quotes'],
   ])('names %s as the cause', async (_, addition, cause) => {
-    const infra = testInfra({ ...CLEAN, 'bundles/plain.yaml': OBJECTS, 'library/clusters/site/default/install.sh': '' });
+    const infra = testInfra({
+      ...CLEAN,
+      'bundles/plain.yaml': OBJECTS,
+      'library/clusters/site/default/install.sh': '',
+    });
     // Files that do not hide each other's mistakes are spoilt together.
     for (const group of [[0], [1], [3], [2, 4, 5]].map((indexes) => indexes.map((index) => BY_HAND[index]))) {
       infra.write({ ...CLEAN, ...Object.fromEntries(group.map((path) => [path, CLEAN[path] + addition])) });

@@ -19,7 +19,7 @@ test('frames read back as they were sent, wherever the stream is cut', () => {
       (words) => read.push([Buffer.concat(held.splice(0)).toString(), words]),
     );
     const stream = Buffer.from(sent.map(([text, words]) => `${text}\nNONCE ${words}\n`).join(''));
-    for (let at = 0; at < stream.length; ) reader.add(stream.subarray(at, (at += sizes.next().value)));
+    for (let at = 0; at < stream.length;) reader.add(stream.subarray(at, (at += sizes.next().value)));
     expect([read, held]).toEqual([sent, []]);
   });
   fc.assert(property, seeded(500));
@@ -57,7 +57,10 @@ test('an edited record is used, or called damaged', async () => {
   await infra.ok('apply');
   infra.edit((settings) => (settings.servers[0].taskservs[0].vars.a = 2));
   const pathOf = (name) =>
-    join(infra.on('a'), Object.keys(filesBelow(infra.on('a'))).find((path) => path.endsWith(`/${name}`)));
+    join(
+      infra.on('a'),
+      Object.keys(filesBelow(infra.on('a'))).find((path) => path.endsWith(`/${name}`)),
+    );
   const file = pathOf('record');
   const record = Object.assign({}, ...linesOf(file).map((line) => JSON.parse(line)));
   const outcomeWith = async (path, content) => {

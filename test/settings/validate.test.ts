@@ -99,6 +99,9 @@ test.each([
     `name: a\nx-0: &x0 [a]\n${[...Array(12).keys()].map((n) => `x-${n + 1}: &x${n + 1} [${`*x${n},`.repeat(9)}]`).join('\n')}`,
     'expands to over',
   ],
+  ['a NUL', 'name: a\ncreated_clusters_dirpath: "a\\0"\n', 'NUL character'],
+  ['a no-break space', 'name: a\nservers:\u00a0[]\n', 'no-break space'],
+  ['a merge conflict', '<<<<<<< HEAD\nname: a\n=======\nname: b\n>>>>>>> other\n', 'merge conflict'],
   ['bytes that are not text', Buffer.from([0x6e, 0xff, 0xfe, 0x00]), 'not UTF-8 or UTF-16'],
 ])('%s is refused by name', async (_, settings, message) => {
   expect((await mistakes({ 'settings.yaml': settings })).map((error) => error.message)).toContainEqual(
@@ -149,14 +152,15 @@ test("a manifest's schema decides the type, and gives defaults", async () => {
 });
 
 test('variables are checked against the manifest', async () => {
-  const manifest = 'vars:\n  port: { type: integer, minimum: 1 }\n  title: { type: string }\n  odd: { typ: string }\n';
+  const manifest =
+    'vars:\n  port: { type: integer, minimum: 1 }\n  title: { type: string }\n  valueOf: { typ: string }\n';
   const found = await mistakes({
     ...SITE,
     'library/clusters/site/package.yaml': manifest,
     'settings.yaml': withVars('{ port: 0, titel: x }'),
   });
   expect(found.map(({ code, at }) => [code, at])).toEqual([
-    ['invalid_schema', 'library/clusters/site/package.yaml:4:8'],
+    ['invalid_schema', 'library/clusters/site/package.yaml:4:12'],
     ['missing_variable', 'settings.yaml:6:15'],
     ['invalid_value', 'settings.yaml:7:23'],
     ['unknown_variable', 'settings.yaml:7:26'],

@@ -8,8 +8,16 @@ import { seeded, soup } from '../support/fuzz.js';
 import { setUp } from './support.js';
 
 // Without Match and ProxyCommand, finding a route runs no program. Nothing is dialled.
-const KEYWORDS = ['Host', 'HostName', 'Port', 'User', 'IdentityFile', 'IdentityAgent', 'ProxyJump', 'ConnectTimeout']
-  .concat(['ServerAliveInterval', 'UserKnownHostsFile', 'HostKeyAlias', 'AddressFamily', 'constructor', '#', '']);
+const KEYWORDS = [
+  'Host',
+  'HostName',
+  'Port',
+  'User',
+  'IdentityFile',
+  'IdentityAgent',
+  'ProxyJump',
+  'ConnectTimeout',
+].concat(['ServerAliveInterval', 'UserKnownHostsFile', 'HostKeyAlias', 'AddressFamily', 'constructor', '#', '']);
 const value = soup('a', '*', '!', '"', "'", '\\', ' ', '%h', '%', '${A}', '~', '1', 'm', ':', '@', '[', ']', ',', '\0');
 const line = fc.oneof(
   fc.tuple(fc.constantFrom(...KEYWORDS), fc.constantFrom(' ', '=', '\t'), fc.oneof(value, soup('1', 'a'))),
