@@ -8,15 +8,12 @@ export const LIMITS = {
   /** Words, signs, spaces and line ends. Each costs the parser hundreds of bytes. */
   yamlTokens: 1_000_000,
   yamlDepth: 64,
-  /** Values and references, after aliases are expanded. */
+  /** Values and references, after aliases are expanded. Also what references may copy into one value. */
   yamlValues: 1_000_000,
   yamlTextBytes: 64 * MB,
   /** Each counts as often as it is reached. */
   extendedFiles: 200,
   referencesInText: 40_000,
-  /** What references or patches copy into one value. */
-  copiedValues: 100_000,
-  copiedBytes: 8 * MB,
   /** For one render, or one check against patterns that a user wrote. */
   computeSeconds: 10,
   servers: 20_000,

@@ -22,8 +22,8 @@ export class Scale {
 
   private excess(depth: number): string | undefined {
     if (depth > LIMITS.yamlDepth) return `${LIMITS.yamlDepth} levels`;
-    if (this.values > LIMITS.copiedValues) return `${LIMITS.copiedValues} parts`;
-    return this.characters > LIMITS.copiedBytes ? formatBytes(LIMITS.copiedBytes) : undefined;
+    if (this.values > LIMITS.yamlValues) return `${LIMITS.yamlValues} parts`;
+    return this.characters > LIMITS.yamlTextBytes ? formatBytes(LIMITS.yamlTextBytes) : undefined;
   }
 }
 

@@ -16,7 +16,7 @@ const schema = (text, value) =>
 // A minute of processor time, 512 MB of heap and 2 GB of data. Running into one ends the command with a signal.
 const CAPPED = {
   prefix: ['sh', '-c', 'ulimit -c 0; ulimit -t 60; ulimit -d 2000000; exec "$@"', 'sh'],
-  env: { NODE_OPTIONS: '--max-old-space-size=512' },
+  env: { NODE_OPTIONS: '--max-old-space-size=512', LONG: 'a'.repeat(100_000) },
 };
 
 test.each([
@@ -29,6 +29,7 @@ test.each([
     () => settings(`x-a: &a "${'${{a}}'.repeat(3e4)}"\nx-b: [${'*a,'.repeat(1e4)}]`),
     'over 1000000 values',
   ],
+  ['references to a long text', () => settings(`x-a: "${'${{ env.LONG }}'.repeat(1000)}"`), 'grows to over 64 MB'],
   ['too many servers', () => settings(`servers:\n${lines(20_001, (n) => `- hostname: a${n}`)}`), '20000 servers'],
   ['too many mistakes', () => settings(lines(5000, (n) => `a${n}: 1`)), 'over 1000 mistakes'],
   ['a number without end', () => settings(`defaults_servers: { ssh: { port: ${'1'.repeat(1e6)}x } }`), 'whole number'],

@@ -109,8 +109,8 @@ beforeAll(async () => {
 });
 
 /** `retype` changes what people write by hand. `save` changes every file. */
-async function resultsOf({ retype = (text, _path) => text, save = (text) => text, ending = '.yaml' }) {
-  const files = Object.entries(CLEAN).map(([path, text]) => [path, retype(text, path)]);
+async function resultsOf({ retype = undefined, save = (text) => text, ending = '.yaml' }) {
+  const files = Object.entries(CLEAN).map(([path, text]) => [path, retype?.(text, path) ?? text]);
   const renamed = (text) => text.replaceAll('.yaml', ending);
   const infra = testInfra({
     ...Object.fromEntries(
