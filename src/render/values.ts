@@ -22,7 +22,7 @@ export interface Facts {
   early?: boolean;
   /** True leaves all secrets unknown, so that nothing is decrypted. */
   withoutSecrets?: boolean;
-  address?(server: Server, which: 'public_ip' | 'private_ip'): string | undefined;
+  address?: (server: Server, which: 'public_ip' | 'private_ip') => string | undefined;
   /** What an address that is not known reads. No schema of a package judges it, since it is not the real one. */
   standIn?: Facts['address'];
   /** By the reference's path, as text. */
