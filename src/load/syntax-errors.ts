@@ -15,7 +15,7 @@ export function explainSyntax(errors: YAMLError[], source: Source): Provisioning
   for (const error of errors.slice(0, MOST_ERRORS ** 2)) {
     const position = source.positionAt(error.pos[0]);
     if (byLine.has(position.line)) continue;
-    const cause = causeAt(position);
+    const cause = causeAt(position, source);
     if (hasCause && !cause) continue;
     hasCause ||= cause !== undefined;
     const [message, hint] = cause ?? [error.message.replace(/^\w(?=[a-z])/, (it) => it.toLowerCase())];
@@ -35,8 +35,9 @@ export function pasteMistake(line: string): Cause | undefined {
 }
 
 /** Never quotes the line. */
-export function causeAt({ text, column }: Position): Cause | undefined {
-  if (/^ *\t/.test(text)) return ['this line is indented with a tab', 'YAML indents with spaces only.'];
+export function causeAt({ text, column }: Position, source: Source): Cause | undefined {
+  const isJson = source.text.trimStart().startsWith('{');
+  if (!isJson && /^ *\t/.test(text)) return ['this line is indented with a tab', 'YAML indents with spaces only.'];
   if (/^(<{7}|={7}|>{7})( |$)/.test(text)) return ['this line marks a merge conflict', 'Finish the merge.'];
   const nearby = text.slice(Math.max(0, column - NEARBY), column + NEARBY);
   // Within brackets, a plain text ends at the reference's first brace.

@@ -30,8 +30,12 @@ export function parseDocuments(text: string, options: Options, refuse: Refuse): 
 function* tokensOf(text: string, refuse: Refuse): Generator<CST.Token> {
   // Counting comes first, since it takes little memory.
   const lexemes: string[] = [];
+  let escapes = 0;
   for (const lexeme of new Lexer().lex(text)) {
-    if (lexemes.push(lexeme) > LIMITS.yamlTokens) throw refuse(`the file holds over ${LIMITS.yamlTokens} tokens`);
+    // Each escape can be a mistake of its own.
+    if (lexeme.startsWith('"')) for (let at = 0; (at = lexeme.indexOf('\\', at) + 1) > 0;) escapes++;
+    if (lexemes.push(lexeme) + escapes > LIMITS.yamlTokens)
+      throw refuse(`the file holds over ${LIMITS.yamlTokens} tokens`);
   }
   const parser = new Parser();
   let strays = 0;

@@ -2,16 +2,15 @@ import { createRequire } from 'node:module';
 import type { Environment } from 'minijinja-js';
 import { messageOf } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
-import { hostAndPort } from '../text/address.js';
-import { quote } from '../text/shell.js';
 import { TIME_LIMIT, withinTimeLimit } from '../time-limit.js';
+import { FILTERS } from './filters.js';
 
 const PAGE_BYTES = 65_536;
 /** All that WebAssembly can address, and V8's default. */
 const ALL_PAGES = 65_536;
 
-/** `report` is the engine's own account of a mistake. */
-type Outcome = { text: string } | { report: string } | { excess: string };
+/** `report` is the engine's own account of a mistake. `starved` names a filter that got no value. */
+type Outcome = { text: string } | { report: string } | { starved: string } | { excess: string };
 
 let current: Engine | undefined;
 
@@ -21,6 +20,7 @@ export const soundEngine = (): Engine => (current?.isSound ? current : (current 
 export class Engine {
   /** False once it has crashed or been stopped, which leaves its memory in any state. */
   isSound = true;
+  private starved: string | undefined;
   private readonly module: { Environment: new () => Environment };
 
   constructor() {
@@ -37,20 +37,28 @@ export class Engine {
     environment.debug = true;
     environment.fuel = LIMITS.templateWork;
     environment.enablePyCompat();
-    environment.addFilter('host_port', hostAndPort);
-    environment.addFilter('quote', (value: unknown) =>
-      quote(typeof value === 'string' ? value : JSON.stringify(value)),
-    );
+    for (const [name, filter] of Object.entries(FILTERS)) {
+      environment.addFilter(name, (...values: unknown[]) => {
+        const text = filter(...values);
+        if (text === undefined) this.starved ??= name;
+        return text ?? '';
+      });
+    }
     for (const [name, value] of Object.entries(globals)) environment.addGlobal(name, value);
     return environment;
   }
 
   /** Fuel counts instructions, and a single one can sum a billion numbers. So the clock runs too. */
-  render(environment: Environment, template: string, context: object): Outcome {
+  render(environment: Environment, template: string, context: object, mayRunLong: boolean): Outcome {
+    const work = (): Outcome => {
+      this.starved = undefined;
+      const text = environment.renderStr(template, context);
+      return this.starved === undefined ? { text } : { starved: this.starved };
+    };
     let excess = `it takes over ${TIME_LIMIT}`;
     try {
-      const finished = confined(() => withinTimeLimit(() => environment.renderStr(template, context)));
-      if (finished) return { text: finished.result };
+      const finished = confined(() => (mayRunLong ? withinTimeLimit(work) : { result: work() }));
+      if (finished) return finished.result;
     } catch (error) {
       if (messageOf(error).includes('(in <string>')) return { report: messageOf(error) };
       excess = `it nests too deeply, or its need for memory is over ${formatBytes(LIMITS.templateMemoryBytes)}`;

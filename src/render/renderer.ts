@@ -1,5 +1,5 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import { hasCode, ProvisioningError } from '../errors/error.js';
+import { ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import type { PackageFile } from '../library/file.js';
 import { formatBytes } from '../limits.js';
@@ -113,7 +113,12 @@ export class Renderer {
       try {
         return this.templates.render(template, shared, context);
       } catch (error) {
-        if (hasCode(error, 'template_error') && mayStemFrom(error, unknownVars, code)) return UNKNOWN_TEXT;
+        if (
+          error instanceof ProvisioningError &&
+          error.code === 'template_error' &&
+          mayStemFrom(error, unknownVars, code)
+        )
+          return UNKNOWN_TEXT;
         throw error;
       }
     });
@@ -196,10 +201,10 @@ export class Renderer {
 }
 
 /** Whether a template's error may be the placeholder's fault: on a line that uses it, or behind a name given to it. */
-function mayStemFrom(error: unknown, unknownVars: string[], code: string): boolean {
-  const line = (error as { position?: { text: string } }).position?.text ?? '';
+function mayStemFrom({ position, related }: ProvisioningError, unknownVars: string[], code: string): boolean {
+  const lines = [position, ...related].map((each) => each?.text ?? '');
   const bindings = code.match(/\{%[-+]?\s*(for|set|with|if|elif)\b[^]*?%\}/g) ?? [];
   return unknownVars.some((name) =>
-    [line, ...bindings].some((text) => text.includes(name) || /\bvars\b(?!\.)/.test(text)),
+    [...lines, ...bindings].some((text) => text.includes(name) || /\bvars\b(?!\.)/.test(text)),
   );
 }

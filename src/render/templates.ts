@@ -38,7 +38,8 @@ export class Templates {
     const engine = (this.engine = soundEngine());
     const environment = this.environments.get(shared.key) ?? engine.createEnvironment(shared.globals());
     this.environments.set(shared.key, environment);
-    const outcome = engine.render(environment, template.text, context);
+    const outcome = engine.render(environment, template.text, context, mayRunLong(template));
+    if ('starved' in outcome) throw missingValue(outcome.starved, template);
     if ('report' in outcome) throw explain(outcome.report, template);
     if ('text' in outcome && outcome.text.length <= LIMITS.renderedBytes) return outcome.text;
     const excess = 'text' in outcome ? `its result is over ${formatBytes(LIMITS.renderedBytes)}` : outcome.excess;
@@ -46,6 +47,20 @@ export class Templates {
       position: template.positionAt(0),
     });
   }
+}
+
+/** Starting the clock costs more than a render, and a template that only names values has no need of it. */
+const mayRunLong = (template: Source): boolean => /[*|(~+]|\{%/.test(templateCode(template));
+
+/** A filter is not told where it stands, so all its uses are shown. */
+function missingValue(filter: string, template: Source): ProvisioningError {
+  const uses = template.text.matchAll(new RegExp(`(?<=[|"']|\\| |filter )${filter}\\b`, 'g'));
+  const [position = template.positionAt(0), ...related] = [...uses].map(({ index }) => template.positionAt(index));
+  return new ProvisioningError('template_error', `the filter ${filter} is given a value that is undefined or none`, {
+    position,
+    related,
+    hint: '"| default(…, true)" allows a missing value.',
+  });
 }
 
 /** The engine's report also dumps the variables, secrets among them, so only the cause and the place are taken. */

@@ -22,6 +22,7 @@ const CAPPED = {
 test.each([
   ['a huge file', () => settings(`#${'a'.repeat(9e6)}`), 'over the limit of 8 MB'],
   ['a dense file', () => settings(`x-a: [${'a,'.repeat(3e6)}]`), 'over 1000000 tokens'],
+  ['a flood of escapes', () => settings(`x-a: "${'\\q'.repeat(3e6)}"`), 'over 1000000 tokens'],
   ['deep nesting', () => settings(`x-a: ${'['.repeat(1e5)}`), 'more than 64 levels'],
   ['aliases of a long text', () => settings(`x-a: &a ${'a'.repeat(1e6)}\nx-b: [${'*a,'.repeat(1e4)}]`), '64 MB'],
   [

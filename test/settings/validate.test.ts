@@ -101,6 +101,7 @@ test.each([
   ],
   ['a NUL', 'name: a\ncreated_clusters_dirpath: "a\\0"\n', 'NUL character'],
   ['a no-break space', 'name: a\nservers:\u00a0[]\n', 'no-break space'],
+  ['broken JSON with tabs', '{\n\t"servers": [}\n', 'flow sequence'],
   ['a merge conflict', '<<<<<<< HEAD\nname: a\n=======\nname: b\n>>>>>>> other\n', 'merge conflict'],
   ['bytes that are not text', Buffer.from([0x6e, 0xff, 0xfe, 0x00]), 'not UTF-8 or UTF-16'],
 ])('%s is refused by name', async (_, settings, message) => {
@@ -264,6 +265,8 @@ test.each([
   ['runs too long', '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}', 'steps'],
   ['asks for gigabytes', '{{ "a" * 4000000000 }}', 'is over'],
   ['calls itself', '{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}', /recursion|deeply/],
+  ['quotes a missing value', 'rm -r {{ vars.folder | quote }}', 'quote is given a value that is undefined'],
+  ['joins a missing port', '{{ 1 | host_port(vars.port) }}', 'host_port is given a value that is undefined'],
   ['is cut short', '{% if %}', 'syntax error'],
 ])('a template that %s is refused', async (_, template, message) => {
   const [found] = await mistakes({
@@ -288,4 +291,16 @@ test('a schema does not judge the stand-in for an unknown address, and templates
   });
   await infra.ok('apply --check');
   expect(infra.read('.provisioning/created/on-server/a/app/library/install.sh')).toBe('# 127.0.0.1:80 127.0.0.1:80');
+});
+
+test('quote makes one word of a map, and waits for one that is not known yet', async () => {
+  const infra = testInfra({
+    ...SITE,
+    'library/clusters/site/default/a.j2': '{{ vars.map | quote }} {{ "::1" | host_port(80) }}',
+    'library/clusters/site/default/b.j2': '{{ 1 | quote }}\n{{ vars.later.key | quote }}',
+    'library/clusters/site/package.yaml': 'vars: { map: { type: object }, later: { type: object } }',
+    'settings.yaml': withVars('{ map: { a: [1, { b: c }] }, later: "${{ env.LATER }}" }'),
+  });
+  await infra.ok('cluster install --check');
+  expect(infra.read('.provisioning/created/on-server/a/site/library/a')).toBe(`'{"a":[1,{"b":"c"}]}' [::1]:80`);
 });

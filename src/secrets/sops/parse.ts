@@ -41,7 +41,9 @@ function parseYaml(file: string, text: string, format: Format): Tree {
   const documents = parseDocuments(text, options, refuse);
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) {
-    const [cause, hint] = causeAt(source.positionAt(error.pos[0])) ?? [error.code.toLowerCase().replaceAll('_', ' ')];
+    const [cause, hint] = causeAt(source.positionAt(error.pos[0]), source) ?? [
+      error.code.toLowerCase().replaceAll('_', ' '),
+    ];
     throw refuse(cause, error.pos[0], hint);
   }
   const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
