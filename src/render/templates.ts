@@ -1,8 +1,9 @@
 import type { Environment } from 'minijinja-js';
-import { ProvisioningError } from '../errors/error.js';
+import { ProvisioningError, type Position } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import type { Source } from '../load/source.js';
 import { soundEngine, type Engine } from './engine.js';
+import { guardedName, withGuards } from './guards.js';
 
 /** Data that many renders share. The engine copies whatever it is given, so this is handed over once per `key`. */
 export interface Shared {
@@ -38,7 +39,14 @@ export class Templates {
     const engine = (this.engine = soundEngine());
     const environment = this.environments.get(shared.key) ?? engine.createEnvironment(shared.globals());
     this.environments.set(shared.key, environment);
-    const outcome = engine.render(environment, template.text, context, mayRunLong(template));
+    const guarded = withGuards(template);
+    let outcome = engine.render(environment, guarded.text, context, mayRunLong(template));
+    if ('report' in outcome && guarded !== template) {
+      // Any other mistake is explained from the text as it was written.
+      const { position } = explain(outcome.report, guarded);
+      outcome = engine.render(environment, template.text, context, true);
+      if (position && ('text' in outcome || 'starved' in outcome)) throw failedGuard(position, template);
+    }
     if ('starved' in outcome) throw missingValue(outcome.starved, template);
     if ('report' in outcome) throw explain(outcome.report, template);
     if ('text' in outcome && outcome.text.length <= LIMITS.renderedBytes) return outcome.text;
@@ -80,11 +88,20 @@ function explain(report: string, template: Source): ProvisioningError {
   const name = text.slice(start, indent.length + carets.length).trim();
   if (!cause.startsWith('undefined value') || !name)
     return new ProvisioningError('template_error', cause, { position });
-  return new ProvisioningError('template_error', `${name} is undefined`, {
+  return undefinedName(name, position);
+}
+
+function failedGuard({ file, line, column, text: guarded }: Position, template: Source): ProvisioningError {
+  const name = guardedName(guarded, column) ?? 'a name';
+  const text = template.text.split('\n')[line - 1] ?? '';
+  return undefinedName(name, { file, line, column: Math.max(0, text.indexOf(name)) + 1, text });
+}
+
+const undefinedName = (name: string, position: Position): ProvisioningError =>
+  new ProvisioningError('template_error', `${name} is undefined`, {
     position,
     hint: 'Templates see infra, vars, server, servers and cluster. "| default(…)" allows a missing value.',
   });
-}
 
 const codeOf = new WeakMap<Source, string>();
 

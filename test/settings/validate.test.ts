@@ -265,7 +265,8 @@ test.each([
   ['runs too long', '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}', 'steps'],
   ['asks for gigabytes', '{{ "a" * 4000000000 }}', 'is over'],
   ['calls itself', '{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}', /recursion|deeply/],
-  ['quotes a missing value', 'rm -r {{ vars.folder | quote }}', 'quote is given a value that is undefined'],
+  ['quotes a missing value', 'rm -r {{ vars.folder | quote }}', 'vars.folder is undefined'],
+  ['quotes none', 'rm -r {{ none | quote }}', 'quote is given a value that is undefined or none'],
   ['joins a missing port', '{{ 1 | host_port(vars.port) }}', 'host_port is given a value that is undefined'],
   ['is cut short', '{% if %}', 'syntax error'],
 ])('a template that %s is refused', async (_, template, message) => {
