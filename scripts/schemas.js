@@ -36,7 +36,11 @@ function compiled(schemas) {
   for (const [name, schema] of Object.entries(schemas)) {
     const options = { allErrors: true, strict: false, unicode: false, logger: false, inlineRefs: false };
     const ajv = new Ajv({ ...options, code: { source: true } });
-    const code = standaloneCode(ajv, ajv.compile(inPieces(schema)));
+    // Ajv copies the list of errors for each piece, which takes minutes on a long list of mistakes.
+    const code = standaloneCode(ajv, ajv.compile(inPieces(schema))).replaceAll(
+      /vErrors\.concat\((\w+\.errors)\)/g,
+      '($1.forEach((error) => vErrors.push(error)), vErrors)',
+    );
     if (code.includes('require(')) throw new Error(`The ${name} schema needs ajv at run time; use simpler keywords`);
     lines.push(`export const ${name} = /* @__PURE__ */ (() => {
       const module = { exports: {} };

@@ -67,8 +67,8 @@ export class JournalReader {
   }
 
   private parse(line: string): Entry[] {
-    if (!line.startsWith('{')) return [];
-    const fields = JSON.parse(line) as { __CURSOR: string; __REALTIME_TIMESTAMP: string; MESSAGE?: unknown };
+    const fields = fieldsOf(line);
+    if (!fields) return [];
     this.cursor = fields.__CURSOR;
     // A message that is not plain text comes as a list of bytes.
     const { MESSAGE: message } = fields;
@@ -81,5 +81,15 @@ export class JournalReader {
         message: this.run.events.masker.text(text),
       },
     ];
+  }
+}
+
+/** Undefined for a line that is no whole entry, such as a warning of journalctl's own. */
+function fieldsOf(line: string): { __CURSOR: string; __REALTIME_TIMESTAMP: string; MESSAGE?: unknown } | undefined {
+  try {
+    const fields = JSON.parse(line) as ReturnType<typeof fieldsOf>;
+    return typeof fields?.__CURSOR === 'string' ? fields : undefined;
+  } catch {
+    return undefined;
   }
 }
