@@ -2,6 +2,7 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
+import { oneWayImports } from './scripts/layers.js';
 
 export default defineConfig(
   { ignores: ['dist', 'build'] },
@@ -15,10 +16,12 @@ export default defineConfig(
   {
     files: ['src/**/*.ts', 'providers/**/*.ts', 'schemas/**/*.ts'],
     extends: [typescript.configs.recommendedTypeChecked],
+    plugins: { own: { rules: { 'one-way-imports': oneWayImports } } },
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       'no-console': 'error',
+      'own/one-way-imports': 'error',
     },
   },
 );

@@ -7,7 +7,7 @@ import { applyInfra } from '../operations/apply.js';
 import type { Confirm, Report } from '../operations/execute.js';
 import { destroy as destroyInfra } from '../operations/remove.js';
 import type { Selectors } from '../operations/select.js';
-import { validateInfra } from '../operations/validate.js';
+import { validateInfra } from '../validate.js';
 import { openWorkspace } from '../operations/workspace.js';
 import type { Operator } from '../operator.js';
 import { startRun, type Phase, type Run } from '../steps/run.js';

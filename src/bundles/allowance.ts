@@ -1,7 +1,7 @@
 import { ProvisioningError, type Position } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import { entriesOf } from '../load/tree.js';
-import { Deferred } from '../references/deferred.js';
+import { Deferred } from '../load/references/deferred.js';
 
 type Locate = () => Position | undefined;
 

@@ -7,7 +7,7 @@ import { anyObjectSchema, schemaOf, validatorOf, withOctals } from '../kubernete
 import { check } from '../load/check.js';
 import { childSchema, type Schema } from '../load/schema.js';
 import { mapChildren, merge, type Tree } from '../load/tree.js';
-import { Deferred } from '../references/deferred.js';
+import { Deferred } from '../load/references/deferred.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { Expansion, some } from './forms/expansion.js';
 import { expandForm } from './forms/index.js';

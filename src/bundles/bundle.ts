@@ -4,7 +4,7 @@ import type { KindFacts } from '../kubernetes/kinds.js';
 import type { Identity } from '../kubernetes/object.js';
 import type { Validator } from '../load/schema.js';
 import type { Tree } from '../load/tree.js';
-import type { Reference } from '../references/deferred.js';
+import type { Reference } from '../load/references/deferred.js';
 import { durationOr } from '../text/duration.js';
 import type { Allowance } from './allowance.js';
 

@@ -4,7 +4,7 @@ import { textAt, typeOf, valueAt } from '../kubernetes/object.js';
 import { schemaOf } from '../kubernetes/schema.js';
 import { childSchema } from '../load/schema.js';
 import { formatPath, mapChildren, type Tree } from '../load/tree.js';
-import { isSettled, type Path, type Reference } from '../references/deferred.js';
+import { isSettled, type Path, type Reference } from '../load/references/deferred.js';
 import { nameOf, type Resource } from './bundle.js';
 import { dataKeysOf } from './forms/expansion.js';
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
 import { findYaml, loadFile, yamlNamesIn } from '../load/file.js';
-import type { Lookup } from '../references/deferred.js';
+import type { Lookup } from '../load/references/deferred.js';
 import type { BundleRequest } from './load.js';
 
 /** The names of the files in an infra's `bundles/`. */

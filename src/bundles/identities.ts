@@ -5,7 +5,7 @@ import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from '../kube
 import { brokenNameRule } from '../kubernetes/names.js';
 import { describe, keyOf, NAMESPACE, treeAt, typeOf, type Identity } from '../kubernetes/object.js';
 import { positionOf, type Tree } from '../load/tree.js';
-import { asText, Deferred, substitute } from '../references/deferred.js';
+import { asText, Deferred, substitute } from '../load/references/deferred.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { early, findField } from './members.js';
 

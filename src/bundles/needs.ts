@@ -4,7 +4,7 @@ import { kindDefinedBy } from '../kubernetes/kinds.js';
 import { DEFINITION, keyOf, NAMESPACE, typeOf, type Identity } from '../kubernetes/object.js';
 import { podOf, requirementsOf } from '../kubernetes/pods.js';
 import { entriesOf, positionOf } from '../load/tree.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import { resourcesIn, type Bundle, type Resource } from './bundle.js';
 import { early, findField, findMember } from './members.js';
 

@@ -2,7 +2,7 @@
 import type { Problems } from '../errors/problems.js';
 import { valueAt } from '../kubernetes/object.js';
 import { formatPath, type Tree } from '../load/tree.js';
-import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../references/deferred.js';
+import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
 import type { Facts } from '../render/values.js';
 import { unsetVariable } from '../settings/read.js';
 import type { Run, Workspace } from '../steps/run.js';

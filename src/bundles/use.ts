@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Problems } from '../errors/problems.js';
 import { isTree, merge, positionOf } from '../load/tree.js';
-import { Deferred, referencesIn } from '../references/deferred.js';
+import { Deferred, referencesIn } from '../load/references/deferred.js';
 import type { Infra } from '../settings/infra.js';
 import { targetOf } from '../settings/target.js';
 import type { Run, Workspace } from '../steps/run.js';

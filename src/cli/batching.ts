@@ -1,4 +1,4 @@
-import type { Batching } from '../batches/batching.js';
+import type { Batching } from '../steps/batches/batching.js';
 import { refusal } from '../errors/problems.js';
 import type { Flags } from '../command-line/flags.js';
 

@@ -1,4 +1,4 @@
-import type { Batching } from '../batches/batching.js';
+import type { Batching } from '../steps/batches/batching.js';
 import { Problems, refusal } from '../errors/problems.js';
 import type { Confirm, Report } from '../operations/execute.js';
 import type { Selectors } from '../operations/select.js';

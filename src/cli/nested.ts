@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Batching } from '../batches/batching.js';
+import type { Batching } from '../steps/batches/batching.js';
 import { ProvisioningError } from '../errors/error.js';
 import type { EventStream } from '../events/stream.js';
 import type { ErrorContext } from '../report/errors.js';

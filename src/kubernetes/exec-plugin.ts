@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
-import { asText } from '../references/deferred.js';
+import { asText } from '../load/references/deferred.js';
 import type { Access, Credentials } from './kubeconfig.js';
 import { listAt, textAt } from './object.js';
 

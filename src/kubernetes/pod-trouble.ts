@@ -1,6 +1,6 @@
 import { hasCode } from '../errors/error.js';
 import type { Tree } from '../load/tree.js';
-import { asText } from '../references/deferred.js';
+import { asText } from '../load/references/deferred.js';
 import type { Api } from './api.js';
 import { identityOf, listAt, numberAt, textAt, treeAt, typeOf } from './object.js';
 import { containersOf, podOf } from './pods.js';

@@ -1,7 +1,7 @@
 import type { ReadyWhen } from '../../schemas/source/bundle-forms.js';
 import type { Tree } from '../load/tree.js';
-import { asText } from '../references/deferred.js';
-import { parsePath } from '../references/parse.js';
+import { asText } from '../load/references/deferred.js';
+import { parsePath } from '../load/references/parse.js';
 import { DEFINITION, identityOf, listAt, numberAt, textAt, typeOf, valueAt } from './object.js';
 
 export interface Readiness {

@@ -2,7 +2,7 @@ import { kubernetes } from '#bundle-schemas';
 import type { ErrorObject } from 'ajv';
 import { childSchema, type Schema, type Validator } from '../load/schema.js';
 import { entriesOf, isTree, mapChildren, type Tree } from '../load/tree.js';
-import { Deferred } from '../references/deferred.js';
+import { Deferred } from '../load/references/deferred.js';
 import { httpRouteType } from './http-route.js';
 import { parseQuantity, QUANTITY_RULE } from './quantity.js';
 

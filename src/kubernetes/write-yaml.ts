@@ -1,5 +1,5 @@
 import { entriesOf, isTree, type Tree } from '../load/tree.js';
-import { asText } from '../references/deferred.js';
+import { asText } from '../load/references/deferred.js';
 
 // Kubernetes reads YAML 1.1, in which yes, 0755, 1_000 and 1:30 are not text, and U+0085 and U+2028 end a line.
 // So text goes unquoted only in shapes that no reader takes for anything else.

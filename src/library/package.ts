@@ -7,7 +7,7 @@ import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { findYaml, loadFile } from '../load/file.js';
 import { childOf, entriesOf, positionOf, type Tree } from '../load/tree.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import { subfolders } from './folder.js';
 
 export type Kind = 'taskserv' | 'cluster';

@@ -2,7 +2,7 @@ import type { ErrorObject } from 'ajv';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { curlyQuoteHint, suggest } from '../errors/suggest.js';
-import { Deferred, isSettled } from '../references/deferred.js';
+import { Deferred, isSettled } from './references/deferred.js';
 import { list } from '../text/words.js';
 import { conform } from './conform.js';
 import { childSchema, type Schema, type Validator } from './schema.js';

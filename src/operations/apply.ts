@@ -1,4 +1,4 @@
-import { installsInBatches } from '../batches/steps.js';
+import { installsInBatches } from '../steps/batches/steps.js';
 import { Problems, refusal } from '../errors/problems.js';
 import type { Outcome, Step, StepResult } from '../graph/step.js';
 import { fingerprintOf } from '../render/digest.js';

@@ -12,7 +12,7 @@ import type { Problems } from '../errors/problems.js';
 import type { Step } from '../graph/step.js';
 import { findYaml } from '../load/file.js';
 import { readSource } from '../load/source.js';
-import type { Reference } from '../references/deferred.js';
+import type { Reference } from '../load/references/deferred.js';
 import type { Cluster } from '../settings/infra.js';
 import type { Run } from '../steps/run.js';
 

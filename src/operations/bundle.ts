@@ -9,7 +9,7 @@ import { checkSecrets, outsideLookup, requireShape } from '../bundles/outside.js
 import { NEEDS, render, type Rendering } from '../bundles/render.js';
 import { openBundle, useOf, type BundleOptions, type BundleUse } from '../bundles/use.js';
 import { refusal, type Problems } from '../errors/problems.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import type { Run } from '../steps/run.js';
 import { observeProviders } from './converge.js';
 import { execute, type Confirm, type Report } from './execute.js';

@@ -1,4 +1,4 @@
-import { installsInBatches } from '../batches/steps.js';
+import { installsInBatches } from '../steps/batches/steps.js';
 import { refusal, type Problems } from '../errors/problems.js';
 import type { Kind } from '../library/package.js';
 import type { Rendering } from '../render/renderer.js';

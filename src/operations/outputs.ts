@@ -1,8 +1,8 @@
 import { hasCode, ProvisioningError, toProvisioningError } from '../errors/error.js';
 import { refusal, type Problems } from '../errors/problems.js';
 import { childOf, formatPath, type Tree } from '../load/tree.js';
-import type { Path } from '../references/deferred.js';
-import { parsePath } from '../references/parse.js';
+import type { Path } from '../load/references/deferred.js';
+import { parsePath } from '../load/references/parse.js';
 import { firstRoleOf } from '../settings/infra.js';
 import { targetOf } from '../settings/target.js';
 import { factsFor, firstThatAnswers, outputsOf, storedOf } from '../steps/outputs.js';

@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import { isTree } from '../load/tree.js';
-import { isSettled } from '../references/deferred.js';
+import { isSettled } from '../load/references/deferred.js';
 import type { InstallRecord, Parts } from '../runner/record.js';
 import { list } from '../text/words.js';
 import type { Folder } from './halves.js';

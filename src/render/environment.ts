@@ -1,5 +1,5 @@
 import { PackageFile } from '../library/file.js';
-import { asText, isSettled } from '../references/deferred.js';
+import { asText, isSettled } from '../load/references/deferred.js';
 import type { Delivery } from '../runner/staging.js';
 import { Masker } from '../secrets/masker.js';
 import { decodeText } from '../text/decode.js';

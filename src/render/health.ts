@@ -3,7 +3,7 @@ import type { HealthCheck, Manifest } from '../../schemas/source/package.js';
 import type { Problems } from '../errors/problems.js';
 import { check } from '../load/check.js';
 import { childOf, positionOf, type Tree } from '../load/tree.js';
-import { isSettled, substitute } from '../references/deferred.js';
+import { isSettled, substitute } from '../load/references/deferred.js';
 import type { Check, InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
 import { durationOr } from '../text/duration.js';

@@ -5,7 +5,7 @@ import type { PackageFile } from '../library/file.js';
 import { formatBytes } from '../limits.js';
 import type { Source } from '../load/source.js';
 import { childOf, formatPath, mapChildren, type Tree } from '../load/tree.js';
-import { Deferred, isSettled, referencesIn } from '../references/deferred.js';
+import { Deferred, isSettled, referencesIn } from '../load/references/deferred.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Infra, Install, Server } from '../settings/infra.js';
 import { PLACEHOLDER_ADDRESS, type AddressBook, type Addresses } from './addresses.js';

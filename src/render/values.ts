@@ -6,7 +6,7 @@ import { Problems } from '../errors/problems.js';
 import { check } from '../load/check.js';
 import { childOf, entriesOf, formatPath, originOf, put, type Tree } from '../load/tree.js';
 import type { Operator } from '../operator.js';
-import { asText, Deferred, isSettled, referencesIn, substitute, type Reference } from '../references/deferred.js';
+import { asText, Deferred, isSettled, referencesIn, substitute, type Reference } from '../load/references/deferred.js';
 import type { Secrets } from '../secrets/secrets.js';
 import type { AccountDeclaration, Infra, Server } from '../settings/infra.js';
 import { unsetVariable } from '../settings/read.js';

@@ -4,7 +4,7 @@ import { formatBytes, LIMITS } from '../limits.js';
 import { check } from '../load/check.js';
 import { childOf, isTree, originOf, positionOf, put, type Tree } from '../load/tree.js';
 import { secretParts } from '../load/user-schema.js';
-import { asText, Deferred, isSettled } from '../references/deferred.js';
+import { asText, Deferred, isSettled } from '../load/references/deferred.js';
 import type { Infra, Install } from '../settings/infra.js';
 import { variablesOf, withDefaults } from '../settings/variables.js';
 import type { Facts, Values } from './values.js';

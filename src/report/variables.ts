@@ -1,5 +1,5 @@
 import type { Tree } from '../load/tree.js';
-import { asText } from '../references/deferred.js';
+import { asText } from '../load/references/deferred.js';
 import { oneLine } from '../text/printable.js';
 import { list } from '../text/words.js';
 import type { Screen } from './style.js';

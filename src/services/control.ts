@@ -1,4 +1,4 @@
-import { inBatches } from '../batches/steps.js';
+import { inBatches } from '../steps/batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
 import { Limit } from '../graph/limit.js';
 import type { Outcome, Step, StepContext } from '../graph/step.js';

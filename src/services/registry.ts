@@ -9,7 +9,7 @@ import {
   selectServers,
   type Selectors,
 } from '../operations/select.js';
-import { asText } from '../references/deferred.js';
+import { asText } from '../load/references/deferred.js';
 import { installPlace } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';

@@ -1,7 +1,7 @@
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { positionOf } from '../load/tree.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import { serverStepId, type Infra } from './infra.js';
 import { targetOf } from './target.js';
 import { serverReferences, variablesOf } from './variables.js';

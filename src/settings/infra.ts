@@ -8,8 +8,8 @@ import type { Kind, Package } from '../library/package.js';
 import type { Validator } from '../load/schema.js';
 import type { Tree } from '../load/tree.js';
 import type { ProviderType } from '../providers/provider.js';
-import type { Reference } from '../references/deferred.js';
-import type { Topologies } from '../topologies/topologies.js';
+import type { Reference } from '../load/references/deferred.js';
+import type { Topologies } from './topologies/topologies.js';
 
 /** An infra's files, read and checked. Nothing here came from the network. */
 export interface Infra {

@@ -6,7 +6,7 @@ import { Library } from '../library/library.js';
 import { loadSchemaCompiler } from '../load/user-schema.js';
 import { entriesOf, positionOf } from '../load/tree.js';
 import type { Validator } from '../load/schema.js';
-import type { Reference } from '../references/deferred.js';
+import type { Reference } from '../load/references/deferred.js';
 import { resolvePath } from '../text/path.js';
 import { addAccounts } from './accounts.js';
 import { checkReferences } from './check-references.js';
@@ -49,7 +49,7 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   const { provider } = options;
   options.amend?.(infra.settings);
   if (infra.settings.topologies)
-    infra.topologies = await (await import('../topologies/load.js')).expandTopologies(infra, problems, provider);
+    infra.topologies = await (await import('./topologies/load.js')).expandTopologies(infra, problems, provider);
   if (provider !== undefined) moveToProvider(infra.settings, provider);
   checkLibraryPaths(infra, problems);
   await addAccounts(infra, problems, options.builtInOnly);

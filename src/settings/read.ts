@@ -10,7 +10,7 @@ import { LIMITS } from '../limits.js';
 import { loadFile } from '../load/file.js';
 import { readSource } from '../load/source.js';
 import { entriesOf, formatPath, mapChildren, merge, positionOf, type Key, type Tree } from '../load/tree.js';
-import { Deferred, type Reference } from '../references/deferred.js';
+import { Deferred, type Reference } from '../load/references/deferred.js';
 import { resolvePath } from '../text/path.js';
 
 /** Keys that are read only when a step needs them. Any reference may stand in or below one. */

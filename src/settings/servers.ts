@@ -2,7 +2,7 @@ import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Problems } from '../errors/problems.js';
 import { LIMITS } from '../limits.js';
 import { childOf, entriesOf, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
-import { isSettled } from '../references/deferred.js';
+import { isSettled } from '../load/references/deferred.js';
 import { DEFAULT_PROVIDER } from './accounts.js';
 import { addDependencies } from './dependencies.js';
 import type { Infra, Server } from './infra.js';

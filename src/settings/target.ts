@@ -1,7 +1,7 @@
 import { ProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
 import { formatPath } from '../load/tree.js';
-import type { Reference } from '../references/deferred.js';
+import type { Reference } from '../load/references/deferred.js';
 import { installId, type Cluster, type Infra, type Install, type Server } from './infra.js';
 
 /** What a reference in the settings points to. */

@@ -1,5 +1,5 @@
 import { isTree, merge, originOf, put, type Tree } from '../load/tree.js';
-import { referencesIn, type Reference } from '../references/deferred.js';
+import { referencesIn, type Reference } from '../load/references/deferred.js';
 import type { Install, Server } from './infra.js';
 
 const merged = new WeakMap<Install['entry'], unknown>();

@@ -6,7 +6,7 @@ import { orderByNeeds } from '../graph/order.js';
 import { isFolder } from '../library/folder.js';
 import type { Source } from '../load/source.js';
 import { positionOf } from '../load/tree.js';
-import { referencesIn, type Reference } from '../references/deferred.js';
+import { referencesIn, type Reference } from '../load/references/deferred.js';
 import { listsMembers, listsServers } from '../render/templates.js';
 import { firstRoleOf, serverStepId, type Cluster, type Infra, type Install } from '../settings/infra.js';
 import { ownFolderOf } from '../settings/installs.js';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import isOlder from 'semver/functions/lt.js';
 import { ProvisioningError } from '../errors/error.js';
 import type { Action, Outcome } from '../graph/step.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import { changedKeys, differences, fingerprintOf, identify, type Identity } from '../render/digest.js';
 import { keptOf } from '../render/environment.js';
 import type { Rendering } from '../render/renderer.js';

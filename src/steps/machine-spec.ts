@@ -2,7 +2,7 @@ import type { ServerSettings } from '../../schemas/source/server.js';
 import { Problems } from '../errors/problems.js';
 import { positionOf } from '../load/tree.js';
 import type { MachineSpec } from '../providers/provider.js';
-import { isSettled, referencesIn } from '../references/deferred.js';
+import { isSettled, referencesIn } from '../load/references/deferred.js';
 import type { Facts } from '../render/values.js';
 import type { Server } from '../settings/infra.js';
 import type { Workspace } from './run.js';

@@ -2,7 +2,7 @@ import { ProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
 import { Skip, type StepContext } from '../graph/step.js';
 import { formatPath } from '../load/tree.js';
-import type { Reference } from '../references/deferred.js';
+import type { Reference } from '../load/references/deferred.js';
 import type { Facts } from '../render/values.js';
 import { parseOutputs } from '../runner/outputs.js';
 import { installPlace } from '../runner/place.js';

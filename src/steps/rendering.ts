@@ -2,7 +2,7 @@ import type { InstallMode } from '../../schemas/source/definitions.js';
 import { Problems } from '../errors/problems.js';
 import type { StepContext } from '../graph/step.js';
 import type { Task } from '../hosts/task.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import type { Rendering } from '../render/renderer.js';
 import { notKnown } from '../render/values.js';
 import type { InstallRecord } from '../runner/record.js';

@@ -1,5 +1,5 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import type { Batching } from '../batches/batching.js';
+import type { Batching } from './batches/batching.js';
 import type { EventStream } from '../events/stream.js';
 import { Limit } from '../graph/limit.js';
 import type { Action } from '../graph/step.js';

@@ -1,5 +1,5 @@
 import type { WorkSettings } from '../../schemas/source/workflow.js';
-import type { Batching } from '../batches/batching.js';
+import type { Batching } from '../steps/batches/batching.js';
 import type { Request } from '../command-line/program.js';
 import type { ProvisioningError } from '../errors/error.js';
 import type { EventStream } from '../events/stream.js';

@@ -1,4 +1,4 @@
-import type { Batching } from '../batches/batching.js';
+import type { Batching } from '../steps/batches/batching.js';
 import { exportsOf } from '../render/environment.js';
 import { durationOr } from '../text/duration.js';
 import type { Attempt } from './attempt.js';

@@ -1,4 +1,4 @@
-import { budgetOf, type Batching } from '../batches/batching.js';
+import { budgetOf, type Batching } from '../steps/batches/batching.js';
 import type { StepResult } from '../graph/step.js';
 import { list } from '../text/words.js';
 import type { Attempt } from './attempt.js';

@@ -2,7 +2,7 @@ import { CommanderError, type Command as Parser } from 'commander';
 import { FLAGS, type FlagName } from '../command-line/flags.js';
 import { buildProgram, type Request } from '../command-line/program.js';
 import { ProvisioningError, type Position } from '../errors/error.js';
-import { asText, isSettled } from '../references/deferred.js';
+import { asText, isSettled } from '../load/references/deferred.js';
 import { quote } from '../text/shell.js';
 import type { Word } from './words.js';
 

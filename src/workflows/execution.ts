@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { messageOf } from '../errors/error.js';
 import { Limit } from '../graph/limit.js';
 import { Skip, type Claim, type Outcome, type Step, type StepContext, type StepResult } from '../graph/step.js';
-import { asText } from '../references/deferred.js';
+import { asText } from '../load/references/deferred.js';
 import { environmentName } from '../render/variables.js';
 import type { Run } from '../steps/run.js';
 import { formatDuration } from '../text/duration.js';

@@ -2,7 +2,7 @@ import type { WorkSettings } from '../../schemas/source/workflow.js';
 import { Refusal, type Problems } from '../errors/problems.js';
 import type { Claim } from '../graph/step.js';
 import { presentServers, selectInstalls, selectsAll, selectServers, type Selectors } from '../operations/select.js';
-import { isSettled } from '../references/deferred.js';
+import { isSettled } from '../load/references/deferred.js';
 import type { Infra, Server } from '../settings/infra.js';
 import type { Command } from './command.js';
 import type { Work } from './workflow.js';

@@ -4,7 +4,7 @@ import { suggest } from '../errors/suggest.js';
 import { orderByNeeds } from '../graph/order.js';
 import { formatPath, type Tree } from '../load/tree.js';
 import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js';
-import { Deferred, referencesIn, type Reference } from '../references/deferred.js';
+import { Deferred, referencesIn, type Reference } from '../load/references/deferred.js';
 import { fingerprintOf } from '../render/digest.js';
 import type { Run } from '../steps/run.js';
 import { checkBatches } from './check-batches.js';

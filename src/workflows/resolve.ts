@@ -4,7 +4,7 @@ import { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { check } from '../load/check.js';
 import { formatPath } from '../load/tree.js';
-import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../references/deferred.js';
+import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
 import { notKnown, type Facts } from '../render/values.js';
 import { factsFor } from '../steps/outputs.js';
 import type { Run } from '../steps/run.js';

@@ -1,4 +1,4 @@
-import { inBatches } from '../batches/steps.js';
+import { inBatches } from '../steps/batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
 import type { Outcome, Step, StepContext, StepResult } from '../graph/step.js';
 import { perform } from '../hosts/perform.js';

@@ -3,7 +3,7 @@ import { refusal, type Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { checkOffline } from '../operations/preflight.js';
 import { presentInstalls, presentServers } from '../operations/select.js';
-import { referencesIn } from '../references/deferred.js';
+import { referencesIn } from '../load/references/deferred.js';
 import { newRun } from '../report/run-record.js';
 import type { Run } from '../steps/run.js';
 import { Checkpoint } from './checkpoint.js';

@@ -4,7 +4,7 @@ import type { Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { check } from '../load/check.js';
 import { childOf, isTree, mapChildren, positionOf } from '../load/tree.js';
-import { Deferred, substitute, type Lookup } from '../references/deferred.js';
+import { Deferred, substitute, type Lookup } from '../load/references/deferred.js';
 import { checkForEnvironment } from '../render/variables.js';
 import { list } from '../text/words.js';
 import { splitWords, type Word } from './words.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { budgetOf, splitIntoBatches } from '../../src/batches/batching.js';
+import { budgetOf, splitIntoBatches } from '../../src/steps/batches/batching.js';
 import { waitUntil } from '../support/infra.js';
 import { codes, progressOf, tracedInfra } from '../workflows/support.js';
 

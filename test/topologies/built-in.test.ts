@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { initTopology } from '../../src/topologies/init.js';
+import { initTopology } from '../../src/operations/init-topology.js';
 import { cloudInfra } from '../providers/contract/command.js';
 import { CloudscaleSimulator } from '../providers/simulators/cloudscale.js';
 import { testFolder, writeFiles } from '../support/folders.js';

@@ -2,8 +2,8 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync,
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Source } from '../../src/load/source.js';
-import { withNumber } from '../../src/topologies/edit.js';
-import { Scaling } from '../../src/topologies/scale.js';
+import { withNumber } from '../../src/settings/topologies/edit.js';
+import { Scaling } from '../../src/operations/scale.js';
 import { testFolder } from '../support/folders.js';
 import { loadFolder } from './support.js';
 

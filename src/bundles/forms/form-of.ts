@@ -4,7 +4,7 @@ import { ProvisioningError } from '../../errors/error.js';
 import { suggest } from '../../errors/suggest.js';
 import { conform } from '../../load/conform.js';
 import { positionOf, type Tree } from '../../load/tree.js';
-import { asText, Deferred } from '../../references/deferred.js';
+import { asText, Deferred } from '../../load/references/deferred.js';
 import type { Resource } from '../bundle.js';
 
 const SHORT_KINDS = Object.keys(bundleForms).filter((form) => /^[A-Z]/.test(form));

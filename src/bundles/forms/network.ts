@@ -3,7 +3,7 @@ import { suggest } from '../../errors/suggest.js';
 import { listAt, treeAt } from '../../kubernetes/object.js';
 import { containersOf, POD_KINDS, podOf } from '../../kubernetes/pods.js';
 import { isTree, type Tree } from '../../load/tree.js';
-import { asText, isSettled } from '../../references/deferred.js';
+import { asText, isSettled } from '../../load/references/deferred.js';
 import { nameOf, type Resource } from '../bundle.js';
 import { entries, isComplete, some, type Expansion, type Spot } from './expansion.js';
 import { WORKLOAD_LABEL } from './workloads.js';

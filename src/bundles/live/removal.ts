@@ -5,7 +5,7 @@ import { findKind } from '../../kubernetes/kinds.js';
 import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf, valueAt } from '../../kubernetes/object.js';
 import { POD_KINDS } from '../../kubernetes/pods.js';
 import { turnsUntil } from '../../kubernetes/poll.js';
-import { asText } from '../../references/deferred.js';
+import { asText } from '../../load/references/deferred.js';
 import type { Run } from '../../steps/run.js';
 import { formatDuration } from '../../text/duration.js';
 import { DEFAULT_TIMEOUT_MS, timeoutOf, type Bundle } from '../bundle.js';

@@ -5,7 +5,7 @@ import type { Outcome, StepContext } from '../../graph/step.js';
 import type { Api } from '../../kubernetes/api.js';
 import { describe, keyOf, NAMESPACE, typeOf } from '../../kubernetes/object.js';
 import { formatPath, type Tree } from '../../load/tree.js';
-import { referencesIn } from '../../references/deferred.js';
+import { referencesIn } from '../../load/references/deferred.js';
 import { build } from '../build.js';
 import { timeoutOf, type Resource } from '../bundle.js';
 import { configurationFor, withDigest } from '../rollout.js';

@@ -1,7 +1,7 @@
 import type { Api } from '../../kubernetes/api.js';
 import { describe } from '../../kubernetes/object.js';
 import type { Readiness } from '../../kubernetes/readiness.js';
-import { isSettled } from '../../references/deferred.js';
+import { isSettled } from '../../load/references/deferred.js';
 import { list } from '../../text/words.js';
 import { nameOf, type Bundle, type Resource } from '../bundle.js';
 import { judge } from './converge.js';

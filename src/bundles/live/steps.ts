@@ -1,7 +1,7 @@
 import { ProvisioningError } from '../../errors/error.js';
 import type { Outcome, Step, StepContext } from '../../graph/step.js';
 import type { Api } from '../../kubernetes/api.js';
-import { referencesIn } from '../../references/deferred.js';
+import { referencesIn } from '../../load/references/deferred.js';
 import { firstRoleOf } from '../../settings/infra.js';
 import { targetOf } from '../../settings/target.js';
 import { addressMilestone } from '../../steps/dependencies.js';

@@ -1,7 +1,7 @@
 import type { StepContext } from '../../graph/step.js';
 import { turnsUntil } from '../../kubernetes/poll.js';
 import { formatPath, type Tree } from '../../load/tree.js';
-import { referencesIn, substitute, type Reference } from '../../references/deferred.js';
+import { referencesIn, substitute, type Reference } from '../../load/references/deferred.js';
 import { targetOf } from '../../settings/target.js';
 import { factsFor, secretOutputsOf } from '../../steps/outputs.js';
 import { isFromInfra, timeoutOf, type Resource } from '../bundle.js';

@@ -2,7 +2,7 @@ import { Problems, refusal } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
 import { Library } from '../../library/library.js';
 import { builtInProviders } from '../../providers/registry.js';
-import { asText } from '../../references/deferred.js';
+import { asText } from '../../load/references/deferred.js';
 import { shortPath } from '../../report/style.js';
 import { table } from '../../report/table.js';
 import { variableTable } from '../../report/variables.js';
@@ -10,10 +10,10 @@ import type { Infra } from '../../settings/infra.js';
 import { loadInfra } from '../../settings/load.js';
 import { findSettings } from '../../settings/locate.js';
 import { oneLine } from '../../text/printable.js';
-import { classNames, loadClass, requireClass, type ClusterClass } from '../../topologies/class.js';
-import { defaultsOf } from '../../topologies/server.js';
-import { defaultReplicas, describeReplicas } from '../../topologies/summary.js';
-import { schemasAt } from '../../topologies/variables.js';
+import { classNames, loadClass, requireClass, type ClusterClass } from '../../settings/topologies/class.js';
+import { defaultsOf } from '../../settings/topologies/server.js';
+import { defaultReplicas, describeReplicas } from '../../settings/topologies/summary.js';
+import { schemasAt } from '../../settings/topologies/variables.js';
 import type { Call, Handler } from '../call.js';
 
 /** Outside an infra, and in one with mistakes, the library can still be browsed. */

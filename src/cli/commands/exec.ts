@@ -1,4 +1,4 @@
-import { inBatches } from '../../batches/steps.js';
+import { inBatches } from '../../steps/batches/steps.js';
 import { LineSplitter } from '../../events/lines.js';
 import { execStep } from '../../operations/exec.js';
 import { presentServers, selectServers } from '../../operations/select.js';

@@ -10,7 +10,7 @@ export const init: Handler = async ({ args, flags, printer }) => {
   const files =
     flags.class === undefined
       ? initInfra(folder)
-      : await (await import('../../topologies/init.js')).initTopology(folder, flags.class, flags.provider);
+      : await (await import('../../operations/init-topology.js')).initTopology(folder, flags.class, flags.provider);
   printer.result({ folder, files }, () => [
     ...files.map((file) => `Wrote ${oneLine(shortPath(file))}`),
     '',

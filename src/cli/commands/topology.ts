@@ -1,7 +1,7 @@
 import { refusal } from '../../errors/problems.js';
 import { applyInfra } from '../../operations/apply.js';
 import { requireSettings } from '../../settings/locate.js';
-import { Scaling } from '../../topologies/scale.js';
+import { Scaling } from '../../operations/scale.js';
 import type { Handler } from '../call.js';
 
 export const scale: Handler = async (call) => {

@@ -1,4 +1,4 @@
-import { validateInfra } from '../../operations/validate.js';
+import { validateInfra } from '../../validate.js';
 import { oneLine } from '../../text/printable.js';
 import { count, list } from '../../text/words.js';
 import type { Handler } from '../call.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Operation, Patch } from '../../schemas/source/class.js';
-import { ProvisioningError } from '../errors/error.js';
-import { suggest } from '../errors/suggest.js';
+import type { Operation, Patch } from '../../../schemas/source/class.js';
+import { ProvisioningError } from '../../errors/error.js';
+import { suggest } from '../../errors/suggest.js';
 import {
   childOf,
   entriesOf,
@@ -12,8 +12,8 @@ import {
   type Key,
   type Origin,
   type Tree,
-} from '../load/tree.js';
-import { asText, Deferred, isSettled } from '../references/deferred.js';
+} from '../../load/tree.js';
+import { asText, Deferred, isSettled } from '../../load/references/deferred.js';
 import { fill, fillValue, type Scope } from './fill.js';
 
 interface Entry {

@@ -1,7 +1,7 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { Source } from '../load/source.js';
-import { childOf, entriesOf, formatPath, isTree, originOf, put, type Origin, type Tree } from '../load/tree.js';
-import { Deferred, substitute, type Path, type Reference } from '../references/deferred.js';
+import { ProvisioningError, type Position } from '../../errors/error.js';
+import { Source } from '../../load/source.js';
+import { childOf, entriesOf, formatPath, isTree, originOf, put, type Origin, type Tree } from '../../load/tree.js';
+import { Deferred, substitute, type Path, type Reference } from '../../load/references/deferred.js';
 
 /** What a class's templates are filled with. */
 export interface Scope {

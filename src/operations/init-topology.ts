@@ -3,14 +3,14 @@ import { suggest } from '../errors/suggest.js';
 import { Library } from '../library/library.js';
 import { childOf, type Tree } from '../load/tree.js';
 import { loadSchemaCompiler } from '../load/user-schema.js';
-import { refuseExisting, schemaLine, uniqueName, writeNew } from '../operations/scaffold.js';
+import { refuseExisting, schemaLine, uniqueName, writeNew } from './scaffold.js';
 import { builtInProviders } from '../providers/registry.js';
-import { asText, Deferred } from '../references/deferred.js';
+import { asText, Deferred } from '../load/references/deferred.js';
 import { oneLine } from '../text/printable.js';
 import { list } from '../text/words.js';
-import { requireClass, type ClusterClass } from './class.js';
-import { defaultReplicas, describeReplicas } from './summary.js';
-import { schemasAt, STAND_INS } from './variables.js';
+import { requireClass, type ClusterClass } from '../settings/topologies/class.js';
+import { defaultReplicas, describeReplicas } from '../settings/topologies/summary.js';
+import { schemasAt, STAND_INS } from '../settings/topologies/variables.js';
 
 const TOPOLOGY = 'main';
 

@@ -1,14 +1,14 @@
 import { join } from 'node:path';
-import type { Problems } from '../errors/problems.js';
-import { yamlNamesIn } from '../load/file.js';
-import { formatPath } from '../load/tree.js';
-import { referencesIn } from '../references/deferred.js';
-import { serverStepId } from '../settings/infra.js';
-import { serverReferences } from '../settings/variables.js';
-import type { Run } from '../steps/run.js';
-import { checkUnlistedBundles, listedBundles } from './bundle-hook.js';
-import { checkOffline } from './preflight.js';
-import { presentInstalls, presentServers, selectServers, type Selectors } from './select.js';
+import type { Problems } from './errors/problems.js';
+import { yamlNamesIn } from './load/file.js';
+import { formatPath } from './load/tree.js';
+import { referencesIn } from './load/references/deferred.js';
+import { serverStepId } from './settings/infra.js';
+import { serverReferences } from './settings/variables.js';
+import type { Run } from './steps/run.js';
+import { checkUnlistedBundles, listedBundles } from './operations/bundle-hook.js';
+import { checkOffline } from './operations/preflight.js';
+import { presentInstalls, presentServers, selectServers, type Selectors } from './operations/select.js';
 
 export interface Validation {
   servers: number;
@@ -25,9 +25,7 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
   const bundles = await listedBundles(run, selectors, 'apply', problems);
   await checkUnlistedBundles(run, selectors, problems);
   const hasWorkflows = yamlNamesIn(join(run.infra.folder, 'workflows')).length > 0;
-  const openInWorkflows = hasWorkflows
-    ? await (await import('../workflows/load.js')).checkWorkflows(run, problems)
-    : [];
+  const openInWorkflows = hasWorkflows ? await (await import('./workflows/load.js')).checkWorkflows(run, problems) : [];
   problems.throwIfAny();
 
   const unknown = new Map<string, string[]>();

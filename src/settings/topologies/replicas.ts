@@ -1,11 +1,11 @@
-import type { ClassFile } from '../../schemas/source/class.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
-import { LIMITS } from '../limits.js';
-import { check } from '../load/check.js';
-import type { Validator } from '../load/schema.js';
-import { merge, positionOf } from '../load/tree.js';
-import type { SchemaCompiler } from '../load/user-schema.js';
+import type { ClassFile } from '../../../schemas/source/class.js';
+import { ProvisioningError, type Position } from '../../errors/error.js';
+import { Problems } from '../../errors/problems.js';
+import { LIMITS } from '../../limits.js';
+import { check } from '../../load/check.js';
+import type { Validator } from '../../load/schema.js';
+import { merge, positionOf } from '../../load/tree.js';
+import type { SchemaCompiler } from '../../load/user-schema.js';
 
 export type PoolClass = ClassFile['pools'][string];
 

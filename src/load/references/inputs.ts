@@ -1,9 +1,9 @@
-import type { Position } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { check } from '../load/check.js';
-import { entriesOf, originOf, positionOf, put, type Tree } from '../load/tree.js';
-import type { SchemaCompiler } from '../load/user-schema.js';
+import type { Position } from '../../errors/error.js';
+import type { Problems } from '../../errors/problems.js';
+import { suggest } from '../../errors/suggest.js';
+import { check } from '../check.js';
+import { entriesOf, originOf, positionOf, put, type Tree } from '../tree.js';
+import type { SchemaCompiler } from '../user-schema.js';
 import { asText, Deferred, isSettled } from './deferred.js';
 
 export interface InputRequest {

@@ -1,7 +1,7 @@
-import type { Problems } from '../errors/problems.js';
-import { childOf, positionOf } from '../load/tree.js';
-import { loadSchemaCompiler } from '../load/user-schema.js';
-import type { Infra } from '../settings/infra.js';
+import type { Problems } from '../../errors/problems.js';
+import { childOf, positionOf } from '../../load/tree.js';
+import { loadSchemaCompiler } from '../../load/user-schema.js';
+import type { Infra } from '../infra.js';
 import { prefixOf, type Pool, type Topology } from './pool.js';
 import { Topologies } from './topologies.js';
 import { readTopology } from './topology.js';

@@ -1,4 +1,4 @@
-import { shareOf } from '../graph/limit.js';
+import { shareOf } from '../../graph/limit.js';
 
 export interface Batching {
   /** Counts or percentages. The last one repeats. */

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, parseDocument, type Node, type YAMLMap } from 'yaml';
-import { Problems, refusal, type Refusal } from '../errors/problems.js';
-import { Source } from '../load/source.js';
-import { formatPath, isTree, merge, type Tree } from '../load/tree.js';
-import { parseYaml } from '../load/yaml.js';
+import { Problems, refusal, type Refusal } from '../../errors/problems.js';
+import { Source } from '../../load/source.js';
+import { formatPath, isTree, merge, type Tree } from '../../load/tree.js';
+import { parseYaml } from '../../load/yaml.js';
 
 /** The text with `value` at `path`, and every other character as it was. Keys that are missing are added. */
 export function withNumber(source: Source, path: string[], value: number): string {

@@ -1,8 +1,18 @@
-import type { ClassFile, Patch } from '../../schemas/source/class.js';
-import type { ServerSettings } from '../../schemas/source/server.js';
-import { ProvisioningError } from '../errors/error.js';
-import { childOf, entriesOf, isTree, mapChildren, merge, originOf, positionOf, put, type Tree } from '../load/tree.js';
-import { Deferred, referencesIn } from '../references/deferred.js';
+import type { ClassFile, Patch } from '../../../schemas/source/class.js';
+import type { ServerSettings } from '../../../schemas/source/server.js';
+import { ProvisioningError } from '../../errors/error.js';
+import {
+  childOf,
+  entriesOf,
+  isTree,
+  mapChildren,
+  merge,
+  originOf,
+  positionOf,
+  put,
+  type Tree,
+} from '../../load/tree.js';
+import { Deferred, referencesIn } from '../../load/references/deferred.js';
 import { conformed, type Findings } from './conformed.js';
 import { fill, givenAt, keyOrigin, lookUp, paired, type Scope } from './fill.js';
 import { applyPatches } from './patch.js';

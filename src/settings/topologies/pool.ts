@@ -1,5 +1,5 @@
-import type { PoolSettings, TopologySettings } from '../../schemas/source/topology.js';
-import type { Origin, Tree } from '../load/tree.js';
+import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
+import type { Origin, Tree } from '../../load/tree.js';
 import type { ClusterClass } from './class.js';
 import type { Scope } from './fill.js';
 import type { PoolClass } from './replicas.js';

@@ -1,9 +1,9 @@
-import type { ServerSettings } from '../../schemas/source/server.js';
-import { ProvisioningError } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { positionOf } from '../load/tree.js';
-import type { Marks } from '../providers/provider.js';
-import { list } from '../text/words.js';
+import type { ServerSettings } from '../../../schemas/source/server.js';
+import { ProvisioningError } from '../../errors/error.js';
+import type { Problems } from '../../errors/problems.js';
+import { positionOf } from '../../load/tree.js';
+import type { Marks } from '../../providers/provider.js';
+import { list } from '../../text/words.js';
 import type { Pool } from './pool.js';
 import { changedVariables, identityOf, keepsMemberships, readStamp } from './stamp.js';
 

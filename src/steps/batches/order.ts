@@ -1,10 +1,10 @@
-import { refusal } from '../errors/problems.js';
-import { link, type Node } from '../graph/node.js';
-import { orderByNeeds } from '../graph/order.js';
-import type { Step } from '../graph/step.js';
-import type { Server } from '../settings/infra.js';
-import { viewOf } from '../steps/cluster-view.js';
-import type { Run } from '../steps/run.js';
+import { refusal } from '../../errors/problems.js';
+import { link, type Node } from '../../graph/node.js';
+import { orderByNeeds } from '../../graph/order.js';
+import type { Step } from '../../graph/step.js';
+import type { Server } from '../../settings/infra.js';
+import { viewOf } from '../cluster-view.js';
+import type { Run } from '../run.js';
 
 /** The servers of the batched steps, as the settings list them, but each after those that its steps wait for. */
 export function rolloutOrder(run: Run, steps: Step[], serverOf: Map<string, Server>): Server[] {

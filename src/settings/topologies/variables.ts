@@ -1,11 +1,11 @@
-import type { ClassFile } from '../../schemas/source/class.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { check } from '../load/check.js';
-import { childOf, isTree, merge, originOf, positionOf, put, type Tree } from '../load/tree.js';
-import type { SchemaCompiler } from '../load/user-schema.js';
-import { substitute } from '../references/deferred.js';
+import type { ClassFile } from '../../../schemas/source/class.js';
+import { ProvisioningError, type Position } from '../../errors/error.js';
+import { Problems } from '../../errors/problems.js';
+import { suggest } from '../../errors/suggest.js';
+import { check } from '../../load/check.js';
+import { childOf, isTree, merge, originOf, positionOf, put, type Tree } from '../../load/tree.js';
+import type { SchemaCompiler } from '../../load/user-schema.js';
+import { substitute } from '../../load/references/deferred.js';
 import type { ClusterClass } from './class.js';
 import { lookUp } from './fill.js';
 

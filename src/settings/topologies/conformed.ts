@@ -1,10 +1,10 @@
 import { settings as settingsValidator } from '#validators';
-import type { Problems } from '../errors/problems.js';
-import { check } from '../load/check.js';
-import { childSchema, type Validator } from '../load/schema.js';
-import type { Key, Tree } from '../load/tree.js';
-import type { Reference } from '../references/deferred.js';
-import { dropEarlyReferences } from '../settings/read.js';
+import type { Problems } from '../../errors/problems.js';
+import { check } from '../../load/check.js';
+import { childSchema, type Validator } from '../../load/schema.js';
+import type { Key, Tree } from '../../load/tree.js';
+import type { Reference } from '../../load/references/deferred.js';
+import { dropEarlyReferences } from '../read.js';
 
 export interface Findings {
   problems: Problems;

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import type { ClassFile } from '../../schemas/source/class.js';
-import type { ServerSettings } from '../../schemas/source/server.js';
-import { childOf, isTree, mapChildren } from '../load/tree.js';
-import type { Marks } from '../providers/provider.js';
+import type { ClassFile } from '../../../schemas/source/class.js';
+import type { ServerSettings } from '../../../schemas/source/server.js';
+import { childOf, isTree, mapChildren } from '../../load/tree.js';
+import type { Marks } from '../../providers/provider.js';
 import type { ClusterClass } from './class.js';
 import type { Pool } from './pool.js';
 import { schemasAt } from './variables.js';

@@ -19,7 +19,7 @@ import { suggest } from '../errors/suggest.js';
 import { readSource } from '../load/source.js';
 import { childOf, merge, positionOf } from '../load/tree.js';
 import type { Infra } from '../settings/infra.js';
-import { withNumber } from './edit.js';
+import { withNumber } from '../settings/topologies/edit.js';
 
 interface ScaleRequest {
   topology: string;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ProvisioningError } from '../errors/error.js';
-import type { Outcome, Step, StepContext } from '../graph/step.js';
-import type { Server } from '../settings/infra.js';
-import type { Run } from '../steps/run.js';
-import { formatDuration } from '../text/duration.js';
-import { count, list } from '../text/words.js';
+import { ProvisioningError } from '../../errors/error.js';
+import type { Outcome, Step, StepContext } from '../../graph/step.js';
+import type { Server } from '../../settings/infra.js';
+import type { Run } from '../run.js';
+import { formatDuration } from '../../text/duration.js';
+import { count, list } from '../../text/words.js';
 import { budgetOf, splitIntoBatches, type Batching } from './batching.js';
 import { requireHealthy } from './health.js';
 import { rolloutOrder } from './order.js';

@@ -1,5 +1,5 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { LIMITS } from '../limits.js';
+import { ProvisioningError, type Position } from '../../errors/error.js';
+import { LIMITS } from '../../limits.js';
 import { Deferred, type Path } from './deferred.js';
 
 const OPENING = /\$?\$\{\{/g;

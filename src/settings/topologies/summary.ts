@@ -1,7 +1,7 @@
-import { conform } from '../load/conform.js';
-import type { Tree } from '../load/tree.js';
-import { asText } from '../references/deferred.js';
-import { list } from '../text/words.js';
+import { conform } from '../../load/conform.js';
+import type { Tree } from '../../load/tree.js';
+import { asText } from '../../load/references/deferred.js';
+import { list } from '../../text/words.js';
 
 /** A pool's `replicas` schema in words, such as "1, 3 or 5". */
 export function describeReplicas(schema: Tree = {}): string {

@@ -1,6 +1,6 @@
-import type { Position } from '../errors/error.js';
-import { Scale } from '../load/size.js';
-import { entriesOf, formatPath, mapChildren, type Key } from '../load/tree.js';
+import type { Position } from '../../errors/error.js';
+import { Scale } from '../size.js';
+import { entriesOf, formatPath, mapChildren, type Key } from '../tree.js';
 
 export type Path = Key[];
 

@@ -1,11 +1,11 @@
-import type { StepContext } from '../graph/step.js';
-import { perform } from '../hosts/perform.js';
-import { isJobPlace } from '../runner/place.js';
-import { isInstalled } from '../runner/record.js';
-import type { Server } from '../settings/infra.js';
-import { checkHealth, discardJob } from '../steps/health.js';
-import { inlineTask } from '../steps/inline-task.js';
-import type { Run } from '../steps/run.js';
+import type { StepContext } from '../../graph/step.js';
+import { perform } from '../../hosts/perform.js';
+import { isJobPlace } from '../../runner/place.js';
+import { isInstalled } from '../../runner/record.js';
+import type { Server } from '../../settings/infra.js';
+import { checkHealth, discardJob } from '../health.js';
+import { inlineTask } from '../inline-task.js';
+import type { Run } from '../run.js';
 import type { Batching } from './batching.js';
 
 /** Waits for the checks of all that is installed on a server, and then for the batch's own. */

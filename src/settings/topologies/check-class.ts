@@ -1,8 +1,8 @@
-import type { ClassFile, Patch } from '../../schemas/source/class.js';
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { childOf, entriesOf, formatPath, isTree, positionOf, type Key } from '../load/tree.js';
-import { Deferred, referencesIn } from '../references/deferred.js';
+import type { ClassFile, Patch } from '../../../schemas/source/class.js';
+import type { Problems } from '../../errors/problems.js';
+import { suggest } from '../../errors/suggest.js';
+import { childOf, entriesOf, formatPath, isTree, positionOf, type Key } from '../../load/tree.js';
+import { Deferred, referencesIn } from '../../load/references/deferred.js';
 
 /** Where a class may hold references. `*` is any key, and a final `*` leaves the map itself out. */
 const TEMPLATES = [
