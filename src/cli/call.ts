@@ -14,6 +14,7 @@ import { oneLine } from '../text/printable.js';
 import { count } from '../text/words.js';
 import { batchingOfFlags } from './batching.js';
 import type { Flags } from '../command-line/flags.js';
+import { boundHeapFor } from './memory.js';
 import type { Printer } from './printer.js';
 import type { Request } from '../command-line/program.js';
 import { ask, hasTerminal } from './prompt.js';
@@ -74,6 +75,7 @@ export class Call {
     const batching = this.batching();
     const options = { ...flags, ...loading, runId, lockTimeoutMs: flags.lockTimeout, offline: phase === 'check' };
     const workspace = await openWorkspace({ events, operator, signal }, options, this.problems);
+    if (phase !== 'check') boundHeapFor(workspace.infra.servers.size);
     return (this.run = startRun(workspace, phase, { ...flags, mode: flags.mode || undefined, batching }));
   }
 
