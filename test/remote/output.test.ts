@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { describeWith } from '../support/programs.js';
@@ -6,6 +6,7 @@ import { logPath, LONG, oneServer } from './support.js';
 
 // eslint-disable-next-line no-control-regex
 const STEERING = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]|^\s*::|##(vso|teamcity)?\[/m;
+const OWN_ANNOTATION = /^::error title=taskserv\/x\/a::(?=install\.sh exited with 1)/m;
 const COMMANDS = [
   '\x1b[31mred\x1b[0m \x1b[2J\x1b]0;title\x07\x1b]52;c;aGk=\x07\x1bc\x1bP+q\x9b6n\u202e\b\b',
   '::error::boom',
@@ -18,11 +19,13 @@ const COMMANDS = [
 
 describeWith(['sshd'], 'what a script prints', () => {
   test('reaches terminals and CI logs as text, and its log byte for byte', async () => {
-    const junk = Buffer.concat([randomBytes(100_000), Buffer.from(`\n${COMMANDS}\n`)]);
+    const noise = createHash('shake256', { outputLength: 100_000 }).update('seed').digest();
+    const junk = Buffer.concat([noise, Buffer.from(`\n${COMMANDS}\n`)]);
     const { infra } = await oneServer({ x: { 'install.sh': 'cat junk; exit 1', junk } });
     for (const command of ['apply', 'logs', 'logs --remote', 'logs --json', 'apply --json']) {
       const { stdout, stderr } = await infra.run(command, { env: { GITHUB_ACTIONS: 'true' } });
-      expect(STEERING.exec(`${stdout}\n${stderr}`)?.[0], command).toBeUndefined();
+      const unasked = command.startsWith('apply') ? stderr.replace(OWN_ANNOTATION, '') : stderr;
+      expect(STEERING.exec(`${stdout}\n${unasked}`)?.[0], command).toBeUndefined();
       expect(stdout + stderr, command).toContain('boom');
       if (command === 'apply') expect(readFileSync(logPath(infra, 'taskserv/x/a')).equals(junk)).toBe(true);
     }
