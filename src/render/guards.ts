@@ -1,38 +1,85 @@
 // MiniJinja's own filters and `~` take an undefined name as empty, even when it is strict. `or` does not.
+import type { Position } from '../errors/error.js';
 import { Source } from '../load/source.js';
+import { endOf, tagsOf, type Token } from './tags.js';
 
-const STRING = String.raw`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`;
-const PATH = String.raw`[A-Za-z_]\w*(?:\.\w+|\[(?:\d+|"[\w.-]*"|'[\w.-]*')\])*`;
-const RAW_BLOCK = String.raw`\{%[-+]?\s*raw\b[^]*?(?:endraw|$)`;
-const TAGS = new RegExp(String.raw`${RAW_BLOCK}|\{#[^]*?(?:#\}|$)|(\{[{%](?:${STRING}|[^])*?(?:[}%]\}|$))`, 'g');
-const NAMES = new RegExp(String.raw`${STRING}|(?<![\w.])(${PATH})`, 'g');
-const GUARD = /\((\S+) or \1\)/g;
+const KEYWORDS = new Set(['and', 'or', 'not', 'in', 'is', 'if', 'elif', 'else', 'set', 'do', 'autoescape']);
+/** After these, a name is an attribute, a filter, a test, or the target of a `set`. */
+const NO_VALUE = new Set(['.', '|', 'is', 'filter', 'set']);
+const LONGEST_PATH = 32;
 
-/** After these, a name is a filter, a test, or the target of a `set`. */
-const NO_VALUE = /(\||\b(is|is\s+not|set|filter))\s*$/;
-const CONTEXT = 40;
-
-const guarded = new WeakMap<Source, Source>();
-
-/** The template with `(NAME or NAME)` wherever a name would go unchecked. Its lines keep their numbers. */
-export function withGuards(template: Source): Source {
-  let result = guarded.get(template);
-  if (!result) {
-    const text = template.text.replace(TAGS, (whole, tag: string | undefined) => (tag ? guardNames(tag) : whole));
-    guarded.set(template, (result = text === template.text ? template : new Source(template.file, text)));
-  }
-  return result;
+interface Guard {
+  /** Such as `vars.list[0]`. */
+  name: string;
+  start: number;
+  end: number;
+  guardedEnd: number;
 }
 
-/** The name that is guarded at this column of a guarded line. */
-export const guardedName = (line: string, column: number): string | undefined =>
-  [...line.matchAll(GUARD)].find((match) => match.index + match[0].length >= column)?.[1];
+/** A template with `(NAME or NAME)` wherever a name would go unchecked. Its lines keep their numbers. */
+export class Guarded {
+  private static readonly made = new WeakMap<Source, Guarded>();
+  readonly source: Source;
+  private readonly guards: Guard[];
 
-const guardNames = (tag: string): string =>
-  tag.replace(NAMES, (whole, name: string | undefined, at: number) => {
-    const [before, after] = [tag.slice(Math.max(0, at - CONTEXT), at), tag.slice(at + whole.length).slice(0, CONTEXT)];
-    if (!name || NO_VALUE.test(before)) return whole;
-    const isFiltered = /^\s*(~|\|(?!\s*(default|d)\b))/.test(after);
-    const isJoined = /~\s*$/.test(before) && !/^\s*([|([.]|is\b)/.test(after);
-    return isFiltered || isJoined ? `(${name} or ${name})` : whole;
-  });
+  static of(template: Source): Guarded {
+    const guarded = Guarded.made.get(template) ?? new Guarded(template);
+    Guarded.made.set(template, guarded);
+    return guarded;
+  }
+
+  private constructor(private readonly template: Source) {
+    this.guards = tagsOf(template).flatMap(uncheckedNames);
+    let [text, copied] = ['', 0];
+    for (const guard of this.guards) {
+      text += `${template.text.slice(copied, guard.start)}(${guard.name} or ${template.text.slice(guard.start, guard.end)})`;
+      [copied, guard.guardedEnd] = [guard.end, text.length];
+    }
+    this.source = copied === 0 ? template : new Source(template.file, text + template.text.slice(copied));
+  }
+
+  /** The name that is guarded at this place of `source`, and where it was written. */
+  nameAt({ line, column }: Position): { name: string; position: Position } | undefined {
+    const guard = this.guards.find(({ guardedEnd }) => {
+      const end = this.source.positionAt(guardedEnd);
+      return end.line > line || (end.line === line && end.column > column);
+    });
+    return guard && { name: guard.name, position: this.template.positionAt(guard.start) };
+  }
+}
+
+function uncheckedNames(tag: Token[]): Guard[] {
+  const texts = tag.map(({ text }) => text);
+  const guards: Guard[] = [];
+  for (let at = 0; at < texts.length; at++) {
+    const [word = '', before = ''] = [texts[at], texts[at - 1]];
+    const isTest = before === 'not' && texts[at - 2] === 'is';
+    if (!/^[A-Za-z_]/.test(word) || KEYWORDS.has(word) || NO_VALUE.has(before) || isTest) continue;
+    const end = endOfPath(texts, at);
+    const [next = '', filter = ''] = [texts[end], texts[end + 1]];
+    const isFiltered = next === '~' || (next === '|' && filter !== 'default' && filter !== 'd');
+    const isJoined = before === '~' && !['|', '(', '[', '.', 'is'].includes(next);
+    const name = texts.slice(at, end).join('');
+    if (!(isFiltered || isJoined) || name.includes('\n')) continue;
+    guards.push({ name, start: tag[at]?.start ?? 0, end: endOf(tag[end - 1]), guardedEnd: 0 });
+    at = end - 1;
+  }
+  return guards;
+}
+
+/** Past the attributes and the simple subscripts that follow a name. */
+function endOfPath(texts: string[], start: number): number {
+  let end = start + 1;
+  while (end - start < LONGEST_PATH) {
+    if (texts[end] === '.') end += 2;
+    else if (texts[end] !== '[') break;
+    else {
+      const inside = texts.slice(end + 1, end + LONGEST_PATH);
+      const length = inside.indexOf(']');
+      // Its words are joined without spaces, so it must hold no keyword.
+      if (length < 0 || inside.slice(0, length).some((text) => text === '[' || KEYWORDS.has(text))) break;
+      end += length + 2;
+    }
+  }
+  return end;
+}

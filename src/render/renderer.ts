@@ -11,7 +11,8 @@ import type { Infra, Install, Server } from '../settings/infra.js';
 import { PLACEHOLDER_ADDRESS, type AddressBook, type Addresses } from './addresses.js';
 import { foldersOf, isCombined, type Folder } from './halves.js';
 import { healthOf } from './health.js';
-import { listsMembers, listsServers, templateCode, Templates, type Shared } from './templates.js';
+import { templateCode } from './tags.js';
+import { listsMembers, listsServers, Templates, type Shared } from './templates.js';
 import type { Facts, Values } from './values.js';
 import { resolveVariables } from './variables.js';
 

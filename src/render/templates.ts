@@ -3,7 +3,8 @@ import { ProvisioningError, type Position } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import type { Source } from '../load/source.js';
 import { soundEngine, type Engine } from './engine.js';
-import { guardedName, withGuards } from './guards.js';
+import { Guarded } from './guards.js';
+import { templateCode } from './tags.js';
 
 /** Data that many renders share. The engine copies whatever it is given, so this is handed over once per `key`. */
 export interface Shared {
@@ -39,13 +40,14 @@ export class Templates {
     const engine = (this.engine = soundEngine());
     const environment = this.environments.get(shared.key) ?? engine.createEnvironment(shared.globals());
     this.environments.set(shared.key, environment);
-    const guarded = withGuards(template);
-    let outcome = engine.render(environment, guarded.text, context, mayRunLong(template));
-    if ('report' in outcome && guarded !== template) {
+    const guarded = Guarded.of(template);
+    let outcome = engine.render(environment, guarded.source.text, context, mayRunLong(template));
+    if ('report' in outcome && guarded.source !== template) {
       // Any other mistake is explained from the text as it was written.
-      const { position } = explain(outcome.report, guarded);
+      const { position } = explain(outcome.report, guarded.source);
+      const failed = position && guarded.nameAt(position);
       outcome = engine.render(environment, template.text, context, true);
-      if (position && ('text' in outcome || 'starved' in outcome)) throw failedGuard(position, template);
+      if (failed && ('text' in outcome || 'starved' in outcome)) throw undefinedName(failed.name, failed.position);
     }
     if ('starved' in outcome) throw missingValue(outcome.starved, template);
     if ('report' in outcome) throw explain(outcome.report, template);
@@ -91,29 +93,11 @@ function explain(report: string, template: Source): ProvisioningError {
   return undefinedName(name, position);
 }
 
-function failedGuard({ file, line, column, text: guarded }: Position, template: Source): ProvisioningError {
-  const name = guardedName(guarded, column) ?? 'a name';
-  const text = template.text.split('\n')[line - 1] ?? '';
-  return undefinedName(name, { file, line, column: Math.max(0, text.indexOf(name)) + 1, text });
-}
-
 const undefinedName = (name: string, position: Position): ProvisioningError =>
   new ProvisioningError('template_error', `${name} is undefined`, {
     position,
     hint: 'Templates see infra, vars, server, servers and cluster. "| default(…)" allows a missing value.',
   });
-
-const codeOf = new WeakMap<Source, string>();
-
-/** The text inside a template's tags, which is where it can name something. */
-export function templateCode(template: Source): string {
-  let code = codeOf.get(template);
-  if (code === undefined) {
-    code = (template.text.match(/\{\{[^]*?(\}\}|$)|\{%[^]*?(%\}|$)/g) ?? []).join('\n');
-    codeOf.set(template, code);
-  }
-  return code;
-}
 
 export const listsServers = (template: Source): boolean => /(?<![\w.])servers\b/.test(templateCode(template));
 

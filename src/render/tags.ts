@@ -1,0 +1,74 @@
+import type { Source } from '../load/source.js';
+
+/** A name, a number, a string, or one other character. */
+export interface Token {
+  text: string;
+  start: number;
+}
+
+const OPENING = /\{[{%#]/g;
+const RAW = /\{%[-+]?\s*raw\s*[-+]?%\}/y;
+const END_RAW = /\{%[-+]?\s*endraw\s*[-+]?%\}/g;
+const END_COMMENT = /#\}/g;
+const WORD = /\w+|\S/g;
+
+const scanned = new WeakMap<Source, Token[][]>();
+
+/** The tokens of each Jinja tag, with its brackets. Comments and raw blocks have none. */
+export function tagsOf(template: Source): Token[][] {
+  let tags = scanned.get(template);
+  if (!tags) scanned.set(template, (tags = scan(template.text)));
+  return tags;
+}
+
+const codeOf = new WeakMap<Source, string>();
+
+/** The text of a template's tags, which is where it can name something. */
+export function templateCode(template: Source): string {
+  let code = codeOf.get(template);
+  if (code === undefined) {
+    const textOf = (tag: Token[]): string => template.text.slice(tag[0]?.start, endOf(tag.at(-1)));
+    codeOf.set(template, (code = tagsOf(template).map(textOf).join('\n')));
+  }
+  return code;
+}
+
+export const endOf = (token: Token | undefined): number => (token ? token.start + token.text.length : 0);
+
+function scan(text: string): Token[][] {
+  const tags: Token[][] = [];
+  const past = (pattern: RegExp, from: number): number => endOf(find(pattern, text, from)) || text.length;
+  for (let at = 0, opening; (opening = find(OPENING, text, at));) {
+    if (opening.text === '{#') at = past(END_COMMENT, endOf(opening));
+    else if (find(RAW, text, opening.start)) at = past(END_RAW, endOf(opening));
+    else {
+      tags.push(tagFrom(opening, text));
+      at = endOf(tags.at(-1)?.at(-1));
+    }
+  }
+  return tags;
+}
+
+function tagFrom(opening: Token, text: string): Token[] {
+  const closing = opening.text === '{{' ? '}}' : '%}';
+  const tokens = [opening];
+  for (let depth = 0, token; (token = find(WORD, text, endOf(tokens.at(-1))));) {
+    if (depth <= 0 && text.startsWith(closing, token.start)) return [...tokens, { ...token, text: closing }];
+    if (token.text === '"' || token.text === "'") token.text = stringAt(text, token.start);
+    else depth += Number(token.text === '{') - Number(token.text === '}');
+    tokens.push(token);
+  }
+  return tokens;
+}
+
+function stringAt(text: string, start: number): string {
+  let end = start + 1;
+  while (end < text.length && text[end] !== text[start]) end += text[end] === '\\' ? 2 : 1;
+  return text.slice(start, end + 1);
+}
+
+function find(pattern: RegExp, text: string, from: number): Token | undefined {
+  pattern.lastIndex = from;
+  const match = pattern.exec(text);
+  return match ? { text: match[0], start: match.index } : undefined;
+}
