@@ -11,6 +11,7 @@ import { validateInfra } from '../validate.js';
 import { openWorkspace } from '../operations/workspace.js';
 import type { Operator } from '../operator.js';
 import { startRun, type Phase, type Run } from '../steps/run.js';
+import { checkOptions } from './options.js';
 import type { ApplyOptions, RemovalOptions, RunReport, StepReport, ValidationReport } from './types.js';
 
 export const validate = (options: ApplyOptions): Promise<ValidationReport> => withRun('check', options, validateInfra);
@@ -31,6 +32,8 @@ async function withRun<Result>(
   options: ApplyOptions,
   operation: (run: Run, selectors: Selectors, problems: Problems) => Promise<Result>,
 ): Promise<Result> {
+  checkOptions(options);
+  const provider = options.provider ?? (process.env.PROVISIONING_PROVIDER || undefined);
   const phase = options.check ? 'check' : wanted;
   const signal = AbortSignal.any(options.signal ? [options.signal] : []);
   setMaxListeners(0, signal);
@@ -50,7 +53,7 @@ async function withRun<Result>(
   try {
     const workspace = await openWorkspace(
       { events, operator, signal },
-      { ...options, offline: phase === 'check' },
+      { ...options, provider, offline: phase === 'check' },
       problems,
     );
     run = startRun(workspace, phase, options);

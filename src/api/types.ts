@@ -6,9 +6,10 @@ import type { Action, Status } from '../graph/step.js';
 export interface InfraOptions {
   /** Default: `PROVISIONING_INFRA`, else the nearest `settings.yaml` upward. */
   infra?: string;
-  /** Hostnames or globs. */
+  /** Hostnames or globs. Default: all. An empty list is refused, as is an empty map of labels. */
   servers?: string[];
   labels?: Record<string, string>;
+  /** Default: `PROVISIONING_PROVIDER`. */
   provider?: string;
   iptype?: 'public' | 'private';
   parallel?: number;

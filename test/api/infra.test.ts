@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { apply, destroy, plan, Refusal, validate } from '../../dist/index.js';
 import { testInfra, waitUntil } from '../support/infra.js';
 
@@ -36,6 +36,22 @@ test('mistakes come as one refusal, with their positions', async () => {
   );
   expect(refusal).toBeInstanceOf(Refusal);
   expect(refusal.errors.map(({ position }) => position.line)).toEqual([6, 7]);
+});
+
+test('wrong options, and a selector that names nothing, are refused', async () => {
+  const { folder } = withScript('true');
+  const wrong = { mode: 'libary', servers: [], labels: {}, parallel: 0, chek: true, check: 'yes' };
+  for (const [name, value] of [...Object.entries(wrong), ['servers', 'a']]) {
+    await expect(destroy({ infra: folder, [name]: value })).rejects.toMatchObject({
+      errors: [{ code: 'usage', message: expect.stringContaining(name) }],
+    });
+  }
+});
+
+test('PROVISIONING_PROVIDER holds, as for the command', async () => {
+  vi.stubEnv('PROVISIONING_PROVIDER', 'nosuch');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  await expect(validate({ infra: withScript('true').folder })).rejects.toThrow('nosuch');
 });
 
 test('a failed step is in the report, and secrets are masked there and in the progress', async () => {
