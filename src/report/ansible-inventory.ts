@@ -17,6 +17,8 @@ export function ansibleInventory(routes: Map<Server, Route>): string[] {
       ansible_ssh_common_args: asArguments([...keyOptions(route), ...proxyOptions(route)])
         .map(quote)
         .join(' '),
+      // A local server has no SFTP.
+      ...(route.target.selfContained && { ansible_ssh_transfer_method: 'piped' }),
       provisioning_labels: server.labels,
     });
     for (const name of groupsOf(server)) {

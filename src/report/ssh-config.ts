@@ -1,4 +1,4 @@
-import { keyOptions, type ClientOption } from '../ssh/client-options.js';
+import { keyOptions, literal, type ClientOption } from '../ssh/client-options.js';
 import type { Route } from '../ssh/route.js';
 import { oneLine } from '../text/printable.js';
 
@@ -8,7 +8,7 @@ export function sshConfig(routes: Route[]): string[] {
   const add = (route: Route): string => {
     const { host, port, user, bastion, proxyCommand } = route;
     const options: ClientOption[] = [
-      ['HostName', host.replaceAll('%', '%%')],
+      ['HostName', literal(host)],
       ['Port', String(port)],
       ['User', /[\s#\\]/.test(user) ? JSON.stringify(user) : user],
       ...keyOptions(route),

@@ -5,7 +5,8 @@ import type { Route } from './route.js';
 
 export type ClientOption = [keyword: string, value: string];
 
-const literal = (text: string): string => text.replaceAll('%', '%%');
+/** OpenSSH would take a `%` for the start of a token. */
+export const literal = (text: string): string => text.replaceAll('%', '%%');
 
 /** What makes OpenSSH's client trust and offer the keys that the tool does. Where and as whom is for the caller to say. */
 export function keyOptions(route: Route): ClientOption[] {

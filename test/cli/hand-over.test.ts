@@ -47,6 +47,16 @@ describeWith(['sshd', 'ssh'], 'server list --format ssh-config', () => {
       expect(stdout, stderr).toBe(home);
     }
 
+    const shared = [
+      '-F',
+      join(infra.home, 'fleet.conf'),
+      '-oControlMaster=auto',
+      `-oControlPath=${infra.home}/control`,
+    ];
+    await run('ssh', [...shared, '-oControlPersist=60', 'web-1', 'true']);
+    expect((await run('ssh', [...shared, '-s', 'web-1', 'sftp'])).stderr).toContain('no SFTP');
+    await run('ssh', [...shared, '-O', 'exit', 'web-1']);
+
     infra.edit(({ servers }) => void (servers[2].ssh.host_key = gate.hostKey));
     expect((await ssh('db-1', 'true')).stderr).toContain('Host key verification failed');
   });
@@ -64,7 +74,7 @@ describeWith(['sshd', 'ssh', 'ansible-inventory'], 'server list --format ansible
   test('Ansible finds the groups, reaches each server, and takes labels as text', async () => {
     const { infra, save, homes } = await fleet();
     const inventory = await save('ansible', 'fleet.yaml');
-    const env = { HOME: infra.home, ANSIBLE_SSH_ARGS: '-F /dev/null' };
+    const env = { HOME: infra.home, ANSIBLE_SSH_ARGS: '-F /dev/null', ANSIBLE_SSH_USETTY: 'false' };
     const listed = await run('ansible-inventory', ['-i', inventory, '--list'], env);
     expect(listed.stderr).toBe('');
     expect(JSON.parse(listed.stdout)).toMatchObject({
@@ -75,6 +85,12 @@ describeWith(['sshd', 'ssh', 'ansible-inventory'], 'server list --format ansible
 
     const reached = await run('ansible', ['-i', inventory, 'all', '-m', 'raw', '-a', 'echo "$HOME"'], env);
     for (const home of Object.values(homes)) expect(reached.stdout).toContain(home);
+    const pinged = await run(
+      'ansible',
+      ['-i', inventory, 'web-1', '-m', 'ping', '-e', `ansible_remote_tmp=${infra.home}/tmp`],
+      env,
+    );
+    expect(pinged.stdout, pinged.stderr).toContain('"pong"');
     const shown = await run('ansible', ['-i', inventory, 'db-1', '-m', 'debug', '-a', 'var=provisioning_labels'], env);
     expect(JSON.parse(shown.stdout.replace(/^.*=>/, '')).provisioning_labels).toEqual(LABELS);
   });

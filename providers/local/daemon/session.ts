@@ -30,6 +30,8 @@ export function serveSession(session: Session, folder: ServerFolder, closed: Abo
   });
   session.on('shell', (accept) => start(accept(), [SHELL]));
   session.on('exec', (accept, _reject, { command }) => start(accept(), [SHELL, '-c', '--', command]));
+  // After a refusal, ssh2 would never close the session, and a client that shares its connection would hang.
+  session.on('subsystem', (accept) => start(accept(), [SHELL, '-c', 'echo "A local server has no SFTP" >&2; exit 1']));
 
   function start(channel: ServerChannel | undefined, command: string[]): void {
     // There is no channel for a second command in one session.
