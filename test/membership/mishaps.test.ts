@@ -49,9 +49,10 @@ test('a version whose upgrade failed is reverted, and that member goes first', a
   await infra.apply();
   const manifest = infra.read('library/clusters/ring/package.yaml');
   infra.write({ 'library/clusters/ring/package.yaml': manifest.replace('1.0.0', '2.0.0') });
+  await infra.apply('--server n1');
   writeFileSync(infra.flag('fail-n2'), '');
   expect((await infra.json('apply')).statuses).toMatchObject({
-    'cluster/ring/n1': 'changed',
+    'cluster/ring/n1': 'unchanged',
     'cluster/ring/n2': 'failed',
   });
 

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../support/programs.js';
-import { freePort, startSshd, testUser } from '../support/sshd.js';
+import { freePort, sshdHasTerminals, startSshd, testUser } from '../support/sshd.js';
 import { behindRelay, run, setUp, testSshd, TRANSPORTS, until } from './support.js';
 
 function channelTests(options) {
@@ -56,7 +56,8 @@ function channelTests(options) {
       expect(await channel.exitStatus).toBe(4);
     });
 
-    test('gives a terminal, and resizes it', async () => {
+    test('gives a terminal, and resizes it', async ({ skip }) => {
+      skip(!sshdHasTerminals, 'needs root, or /dev/pts mounted with a group');
       const connection = await setUp().connect(server, { transport });
       const command = 'echo $TERM; stty size; until [ "$(stty size)" = "50 132" ]; do sleep 0.05; done; exit 7';
       const channel = await connection.exec(command, { term: 'vt220', columns: 100, rows: 30 });

@@ -1,11 +1,24 @@
 import { spawn } from 'node:child_process';
-import { chmodSync, chownSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { makeFolder, removeFolder } from './folders.js';
 import { findProgram, isRoot } from './programs.js';
+
+/** sshd gives each terminal to the group tty, which only root can do unless the kernel has done so already. */
+export const sshdHasTerminals =
+  isRoot || !existsSync('/proc/mounts') || /^devpts \/dev\/pts .*\bgid=/m.test(readFileSync('/proc/mounts', 'utf8'));
 
 /** Writes a key pair to `file` and `file.pub`, and returns the public half. */
 export async function makeKey(file, { type = 'ed25519', passphrase = '', format = undefined } = {}) {

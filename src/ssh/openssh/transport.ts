@@ -1,4 +1,5 @@
-import { closeSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { ProvisioningError } from '../../errors/error.js';
 import { timedOut } from '../failures.js';
 import { hostKeyRevoked, notVouchedFor } from '../host-keys/check.js';
@@ -113,7 +114,8 @@ async function inFolder<Result>(work: (folder: string) => Promise<Result>): Prom
   try {
     return await work(folder);
   } catch (error) {
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    // With no file descriptor left this may fail too, which must not hide the cause.
+    await rm(folder, { recursive: true, force: true, maxRetries: 3 }).catch(() => undefined);
     throw error;
   }
 }
