@@ -3,6 +3,7 @@ import { dirname, relative, resolve, sep } from 'node:path';
 /** The folders and files of src/, lowest first. Each may import only from those before it. */
 const LAYERS = [
   'text',
+  'memo',
   'limits',
   'errors',
   'time-limit',

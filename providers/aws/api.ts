@@ -4,7 +4,7 @@ import { ApiError, failureOfStatus, noReply, type Failure } from '../../src/prov
 import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
 import { endpoint, noCredentials } from '../../src/providers/cloud/credentials.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
-import { Memo } from '../../src/providers/cloud/memo.js';
+import { Memo } from '../../src/memo.js';
 
 type Options = { abortSignal: AbortSignal };
 export type Request<Reply> = (ec2: EC2, options: Options) => Promise<Reply>;

@@ -2,7 +2,7 @@ import type { IpPermission } from '@aws-sdk/client-ec2';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
 import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
-import { Memo } from '../../src/providers/cloud/memo.js';
+import { Memo } from '../../src/memo.js';
 import { ANYWHERE, describeRules, type Rule } from '../../src/providers/cloud/rules.js';
 import { resource, tagged, type Ec2Api } from './api.js';
 import { PUBLIC_LABEL, type Server } from './shapes.js';

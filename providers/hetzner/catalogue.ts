@@ -1,6 +1,6 @@
 import { unlessMissing } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
-import { Memo } from '../../src/providers/cloud/memo.js';
+import { Memo } from '../../src/memo.js';
 import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
 import type { HetznerApi, Labelled, Listed } from './api.js';
 

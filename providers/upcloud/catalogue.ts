@@ -1,7 +1,7 @@
 import { ProvisioningError } from '../../src/errors/error.js';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
-import { Memo } from '../../src/providers/cloud/memo.js';
+import { Memo } from '../../src/memo.js';
 import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
 import type { UpCloudApi } from './api.js';
 

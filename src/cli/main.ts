@@ -8,10 +8,14 @@ const engine = (): Promise<typeof import('./engine.js')> => import('./engine.js'
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 
 const [first, ...words] = process.argv.slice(2);
+const program = buildProgram((request) => void engine().then(({ execute }) => execute(request)));
 try {
   // The completion scripts pass on a line that is only half typed.
   if (first === '__complete') void engine().then(({ printCompletions }) => printCompletions(words));
-  else buildProgram((request) => void engine().then(({ execute }) => execute(request))).parse();
+  else
+    program.parse(first === 'help' && !words.includes('--') ? [...words, '--help'] : process.argv.slice(2), {
+      from: 'user',
+    });
 } catch (error) {
   if (!(error instanceof CommanderError)) throw error;
   if (error.exitCode !== 0) void engine().then(({ refuseUsage }) => refuseUsage(error));

@@ -1,5 +1,6 @@
 import { version } from '#version';
 import { Command, Option } from 'commander';
+import { suggest } from '../errors/suggest.js';
 import { COMMANDS, GROUPS } from './catalogue.js';
 import { FLAGS, flagSpec, type FlagName, type Flags } from './flags.js';
 import { EVERYWHERE, nameOf, type CommandSpec } from './spec.js';
@@ -87,5 +88,7 @@ function checkFlags(command: Command, spec: CommandSpec, flags: Flags): void {
   const stray = Object.keys(flags).find((name) => !taken.includes(name)) as FlagName | undefined;
   if (stray) command.error(`${nameOf(spec)} does not take ${optionOf(stray).long}`);
   if (flags.format !== undefined && !spec.formats?.includes(flags.format))
-    command.error(`--format must be one of ${spec.formats?.join(', ')}`);
+    command.error(
+      `--format must be one of ${spec.formats?.join(', ')}\n${suggest(flags.format, spec.formats ?? []) ?? ''}`.trim(),
+    );
 }

@@ -50,7 +50,7 @@ export function readPackageFile(file: string, sourcePath: string, stats: Stats):
   const bytes = cleanScript(path, readFileSync(file));
   if (!isTemplate) return new PackageFile(path, executable, bytes);
   const text = decodeText(bytes);
-  if (text === undefined) throw new ProvisioningError('template_error', `${file} is not UTF-8 or UTF-16 text`);
+  if (text === undefined) throw new ProvisioningError('template_error', `${file} is not UTF-8, nor UTF-16 with a BOM`);
   return new PackageFile(path, executable, bytes, new Source(file, text));
 }
 

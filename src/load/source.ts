@@ -45,6 +45,6 @@ export function readSource(file: string, namedAt?: Position): Source {
     if (error instanceof ProvisioningError) throw error;
     return fail(messageOf(error));
   }
-  const text = decodeText(bytes) ?? fail('it is not UTF-8 or UTF-16 text', 'Save it as UTF-8.');
+  const text = decodeText(bytes) ?? fail('it is not UTF-8, nor UTF-16 with a BOM', 'Save it as UTF-8.');
   return new Source(file, withLineFeeds(text));
 }

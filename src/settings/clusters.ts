@@ -16,9 +16,6 @@ export function addClusters(infra: Infra, problems: Problems): void {
       });
     }
   }
-  for (const name of Object.keys(infra.settings.clusters ?? {})) {
-    if (!infra.clusters.has(name)) infra.warnings.push(`clusters.${name} is never used: no server lists it`);
-  }
 }
 
 export function addClusterEntries(infra: Infra, installs: Iterable<Install>): void {

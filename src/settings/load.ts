@@ -57,7 +57,8 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   addClusters(infra, problems);
   await compileVariableSchemas(infra, problems);
   checkReferences(infra, problems);
-  warnOfStrayFolders(infra);
+  // A server that a mistake has dropped would make its clusters and folders look unused.
+  if (infra.servers.size >= (infra.settings.servers?.length ?? 0)) warnOfUnused(infra);
   return infra;
 }
 
@@ -85,7 +86,9 @@ async function compileVariableSchemas(infra: Infra, problems: Problems): Promise
   }
 }
 
-function warnOfStrayFolders({ folder, servers, warnings }: Infra): void {
+function warnOfUnused({ folder, settings, servers, clusters, warnings }: Infra): void {
+  for (const name of Object.keys(settings.clusters ?? {}).filter((each) => !clusters.has(each)))
+    warnings.push(`clusters.${name} is never used: no server lists it`);
   for (const kinds of ['taskservs', 'clusters']) {
     for (const name of subfolders(join(folder, kinds))) {
       for (const hostname of subfolders(join(folder, kinds, name)).filter((each) => !servers.has(each))) {

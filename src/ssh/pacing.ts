@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { TurnedAway } from './failures.js';
-import { Memo } from './memo.js';
+import { Memo } from '../memo.js';
 import { endpointOf, type Route } from './route.js';
 import { Gate, Watchdog } from './waiting.js';
 

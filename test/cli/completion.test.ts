@@ -34,6 +34,8 @@ test('completion offers commands, flags and the names of the infra', async () =>
     'server ssh web-1 ': [],
     'server ssh web-1 -- ': [],
     '--infra staging server ssh ': ['other-1'],
+    '-i "$HOME/../infra/staging" server ssh ': ['other-1'],
+    '--v': ['--version'],
     'apply --server w': ['web-1'],
     'apply --mode=library-': ['--mode=library-server'],
     'apply --label ': ['tier=front'],
@@ -61,6 +63,15 @@ test('completion is silent on broken settings, and runs no provider of the infra
 
   infra.write({ 'settings.yaml': 'servers: [' });
   expect(await offered(infra, 'server ssh ')).toEqual([]);
+});
+
+test('help takes a whole command, and a wrong format gets a suggestion', async () => {
+  const infra = shop();
+  expect(await infra.run('help server create')).toMatchObject({
+    exitCode: 0,
+    stdout: expect.stringMatching(/^Usage: provisioning server create/),
+  });
+  expect((await infra.run('server list --format ansibel')).stderr).toContain('Did you mean "ansible"');
 });
 
 test('an unknown shell is refused', async () => {

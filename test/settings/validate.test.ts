@@ -305,3 +305,13 @@ test('quote makes one word of a map, and waits for one that is not known yet', a
   await infra.ok('cluster install --check');
   expect(infra.read('.provisioning/created/on-server/a/site/library/a')).toBe(`'{"a":[1,{"b":"c"}]}' [::1]:80`);
 });
+
+test('a server that a mistake has dropped does not make its cluster look unused', async () => {
+  const settings = {
+    name: 'shop',
+    clusters: { site: {} },
+    servers: [{ hostname: 'a', provider: 'nosuch', clusters: ['site'] }],
+  };
+  const { errors, warnings } = await testInfra({ ...SITE, 'settings.yaml': settings }).json('validate');
+  expect([errors.length, warnings]).toEqual([1, undefined]);
+});

@@ -67,7 +67,9 @@ function candidates(line: Line, start: string): Promise<string[]> | string[] {
   const { spec, path, open } = line;
   if (open) return valuesOf(open, line);
   if (start.startsWith('-'))
-    return [...(spec?.flags ?? []), ...EVERYWHERE].flatMap((name) => spellingsOf(name).slice(-1)).concat('--help');
+    return [...(spec?.flags ?? []), ...EVERYWHERE]
+      .flatMap((name) => spellingsOf(name).slice(-1))
+      .concat('--help', path.length === 0 ? '--version' : []);
   if (spec) return argumentsOf(spec, line);
   const names = COMMANDS.map((each) => nameOf(each).split(' '));
   return names.flatMap((name) => (path.every((word, at) => name[at] === word) && name[path.length]) || []);

@@ -48,10 +48,16 @@ const SUBJECTS = {
 
 export type Subject = keyof typeof SUBJECTS;
 
+const asTheShellWould = (path: string): string =>
+  path
+    .replace(/^~(?=\/|$)/, '$HOME')
+    .replace(/\$\{?(\w+)\}?/g, (_, name: string) => process.env[name] ?? '')
+    .replace(/["']/g, '');
+
 /** From the infra's files alone. Mistakes in them are for another command to report. */
 export async function namesOf(subject: Subject, typed: Typed): Promise<string[]> {
   try {
-    const file = findSettings(typed.values.infra?.replace(/^~(?=\/|$)/, process.env.HOME ?? '~'));
+    const file = findSettings(typed.values.infra && asTheShellWould(typed.values.infra));
     // Pressing Tab in somebody's folder must not run their code.
     const infra = file === undefined ? undefined : await loadInfra(file, new Problems(), { builtInOnly: true });
     return SUBJECTS[subject](infra, typed);

@@ -59,7 +59,7 @@ export const infraCommands: CommandSpec[] = [
     flags: [...REACH, 'exitCode'],
   },
   {
-    usage: 'completion <shell>',
+    usage: 'completion [shell]',
     summary: 'Print the completion script for bash, zsh or fish',
     examples: ['completion bash >>~/.bashrc', 'completion fish >~/.config/fish/completions/provisioning.fish'],
   },

@@ -3,7 +3,7 @@ import type { Operator } from '../../operator.js';
 import { ApiError, failedAs, unlessMissing } from './api-error.js';
 import type { Resource } from './cloud.js';
 import type { Owner } from './labels.js';
-import { Memo } from './memo.js';
+import { Memo } from '../../memo.js';
 import type { Patience } from './patience.js';
 
 /** How long another run may take to withdraw its copy, and a list to show a new one. */

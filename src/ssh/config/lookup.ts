@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { ProvisioningError } from '../../errors/error.js';
-import { Memo } from '../memo.js';
+import { Memo } from '../../memo.js';
 import { runSsh } from '../openssh/program.js';
 import { matchesAny } from '../patterns.js';
 import type { SshTarget } from '../types.js';

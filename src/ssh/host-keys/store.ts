@@ -12,7 +12,7 @@ import { dirname } from 'node:path';
 import { hasCode } from '../../errors/error.js';
 import { readIfPresent } from '../files.js';
 import type { PublicKey } from '../keys/public-key.js';
-import { Memo } from '../memo.js';
+import { Memo } from '../../memo.js';
 import { KnownHosts, withoutHost } from './known-hosts.js';
 
 interface Loaded {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { messageOf, ProvisioningError } from '../../errors/error.js';
 import type { Operator } from '../../operator.js';
 import { isOutOfFiles, readIfPresent } from '../files.js';
-import { Memo } from '../memo.js';
+import { Memo } from '../../memo.js';
 import type { Route } from '../route.js';
 import { Gate } from '../waiting.js';
 import { Agent, type AgentKey } from './agent.js';

@@ -1,0 +1,24 @@
+/** Computes each key's value once, also for callers that come meanwhile. A failure, thrown or promised, is not kept. */
+export class Memo<Value = unknown> {
+  private readonly values = new Map<string, Value>();
+
+  get<Result extends Value>(key: string, compute: () => Result): Result {
+    if (this.values.has(key)) return this.values.get(key) as Result;
+    const value = compute();
+    this.values.set(key, value);
+    if (value instanceof Promise) value.catch(() => this.values.get(key) === value && this.values.delete(key));
+    return value;
+  }
+
+  has(key: string): boolean {
+    return this.values.has(key);
+  }
+
+  forget(key: string): void {
+    this.values.delete(key);
+  }
+
+  clear(): void {
+    this.values.clear();
+  }
+}
