@@ -26,6 +26,8 @@ export const LIMITS = {
   workflowOperations: 2_000,
   packageFiles: 20_000,
   templateBytes: 8 * MB,
+  /** Words and signs inside a template's tags. */
+  templateTokens: 500_000,
   /** Instructions of the template engine, per render. */
   templateWork: 20_000_000,
   templateMemoryBytes: 1 * GB,

@@ -1,3 +1,5 @@
+import { ProvisioningError } from '../errors/error.js';
+import { LIMITS } from '../limits.js';
 import type { Source } from '../load/source.js';
 
 /** A name, a number, a string, or one other character. */
@@ -12,13 +14,16 @@ const END_RAW = /\{%[-+]?\s*endraw\s*[-+]?%\}/g;
 const END_COMMENT = /#\}/g;
 const WORD = /\w+|\S/g;
 
-const scanned = new WeakMap<Source, Token[][]>();
+const scanned = new WeakMap<Source, Token[][] | undefined>();
 
 /** The tokens of each Jinja tag, with its brackets. Comments and raw blocks have none. */
 export function tagsOf(template: Source): Token[][] {
-  let tags = scanned.get(template);
-  if (!tags) scanned.set(template, (tags = scan(template.text)));
-  return tags;
+  if (!scanned.has(template)) scanned.set(template, scan(template.text));
+  const tags = scanned.get(template);
+  if (tags) return tags;
+  throw new ProvisioningError('over_limit', `the template's tags hold over ${LIMITS.templateTokens} words and signs`, {
+    position: template.positionAt(0),
+  });
 }
 
 const codeOf = new WeakMap<Source, string>();
@@ -35,15 +40,19 @@ export function templateCode(template: Source): string {
 
 export const endOf = (token: Token | undefined): number => (token ? token.start + token.text.length : 0);
 
-function scan(text: string): Token[][] {
+/** Undefined where there are too many tokens. */
+function scan(text: string): Token[][] | undefined {
+  let room = LIMITS.templateTokens;
   const tags: Token[][] = [];
   const past = (pattern: RegExp, from: number): number => endOf(find(pattern, text, from)) || text.length;
   for (let at = 0, opening; (opening = find(OPENING, text, at));) {
     if (opening.text === '{#') at = past(END_COMMENT, endOf(opening));
     else if (find(RAW, text, opening.start)) at = past(END_RAW, endOf(opening));
     else {
-      tags.push(tagFrom(opening, text));
-      at = endOf(tags.at(-1)?.at(-1));
+      const tag = tagFrom(opening, text);
+      if ((room -= tag.length) < 0) return undefined;
+      tags.push(tag);
+      at = endOf(tag.at(-1));
     }
   }
   return tags;
@@ -56,7 +65,7 @@ function tagFrom(opening: Token, text: string): Token[] {
     if (depth <= 0 && text.startsWith(closing, token.start)) return [...tokens, { ...token, text: closing }];
     if (token.text === '"' || token.text === "'") token.text = stringAt(text, token.start);
     else depth += Number(token.text === '{') - Number(token.text === '}');
-    tokens.push(token);
+    if (tokens.push(token) > LIMITS.templateTokens) break;
   }
   return tokens;
 }

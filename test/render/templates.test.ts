@@ -11,7 +11,7 @@ const withTemplates = (templates) =>
       servers: [{ hostname: 'a', taskservs: [{ name: 'app', vars: { title: 'Shop', zero: 0, list: ['x', 'y'] } }] }],
     },
     [`${FOLDER}/install.sh`]: 'true',
-    ...Object.fromEntries(templates.map((text, index) => [`${FOLDER}/${index}.j2`, text])),
+    ...Object.fromEntries(templates.map((text, index) => [`${FOLDER}/${100 + index}.j2`, text])),
   });
 
 test('an undefined name is an error also where a filter or ~ takes it', async () => {
@@ -49,6 +49,6 @@ test('names that are defined, optional or only text render as they are written',
   ];
   const infra = withTemplates(cases.map(([text]) => text));
   await infra.ok('apply --check');
-  const rendered = cases.map((_, index) => infra.read(`.provisioning/created/on-server/a/app/library/${index}`));
+  const rendered = cases.map((_, index) => infra.read(`.provisioning/created/on-server/a/app/library/${100 + index}`));
   expect(rendered).toEqual(cases.map(([, text]) => text));
 });

@@ -103,7 +103,7 @@ test.each([
   ['a no-break space', 'name: a\nservers:\u00a0[]\n', 'no-break space'],
   ['broken JSON with tabs', '{\n\t"servers": [}\n', 'flow sequence'],
   ['a merge conflict', '<<<<<<< HEAD\nname: a\n=======\nname: b\n>>>>>>> other\n', 'merge conflict'],
-  ['bytes that are not text', Buffer.from([0x6e, 0xff, 0xfe, 0x00]), 'not UTF-8 or UTF-16'],
+  ['bytes that are not text', Buffer.from([0x6e, 0xff, 0xfe, 0x00]), 'not UTF-8, nor UTF-16 with a BOM'],
 ])('%s is refused by name', async (_, settings, message) => {
   expect((await mistakes({ 'settings.yaml': settings })).map((error) => error.message)).toContainEqual(
     expect.stringContaining(message),
@@ -268,6 +268,7 @@ test.each([
   ['quotes a missing value', 'rm -r {{ vars.folder | quote }}', 'vars.folder is undefined'],
   ['quotes none', 'rm -r {{ none | quote }}', 'quote is given a value that is undefined or none'],
   ['joins a missing port', '{{ 1 | host_port(vars.port) }}', 'host_port is given a value that is undefined'],
+  ['has too much in its tags', '{{ a | b }}'.repeat(110_000), 'over 500000 words'],
   ['is cut short', '{% if %}', 'syntax error'],
 ])('a template that %s is refused', async (_, template, message) => {
   const [found] = await mistakes({
