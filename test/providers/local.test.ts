@@ -23,7 +23,7 @@ async function startOrphans(local, machine, commands) {
     commands.map((command, index) => `(${command} pid-${index} >/dev/null 2>&1 </dev/null &)`).join(';'),
   );
   const read = () => files.map((file) => (existsSync(file) ? parseInt(readFileSync(file, 'utf8')) : NaN));
-  await eventually(read).not.toContain(NaN);
+  await eventually(() => read().every(Number.isInteger)).toBe(true);
   return read();
 }
 const SLEEPER = `sh -c 'echo $$ >$0; exec sleep 600'`;
