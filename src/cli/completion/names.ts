@@ -8,6 +8,7 @@ import { builtInProviders } from '../../providers/registry.js';
 import type { Infra, Install } from '../../settings/infra.js';
 import { loadInfra } from '../../settings/load.js';
 import { findSettings } from '../../settings/locate.js';
+import { classNames } from '../../settings/topologies/class.js';
 import type { FlagName } from '../../command-line/flags.js';
 
 /** What stands on the line so far. */
@@ -34,7 +35,7 @@ const SUBJECTS = {
   'library taskserv': (infra) => libraryOf(infra).names('taskserv'),
   'library cluster': (infra) => libraryOf(infra).names('cluster'),
   service: (infra) => installsOf(infra).flatMap((install) => Object.keys(install.package?.manifest.services ?? {})),
-  class: (infra) => libraryOf(infra).roots.flatMap(({ folder }) => yamlNamesIn(join(folder, 'classes'))),
+  class: (infra) => classNames(libraryOf(infra)),
   bundle: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'bundles')),
   workflow: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'workflows')),
   topology: (infra) => Object.keys(infra?.settings.topologies ?? {}),
