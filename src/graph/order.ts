@@ -30,3 +30,10 @@ export function orderByNeeds<Item>(items: Iterable<Item>, needsOf: (item: Item) 
   }
   return { order };
 }
+
+/** `start`, and all that it needs at any depth. */
+export function reachableFrom<Node>(start: Node, needsOf: (node: Node) => Iterable<Node>): Set<Node> {
+  const found = new Set([start]);
+  for (const node of found) for (const need of needsOf(node)) found.add(need);
+  return found;
+}

@@ -6,8 +6,11 @@ import { list } from '../text/words.js';
 export class Rollout {
   /** Hostname → why it is unavailable. */
   readonly down = new Map<string, string>();
-  /** Newcomers of the first role that this run is still to admit. Until then the cluster is short of them. */
-  readonly awaited = new Set<string>();
+  /**
+   * Newcomers of the first role that this run is still to admit, each with the steps that may go before it. For all
+   * other steps, the cluster is short of it.
+   */
+  readonly awaited = new Map<string, Set<string>>();
   private readonly changing = new Set<string>();
   private isMembershipChanging = false;
   private failedStep: string | undefined;
@@ -24,7 +27,8 @@ export class Rollout {
 
   /** For a change to an installed member. One that is unavailable anyway goes first. */
   change(stepId: string, hostname: string, capacity: number, excused: string[] = []): Claim {
-    const unavailable = (): Set<string> => new Set([...this.downExcept(excused), ...this.awaited, ...this.changing]);
+    const awaited = (): string[] => [...this.awaited].flatMap(([other, before]) => (before.has(stepId) ? [] : other));
+    const unavailable = (): Set<string> => new Set([...this.downExcept(excused), ...awaited(), ...this.changing]);
     return {
       admits: () => {
         this.stopAtFailure();
@@ -36,7 +40,7 @@ export class Rollout {
         this.changing.delete(hostname);
         if (!succeeded) this.failedStep ??= stepId;
       },
-      refusal: () => this.overBudget(hostname, capacity, [...this.awaited]),
+      refusal: () => this.overBudget(hostname, capacity, awaited()),
     };
   }
 

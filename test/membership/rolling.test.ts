@@ -106,6 +106,27 @@ test("a taskserv's change counts against the cluster on its server, which must t
   expect(infra.news()).toEqual(['begin', 'end']);
 });
 
+test("a newcomer may wait for a member's update, unless the cluster is short of a member", async () => {
+  const infra = ring(2);
+  const issue = (word) =>
+    infra.write({ 'library/taskservs/ca/default/install.sh': `echo word=${word} >>"$PROVISIONING_OUTPUT"` });
+  const vars = { release: '${{ servers.n1.taskservs.ca.outputs.word }}' };
+  const join = (hostname) =>
+    infra.edit(({ servers }) => servers.push({ hostname, clusters: [{ name: 'ring', vars }] }));
+  infra.edit(({ servers }) => (servers[0].taskservs = ['ca']));
+  issue('old');
+  await infra.apply();
+
+  issue('new');
+  join('n3');
+  await infra.apply();
+  expect(infra.readOn('n3', 'release')).toBe('new\n');
+
+  rmSync(infra.on('n3', '..'), { recursive: true });
+  issue('newest');
+  expect((await infra.json('apply --yes')).errors).toMatchObject([{ code: 'too_many_unavailable' }]);
+});
+
 test('two operators cannot change different members at once', async () => {
   const infra = await installed(3);
   infra.release(2);
