@@ -1,7 +1,7 @@
 import type { Outcome, Step } from '../graph/step.js';
 import { installPlace } from '../runner/place.js';
 import { checkHealth } from '../steps/health.js';
-import { removalId, removalSteps, type Removals } from '../steps/removal.js';
+import { removalId, removalSteps, rivalsOf, type Removals } from '../steps/removal.js';
 import type { Run } from '../steps/run.js';
 
 const ALL_HEALTHY = 'health';
@@ -46,21 +46,6 @@ export function orderRemovals(
         ),
         ...removing,
       ];
-}
-
-/** The installs that cannot be made while this one is still there. */
-function rivalsOf({ server, kind, install }: Removals['packages'][number]): string[] {
-  const names = kind === 'taskserv' && install ? [install.name, ...(install.package?.manifest.provides ?? [])] : [];
-  const excludes = install?.package?.manifest.conflicts ?? [];
-  return server.installs
-    .filter(({ absent, name, package: found }) => {
-      const { conflicts = [], provides = [] } = found?.manifest ?? {};
-      return (
-        !absent &&
-        (conflicts.some((each) => names.includes(each)) || [name, ...provides].some((each) => excludes.includes(each)))
-      );
-    })
-    .map(({ id }) => id);
 }
 
 function healthStep(run: Run, needs: string[]): Step {

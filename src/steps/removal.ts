@@ -84,16 +84,34 @@ export function removalSteps(run: Run, { departures, packages, servers }: Remova
   return [...evictionSteps(run, departures), ...uninstalls, ...deletions];
 }
 
+/** The installs that cannot be made while this one is still there. */
+export function rivalsOf({ server, kind, install }: Removal): string[] {
+  const names = kind === 'taskserv' && install ? [install.name, ...(install.package?.manifest.provides ?? [])] : [];
+  const excludes = install?.package?.manifest.conflicts ?? [];
+  return server.installs
+    .filter(({ absent, name, package: found }) => {
+      const { conflicts = [], provides = [] } = found?.manifest ?? {};
+      return (
+        !absent &&
+        (conflicts.some((each) => names.includes(each)) || [name, ...provides].some((each) => excludes.includes(each)))
+      );
+    })
+    .map(({ id }) => id);
+}
+
 const bastionOf = ({ settings }: Server): unknown => (settings.ssh as { bastion?: unknown } | undefined)?.bastion;
 
 /** The removals, each after those that depended on it, with the points that join them. */
 function inReverse(run: Run, packages: Removal[]): { id: string; needs: string[]; removal: Removal | undefined }[] {
   const recordOf = ({ server, place }: Removal): InstallRecord | undefined =>
     run.hosts.of(server).records?.get(place)?.record;
+  // One that makes room for an install goes first, since those behind it may have to wait for that install.
+  const makesRoom = new Set(packages.filter((removal) => rivalsOf(removal).length > 0));
   const newestFirst = packages
     .toReversed()
     .sort(
       (a, b) =>
+        Number(makesRoom.has(b)) - Number(makesRoom.has(a)) ||
         Number(b.kind === 'cluster') - Number(a.kind === 'cluster') ||
         (recordOf(b)?.since ?? 0) - (recordOf(a)?.since ?? 0),
     );

@@ -79,6 +79,15 @@ test("state: absent uninstalls with today's variables, before a package that con
   await infra.ok('apply');
 });
 
+test('one apply swaps a package for its rival, and then prunes a newer one', async () => {
+  const servers = [{ hostname: 'a', taskservs: ['base', 'extra'] }];
+  const infra = withPackages({ servers }, { app: { conflicts: ['base'] } });
+  await infra.apply();
+  infra.edit(({ servers }) => (servers[0].taskservs = ['app', { name: 'base', state: 'absent' }]));
+  await infra.apply('--prune');
+  expect(infra.trace()).toEqual(['+base@a', '+extra@a', '-base@a', '+app@a', '-extra@a']);
+});
+
 test("a capability's provider can be swapped for one that conflicts with it", async () => {
   const manifests = {
     base: { provides: ['runtime'] },
