@@ -1,16 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { ProvisioningError } from '../errors/error.js';
-import { Problems, Refusal, refusal } from '../errors/problems.js';
+import { Problems, refusal, Refusal } from '../errors/problems.js';
 import { EventStream } from '../events/stream.js';
 import type { StepResult } from '../graph/step.js';
 import { applyInfra } from '../operations/apply.js';
+import { destroy as destroyInfra } from '../operations/destroy.js';
 import type { Confirm, Report } from '../operations/execute.js';
-import { destroy as destroyInfra } from '../operations/remove.js';
 import type { Selectors } from '../operations/select.js';
-import { validateInfra } from '../validate.js';
 import { openWorkspace } from '../operations/workspace.js';
 import type { Operator } from '../operator.js';
 import { startRun, type Phase, type Run } from '../steps/run.js';
+import { validateInfra } from '../validate.js';
 import { checkOptions } from './options.js';
 import type { ApplyOptions, RemovalOptions, RunReport, StepReport, ValidationReport } from './types.js';
 

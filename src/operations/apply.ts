@@ -1,28 +1,20 @@
-import { installsInBatches } from '../steps/batches/steps.js';
 import { Problems, refusal } from '../errors/problems.js';
 import type { Outcome, Step, StepResult } from '../graph/step.js';
 import { fingerprintOf } from '../render/digest.js';
 import type { Server } from '../settings/infra.js';
+import { installsInBatches } from '../steps/batches/steps.js';
 import { convergenceSteps } from '../steps/converge.js';
 import { evictionSteps } from '../steps/membership/evict.js';
 import { removalSteps, type Removals } from '../steps/removal.js';
 import { startRun, type Run } from '../steps/run.js';
+import { accountFailures, releaseAccounts } from './accounts.js';
 import { listedBundles } from './bundle-hook.js';
 import { choose, earlyDepartures, observeProviders, selectedClusters, withServers } from './converge.js';
 import { execute, lockUpFront, type Confirm, type Report } from './execute.js';
-import {
-  accountFailures,
-  lookAtClusters,
-  packagesOn,
-  refuseProtected,
-  releaseAccounts,
-  silenceFailures,
-  survey,
-  wholeServers,
-  withEvictions,
-} from './leftovers.js';
 import { orderRemovals } from './removal-order.js';
-import { presentInstalls, matcherOf, selectsAll, selectServers, type Selectors } from './select.js';
+import { packagesOn, refuseProtected, wholeServers, withEvictions } from './removals.js';
+import { matcherOf, presentInstalls, selectsAll, selectServers, type Selectors } from './select.js';
+import { lookAtClusters, silenceFailures, survey } from './survey.js';
 
 export interface ApplyOptions {
   selectors: Selectors;
@@ -170,8 +162,7 @@ async function requirePlan(run: Run, options: ApplyOptions, problems: Problems):
   const planning = startRun(run, 'plan', { ...run.options, diff: false });
   const { touched } = await buildGraph(planning, options, problems);
   await lockUpFront(run, touched);
-  const askable = touched.filter((server) => !server.maintenance && !run.fleet.isMissing(server));
-  await Promise.all(askable.map((server) => run.hosts.of(server).reach({ lock: true })));
+  await survey(run, touched, { lock: true });
   const { digest } = await applyInfra(
     startRun(run, 'plan', planning.options),
     options,

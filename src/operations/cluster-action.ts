@@ -17,6 +17,7 @@ import { chooseLeader } from '../steps/membership/leader.js';
 import { secretOutputsOf, storedOf } from '../steps/outputs.js';
 import { modeOf, renderNow } from '../steps/rendering.js';
 import type { Run } from '../steps/run.js';
+import { IN_MAINTENANCE } from '../steps/trivial.js';
 import { selectMembers } from './cluster-status.js';
 import { observeProviders } from './converge.js';
 import { execute, type Report } from './execute.js';
@@ -76,7 +77,7 @@ export async function runClusterAction(run: Run, request: ActionRequest, problem
       info: { kind: 'action', name: `${name}.${action}`, server: server.hostname },
       needs: targets.slice(Math.max(0, index - 1), index).map(idOf),
       run: async (context) => {
-        if (server.maintenance) return { action: 'none', status: 'skipped', reason: 'the server is in maintenance' };
+        if (server.maintenance) return IN_MAINTENANCE;
         if (run.phase === 'check') return { action: 'update', status: 'planned' };
         context.intend('update');
         const record = (await storedOf(run, install))?.record;

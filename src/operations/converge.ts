@@ -1,8 +1,8 @@
-import { installsInBatches } from '../steps/batches/steps.js';
 import { refusal, type Problems } from '../errors/problems.js';
 import type { Kind } from '../library/package.js';
 import type { Rendering } from '../render/renderer.js';
 import type { Install, Server } from '../settings/infra.js';
+import { installsInBatches } from '../steps/batches/steps.js';
 import type { ClusterView } from '../steps/cluster-view.js';
 import { convergenceSteps } from '../steps/converge.js';
 import { forcedFounder } from '../steps/membership/bootstrap.js';
@@ -10,7 +10,6 @@ import { departuresOf, type Departure } from '../steps/membership/departures.js'
 import { evictionSteps } from '../steps/membership/evict.js';
 import type { Run } from '../steps/run.js';
 import { execute, type Confirm, type Report } from './execute.js';
-import { lookAtClusters } from './leftovers.js';
 import { checkCreatable, checkOffline } from './preflight.js';
 import {
   presentInstalls,
@@ -22,6 +21,7 @@ import {
   type Selectors,
 } from './select.js';
 import { serverItems } from './server-list.js';
+import { lookAtClusters } from './survey.js';
 
 /** Makes the missing servers, and waits until all are ready. */
 export async function createServers(run: Run, selectors: Selectors, problems: Problems): Promise<Report> {

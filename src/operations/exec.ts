@@ -4,6 +4,7 @@ import { connectionLost } from '../runner/channel.js';
 import type { Server } from '../settings/infra.js';
 import type { Channel } from '../ssh/types.js';
 import type { Run } from '../steps/run.js';
+import { IN_MAINTENANCE } from '../steps/trivial.js';
 
 /** Makes the step of each server, which runs `command` as `ssh` would: in the login shell, with no input. */
 export function execStep(run: Run, command: string, statuses: Map<Server, number>): (server: Server) => Step {
@@ -11,7 +12,7 @@ export function execStep(run: Run, command: string, statuses: Map<Server, number
     id: `exec/${server.hostname}`,
     info: { kind: 'exec', name: 'exec', server: server.hostname },
     run: async (context) => {
-      if (server.maintenance) return { action: 'none', status: 'skipped', reason: 'the server is in maintenance' };
+      if (server.maintenance) return IN_MAINTENANCE;
       if (run.phase === 'check') return { action: 'update', status: 'planned' };
       context.intend('update');
       await context.hold([run.serverLimit.claim(server.hostname)]);

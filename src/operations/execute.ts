@@ -1,8 +1,9 @@
 import type { Step, StepResult } from '../graph/step.js';
 import type { KeptVolume } from '../providers/provider.js';
 import type { Server } from '../settings/infra.js';
-import type { Phase, Run } from '../steps/run.js';
+import { isInService, type Phase, type Run } from '../steps/run.js';
 import type { ServerItem } from './server-list.js';
+import { survey } from './survey.js';
 
 /** What a command that runs a graph has to tell. */
 export interface Report {
@@ -30,19 +31,19 @@ export async function execute(
     if (losses.length > 0) await confirm?.(losses);
     await lockUpFront(run, locked);
     // What starts here cannot be taken back, so a lock that is held must refuse first.
-    const askable = onStart ? locked.filter((server) => !server.maintenance && !run.fleet.isMissing(server)) : [];
-    await Promise.all(askable.map((server) => run.hosts.of(server).reach({ lock: true })));
+    if (onStart) await survey(run, locked, { lock: true });
     onStart?.();
   }
   return run.events.run(steps, run.signal, run.phase === 'apply');
 }
 
 /** A change to one member takes the locks of its fellows too. */
-export async function lockUpFront({ hosts, infra, fleet, events }: Run, servers: Server[]): Promise<void> {
+export async function lockUpFront(run: Run, servers: Server[]): Promise<void> {
+  const { hosts, infra, events } = run;
   const clusters = new Set(
     servers.flatMap(({ installs }) => installs.flatMap(({ kind, name }) => (kind === 'cluster' ? name : []))),
   );
   const fellows = [...clusters].flatMap((name) => infra.clusters.get(name)?.entries.map(({ server }) => server) ?? []);
-  const reachable = [...servers, ...fellows].filter((server) => !server.maintenance && !fleet.isMissing(server));
+  const reachable = [...servers, ...fellows].filter((server) => isInService(run, server));
   await hosts.lockInOrder(reachable, (message) => events.warn(message));
 }

@@ -1,16 +1,17 @@
-import { inBatches } from '../steps/batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
-import type { Action, Outcome, Step, StepContext } from '../graph/step.js';
+import type { Outcome, Step, StepContext } from '../graph/step.js';
 import { runningTimeoutOf } from '../hosts/host.js';
 import { reboot, restartThroughProvider } from '../hosts/reboot.js';
 import type { Machine } from '../providers/provider.js';
-import { serverStepId, type Server } from '../settings/infra.js';
+import type { Server } from '../settings/infra.js';
+import { inBatches } from '../steps/batches/steps.js';
+import { restarting } from '../steps/gates.js';
 import type { Run } from '../steps/run.js';
-import { restarting } from '../steps/server.js';
+import { aboutServer, leftInMaintenance } from '../steps/trivial.js';
 import { withServers } from './converge.js';
 import { execute, type Report } from './execute.js';
-import { leftInMaintenance, ownedAmong, selectKnown } from './remove.js';
+import { ownedAmong, selectKnown } from './select-known.js';
 import { selectsAll, type Selectors } from './select.js';
 
 export type Power = 'start' | 'stop' | 'restart';
@@ -26,12 +27,10 @@ export async function switchServers(run: Run, power: Power, selectors: Selectors
   const steps = servers
     .filter(({ maintenance }) => !maintenance)
     .map((server): Step => ({
-      id: serverStepId(server.hostname),
-      info: { kind: 'server', name: server.hostname, server: server.hostname },
+      ...aboutServer(server),
       run: (context) => {
-        const action: Action = 'update';
-        context.intend(action);
-        if (run.phase === 'check') return { action, status: 'planned', reason: power };
+        context.intend('update');
+        if (run.phase === 'check') return { action: 'update', status: 'planned', reason: power };
         return { start, stop, restart }[power](run, server, run.fleet.machineOf(server), context);
       },
     }));

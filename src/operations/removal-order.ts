@@ -3,6 +3,7 @@ import { installPlace } from '../runner/place.js';
 import { checkHealth } from '../steps/health.js';
 import { removalId, removalSteps, rivalsOf, type Removals } from '../steps/removal.js';
 import type { Run } from '../steps/run.js';
+import { UNCHANGED } from '../steps/trivial.js';
 
 const ALL_HEALTHY = 'health';
 
@@ -60,7 +61,7 @@ function healthStep(run: Run, needs: string[]): Step {
     );
     const failure = failures.find((each) => each !== undefined);
     if (failure) throw failure;
-    return { action: 'none', status: 'unchanged' };
+    return UNCHANGED;
   };
   return { id: ALL_HEALTHY, info: { kind: 'health', name: 'all', quiet: true }, needs, run: checkAll };
 }

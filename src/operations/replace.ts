@@ -10,12 +10,14 @@ import { evictionSteps } from '../steps/membership/evict.js';
 import { isFirstRole } from '../steps/membership/leader.js';
 import { deleteServer } from '../steps/removal.js';
 import { startRun, type Run } from '../steps/run.js';
+import { aboutServer, leftInMaintenance } from '../steps/trivial.js';
 import { choose, observeProviders, selectedClusters, withServers } from './converge.js';
 import { execute, type Confirm, type Report } from './execute.js';
-import { refuseProtected, survey } from './leftovers.js';
 import { checkCreatable } from './preflight.js';
-import { leftInMaintenance, ownedAmong } from './remove.js';
+import { refuseProtected } from './removals.js';
+import { ownedAmong } from './select-known.js';
 import { presentInstalls, presentServers, selectServers, type Selectors } from './select.js';
+import { survey } from './survey.js';
 
 /** Evicts, recreates and reinstalls the servers, one at a time, each healthy before the next. */
 export async function replaceServers(
@@ -62,8 +64,7 @@ export async function replaceServers(
     }
     const failed = ended.find(({ status }) => status === 'failed');
     if (!failed && !run.signal.aborted) continue;
-    for (const { hostname } of servers.slice(index + 1)) {
-      const [id, info] = [serverStepId(hostname), { kind: 'server', name: hostname, server: hostname }];
+    for (const { id, info } of servers.slice(index + 1).map(aboutServer)) {
       const reason = failed ? `${failed.id} failed` : 'the run was interrupted';
       results.set(id, { id, info, action: 'replace', status: 'skipped', reason, cause: failed?.id, durationMs: 0 });
     }

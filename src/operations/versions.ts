@@ -2,15 +2,15 @@ import compare from 'semver/functions/compare.js';
 import satisfies from 'semver/functions/satisfies.js';
 import valid from 'semver/functions/valid.js';
 import type { ProvisioningError } from '../errors/error.js';
-import { Refusal, refusal, type Problems } from '../errors/problems.js';
+import { refusal, Refusal, type Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import type { Kind } from '../library/package.js';
 import { installPlace } from '../runner/place.js';
 import { finishedVersionOf, type Stored } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
 import { outputsOf } from '../steps/outputs.js';
-import type { Run } from '../steps/run.js';
-import { packagesOn } from './leftovers.js';
+import { isInService, type Run } from '../steps/run.js';
+import { packagesOn } from './removals.js';
 import { matcherOf, presentServers, selectServers, type Selectors } from './select.js';
 
 export interface VersionItem {
@@ -46,7 +46,7 @@ export async function readVersions(
   const unreached = new Map<string, ProvisioningError>();
   const itemsOf = async (server: Server): Promise<VersionItem[]> => {
     const host = run.hosts.of(server);
-    const failure = server.maintenance || run.fleet.isMissing(server) ? undefined : await host.reach();
+    const failure = isInService(run, server) ? await host.reach() : undefined;
     if (failure) unreached.set(server.hostname, failure);
     const wanted = server.installs.filter(({ absent }) => !absent);
     const others = host.records

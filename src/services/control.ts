@@ -1,4 +1,3 @@
-import { inBatches } from '../steps/batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
 import { Limit } from '../graph/limit.js';
 import type { Outcome, Step, StepContext } from '../graph/step.js';
@@ -6,13 +5,15 @@ import { perform } from '../hosts/perform.js';
 import { execute, type Report } from '../operations/execute.js';
 import { installPlace } from '../runner/place.js';
 import type { Install } from '../settings/infra.js';
+import { inBatches } from '../steps/batches/steps.js';
 import type { ClusterView } from '../steps/cluster-view.js';
 import { awaitRecovery, awaitTurn, hostedClusters, taskservClaims } from '../steps/gates.js';
-import { checkHealth, discardJob } from '../steps/health.js';
-import { inlineTask } from '../steps/inline-task.js';
+import { checkHealth } from '../steps/health.js';
+import { discardJob, inlineTask } from '../steps/job.js';
 import { readKept } from '../steps/kept.js';
 import { outputsOf } from '../steps/outputs.js';
 import { perRun, type Run } from '../steps/run.js';
+import { IN_MAINTENANCE } from '../steps/trivial.js';
 import { quote } from '../text/shell.js';
 import { list } from '../text/words.js';
 import { inDependencyOrder } from './order.js';
@@ -38,7 +39,7 @@ export async function controlServices(run: Run, verb: Verb, groups: ServiceGroup
       id: `service/${hasNamesake ? `${kind}.` : ''}${name}/${server.hostname}`,
       info: { kind: 'service', name, server: server.hostname },
       run: (context) => {
-        if (server.maintenance) return { action: 'none', status: 'skipped', reason: 'the server is in maintenance' };
+        if (server.maintenance) return IN_MAINTENANCE;
         if (run.phase === 'check')
           return { action: 'update', status: 'planned', reason: `${verb} ${namesOf(group.services)}` };
         context.intend('update');

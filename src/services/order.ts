@@ -1,6 +1,7 @@
 import type { Step } from '../graph/step.js';
 import type { Infra, Install, Server } from '../settings/infra.js';
 import { allEdgesOf, dependenciesOf } from '../steps/dependencies.js';
+import { UNCHANGED } from '../steps/trivial.js';
 
 /**
  * Has each step wait for those of the installs that its own comes after, or with `reverse` before. Installs with no
@@ -8,8 +9,8 @@ import { allEdgesOf, dependenciesOf } from '../steps/dependencies.js';
  */
 export function inDependencyOrder(infra: Infra, steps: Map<Install, Step>, reverse: boolean): Step[] {
   const dependencies = dependenciesOf(infra, new Map());
-  const stepOf = (id: string): Step | undefined => [infra.installs.get(id)].map((each) => each && steps.get(each))[0];
-  const idOf = (id: string): string => stepOf(id)?.id ?? `order/${id}`;
+  const byInstallId = new Map([...steps].map(([install, step]) => [install.id, step]));
+  const idOf = (id: string): string => byInstallId.get(id)?.id ?? `order/${id}`;
   const needs = new Map<string, string[]>([...dependencies.keys()].map((id) => [id, []]));
   const lastOn = new Map<Server, string>();
   for (const [id, edges] of dependencies) {
@@ -22,7 +23,7 @@ export function inDependencyOrder(infra: Infra, steps: Map<Install, Step>, rever
     if (server) lastOn.set(server, id);
   }
   const ordered = [...needs].map(([id, own]): Step => ({
-    ...(stepOf(id) ?? { id: idOf(id), run: () => ({ action: 'none', status: 'unchanged' }) }),
+    ...(byInstallId.get(id) ?? { id: idOf(id), run: () => UNCHANGED }),
     needs: own,
   }));
   return reverse ? ordered.reverse() : ordered;

@@ -1,6 +1,7 @@
 import type { ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
+import { asText } from '../load/references/deferred.js';
 import {
   matcherOf,
   presentInstalls,
@@ -9,11 +10,10 @@ import {
   selectServers,
   type Selectors,
 } from '../operations/select.js';
-import { asText } from '../load/references/deferred.js';
 import { installPlace } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
-import type { Run } from '../steps/run.js';
+import { isInService, type Run } from '../steps/run.js';
 
 export interface Service {
   name: string;
@@ -47,7 +47,7 @@ export async function findServices(
   const groupOf = async (install: Install): Promise<ServiceGroup> => {
     const { server } = install;
     const host = run.hosts.of(server);
-    const failure = isOnline && !server.maintenance && !run.fleet.isMissing(server) ? await host.reach() : undefined;
+    const failure = isOnline && isInService(run, server) ? await host.reach() : undefined;
     const record = host.records?.get(installPlace(install))?.record;
     const recorded = Object.entries(record?.services ?? {}).map(([name, { unit, port = null }]) => ({
       name,

@@ -11,7 +11,7 @@ import { fetchFiles } from '../runner/download.js';
 import { parseOutputs } from '../runner/outputs.js';
 import { newJobPlace, pathIn } from '../runner/place.js';
 import type { Script } from '../runner/record.js';
-import { discardJob, newJournal } from './health.js';
+import { discardJob, newJournal } from './job.js';
 import { scriptLimitsOf } from './rendering.js';
 import type { Run } from './run.js';
 

@@ -2,11 +2,11 @@ import type { ProvisioningError } from '../errors/error.js';
 import { shareOf } from '../graph/limit.js';
 import { installPlace } from '../runner/place.js';
 import { isInstalled, RECORD_FORMAT, type Roster, type RosterEntry, type Stored } from '../runner/record.js';
-import type { Cluster, Install, Server } from '../settings/infra.js';
+import { installId, type Cluster, type Install, type Server } from '../settings/infra.js';
 import { admits } from './dependencies.js';
 import { checkHealth } from './health.js';
 import { Rollout } from './rollout.js';
-import { perRun, type Run } from './run.js';
+import { isInService, perRun, type Run } from './run.js';
 
 export const viewOf = perRun((run, cluster: Cluster) => new ClusterView(run, cluster));
 
@@ -130,7 +130,7 @@ export class ClusterView {
 
   capacityFor(hostname: string): number {
     const { members, entries, package: found } = this.cluster;
-    const own = this.run.infra.installs.get(`cluster/${this.cluster.name}/${hostname}`) ?? entries[0];
+    const own = this.run.infra.installs.get(installId('cluster', this.cluster.name, hostname)) ?? entries[0];
     const amount =
       this.run.options.maxUnavailable ?? own?.entry.max_unavailable ?? found?.manifest.max_unavailable ?? 1;
     return shareOf(amount, members.length);
@@ -150,13 +150,13 @@ export class ClusterView {
   }
 
   private async reachAll(lock: boolean): Promise<void> {
-    const { fleet, hosts } = this.run;
+    const { hosts } = this.run;
     const seen = new Set<Server>();
     // The roster, once read, may name further servers.
     for (let next = this.servers(); next.length > 0; next = this.servers().filter((server) => !seen.has(server))) {
       const reach = async (server: Server): Promise<void> => {
         seen.add(server);
-        if (server.maintenance || fleet.isMissing(server)) return void this.unreached.delete(server);
+        if (!isInService(this.run, server)) return void this.unreached.delete(server);
         const failure = await hosts.of(server).reach({ lock });
         if (failure) this.unreached.set(server, failure);
         else this.unreached.delete(server);

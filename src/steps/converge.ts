@@ -11,6 +11,7 @@ import { departuresOf, evictionId, type Departure } from './membership/departure
 import { isFirstRole } from './membership/leader.js';
 import type { Run } from './run.js';
 import { ServerStep } from './server.js';
+import { IN_MAINTENANCE, UNCHANGED } from './trivial.js';
 
 export interface Convergence {
   servers: Server[];
@@ -22,8 +23,6 @@ export interface Convergence {
   checked: Map<Install, Rendering>;
 }
 
-const IN_MAINTENANCE: Outcome = { action: 'none', status: 'skipped', reason: 'the server is in maintenance' };
-
 /** The steps that bring these servers, and the run's installs on them, to what the settings say. */
 export function convergenceSteps(run: Run, { servers, managesServers, departures, checked }: Convergence): Step[] {
   const { infra } = run;
@@ -34,7 +33,7 @@ export function convergenceSteps(run: Run, { servers, managesServers, departures
   const installSteps = new Map<Server, Step[]>(servers.map((server) => [server, []]));
   for (const [id, { needs, after, isJoin }] of dependencies) {
     const [server, install] = [serversById.get(id), infra.installs.get(id)];
-    if (isJoin) joins.push({ id, needs, after, run: () => ({ action: 'none', status: 'unchanged' }) });
+    if (isJoin) joins.push({ id, needs, after, run: () => UNCHANGED });
     if (server) serverSteps.push({ ...serverStep(run, server, managesServers(server)), needs, after });
     if (!install || !run.installs.has(install)) continue;
     const evictions = departures.filter(({ view }) => install.kind === 'cluster' && view.cluster.name === install.name);

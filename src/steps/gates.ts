@@ -1,6 +1,7 @@
 import { hasCode } from '../errors/error.js';
 import { shareOf } from '../graph/limit.js';
 import type { Claim, StepContext } from '../graph/step.js';
+import { installPlace } from '../runner/place.js';
 import { isInstalled } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
 import { viewOf, type ClusterView } from './cluster-view.js';
@@ -114,5 +115,39 @@ export async function awaitRecovery(
     const failure = record && (await checkHealth(run, server, view.place, record, { wait: true, progress }));
     if (failure)
       throw failure.with({ message: `the cluster ${view.cluster.name} did not recover: ${failure.message}` });
+  }
+}
+
+/** Runs something that takes a server down, when the clusters on it can spare it, and waits until they have it back. */
+export async function restarting(
+  run: Run,
+  context: StepContext,
+  server: Server,
+  work: () => Promise<void>,
+): Promise<void> {
+  const host = run.hosts.of(server);
+  const isSilent = (await host.reach({ lock: true })) !== undefined;
+  const hosted = hostedClusters(run, server, { isSilent });
+  const limited = server.installs.flatMap((install) =>
+    (install.absent ? [] : taskservClaims(run, install, context.id)).map((claim) => ({ install, claim })),
+  );
+  await Promise.all(hosted.map((view) => view.seize()));
+  await awaitTurn(
+    run,
+    context,
+    server,
+    hosted,
+    limited.map(({ claim }) => claim),
+  );
+  await work();
+  await host.use(
+    { patient: true, lock: hosted.length > 0, progress: (message) => context.progress(message) },
+    () => undefined,
+  );
+  await awaitRecovery(run, context, server, hosted);
+  for (const { install } of limited) {
+    const record = host.records?.get(installPlace(install))?.record;
+    const failure = record && (await checkHealth(run, server, installPlace(install), record, { wait: true }));
+    if (failure) throw failure.with({ message: `the taskserv ${install.name} did not recover: ${failure.message}` });
   }
 }

@@ -2,18 +2,12 @@ import { toProvisioningError, type ProvisioningError } from '../errors/error.js'
 import { LastLines } from '../events/lines.js';
 import { perform, type Watcher } from '../hosts/perform.js';
 import type { Task } from '../hosts/task.js';
-import { newJobPlace, pathIn, randomId } from '../runner/place.js';
-import { RECORD_FORMAT, type InstallRecord, type Journal } from '../runner/record.js';
+import { newJobPlace } from '../runner/place.js';
+import type { InstallRecord } from '../runner/record.js';
 import type { Server } from '../settings/infra.js';
+import { discardJob, newJournal } from './job.js';
 import { readKept } from './kept.js';
 import type { Workspace } from './run.js';
-
-export const newJournal = (): Journal => ({ format: RECORD_FORMAT, attempt: randomId(), state: 'started' });
-
-/** Removes the folder of a job that has ended. One that is left behind is swept up later. */
-export async function discardJob({ hosts }: Workspace, server: Server, place: string): Promise<void> {
-  await hosts.of(server).discard(`rm -rf ${pathIn(place)}`);
-}
 
 /** Runs the checks of what is installed, in its own environment. Returns the first failure, with what it printed. */
 export async function checkHealth(

@@ -8,8 +8,8 @@ import { parseOutputs } from '../runner/outputs.js';
 import { installPlace, pathIn } from '../runner/place.js';
 import { finishedVersionOf, isInstalled, type InstallRecord } from '../runner/record.js';
 import { requireWellFormed } from './action.js';
-import { newJournal } from './health.js';
 import { fetchFolderOf, type Change } from './install-change.js';
+import { newJournal } from './job.js';
 import type { Entrance } from './membership/join.js';
 import { secretOutputsOf } from './outputs.js';
 import { scriptLimitsOf } from './rendering.js';
@@ -116,7 +116,7 @@ export function maskerOfOutputs(run: Run, { secretOutputs }: InstallRecord): Tas
 const LARGE_BYTES = 16 * 1024 * 1024;
 
 /** What a finished install need not keep: what was fetched, and large files that no later script could use. */
-export function leftovers({ rendering }: Change, { journal, place }: Task<InstallRecord>): string[] {
+export function unneededPaths({ rendering }: Change, { journal, place }: Task<InstallRecord>): string[] {
   const mayBeUsed = journal.uninstall.length > 0 || journal.checks.length > 0;
   const large = rendering.folders.flatMap(({ source, files }) =>
     files

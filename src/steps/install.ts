@@ -9,7 +9,7 @@ import type { Install } from '../settings/infra.js';
 import { viewOf, type ClusterView } from './cluster-view.js';
 import { awaitRecovery, awaitTurn, hostedClusters, updateClaims } from './gates.js';
 import { decide, followsFromReplacement, plannedOutcome, type Change } from './install-change.js';
-import { canResume, descriptionOf, hasRunAll, installTask, leftovers } from './install-task.js';
+import { canResume, descriptionOf, hasRunAll, installTask, unneededPaths } from './install-task.js';
 import { readKept } from './kept.js';
 import { founderOf, requireVirgin } from './membership/bootstrap.js';
 import { departuresOf } from './membership/departures.js';
@@ -17,6 +17,7 @@ import { awaitTurnToJoin, enter, noteJoined, refuseRoleChange } from './membersh
 import { storedOf } from './outputs.js';
 import { modeOf, renderNow } from './rendering.js';
 import type { Run } from './run.js';
+import { UNCHANGED } from './trivial.js';
 
 /** Plans or makes one install. */
 export class InstallStep {
@@ -119,7 +120,7 @@ export class InstallStep {
     if (!isCurrent) await host.use({ lock: true }, (session) => session.amend(this.place, description));
     this.view?.rollout.awaited.delete(this.install.server.hostname);
     this.context.handOff(this.context.behind);
-    return { action: 'none', status: 'unchanged' };
+    return UNCHANGED;
   }
 
   /** True if it had to wait, so that the step should look again. */
@@ -159,7 +160,7 @@ export class InstallStep {
       lane: isGated ? undefined : context,
       reboot: (boot) => reboot(run.fleet, host, boot, context),
     });
-    const unneeded = leftovers(change, task);
+    const unneeded = unneededPaths(change, task);
     if (unneeded.length > 0) await host.discard(`rm -rf ${unneeded.join(' ')}`);
     await this.markAvailable(joining !== undefined);
     await awaitRecovery(

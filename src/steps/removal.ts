@@ -8,6 +8,7 @@ import { allEdgesOf, dependenciesOf } from './dependencies.js';
 import { evictionId, type Departure } from './membership/departures.js';
 import { evictionSteps } from './membership/evict.js';
 import type { Run } from './run.js';
+import { UNCHANGED } from './trivial.js';
 import { uninstall, type Removal } from './uninstall.js';
 
 interface Deletion {
@@ -43,7 +44,7 @@ export function removalSteps(run: Run, { departures, packages, servers }: Remova
   for (const { server, place } of packages) leaving.set(server, (leaving.get(server) ?? new Set<string>()).add(place));
   const lastOn = new Map<Server, string>();
   const uninstalls = inReverse(run, packages).map(({ id, needs, removal }): Step => {
-    if (!removal) return { id, needs, run: () => ({ action: 'none', status: 'unchanged' }) };
+    if (!removal) return { id, needs, run: () => UNCHANGED };
     const { server, kind, name } = removal;
     const before = lastOn.get(server);
     lastOn.set(server, id);

@@ -89,3 +89,8 @@ export function perRun<Key, Value>(make: (run: Run, key: Key) => Value): (run: R
     return value;
   };
 }
+
+/** Whether a server may be contacted: it is not in maintenance, nor known to be missing. */
+export function isInService({ phase, fleet }: Run, server: Server): boolean {
+  return !server.maintenance && (phase === 'check' || !fleet.isMissing(server));
+}

@@ -2,16 +2,15 @@ import type { Outcome, StepContext } from '../graph/step.js';
 import { runningTimeoutOf } from '../hosts/host.js';
 import type { Difference, Machine, MachineSpec } from '../providers/provider.js';
 import { fingerprintOf } from '../render/digest.js';
-import { installPlace } from '../runner/place.js';
 import type { Server } from '../settings/infra.js';
 import { serverReferences } from '../settings/variables.js';
 import { formatPrice } from '../text/price.js';
 import { addressMilestone } from './dependencies.js';
-import { awaitRecovery, awaitTurn, hostedClusters, taskservClaims } from './gates.js';
-import { checkHealth } from './health.js';
+import { restarting } from './gates.js';
 import { machineSpecOf } from './machine-spec.js';
 import { factsFor } from './outputs.js';
 import type { Run } from './run.js';
+import { UNCHANGED } from './trivial.js';
 
 export interface ServerGoal {
   /** False where the server must exist already, and is only waited for. */
@@ -32,7 +31,7 @@ export class ServerStep {
   async execute(): Promise<Outcome> {
     const { run, server, context, goal } = this;
     const isManaged = goal.manages && server.account.type.traits.ownsServers;
-    const outcome: Outcome = isManaged ? await this.converge() : { action: 'none', status: 'unchanged' };
+    const outcome: Outcome = isManaged ? await this.converge() : UNCHANGED;
     context.reach(addressMilestone(server.hostname));
     const isUp =
       run.phase === 'apply' ||
@@ -128,40 +127,6 @@ export class ServerStep {
     context.progress(doing);
     await run.fleet.change(server, work);
     await run.hosts.of(server).expectBoot();
-  }
-}
-
-/** Runs something that takes a server down, when the clusters on it can spare it, and waits until they have it back. */
-export async function restarting(
-  run: Run,
-  context: StepContext,
-  server: Server,
-  work: () => Promise<void>,
-): Promise<void> {
-  const host = run.hosts.of(server);
-  const isSilent = (await host.reach({ lock: true })) !== undefined;
-  const hosted = hostedClusters(run, server, { isSilent });
-  const limited = server.installs.flatMap((install) =>
-    (install.absent ? [] : taskservClaims(run, install, context.id)).map((claim) => ({ install, claim })),
-  );
-  await Promise.all(hosted.map((view) => view.seize()));
-  await awaitTurn(
-    run,
-    context,
-    server,
-    hosted,
-    limited.map(({ claim }) => claim),
-  );
-  await work();
-  await host.use(
-    { patient: true, lock: hosted.length > 0, progress: (message) => context.progress(message) },
-    () => undefined,
-  );
-  await awaitRecovery(run, context, server, hosted);
-  for (const { install } of limited) {
-    const record = host.records?.get(installPlace(install))?.record;
-    const failure = record && (await checkHealth(run, server, installPlace(install), record, { wait: true }));
-    if (failure) throw failure.with({ message: `the taskserv ${install.name} did not recover: ${failure.message}` });
   }
 }
 

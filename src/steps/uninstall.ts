@@ -6,12 +6,12 @@ import type { Task } from '../hosts/task.js';
 import { filesToSend, keptOf } from '../render/environment.js';
 import { actionScripts } from '../render/halves.js';
 import type { Rendering } from '../render/renderer.js';
-import { installPlace } from '../runner/place.js';
+import { installPlace, isJobPlace } from '../runner/place.js';
 import { isInstalled, type InstallRecord } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
 import { awaitRecovery, awaitTurn, hostedClusters } from './gates.js';
-import { newJournal } from './health.js';
 import { maskerOfOutputs } from './install-task.js';
+import { newJournal } from './job.js';
 import { readKept } from './kept.js';
 import { renderNow, scriptLimitsOf } from './rendering.js';
 import type { Run } from './run.js';
@@ -58,7 +58,7 @@ export async function uninstall(
 
 function refuseIfRequired(run: Run, { server, kind, name }: Removal, leaving: Set<string>): void {
   const records = [...(run.hosts.of(server).records ?? [])].filter(
-    ([place]) => !leaving.has(place) && !place.startsWith('job.'),
+    ([place]) => !leaving.has(place) && !isJobPlace(place),
   );
   // By the settings that this run applies, it may require something else now.
   const isUpdated = (place: string): boolean =>

@@ -1,4 +1,3 @@
-import { inBatches } from '../steps/batches/steps.js';
 import { ProvisioningError } from '../errors/error.js';
 import type { Outcome, Step, StepContext, StepResult } from '../graph/step.js';
 import { perform } from '../hosts/perform.js';
@@ -12,8 +11,8 @@ import { parseOutputs } from '../runner/outputs.js';
 import type { Journal } from '../runner/record.js';
 import type { Server } from '../settings/infra.js';
 import { requireWellFormed } from '../steps/action.js';
-import { discardJob } from '../steps/health.js';
-import { inlineTask } from '../steps/inline-task.js';
+import { inBatches } from '../steps/batches/steps.js';
+import { discardJob, inlineTask } from '../steps/job.js';
 import type { Run } from '../steps/run.js';
 import { list } from '../text/words.js';
 import type { Attempt, Done } from './attempt.js';

@@ -1,7 +1,7 @@
 import { toProvisioningError } from '../../errors/error.js';
 import { refusal } from '../../errors/problems.js';
 import type { Kind } from '../../library/package.js';
-import { selectKnownByName } from '../../operations/select-one.js';
+import { selectKnownByName } from '../../operations/select-known.js';
 import { connectionLost } from '../../runner/channel.js';
 import type { Server } from '../../settings/infra.js';
 import type { Channel } from '../../ssh/types.js';

@@ -1,5 +1,5 @@
 import { applyInfra, buildGraph } from '../../operations/apply.js';
-import { destroy as destroyInfra } from '../../operations/remove.js';
+import { destroy as destroyInfra } from '../../operations/destroy.js';
 import { drawGraph, visibleGraph, type GraphFormat } from '../../report/graph.js';
 import type { Run } from '../../steps/run.js';
 import type { Call, Handler } from '../call.js';

@@ -20,7 +20,7 @@ export const uninstall =
       `a ${kind} or a server`,
       call.args.length > 0 || !selectsAll(call.selectors()) || call.flags.all === true,
     );
-    const { uninstallPackages } = await import('../../operations/remove.js');
+    const { uninstallPackages } = await import('../../operations/uninstall.js');
     await call.perform('apply', (run) =>
       uninstallPackages(run, kind, call.args, call.selectors(), call.confirm, call.problems),
     );
@@ -30,7 +30,7 @@ export const evict: Handler = async (call) => {
   const [name = '', ...hosts] = call.args;
   const { servers } = call.selectors(hosts);
   if (servers.length === 0 || call.flags.label) throw refusal('usage', 'name the members to evict by their hostnames');
-  const { evictMembers } = await import('../../operations/remove.js');
+  const { evictMembers } = await import('../../operations/evict.js');
   await call.perform('apply', (run) => evictMembers(run, name, servers, call.confirm, call.problems));
 };
 

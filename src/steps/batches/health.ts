@@ -3,8 +3,8 @@ import { perform } from '../../hosts/perform.js';
 import { isJobPlace } from '../../runner/place.js';
 import { isInstalled } from '../../runner/record.js';
 import type { Server } from '../../settings/infra.js';
-import { checkHealth, discardJob } from '../health.js';
-import { inlineTask } from '../inline-task.js';
+import { checkHealth } from '../health.js';
+import { discardJob, inlineTask } from '../job.js';
 import type { Run } from '../run.js';
 import type { Batching } from './batching.js';
 

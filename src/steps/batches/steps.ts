@@ -2,14 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../../errors/error.js';
 import type { Outcome, Step, StepContext } from '../../graph/step.js';
 import type { Server } from '../../settings/infra.js';
-import type { Run } from '../run.js';
 import { formatDuration } from '../../text/duration.js';
 import { count, list } from '../../text/words.js';
+import type { Run } from '../run.js';
+import { UNCHANGED } from '../trivial.js';
 import { budgetOf, splitIntoBatches, type Batching } from './batching.js';
 import { requireHealthy } from './health.js';
 import { rolloutOrder } from './order.js';
-
-const PASSED: Outcome = { action: 'none', status: 'unchanged' };
 
 const gateId = (index: number): string => `batch/${index + 1}`;
 const healthId = ({ hostname }: Server): string => `health/${hostname}`;
@@ -67,7 +66,7 @@ class Batches {
     const batched = this.batches.flatMap((batch, index): Step[] => {
       const before = index === 0 ? [] : [gateId(index - 1)];
       const work = batch.flatMap((server) => (own.get(server) ?? []).map((step) => this.gated(step, server, before)));
-      const ended: Step = { id: `${gateId(index)}/ended`, after: work.map(({ id }) => id), run: () => PASSED };
+      const ended: Step = { id: `${gateId(index)}/ended`, after: work.map(({ id }) => id), run: () => UNCHANGED };
       const checks = batch.map((server) => this.healthStep(server, own.get(server) ?? [], ended));
       const gate: Step = {
         id: gateId(index),
@@ -112,7 +111,7 @@ class Batches {
       id: healthId(server),
       info: { kind: 'health', name: server.hostname, server: server.hostname, quiet: true },
       needs: [...work.map(({ id }) => id), batchEnded.id],
-      run: (context) => requireHealthy(this.run, server, this.batching, context).then(() => PASSED),
+      run: (context) => requireHealthy(this.run, server, this.batching, context).then(() => UNCHANGED),
     };
   }
 
@@ -121,7 +120,7 @@ class Batches {
     const { pauseMs } = this.batching;
     for (const server of batch) if (context.failureOf(healthId(server)) !== undefined) failed.push(server.hostname);
     const left = this.batches.slice(index + 1).flat().length;
-    if (left === 0) return PASSED;
+    if (left === 0) return UNCHANGED;
     if (failed.length > budget) {
       const message = `${list(failed, 3)} failed, over the budget of ${budget}, which leaves ${count(left, 'server')} untouched`;
       throw new ProvisioningError('rollout_stopped', message);
@@ -130,6 +129,6 @@ class Batches {
       context.progress(`pausing for ${formatDuration(pauseMs)}`);
       await sleep(pauseMs, undefined, { signal: context.signal });
     }
-    return PASSED;
+    return UNCHANGED;
   }
 }

@@ -10,7 +10,7 @@ import { awaitTurn } from '../gates.js';
 import { perRun, type Run } from '../run.js';
 import { founderOf, requireVirgin } from './bootstrap.js';
 import { departuresOf } from './departures.js';
-import { candidates, chooseLeader, isFirstRole, memberVariables, noLeader, onLeader } from './leader.js';
+import { leaderCandidates, chooseLeader, isFirstRole, memberVariables, noLeader, onLeader } from './leader.js';
 
 /** How a newcomer gets into its cluster. */
 export interface Entrance {
@@ -31,7 +31,7 @@ export async function awaitTurnToJoin(
   hosted: ClusterView[],
 ): Promise<void> {
   const canEnter = (): boolean =>
-    founderOf(run, view) === install || candidates(view, install.server.hostname).length > 0;
+    founderOf(run, view) === install || leaderCandidates(view, install.server.hostname).length > 0;
   const claim = view.rollout.admission(install.id, isFirstRole(view, install), canEnter, () =>
     noLeader(view, install.server.hostname),
   );

@@ -10,17 +10,18 @@ import { checkHealth } from '../health.js';
 import { modeOf, renderNow } from '../rendering.js';
 import type { Run } from '../run.js';
 
-function firstRoleOf({ cluster }: ClusterView): Install[] {
+/** Also those marked absent, which can still lead while no other can. */
+function firstRoleEntries({ cluster }: ClusterView): Install[] {
   const role = cluster.roles[0] ?? cluster.entries[0]?.role;
   return cluster.entries.filter((entry) => entry.role === role).sort((a, b) => Number(a.absent) - Number(b.absent));
 }
 
-export const isFirstRole = (view: ClusterView, install: Install): boolean => firstRoleOf(view).includes(install);
+export const isFirstRole = (view: ClusterView, install: Install): boolean => firstRoleEntries(view).includes(install);
 
 /** Installed members of the first role that were available when last looked at. */
-export function candidates(view: ClusterView, except?: string): Install[] {
+export function leaderCandidates(view: ClusterView, except?: string): Install[] {
   const { rollout } = view;
-  return firstRoleOf(view).filter(
+  return firstRoleEntries(view).filter(
     ({ server }) =>
       server.hostname !== except &&
       view.isMember(server) &&
@@ -31,7 +32,7 @@ export function candidates(view: ClusterView, except?: string): Install[] {
 
 /** The first of the candidates that is healthy right now, rendered for running a script on it. */
 export async function chooseLeader(run: Run, view: ClusterView, except?: string): Promise<Rendering> {
-  const available = candidates(view, except);
+  const available = leaderCandidates(view, except);
   const isHealthy = async ({ server }: Install, wait: boolean): Promise<boolean> => {
     const record = view.storedOn(server)?.record;
     return record !== undefined && !(await checkHealth(run, server, view.place, record, { wait }));
@@ -48,7 +49,7 @@ export async function chooseLeader(run: Run, view: ClusterView, except?: string)
 
 export function noLeader(view: ClusterView, except?: string): ProvisioningError {
   const { name } = view.cluster;
-  const others = firstRoleOf(view).filter(({ server }) => server.hostname !== except);
+  const others = firstRoleEntries(view).filter(({ server }) => server.hostname !== except);
   const states = others.map(({ server }) => {
     const unreached = view.unreached.has(server) ? 'cannot be reached' : 'is not a member yet';
     return `${server.hostname} ${view.rollout.down.get(server.hostname) ?? unreached}`;

@@ -1,41 +1,17 @@
-import { ProvisioningError } from '../errors/error.js';
-import { Refusal } from '../errors/problems.js';
-import type { Step } from '../graph/step.js';
-import type { KeptVolume } from '../providers/provider.js';
+import { refusal, Refusal } from '../errors/problems.js';
 import type { Kind } from '../library/package.js';
 import { installPlace, isJobPlace } from '../runner/place.js';
-import { installId, serverStepId, type Server } from '../settings/infra.js';
-import { viewOf, type ClusterView } from '../steps/cluster-view.js';
+import { installId, type Server } from '../settings/infra.js';
+import type { ClusterView } from '../steps/cluster-view.js';
 import { departuresOf, type Departure } from '../steps/membership/departures.js';
 import { protectionOf, type Removals } from '../steps/removal.js';
-import type { Run } from '../steps/run.js';
+import { isInService, type Run } from '../steps/run.js';
 import type { Removal } from '../steps/uninstall.js';
-
-/** Reads the records of those servers that answer at once. */
-export async function survey(run: Run, servers: Server[]): Promise<void> {
-  if (run.phase === 'check') return;
-  const askable = servers.filter((server) => !server.maintenance && !run.fleet.isMissing(server));
-  await Promise.all(askable.map((server) => run.hosts.of(server).reach()));
-}
-
-/** The clusters that admit their members, with their rosters read. */
-export async function lookAtClusters(
-  run: Run,
-  wanted: (view: ClusterView) => boolean = () => true,
-): Promise<ClusterView[]> {
-  const views = [...run.infra.clusters.values()]
-    .map((cluster) => viewOf(run, cluster))
-    .filter((view) => view.admits && wanted(view));
-  if (run.phase === 'check') return [];
-  await Promise.all(views.map((view) => view.look()));
-  return views;
-}
 
 /** What is installed on a server by its records. Of one that was not reached, what the settings list. */
 export function packagesOn(run: Run, server: Server, reason: string | undefined): Removal[] {
-  const isOnline = run.phase !== 'check';
-  if (server.maintenance || (isOnline && run.fleet.isMissing(server))) return [];
-  const records = isOnline ? run.hosts.of(server).records : undefined;
+  if (!isInService(run, server)) return [];
+  const records = run.phase === 'check' ? undefined : run.hosts.of(server).records;
   const places = records
     ? [...records.keys()].filter((place) => !isJobPlace(place))
     : server.installs.map(installPlace);
@@ -49,9 +25,7 @@ export function packagesOn(run: Run, server: Server, reason: string | undefined)
 /** Takes everything off these servers, and deletes those that the infra owns. One that is dead is only deleted. */
 export function wholeServers(run: Run, servers: Server[], reason: string | undefined): Omit<Removals, 'departures'> {
   const isOwned = (server: Server): boolean => server.account.type.traits.ownsServers;
-  const present = servers.filter(
-    (server) => !server.maintenance && (run.phase === 'check' || !run.fleet.isMissing(server)),
-  );
+  const present = servers.filter((server) => isInService(run, server));
   const answering = present.filter(
     (server) => !isOwned(server) || run.phase === 'check' || run.hosts.of(server).records,
   );
@@ -102,63 +76,10 @@ function refuseIfBlind(run: Run, view: ClusterView, goes: (server: Server) => bo
   const anyAnswered = servers.some((server) => !run.fleet.isMissing(server) && run.hosts.of(server).records);
   if (anyAnswered) return;
   const message = `cannot evict from the cluster ${view.cluster.name}: ${silent.hostname} cannot be asked, nor any other member`;
-  throw new Refusal([
-    new ProvisioningError('no_leader', message, { hint: 'Bring a member back, or pass --skip-evict.' }),
-  ]);
+  throw refusal('no_leader', message, { hint: 'Bring a member back, or pass --skip-evict.' });
 }
 
 export function refuseProtected(run: Run, servers: Server[]): void {
   const errors = servers.flatMap((server) => protectionOf(run, server) ?? []);
   if (errors.length > 0) throw new Refusal(errors);
-}
-
-/**
- * Has each account remove what its servers shared, and lists the volumes that are still paid for. Those kept earlier
- * belong to other servers than the ones selected, so they go only with `deleteVolumes`, for a command that names all.
- */
-export async function releaseAccounts(
-  run: Run,
-  accounts: Iterable<Server['account']>,
-  deleteVolumes = false,
-): Promise<KeptVolume[]> {
-  if (run.phase !== 'apply' || run.signal.aborted) return [];
-  const asked = [...new Set(accounts)].filter((account) => !run.fleet.failureOf({ account }));
-  const kept = await Promise.all(
-    asked.map(async (declaration) => {
-      const account = run.fleet.accountOf({ account: declaration });
-      await account.release({ deleteVolumes });
-      return account.keptVolumes();
-    }),
-  );
-  return kept.flat();
-}
-
-/** A step for each account that could not be asked, since what it holds is then unknown. */
-export function accountFailures(run: Run): Step[] {
-  return [...run.infra.accounts.values()].flatMap((account) => {
-    const failure = run.phase === 'check' ? undefined : run.fleet.failureOf({ account });
-    return failure
-      ? [
-          {
-            id: `account/${account.name}`,
-            info: { kind: 'account', name: account.name },
-            run: () => Promise.reject(failure),
-          },
-        ]
-      : [];
-  });
-}
-
-/** A static server that did not answer, and lists no package to fail on, may still hold some. */
-export function silenceFailures(run: Run, servers: Server[]): Step[] {
-  const isSilent = (server: Server): boolean =>
-    !server.account.type.traits.ownsServers &&
-    !server.maintenance &&
-    server.installs.length === 0 &&
-    !run.hosts.of(server).records;
-  return (run.phase === 'check' ? [] : servers.filter(isSilent)).map((server) => ({
-    id: serverStepId(server.hostname),
-    info: { kind: 'server', name: server.hostname, server: server.hostname },
-    run: () => run.hosts.of(server).use({}, () => ({ action: 'none', status: 'unchanged' }) as const),
-  }));
 }
