@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect } from 'vitest';
+import { reportWithPlan } from '../support/agreement.js';
 import { provisioning } from '../support/command.js';
 import { testFolder, writeFiles } from '../support/folders.js';
 
@@ -16,12 +17,12 @@ export function liveInfra(server, resources, { files = {}, settings = {}, head =
   writeFiles(cwd, { 'settings.yaml': { name: namespace, ...settings }, ...files });
   write(resources);
   const run = async (args, options = {}) => {
-    const result = await provisioning([...args, '--json'], {
-      cwd,
-      ...options,
-      env: { KUBECONFIG: server.kubeconfig, ...options.env },
-    });
-    const { steps = [], items = [], errors = [], ...rest } = JSON.parse(result.stdout);
+    const env = { KUBECONFIG: server.kubeconfig, ...options.env };
+    const report = async (words) => {
+      const { stdout, exitCode, all } = await provisioning([...words, '--json'], { cwd, ...options, env });
+      return { ...JSON.parse(stdout), exitCode, all };
+    };
+    const { steps = [], items = [], errors = [], ...rest } = await reportWithPlan(args, report);
     const byPath = (list) =>
       Object.fromEntries(
         list.map((each) => [each.id.replace('resource/main/', '').replace(`/${namespace}`, ''), each]),
@@ -31,8 +32,6 @@ export function liveInfra(server, resources, { files = {}, settings = {}, head =
     );
     return {
       ...rest,
-      exitCode: result.exitCode,
-      all: result.all,
       errors,
       steps: byPath(steps),
       items: byPath(items),

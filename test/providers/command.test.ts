@@ -51,17 +51,17 @@ describeWith(['sshd'], 'clouds, through the command', () => {
   });
 
   test('server adopt brings in a server, which is then not created', async () => {
-    const { sim, succeed, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'web', clusters: ['site'] }]);
+    const { sim, succeed, run, apply } = await cloudInfra(HetznerSimulator, [{ hostname: 'web', clusters: ['site'] }]);
     const id = await sim.addServer('web');
     expect((await run('server create')).all).toContain(`server adopt web --id ${id}`);
     await succeed(`server adopt web --id ${id}`);
-    await succeed('apply');
+    await apply();
     expect(await sim.servers()).toMatchObject([{ id, labels: { 'provisioning-host': 'web' } }]);
   });
 
   test('plan tells the kinds of change apart, apply makes the lesser, and only replace replaces', async () => {
     const web = { hostname: 'web', storages: [DATA] };
-    const { sim, sshd, succeed, edit } = await cloudInfra(HetznerSimulator, [web]);
+    const { sim, sshd, succeed, edit, apply } = await cloudInfra(HetznerSimulator, [web]);
     await succeed('server create');
     const [[{ id }], [volume]] = [sim.state.servers, sim.state.volumes];
     edit([{ ...web, firewall: [{ port: sshd.port }], plan: 'cx33', image: 'ubuntu-24.04' }]);
@@ -71,7 +71,7 @@ describeWith(['sshd'], 'clouds, through the command', () => {
       expect(plan).toMatch(line);
     expect(writes(sim)).toEqual([]);
 
-    await succeed('apply');
+    await apply();
     expect(sim.state.servers).toMatchObject([
       { id, status: 'running', server_type: { name: 'cx33' }, image: { name: 'debian-12' } },
     ]);

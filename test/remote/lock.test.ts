@@ -109,9 +109,10 @@ describeWith(['sshd'], 'the lock', () => {
         ...taskservFiles({ x: `${note(run)}sleep 0.2; ${note(run)}` }),
       });
     const orders = { first: 'abcd', second: 'dcba', third: 'cadb' };
-    await Promise.all(
-      Object.entries(orders).map(([run, order]) => infraFor(run, [...order]).ok('apply --lock-timeout 2m')),
+    const applies = Object.entries(orders).map(([run, order]) =>
+      infraFor(run, [...order]).unplanned('apply --lock-timeout 2m'),
     );
+    for (const { exitCode, all } of await Promise.all(applies)) expect(exitCode, all).toBe(0);
     const ran = linesOf(join(sshd.home, 'ran'));
     expect(ran).toHaveLength(24);
     expect(ran.filter((run, index) => run !== ran[index - 1]).sort()).toEqual(Object.keys(orders));

@@ -2,9 +2,12 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:f
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { parse } from 'yaml';
+import { reportWithPlan } from './agreement.js';
 import { provisioning, repository } from './command.js';
 import { makeFolder, removeFolder, writeFiles } from './folders.js';
 import { startSshd } from './sshd.js';
+
+const wordsOf = (args) => (typeof args === 'string' ? args.split(' ') : args);
 
 /** An infra in a folder of its own, driven through the built command. It goes when the test ends. */
 export function testInfra(files = {}, { name = 'infra', env = {} } = {}) {
@@ -13,12 +16,20 @@ export function testInfra(files = {}, { name = 'infra', env = {} } = {}) {
   for (const path of [folder, home]) mkdirSync(path);
   writeFiles(folder, files);
   const start = (args, options = {}) =>
-    provisioning(typeof args === 'string' ? args.split(' ') : args, {
+    provisioning(wordsOf(args), {
       cwd: folder,
       home,
       ...options,
       env: { ...env, ...options.env },
     });
+
+  async function report(words, options) {
+    const result = await start(['--json', ...words], options);
+    const document = JSON.parse(result.stdout || JSON.stringify({ errors: [result.all] }));
+    const step = Object.fromEntries((document.steps ?? []).map((each) => [each.id, each]));
+    const statuses = Object.fromEntries((document.steps ?? []).map((each) => [each.id, each.status]));
+    return { ...document, exitCode: result.exitCode, stderr: result.stderr, all: result.all, step, statuses };
+  }
 
   const infra = {
     folder,
@@ -33,35 +44,20 @@ export function testInfra(files = {}, { name = 'infra', env = {} } = {}) {
       change(settings);
       infra.write({ 'settings.yaml': settings });
     },
-    /** The JSON document, with `exitCode`, `stderr`, and `step` and `statuses` by step id. */
-    async json(args, options = undefined) {
-      const result = await start(['--json', ...(typeof args === 'string' ? args.split(' ') : args)], options);
-      const document = JSON.parse(result.stdout || JSON.stringify({ errors: [result.all] }));
-      const step = Object.fromEntries((document.steps ?? []).map((each) => [each.id, each]));
-      const statuses = Object.fromEntries((document.steps ?? []).map((each) => [each.id, each.status]));
-      return { ...document, exitCode: result.exitCode, stderr: result.stderr, all: result.all, step, statuses };
-    },
+    /** The JSON document, with `exitCode`, `stderr`, and `step` and `statuses` by id. An apply is held to its plan. */
+    json: (args, options = undefined) => reportWithPlan(wordsOf(args), (words) => report(words, options)),
+    /** As `json` with no plan, for an apply that races with another run. */
+    unplanned: (args, options = undefined) => report(wordsOf(args), options),
     /** As `json`, for a command that must succeed. */
     async ok(args, options = undefined) {
       const result = await infra.json(args, options);
       expect(result.exitCode, result.all).toBe(0);
       return result;
     },
-    /** Plans, then applies, and checks that the apply did just what the plan said. */
+    /** An apply that must succeed, with its `plan` and the ids of what `changed`. */
     async apply(flags = '', options = undefined) {
-      const plan = await infra.ok(`plan ${flags}`.trim(), options);
       const applied = await infra.ok(`apply --yes ${flags}`.trim(), options);
-      const foretold = (step) => ({
-        id: step.id,
-        action: plan.step[step.id]?.action === 'unknown' ? 'unknown' : step.action,
-      });
-      const byId = (a, b) => a.id.localeCompare(b.id);
-      expect(applied.steps.map(foretold).sort(byId)).toEqual(plan.steps.map(foretold).sort(byId));
-      return {
-        ...applied,
-        plan,
-        changed: applied.steps.filter(({ status }) => status === 'changed').map(({ id }) => id),
-      };
+      return { ...applied, changed: applied.steps.filter(({ status }) => status === 'changed').map(({ id }) => id) };
     },
     /** A path in the home folder of a local server. */
     on: (hostname, path = '') => join(folder, '.provisioning/local', hostname, 'home', path),

@@ -29,11 +29,7 @@ describeWith(kubernetesNeeds, 'the example bundle on a cluster of the infra', ()
     if (cwd) removeFolder(cwd);
   });
 
-  async function run(args, expectedExit = 0) {
-    const { stdout, all, exitCode } = await lab.provisioning([...args, '--json'], { cwd });
-    expect(exitCode, all).toBe(expectedExit);
-    return JSON.parse(stdout);
-  }
+  const run = (args, exitCode = 0) => lab.report(args, { cwd, exitCode });
   const onNode = async (command) => (await lab.exec('bundle', 'node', command)).stdout;
   const kubectl = (words) => onNode(`kubectl --kubeconfig /etc/kubernetes/admin.conf --namespace shop ${words}`);
   const changed = ({ steps }) =>
@@ -53,10 +49,9 @@ describeWith(kubernetesNeeds, 'the example bundle on a cluster of the infra', ()
   }
 
   test('a single apply goes from no servers to answering pods', async () => {
-    expect(changed(await run(['plan']))).toEqual(
+    expect(changed((await run(['apply'])).plan)).toEqual(
       expect.arrayContaining(['create server/node', 'create resource/shop/front']),
     );
-    await run(['apply']);
     await expectAnswer('front-service', /^Backend at backend-service 200$/);
     await expectAnswer('backend-service', / (200|404)$/);
     expect(await kubectl("exec deployment/front -- sh -c 'echo $MODE $TOKEN'")).toBe('production example-token');

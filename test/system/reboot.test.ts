@@ -59,9 +59,9 @@ describeWith(labNeeds, 'a reboot', () => {
     expect(await trail('killed')).toEqual(['kernel/library 1']);
     const boot = await infra.sh('killed', `cut -d' ' -f22 /proc/1/stat`);
 
-    const second = infra.succeed(['apply', '--server', 'killed']);
+    const second = infra.start(['apply', '--server', 'killed', '--json']);
     await infra.sh('killed', 'rm /var/hold');
-    expect(statuses(await second).next).toBe('changed');
+    expect(statuses(JSON.parse((await second).stdout)).next).toBe('changed');
     await infra.expectSettled();
     expect(await trail('killed')).toEqual(['kernel/library 1', 'next/library 2']);
     expect(await infra.sh('killed', `cut -d' ' -f22 /proc/1/stat`)).toBe(boot);

@@ -51,11 +51,7 @@ systemctl enable --now writer`,
 describeWith(labNeeds, 'services on an etcd cluster', () => {
   let [lab, cwd] = [];
   const start = (line) => lab.provisioning(line.split(' '), { cwd });
-  async function report(line, exitCode = 0) {
-    const result = await start(`${line} --json`);
-    expect(result.exitCode, result.all).toBe(exitCode);
-    return { ...JSON.parse(result.stdout), stderr: result.stderr };
-  }
+  const report = (line, exitCode = 0) => lab.report(line.split(' '), { cwd, exitCode });
   const sh = async (hostname, command) => (await lab.exec('demo', hostname, command)).stdout;
   const written = async () => (await sh('etcd-1', 'cat /root/written')).split('\n').filter(Boolean);
 

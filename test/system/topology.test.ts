@@ -20,12 +20,7 @@ describeWith(kubernetesNeeds, 'the built-in classes on container servers', () =>
       ...more,
     };
     const cwd = testFolder({ 'settings.yaml': settings });
-    async function run(line, exitCode = 0) {
-      const result = await lab.provisioning([...line.split(' '), '--json'], { cwd });
-      expect(result.exitCode, result.all).toBe(exitCode);
-      return JSON.parse(result.stdout);
-    }
-    return { cwd, run };
+    return { cwd, run: (line, exitCode = 0) => lab.report(line.split(' '), { cwd, exitCode }) };
   }
 
   test('quick-start becomes a Ready cluster, and scales to three workers and back', async () => {

@@ -79,11 +79,11 @@ describeWith(labNeeds, 'the web cluster', () => {
   test("the balancer's list follows the members, and fails no request", async () => {
     await underLoad(async () => {
       infra.declare(servers([1, 2, 3], second));
-      const [planned, applied] = [await infra.succeed(['plan']), await infra.succeed(['apply'])];
+      const applied = await infra.succeed(['apply']);
       const actions = ({ steps }) =>
         ['front', 'web-1', 'web-3'].map((name) => steps.find(({ id }) => id === `cluster/web/${name}`).action);
       // The plan cannot know what a template makes of an address that does not exist yet.
-      expect(actions(planned).slice(1)).toEqual(['unknown', 'create']);
+      expect(actions(applied.plan).slice(1)).toEqual(['unknown', 'create']);
       expect(actions(applied)).toEqual(['update', 'none', 'create']);
       expect(await balancerList()).toEqual(['web-1', 'web-2', 'web-3']);
       await answerFrom('two web-3');

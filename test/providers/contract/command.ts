@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { reportWithPlan } from '../../support/agreement.js';
 import { provisioning } from '../../support/command.js';
 import { testFolder, writeFiles } from '../../support/folders.js';
 import { startSshd } from '../../support/sshd.js';
@@ -38,6 +39,13 @@ export async function cloudInfra(Simulator, servers) {
     ...{ sim, sshd, folder, run },
     edit: (listed) => writeFiles(folder, files(listed)),
     checkout: () => testFolder(files(servers)),
+    async apply() {
+      const { exitCode, all } = await reportWithPlan(['apply'], async (words) => {
+        const { stdout, exitCode, all } = await run(`${words.join(' ')} --json`);
+        return { ...JSON.parse(stdout), exitCode, all };
+      });
+      expect(exitCode, all).toBe(0);
+    },
     async succeed(line, options) {
       const result = await run(line, options);
       expect(result.exitCode, result.all).toBe(0);

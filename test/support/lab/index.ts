@@ -1,4 +1,6 @@
 import { mkdirSync, readFileSync } from 'node:fs';
+import { expect } from 'vitest';
+import { reportWithPlan } from '../agreement.js';
 import { provisioning } from '../command.js';
 import { APT_PORT, aptRepository } from './debian.js';
 import { imageStore, serverImage } from './images.js';
@@ -24,6 +26,9 @@ export async function startLab() {
     throw error;
   }
 
+  const start = (args, { cwd, ...options }) =>
+    provisioning(args, { ...options, cwd, env: { ...env, ...options.env }, prefix: prefix(cwd) });
+
   async function containerOf(infraName, hostname) {
     const labels = { infra: infraName, hostname };
     const filters = Object.entries(labels).map(([key, value]) => `--filter=label=provisioning.${key}=${value}`);
@@ -44,8 +49,20 @@ export async function startLab() {
     run,
     serve,
     stop,
-    provisioning: (args, { cwd, ...options }) =>
-      provisioning(args, { ...options, cwd, env: { ...env, ...options.env }, prefix: prefix(cwd) }),
+    provisioning: start,
+    async report(args, { exitCode = 0, ...options }) {
+      const report = await reportWithPlan(args, async (words) => {
+        const result = await start([...words, '--json'], options);
+        return {
+          ...JSON.parse(result.stdout || '{}'),
+          exitCode: result.exitCode,
+          stderr: result.stderr,
+          all: result.all,
+        };
+      });
+      expect(report.exitCode, report.all).toBe(exitCode);
+      return report;
+    },
     async exec(infraName, hostname, command, options = {}) {
       const flags = options.input === undefined ? [] : ['--interactive'];
       return run('podman', ['exec', ...flags, await containerOf(infraName, hostname), 'sh', '-ec', command], options);

@@ -19,19 +19,13 @@ export function rehearsal(files = {}) {
 
   const start = (args, env) => infra.lab.provisioning(args, { cwd: infra.folder, env: { ...infra.env, ...env } });
 
-  async function report(args, exitCode, env) {
-    const result = await start([...args, '--json'], env);
-    expect(result.exitCode, result.all).toBe(exitCode);
-    return { ...JSON.parse(result.stdout), all: result.all };
-  }
+  const report = (args, exitCode, env) =>
+    infra.lab.report(args, { cwd: infra.folder, env: { ...infra.env, ...env }, exitCode });
 
   function declare(servers) {
     const settings = { name: NAME, defaults_servers: { provider: 'container' }, servers };
     writeFiles(infra.folder, { 'settings.yaml': settings });
   }
-
-  const actions = ({ steps }) =>
-    Object.fromEntries(steps.filter(({ action }) => action !== 'none').map(({ id, action }) => [id, action]));
 
   return Object.assign(infra, {
     start,
@@ -39,13 +33,9 @@ export function rehearsal(files = {}) {
     succeed: (args, env) => report(args, 0, env),
     fail: (args, exitCode = 1) => report(args, exitCode),
 
-    /** Applies these servers, and checks that `plan` foretold it. */
-    async apply(servers, env) {
+    apply(servers, env) {
       declare(servers);
-      const planned = await report(['plan'], 0, env);
-      const applied = await report(['apply', '--yes'], 0, env);
-      expect(Object.keys(actions(applied)).sort()).toEqual(Object.keys(actions(planned)).sort());
-      return applied;
+      return report(['apply', '--yes'], 0, env);
     },
 
     /** All that a failing `apply` of these servers prints. */
@@ -65,7 +55,6 @@ export function rehearsal(files = {}) {
     },
 
     async expectSettled() {
-      await report(['plan', '--exit-code'], 0);
       const { steps } = await report(['apply'], 0);
       expect(new Set(steps.map(({ status }) => status))).toEqual(new Set(['unchanged']));
     },
