@@ -29,7 +29,9 @@ export default defineConfig({
         test: {
           name: 'system',
           include: ['test/system/**/*.test.ts'],
-          fileParallelism: false,
+          // One worker is taken by Kubernetes, the longest file, which mostly waits.
+          maxWorkers: 2,
+          sequence: { groupOrder: 1 },
           testTimeout: 20 * MINUTE,
           hookTimeout: 20 * MINUTE,
         },
