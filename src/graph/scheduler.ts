@@ -61,12 +61,15 @@ class Scheduler {
     this.ready.length = 0;
     for (const waiter of this.waiters) this.tryAdmit(waiter);
     this.advancing = false;
-    const [stuck] = this.waiters;
-    if (stuck && this.working === 0) {
-      const refusal = stuck.claims.find((claim) => !claim.admits())?.refusal?.();
-      stuck.refuse(refusal ?? new ProvisioningError('blocked', 'a limit that it counts against is never freed'));
-    }
+    if (this.working === 0) this.breakDeadlock();
     if (this.unsettled === 0) this.onEnd();
+  }
+
+  private breakDeadlock(): void {
+    for (const waiter of this.waiters) if (waiter.claims.every((claim) => claim.isPreference)) return waiter.admit();
+    const [stuck] = this.waiters;
+    const refusal = stuck?.claims.find((claim) => !claim.admits())?.refusal?.();
+    stuck?.refuse(refusal ?? new ProvisioningError('blocked', 'a limit that it counts against is never freed'));
   }
 
   private start(node: Node): void {
@@ -90,7 +93,8 @@ class Scheduler {
     const context: StepContext = {
       id: step.id,
       signal: this.signal,
-      get behind() {
+      behind: () => {
+        skipIfFailed(node.follows);
         return node.follows?.result ? undefined : node.follows?.token;
       },
       handOff: (token) => this.handOff(node, token),
@@ -165,8 +169,7 @@ class Scheduler {
         if (--this.working === 0) this.advance();
       });
     }
-    const cause = failureOf(follows);
-    if (cause !== undefined) throw new Skip(cause);
+    skipIfFailed(follows);
     if (follows?.result?.status === 'skipped') this.signal.throwIfAborted();
   }
 
@@ -201,6 +204,11 @@ class Scheduler {
     waiter.node.claims.push(...waiter.claims);
     waiter.admit();
   }
+}
+
+function skipIfFailed(node: Node | undefined): void {
+  const cause = failureOf(node);
+  if (cause !== undefined) throw new Skip(cause);
 }
 
 function failureOf(node: Node | undefined): string | undefined {

@@ -54,8 +54,8 @@ export interface StepResult extends Omit<Outcome, 'status'> {
 export interface StepContext {
   readonly id: string;
   readonly signal: AbortSignal;
-  /** What `follows` handed off, if it is still under way. */
-  readonly behind: unknown;
+  /** What `follows` handed off, while that is under way. If it has failed by now, this step is skipped. */
+  behind(): unknown;
   /** Lets the step that follows this one start now. */
   handOff(token: unknown): void;
   /** Waits until `follows` has ended. If it did not succeed, this step is skipped. */
@@ -80,6 +80,8 @@ export interface Claim {
   release(succeeded: boolean): void;
   /** Why it cannot be admitted, once nothing that still runs could change that. */
   refusal?(): Error;
+  /** True for a claim that is then given up instead, before any step is refused. */
+  isPreference?: boolean;
 }
 
 /** Thrown by a step that cannot run because of another's failure. */

@@ -134,7 +134,7 @@ class Performer {
     const delivery = { ...task.home, files: task.files ?? [] };
     const delivered = !fitsOneRequest(delivery);
     if (delivered) {
-      if (lane?.behind) return 'catch-up';
+      if (lane?.behind()) return 'catch-up';
       watcher.progress('sending files');
       await deliver(session.channel, delivery, watcher.signal, task.locked);
     }
@@ -177,10 +177,10 @@ class Performer {
       watcher.progress(`running ${labelOf(task, key)}`);
       if (!poll && !task.maskOutputs) follow(LOG_POLL_MS[0] * 2);
     };
-    const behind = lane?.behind instanceof Ticket ? lane.behind : undefined;
+    const behind = before ? undefined : lane?.behind();
     const ticket = session.queue.add(
       { ...work, opening: jobOpening(task), locked: task.locked, onRun },
-      behind,
+      behind instanceof Ticket ? behind : undefined,
       watcher.signal,
     );
     if (!ticket.end && !before && !task.continues && !task.journal.reboot && !task.alwaysPauses && !task.maskOutputs)

@@ -8,6 +8,7 @@ import { forcedFounder } from '../steps/membership/bootstrap.js';
 import { departuresOf, evictionId, type Departure } from '../steps/membership/departures.js';
 import { evictionSteps } from '../steps/membership/evict.js';
 import { isFirstRole } from '../steps/membership/leader.js';
+import { introductionsOn } from '../steps/membership/newcomers.js';
 import { deleteServer } from '../steps/removal.js';
 import { startRun, type Run } from '../steps/run.js';
 import { aboutServer, leftInMaintenance } from '../steps/trivial.js';
@@ -82,9 +83,9 @@ async function replacementSteps(run: Run, server: Server, rejoined: Server[] = [
   const fellows = own.flatMap(({ kind, name }) =>
     kind === 'cluster' ? (run.infra.clusters.get(name)?.members ?? []) : [],
   );
-  const others = fellows.filter(
-    (fellow) => fellow.server !== server && (run.phase === 'check' || !run.fleet.isMissing(fellow.server)),
-  );
+  const others = fellows
+    .filter((fellow) => fellow.server !== server && (run.phase === 'check' || !run.fleet.isMissing(fellow.server)))
+    .flatMap((fellow) => [...introductionsOn(run.infra, fellow.server), fellow]);
   run.replacing = { server, modes: new Map() };
   [run.named, run.installs] = [new Set(own), new Set([...own, ...others])];
   await survey(run, [server]);

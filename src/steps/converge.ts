@@ -1,4 +1,3 @@
-import { reachableFrom } from '../graph/order.js';
 import type { Outcome, Step } from '../graph/step.js';
 import type { Rendering } from '../render/renderer.js';
 import { serverStepId, type Cluster, type Install, type Server } from '../settings/infra.js';
@@ -7,8 +6,8 @@ import { viewOf, type ClusterView } from './cluster-view.js';
 import { addressMilestone, dependenciesOf } from './dependencies.js';
 import { InstallStep } from './install.js';
 import { founderOf } from './membership/bootstrap.js';
-import { departuresOf, evictionId, type Departure } from './membership/departures.js';
-import { isFirstRole } from './membership/leader.js';
+import { evictionId, type Departure } from './membership/departures.js';
+import { expectNewcomers } from './membership/newcomers.js';
 import type { Run } from './run.js';
 import { ServerStep } from './server.js';
 import { IN_MAINTENANCE, UNCHANGED } from './trivial.js';
@@ -54,7 +53,8 @@ export function convergenceSteps(run: Run, { servers, managesServers, departures
   const listed = new Map([...serversById.keys()].map((id, index) => [id, index]));
   serverSteps.sort((a, b) => (listed.get(a.id) ?? 0) - (listed.get(b.id) ?? 0));
   const steps = [...serverSteps, ...[...installSteps.values()].flat(), ...joins];
-  if (run.phase === 'apply') awaitNewcomers(run, steps);
+  for (const view of run.phase === 'apply' ? admittingClusters(run) : [])
+    if (!founderOf(run, view)) expectNewcomers(run, view, steps);
   return steps;
 }
 
@@ -89,40 +89,18 @@ function checkedOutcome(run: Run, rendering: Rendering | undefined): Outcome {
   };
 }
 
-/** The clusters that admit their members, with those of them that are in the run. */
-function admittingClusters(run: Run): { view: ClusterView; selected: Install[] }[] {
-  return [...run.infra.clusters.values()].flatMap((cluster) => {
-    const view = viewOf(run, cluster);
-    const selected = cluster.members.filter((member) => run.installs.has(member));
-    return view.admits && selected.length > 0 ? [{ view, selected }] : [];
-  });
+/** The clusters in the run that admit their members. */
+function admittingClusters(run: Run): ClusterView[] {
+  return [...run.infra.clusters.values()]
+    .map((cluster) => viewOf(run, cluster))
+    .filter(({ admits, cluster }) => admits && cluster.members.some((member) => run.installs.has(member)));
 }
 
 function foundersOf(run: Run): Map<Cluster, Install> {
   const founders = new Map<Cluster, Install>();
-  for (const { view } of admittingClusters(run)) {
+  for (const view of admittingClusters(run)) {
     const founder = run.phase === 'check' ? view.cluster.members[0] : founderOf(run, view);
     if (founder) founders.set(view.cluster, founder);
   }
   return founders;
-}
-
-/** Tells each rollout which newcomers its updates must wait for. */
-function awaitNewcomers(run: Run, steps: Step[]): void {
-  const edges = new Map(
-    steps.map(({ id, needs = [], after = [], follows }) => [id, [...needs, ...after, ...(follows ? [follows] : [])]]),
-  );
-  for (const { view, selected } of admittingClusters(run).filter(({ view }) => !founderOf(run, view))) {
-    for (const member of selected) {
-      const { server } = member;
-      const isNewcomer = !view.isMember(server) || server === run.replacing?.server;
-      if (!isNewcomer || !isFirstRole(view, member) || server.maintenance || view.unreached.has(server)) continue;
-      // A cluster that only grows can spare a member for what the newcomer needs. One that fills a gap cannot.
-      const fillsGap = view.rosterEntry(server.hostname) !== undefined || departuresOf(run, view).length > 0;
-      view.rollout.awaited.set(
-        server.hostname,
-        fillsGap ? new Set() : reachableFrom(member.id, (id) => edges.get(id) ?? []),
-      );
-    }
-  }
 }

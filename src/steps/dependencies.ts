@@ -100,6 +100,9 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
   return inOrder(infra, edges);
 }
 
+export const templatesListServers = (infra: Infra, install: Install): boolean =>
+  templatesOf(infra, install).some(listsServers);
+
 function templatesOf(infra: Infra, install: Install): Source[] {
   const { package: found, profile } = install;
   const own = ownFolderOf(infra, install);

@@ -68,6 +68,13 @@ export async function updateClaims(run: Run, install: Install): Promise<Claim[]>
   }));
 }
 
+interface TurnOptions {
+  /** The clusters that are looked at again before the step is refused. */
+  judged?: ClusterView[];
+  /** Hostnames that do not count as unavailable. */
+  excused?: string[];
+}
+
 /** Waits until every one of these clusters can spare the server, and the other claims admit the step too. */
 export async function awaitTurn(
   run: Run,
@@ -75,13 +82,12 @@ export async function awaitTurn(
   server: Server,
   views: ClusterView[],
   others: Claim[],
-  judged = views,
+  { judged = views, excused = [] }: TurnOptions = {},
 ): Promise<void> {
   const { hostname } = server;
+  const excusedIn = (view: ClusterView): string[] => [...excused, ...view.stuckBehind(hostname)];
   const claims = [
-    ...views.map((view) =>
-      view.rollout.change(context.id, hostname, view.capacityFor(hostname), view.stuckBehind(hostname)),
-    ),
+    ...views.map((view) => view.rollout.change(context.id, hostname, view.capacityFor(hostname), excusedIn(view))),
     ...others,
     run.serverLimit.claim(hostname),
   ];
@@ -96,7 +102,7 @@ export async function awaitTurn(
   }
   for (const view of views) {
     await view.reassess({ ifOlderThanMs: FRESH_MS });
-    const down = view.rollout.downExcept(view.stuckBehind(hostname));
+    const down = view.rollout.downExcept(excusedIn(view));
     if (!down.includes(hostname) && down.length >= view.capacityFor(hostname))
       throw view.rollout.overBudget(hostname, view.capacityFor(hostname), []);
   }

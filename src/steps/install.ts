@@ -14,6 +14,7 @@ import { readKept } from './kept.js';
 import { founderOf, requireVirgin } from './membership/bootstrap.js';
 import { departuresOf } from './membership/departures.js';
 import { awaitTurnToJoin, enter, noteJoined, refuseRoleChange } from './membership/join.js';
+import { introducedBy } from './membership/newcomers.js';
 import { storedOf } from './outputs.js';
 import { modeOf, renderNow } from './rendering.js';
 import type { Run } from './run.js';
@@ -55,6 +56,15 @@ export class InstallStep {
   }
 
   async apply(): Promise<Outcome> {
+    const { run, install } = this;
+    try {
+      return await this.converge();
+    } finally {
+      for (const { rollout } of hostedClusters(run, install.server)) rollout.introductions.delete(install.id);
+    }
+  }
+
+  private async converge(): Promise<Outcome> {
     const { run, install, context } = this;
     const host = run.hosts.of(install.server);
     const need = { lock: true, patient: true, progress: (message: string) => context.progress(message) };
@@ -119,7 +129,7 @@ export class InstallStep {
     const host = this.run.hosts.of(this.install.server);
     if (!isCurrent) await host.use({ lock: true }, (session) => session.amend(this.place, description));
     this.view?.rollout.awaited.delete(this.install.server.hostname);
-    this.context.handOff(this.context.behind);
+    this.context.handOff(this.context.behind());
     return UNCHANGED;
   }
 
@@ -147,7 +157,7 @@ export class InstallStep {
     if (!this.hasTurn)
       await (joining
         ? awaitTurnToJoin(run, context, joining, install, hosted)
-        : awaitTurn(run, context, server, hosted, claims));
+        : awaitTurn(run, context, server, hosted, claims, { excused: introducedBy(run, change, hosted) }));
     this.hasTurn = true;
 
     const hasRun = (admission: string): boolean => canResume(run, change, admission) && hasRunAll(change);
@@ -197,7 +207,7 @@ export class InstallStep {
     };
     // What admit.sh handed over went with the run that was killed, so a newcomer with scripts left starts them anew.
     const isNewcomer = this.view?.admits === true && !record.installed;
-    if (isNewcomer && !hasRunAll(change) && !record.failed) return this.apply();
+    if (isNewcomer && !hasRunAll(change) && !record.failed) return this.converge();
     await perform(isNewcomer ? { ...task, retries: 0 } : task, {
       host,
       watcher: context,

@@ -11,6 +11,8 @@ export class Rollout {
    * other steps, the cluster is short of it.
    */
   readonly awaited = new Map<string, Set<string>>();
+  /** Steps still to end that make the newcomers known to the leaders' servers. */
+  readonly introductions = new Set<string>();
   private readonly changing = new Set<string>();
   private isMembershipChanging = false;
   private failedStep: string | undefined;
@@ -27,7 +29,8 @@ export class Rollout {
 
   /** For a change to an installed member. One that is unavailable anyway goes first. */
   change(stepId: string, hostname: string, capacity: number, excused: string[] = []): Claim {
-    const awaited = (): string[] => [...this.awaited].flatMap(([other, before]) => (before.has(stepId) ? [] : other));
+    const awaited = (): string[] =>
+      [...this.awaited].flatMap(([other, before]) => (before.has(stepId) || excused.includes(other) ? [] : other));
     const unavailable = (): Set<string> => new Set([...this.downExcept(excused), ...awaited(), ...this.changing]);
     return {
       admits: () => {
@@ -48,6 +51,16 @@ export class Rollout {
   eviction(stepId: string, hostname: string, capacity: number): Claim {
     const fits = (): boolean => this.down.has(hostname) || this.down.size < capacity;
     return { ...this.alone(stepId, fits), refusal: () => this.overBudget(hostname, capacity, []) };
+  }
+
+  /** For a newcomer, before its admission. It may not need what it waits for here, so it tries without if it must. */
+  introduction(): Claim {
+    return {
+      admits: () => this.introductions.size === 0,
+      take: () => undefined,
+      release: () => undefined,
+      isPreference: true,
+    };
   }
 
   /** For a newcomer. Those of the first role join one at a time, while nothing else changes. */

@@ -14,6 +14,7 @@ const stepShape = fc.record({
   limits: fc.uniqueArray(fc.nat(2), { maxLength: 3 }),
   fails: fc.nat(5).map((number) => number === 0),
   handsOff: fc.boolean(),
+  preparingTicks: fc.nat(6),
   ticks: fc.nat(6),
 });
 const graphs = fc.record({
@@ -34,7 +35,9 @@ async function simulate({ shapes, capacities }, abortAt = Infinity) {
     const id = `s${index}`;
     const run = async (context) => {
       if (shape.handsOff) context.handOff(id);
-      await context.caughtUp();
+      for (let tick = 0; tick < shape.preparingTicks; tick++) await new Promise(setImmediate);
+      // As an install does, which may be ready only after the step that it follows has failed.
+      if (context.behind()) await context.caughtUp();
       await context.hold(shape.limits.map((limit) => limits[limit].claim(id)));
       began.set(id, new Set(ended));
       if (began.size === abortAt) interruption.abort();
@@ -120,6 +123,22 @@ test('a claim that nothing can free is refused, rather than waited for', async (
     ['failed', 'full'],
     ['skipped', 'a failed'],
   ]);
+});
+
+test('a preference that nothing can meet is given up before any step is refused', async () => {
+  let isDone = false;
+  const claim = (admits, more) => ({ admits, take() {}, release() {}, ...more });
+  const changed = { action: 'create', status: 'changed' };
+  const steps = [
+    { id: 'a', run: (context) => context.hold([claim(() => isDone)]).then(() => changed) },
+    {
+      id: 'b',
+      run: (context) =>
+        context.hold([claim(() => false, { isPreference: true })]).then(() => ((isDone = true), changed)),
+    },
+  ];
+  const results = await runGraph(steps, new AbortController().signal, silent);
+  expect(results.map(({ status }) => status)).toEqual(['changed', 'changed']);
 });
 
 test('a chain of 50,000 steps needs no deep stack', async () => {

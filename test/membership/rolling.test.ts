@@ -127,6 +127,55 @@ test("a newcomer may wait for a member's update, unless the cluster is short of 
   expect((await infra.json('apply --yes')).errors).toMatchObject([{ code: 'too_many_unavailable' }]);
 });
 
+/** Members let in only the servers that their taskserv `door` lists, as a firewall does. */
+async function behindDoors() {
+  const infra = ring(3);
+  const admit = infra.read('library/clusters/ring/default/admit.sh');
+  infra.write({
+    'library/clusters/ring/default/admit.sh': `grep -qx "$PROVISIONING_MEMBER_HOSTNAME" "$HOME/door"\n${admit}`,
+    'library/taskservs/door/default/guests.j2': '{% for each in servers %}{{ each.hostname }}\n{% endfor %}',
+    'library/taskservs/door/default/install.sh': 'sleep 0.3; cp guests "$HOME/door"',
+  });
+  infra.edit((settings) => (settings.defaults_servers = { taskservs: ['door'] }));
+  await infra.apply();
+  infra.news();
+  return infra;
+}
+
+const changeDoor = (infra) =>
+  infra.write({ 'library/taskservs/door/default/install.sh': 'cp guests "$HOME/door"; touch "$HOME/new-door"' });
+
+test("a newcomer waits until the members' servers know of it, and the cluster's own update waits for the newcomer", async () => {
+  const infra = await behindDoors();
+  changeDoor(infra);
+  infra.release(2);
+  infra.edit(({ servers }) => servers.push({ hostname: 'n4', clusters: ['ring'] }));
+  await infra.apply();
+  expect(infra.news(/^begin/)[0]).toBe('begin n4');
+});
+
+test('a newcomer that takes the place of a dead member is made known to the others too', async () => {
+  const infra = await behindDoors();
+  rmSync(infra.on('n3', '..'), { recursive: true });
+  infra.edit(({ servers }) => (servers[2].hostname = 'n4'));
+  await infra.ok('apply --yes');
+  expect(infra.news(/^(evict|admit)/)).toEqual(['evict n3 on n1', 'admit n4 on n1']);
+});
+
+test('while a member is missing, any other change to such a taskserv still waits for the newcomer', async () => {
+  const infra = await behindDoors();
+  rmSync(infra.on('n3', '..'), { recursive: true });
+  infra.write({
+    'library/taskservs/door/default/install.sh': `cp guests "$HOME/door"; echo "door $PROVISIONING_HOSTNAME" >>'${infra.flag('trace')}'`,
+  });
+  await infra.ok('apply --yes');
+  const order = infra.news(/^(door|end)/);
+  expect([order.slice(0, 2), order.slice(2).sort()]).toEqual([
+    ['door n3', 'end n3'],
+    ['door n1', 'door n2'],
+  ]);
+});
+
 test('two operators cannot change different members at once', async () => {
   const infra = await installed(3);
   infra.release(2);

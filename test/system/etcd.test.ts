@@ -13,6 +13,8 @@ const servers = (numbers, vars = {}) =>
     network_private_ip: `10.0.0.1${number}`,
     // The volume outlives the first member's server, so its successor finds stale data.
     ...(number === 1 && { storages: [{ name: 'data', size_gb: 1, mount_path: '/var/lib/etcd' }] }),
+    // A newcomer gets in only once the others' firewalls know its address.
+    taskservs: ['firewall'],
     clusters: [{ name: 'etcd', vars }],
   }));
 
@@ -148,6 +150,14 @@ describeWith(labNeeds, 'the etcd cluster', () => {
     for (const name of names([1, 2, 3])) {
       expect(await infra.sh(name, 'journalctl --unit etcd --output cat')).toContain('"snapshot-count":5000');
     }
+  });
+
+  test("a replacement with another address gets through the others' firewalls", async () => {
+    const [first, second, third] = servers([1, 2, 3], { snapshot_count: 5000 });
+    infra.declare([first, second, { ...third, network_private_ip: '10.0.0.23' }]);
+    await infra.succeed(['server', 'replace', 'etcd-3', '--yes']);
+    await expectCluster([1, 2, 3]);
+    expect(await etcdctl('etcd-1', 'member list')).toContain('https://10.0.0.23:2380');
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {

@@ -35,7 +35,9 @@ export async function awaitTurnToJoin(
   const claim = view.rollout.admission(install.id, isFirstRole(view, install), canEnter, () =>
     noLeader(view, install.server.hostname),
   );
-  await awaitTurn(run, context, install.server, hosted, [claim], [view, ...hosted]);
+  context.progress('waiting for its turn');
+  await context.hold([view.rollout.introduction()]);
+  await awaitTurn(run, context, install.server, hosted, [claim], { judged: [view, ...hosted] });
 }
 
 /** Starts the cluster's roster, or has a leader admit the newcomer. `hasRun` says which attempt needs no more scripts. */
