@@ -139,6 +139,13 @@ start_after_network() {
     put_file - "/etc/systemd/system/${1%.service}.service.d/provisioning-network.conf"
 }
 
+# start_only_with UNIT FILE: call it before apt_install. Debian enables what it installs, so if the script gets no
+# further, the next boot would start the service without your configuration.
+start_only_with() {
+  printf '%s\n' '[Unit]' "ConditionPathExists=$2" |
+    put_file - "/etc/systemd/system/${1%.service}.service.d/provisioning-configured.conf"
+}
+
 # ensure_service UNIT restart|reload [FILE…]: enables and starts it, and restarts or reloads it if the files differ
 # from those that it last got. That is noted only afterwards, so the next run makes up for an interrupted one.
 # Call it once with each verb where some files need a restart and others only a reload.
@@ -164,13 +171,13 @@ ensure_service() (
   printf '%s\n' "$digest" | put_file - "$stamp" 600 >/dev/null
 )
 
-# remove_service UNIT: stops and disables it, and removes what the two helpers above wrote.
+# remove_service UNIT: stops and disables it, and removes what the helpers above wrote.
 remove_service() (
   unit=${1%.service}
   if [ "$(systemctl show --property LoadState --value "$unit")" != not-found ]; then
     systemctl disable --quiet --now "$unit"
   fi
-  rm -rf "${SERVICE_STAMPS:?}/$unit" "/etc/systemd/system/$unit.service.d/provisioning-network.conf"
+  rm -rf "${SERVICE_STAMPS:?}/$unit" "/etc/systemd/system/$unit.service.d"/provisioning-*.conf
   rmdir "/etc/systemd/system/$unit.service.d" 2>/dev/null || true
   systemctl daemon-reload
 )

@@ -94,6 +94,18 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
     expect(await infra.sh('db', 'find /var/lib/postgresql -type f')).toBe('');
   });
 
+  test("someone else's PostgreSQL is not taken over while it runs", async () => {
+    await infra.sh('app', 'apt-get install --yes -qq postgresql && pg_ctlcluster 15 main start');
+    const before = await infra.sh('app', 'cat /etc/postgresql/15/main/pg_hba.conf');
+    const [db, app] = servers({}, { state: 'absent' });
+    expect(await infra.refusal([db, { ...app, taskservs: [...app.taskservs, 'postgres'] }])).toContain(
+      'A PostgreSQL that this taskserv did not install is running',
+    );
+    await infra.apply([db, { ...app, taskservs: [...app.taskservs, { name: 'postgres', state: 'absent' }] }]);
+    expect(await infra.sh('app', 'cat /etc/postgresql/15/main/pg_hba.conf')).toBe(before);
+    expect(await infra.sh('app', 'systemctl is-active postgresql@15-main')).toBe('active');
+  });
+
   test('a second apply changes nothing, and destroy leaves nothing', async () => {
     await infra.expectSettled();
     await infra.expectCleanDestroy();

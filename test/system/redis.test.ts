@@ -28,6 +28,13 @@ describeWith(labNeeds, 'the redis taskserv', () => {
   }
   const mainPid = () => infra.sh('cache', 'systemctl show --property MainPID --value redis-server');
 
+  test('a first install that stops halfway leaves no Redis without a password, also after a boot', async () => {
+    expect(await infra.refusal(servers({ settings: { maxmemory: 'much' } }))).toContain('Redis refuses these settings');
+    await infra.powerCycle('cache');
+    await infra.attempt('cache', 'systemctl is-system-running --wait');
+    expect((await infra.attempt('cache', 'systemctl is-active redis-server')).stdout).toBe('inactive');
+  });
+
   test('a client on another server logs in with the secret, and with no other', async () => {
     const { all } = await infra.apply(servers({}));
     expect(all).not.toContain('$(id)');
@@ -70,6 +77,15 @@ describeWith(labNeeds, 'the redis taskserv', () => {
   test('uninstalling deletes the data when told to', async () => {
     await infra.apply(servers({ delete_data: true }, { state: 'absent' }));
     expect(await infra.sh('cache', 'ls -A /var/lib/redis')).toBe('');
+  });
+
+  test("someone else's Redis is not taken over while it runs", async () => {
+    await infra.sh('cache', 'apt-get install --yes -qq redis-server && systemctl start redis-server');
+    expect(await infra.refusal(servers({}))).toContain('A Redis that this taskserv did not install is running');
+    expect(await infra.sh('cache', 'redis-cli set owner another')).toBe('OK');
+    await infra.sh('cache', 'systemctl stop redis-server');
+    await infra.apply(servers({}));
+    expect(await redis('get owner')).toBe('another');
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {

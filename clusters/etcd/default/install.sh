@@ -6,10 +6,11 @@
 . ./lib/configure.sh
 
 install_programs() {
+  is_installed etcd-server || start_only_with etcd "$CONFIG"
   apt_install etcd-server etcd-client openssl iproute2
   version=$(package_version etcd-server)
   dpkg --compare-versions "$version" ge 3.4 || fail "This system has etcd $version, and learners need 3.4 or later"
-  # Debian enables the unit, which would found a cluster of its own at the next boot.
+  # One that was there before would found a cluster of its own at the next boot.
   [ -e "$CONFIG" ] || systemctl disable --quiet etcd
 }
 

@@ -37,6 +37,7 @@ if [ ! -e "$CONFIG" ] && systemctl is-active --quiet redis-server; then
   fail "A Redis that this taskserv did not install is running. Its address and password would be replaced. Stop it first,
 to have it taken over."
 fi
+is_installed redis-server || start_only_with redis-server "$CONFIG"
 apt_install redis-server
 
 (umask 077 && configuration >redis.conf)
