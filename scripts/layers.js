@@ -4,6 +4,9 @@ import { dirname, relative, resolve, sep } from 'node:path';
 const LAYERS = [
   'text',
   'memo',
+  'queue',
+  'group',
+  'this-machine',
   'limits',
   'errors',
   'time-limit',

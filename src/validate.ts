@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Problems } from './errors/problems.js';
+import { groupBy } from './group.js';
 import { yamlNamesIn } from './load/file.js';
 import { formatPath } from './load/tree.js';
 import { referencesIn } from './load/references/deferred.js';
@@ -28,12 +29,8 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
   const openInWorkflows = hasWorkflows ? await (await import('./workflows/load.js')).checkWorkflows(run, problems) : [];
   problems.throwIfAny();
 
-  const unknown = new Map<string, string[]>();
-  const note = (value: string, step: string): unknown =>
-    unknown
-      .set(value, unknown.get(value) ?? [])
-      .get(value)
-      ?.push(step);
+  const unknown: { value: string; step: string }[] = [];
+  const note = (value: string, step: string): number => unknown.push({ value, step });
   for (const [{ id }, { vars }] of checked) for (const { path } of referencesIn(vars)) note(formatPath(path), id);
   for (const [id, references] of bundles?.open ?? []) for (const { path } of references) note(formatPath(path), id);
   for (const server of servers) {
@@ -45,6 +42,9 @@ export async function validateInfra(run: Run, selectors: Selectors, problems: Pr
   return {
     servers: servers.length,
     installs: installs.length,
-    unknown: [...unknown].map(([value, steps]) => ({ value, steps })),
+    unknown: [...groupBy(unknown, ({ value }) => value)].map(([value, uses]) => ({
+      value,
+      steps: uses.map(({ step }) => step),
+    })),
   };
 }

@@ -2,8 +2,8 @@ import type { Filter } from '@aws-sdk/client-ec2';
 import { ProvisioningError } from '../../src/errors/error.js';
 import { contains, formatRange, parseRange } from '../../src/providers/cloud/addresses.js';
 import type { CloudContext, Network, NewServer, Resource } from '../../src/providers/cloud/cloud.js';
-import { Queue } from '../../src/providers/cloud/queue.js';
 import { existingNetwork } from '../../src/providers/cloud/shared.js';
+import { Queue } from '../../src/queue.js';
 import { filters, resource, tagged, type Ec2Api } from './api.js';
 import { Vpcs, type Vpc } from './vpcs.js';
 

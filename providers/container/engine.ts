@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { hasCode, ProvisioningError } from '../../src/errors/error.js';
+import { isOnPath } from '../../src/this-machine.js';
 
 export type EngineName = 'podman' | 'docker';
 
@@ -72,10 +71,6 @@ export class Engine {
       child.on('close', (status) => resolve({ ok: status === 0, ...output }));
     });
   }
-}
-
-function isOnPath(program: string): boolean {
-  return (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, program)));
 }
 
 function lastLines(text: string): string[] {

@@ -2,8 +2,8 @@ import { ProvisioningError } from '../../src/errors/error.js';
 import { suggest } from '../../src/errors/suggest.js';
 import { ApiError } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, Network, Progress } from '../../src/providers/cloud/cloud.js';
-import { Queue } from '../../src/providers/cloud/queue.js';
 import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
+import { Queue } from '../../src/queue.js';
 import type { HetznerApi, Labelled, Listed } from './api.js';
 import type { Catalogue } from './catalogue.js';
 

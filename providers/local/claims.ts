@@ -4,7 +4,8 @@ import { readFileSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { hasCode } from '../../src/errors/error.js';
-import { createFile, entriesOf, readIfThere } from './files.js';
+import { processExists } from '../../src/this-machine.js';
+import { createFile, listFolder, readIfThere } from './files.js';
 import type { ServerFolder } from './folder.js';
 
 export const LOOPBACK = '127.0.0.1';
@@ -49,7 +50,9 @@ export function claimAfter(folder: ServerFolder, last: Claim | undefined, daemon
 export async function isRunning(claim: Claim | undefined, marker: string): Promise<boolean> {
   const daemon = claim?.daemon;
   if (daemon?.marker !== marker) return false;
-  return process.platform === 'linux' ? showsToken(daemon) : exists(daemon.pid) && (await greetsWithToken(daemon));
+  return process.platform === 'linux'
+    ? showsToken(daemon)
+    : processExists(daemon.pid) && (await greetsWithToken(daemon));
 }
 
 function showsToken({ pid, token }: Daemon): boolean {
@@ -58,14 +61,6 @@ function showsToken({ pid, token }: Daemon): boolean {
   } catch (error) {
     if (hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) return false;
     throw error;
-  }
-}
-
-function exists(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
   }
 }
 
@@ -84,7 +79,7 @@ function greetsWithToken({ port, token }: Daemon): Promise<boolean> {
 }
 
 function claimNumbers(folder: ServerFolder): number[] {
-  return entriesOf(folder.run).flatMap(({ name }) => (/^\d+\.json$/.test(name) ? parseInt(name, 10) : []));
+  return listFolder(folder.run).flatMap(({ name }) => (/^\d+\.json$/.test(name) ? parseInt(name, 10) : []));
 }
 
 function claimFile(folder: ServerFolder, number: number): string {

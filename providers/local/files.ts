@@ -14,7 +14,7 @@ export function readIfThere(path: string): string | undefined {
   }
 }
 
-export function entriesOf(folder: string): Dirent[] {
+export function listFolder(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch (error) {

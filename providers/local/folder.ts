@@ -4,7 +4,8 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { ProvisioningError } from '../../src/errors/error.js';
 import type { Marks } from '../../src/providers/provider.js';
-import { createFile, entriesOf, readIfThere, removeTree, replaceFile } from './files.js';
+import { parseJson } from '../../src/text/json.js';
+import { createFile, listFolder, readIfThere, removeTree, replaceFile } from './files.js';
 import type { KeyPair } from './keys.js';
 
 const VERSION = 1;
@@ -61,7 +62,7 @@ export class ServerFolder {
 
   /** The record goes last, so that the server is listed for as long as anything of it is left. */
   async remove(): Promise<void> {
-    for (const { name } of entriesOf(this.path)) {
+    for (const { name } of listFolder(this.path)) {
       if (name !== RECORD) await removeTree(Buffer.from(join(this.path, name)));
     }
     await removeTree(Buffer.from(this.path));
@@ -82,12 +83,7 @@ function serialize(record: ServerRecord): string {
 }
 
 function parseRecord(text: string, file: string): ServerRecord {
-  let stored: (Partial<ServerRecord> & { version?: unknown }) | null = null;
-  try {
-    stored = JSON.parse(text) as Partial<ServerRecord> | null;
-  } catch {
-    // Reported below, without the parser's message, which could quote a key.
-  }
+  const stored = parseJson(text) as (Partial<ServerRecord> & { version?: unknown }) | null | undefined;
   if (typeof stored?.version === 'number' && stored.version > VERSION) {
     throw new ProvisioningError('local_record_invalid', `${file} was written by a newer version of provisioning`, {
       hint: 'Upgrade provisioning.',

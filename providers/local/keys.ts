@@ -1,5 +1,6 @@
 // ssh2's own generator loses the leading zero byte of one public key in 256, and is slow to load.
 import { generateKeyPairSync } from 'node:crypto';
+import { strings, uint32 } from '../../src/text/ssh-wire.js';
 
 const TYPE = 'ssh-ed25519';
 const BLOCK_BYTES = 8;
@@ -18,30 +19,20 @@ export function generateKeyPair(): KeyPair {
   // Both encodings end with the 32 raw bytes.
   const point = publicKey.subarray(-32);
   const seed = privateKey.subarray(-32);
-  const blob = fields(TYPE, point);
+  const blob = strings(TYPE, point);
 
   // The two check numbers only detect a wrong passphrase, and there is none.
-  const secret = Buffer.concat([uint32(0), uint32(0), fields(TYPE, point, Buffer.concat([seed, point]), '')]);
+  const secret = Buffer.concat([uint32(0), uint32(0), strings(TYPE, point, Buffer.concat([seed, point]), '')]);
   const padding = Buffer.from([1, 2, 3, 4, 5, 6, 7]).subarray(0, -secret.length & (BLOCK_BYTES - 1));
   const file = Buffer.concat([
     Buffer.from('openssh-key-v1\0'),
-    fields('none', 'none', ''),
+    strings('none', 'none', ''),
     uint32(1),
-    fields(blob, Buffer.concat([secret, padding])),
+    strings(blob, Buffer.concat([secret, padding])),
   ]);
   const lines = file.toString('base64').replace(/.{1,70}/g, '$&\n');
   return {
     public: `${TYPE} ${blob.toString('base64')}`,
     private: `-----BEGIN OPENSSH PRIVATE KEY-----\n${lines}-----END OPENSSH PRIVATE KEY-----\n`,
   };
-}
-
-function fields(...values: (string | Buffer)[]): Buffer {
-  return Buffer.concat(values.flatMap((value) => [uint32(value.length), Buffer.from(value)]));
-}
-
-function uint32(value: number): Buffer {
-  const bytes = Buffer.alloc(4);
-  bytes.writeUInt32BE(value);
-  return bytes;
 }

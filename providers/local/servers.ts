@@ -6,7 +6,7 @@ import { hasCode, ProvisioningError } from '../../src/errors/error.js';
 import type { Machine, MachineSpec, Marks, Provider, ProviderContext } from '../../src/providers/provider.js';
 import { isRunning, lastClaim, LOOPBACK } from './claims.js';
 import { endProcesses } from './end-processes.js';
-import { entriesOf, isMissing } from './files.js';
+import { listFolder, isMissing } from './files.js';
 import { loginName, ServerFolder, type ServerRecord } from './folder.js';
 import { generateKeyPair } from './keys.js';
 import { launch } from './launch.js';
@@ -19,7 +19,7 @@ export class LocalServers implements Provider {
   }
 
   async list(): Promise<Machine[]> {
-    const folders = entriesOf(this.root).filter((entry) => entry.isDirectory());
+    const folders = listFolder(this.root).filter((entry) => entry.isDirectory());
     const machines = await Promise.all(folders.map(({ name }) => this.describe(name).catch(unlessJustDeleted)));
     return machines.filter((machine) => machine !== undefined);
   }

@@ -1,6 +1,5 @@
 import Type, { type Static, type TProperties } from 'typebox';
 import {
-  anyMap,
   claim,
   dataKey,
   dnsLabel,
@@ -13,7 +12,20 @@ import {
   textOr,
   whole,
 } from './bundle-parts.js';
-import { closed, duration, flag, mapOf, matching, name, oneOf, optional, port, text, texts } from './definitions.js';
+import {
+  anyMap,
+  closed,
+  duration,
+  flag,
+  mapOf,
+  matching,
+  name,
+  oneOf,
+  optional,
+  port,
+  text,
+  texts,
+} from './definitions.js';
 
 const readyWhen = closed(
   optional({

@@ -1,5 +1,5 @@
 import Type, { type Static, type TSchema } from 'typebox';
-import { closed, flag, mapOf, matching, oneOf, optional, port, text, texts } from './definitions.js';
+import { anyMap, closed, flag, mapOf, matching, oneOf, optional, port, text, texts } from './definitions.js';
 
 type Either<Short, Full extends TSchema> = Type.TUnsafe<Short | Static<Full>>;
 
@@ -10,9 +10,6 @@ export const textOr = <Full extends Type.TObject>(full: Full): Either<string, Fu
 /** An object that has a short form as a port number. */
 export const portOr = <Full extends Type.TObject>(full: Full): Either<number, Full> =>
   Type.Unsafe({ ...full, type: ['integer', 'object'], minimum: 1, maximum: 65535 });
-
-export const anyMap = (description: string): Type.TUnsafe<Record<string, unknown>> =>
-  Type.Unsafe({ type: 'object', description });
 
 export const textMap = (description: string, keys?: TSchema): Type.TUnsafe<Record<string, string>> =>
   mapOf(Type.String(), description, keys);

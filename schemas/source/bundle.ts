@@ -1,7 +1,7 @@
 import Type, { type Static } from 'typebox';
 import { otherForms, shortForms } from './bundle-forms.js';
-import { anyMap, container, textMap } from './bundle-parts.js';
-import { duration, mapOf, matching, name, optional, text, variableName } from './definitions.js';
+import { container, textMap } from './bundle-parts.js';
+import { anyMap, duration, format, inputs, mapOf, matching, name, optional, text } from './definitions.js';
 
 const key = matching('^[A-Za-z0-9][\\w-]*$', 'letters, digits, dashes or underscores', 'A resource');
 
@@ -10,17 +10,13 @@ export const bundleFile = Type.Object(
   {
     resources: mapOf(anyMap('A resource'), 'What the bundle holds', key),
     ...optional({
-      format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+      format,
       description: text('One line'),
       cluster: name('The cluster of the infra that it is applied to'),
       namespace: text('Of its resources. Default: that of the bundle it is nested in, or `default`'),
       labels: textMap('Added to each short form, also in nested bundles'),
       timeout: duration('How long each resource may take to be ready. Default: 5m'),
-      inputs: mapOf(
-        anyMap('A JSON Schema'),
-        'A JSON Schema per input. One with no default is required; `secret: true` masks it',
-        variableName,
-      ),
+      inputs,
     }),
   },
   { additionalProperties: false, patternProperties: { '^x-': {} }, description: 'A bundle of Kubernetes resources' },

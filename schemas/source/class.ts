@@ -1,13 +1,20 @@
 import Type, { type Static } from 'typebox';
 import { cluster } from './cluster.js';
-import { closed, flag, mapOf, name, oneOf, optional, text, variableName } from './definitions.js';
+import {
+  anyMap,
+  closed,
+  flag,
+  format,
+  mapOf,
+  name,
+  names,
+  oneOf,
+  optional,
+  text,
+  variableName,
+} from './definitions.js';
 import { defaults } from './server.js';
-import { hostnamePart, serverKeys } from './topology.js';
-
-const jsonSchema = (description: string): Type.TUnsafe<Record<string, unknown>> =>
-  Type.Unsafe({ type: 'object', description });
-
-const names = (description: string): Type.TArray<Type.TString> => Type.Array(name('A name'), { description });
+import { hostnamePart } from './topology.js';
 
 const operation = closed(
   {
@@ -44,8 +51,8 @@ export const classFile = closed(
       closed(
         optional({
           description: text('One line'),
-          replicas: jsonSchema('A JSON Schema for the number of servers, with a default'),
-          server: serverKeys('Any server key'),
+          replicas: anyMap('A JSON Schema for the number of servers, with a default'),
+          server: anyMap('Any server key'),
         }),
         'A kind of server',
       ),
@@ -53,11 +60,11 @@ export const classFile = closed(
       hostnamePart('A pool'),
     ),
     ...optional({
-      format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+      format,
       description: text('One line'),
       private_network: flag('True warns of a cloud account that has no `network`'),
       variables: mapOf(
-        jsonSchema('A JSON Schema'),
+        anyMap('A JSON Schema'),
         'One with no default is required; `immutable: true` fixes it while servers live; `secret: true` masks it',
         variableName,
       ),
@@ -67,12 +74,12 @@ export const classFile = closed(
         name('A cluster'),
       ),
       patches: Type.Array(patch, { description: 'Applied in this order' }),
-      defaults: serverKeys('Server keys that are filled in after the patches, where they are still missing'),
+      defaults: anyMap('Server keys that are filled in after the patches, where they are still missing'),
       providers: mapOf(
         closed(
           optional({
-            variables: mapOf(jsonSchema('Keywords'), "Merged over the variables' schemas", variableName),
-            defaults: serverKeys("Merged over the class's `defaults`"),
+            variables: mapOf(anyMap('Keywords'), "Merged over the variables' schemas", variableName),
+            defaults: anyMap("Merged over the class's `defaults`"),
           }),
           'What differs at one type of provider',
         ),

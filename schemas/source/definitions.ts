@@ -35,6 +35,10 @@ export const mapOf = <Value extends TSchema>(
 ): Type.TUnsafe<Record<string, Static<Value>>> =>
   Type.Unsafe({ type: 'object', additionalProperties: value, description, ...(keys && { propertyNames: keys }) });
 
+/** A map whose content is checked elsewhere, or not at all. */
+export const anyMap = (description: string): Type.TUnsafe<Record<string, unknown>> =>
+  Type.Unsafe({ type: 'object', description });
+
 /** An object that can be written as its name alone. */
 export const nameOr = <Full extends Type.TObject>(full: Full): Type.TUnsafe<string | Static<Full>> =>
   Type.Unsafe({ ...full, type: ['string', 'object'], pattern: NAME_PATTERN, patternErrorMessage: NAME_RULE });
@@ -44,6 +48,8 @@ const NAME_PATTERN = '^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$';
 const NAME_RULE = 'up to 63 letters, digits, dots, dashes or underscores, starting with a letter or digit';
 
 export const name = (description: string): Type.TString => matching(NAME_PATTERN, NAME_RULE, description);
+
+export const names = (description: string): Type.TArray<Type.TString> => Type.Array(name('A name'), { description });
 
 export const hostname = (description: string): Type.TString =>
   matching(
@@ -96,5 +102,22 @@ export const scriptLimits = {
   retries: Type.Integer({ minimum: 0, maximum: 100, description: 'How often a failed script is tried again' }),
   max_unavailable: countOrPercentage('How many servers that have it change at once'),
 };
+
+export const format = Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' });
+
+export const inputs = mapOf(
+  anyMap('A JSON Schema'),
+  'A JSON Schema per input. One with no default is required; `secret: true` masks it',
+  variableName,
+);
+
+export const outputs = (
+  description: string,
+): Type.TUnsafe<Record<string, { secret?: boolean; description?: string }>> =>
+  mapOf(
+    closed(optional({ secret: flag('True masks it'), description: text('One line') }), 'An output'),
+    description,
+    variableName,
+  );
 
 export type InstallMode = Static<typeof installMode>;

@@ -5,15 +5,15 @@ import {
   flag,
   mapOf,
   name,
+  names,
   optional,
+  outputs,
   port,
   scriptLimits,
   text,
   texts,
   variableName,
 } from './definitions.js';
-
-const names = (description: string): Type.TArray<Type.TString> => Type.Array(name('A name'), { description });
 
 export const healthCheck = closed(
   optional({
@@ -50,11 +50,7 @@ export const manifest = closed(
     after: names('Taskservs or capabilities that come first if the server has them'),
     conflicts: names('Taskservs or capabilities that the server must not have'),
     provides: names('Capabilities that other packages can name'),
-    outputs: mapOf(
-      closed(optional({ secret: flag('True masks it'), description: text('One line') }), 'An output'),
-      'What the scripts write to $PROVISIONING_OUTPUT',
-      variableName,
-    ),
+    outputs: outputs('What the scripts write to $PROVISIONING_OUTPUT'),
     health: Type.Array(healthCheck, { description: 'An install is done when these pass' }),
     services: mapOf(service, 'What the package keeps running', name('A service')),
     include: texts('Files of a library to send along, by their path in it'),

@@ -2,14 +2,14 @@ import Type, { type Static } from 'typebox';
 import { account } from './account.js';
 import { bundleEntry } from './bundle-entry.js';
 import { cluster } from './cluster.js';
-import { closed, mapOf, name, optional, text, texts } from './definitions.js';
+import { closed, format, mapOf, name, optional, text, texts } from './definitions.js';
 import { defaults, server } from './server.js';
 import { hostnamePart, topology } from './topology.js';
 
 export const settings = Type.Object(
   optional({
     name: name('Labels all that this infra owns. Required, and never inherited'),
-    format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+    format,
     extends: texts('Files merged under this one. Maps merge; other values are replaced'),
     required_version: text('The versions of the tool that may run this infra, as a range'),
     library_paths: texts("Searched after the infra's `library/` and before the built-in library"),

@@ -1,5 +1,5 @@
 import Type, { type Static } from 'typebox';
-import { closed, mapOf, matching, name, optional, presence, text, variables } from './definitions.js';
+import { anyMap, closed, mapOf, matching, name, optional, presence, text, variables } from './definitions.js';
 
 /** Topologies and pools lend their names to servers, so they keep to what every provider takes in a hostname. */
 export const hostnamePart = (description: string): Type.TString =>
@@ -9,16 +9,12 @@ export const hostnamePart = (description: string): Type.TString =>
     description,
   );
 
-/** These are checked once they are merged into a server. */
-export const serverKeys = (description: string): Type.TUnsafe<Record<string, unknown>> =>
-  Type.Unsafe({ type: 'object', description });
-
 const pool = closed(
   optional({
     class: name("One of the class's pools. Default: the name of this pool"),
     replicas: Type.Integer({ minimum: 0, description: "How many servers it has. Default: the class's" }),
     variables: variables("Values for this pool, over the topology's"),
-    server: serverKeys("Any server key, over the class's and the topology's"),
+    server: anyMap("Any server key, over the class's and the topology's"),
   }),
   'Servers named TOPOLOGY-POOL-N',
 );
@@ -28,7 +24,7 @@ export const topology = closed(
     class: name('A class of the library. Required, here or in a file that this one extends'),
     version: text('The versions of the class that are acceptable, as a range'),
     variables: variables("Values for the class's variables"),
-    server: serverKeys("Any server key, over the class's"),
+    server: anyMap("Any server key, over the class's"),
     pools: mapOf(pool, 'A pool of the class that cannot be empty is there even if it is not listed', hostnamePart('')),
     state: presence,
   }),

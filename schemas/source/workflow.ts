@@ -4,14 +4,16 @@ import {
   countOrPercentage,
   duration,
   flag,
+  format,
+  inputs,
   mapOf,
   matching,
   name,
   oneOf,
   optional,
+  outputs,
   text,
   texts,
-  variableName,
   variables,
 } from './definitions.js';
 
@@ -93,11 +95,7 @@ const operation = closed(
       with: variables('Its inputs'),
       description: text('One line'),
       needs: texts('Operations that must succeed first. NAME.INNER is one inside a nested workflow'),
-      outputs: mapOf(
-        closed(optional({ secret: flag('True masks it'), description: text('One line') }), 'An output'),
-        'What the script writes to $PROVISIONING_OUTPUT',
-        variableName,
-      ),
+      outputs: outputs('What the script writes to $PROVISIONING_OUTPUT'),
       on_failure: onFailure,
       rollback,
     }),
@@ -109,13 +107,9 @@ export const workflow = Type.Object(
   {
     operations: mapOf(operation, 'What it does. Each starts as soon as its needs are met', key),
     ...optional({
-      format: Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' }),
+      format,
       description: text('One line'),
-      inputs: mapOf(
-        Type.Unsafe<Record<string, unknown>>({ type: 'object' }),
-        'A JSON Schema per input. One with no default is required; `secret: true` masks it',
-        variableName,
-      ),
+      inputs,
       parallel_limit: Type.Integer({ minimum: 1, description: 'How many of its operations run at once. Default: all' }),
       timeout: duration('How long all of it may take. Default: no limit'),
       retry,

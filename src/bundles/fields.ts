@@ -1,9 +1,9 @@
 import { ProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
-import { textAt, typeOf, valueAt } from '../kubernetes/object.js';
+import { textAt, typeOf } from '../kubernetes/object.js';
 import { schemaOf } from '../kubernetes/schema.js';
 import { childSchema } from '../load/schema.js';
-import { formatPath, mapChildren, type Tree } from '../load/tree.js';
+import { formatPath, mapChildren, valueAt, type Tree } from '../load/tree.js';
 import { isSettled, type Path, type Reference } from '../load/references/deferred.js';
 import { nameOf, type Resource } from './bundle.js';
 import { dataKeysOf } from './forms/expansion.js';

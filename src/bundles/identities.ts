@@ -1,6 +1,6 @@
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
+import { didYouMean } from '../errors/suggest.js';
 import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from '../kubernetes/kinds.js';
 import { brokenNameRule } from '../kubernetes/names.js';
 import { describe, keyOf, NAMESPACE, treeAt, typeOf, type Identity } from '../kubernetes/object.js';
@@ -106,11 +106,11 @@ class Identifier {
     if (facts) return { ...facts, apiVersion: apiVersion ?? facts.apiVersion };
     const siblings = BUILT_IN_KINDS.filter((each) => apiVersion === undefined || each.apiVersion === apiVersion);
     const elsewhere = siblings.length > 0 ? findKind([], kind)?.apiVersion : undefined;
-    const near = suggest(
+    const near = didYouMean(
       kind,
       siblings.map((each) => each.kind),
     );
-    const hint = elsewhere ? `Its apiVersion is ${elsewhere}.` : near?.startsWith('Did') ? near : undefined;
+    const hint = elsewhere ? `Its apiVersion is ${elsewhere}.` : near;
     if (apiVersion === undefined || (hint && resource.declared.check_schema !== false)) {
       throw new ProvisioningError('unknown_kind', `${apiVersion ?? 'Kubernetes'} has no kind ${kind}`, {
         position,

@@ -1,7 +1,8 @@
 import { Problems } from '../errors/problems.js';
-import { NAMESPACE, typeOf, valueAt } from '../kubernetes/object.js';
+import { NAMESPACE, typeOf } from '../kubernetes/object.js';
 import { asText, Deferred, referencesIn } from '../load/references/deferred.js';
 import { parsePath } from '../load/references/parse.js';
+import { valueAt } from '../load/tree.js';
 import type { Bundle } from './bundle.js';
 import { readerOf } from './files.js';
 import { outlineBundle, type BundleRequest } from './load.js';

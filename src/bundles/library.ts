@@ -2,9 +2,9 @@ import { resolve } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
 import { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
-import { valueAt } from '../kubernetes/object.js';
 import { check } from '../load/check.js';
-import { formatPath, mapChildren, type Tree } from '../load/tree.js';
+import { fromEnvironment } from '../load/file.js';
+import { formatPath, mapChildren, valueAt, type Tree } from '../load/tree.js';
 import { substitute, type Lookup, type Reference } from '../load/references/deferred.js';
 import { parseReferences } from '../load/references/parse.js';
 import type { RenderOptions } from './api.js';
@@ -43,7 +43,7 @@ function withReferences(value: unknown): unknown {
   if (typeof value !== 'string') return mapChildren(value, withReferences);
   return substitute(
     parseReferences(value, () => undefined),
-    ({ path }) => (path[0] === 'env' && path.length === 2 ? valueAt({ ...process.env }, path[1] ?? '') : undefined),
+    fromEnvironment,
   );
 }
 

@@ -1,7 +1,6 @@
 // The values that a bundle takes from outside its files: inputs, the environment, secrets and the infra.
 import type { Problems } from '../errors/problems.js';
-import { valueAt } from '../kubernetes/object.js';
-import { formatPath, type Tree } from '../load/tree.js';
+import { formatPath, valueAt, type Tree } from '../load/tree.js';
 import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
 import type { Facts } from '../render/values.js';
 import { unsetVariable } from '../settings/read.js';

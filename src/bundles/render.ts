@@ -1,8 +1,7 @@
 import { ProvisioningError, type Position } from '../errors/error.js';
 import { Problems } from '../errors/problems.js';
-import { valueAt } from '../kubernetes/object.js';
 import { toYaml } from '../kubernetes/write-yaml.js';
-import { formatPath, type Tree } from '../load/tree.js';
+import { formatPath, valueAt, type Tree } from '../load/tree.js';
 import { isSettled, referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
 import { build } from './build.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';

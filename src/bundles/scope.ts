@@ -1,7 +1,6 @@
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
-import { valueAt } from '../kubernetes/object.js';
-import { formatPath, type Tree } from '../load/tree.js';
+import { formatPath, valueAt, type Tree } from '../load/tree.js';
 import { Deferred, type Lookup } from '../load/references/deferred.js';
 import type { Allowance } from './allowance.js';
 import type { Group } from './bundle.js';

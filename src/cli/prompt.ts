@@ -1,12 +1,13 @@
 import { Writable } from 'node:stream';
+import { Queue } from '../queue.js';
 
 export const hasTerminal = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
-let last: Promise<unknown> = Promise.resolve();
+const questions = new Queue();
 
 /** One question at a time. Undefined if the input ends, or the command is interrupted, before an answer. */
 export function ask(question: string, signal: AbortSignal, { hidden = false } = {}): Promise<string | undefined> {
-  const asked = last.then(
+  return questions.add(
     () =>
       new Promise<string | undefined>((resolve) => {
         const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
@@ -23,6 +24,4 @@ export function ask(question: string, signal: AbortSignal, { hidden = false } = 
         });
       }),
   );
-  last = asked;
-  return asked;
 }

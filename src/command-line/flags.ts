@@ -5,7 +5,7 @@ import { parseDuration } from '../text/duration.js';
 interface FlagSpec {
   usage: string;
   summary: string;
-  choices?: string[];
+  choices?: readonly string[];
   parse?: (text: string, earlier: never) => unknown;
 }
 
@@ -119,27 +119,19 @@ export const FLAGS = {
   kubeconfig: { usage: '--kubeconfig <file>', summary: "the cluster of this file, in place of the bundle's own" },
   context: { usage: '--context <name>', summary: 'this context of the kubeconfig' },
   plan: { usage: '--plan', summary: 'ask the cluster what would change, and change nothing' },
-} satisfies Record<string, FlagSpec>;
+} as const satisfies Record<string, FlagSpec>;
 
 export type FlagName = keyof typeof FLAGS;
 
-export type Flags = Partial<
-  Record<
-    'infra' | 'provider' | 'maxUnavailable' | 'bootstrap' | 'expectPlan' | 'format' | 'run' | 'file' | 'output' | 'id',
-    string
-  > &
-    Record<'kubeconfig' | 'context', string> &
-    Record<'server' | 'label' | 'var' | 'input', string[]> &
-    Record<'parallel' | 'lockTimeout' | 'pause' | 'lines' | 'replicas', number> &
-    Record<'maxFailures' | 'health', string> &
-    Record<'allowDowngrade' | 'skipHealth' | 'follow', boolean> &
-    Record<'class' | 'pool', string> &
-    Record<'json' | 'yes' | 'debug' | 'all' | 'check' | 'force' | 'skipEvict' | 'deleteVolumes' | 'prune', boolean> &
-    Record<'diff' | 'exitCode' | 'showSecrets' | 'remote' | 'tty' | 'bastion' | 'plan', boolean> & {
-      batch: string[];
-      iptype: 'public' | 'private';
-      mode: InstallMode | '';
-    }
->;
+/** Commander turns a null from `parse` into empty text. */
+type ValueOf<Spec> = Spec extends { parse: (...words: never[]) => infer Value }
+  ? Exclude<Value, null> | (null extends Value ? '' : never)
+  : Spec extends { choices: readonly (infer Choice)[] }
+    ? Choice
+    : Spec extends { usage: `${string}<${string}>` }
+      ? string
+      : boolean;
+
+export type Flags = { -readonly [Name in FlagName]?: ValueOf<(typeof FLAGS)[Name]> };
 
 export const flagSpec = (name: FlagName): FlagSpec => FLAGS[name];

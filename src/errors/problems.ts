@@ -1,5 +1,5 @@
 import { LIMITS } from '../limits.js';
-import { ProvisioningError, type ErrorOptions } from './error.js';
+import { ProvisioningError, toProvisioningError, type ErrorOptions } from './error.js';
 
 /** Mistakes found before anything was touched. The command exits with 2. */
 export class Refusal extends Error {
@@ -11,6 +11,10 @@ export class Refusal extends Error {
 export function refusal(code: string, message: string, options?: ErrorOptions): Refusal {
   return new Refusal([new ProvisioningError(code, message, options)]);
 }
+
+/** For a place that reports one error, such as a step. */
+export const firstErrorOf = (thrown: unknown): ProvisioningError =>
+  toProvisioningError(thrown instanceof Refusal ? thrown.errors[0] : thrown);
 
 /** Collects mistakes, so that all of them are reported at once. */
 export class Problems {

@@ -8,10 +8,16 @@ export function suggest(wanted: string, choices: Iterable<string>): string | und
   if (curly) return curly;
   const known = [...new Set(choices)];
   if (known.length === 0) return undefined;
-  const near = nearest(wanted, known);
-  if (near !== undefined) return `Did you mean "${near}"?`;
+  const near = didYouMean(wanted, known);
+  if (near !== undefined) return near;
   const more = known.length > LISTED ? `, and ${known.length - LISTED} more` : '';
   return `Known: ${known.slice(0, LISTED).join(', ')}${more}.`;
+}
+
+/** For where a list of the choices would not help. */
+export function didYouMean(wanted: string, choices: string[]): string | undefined {
+  const near = nearest(wanted, choices);
+  return near && `Did you mean "${near}"?`;
 }
 
 export function curlyQuoteHint(value: unknown): string | undefined {

@@ -1,5 +1,5 @@
-import { ProvisioningError, toProvisioningError } from '../errors/error.js';
-import { Refusal } from '../errors/problems.js';
+import { ProvisioningError } from '../errors/error.js';
+import { firstErrorOf } from '../errors/problems.js';
 import { link, type Node } from './node.js';
 import { Skip, type Action, type Claim, type Step, type StepContext, type StepResult } from './step.js';
 
@@ -132,7 +132,7 @@ class Scheduler {
     if (error instanceof Skip) return { action, status: 'skipped', reason: error.message, cause: error.failedStep };
     const isAbort = error === this.signal.reason || (error instanceof Error && error.name === 'AbortError');
     if (this.signal.aborted && isAbort) return { action, status: 'skipped', reason: 'the run was interrupted' };
-    const failure = toProvisioningError(error instanceof Refusal ? error.errors[0] : error);
+    const failure = firstErrorOf(error);
     return { action, status: 'failed', reason: failure.message, error: failure };
   }
 

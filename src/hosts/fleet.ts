@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { ProvisioningError, toProvisioningError } from '../errors/error.js';
-import { Refusal } from '../errors/problems.js';
+import { ProvisioningError } from '../errors/error.js';
+import { firstErrorOf } from '../errors/problems.js';
 import { merge } from '../load/tree.js';
 import type { Operator } from '../operator.js';
 import { Account } from '../providers/account.js';
@@ -37,7 +37,7 @@ export class Fleet implements AddressBook {
   async observe(servers?: Server[]): Promise<void> {
     const wanted = new Set(servers?.map((server) => server.account) ?? this.infra.accounts.values());
     const open = async (declaration: AccountDeclaration): Promise<void> => {
-      this.accounts.set(declaration, await this.open(declaration).catch(firstError));
+      this.accounts.set(declaration, await this.open(declaration).catch(firstErrorOf));
       this.revision++;
     };
     for (const declaration of wanted) if (!this.asked.has(declaration)) this.asked.set(declaration, open(declaration));
@@ -132,6 +132,3 @@ export class Fleet implements AddressBook {
     return account;
   }
 }
-
-const firstError = (error: unknown): ProvisioningError =>
-  toProvisioningError(error instanceof Refusal ? error.errors[0] : error);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError, toProvisioningError } from '../errors/error.js';
-import { Refusal } from '../errors/problems.js';
+import { firstErrorOf } from '../errors/problems.js';
 import type { InstallRecord, Stored } from '../runner/record.js';
 import type { Session } from '../runner/session.js';
 import type { Server } from '../settings/infra.js';
@@ -81,7 +81,7 @@ export class Host implements Tenant {
 
   /** For a server that is about to boot: drops the connection and what was known. */
   async expectBoot(): Promise<void> {
-    await this.evict();
+    await this.disconnect();
     [this.session, this.failure, this.isBooting] = [undefined, undefined, true];
   }
 
@@ -94,7 +94,7 @@ export class Host implements Tenant {
     await this.session?.unlock().catch(() => undefined);
   }
 
-  evict(): Promise<void> {
+  disconnect(): Promise<void> {
     return (this.closing ??= Promise.resolve(this.session?.close()).then(() => {
       this.closing = undefined;
       if (!this.opening) this.options.pool.leave(this);
@@ -115,7 +115,7 @@ export class Host implements Tenant {
         return session;
       } catch (caught) {
         signal.throwIfAborted();
-        const error = toProvisioningError(caught instanceof Refusal ? caught.errors[0] : caught);
+        const error = firstErrorOf(caught);
         const wasCut = error.code === 'connection_lost' && attempt < QUICK_ATTEMPTS;
         const mayPass =
           error.transient || (error.code === 'ssh_login_refused' && (this.isBooting || this.options.isYoung()));

@@ -71,7 +71,7 @@ export class Hosts {
 
   /** Lends a plain connection with no runner. An interruption closes it. */
   async withConnection<Result>(server: Server, work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    const tenant: Tenant = { isIdle: false, isPrecious: false, evict: () => Promise.resolve() };
+    const tenant: Tenant = { isIdle: false, isPrecious: false, disconnect: () => Promise.resolve() };
     await this.pool.enter(tenant);
     let connection: Connection | undefined;
     const close = (): void => connection?.close();
@@ -121,7 +121,7 @@ export class Hosts {
 
   async close(): Promise<void> {
     for (const close of this.closers.splice(0)) close();
-    await Promise.all([...this.hosts.values()].map((host) => host.evict()));
+    await Promise.all([...this.hosts.values()].map((host) => host.disconnect()));
     (await this.loading)?.close();
   }
 

@@ -7,7 +7,7 @@ export interface Tenant {
   readonly isIdle: boolean;
   /** Its lock stands for a whole cluster, so it goes last. */
   readonly isPrecious: boolean;
-  evict(): Promise<void>;
+  disconnect(): Promise<void>;
 }
 
 /** Keeps the connections within the limit on file descriptors, by closing idle ones when another needs room. */
@@ -21,7 +21,7 @@ export class Pool {
       const all = [...this.tenants];
       const candidates = all.some((each) => !each.isPrecious) ? all.filter((each) => !each.isPrecious) : all;
       const idle = candidates.find((each) => each.isIdle);
-      await (idle?.evict() ?? new Promise<void>((resolve) => this.waiting.push(resolve)));
+      await (idle?.disconnect() ?? new Promise<void>((resolve) => this.waiting.push(resolve)));
     }
     this.tenants.add(tenant);
     if (this.tenants.size < this.capacity) this.wake();

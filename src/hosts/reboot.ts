@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError } from '../errors/error.js';
 import { formatDuration } from '../text/duration.js';
+import { startTimeOf } from '../this-machine.js';
 import type { Fleet } from './fleet.js';
 import { runningTimeoutOf, type Host } from './host.js';
 import type { Watcher } from './perform.js';
@@ -62,10 +63,7 @@ export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: 
 /** This machine's boot, as the runner names one. */
 function ownBoot(): string | undefined {
   try {
-    const started = readFileSync('/proc/1/stat', 'latin1')
-      .replace(/^.*\) /s, '')
-      .split(' ')[19];
-    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}.${started}`;
+    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}.${startTimeOf(1)}`;
   } catch {
     return undefined;
   }

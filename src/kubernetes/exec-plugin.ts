@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
 import { asText } from '../load/references/deferred.js';
+import { parseJson } from '../text/json.js';
 import type { Access, Credentials } from './kubeconfig.js';
 import { listAt, textAt } from './object.js';
 
@@ -45,12 +46,4 @@ export async function askPlugin(
   const [token, cert, key] = ['token', 'clientCertificateData', 'clientKeyData'].map(status);
   if (!token && !(cert && key)) throw fail('printed no credentials');
   return { authorization: token && `Bearer ${token}`, cert, key };
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,4 +1,4 @@
-import { childOf, isTree, type Key, type Tree } from '../load/tree.js';
+import { isTree, valueAt, type Key, type Tree } from '../load/tree.js';
 
 /** What tells one object of a cluster from all others. */
 export interface Identity {
@@ -35,8 +35,6 @@ export function identityOf(object: Tree): Identity {
 }
 
 export const uidOf = (object: Tree): string => textAt(object, 'metadata', 'uid') ?? '';
-
-export const valueAt = (value: unknown, ...path: Key[]): unknown => path.reduce(childOf, value);
 
 export function textAt(value: unknown, ...path: Key[]): string | undefined {
   const found = valueAt(value, ...path);

@@ -1,8 +1,8 @@
 import type { ReadyWhen } from '../../schemas/source/bundle-forms.js';
-import type { Tree } from '../load/tree.js';
+import { valueAt, type Tree } from '../load/tree.js';
 import { asText } from '../load/references/deferred.js';
 import { parsePath } from '../load/references/parse.js';
-import { DEFINITION, identityOf, listAt, numberAt, textAt, typeOf, valueAt } from './object.js';
+import { DEFINITION, identityOf, listAt, numberAt, textAt, typeOf } from './object.js';
 
 export interface Readiness {
   state: 'ready' | 'in progress' | 'error';

@@ -22,9 +22,9 @@ function linesOf(value: unknown): string[] {
   return entries
     .sort(([a], [b]) => rank(String(a)) - rank(String(b)) || (a < b ? -1 : 1))
     .flatMap(([key, child]) => {
-      if (entriesOf(child).length > 0) return [`${oneLine(String(key))}:`, ...linesOf(child).map(indent)];
+      if (entriesOf(child).length > 0) return [`${scalar(String(key))}:`, ...linesOf(child).map(indent)];
       const [first, ...rest] = inline(child);
-      return [`${oneLine(String(key))}: ${first}`, ...rest.map(indent)];
+      return [`${scalar(String(key))}: ${first}`, ...rest.map(indent)];
     });
 }
 
@@ -38,10 +38,10 @@ function inline(value: unknown): string[] {
   if (value === null || typeof value === 'number' || typeof value === 'boolean') return [String(value)];
   const text = asText(value);
   const fitsBlock = text.includes('\n') && !/^\s|\n\n$|[ \t](\n|$)/.test(text) && text.search(UNPRINTABLE) < 0;
-  return fitsBlock ? [text.endsWith('\n') ? '|' : '|-', ...text.replace(/\n$/, '').split('\n')] : [oneLine(text)];
+  return fitsBlock ? [text.endsWith('\n') ? '|' : '|-', ...text.replace(/\n$/, '').split('\n')] : [scalar(text)];
 }
 
-const oneLine = (text: string): string => (PLAIN.test(text) && !KEYWORD.test(text) ? text : toJson(text));
+const scalar = (text: string): string => (PLAIN.test(text) && !KEYWORD.test(text) ? text : toJson(text));
 
 /** JSON that a YAML reader takes too. The API server reads what is applied as YAML. */
 export function toJson(value: unknown): string {

@@ -1,14 +1,13 @@
 import { manifest as manifestValidator } from '#validators';
 import { join } from 'node:path';
-import validRange from 'semver/ranges/valid.js';
-import validVersion from 'semver/functions/valid.js';
 import type { Manifest } from '../../schemas/source/package.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { findYaml, loadFile } from '../load/file.js';
-import { childOf, entriesOf, positionOf, type Tree } from '../load/tree.js';
+import { entriesOf, positionOf, type Tree } from '../load/tree.js';
 import { referencesIn } from '../load/references/deferred.js';
 import { subfolders } from './folder.js';
+import { checkRange, checkVersion } from './versions.js';
 
 export type Kind = 'taskserv' | 'cluster';
 
@@ -31,7 +30,8 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
     return file === undefined ? {} : loadFile(file, manifestValidator, problems);
   });
   const manifest: Manifest = dropMisplacedReferences(loaded ?? {}, problems);
-  checkVersions(manifest, problems);
+  manifest.version = checkVersion(manifest, problems);
+  for (const required of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, required, problems);
   checkHealth(manifest, problems);
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
@@ -62,27 +62,6 @@ function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
 }
 
 const SERVER_FACTS = ['hostname', 'public_ip', 'private_ip'];
-
-function checkVersions(manifest: Manifest, problems: Problems): void {
-  if (manifest.version !== undefined && !validVersion(manifest.version)) {
-    problems.add('invalid_value', `"${manifest.version}" is not a semantic version`, {
-      position: positionOf(manifest, 'version'),
-      hint: 'Write all three parts, such as 1.2.0.',
-    });
-    delete manifest.version;
-  }
-  for (const name of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, name, problems);
-}
-
-/** Notes a malformed version range at `container[key]`, and returns a sound one. */
-export function checkRange(container: unknown, key: string, problems: Problems): string | undefined {
-  const range = childOf(container, key);
-  if (typeof range !== 'string') return undefined;
-  if (validRange(range) !== null) return range;
-  const hint = 'Examples: 1.2.3, ^1.2.0, ">=1.0.0 <3".';
-  problems.add('invalid_value', `"${range}" is not a version range`, { position: positionOf(container, key), hint });
-  return undefined;
-}
 
 function checkHealth(manifest: Manifest, problems: Problems): void {
   for (const check of manifest.health ?? []) {

@@ -1,10 +1,12 @@
 import type { ErrorObject } from 'ajv';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
-import { curlyQuoteHint, suggest } from '../errors/suggest.js';
+import { curlyQuoteHint, didYouMean, suggest } from '../errors/suggest.js';
+import { groupBy } from '../group.js';
 import { Deferred, isSettled } from './references/deferred.js';
 import { list } from '../text/words.js';
 import { conform } from './conform.js';
+import { misplacedKeyHint } from './misplaced.js';
 import { childSchema, type Schema, type Validator } from './schema.js';
 import { childOf, formatPath, mapChildren, positionOf, type Key } from './tree.js';
 
@@ -50,7 +52,9 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
       if (!place || isNoise(error, place)) continue;
       const key = offendingKey(error);
       if (pass === 0)
-        problems.include(describe(error, place, subject).with({ related: subject.seeAlso && [subject.seeAlso] }));
+        problems.include(
+          describe(error, validator.schema, place, subject).with({ related: subject.seeAlso && [subject.seeAlso] }),
+        );
       invalid.push(key === undefined ? place.path : [...place.path, key]);
     }
     if (invalid.length === 0) break;
@@ -87,13 +91,15 @@ function offendingKey(error: ErrorObject): string | undefined {
   return error.propertyName ?? (error.params as { additionalProperty?: string }).additionalProperty;
 }
 
-function describe(error: ErrorObject, place: Place, subject: Subject): ProvisioningError {
+function describe(error: ErrorObject, root: Schema, place: Place, subject: Subject): ProvisioningError {
   const name = formatPath([...(subject.path ?? []), ...place.path]) || 'the file';
   const key = offendingKey(error);
   if (key !== undefined) {
     const position = positionOf(place.value, key, 'key');
     if (error.propertyName === undefined) {
-      const hint = curlyQuoteHint(key) ?? suggest(key, Object.keys(place.schema?.properties ?? {}));
+      const known = Object.keys(place.schema?.properties ?? {});
+
+      const hint = misplacedKeyHint(root, place.path, key) ?? suggest(key, known);
       return new ProvisioningError('unknown_key', `unknown key "${key}"`, { position, hint });
     }
     const rule = place.schema?.propertyNames?.patternErrorMessage;
@@ -117,8 +123,8 @@ function complain(error: ErrorObject, { value, schema }: Place): [string, string
   if (error.keyword === 'required') return [`needs the key "${params.missingProperty}"`];
   if (error.keyword === 'enum') {
     const choices = (params.allowedValues ?? []).map(String);
-    const hint = suggest(String(value), choices);
-    return [`must be ${list(choices, 12, 'or')}, not ${actual}`, hint?.startsWith('Did') ? hint : undefined];
+
+    return [`must be ${list(choices, 12, 'or')}, not ${actual}`, didYouMean(String(value), choices)];
   }
   if (error.keyword === 'pattern' && schema?.patternErrorMessage) {
     return [`cannot be ${actual}`, `It must be ${schema.patternErrorMessage}.`];
@@ -139,7 +145,6 @@ function kindOf(value: unknown): string {
 function without(value: unknown, paths: Key[][]): unknown {
   if (paths.length === 0) return value;
   if (paths.some((path) => path.length === 0)) return undefined;
-  const below = new Map<Key | undefined, Key[][]>();
-  for (const [first, ...rest] of paths) if (!below.get(first)?.push(rest)) below.set(first, [rest]);
-  return mapChildren(value, (child, key) => without(child, below.get(key) ?? []));
+  const byFirstKey = groupBy(paths, ([first]) => first);
+  return mapChildren(value, (child, key) => without(child, byFirstKey.get(key)?.map((path) => path.slice(1)) ?? []));
 }

@@ -10,7 +10,7 @@ import { readSource } from './source.js';
 import { isTree, type Tree } from './tree.js';
 import { parseYaml } from './yaml.js';
 
-export const YAML_ENDINGS = ['.yaml', '.yml', '.json'];
+const YAML_ENDINGS = ['.yaml', '.yml', '.json'];
 
 /** `stem` with whichever of the endings exists. Two at once would be a guess. */
 export function findYaml(stem: string): string | undefined {

@@ -26,6 +26,8 @@ export function childOf(value: unknown, key: Key): unknown {
   return (Array.isArray(value) || isTree(value)) && Object.hasOwn(value, key) ? (value as Tree)[key] : undefined;
 }
 
+export const valueAt = (value: unknown, ...path: Key[]): unknown => path.reduce(childOf, value);
+
 export function originOf(container: object, key: Key): Origin | undefined {
   return origins.get(container)?.get(key);
 }
@@ -66,6 +68,13 @@ export function merge(...trees: (object | undefined)[]): Tree {
     }
   }
   return merged;
+}
+
+/** The same text for the same values, in whatever order their keys were written. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_, each: unknown) =>
+    isTree(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
+  );
 }
 
 export function formatPath(path: Key[]): string {

@@ -84,3 +84,10 @@ export const presentServers = ({ infra }: { infra: Infra }): Server[] =>
 
 export const presentInstalls = (servers: Server[]): Install[] =>
   servers.flatMap(({ installs }) => installs).filter(({ absent }) => !absent);
+
+/** For a command that has nothing else to check. Throws all the mistakes found so far. */
+export function requireServers(run: { infra: Infra }, selectors: Selectors, problems: Problems): Server[] {
+  const servers = problems.attempt(() => selectServers(presentServers(run), selectors)) ?? [];
+  problems.throwIfAny();
+  return servers;
+}

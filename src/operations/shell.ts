@@ -53,6 +53,6 @@ ${command === undefined ? '"$(command -v bash || echo sh)"' : `sh -c ${quote(com
     const prefix = session.elevatedBy === 'sudo' ? 'sudo -H ' : session.elevatedBy === 'doas' ? 'doas ' : '';
     return `${prefix}sh ${quote(`${session.folders.runs}/${place}/${folder}/enter`)}`;
   });
-  await host.evict();
+  await host.disconnect();
   return { install, server, command: enter };
 }

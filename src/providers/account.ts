@@ -1,4 +1,6 @@
 import { ProvisioningError } from '../errors/error.js';
+import { Memo } from '../memo.js';
+import { Queue } from '../queue.js';
 import { formatDuration } from '../text/duration.js';
 import { systemClock, type Clock } from './clock.js';
 import type {
@@ -22,8 +24,8 @@ const LONGEST_POLL_MS = 2000;
 export class Account {
   private machines = new Map<string, Machine>();
   private nextList: Promise<void> | undefined;
-  private lastList: Promise<unknown> = Promise.resolve();
-  private readonly lastMark = new Map<string, Promise<void>>();
+  private readonly lists = new Queue();
+  private readonly marking = new Memo<Queue>();
 
   constructor(
     private readonly provider: Provider,
@@ -42,11 +44,11 @@ export class Account {
 
   /** Callers that come while a list is under way share the next one, so that none sees an answer older than its call. */
   refresh(): Promise<void> {
-    this.nextList ??= this.lastList.then(async () => {
+    this.nextList ??= this.lists.add(async () => {
       this.nextList = undefined;
       this.machines = new Map((await this.provider.list()).map((machine) => [machine.hostname, machine]));
     });
-    this.lastList = this.nextList.catch(() => undefined);
+
     return this.nextList;
   }
 
@@ -85,9 +87,7 @@ export class Account {
       await this.provider.mark(current, marks);
       current.marks = (this.machine(hostname) ?? current).marks = marks;
     };
-    const written = this.lastMark.get(hostname)?.then(write, write) ?? write();
-    this.lastMark.set(hostname, written);
-    return written;
+    return this.marking.get(hostname, () => new Queue()).add(write);
   }
 
   /** Removes what the servers shared, if none is left. */

@@ -1,5 +1,5 @@
 import { createHash, createHmac } from 'node:crypto';
-import { isTree } from '../load/tree.js';
+import { canonicalJson } from '../load/tree.js';
 import { isSettled } from '../load/references/deferred.js';
 import type { InstallRecord, Parts } from '../runner/record.js';
 import { list } from '../text/words.js';
@@ -12,7 +12,7 @@ export type Identity = Pick<InstallRecord, 'digest' | 'salt' | 'parts' | 'versio
 export function identify(rendering: Rendering, salt: string): Identity {
   const { install, folders, sources, vars, addresses } = rendering;
   const hash = (value: unknown): string =>
-    createHmac('sha256', salt).update(canonical(value)).digest('base64url').slice(0, 22);
+    createHmac('sha256', salt).update(canonicalJson(value)).digest('base64url').slice(0, 22);
   const parts: Parts = {
     files: Object.fromEntries(listing(folders).map(([path, ...content]) => [path, hash(content)])),
     vars: Object.fromEntries(Object.entries(vars).map(([name, value]) => [name, hash(value)])),
@@ -33,14 +33,8 @@ const listing = (folders: Folder[]): [string, boolean, string][] =>
     files.map(({ path, executable, hash }): [string, boolean, string] => [`${source}/${path}`, executable, hash]),
   );
 
-/** The same for the same values, in whatever order their keys were written. */
-function canonical(value: unknown): string {
-  return JSON.stringify(value, (_, each: unknown) =>
-    isTree(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
-  );
-}
-
-export const fingerprintOf = (value: unknown): string => createHash('sha256').update(canonical(value)).digest('hex');
+export const fingerprintOf = (value: unknown): string =>
+  createHash('sha256').update(canonicalJson(value)).digest('hex');
 
 export function changedKeys(before: Record<string, string>, now: Record<string, string>): string[] {
   return Object.keys({ ...before, ...now }).filter((key) => before[key] !== now[key]);

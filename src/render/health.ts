@@ -2,7 +2,7 @@ import { manifest as manifestValidator } from '#validators';
 import type { HealthCheck, Manifest } from '../../schemas/source/package.js';
 import type { Problems } from '../errors/problems.js';
 import { check } from '../load/check.js';
-import { childOf, positionOf, type Tree } from '../load/tree.js';
+import { positionOf, valueAt, type Tree } from '../load/tree.js';
 import { isSettled, substitute } from '../load/references/deferred.js';
 import type { Check, InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
@@ -10,8 +10,13 @@ import { durationOr } from '../text/duration.js';
 import { quote } from '../text/shell.js';
 import type { Addresses } from './addresses.js';
 
-const DEFAULT_TIMEOUT_MS = 60_000;
-const DEFAULT_INTERVAL_MS = 1000;
+export const paceOf = ({
+  timeout,
+  interval,
+}: Pick<HealthCheck, 'timeout' | 'interval'>): Pick<Check, 'timeoutMs' | 'intervalMs'> => ({
+  timeoutMs: durationOr(timeout, 60_000),
+  intervalMs: durationOr(interval, 1000),
+});
 
 /** The health checks and services of this install's role. Those that depend on an unknown value are left out. */
 export function healthOf(
@@ -29,7 +34,7 @@ export function healthOf(
   };
   let resolved: Manifest = { health, services };
   if (!isSettled(resolved)) {
-    const substituted = substitute(resolved, ({ path }) => path.reduce<unknown>(childOf, { vars, server }));
+    const substituted = substitute(resolved, ({ path }) => valueAt({ vars, server }, ...path));
     resolved = check(manifestValidator, substituted, problems) as Manifest;
   }
   const applies = (each: { roles?: string[] }): boolean =>
@@ -37,8 +42,7 @@ export function healthOf(
   return {
     checks: (resolved.health ?? []).filter(applies).map((each) => ({
       ...probeOf(each, problems),
-      timeoutMs: durationOr(each.timeout, DEFAULT_TIMEOUT_MS),
-      intervalMs: durationOr(each.interval, DEFAULT_INTERVAL_MS),
+      ...paceOf(each),
     })),
     services: Object.fromEntries(
       Object.entries(resolved.services ?? {})

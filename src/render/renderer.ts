@@ -4,7 +4,7 @@ import type { Problems } from '../errors/problems.js';
 import type { PackageFile } from '../library/file.js';
 import { formatBytes } from '../limits.js';
 import type { Source } from '../load/source.js';
-import { childOf, formatPath, mapChildren, type Tree } from '../load/tree.js';
+import { formatPath, mapChildren, valueAt, type Tree } from '../load/tree.js';
 import { Deferred, isSettled, referencesIn } from '../load/references/deferred.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Infra, Install, Server } from '../settings/infra.js';
@@ -87,7 +87,7 @@ export class Renderer {
 
   private refuseSecretsInChecks(install: Install, vars: Tree, problems: Problems): void {
     for (const { path, locate } of referencesIn(install.package?.manifest.health)) {
-      if (this.values.secretsIn(path.reduce<unknown>(childOf, { vars })).length === 0) continue;
+      if (this.values.secretsIn(valueAt({ vars }, ...path)).length === 0) continue;
       problems.add('invalid_package', `this health check would put the secret ${formatPath(path)} on a command line`, {
         position: locate(),
         hint: 'A `command` check can read it from "$VAR_NAME".',

@@ -1,4 +1,5 @@
 import type { StepResult } from '../graph/step.js';
+import { groupBy } from '../group.js';
 import type { Report } from '../operations/execute.js';
 import type { ServerItem } from '../operations/server-list.js';
 import { formatDuration } from '../text/duration.js';
@@ -52,21 +53,10 @@ function stepLines({ steps, phase }: Report, screen: Screen): string[] {
         .filter(Boolean)
         .join('; '),
     );
-  const groups = new Map<string, StepResult[]>();
-  for (const step of steps) {
+  const groups = groupBy(steps, (step) => {
     const name = step.info?.kind === 'server' ? '' : step.info?.name;
-    const key = JSON.stringify([
-      step.info?.kind,
-      name,
-      step.status,
-      step.action,
-      step.status === 'skipped' || noteOf(step),
-    ]);
-    groups
-      .set(key, groups.get(key) ?? [])
-      .get(key)
-      ?.push(step);
-  }
+    return JSON.stringify([step.info?.kind, name, step.status, step.action, step.status === 'skipped' || noteOf(step)]);
+  });
   const alike = new Map(
     [...groups.values()].flatMap((group) =>
       group.length > MOST_ALIKE ? group.map((step) => [step, group] as const) : [],

@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
+import { Queue } from '../queue.js';
 import type { RunnerChannel } from './channel.js';
 import { pathIn, randomId } from './place.js';
 
@@ -9,7 +10,7 @@ const PIECE_BYTES = 4 * 1024 * 1024;
 /** A position in a file on the server. It survives reconnections, so that no byte is missed or passed twice. */
 export class Cursor {
   offset = 0;
-  private reading: Promise<unknown> = Promise.resolve();
+  private readonly reads = new Queue();
 
   constructor(
     private readonly path: string,
@@ -18,7 +19,7 @@ export class Cursor {
 
   /** Passes on what the file has gained, in pieces so that other requests get their turn. */
   drain(channel: RunnerChannel, signal?: AbortSignal): Promise<void> {
-    const drained = this.reading.then(async () => {
+    return this.reads.add(async () => {
       for (let before = -Infinity; this.offset - before >= PIECE_BYTES && (before < 0 || !signal?.aborted);) {
         before = this.offset;
         await channel.request(`p_read ${this.path} ${this.offset} ${PIECE_BYTES}`, (bytes) => {
@@ -27,8 +28,6 @@ export class Cursor {
         });
       }
     });
-    this.reading = drained.catch(() => undefined);
-    return drained;
   }
 }
 

@@ -1,11 +1,12 @@
 import { ProvisioningError } from '../errors/error.js';
-import { isTree, type Tree } from '../load/tree.js';
+import { isTree } from '../load/tree.js';
+import { parseJson } from '../text/json.js';
 import { RECORD_FORMAT } from './record.js';
 import type { Shape } from './shapes.js';
 
 /** Reads a JSON line and the patches after it. Undefined where even the first line is torn, which leaves no record. */
 export function parseVersioned<Kind>(lines: string[], fits: Shape, path: string): Kind | undefined {
-  const parts = lines.flatMap(parseLine);
+  const parts = lines.map(parseJson).filter(isTree);
   if (parts.length === 0) return undefined;
   const whole = Object.fromEntries(parts.flatMap((part) => Object.entries(part)));
   if (whole.format === RECORD_FORMAT && fits(whole)) return whole as Kind;
@@ -21,13 +22,4 @@ export function damagedRecord(path: string): ProvisioningError {
   return new ProvisioningError('damaged_record', `the record ${path} is damaged`, {
     hint: 'Restore it, or remove its folder to have the package installed afresh.',
   });
-}
-
-function parseLine(line: string): Tree[] {
-  try {
-    const parsed: unknown = JSON.parse(line);
-    return isTree(parsed) ? [parsed] : [];
-  } catch {
-    return [];
-  }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { ProvisioningError, toProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
 import type { Operator } from '../operator.js';
+import { Queue } from '../queue.js';
 import { readSopsFile, type Plaintexts, type SopsFile } from './sops/file.js';
 import { Identities } from './sops/identities.js';
 import { childrenOf, invalid, isLeaf, leavesOf, merge, subtree, type Leaf, type Path, type Tree } from './sops/tree.js';
@@ -22,7 +23,7 @@ export class Secrets {
   private readonly unlocked = new Map<string, Plaintexts | ProvisioningError>();
   private readonly attempted = new Set<string>();
   /** One file at a time, so that two prompts never share the terminal. */
-  private queue = Promise.resolve();
+  private readonly queue = new Queue();
 
   constructor(
     private readonly files: string[],
@@ -45,10 +46,9 @@ export class Secrets {
   unlock(paths: Path[], { offline }: { offline: boolean }): Promise<void> {
     const leaves = paths.flatMap((path) => leavesOf(subtree(this.read().merged, path) ?? []));
     const needed = new Set(leaves.map(([leaf]) => leaf.position.file));
-    for (const file of this.read().files) {
-      if (needed.has(file.path)) this.queue = this.queue.then(() => this.attempt(file, offline));
-    }
-    return this.queue;
+    return this.queue.add(async () => {
+      for (const file of this.read().files) if (needed.has(file.path)) await this.attempt(file, offline);
+    });
   }
 
   /** Masks every encrypted value that it gives out. */

@@ -2,14 +2,7 @@ import type { ProvisioningError } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { asText } from '../load/references/deferred.js';
-import {
-  matcherOf,
-  presentInstalls,
-  presentServers,
-  selectsAll,
-  selectServers,
-  type Selectors,
-} from '../operations/select.js';
+import { matcherOf, presentInstalls, requireServers, selectsAll, type Selectors } from '../operations/select.js';
 import { installPlace } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
@@ -40,8 +33,7 @@ export async function findServices(
   selectors: Selectors,
   problems: Problems,
 ): Promise<ServiceGroup[]> {
-  const servers = problems.attempt(() => selectServers(presentServers(run), selectors)) ?? [];
-  problems.throwIfAny();
+  const servers = requireServers(run, selectors, problems);
   const isOnline = run.phase !== 'check';
   if (isOnline) await run.fleet.observe();
   const groupOf = async (install: Install): Promise<ServiceGroup> => {

@@ -5,7 +5,8 @@ import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { isFolder } from '../library/folder.js';
-import { checkRange, type Kind } from '../library/package.js';
+import type { Kind } from '../library/package.js';
+import { checkRange } from '../library/versions.js';
 import { childOf, merge, originOf, positionOf, put, type Tree } from '../load/tree.js';
 import { installId, type Infra, type Install, type Server } from './infra.js';
 

@@ -5,7 +5,7 @@ import satisfies from 'semver/functions/satisfies.js';
 import type { Settings } from '../../schemas/source/settings.js';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
-import { checkRange } from '../library/package.js';
+import { checkRange } from '../library/versions.js';
 import { LIMITS } from '../limits.js';
 import { loadFile } from '../load/file.js';
 import { readSource } from '../load/source.js';

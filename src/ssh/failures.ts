@@ -14,14 +14,14 @@ export function describe({ target, host, port, bastion }: Route): string {
 }
 
 /** A server's words, made safe to show. */
-export const printable = (text: string): string =>
+export const briefly = (text: string): string =>
   text
     .replace(/\p{Cc}+/gu, ' ')
     .trim()
     .slice(0, 300);
 
 export function unreachable(route: Route, reason: string, Kind = ProvisioningError): ProvisioningError {
-  return new Kind('ssh_unreachable', `Cannot reach ${describe(route)}: ${printable(reason)}`, {
+  return new Kind('ssh_unreachable', `Cannot reach ${describe(route)}: ${briefly(reason)}`, {
     transient: true,
     hint: 'Check that the server runs, that its address and port are right, and that no firewall is in the way.',
   });
@@ -43,7 +43,7 @@ export function outOfFiles(name: string): ProvisioningError {
 }
 
 export function noCommonAlgorithm(route: Route, reason: string): ProvisioningError {
-  return new NoCommonAlgorithm('ssh_config_invalid', `Cannot talk to ${describe(route)}: ${printable(reason)}`, {
+  return new NoCommonAlgorithm('ssh_config_invalid', `Cannot talk to ${describe(route)}: ${briefly(reason)}`, {
     hint: 'Update its SSH server, or allow what it offers in ~/.ssh/config and leave `ssh.transport` at `auto`.',
   });
 }
@@ -55,7 +55,7 @@ export function loginRefused(route: Route, tried: string[], notes: string[]): Pr
     'ssh_login_refused',
     `${describe(route)} refused the login of ${route.user} with ${keys}`,
     {
-      details: notes.map(printable),
+      details: notes.map(briefly),
       hint: "Check `ssh.user` and `ssh.key`, and that the key is in that user's authorized_keys.",
     },
   );
@@ -73,7 +73,7 @@ export function forwardFailed(route: Route, to: string, reason: string, isForbid
       hint: 'Check AllowTcpForwarding and PermitOpen in its sshd_config, and the options of the key in authorized_keys.',
     });
   }
-  return new ProvisioningError('ssh_unreachable', `${describe(route)} cannot reach ${to}: ${printable(reason)}`, {
+  return new ProvisioningError('ssh_unreachable', `${describe(route)} cannot reach ${to}: ${briefly(reason)}`, {
     transient: true,
     hint: `Check that something listens there, and that ${route.target.name} has a way to it.`,
   });

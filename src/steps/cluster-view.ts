@@ -1,5 +1,6 @@
 import type { ProvisioningError } from '../errors/error.js';
 import { shareOf } from '../graph/limit.js';
+import { Queue } from '../queue.js';
 import { installPlace } from '../runner/place.js';
 import { isInstalled, RECORD_FORMAT, type Roster, type RosterEntry, type Stored } from '../runner/record.js';
 import { installId, type Cluster, type Install, type Server } from '../settings/infra.js';
@@ -19,7 +20,7 @@ export class ClusterView {
   private looked: Promise<void> | undefined;
   private seized: Promise<void> | undefined;
   private assessedAt = 0;
-  private saving: Promise<unknown> = Promise.resolve();
+  private readonly saves = new Queue();
   private saved: Roster | undefined;
 
   constructor(
@@ -123,9 +124,7 @@ export class ClusterView {
       if (failure && results.every(({ status }) => status === 'rejected')) throw failure.reason;
       this.saved = roster;
     };
-    const saved = this.saving.then(save);
-    this.saving = saved.catch(() => undefined);
-    return saved;
+    return this.saves.add(save);
   }
 
   capacityFor(hostname: string): number {

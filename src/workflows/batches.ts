@@ -1,5 +1,6 @@
 import type { Batching } from '../steps/batches/batching.js';
 import { exportsOf } from '../render/environment.js';
+import { paceOf } from '../render/health.js';
 import { durationOr } from '../text/duration.js';
 import type { Attempt } from './attempt.js';
 import { parseCommand } from './command.js';
@@ -15,8 +16,7 @@ export function batchingOf({ settings, variables }: Attempt): Batching | undefin
     skipHealth,
     health: health && {
       command: health.command,
-      timeoutMs: durationOr(health.timeout, 60_000),
-      intervalMs: durationOr(health.interval, 1000),
+      ...paceOf(health),
       exports: exportsOf(variables),
     },
   };

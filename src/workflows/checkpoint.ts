@@ -1,7 +1,9 @@
 import { closeSync, existsSync, fdatasyncSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
+import { isTree } from '../load/tree.js';
 import { CHECKPOINT_FILE, runFolder, runIds } from '../report/run-record.js';
+import { parseJson } from '../text/json.js';
 import { isAlive, type ProcessMark } from './processes.js';
 
 const FORMAT = 1;
@@ -76,8 +78,10 @@ export class Checkpoint {
   /** Undefined for a run that was no workflow's, or that was killed before it began. */
   static read(infraFolder: string, id: string): Checkpoint | undefined {
     const file = join(runFolder(infraFolder, id), CHECKPOINT_FILE);
-    const [first, ...lines] = existsSync(file) ? readFileSync(file, 'utf8').split('\n').flatMap(parseLine) : [];
-    const { format, ...header } = (first ?? {}) as Header & { format?: number };
+    const [first, ...lines] = existsSync(file)
+      ? readFileSync(file, 'utf8').split('\n').map(parseJson).filter(isTree)
+      : [];
+    const { format, ...header } = (first ?? {}) as unknown as Header & { format?: number };
     if (format === undefined) return undefined;
     if (format !== FORMAT)
       throw new ProvisioningError('newer_record', `the run ${id} was recorded by a newer provisioning`);
@@ -139,14 +143,5 @@ export class Checkpoint {
       if (status !== 'skipped') progress.isUnderWay = status === 'running';
     }
     if (line.event === 'server' || progress.status === 'finished') progress.rank = this.lines;
-  }
-}
-
-function parseLine(line: string): object[] {
-  try {
-    const parsed: unknown = JSON.parse(line);
-    return typeof parsed === 'object' && parsed !== null ? [parsed] : [];
-  } catch {
-    return [];
   }
 }

@@ -6,7 +6,17 @@ import { suggest } from '../errors/suggest.js';
 import { LIMITS } from '../limits.js';
 import { check } from '../load/check.js';
 import { fromEnvironment } from '../load/file.js';
-import { childOf, entriesOf, formatPath, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
+import {
+  childOf,
+  entriesOf,
+  formatPath,
+  isTree,
+  mapChildren,
+  merge,
+  positionOf,
+  valueAt,
+  type Tree,
+} from '../load/tree.js';
 import type { SchemaCompiler } from '../load/user-schema.js';
 import { Deferred, isSettled, referencesIn, substitute, type Lookup } from '../load/references/deferred.js';
 import { bindInputs } from '../load/references/inputs.js';
@@ -110,10 +120,7 @@ export class Flattener {
       lookupFor([]),
     );
     const key = place.path.at(-1) ?? '';
-    const checked = childOf(
-      childOf(check(validator, { operations: { [key]: filled } }, this.problems), 'operations'),
-      key,
-    );
+    const checked = valueAt(check(validator, { operations: { [key]: filled } }, this.problems), 'operations', key);
     const early = this.early<OperationSettings>(checked ?? {});
     const onFailure = early.on_failure ?? place.settings?.on_failure;
     let member: Operation | Scope;

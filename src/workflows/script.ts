@@ -14,6 +14,7 @@ import { requireWellFormed } from '../steps/action.js';
 import { inBatches } from '../steps/batches/steps.js';
 import { discardJob, inlineTask } from '../steps/job.js';
 import type { Run } from '../steps/run.js';
+import { IN_MAINTENANCE } from '../steps/trivial.js';
 import { list } from '../text/words.js';
 import type { Attempt, Done } from './attempt.js';
 import { excusedFailures } from './budget.js';
@@ -31,7 +32,7 @@ export async function runScript(run: Run, attempt: Attempt): Promise<Done> {
     id: server.hostname,
     info: { kind: 'script', name: work.path.join('.'), server: server.hostname },
     run: (context) => {
-      if (server.maintenance) return { action: 'none', status: 'skipped', reason: 'the server is in maintenance' };
+      if (server.maintenance) return IN_MAINTENANCE;
       if (finished().has(server.hostname))
         return { action: 'none', status: 'unchanged', reason: 'it finished earlier' };
       return runOn(run, server, attempt, context);

@@ -3,7 +3,7 @@ import type { OperationSettings, WorkSettings } from '../../schemas/source/workf
 import type { Position } from '../errors/error.js';
 import type { Problems } from '../errors/problems.js';
 import { check } from '../load/check.js';
-import { childOf, isTree, mapChildren, positionOf } from '../load/tree.js';
+import { childOf, isTree, mapChildren, positionOf, valueAt } from '../load/tree.js';
 import { Deferred, substitute, type Lookup } from '../load/references/deferred.js';
 import { checkForEnvironment } from '../render/variables.js';
 import { list } from '../text/words.js';
@@ -90,7 +90,7 @@ export function readWork(
 export function checkSettings(settings: unknown, path: string[], problems: Problems): WorkSettings {
   const key = path.at(-1) ?? '';
   const file = check(validator, { operations: { [key]: settings } }, problems);
-  const checked = (childOf(childOf(file, 'operations'), key) ?? {}) as WorkSettings;
+  const checked = (valueAt(file, 'operations', key) ?? {}) as WorkSettings;
   if (isTree(checked.vars)) checkForEnvironment(checked.vars, problems);
   // Otherwise a list that came out empty would select every server.
   for (const selector of (['servers', 'labels'] as const).filter((each) => childOf(settings, each) !== undefined)) {

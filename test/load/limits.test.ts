@@ -31,6 +31,7 @@ test.each([
     'over 1000000 values',
   ],
   ['references to a long text', () => settings(`x-a: "${'${{ env.LONG }}'.repeat(1000)}"`), 'grows to over 64 MB'],
+  ['a text of many references', () => settings(`x-a: "${'${{a}}'.repeat(40_001)}"`), 'over 40000 references'],
   ['too many servers', () => settings(`servers:\n${lines(20_001, (n) => `- hostname: a${n}`)}`), '20000 servers'],
   ['too many mistakes', () => settings(lines(5000, (n) => `a${n}: 1`)), 'over 1000 mistakes'],
   ['a number without end', () => settings(`defaults_servers: { ssh: { port: ${'1'.repeat(1e6)}x } }`), 'whole number'],
@@ -49,6 +50,11 @@ test.each([
   ['a pattern that never ends', () => schema('{ pattern: "^(a+)+$" }', `${'a'.repeat(60)}b`), 'over 10 seconds'],
   ['a huge template', () => template('a'.repeat(9e6)), 'over the limit of 8 MB'],
   ['a huge result', () => template('{{ "a" * 40000000 }}'), 'result is over 32 MB'],
+  [
+    'large results on many servers',
+    () => template('{{ server.hostname }}{{ "a" * 30000000 }}', { servers: 500 }),
+    'over 1 GB in all',
+  ],
   [
     'a long loop on many servers',
     () => template('{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}', { servers: 500 }),

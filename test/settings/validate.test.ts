@@ -75,6 +75,16 @@ servers:
   ]);
 });
 
+test.each([
+  ['taskservs: [os]', 'It belongs under defaults_servers or servers.'],
+  ['token: a', 'It belongs under providers.NAME.'],
+  ['servers: [{ hostname: a, user: me }]', 'It belongs under ssh.'],
+  ['servers: [{ hostname: a, ssh: { labels: {} } }]', 'It belongs further out, beside "ssh".'],
+])('a key in the wrong place is shown its own: %s', async (line, hint) => {
+  const { errors } = await testInfra({ 'settings.yaml': `name: a\n${line}\n` }).json('validate');
+  expect(errors).toMatchObject([{ code: 'unknown_key', hint }]);
+});
+
 test('the text shows the line itself, with a caret', async () => {
   const { stderr, stdout } = await testInfra({ 'settings.yaml': 'name: a\nsevers: []\n' }).run('server create');
   expect(stdout).toBe('');

@@ -32,7 +32,7 @@ function planFor(words) {
 }
 
 /** An apply that succeeds does just what was planned. One that fails changes only what was planned. */
-export function expectAgreement(plan, applied) {
+function expectAgreement(plan, applied) {
   const foretold = actionsOf(plan.steps ?? []);
   const isWhole = applied.exitCode === 0;
   const done = actionsOf((applied.steps ?? []).filter(({ status }) => isWhole || status === 'changed'));

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import type { ServerChannel } from 'ssh2';
+import { Queue } from '../../../src/queue.js';
 
 /**
  * Writes to a channel, one chunk at a time.
@@ -8,7 +9,7 @@ import type { ServerChannel } from 'ssh2';
  * the next to wait, it sends that old piece of standard output again. If both wait, it resumes only one.
  */
 export class ChannelOutput {
-  private lastWrite = Promise.resolve();
+  private readonly writes = new Queue();
 
   constructor(private readonly channel: ServerChannel) {}
 
@@ -16,7 +17,7 @@ export class ChannelOutput {
   async relay(source: Readable, target: Writable): Promise<void> {
     try {
       for await (const chunk of source.iterator({ destroyOnReturn: false })) {
-        await (this.lastWrite = this.lastWrite.then(() => this.write(chunk as Buffer, target)));
+        await this.writes.add(() => this.write(chunk as Buffer, target));
       }
     } catch {
       // A source that was closed or reset has no more to say.

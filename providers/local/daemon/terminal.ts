@@ -1,8 +1,10 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { Queue } from '../../../src/queue.js';
 import { quote } from '../../../src/text/shell.js';
+import { isOnPath } from '../../../src/this-machine.js';
 import type { ServerFolder } from '../folder.js';
 
 export interface Size {
@@ -14,10 +16,10 @@ export interface Size {
 export class Terminal {
   /** Holds the name of the terminal's device. */
   private readonly nameFile: string;
-  private resized = Promise.resolve();
+  private readonly resizes = new Queue();
 
   static isAvailable(): boolean {
-    return (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, 'script')));
+    return isOnPath('script');
   }
 
   constructor(
@@ -42,7 +44,7 @@ export class Terminal {
       const command = `read -r device <"$0" && ${this.stty()} <"$device"`;
       execFile('/bin/sh', ['-c', command, this.nameFile], () => done());
     };
-    this.resized = this.resized.then(() => new Promise<void>(apply)).catch(() => undefined);
+    this.resizes.add(() => new Promise<void>(apply)).catch(() => undefined);
   }
 
   release(): void {

@@ -1,5 +1,5 @@
 import type { Form } from '../../../schemas/source/bundle-forms.js';
-import { suggest } from '../../errors/suggest.js';
+import { didYouMean, suggest } from '../../errors/suggest.js';
 import { BUILT_IN_KINDS, findKind } from '../../kubernetes/kinds.js';
 import { groupOf } from '../../kubernetes/object.js';
 import { isTree, type Tree } from '../../load/tree.js';
@@ -64,11 +64,11 @@ function resourceAt(spot: Spot, expansion: Expansion): [group: string, plural: s
   const facts = findKind(customKinds, name, group && `${group}/`);
   if (facts) return [groupOf(facts.apiVersion), facts.plural + subresource];
   if (name === '*' || (group && name === name.toLowerCase())) return [group ?? '*', name + subresource];
-  const near = suggest(
+  const near = didYouMean(
     name,
     [...BUILT_IN_KINDS, ...customKinds].map(({ kind }) => kind),
   );
-  const hint = near?.startsWith('Did') ? near : 'Write a custom kind as PLURAL.GROUP, such as widgets.example.com.';
+  const hint = near ?? 'Write a custom kind as PLURAL.GROUP, such as widgets.example.com.';
   return expansion.fail('unknown_kind', `there is no kind ${written}`, spot, hint);
 }
 

@@ -1,7 +1,7 @@
 import { bundleForms } from '#bundle-schemas';
 import type { FormName } from '../../../schemas/source/bundle-forms.js';
 import { ProvisioningError } from '../../errors/error.js';
-import { suggest } from '../../errors/suggest.js';
+import { didYouMean } from '../../errors/suggest.js';
 import { conform } from '../../load/conform.js';
 import { positionOf, type Tree } from '../../load/tree.js';
 import { asText, Deferred } from '../../load/references/deferred.js';
@@ -23,9 +23,9 @@ export function formOf(key: string, entry: Tree, locate: Resource['locate']): Fo
     const message = `resources.${key} needs one of the keys "kind", "object", "file" or "bundle"`;
     throw new ProvisioningError('invalid_value', message, { position: locate() });
   }
-  const near = suggest(kind, SHORT_KINDS);
+  const near = didYouMean(kind, SHORT_KINDS);
   throw new ProvisioningError('invalid_value', `the kind ${kind} has no short form`, {
     position: positionOf(entry, 'kind'),
-    hint: `${near?.startsWith('Did') ? `${near} ` : ''}Any other kind goes under "object", in full.`,
+    hint: `${near ? `${near} ` : ''}Any other kind goes under "object", in full.`,
   });
 }

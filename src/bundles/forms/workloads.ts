@@ -2,7 +2,7 @@ import type { Form } from '../../../schemas/source/bundle-forms.js';
 import type { Container, PodSettings } from '../../../schemas/source/bundle-parts.js';
 import { asLabelValue } from '../../kubernetes/names.js';
 import { faultOfSchedule, isTimeZone } from '../../kubernetes/schedule.js';
-import { suggest } from '../../errors/suggest.js';
+import { didYouMean } from '../../errors/suggest.js';
 import { merge, type Tree } from '../../load/tree.js';
 import { pullSecrets } from './access.js';
 import { container, portsOf } from './container.js';
@@ -115,8 +115,8 @@ export function cronJob(form: Form<'CronJob'>, expansion: Expansion): Tree {
   const fault = typeof schedule === 'string' ? faultOfSchedule(schedule) : undefined;
   if (fault) expansion.fail('invalid_schedule', `the schedule cannot be "${schedule}": ${fault}`, [form, 'schedule']);
   if (typeof timeZone === 'string' && !isTimeZone(timeZone)) {
-    const near = suggest(timeZone, ['UTC', ...Intl.supportedValuesOf('timeZone')]);
-    const hint = near?.startsWith('Did') ? near : 'Use a name such as Europe/Zurich or UTC.';
+    const near = didYouMean(timeZone, ['UTC', ...Intl.supportedValuesOf('timeZone')]);
+    const hint = near ?? 'Use a name such as Europe/Zurich or UTC.';
     expansion.fail('invalid_time_zone', `there is no time zone "${timeZone}"`, [form, 'timeZone'], hint);
   }
   return { spec: { schedule, timeZone, concurrencyPolicy, suspend, jobTemplate: job(form, expansion) } };

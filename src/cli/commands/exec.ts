@@ -1,7 +1,8 @@
 import { inBatches } from '../../steps/batches/steps.js';
 import { LineSplitter } from '../../events/lines.js';
+import { groupBy } from '../../group.js';
 import { execStep } from '../../operations/exec.js';
-import { presentServers, selectServers } from '../../operations/select.js';
+import { requireServers } from '../../operations/select.js';
 import { stepJson } from '../../report/steps.js';
 import type { Server } from '../../settings/infra.js';
 import { oneLine } from '../../text/printable.js';
@@ -14,8 +15,7 @@ const KEPT_BYTES = 256 * 1024;
 export const exec: Handler = async (call) => {
   const { printer } = call;
   const run = await call.open('apply');
-  const servers = call.problems.attempt(() => selectServers(presentServers(run), call.selectors())) ?? [];
-  call.problems.throwIfAny();
+  const servers = requireServers(run, call.selectors(), call.problems);
   await call.watch(run, { progress: Boolean(process.stderr.isTTY) && !call.flags.debug && !process.env.CI });
 
   const printed = new Map<string, Buffer>();
@@ -46,10 +46,9 @@ export const exec: Handler = async (call) => {
     };
   });
   printer.result({ steps: steps.map(stepJson), items }, () => {
-    const alike = new Map<string, string[]>();
-    for (const { hostname, output } of items.filter((item) => item.output !== ''))
-      alike.set(output, [...(alike.get(output) ?? []), hostname]);
-    return [...alike].flatMap(([output, hostnames]) => {
+    return [...groupBy(items, ({ output }) => output)].flatMap(([output, alike]) => {
+      if (output === '') return [];
+      const hostnames = alike.map(({ hostname }) => hostname);
       const splitter = new LineSplitter();
       const lines = [...splitter.add(Buffer.from(output)), ...splitter.end()].map(oneLine);
       if (hostnames.length === 1) return lines.map((line) => `${printer.out.colour.bold(`${hostnames[0]}:`)} ${line}`);

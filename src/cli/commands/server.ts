@@ -1,17 +1,16 @@
 import { ProvisioningError } from '../../errors/error.js';
 import { refusal } from '../../errors/problems.js';
-import type { Outcome } from '../../graph/step.js';
-import { createServers, withServers } from '../../operations/converge.js';
+import { adoptServer } from '../../operations/adopt.js';
+import { createServers } from '../../operations/converge.js';
 import { deleteServers } from '../../operations/destroy.js';
 import { switchServers, type Power } from '../../operations/power.js';
+import { priceServers } from '../../operations/price.js';
 import { replaceServers } from '../../operations/replace.js';
 import { selectKnown } from '../../operations/select-known.js';
-import { presentServers, requireExplicit, selectsAll, selectServers, type Selectors } from '../../operations/select.js';
+import { requireExplicit, requireServers, selectsAll, type Selectors } from '../../operations/select.js';
 import { serverItems } from '../../operations/server-list.js';
 import { serverTable } from '../../report/steps.js';
 import { table } from '../../report/table.js';
-import { serverStepId } from '../../settings/infra.js';
-import { machineSpecOf } from '../../steps/machine-spec.js';
 import { formatPrice } from '../../text/price.js';
 import { oneLine } from '../../text/printable.js';
 import type { Call, Handler } from '../call.js';
@@ -61,20 +60,18 @@ export const list: Handler = async (call) => {
 
 export const ip: Handler = async (call) => {
   const run = await call.open('plan');
-  const servers = call.problems.attempt(() => selectServers(presentServers(run), call.selectors(call.args))) ?? [];
-  call.problems.throwIfAny();
+  const servers = requireServers(run, call.selectors(call.args), call.problems);
   await run.fleet.observe(servers);
   const type = call.flags.iptype ?? 'public';
   const items = serverItems(run, servers).map((item) => ({ ...item, ip: item[`${type}_ip`] }));
-  for (const [index, { hostname, state, ip: address }] of items.entries()) {
+  for (const [index, server] of servers.entries()) {
+    const { hostname, state, ip: address } = items[index]!;
     if (address !== null) continue;
     const lack = new ProvisioningError(
       'no_address',
       `${hostname} ${state === 'missing' ? 'does not exist' : `has no ${type} address`}`,
     );
-    call.printer.fail([
-      servers.flatMap((server, at) => (at === index && run.fleet.failureOf(server)) || [])[0] ?? lack,
-    ]);
+    call.printer.fail([run.fleet.failureOf(server) ?? lack]);
     call.status = 1;
   }
   call.printer.result({ items }, () => items.flatMap((item) => (item.ip === null ? [] : oneLine(item.ip))));
@@ -83,53 +80,11 @@ export const ip: Handler = async (call) => {
 export const adopt: Handler = async (call) => {
   const { id } = call.flags;
   if (id === undefined) throw refusal('usage', "name the server's id at its provider with --id");
-  await call.perform('apply', async (run) => {
-    const servers =
-      call.problems.attempt(() => selectServers(presentServers(run), { servers: call.args, labels: [] })) ?? [];
-    call.problems.throwIfAny();
-    const [server] = servers;
-    if (!server || servers.length > 1) throw refusal('usage', 'name one server to adopt');
-    await run.fleet.observe(servers);
-    const { hostname } = server;
-    const adoption = async (): Promise<Outcome> => {
-      const before = run.fleet.machineOf(server);
-      const spec = await machineSpecOf(run, server, { ...run.fleet.facts, lenient: true });
-      await run.fleet.change(server, (account) => account.adopt(spec, id));
-      return before?.id === id
-        ? { action: 'none', status: 'unchanged' }
-        : { action: 'update', status: 'changed', reason: `adopted ${id}` };
-    };
-    const step = {
-      id: serverStepId(hostname),
-      info: { kind: 'server', name: hostname, server: hostname },
-      run: adoption,
-    };
-    return withServers(run, servers, await run.events.run([step], run.signal, true));
-  });
+  await call.perform('apply', (run) => adoptServer(run, call.args[0] ?? '', id, call.problems));
 };
 
 export const price: Handler = async (call) => {
-  const run = await call.open('plan');
-  const servers = call.problems.attempt(() => selectServers(presentServers(run), call.selectors(call.args))) ?? [];
-  call.problems.throwIfAny();
-  await run.fleet.observe(servers);
-  const items = await Promise.all(
-    servers.map(async (server) => {
-      const spec = await machineSpecOf(run, server, { ...run.fleet.facts, lenient: true }, { withKey: false });
-      const found = await run.fleet.accountOf(server).price(spec);
-      return {
-        hostname: server.hostname,
-        provider: server.account.name,
-        plan: spec.plan ?? null,
-        monthly: found?.monthly ?? null,
-        currency: found?.currency ?? null,
-      };
-    }),
-  );
-  const sums = new Map<string, number>();
-  for (const { monthly, currency } of items)
-    if (currency !== null) sums.set(currency, (sums.get(currency) ?? 0) + (monthly ?? 0));
-  const totals = [...sums].map(([currency, monthly]) => ({ currency, monthly: Number(monthly.toFixed(4)) }));
+  const { items, totals } = await priceServers(await call.open('plan'), call.selectors(call.args), call.problems);
   const rows = items.map(({ hostname, provider, plan, monthly, currency }) =>
     [
       hostname,

@@ -81,7 +81,7 @@ function valuesOf(name: FlagName, line: Line): Promise<string[]> | string[] {
   if (subject) return namesOf(subject, line);
   if (name === 'mode') return MODES;
   if (name === 'format') return line.spec?.formats ?? [];
-  return /<(dir|file|path)>/.test(usage) ? [PATHS] : choices;
+  return /<(dir|file|path)>/.test(usage) ? [PATHS] : [...choices];
 }
 
 /** The usage tells what an argument is: a `name` is one of the things that its group of commands is about. */

@@ -10,14 +10,13 @@ import { loadInfra } from '../../settings/load.js';
 import { findSettings } from '../../settings/locate.js';
 import { classNames } from '../../settings/topologies/class.js';
 import type { FlagName } from '../../command-line/flags.js';
+import { isLifecycle } from '../../steps/action.js';
 
 /** What stands on the line so far. */
 export interface Typed {
   args: string[];
   values: Partial<Record<FlagName, string>>;
 }
-
-const LIFECYCLE = /^(install(-.*)?|uninstall|probe|admit|evict)$/;
 
 const installsOf = (infra: Infra | undefined, kind?: Kind): Install[] =>
   [...(infra?.installs.values() ?? [])].filter((install) => kind === undefined || install.kind === kind);
@@ -43,7 +42,7 @@ const SUBJECTS = {
   action: (infra, { args }) => {
     const member = infra?.clusters.get(args[0] ?? '')?.members[0];
     const files = member?.package ? readdirSync(join(member.package.folder, member.profile)) : [];
-    return files.flatMap((file) => /^(.+)\.sh(\.j2)?$/.exec(file)?.[1] ?? []).filter((name) => !LIFECYCLE.test(name));
+    return files.flatMap((file) => /^(.+)\.sh(\.j2)?$/.exec(file)?.[1] ?? []).filter((name) => !isLifecycle(name));
   },
 } satisfies Record<string, (infra: Infra | undefined, typed: Typed) => string[]>;
 

@@ -1,6 +1,7 @@
 import type { Position } from '../../errors/error.js';
 import type { Problems } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
+import { parseJson } from '../../text/json.js';
 import { check } from '../check.js';
 import { entriesOf, originOf, positionOf, put, type Tree } from '../tree.js';
 import type { SchemaCompiler } from '../user-schema.js';
@@ -58,11 +59,7 @@ export function bindInputs(
 /** A list or a map that comes from the command line is JSON. */
 function structured(schema: Tree, value: unknown): unknown {
   if (typeof value !== 'string' || (schema.type !== 'array' && schema.type !== 'object')) return value;
-  try {
-    return JSON.parse(value);
-  } catch {
-    return value;
-  }
+  return parseJson(value) ?? value;
 }
 
 function textsIn(value: unknown): string[] {

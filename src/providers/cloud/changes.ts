@@ -3,14 +3,14 @@ import type { Difference, MachineSpec } from '../provider.js';
 import { ApiError } from './api-error.js';
 import { isUnknown } from './check.js';
 import type { Cloud, CloudContext, CloudServer, CloudVolume, Started } from './cloud.js';
-import type { Step } from './converge.js';
+import type { Move } from './converge.js';
 import type { Inventory } from './inventory.js';
 import { LABEL } from './labels.js';
 import { describeRules, wantedRules } from './rules.js';
 
-/** A difference, with the next step towards removing it. One that needs a replacement has none. */
+/** A difference, with the next move towards removing it. One that needs a replacement has none. */
 export interface Change extends Difference {
-  step?: Step;
+  move?: Move;
 }
 
 type Storage = NonNullable<MachineSpec['storages']>[number];
@@ -62,16 +62,16 @@ export class Changes {
     if (!firewall || !server.isPublic || spec.public_ip === false) return [];
     const rules = wantedRules(spec);
     const [from, to] = [describeRules(await firewall.read(server)), describeRules(rules)];
-    const step = { title: 'for its firewall', run: () => firewall.write(server, rules) };
-    return from === to ? [] : [{ key: 'firewall', from, to, needs: 'nothing', step }];
+    const move = { title: 'for its firewall', run: () => firewall.write(server, rules) };
+    return from === to ? [] : [{ key: 'firewall', from, to, needs: 'nothing', move }];
   }
 
   private async plan({ plan }: MachineSpec, server: CloudServer): Promise<Change[]> {
     if (!plan || plan === server.plan) return [];
     const change = { key: 'plan', from: server.plan, to: plan };
     if ((await this.cloud.canResize?.(server, plan)) === false) return [{ ...change, needs: 'replacement' }];
-    const step = { title: `to become a ${plan}`, run: () => this.cloud.resize(server, plan) };
-    return [{ ...change, needs: 'restart', step }];
+    const move = { title: `to become a ${plan}`, run: () => this.cloud.resize(server, plan) };
+    return [{ ...change, needs: 'restart', move }];
   }
 
   private async rootDisk({ root_size_gb: sizeGb }: MachineSpec, server: CloudServer): Promise<Change[]> {
@@ -89,9 +89,9 @@ export class Changes {
       const named = volumes.filter((volume) => nameOf(volume) === storage.name);
       const attached = named.find(isAttached);
       if (attached) return this.size(hostname, storage, attached);
-      const step = { title: `for its volume ${storage.name}`, run: () => this.attach(hostname, storage, server) };
+      const move = { title: `for its volume ${storage.name}`, run: () => this.attach(hostname, storage, server) };
       const to = describe(storage.name, Math.max(storage.size_gb, named[0]?.sizeGb ?? 0));
-      return [{ key: 'storages', from: named[0] ? `${storage.name} (kept)` : 'none', to, needs: 'nothing', step }];
+      return [{ key: 'storages', from: named[0] ? `${storage.name} (kept)` : 'none', to, needs: 'nothing', move }];
     });
     const unwanted = volumes.filter(
       (volume) => isAttached(volume) && !storages.some(({ name }) => name === nameOf(volume)),
@@ -109,18 +109,18 @@ export class Changes {
     return [{ key: 'storages', from, to, ...this.growth(volume.id, sizeGb) }];
   }
 
-  private growth(id: string, sizeGb: number): Pick<Change, 'needs' | 'step'> {
+  private growth(id: string, sizeGb: number): Pick<Change, 'needs' | 'move'> {
     return {
       needs: this.cloud.needsStop.includes('grow') ? 'restart' : 'nothing',
-      step: { title: `for the disk ${id} to grow`, run: () => this.cloud.growVolume(id, sizeGb) },
+      move: { title: `for the disk ${id} to grow`, run: () => this.cloud.growVolume(id, sizeGb) },
     };
   }
 
   /** With the server stopped, because the volume may be mounted. */
   private detachment(volume: CloudVolume, server: CloudServer): Change {
-    const step = { title: `to let go of ${nameOf(volume)}`, run: () => this.cloud.detachVolume(volume.id, server) };
+    const move = { title: `to let go of ${nameOf(volume)}`, run: () => this.cloud.detachVolume(volume.id, server) };
     const from = describe(nameOf(volume), volume.sizeGb);
-    return { key: 'storages', from, to: `${nameOf(volume)} (kept)`, needs: 'restart', step };
+    return { key: 'storages', from, to: `${nameOf(volume)} (kept)`, needs: 'restart', move };
   }
 
   private async attach(hostname: string, { name, size_gb }: Storage, server: CloudServer): Started {

@@ -4,7 +4,7 @@ import { ApiError } from './api-error.js';
 import type { Progress, Started } from './cloud.js';
 import type { Patience } from './patience.js';
 
-export interface Step {
+export interface Move {
   /** Completes "HOST is still waiting …". */
   title: string;
   /** The id of the server that it is for. */
@@ -17,16 +17,16 @@ export interface Goal {
   hostname: string;
   timeoutMs: number;
   /** Looks at the provider, and names what to do now. Undefined once all is done. */
-  next: () => Promise<Step | undefined>;
+  next: () => Promise<Move | undefined>;
 }
 
 /**
- * Looks, takes one step, and looks again. No step relies on an earlier one's reply, so a lost reply,
+ * Looks, makes one move, and looks again. No move relies on an earlier one's reply, so a lost reply,
  * a killed run and a second run at the same time all come to the same thing.
  */
 export async function converge(patience: Patience, { hostname, timeoutMs, next }: Goal): Promise<void> {
   const deadline = patience.now() + timeoutMs;
-  const late = ({ title }: Step, cause?: ApiError): ProvisioningError =>
+  const late = ({ title }: Move, cause?: ApiError): ProvisioningError =>
     new ProvisioningError('not_ready', `${hostname} is still waiting ${title} after ${formatDuration(timeoutMs)}`, {
       hint: 'running_timeout sets this deadline. The same command takes it up from here.',
       details: cause && [cause.message],
@@ -35,29 +35,29 @@ export async function converge(patience: Patience, { hostname, timeoutMs, next }
   let failed: { key: string; error: ApiError; attempts: number } | undefined;
   let looks = 0;
 
-  for (let step = await next(); step; step = await next()) {
-    const key = `${step.on} ${step.title}`;
+  for (let move = await next(); move; move = await next()) {
+    const key = `${move.on} ${move.title}`;
     const before = failed?.key === key ? failed : undefined;
     if (before?.error.spent) throw before.error;
-    // A list may lag behind a step that worked.
-    const isWait = !step.run || key === done.at(-1);
+    // A list may lag behind a move that worked.
+    const isWait = !move.run || key === done.at(-1);
     const isRepeat = before !== undefined || done.includes(key);
-    if ((isWait || isRepeat) && patience.now() >= deadline) throw late(step, before?.error);
+    if ((isWait || isRepeat) && patience.now() >= deadline) throw late(move, before?.error);
     if (isWait) {
       await patience.pause(looks++);
       continue;
     }
     let progress: Progress | void;
     try {
-      progress = await step.run?.();
+      progress = await move.run?.();
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      // Even a final "no" gets one more look: another run may have taken this step.
+      // Even a final "no" gets one more look: another run may have made this move.
       failed = { key, error, attempts: (before?.attempts ?? 0) + 1 };
       await patience.backOff(error, failed.attempts);
       continue;
     }
-    if (progress && !(await patience.until(progress, deadline - patience.now()))) throw late(step);
+    if (progress && !(await patience.until(progress, deadline - patience.now()))) throw late(move);
     done.push(key);
     [failed, looks] = [undefined, 0];
   }

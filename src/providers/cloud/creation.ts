@@ -3,7 +3,7 @@ import { ProvisioningError } from '../../errors/error.js';
 import type { MachineSpec } from '../provider.js';
 import { ApiError } from './api-error.js';
 import type { CloudServer, NewServer, Started } from './cloud.js';
-import type { Step } from './converge.js';
+import type { Move } from './converge.js';
 import { isHalfMade } from './inventory.js';
 import type { Job } from './job.js';
 import { LABEL, withMarks } from './labels.js';
@@ -31,7 +31,7 @@ export class Creation {
     this.spec = { ...spec, zone, plan, image };
   }
 
-  async next(): Promise<Step | undefined> {
+  async next(): Promise<Move | undefined> {
     const { job } = this;
     const twins = await job.tools.inventory.named(job.hostname);
     const [server] = twins;
@@ -46,14 +46,14 @@ export class Creation {
     return job.unrest(server) ?? (isHalfMade(server) ? this.finishing(server) : job.power(server, 'running'));
   }
 
-  private absence(): Step {
+  private absence(): Move {
     if (!this.madeId) return { title: 'to be created', run: () => this.create() };
     if (this.elapsed('absent') < LIST_LAG_MS) return { title: 'to show up' };
     throw new ApiError('failed', `The provider accepted ${this.job.hostname} as ${this.madeId}, and then dropped it`);
   }
 
   /** Of half-made twins the oldest survives. Beside a finished one, a run removes only what it has made itself. */
-  private async withdrawal(twins: CloudServer[]): Promise<Step> {
+  private async withdrawal(twins: CloudServer[]): Promise<Move> {
     const loser = twins.every(isHalfMade)
       ? twins.at(-1)
       : twins.find((twin) => twin.id === this.madeId && isHalfMade(twin));
@@ -88,7 +88,7 @@ export class Creation {
     return progress;
   }
 
-  private async finishing(server: CloudServer): Promise<Step | undefined> {
+  private async finishing(server: CloudServer): Promise<Move | undefined> {
     const { job, spec } = this;
     const { cloud, changes, placement, context } = job.tools;
     const network = cloud.joinNetwork && !server.privateIp && (await cloud.network(spec));
@@ -96,8 +96,8 @@ export class Creation {
       const run = async (): Started => cloud.joinNetwork?.(server, network, placement.address(spec, network));
       return { on: server.id, title: 'for its private address', run };
     }
-    const step = job.change(server, await changes.of(spec, server), 'running');
-    if (step) return step;
+    const move = job.change(server, await changes.of(spec, server), 'running');
+    if (move) return move;
     if (server.hostKeys?.length === 0) {
       if (this.elapsed('running') < Math.min(HOST_KEYS_MS, job.timeoutMs / 2)) return { title: 'for its host keys' };
       context.operator.warn(`The provider has no host key for ${spec.hostname}, so the first one seen is trusted`);

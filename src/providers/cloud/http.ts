@@ -1,3 +1,4 @@
+import { parseJson } from '../../text/json.js';
 import { ApiError, failureOfStatus, noReply, type Failure } from './api-error.js';
 import type { Patience } from './patience.js';
 
@@ -57,7 +58,7 @@ export class HttpApi {
       throw noReply(error, subject);
     });
     this.spacingMs = this.dialect.spacingMs?.(response.headers) ?? 0;
-    const reply = parse(text);
+    const reply = parseJson(text) ?? undefined;
     if (response.ok) {
       if (reply !== undefined || (text === '' && method !== 'GET')) return reply;
       throw new ApiError('unsure', `${subject} got a reply that is not JSON`, { hint: 'Check the endpoint.' });
@@ -99,13 +100,5 @@ export class HttpApi {
     if (!header) return undefined;
     const milliseconds = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - this.patience.now();
     return milliseconds > 0 ? milliseconds : undefined;
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text) ?? undefined;
-  } catch {
-    return undefined;
   }
 }

@@ -1,4 +1,5 @@
 import { ProvisioningError } from '../../errors/error.js';
+import { groupBy } from '../../group.js';
 import type { Machine } from '../provider.js';
 import type { Cloud, CloudContext, CloudServer, CloudVolume } from './cloud.js';
 import { LABEL, marksOf, type Labels } from './labels.js';
@@ -72,7 +73,7 @@ export class Inventory {
 
   async machines(): Promise<Machine[]> {
     for (let looks = 0; ; looks++) {
-      const groups = byHostname(await this.servers());
+      const groups = [...groupBy(await this.servers(), hostnameOf).values()].map(candidates);
       const clashes = groups.filter((group) => group.length > 1 && !group.every(isHalfMade));
       for (const group of clashes) this.expectWithdrawal(group);
       if (clashes.length === 0) return this.describe(groups.flatMap((group) => group.slice(0, 1)));
@@ -133,12 +134,6 @@ const STATES: Record<CloudServer['state'], Machine['state']> = {
   broken: 'unknown',
   unknown: 'unknown',
 };
-
-function byHostname(servers: CloudServer[]): CloudServer[][] {
-  const groups = new Map<string, CloudServer[]>();
-  for (const server of servers) groups.set(hostnameOf(server), [...(groups.get(hostnameOf(server)) ?? []), server]);
-  return [...groups.values()].map(candidates);
-}
 
 /** One that is on its way out counts only when there is no other. */
 function candidates(twins: CloudServer[]): CloudServer[] {

@@ -2,7 +2,7 @@ import { ProvisioningError } from '../../errors/error.js';
 import { ApiError, unlessMissing } from './api-error.js';
 import type { Change, Changes } from './changes.js';
 import type { Cloud, CloudContext, CloudServer } from './cloud.js';
-import { converge, type Step } from './converge.js';
+import { converge, type Move } from './converge.js';
 import type { Inventory } from './inventory.js';
 import { LABEL, withLabels } from './labels.js';
 import type { Placement } from './placement.js';
@@ -19,7 +19,7 @@ export interface Tools {
 
 export type Power = 'running' | 'stopped';
 
-/** One piece of work on one server, under one deadline. Each step it names follows from the server as just seen. */
+/** One piece of work on one server, under one deadline. Each move it names follows from the server as just seen. */
 export class Job {
   private readonly askedToStop = new Map<string, number>();
 
@@ -29,12 +29,12 @@ export class Job {
     readonly timeoutMs: number,
   ) {}
 
-  run(next: () => Promise<Step | undefined>): Promise<void> {
+  run(next: () => Promise<Move | undefined>): Promise<void> {
     return converge(this.tools.context.patience, { hostname: this.hostname, timeoutMs: this.timeoutMs, next });
   }
 
   /** Runs on the server with this id, whenever it is at rest. */
-  runOn(id: string, next: (server: CloudServer) => Promise<Step | undefined> | Step | undefined): Promise<void> {
+  runOn(id: string, next: (server: CloudServer) => Promise<Move | undefined> | Move | undefined): Promise<void> {
     return this.run(async () => {
       const server = (await this.tools.inventory.named(this.hostname)).find((each) => each.id === id);
       if (!server) throw new ProvisioningError('server_missing', `${this.hostname} (${id}) no longer exists`);
@@ -47,12 +47,12 @@ export class Job {
     return new ApiError('failed', `The provider reports ${this.hostname} (${id}) as failed`, { hint });
   }
 
-  unrest({ state, locked }: CloudServer): Step | undefined {
+  unrest({ state, locked }: CloudServer): Move | undefined {
     if (!locked && (state === 'running' || state === 'stopped')) return undefined;
     return { title: state === 'deleting' ? 'to be deleted' : 'for the provider' };
   }
 
-  power(server: CloudServer, wanted: Power): Step | undefined {
+  power(server: CloudServer, wanted: Power): Move | undefined {
     const { cloud, context } = this.tools;
     if (server.state === wanted) return undefined;
     if (wanted === 'running') return { on: server.id, title: 'to start', run: () => cloud.start(server) };
@@ -69,17 +69,17 @@ export class Job {
   }
 
   /** Makes the changes, with one restart for all that need it, and leaves the server as `power` says. */
-  change(server: CloudServer, changes: Change[], power: Power): Step | undefined {
-    const live = changes.find(({ needs }) => needs === 'nothing')?.step;
+  change(server: CloudServer, changes: Change[], power: Power): Move | undefined {
+    const live = changes.find(({ needs }) => needs === 'nothing')?.move;
     if (live) return { ...live, on: server.id };
-    const cold = changes.find(({ needs }) => needs === 'restart')?.step;
+    const cold = changes.find(({ needs }) => needs === 'restart')?.move;
     if (!cold) return this.power(server, power);
     // The label tells a later run that the server is not meant to stay down.
     if (power === 'running' && !server.labels[LABEL.pending]) return this.setPending(server, 'restart');
     return this.power(server, 'stopped') ?? { ...cold, on: server.id };
   }
 
-  setPending(server: CloudServer, job: 'restart' | undefined): Step | undefined {
+  setPending(server: CloudServer, job: 'restart' | undefined): Move | undefined {
     if (server.labels[LABEL.pending] === job) return undefined;
     const labels = withLabels(server.labels, { [LABEL.pending]: job });
     const title = `to be labelled ${job ? 'pending' : 'finished'}`;
@@ -87,7 +87,7 @@ export class Job {
   }
 
   /** Volumes come off a server that has shut down, so that they are whole and no cloud deletes them along with it. */
-  async removal(server: CloudServer, deleteVolumes = false): Promise<Step> {
+  async removal(server: CloudServer, deleteVolumes = false): Promise<Move> {
     const { cloud, inventory } = this.tools;
     const { id: on, state, volumeIds } = server;
     if (server.locked || state === 'changing' || state === 'deleting') return this.unrest(server)!;

@@ -1,3 +1,4 @@
+import { Queue } from '../../queue.js';
 import type { Patience } from './patience.js';
 
 /** So many requests go out at once before the spacing applies, so that a small infra never waits. */
@@ -6,7 +7,7 @@ const BURST = 30;
 /** One repeated question, asked once for all who wait for its answer. */
 export class Poller<Item> {
   private upcoming: Promise<Item[]> | undefined;
-  private previous: Promise<unknown> = Promise.resolve();
+  private readonly polls = new Queue();
   private paidUntil = 0;
 
   constructor(
@@ -18,9 +19,7 @@ export class Poller<Item> {
 
   /** An answer that was asked for after this call. */
   next(): Promise<Item[]> {
-    this.upcoming ??= this.previous.then(() => this.poll());
-    this.previous = this.upcoming.catch(() => undefined);
-    return this.upcoming;
+    return (this.upcoming ??= this.polls.add(() => this.poll()));
   }
 
   private async poll(): Promise<Item[]> {

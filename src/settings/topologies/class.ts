@@ -1,17 +1,14 @@
 import { classFile as classValidator } from '#validators';
-import { readdirSync } from 'node:fs';
-import { extname, join } from 'node:path';
-import validVersion from 'semver/functions/valid.js';
+import { join } from 'node:path';
 import type { ClassFile } from '../../../schemas/source/class.js';
 import type { Position } from '../../errors/error.js';
 import { Problems, refusal } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
-import { isFolder } from '../../library/folder.js';
 import type { Library } from '../../library/library.js';
+import { checkVersion } from '../../library/versions.js';
 import { check } from '../../load/check.js';
-import { findYaml, YAML_ENDINGS } from '../../load/file.js';
+import { findYaml, yamlNamesIn } from '../../load/file.js';
 import { readSource } from '../../load/source.js';
-import { positionOf } from '../../load/tree.js';
 import { parseYaml } from '../../load/yaml.js';
 import { parseReferences } from '../../load/references/parse.js';
 import { checkClass } from './check-class.js';
@@ -26,10 +23,7 @@ export interface ClusterClass {
 }
 
 export function classNames({ roots }: Library): string[] {
-  const folders = roots.map(({ folder }) => join(folder, 'classes')).filter(isFolder);
-  const files = folders.flatMap((folder) => readdirSync(folder));
-  const yaml = files.filter((file) => !file.startsWith('.') && YAML_ENDINGS.includes(extname(file)));
-  return [...new Set(yaml.map((file) => file.slice(0, -extname(file).length)))].sort();
+  return [...new Set(roots.flatMap(({ folder }) => yamlNamesIn(join(folder, 'classes'))))].sort();
 }
 
 /** The first of that name in the library. Throws all the mistakes that it has. */
@@ -59,12 +53,7 @@ function readDefinition(file: string): ClassFile {
   });
   const subject = { locate: () => source.positionAt(0) };
   const definition = check(classValidator, parsed ?? {}, problems, subject) as ClassFile | undefined;
-  if (typeof definition?.version === 'string' && !validVersion(definition.version)) {
-    problems.add('invalid_value', `"${definition.version}" is not a semantic version`, {
-      position: positionOf(definition, 'version'),
-      hint: 'Write all three parts, such as 1.2.0.',
-    });
-  }
+  checkVersion(definition, problems);
   if (definition) checkClass(definition, problems);
   problems.throwIfAny();
   return definition as ClassFile;

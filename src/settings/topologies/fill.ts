@@ -1,4 +1,5 @@
 import { ProvisioningError, type Position } from '../../errors/error.js';
+import { fromEnvironment } from '../../load/file.js';
 import { Source } from '../../load/source.js';
 import { childOf, entriesOf, formatPath, isTree, originOf, put, type Origin, type Tree } from '../../load/tree.js';
 import { Deferred, substitute, type Path, type Reference } from '../../load/references/deferred.js';
@@ -70,10 +71,10 @@ export function fillValue(template: unknown, scope: Scope): unknown {
 }
 
 /** Null where a name of the class has no value, and undefined for a reference that is resolved later. */
-export function lookUp({ path, locate }: Reference, names: Tree): unknown {
+export function lookUp(reference: Reference, names: Tree): unknown {
+  const { path, locate } = reference;
   const [root = '', ...rest] = path;
-  if (root === 'env' && rest.length === 1)
-    return Object.hasOwn(process.env, String(rest[0])) ? process.env[String(rest[0])] : undefined;
+  if (root === 'env') return fromEnvironment(reference);
   if (!Object.hasOwn(names, root)) return undefined;
   let value = names[root];
   for (const [index, key] of rest.entries()) {

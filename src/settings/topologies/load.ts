@@ -1,5 +1,5 @@
 import type { Problems } from '../../errors/problems.js';
-import { childOf, positionOf } from '../../load/tree.js';
+import { positionOf, valueAt } from '../../load/tree.js';
 import { loadSchemaCompiler } from '../../load/user-schema.js';
 import type { Infra } from '../infra.js';
 import { prefixOf, type Pool, type Topology } from './pool.js';
@@ -51,7 +51,7 @@ function checkPool(pool: Pool, { pools }: Topologies, infra: Infra, problems: Pr
     });
     return false;
   }
-  const hasNetwork = STAND_INS.includes(providerType) || childOf(childOf(infra.settings.providers, account), 'network');
+  const hasNetwork = STAND_INS.includes(providerType) || valueAt(infra.settings.providers, account, 'network');
   const warning = `the class ${topology.class.name} needs a private network: give providers.${account} a "network"`;
   if (topology.class.definition.private_network && !hasNetwork && !infra.warnings.includes(warning))
     infra.warnings.push(warning);

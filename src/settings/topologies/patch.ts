@@ -9,6 +9,7 @@ import {
   originOf,
   positionOf,
   put,
+  valueAt,
   type Key,
   type Origin,
   type Tree,
@@ -102,7 +103,7 @@ export function applyOperation(target: Tree, operation: Operation): Tree {
 }
 
 function entryAt(root: Tree, path: Key[]): Entry {
-  const [container, key = ''] = [path.slice(0, -1).reduce<unknown>(childOf, root) as object, path.at(-1)];
+  const [container, key = ''] = [valueAt(root, ...path.slice(0, -1)) as object, path.at(-1)];
   return { value: childOf(container, key), origin: originOf(container, key) };
 }
 

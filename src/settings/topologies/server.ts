@@ -10,6 +10,7 @@ import {
   originOf,
   positionOf,
   put,
+  valueAt,
   type Tree,
 } from '../../load/tree.js';
 import { Deferred, referencesIn } from '../../load/references/deferred.js';
@@ -48,7 +49,7 @@ export function patchesOf({ topology, className, providerType }: Pool): Patch[] 
 }
 
 export function defaultsOf({ defaults, providers }: ClassFile, providerType: string): Tree {
-  return merge(defaults, childOf(childOf(providers, providerType), 'defaults') as Tree | undefined);
+  return merge(defaults, valueAt(providers, providerType, 'defaults') as Tree | undefined);
 }
 
 /** A default gives way to `defaults_servers`, unless it is made from a variable that the topology gives. */

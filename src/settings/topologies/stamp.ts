@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ClassFile } from '../../../schemas/source/class.js';
 import type { ServerSettings } from '../../../schemas/source/server.js';
-import { childOf, isTree, mapChildren } from '../../load/tree.js';
+import { canonicalJson, childOf, mapChildren } from '../../load/tree.js';
 import type { Marks } from '../../providers/provider.js';
 import type { ClusterClass } from './class.js';
 import type { Pool } from './pool.js';
@@ -116,11 +116,7 @@ function withoutProse(definition: ClassFile): unknown {
   };
 }
 
-/** The order of keys does not count. */
 function digest(value: unknown, length: number): string {
-  const canonical = JSON.stringify(value, (_, each: unknown) =>
-    isTree(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
-  );
-  const bytes = createHash('sha256').update(canonical).digest().subarray(0, length);
+  const bytes = createHash('sha256').update(canonicalJson(value)).digest().subarray(0, length);
   return [...bytes].map((byte) => ALPHABET[byte % ALPHABET.length]).join('');
 }

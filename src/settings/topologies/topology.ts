@@ -2,8 +2,8 @@ import satisfies from 'semver/functions/satisfies.js';
 import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
 import { ProvisioningError, type Position } from '../../errors/error.js';
 import { suggest } from '../../errors/suggest.js';
-import { checkRange } from '../../library/package.js';
-import { childOf, merge, originOf, positionOf, put, type Origin, type Tree } from '../../load/tree.js';
+import { checkRange } from '../../library/versions.js';
+import { childOf, merge, originOf, positionOf, put, valueAt, type Origin, type Tree } from '../../load/tree.js';
 import type { SchemaCompiler } from '../../load/user-schema.js';
 import { Deferred, referencesIn } from '../../load/references/deferred.js';
 import { DEFAULT_PROVIDER } from '../accounts.js';
@@ -102,7 +102,7 @@ function readPool(
   const given = merge(writtenVariables(topology.settings), writtenVariables(settings));
   const draft = { topology, name, settings, className, class: poolClass, usedAt, given };
   const account = accountOf(draft, infra);
-  const providerType = (childOf(childOf(infra.settings.providers, account), 'type') as string | undefined) ?? account;
+  const providerType = (valueAt(infra.settings.providers, account, 'type') as string | undefined) ?? account;
   const countAt = positionAt(originOf(settings, 'replicas') ?? usedAt);
   const replicas =
     topology.settings.state === 'absent'

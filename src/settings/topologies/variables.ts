@@ -3,7 +3,7 @@ import { ProvisioningError, type Position } from '../../errors/error.js';
 import { Problems } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
 import { check } from '../../load/check.js';
-import { childOf, isTree, merge, originOf, positionOf, put, type Tree } from '../../load/tree.js';
+import { childOf, isTree, merge, originOf, positionOf, put, valueAt, type Tree } from '../../load/tree.js';
 import type { SchemaCompiler } from '../../load/user-schema.js';
 import { substitute } from '../../load/references/deferred.js';
 import type { ClusterClass } from './class.js';
@@ -17,11 +17,11 @@ export function schemasAt(
   { variables = {}, providers = {} }: ClassFile,
   type: string | undefined,
 ): Record<string, Tree> {
-  const own = childOf(childOf(providers, type ?? ''), 'variables') as Tree | undefined;
+  const own = valueAt(providers, type ?? '', 'variables') as Tree | undefined;
   const schemas = merge(variables, own) as Record<string, Tree>;
   if (!STAND_INS.includes(type ?? '')) return schemas;
   for (const [name, schema] of Object.entries(schemas)) {
-    const lists = Object.values(providers).map((provider) => childOf(childOf(provider.variables, name), 'enum'));
+    const lists = Object.values(providers).map((provider) => valueAt(provider.variables, name, 'enum'));
     const choices = lists.filter((each) => Array.isArray(each)).flat() as unknown[];
     if (choices.length > 0 && !schema.enum) schemas[name] = merge(schema, { enum: [...new Set(choices)] });
   }

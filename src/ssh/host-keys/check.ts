@@ -6,15 +6,15 @@ import type { Route } from '../route.js';
 const KEY_TYPES = ['ssh-ed25519', 'ecdsa-sha2-nistp256', 'ecdsa-sha2-nistp384', 'ecdsa-sha2-nistp521', 'ssh-rsa'];
 
 /** Something that is known of a server's key, and where that is written. */
-export interface Claim {
+export interface KeyOnFile {
   fingerprint: string;
   key?: PublicKey;
   source: string;
 }
 
 export interface Knowledge {
-  trusted: Claim[];
-  revoked: Claim[];
+  trusted: KeyOnFile[];
+  revoked: KeyOnFile[];
   authorities: PublicKey[];
 }
 
@@ -43,9 +43,9 @@ export class HostKeyCheck {
     const { fingerprint } = key;
     const policy = this.route.target.hostKeys;
     const server = describe(this.route);
-    const revocation = revoked.find((claim) => claim.fingerprint === fingerprint);
+    const revocation = revoked.find((each) => each.fingerprint === fingerprint);
     if (revocation) return hostKeyRevoked(this.route, fingerprint, revocation.source);
-    if (trusted.some((claim) => claim.fingerprint === fingerprint)) return undefined;
+    if (trusted.some((each) => each.fingerprint === fingerprint)) return undefined;
     if (trusted.length === 0) {
       // Where an authority should vouch for a server, a bare key is not a first-seen one.
       if (authorities.length > 0) return notVouchedFor(this.route, fingerprint, []);
@@ -53,12 +53,12 @@ export class HostKeyCheck {
       const message = `The host key of ${server} is not known, and checking is strict: it shows ${fingerprint}`;
       return new ProvisioningError('host_key_unknown', message, { hint: policy.acceptHint(fingerprint) });
     }
-    this.hasUntriedTypes = trusted.some((claim) => !claim.key) && !this.refusedTypes.includes(key.type);
+    this.hasUntriedTypes = trusted.some((each) => !each.key) && !this.refusedTypes.includes(key.type);
     this.refusedTypes.push(key.type);
     const message = `The host key of ${server} has changed: it shows ${fingerprint}`;
     return (this.firstRefusal ??= new ProvisioningError('host_key_changed', message, {
       details: [
-        ...trusted.map((claim) => `Expected ${claim.fingerprint} (${claim.source})`),
+        ...trusted.map((each) => `Expected ${each.fingerprint} (${each.source})`),
         'Either the server was reinstalled, or this is another machine. Nothing was sent to it.',
       ],
       hint: policy.acceptHint(fingerprint),

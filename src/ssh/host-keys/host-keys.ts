@@ -3,7 +3,7 @@ import type { Operator } from '../../operator.js';
 import { parseFingerprint, PublicKey } from '../keys/public-key.js';
 import type { Route } from '../route.js';
 import type { HostKeyPolicy } from '../types.js';
-import { HostKeyCheck, type Claim, type Knowledge } from './check.js';
+import { HostKeyCheck, type KeyOnFile, type Knowledge } from './check.js';
 import type { KnownKey } from './known-hosts.js';
 import { KnownHostsFiles } from './store.js';
 
@@ -11,7 +11,7 @@ import { KnownHostsFiles } from './store.js';
 export class HostKeys {
   private readonly files = new KnownHostsFiles();
   /** What a policy's function saved in this run, which its `expected` does not have yet. */
-  private readonly saved = new WeakMap<HostKeyPolicy, Claim>();
+  private readonly saved = new WeakMap<HostKeyPolicy, KeyOnFile>();
   /** The keys behind fingerprints, once a server has shown them. */
   private readonly seen = new Map<string, PublicKey>();
 
@@ -32,7 +32,7 @@ export class HostKeys {
     }
     const known = this.knowledge(route);
     const isFixed = typeof policy.store === 'string' && policy.expected.length > 0;
-    if (isFixed && !known.trusted.some((claim) => claim.fingerprint === fingerprint)) {
+    if (isFixed && !known.trusted.some((each) => each.fingerprint === fingerprint)) {
       throw new ProvisioningError('ssh_config_invalid', `The host key of ${name} is fixed by its settings`, {
         hint: `Set \`ssh.host_key\` to ${fingerprint}.`,
       });
@@ -87,13 +87,13 @@ export class HostKeys {
     const { store, expected } = target.hostKeys;
     const paths = typeof store === 'string' ? [store, ...userFiles] : userFiles;
     const files = paths.map((path) => ({ path, hosts: this.files.read(path, path !== store) }));
-    const revoked = files.flatMap(({ path, hosts }) => claims(path, hosts.markedKeys('revoked', knownAs)));
+    const revoked = files.flatMap(({ path, hosts }) => onFile(path, hosts.markedKeys('revoked', knownAs)));
 
     const saved = this.saved.get(target.hostKeys);
     const given = saved ? [saved] : expected.map((text) => this.parseExpected(text, target.name));
     if (given.length > 0 || typeof store !== 'string') return { trusted: given, revoked, authorities: [] };
     for (const group of [files.slice(0, 1), files.slice(1)]) {
-      const trusted = group.flatMap(({ path, hosts }) => claims(path, hosts.keys(knownAs)));
+      const trusted = group.flatMap(({ path, hosts }) => onFile(path, hosts.keys(knownAs)));
       const authorities = group.flatMap(({ hosts }) =>
         hosts.markedKeys('cert-authority', knownAs).map(({ key }) => key),
       );
@@ -102,7 +102,7 @@ export class HostKeys {
     return { trusted: [], revoked, authorities: [] };
   }
 
-  private parseExpected(text: string, name: string): Claim {
+  private parseExpected(text: string, name: string): KeyOnFile {
     const key = PublicKey.parse(text);
     const fingerprint = key?.fingerprint ?? parseFingerprint(text);
     if (fingerprint === undefined) {
@@ -118,6 +118,6 @@ export class HostKeys {
   }
 }
 
-function claims(path: string, keys: KnownKey[]): Claim[] {
+function onFile(path: string, keys: KnownKey[]): KeyOnFile[] {
   return keys.map(({ key, line }) => ({ fingerprint: key.fingerprint, key, source: `${path}:${line}` }));
 }

@@ -1,7 +1,8 @@
 // The SSH agent protocol. ssh2's client for it hides certificates and FIDO keys, and connects anew for each request.
 import { connect, type Socket } from 'node:net';
-import { Gate, Watchdog } from '../waiting.js';
-import { strings, uint32, WireReader } from '../wire.js';
+import { Queue } from '../../queue.js';
+import { Watchdog } from '../waiting.js';
+import { strings, uint32, WireReader } from '../../text/ssh-wire.js';
 import type { RsaHash } from './private-key.js';
 import { PublicKey } from './public-key.js';
 
@@ -19,7 +20,7 @@ export interface AgentKey {
 export class Agent {
   private socket: Socket | undefined;
   private settle: ((answer: Buffer | Error) => void) | undefined;
-  private readonly turn = new Gate(1);
+  private readonly turn = new Queue();
 
   constructor(private readonly path: string) {}
 
@@ -44,7 +45,7 @@ export class Agent {
   }
 
   request(message: Buffer, limitMs = SIGN_LIMIT_MS): Promise<Buffer> {
-    return this.turn.run(async () => {
+    return this.turn.add(async () => {
       const socket = (this.socket ??= this.open());
       const watchdog = new Watchdog();
       watchdog.start(limitMs, () => socket.destroy(new Error('the agent did not answer')));

@@ -1,7 +1,7 @@
 import { ProvisioningError } from '../../errors/error.js';
 import type { Operator } from '../../operator.js';
-import { printable } from '../failures.js';
-import type { Gate } from '../waiting.js';
+import type { Queue } from '../../queue.js';
+import { briefly } from '../failures.js';
 import type { Agent, AgentKey } from './agent.js';
 import { inspectKey, openKey, type PrivateKey, type RsaHash } from './private-key.js';
 import { PublicKey } from './public-key.js';
@@ -30,7 +30,7 @@ export class KeyIsLocked extends Error {
 
 export function agentIdentity(agent: Agent, { publicKey, comment }: AgentKey, label?: string): Identity {
   return {
-    label: label ?? `the agent's key ${printable(comment) || publicKey.fingerprint}`,
+    label: label ?? `the agent's key ${briefly(comment) || publicKey.fingerprint}`,
     heldBy: 'agent',
     publicKey,
     sign: (data, hash) => agent.sign(publicKey, data, hash),
@@ -47,7 +47,7 @@ export interface KeySource {
 }
 
 /** `questions` keeps two prompts from sharing the terminal. */
-export function storedIdentity(source: KeySource, operator: Operator, questions: Gate): Identity {
+export function storedIdentity(source: KeySource, operator: Operator, questions: Queue): Identity {
   const { label, text, file } = source;
   const { isEncrypted, publicKey = source.publicKey } = inspectKey(text);
   let key: PrivateKey | undefined;
@@ -73,7 +73,7 @@ export function storedIdentity(source: KeySource, operator: Operator, questions:
   }
   if (isEncrypted) {
     let unlocking: Promise<void> | undefined;
-    identity.unlock = () => (unlocking ??= questions.run(() => decrypt(source, operator)).then(adopt));
+    identity.unlock = () => (unlocking ??= questions.add(() => decrypt(source, operator)).then(adopt));
   } else {
     adopt(openKey(text) ?? notAKey(source));
   }

@@ -5,8 +5,8 @@ import { messageOf, ProvisioningError } from '../../errors/error.js';
 import type { Operator } from '../../operator.js';
 import { isOutOfFiles, readIfPresent } from '../files.js';
 import { Memo } from '../../memo.js';
+import { Queue } from '../../queue.js';
 import type { Route } from '../route.js';
-import { Gate } from '../waiting.js';
 import { Agent, type AgentKey } from './agent.js';
 import { agentIdentity, keyUnusable, storedIdentity, type Identity, type KeySource } from './identity.js';
 import { inspectKey, tidyKeyText } from './private-key.js';
@@ -35,7 +35,7 @@ export class Keyring {
   private readonly agents = new Memo<Promise<AgentState>>();
   private readonly stored = new Memo<Identity>();
   private readonly opened: Agent[] = [];
-  private readonly questions = new Gate(1);
+  private readonly questions = new Queue();
 
   constructor(private readonly operator: Operator) {}
 

@@ -1,6 +1,6 @@
 import { createPrivateKey, sign, type KeyObject } from 'node:crypto';
 import ssh2 from 'ssh2';
-import { positive, strings, WireReader } from '../wire.js';
+import { positive, strings, WireReader } from '../../text/ssh-wire.js';
 import { PublicKey } from './public-key.js';
 
 const OPENSSH_ARMOUR = /^-----BEGIN OPENSSH PRIVATE KEY-----([^-]+)-----END OPENSSH PRIVATE KEY-----$/;

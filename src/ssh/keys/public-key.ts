@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { WireReader } from '../wire.js';
+import { WireReader } from '../../text/ssh-wire.js';
 
 export class PublicKey {
   readonly type: string;

@@ -5,7 +5,7 @@ import {
   forwardFailed,
   loginRefused,
   noCommonAlgorithm,
-  printable,
+  briefly,
   timedOut,
   turnedAway,
   unreachable,
@@ -24,7 +24,7 @@ export function diagnose({ route, bastion }: Attempt, log: string, offer?: Offer
   if (find(/exec: ssh: not found/)) return sshMissing();
   if (find(/terminating, \d+ bad configuration|^Bad owner or permissions|^command-line|exec: .*not found$/)) {
     return new ProvisioningError('ssh_config_invalid', `ssh cannot use its configuration for ${describe(route)}`, {
-      details: lines.slice(-5).map(printable),
+      details: lines.slice(-5).map(briefly),
       hint: `\`ssh ${route.alias}\` must work.`,
     });
   }

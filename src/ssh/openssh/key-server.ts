@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { Agent, MESSAGE, onMessages, RSA_FLAG } from '../keys/agent.js';
 import type { Identity } from '../keys/identity.js';
-import { strings, uint32, WireReader } from '../wire.js';
+import { strings, uint32, WireReader } from '../../text/ssh-wire.js';
 
 const FAILURE = Buffer.of(MESSAGE.failure);
 

@@ -1,7 +1,7 @@
 import { Transform } from 'node:stream';
+import { Queue } from '../../queue.js';
 import { quote } from '../../text/shell.js';
 import type { Terminal } from '../types.js';
-import { Gate } from '../waiting.js';
 
 /** The mark is one byte, so it cannot be split between two chunks. */
 const MARK = 0x1e;
@@ -16,7 +16,7 @@ export class RemoteTerminal {
   private announcement: string | undefined;
   private device: string | undefined;
   private wanted: string | undefined;
-  private readonly turn = new Gate(1);
+  private readonly turn = new Queue();
 
   constructor(
     private readonly size: Terminal,
@@ -40,7 +40,7 @@ export class RemoteTerminal {
       this.wanted = undefined;
       await this.run(`${wanted} < ${quote(device)}`);
     };
-    this.turn.run(send).catch(() => {});
+    this.turn.add(send).catch(() => {});
   }
 
   private filter(chunk: Buffer): Buffer {

@@ -1,5 +1,6 @@
 import type { StepContext } from '../../graph/step.js';
 import { perform } from '../../hosts/perform.js';
+import { paceOf } from '../../render/health.js';
 import { isJobPlace } from '../../runner/place.js';
 import { isInstalled } from '../../runner/record.js';
 import type { Server } from '../../settings/infra.js';
@@ -25,7 +26,7 @@ export async function requireHealthy(
     if (failure) throw failure;
   }
   if (!health) return;
-  const { command, timeoutMs = 60_000, intervalMs = 1000, exports } = health;
+  const { command, timeoutMs, intervalMs, exports } = { ...paceOf({}), ...health };
   const check = { label: command.trim().split('\n')[0] ?? '', command, timeoutMs, intervalMs };
   const task = inlineTask(run, server, { name: 'health', text: '' });
   await perform(

@@ -1,5 +1,6 @@
 import { ProvisioningError } from '../../errors/error.js';
 import type { StepContext } from '../../graph/step.js';
+import { Queue } from '../../queue.js';
 import { environmentName } from '../../render/variables.js';
 import { randomId } from '../../runner/place.js';
 import type { InstallRecord } from '../../runner/record.js';
@@ -21,7 +22,7 @@ export interface Entrance {
 }
 
 /** A script never runs twice at the same time, so admit.sh takes its newcomers in turn. */
-const admissionQueue = perRun((): { last: Promise<unknown> } => ({ last: Promise.resolve() }));
+const admissionQueue = perRun(() => new Queue());
 
 export async function awaitTurnToJoin(
   run: Run,
@@ -80,12 +81,8 @@ export async function enter(
     const watcher = onLeader(context, leader.install.server.hostname);
     return (await runAction(run, leader, script, watcher, { variables: memberVariables(entry), isSecret })).outputs;
   };
-  const queue = admissionQueue(run, view);
-  const admitted = queue.last.then(admit);
-  queue.last = admitted.catch(() => undefined);
-  const variables = Object.fromEntries(
-    [...(await admitted)].map(([key, value]) => [environmentName('JOIN', key), value]),
-  );
+  const admitted = await admissionQueue(run, view).add(admit);
+  const variables = Object.fromEntries([...admitted].map(([key, value]) => [environmentName('JOIN', key), value]));
   return { admission: entry.admission, bootstrap: false, variables };
 }
 

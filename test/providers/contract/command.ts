@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
 import { reportWithPlan } from '../../support/agreement.js';
 import { provisioning } from '../../support/command.js';
 import { testFolder, writeFiles } from '../../support/folders.js';
@@ -56,6 +57,26 @@ export async function cloudInfra(Simulator, servers) {
 
 /** Each cloud through the built command. */
 export function commandContract(Simulator) {
+  test.each(['quick-start', 'etcd', 'web'])(
+    'creates the servers of the built-in class %s, as init writes it',
+    { timeout: 10 * 60_000 },
+    async (name) => {
+      const { sim, sshd, succeed } = await cloudInfra(Simulator, []);
+      const cwd = testFolder();
+      await succeed(`init --class ${name} --provider ${Simulator.type}`, { cwd });
+      const settings = parse(readFileSync(join(cwd, 'settings.yaml'), 'utf8'));
+      const login = { ssh: { user: sshd.user, port: sshd.port, key: sshd.keyFile }, sudo: false };
+      Object.assign(settings.defaults_servers, login, { state_dir: join(sshd.home, 'state') });
+      writeFiles(cwd, { 'settings.yaml': settings });
+
+      const { servers } = await succeed('server create --json', { cwd });
+      expect(servers.map(({ state }) => state)).toEqual(['running', 'running', 'running']);
+      expect(new Set(servers.flatMap((server) => server.private_ip ?? [])).size).toBe(3);
+      await succeed('destroy --yes', { cwd });
+      expect(await sim.leftovers()).toEqual([]);
+    },
+  );
+
   test('goes from server create to cluster install, and to destroy', { timeout: 10 * 60_000 }, async () => {
     const storages = [{ name: 'data', size_gb: 10 }];
     const { sim, sshd, folder, succeed, checkout, run } = await cloudInfra(Simulator, [
