@@ -99,7 +99,12 @@ function describe(error: ErrorObject, root: Schema, place: Place, subject: Subje
     if (error.propertyName === undefined) {
       const known = Object.keys(place.schema?.properties ?? {});
 
-      const hint = misplacedKeyHint(root, place.path, key) ?? suggest(key, known);
+      const elsewhere = misplacedKeyHint(root, place.path, key);
+      const typo = didYouMean(
+        key,
+        known.filter(({ length }) => Math.abs(length - key.length) <= 2),
+      );
+      const hint = elsewhere ? [typo, elsewhere].filter(Boolean).join(' ') : suggest(key, known);
       return new ProvisioningError('unknown_key', `unknown key "${key}"`, { position, hint });
     }
     const rule = place.schema?.propertyNames?.patternErrorMessage;

@@ -434,13 +434,15 @@ p_script() {
 p_pause_for_outputs() { [ ! -s "$p_dir/outputs" ] || p_end stopped; }
 
 # KEY SECONDS SOURCE COMMAND INTERVAL. Without an interval it tries once. Only the last attempt is logged.
+# Its text is moved into place, since the timeout may come between emptying a file and writing it.
 p_check() {
   p_guard || return
   p_event run "$p_number" "$1"
   true >"$p_dir/check"
   # shellcheck disable=SC2016
   p_spawn "$2" "$3" sh -c 'until said=$(sh -ec "$1" 2>&1); do
-printf "%s\n" "$said" >"$3"; [ -n "$2" ] || exit 1; sleep "$2" 2>/dev/null || sleep 1; done' sh "$4" "$5" "$p_dir/check"
+printf "%s\n" "$said" >"$3.new"; mv -f "$3.new" "$3"
+[ -n "$2" ] || exit 1; sleep "$2" 2>/dev/null || sleep 1; done' sh "$4" "$5" "$p_dir/check"
   if [ "$p_status" = 0 ]; then return; fi
   cat "$p_dir/check" >>"$p_dir/log"
   p_fail "$1"

@@ -77,6 +77,7 @@ servers:
 
 test.each([
   ['taskservs: [os]', 'It belongs under defaults_servers or servers.'],
+  ['provider: local', 'Did you mean "providers"? It belongs under defaults_servers or servers.'],
   ['token: a', 'It belongs under providers.NAME.'],
   ['servers: [{ hostname: a, user: me }]', 'It belongs under ssh.'],
   ['servers: [{ hostname: a, ssh: { labels: {} } }]', 'It belongs further out, beside "ssh".'],
