@@ -198,3 +198,17 @@ test('of several servers to replace, one that is missing comes first', async () 
   await infra.ok('server replace --all --yes');
   expect(infra.news(/^end/)).toEqual(['end n2', 'end n1']);
 });
+
+test('several servers that are down are all replaced, and one that is left down fails the command', async () => {
+  const infra = await formed(4);
+  await infra.ok('server stop n1 n3 --max-unavailable 2');
+  infra.news();
+  await infra.ok('server replace n1 n3 --yes');
+  expect(infra.news(/^(evict|end)/)).toEqual(['evict n1 on n2', 'evict n3 on n2', 'end n1', 'end n3']);
+
+  await infra.ok('server stop n1 n3 --max-unavailable 2');
+  expect(await infra.json('server replace n1 --yes')).toMatchObject({
+    exitCode: 1,
+    statuses: { 'cluster/ring/n1': 'changed', 'server/n3': 'failed' },
+  });
+});

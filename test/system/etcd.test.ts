@@ -160,6 +160,15 @@ describeWith(labNeeds, 'the etcd cluster', () => {
     expect(await etcdctl('etcd-1', 'member list')).toContain('https://10.0.0.23:2380');
   });
 
+  test('comes back from one surviving member', async () => {
+    await infra.lab.kill('demo', 'etcd-1');
+    await infra.lab.kill('demo', 'etcd-3');
+    await infra.succeed(['cluster', 'install', 'etcd', '--server', 'etcd-2', '--bootstrap', 'etcd-2', '--force']);
+    await expectCluster([2]);
+    await infra.succeed(['server', 'replace', 'etcd-1', 'etcd-3', '--yes']);
+    await expectCluster([1, 2, 3]);
+  });
+
   test('a second apply changes nothing, and destroy leaves nothing', async () => {
     await infra.expectSettled();
     await infra.expectCleanDestroy();

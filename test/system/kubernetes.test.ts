@@ -182,11 +182,14 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
 });
 
-describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes', () => {
+describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes, behind firewalls', () => {
   const infra = cluster([VERSION]);
   const { kubectl } = infra;
   const declared = (hostnames) =>
-    servers(hostnames, { ...infra.mirror.vars, public_api: true, control_plane_workloads: 'always' });
+    servers(hostnames, { ...infra.mirror.vars, public_api: true, control_plane_workloads: 'always' }).map((server) => ({
+      ...server,
+      taskservs: [{ name: 'firewall', vars: { trusted: ['10.244.0.0/16'], allow: [{ port: 7443 }] } }],
+    }));
   const three = ['control-1', 'control-2', 'control-3'];
 
   async function etcdMembers(hostname) {
@@ -204,6 +207,8 @@ describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes', () =>
     await infra.fetchKubeconfig();
     await infra.expectNodes(VERSION, three);
     expect(await etcdMembers('control-1')).toEqual(three);
+    // CoreDNS is ready only once it has reached the API from its pod.
+    await kubectl('rollout status --namespace kube-system deployment coredns --timeout 3m');
   });
 
   test('the API server accepts the manifest of Flannel', async () => {
@@ -238,6 +243,13 @@ describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes', () =>
   });
 
   test('a second apply changes nothing', () => infra.expectSettled());
+
+  test('a live one is drained and removed', async () => {
+    const [first, second, third] = declared(three);
+    await infra.apply([first, second, { ...third, state: 'absent' }]);
+    await infra.expectNodes(VERSION, three.slice(0, 2));
+    expect(await etcdMembers('control-2')).toEqual(three.slice(0, 2));
+  });
 
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
 });
