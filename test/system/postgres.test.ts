@@ -78,16 +78,16 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
   });
 
   test('a new server takes over the data on the volume', async () => {
-    infra.declare(servers({}));
+    infra.declare(servers({ port: 5544, settings: { cluster_name: 'shop' } }));
     await infra.succeed(['server', 'replace', 'db', '--yes']);
     await infra.succeed(['apply']);
-    expect(await psql('TABLE t')).toBe('42');
+    expect(await psql('TABLE t; SHOW cluster_name', { port: 5544 })).toBe('42\nshop');
     await infra.expectSettled();
   });
 
   test('uninstalling keeps the data unless told otherwise', async () => {
     await infra.apply(servers({}, { state: 'absent' }));
-    expect(await psql('TABLE t')).toContain('Connection refused');
+    expect(await psql('TABLE t', { port: 5544 })).toContain('Connection refused');
     await infra.apply(servers({ delete_data: true }));
     expect(await psql('TABLE t')).toBe('42');
     await infra.apply(servers({ delete_data: true }, { state: 'absent' }));

@@ -36,6 +36,16 @@ adopt_data() {
   pg_createcluster "$MAJOR" main
 }
 
+# The last value of a setting counts, and pg_createcluster appends its own to the file of adopted data.
+include_last() {
+  include="include_dir = 'conf.d'"
+  case $(grep -Ev '^[[:space:]]*(#|$)' "$ETC/postgresql.conf" | tail -n 1) in
+    "$include"*) return ;;
+  esac
+  { grep -v "^$include" "$ETC/postgresql.conf" && echo "$include"; } >main.conf
+  put_file main.conf "$ETC/postgresql.conf" 644 postgres:postgres
+}
+
 configuration() {
   echo "listen_addresses = '$(local_and "$address" | tr ' ' ,)'"
   echo "port = $VAR_PORT"
@@ -82,6 +92,7 @@ fi
 
 configuration >postgresql.conf
 check_configuration
+include_last
 put_file postgresql.conf "$ETC/conf.d/provisioning.conf" 640 root:postgres
 start_after_network "$UNIT"
 ensure_service "$UNIT" reload "$ETC/conf.d/provisioning.conf"
