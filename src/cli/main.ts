@@ -1,11 +1,11 @@
 import { CommanderError } from 'commander';
 import { buildProgram } from '../command-line/program.js';
+import { watchOutput } from './watch-output.js';
 
 /** The build makes it a script of its own, so that help needs none of it. */
 const engine = (): Promise<typeof import('./engine.js')> => import('./engine.js');
 
-// A reader that has gone, such as `head`, is no fault, and must not stop scripts halfway.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+watchOutput();
 
 const [first, ...words] = process.argv.slice(2);
 const program = buildProgram((request) => void engine().then(({ execute }) => execute(request)));
