@@ -85,12 +85,26 @@ export class RunRecord {
 export function newRun(infraFolder: string, command: string): string {
   workFolder(infraFolder);
   const started = new Date().toISOString();
-  const id = `${started.replace(/[-:.Z]/g, '').replace('T', '-')}-${randomBytes(1).toString('hex')}`;
+  const id = nextId(started, runIds(infraFolder));
   const folder = runFolder(infraFolder, id);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   appendFileSync(join(folder, 'steps.jsonl'), `${JSON.stringify({ format: 1, command, started })}\n`, { mode: 0o600 });
   trim(infraFolder);
   return id;
+}
+
+/**
+ * An id is the time, such as `20250131-235959123-4f`, unless that would not come after the newest id. Then it counts on
+ * from there. So ids sort in the order of their runs, also after the clock was set back.
+ */
+function nextId(started: string, newestFirst: string[]): string {
+  let digits = started.replace(/\D/g, '');
+  const newest = newestFirst.find((id) => /^\d{8}-\d{9}-/.test(id));
+  if (newest !== undefined) {
+    const newestDigits = newest.replace('-', '').slice(0, digits.length);
+    if (digits <= newestDigits) digits = String(BigInt(newestDigits) + 1n);
+  }
+  return `${digits.slice(0, 8)}-${digits.slice(8)}-${randomBytes(1).toString('hex')}`;
 }
 
 /** Workflows are counted apart, so that the commands which repair a failure do not push out the run to resume. */
