@@ -4,6 +4,8 @@ export interface Position {
   column: number;
   /** The line itself. */
   text: string;
+  /** The column in `text`, where masking a secret has made that differ from the one in the file. */
+  shownColumn?: number;
   /** For a value that two files made together: its place in the other one. */
   seeAlso?: Position;
 }
@@ -71,6 +73,13 @@ export function toProvisioningError(error: unknown): ProvisioningError {
   if (error instanceof ProvisioningError) return error;
   if (error instanceof Error && 'syscall' in error) {
     return new ProvisioningError('system_error', error.message, { cause: error });
+  }
+  // Templates and Node's HTTP client are WebAssembly, for which Node reserves 10 GB of addresses that it never uses.
+  if (error instanceof RangeError && error.message.includes('Cannot allocate Wasm memory')) {
+    return new ProvisioningError('system_error', 'the limit on address space (ulimit -v) is too low for Node.js', {
+      cause: error,
+      hint: 'Raise the limit, or set NODE_OPTIONS=--disable-wasm-trap-handler, with which Node.js reserves far less.',
+    });
   }
   return new ProvisioningError('internal_error', messageOf(error), {
     cause: error,

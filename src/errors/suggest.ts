@@ -20,6 +20,11 @@ export function didYouMean(wanted: string, choices: string[]): string | undefine
   return near && `Did you mean "${near}"?`;
 }
 
+/** The rest of a hint, if there is any. */
+export function withoutSuggestion(hint: string): string | undefined {
+  return hint.replace(/Did you mean .*\? ?/s, '').trim() || undefined;
+}
+
 export function curlyQuoteHint(value: unknown): string | undefined {
   const isCurly = typeof value === 'string' && /^[“”‘’„]|[“”‘’]$/.test(value);
   return isCurly ? 'These quotes are curly, so they count as part of the text. Use straight ones.' : undefined;

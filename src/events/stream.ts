@@ -1,6 +1,7 @@
-import type { Position, ProvisioningError } from '../errors/error.js';
+import type { ProvisioningError } from '../errors/error.js';
 import { runGraph } from '../graph/scheduler.js';
 import type { Step, StepResult } from '../graph/step.js';
+import { maskError } from '../secrets/mask-error.js';
 import { Masker } from '../secrets/masker.js';
 import type { Event, Subscriber } from './event.js';
 import { LastLines } from './lines.js';
@@ -15,6 +16,7 @@ export class EventStream {
   private readonly subscribers = new Set<Subscriber>();
   private readonly outputs = new Map<string, Output>();
   private readonly warned = new Set<string>();
+  private subscriberFailure: { error: unknown } | undefined;
 
   constructor(readonly masker = new Masker()) {}
 
@@ -47,11 +49,15 @@ export class EventStream {
     return inner;
   }
 
-  /** Runs the steps, and returns the masked results of those that are shown. */
+  /**
+   * Runs the steps, and returns the masked results of those that are shown.
+   * If a subscriber throws, the steps still run to their end, and then its error is thrown from here.
+   */
   async run(steps: Step[], signal: AbortSignal, acts: boolean): Promise<StepResult[]> {
     const results = new Map<string, StepResult>();
     this.emit({ type: 'graph', acts, steps: steps.flatMap(({ id, info }) => (info ? [{ id, info }] : [])) });
     try {
+      this.throwSubscriberFailure();
       await runGraph(steps, signal, {
         progress: ({ id }, message) => this.emit({ type: 'progress', id, message: this.masker.text(message) }),
         output: ({ id }, bytes) => this.output(id, bytes),
@@ -65,20 +71,12 @@ export class EventStream {
     } finally {
       this.emit({ type: 'graph-end' });
     }
+    this.throwSubscriberFailure();
     return steps.flatMap((step) => results.get(step.id) ?? []);
   }
 
   maskError(error: ProvisioningError): ProvisioningError {
-    const mask = (text: string): string => this.masker.text(text);
-    const maskLine = (position: Position): Position => ({ ...position, text: mask(position.text) });
-    return error.with({
-      message: mask(error.message),
-      hint: error.hint && mask(error.hint),
-      details: error.details.map(mask),
-      position: error.position && maskLine(error.position),
-      related: error.related.map(maskLine),
-      cause: error.cause,
-    });
+    return maskError(error, this.masker);
   }
 
   private output(id: string, raw: Buffer): void {
@@ -107,7 +105,18 @@ export class EventStream {
     };
   }
 
+  /** Keeps a subscriber's error for later. Events come from timers and sockets, where it would end the process. */
   private emit(event: Event): void {
-    for (const subscriber of this.subscribers) subscriber(event);
+    for (const subscriber of this.subscribers) {
+      try {
+        subscriber(event);
+      } catch (error) {
+        this.subscriberFailure ??= { error };
+      }
+    }
+  }
+
+  private throwSubscriberFailure(): void {
+    if (this.subscriberFailure) throw this.subscriberFailure.error;
   }
 }

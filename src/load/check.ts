@@ -20,6 +20,8 @@ const TYPE_NAMES: Record<string, string> = {
   null: 'empty',
 };
 
+const LONGEST_QUOTED = 80;
+
 /** The checked value's name in messages, and where it was written. */
 export interface Subject {
   path?: Key[];
@@ -33,6 +35,8 @@ interface Place {
   path: Key[];
   parent: unknown;
   value: unknown;
+  /** The value before it was given the schema's type. */
+  written: unknown;
   schema: Schema | undefined;
 }
 
@@ -48,7 +52,7 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
     if (isValid !== false) return isValid && value;
     const invalid: Key[][] = [];
     for (const error of validator.validate.errors ?? []) {
-      const place = placeOf(error, validator.schema, value);
+      const place = placeOf(error, validator.schema, value, input);
       if (!place || isNoise(error, place)) continue;
       const key = offendingKey(error);
       if (pass === 0)
@@ -63,12 +67,13 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
   return value;
 }
 
-function placeOf(error: ErrorObject, schema: Schema, root: unknown): Place | undefined {
-  const place: Place = { path: [], parent: undefined, value: root, schema };
+function placeOf(error: ErrorObject, schema: Schema, root: unknown, input: unknown): Place | undefined {
+  const place: Place = { path: [], parent: undefined, value: root, written: input, schema };
   for (const segment of error.instancePath.split('/').slice(1)) {
     if (place.value instanceof Deferred) return undefined;
     const key = Array.isArray(place.value) ? Number(segment) : segment.replaceAll('~1', '/').replaceAll('~0', '~');
     place.path.push(key);
+    place.written = childOf(place.written, key);
     [place.parent, place.value, place.schema] = [
       place.value,
       childOf(place.value, key),
@@ -122,9 +127,9 @@ function describe(error: ErrorObject, root: Schema, place: Place, subject: Subje
   });
 }
 
-function complain(error: ErrorObject, { value, schema }: Place): [string, string?] {
+function complain(error: ErrorObject, { value, written, schema }: Place): [string, string?] {
   const params = error.params as { missingProperty?: string; type?: string | string[]; allowedValues?: unknown[] };
-  const actual = typeof value === 'object' ? kindOf(value) : JSON.stringify(value).slice(0, 80);
+  const actual = typeof value === 'object' ? kindOf(value) : quoted(written ?? value);
   if (error.keyword === 'required') return [`needs the key "${params.missingProperty}"`];
   if (error.keyword === 'enum') {
     const choices = (params.allowedValues ?? []).map(String);
@@ -136,11 +141,18 @@ function complain(error: ErrorObject, { value, schema }: Place): [string, string
   }
   if (error.keyword === 'type') {
     const types = [params.type ?? []].flat().map((type) => TYPE_NAMES[type] ?? type);
-    const hint = params.type === 'array' && typeof value === 'string' ? `Write it as [${value}].` : undefined;
+    const isShortText = typeof value === 'string' && value.length <= LONGEST_QUOTED;
+    const hint = params.type === 'array' && isShortText ? `Write it as [${value}].` : undefined;
     return [`must be ${list(types, 5, 'or')}, not ${actual}`, hint];
   }
   if (error.keyword === 'anyOf' || error.keyword === 'oneOf') return ['has none of the forms that its schema allows'];
   return [(error.message ?? 'is invalid').replace('must NOT', 'must not')];
+}
+
+/** Quotes a value whole and as it was written, or not at all. A secret that was cut or converted would not be masked. */
+function quoted(value: unknown): string {
+  if (typeof value === 'string' && value.length > LONGEST_QUOTED) return `a text of over ${LONGEST_QUOTED} characters`;
+  return JSON.stringify(value);
 }
 
 function kindOf(value: unknown): string {

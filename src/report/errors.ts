@@ -39,9 +39,11 @@ export function describeError(
 
 const clip = (text: string, width: number): string => (text.length > width ? `${text.slice(0, width - 1)}…` : text);
 
-function excerpt({ file, line, column, text }: Position, prefix: string, { colour, width }: Screen): string[] {
-  const place = `  ${prefix}${oneLine(shortPath(file))}:${line}:${column}`;
+function excerpt(position: Position, prefix: string, { colour, width }: Screen): string[] {
+  const { file, line, text } = position;
+  const place = `  ${prefix}${oneLine(shortPath(file))}:${line}:${position.column}`;
   if (text === '') return [place];
+  const column = position.shownColumn ?? position.column;
   const gutter = String(line).padStart(4);
   const room = Math.min(width - gutter.length - 3, LONGEST_EXCERPT);
   // A long line is shown around the mistake.

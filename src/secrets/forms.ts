@@ -14,13 +14,36 @@ const CONTROL_NAMES: Record<string, string> = {
   "'": "'",
 };
 
+const HTML_ENTITIES: Record<string, string> = {
+  '&': '&amp;',
+  '<': '&lt;',
+  '>': '&gt;',
+  '"': '&quot;',
+  "'": '&#x27;',
+  '/': '&#x2f;',
+};
+
 /** The secret and its substantial lines, as they are and as programs escape them. Space around them is left out. */
 export function textForms(secret: string): string[] {
   const lines = secret.split(/[\r\n]+/).map((line) => line.trim());
   const substantial = lines.filter((line) => line.length >= SHORTEST_PIECE && /[\p{L}\p{N}]/u.test(line));
-  return [...new Set([secret.trim(), ...substantial])].flatMap((text) =>
-    /^[A-Za-z0-9]*$/.test(text) ? text : [text, ...jsonForms(text), ...urlForms(text), ...shellForms(text)],
-  );
+  const texts = new Set([secret.trim(), ...substantial, ...substantial.flatMap(convertedForms)]);
+  return [...texts].flatMap((text) => {
+    if (/^[A-Za-z0-9]*$/.test(text)) return text;
+    return [text, ...jsonForms(text), ...urlForms(text), ...shellForms(text), ...markupForms(text)];
+  });
+}
+
+/** What a template's `upper` and `lower` make of a text, and a schema that asks for a number. */
+function convertedForms(text: string): string[] {
+  const forms = [text.toUpperCase(), text.toLowerCase()];
+  if (/^[\d.+-]+$/.test(text) && Number.isFinite(Number(text))) forms.push(String(Number(text)));
+  return forms.filter((form) => form.length >= SHORTEST_PIECE);
+}
+
+/** As a settings file holds it between single quotes, and as a template's `escape` writes it. */
+function markupForms(text: string): string[] {
+  return [text.replaceAll("'", "''"), text.replace(/[&<>"'/]/g, (character) => HTML_ENTITIES[character] ?? character)];
 }
 
 export function base64Forms(secret: string): string[] {
@@ -46,7 +69,8 @@ function jsonForms(text: string): string[] {
   const python = plain.replace(/[\x7f-\uffff]/g, unicode);
   const go = plain.replace(/[<>&\u2028\u2029]/g, unicode);
   const php = python.replaceAll('/', '\\/');
-  return [plain, python, go, php, escape(plain)];
+  const jinja = plain.replace(/[<>&']/g, unicode);
+  return [plain, python, go, php, jinja, escape(plain)];
 }
 
 function urlForms(text: string): string[] {

@@ -1,9 +1,13 @@
-const [LF, CR, SPACE] = [0x0a, 0x0d, 0x20];
+const [LF, CR, ESCAPE, SPACE] = [0x0a, 0x0d, 0x1b, 0x20];
 
 /** Encoders wrap at 60, 64 or 76 characters. This much of what came before tells whether a line break is a wrap. */
 export const LOOK_BEHIND = 60;
 const LONGEST_INDENT = 32;
 const BASE64_LINE = new RegExp(`^(?![0-9a-f]+$)[\\w+/=-]{${LOOK_BEHIND}}$`);
+
+/** What follows the escape character in a terminal's code for a colour. The last letter is missing if the data ends. */
+const COLOUR_CODE = /^(\[[0-9;?]*[@-~]?)?/;
+const LONGEST_COLOUR_CODE = 64;
 
 export const NO_MATCH = 0;
 /** The data ends in what could still become a match, or a longer one. */
@@ -34,7 +38,7 @@ export class Patterns {
     const pattern = { bytes: Buffer.from(text), wraps };
     const [first = 0, second] = pattern.bytes;
     append(this.byFirstByte, first, pattern);
-    const followers = second === undefined ? Array(0x100).keys() : wraps ? [second, LF, CR] : [second];
+    const followers = second === undefined ? Array(0x100).keys() : wraps ? [second, ESCAPE, LF, CR] : [second, ESCAPE];
     for (const follower of followers) {
       this.hasPair[(first << 8) | follower] = 1;
       append(this.byPair, (first << 8) | follower, pattern);
@@ -67,6 +71,8 @@ export class Patterns {
 function compare({ bytes, wraps }: Pattern, data: Buffer, start: number): number {
   let at = start + 1;
   for (let index = 1; index < bytes.length; index++, at++) {
+    // Colours are removed before a line is shown, which would join the parts of a secret that grep has highlighted.
+    while (data[at] === ESCAPE && bytes[index] !== ESCAPE) at = afterColourCode(data, at);
     if (at >= data.length) return UNDECIDED;
     if (data[at] === bytes[index]) continue;
     if (!wraps || !isWrap(data, at)) return NO_MATCH;
@@ -75,6 +81,12 @@ function compare({ bytes, wraps }: Pattern, data: Buffer, start: number): number
     if (data[at] !== bytes[index]) return NO_MATCH;
   }
   return at;
+}
+
+function afterColourCode(data: Buffer, escapeAt: number): number {
+  const start = escapeAt + 1;
+  const [code = ''] = COLOUR_CODE.exec(data.toString('latin1', start, start + LONGEST_COLOUR_CODE)) ?? [];
+  return start + code.length;
 }
 
 /** Only a full line of base64 goes on in the next. Otherwise any line could be held back for its last letter. */
