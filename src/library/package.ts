@@ -33,6 +33,7 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   manifest.version = checkVersion(manifest, problems);
   for (const required of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, required, problems);
   checkHealth(manifest, problems);
+  checkRoles(manifest, problems);
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
   }
@@ -74,10 +75,21 @@ function checkHealth(manifest: Manifest, problems: Problems): void {
       problems.add('invalid_reference', 'a command cannot hold a reference', { position: locate(), hint });
     }
   }
-  for (const { roles } of [...(manifest.health ?? []), ...Object.values(manifest.services ?? {})]) {
+}
+
+/** The roles to which checks, services and variables are limited must be the package's own. */
+function checkRoles({ health = [], services = {}, vars = {}, roles: known = [] }: Manifest, problems: Problems): void {
+  for (const [name, schema] of Object.entries(vars)) {
+    const roles = schema.roles ?? undefined;
+    if (roles === undefined || (Array.isArray(roles) && roles.length > 0)) continue;
+    problems.add('invalid_value', `vars.${name}.roles must be a list of one or more roles`, {
+      position: positionOf(schema, 'roles'),
+    });
+  }
+  for (const { roles } of [...health, ...Object.values(services), ...Object.values(vars)]) {
     for (const [index, role] of entriesOf(roles)) {
-      if (manifest.roles?.includes(String(role))) continue;
-      const hint = suggest(String(role), manifest.roles ?? []);
+      if (known.includes(String(role))) continue;
+      const hint = suggest(String(role), known);
       problems.add('unknown_role', `the package has no role "${String(role)}"`, {
         position: positionOf(roles, index),
         hint,

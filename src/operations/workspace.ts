@@ -65,7 +65,7 @@ function maskWrittenSecrets({ infra, values }: Workspace): void {
   }
   for (const install of infra.installs.values()) {
     for (const [name, { schema }] of (install.package && infra.variableSchemas.get(install.package)) ?? []) {
-      values.markSecret(secretParts(schema, childOf(variablesOf(install), name)));
+      values.markSecret(secretParts(schema, childOf(variablesOf(install), name) ?? childOf(install.entry.vars, name)));
     }
   }
 }

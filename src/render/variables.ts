@@ -6,7 +6,7 @@ import { childOf, isTree, originOf, positionOf, put, type Tree } from '../load/t
 import { secretParts } from '../load/user-schema.js';
 import { asText, Deferred, isSettled } from '../load/references/deferred.js';
 import type { Infra, Install } from '../settings/infra.js';
-import { variablesOf, withDefaults } from '../settings/variables.js';
+import { reaches, variablesOf, withDefaults } from '../settings/variables.js';
 import type { Facts, Values } from './values.js';
 
 export const environmentName = (prefix: string, key: string): string =>
@@ -28,7 +28,8 @@ export function resolveVariables(
     if (!isTree(whole) && !(whole instanceof Deferred)) {
       problems.add('invalid_value', 'vars must be a map', { position: written.locate() });
     }
-    const unknown = Object.fromEntries([...(schemas?.keys() ?? [])].map((name) => [name, written]));
+    const names = [...(schemas?.keys() ?? [])].filter((name) => reaches(install, name));
+    const unknown = Object.fromEntries(names.map((name) => [name, written]));
     vars = isTree(whole) ? withDefaults(install, whole) : unknown;
   } else {
     vars = written as Tree;
@@ -56,6 +57,7 @@ function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, pr
     });
   }
   for (const [name, validator] of schemas) {
+    if (!reaches(install, name)) continue;
     const value = childOf(vars, name);
     if ((value ?? null) === null && !('default' in validator.schema)) {
       const declared = positionOf(install.package?.manifest.vars, name, 'key');

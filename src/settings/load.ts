@@ -4,7 +4,7 @@ import { Problems } from '../errors/problems.js';
 import { isFolder, subfolders } from '../library/folder.js';
 import { Library } from '../library/library.js';
 import { loadSchemaCompiler } from '../load/user-schema.js';
-import { entriesOf, positionOf } from '../load/tree.js';
+import { entriesOf, mapChildren, positionOf } from '../load/tree.js';
 import type { Validator } from '../load/schema.js';
 import type { Reference } from '../load/references/deferred.js';
 import { resolvePath } from '../text/path.js';
@@ -78,7 +78,9 @@ async function compileVariableSchemas(infra: Infra, problems: Problems): Promise
   const compile = await loadSchemaCompiler();
   for (const found of withVariables) {
     const schemas = new Map<string, Validator>();
-    for (const [name, schema] of Object.entries(found.manifest.vars ?? {})) {
+    for (const [name, written] of Object.entries(found.manifest.vars ?? {})) {
+      // `roles` says who gets the variable, and is no part of its schema.
+      const schema = mapChildren(written, (value, key) => (key === 'roles' ? undefined : value));
       const validator = problems.attempt(() => compile(schema, `vars.${name}`, positionOf(found.manifest.vars, name)));
       schemas.set(name, validator ?? compile({ default: '' }, name, undefined));
     }

@@ -1,4 +1,4 @@
-import { isTree, merge, originOf, put, type Tree } from '../load/tree.js';
+import { isTree, merge, originOf, put, valueAt, type Tree } from '../load/tree.js';
 import { referencesIn, type Reference } from '../load/references/deferred.js';
 import type { Install, Server } from './infra.js';
 
@@ -16,7 +16,15 @@ export function withDefaults(install: Install, vars: Tree): Tree {
   for (const [name, schema] of Object.entries(install.package?.manifest.vars ?? {})) {
     if ('default' in schema) put(defaults, name, schema.default, originOf(schema, 'default'));
   }
-  return merge(defaults, withoutBlanks(vars, defaults));
+  const all = merge(defaults, withoutBlanks(vars, defaults));
+  for (const name of Object.keys(all)) if (!reaches(install, name)) delete all[name];
+  return all;
+}
+
+/** False for a variable that the manifest limits to other roles than this member's. */
+export function reaches({ package: found, role }: Install, variable: string): boolean {
+  const roles = valueAt(found?.manifest.vars, variable, 'roles');
+  return !Array.isArray(roles) || roles.includes(role);
 }
 
 /** A variable that is written without a value leaves its default alone. */

@@ -6,6 +6,7 @@ import { changedKeys } from '../render/digest.js';
 import { installPlace } from '../runner/place.js';
 import type { InstallRecord } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
+import { reaches } from '../settings/variables.js';
 import { viewOf, type ClusterView } from './cluster-view.js';
 import { awaitRecovery, awaitTurn, hostedClusters, updateClaims } from './gates.js';
 import { decide, followsFromReplacement, plannedOutcome, type Change } from './install-change.js';
@@ -185,6 +186,11 @@ export class InstallStep {
   private async earlierSecrets({ record, identity, rendering }: Change): Promise<string[]> {
     const { run, install } = this;
     if (!record) return [];
+    if (Object.keys(record.parts.vars).some((name) => !reaches(install, name))) {
+      // The server must keep no copy of a variable that its role no longer gets. This run still masks them all.
+      await readKept(run, install.server, this.place, record);
+      return [];
+    }
     const isDone = record.state === 'done';
     const isSecret = (name: string): boolean => run.values.secretsIn(rendering.vars[name]).length > 0;
     if (isDone && !changedKeys(record.parts.vars, identity.parts.vars).some(isSecret)) return [];
