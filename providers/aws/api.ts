@@ -24,6 +24,9 @@ const FAILURES: [RegExp, Failure][] = [
   [/^(AuthFailure|UnauthorizedOperation|RequestExpired|OptInRequired)$/, 'denied'],
 ];
 
+const FREE_PLAN_HINT =
+  "An account on AWS's free plan can start only a few types, such as t3.small and c7i-flex.large. Choose one, or upgrade the account.";
+
 /** The SDK, with its own retries off: it would repeat a create whose reply was lost. */
 export class Ec2Api {
   private readonly ec2: EC2;
@@ -46,6 +49,15 @@ export class Ec2Api {
         credentials: { accessKeyId: access_key_id!, secretAccessKey: secret_access_key!, sessionToken: session_token },
       }),
     });
+    // The SDK's errors do not say which call they answer, so each gets the name of its action.
+    this.ec2.middlewareStack.add(
+      (next, { commandName = '' }) =>
+        (input) =>
+          next(input).catch((error: Error) => {
+            throw Object.assign(error, { action: commandName.replace(/Command$/, '') });
+          }),
+      { step: 'initialize' },
+    );
   }
 
   /** For what does no harm when it is done twice. */
@@ -58,14 +70,14 @@ export class Ec2Api {
     return this.send([], request);
   }
 
-  /** For a call that names something just made, which EC2 may not know of everywhere yet. */
+  /** For a call that names something just made, which EC2 may not know of everywhere yet. It tries for a minute. */
   async soon<Reply>(send: () => Promise<Reply>): Promise<Reply> {
     for (let attempts = 1; ; attempts++) {
       try {
         return await send();
       } catch (error) {
-        if (!(error instanceof ApiError) || error.failure !== 'missing' || attempts === 5) throw error;
-        await this.context.patience.sleep(1000 * attempts);
+        if (!(error instanceof ApiError) || error.failure !== 'missing' || attempts === 7) throw error;
+        await this.context.patience.sleep(500 * 2 ** attempts);
       }
     }
   }
@@ -141,17 +153,25 @@ export function resource(id: string | undefined, list: Tag[] = []): Resource {
 }
 
 function classify(error: unknown): ApiError {
-  const { name, message, $metadata, $fault } = error as Error & {
+  const {
+    name,
+    message,
+    action = 'A request',
+    $metadata,
+    $fault,
+  } = error as Error & {
+    action?: string;
     $metadata?: { httpStatusCode?: number };
     $fault?: string;
   };
   const status = $metadata?.httpStatusCode;
-  if (status === undefined) return noReply(error, 'A request to AWS');
+  if (status === undefined) return noReply(error, `${action} at AWS`);
   if (!$fault)
     return new ApiError(
       status < 300 ? 'unsure' : failureOfStatus(status),
-      `AWS sent an unreadable reply: HTTP ${status}`,
+      `${action} at AWS got an unreadable reply: HTTP ${status}`,
     );
   const failure = FAILURES.find(([pattern]) => pattern.test(name))?.[1] ?? failureOfStatus(status);
-  return new ApiError(failure, `A request to AWS failed: ${message} (${name})`);
+  const hint = /not eligible for Free Tier/i.test(message) ? FREE_PLAN_HINT : undefined;
+  return new ApiError(failure, `${action} at AWS failed: ${message} (${name})`, { hint });
 }

@@ -25,6 +25,16 @@ const SYSTEMS = [
   },
 ];
 
+/** By the image's name. Bitnami comes first, because its names also mention the system below. */
+const LOGINS: [RegExp, string][] = [
+  [/bitnami/i, 'bitnami'],
+  [/ubuntu/i, 'ubuntu'],
+  [/debian/i, 'admin'],
+  [/^fedora-cloud/i, 'fedora'],
+  [/^rocky/i, 'rocky'],
+  [/^centos\D*[78]\b/i, 'centos'],
+];
+
 const SUGGESTED_IMAGES = ['debian-12', 'debian-13', 'ubuntu-22.04', 'ubuntu-24.04', 'amazon-linux-2023'];
 
 /** What the region offers, each part read at most once. */
@@ -53,6 +63,9 @@ export class Catalogue {
     ];
     if (found?.Architecture && type && !runs(type, found.Architecture)) {
       objections.push({ key: 'image', message: `${image} is for ${found.Architecture}, which ${plan} does not run` });
+    }
+    if (found?.State && found.State !== 'available') {
+      objections.push({ key: 'image', message: `The image ${image} cannot be used: AWS lists it as ${found.State}` });
     }
     const imageGb = found && rootSizeOf(found);
     if (root_size_gb && imageGb && root_size_gb < imageGb) {
@@ -124,8 +137,7 @@ export function rootSizeOf({ BlockDeviceMappings, RootDeviceName }: Image): numb
 }
 
 export function loginOf({ Name = '' }: Image): string {
-  if (/ubuntu/i.test(Name)) return 'ubuntu';
-  return /debian/i.test(Name) ? 'admin' : 'ec2-user';
+  return LOGINS.find(([pattern]) => pattern.test(Name))?.[1] ?? 'ec2-user';
 }
 
 function runs({ ProcessorInfo }: InstanceTypeInfo, architecture: string): boolean {

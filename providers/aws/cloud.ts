@@ -1,12 +1,19 @@
-import type { _InstanceType, Filter, RunInstancesRequest } from '@aws-sdk/client-ec2';
+import type {
+  _InstanceType,
+  Filter,
+  InstanceNetworkInterfaceSpecification,
+  RunInstancesRequest,
+} from '@aws-sdk/client-ec2';
 import { ProvisioningError } from '../../src/errors/error.js';
+import { failedAs } from '../../src/providers/cloud/api-error.js';
 import type * as Base from '../../src/providers/cloud/cloud.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
+import { distinctKeys } from '../../src/providers/cloud/public-keys.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
 import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { Ec2Api, filters, tagged, tags } from './api.js';
 import { Catalogue, loginOf, rootSizeOf } from './catalogue.js';
-import { Keys } from './keys.js';
+import { fullUserData, Keys } from './keys.js';
 import { Networks, type Placed } from './networks.js';
 import { placementGroups } from './placement-groups.js';
 import { SecurityGroups } from './security-groups.js';
@@ -14,10 +21,12 @@ import { PUBLIC_LABEL, STATES, toServer, type Server } from './shapes.js';
 import { DISK, Volumes } from './volumes.js';
 
 const PAGE_SIZE = 1000;
+const USER_DATA_BYTES = 16_384;
 
 export class Aws implements Base.Cloud<Server> {
   readonly pace = { spacingMs: 1000, pageSize: PAGE_SIZE };
   readonly needsStop = [];
+  readonly listLagMs = 180_000;
   readonly firewall: SecurityGroups;
   readonly groups: Base.Cloud['groups'];
   private readonly api: Ec2Api;
@@ -36,8 +45,13 @@ export class Aws implements Base.Cloud<Server> {
     this.groups = placementGroups(this.api);
   }
 
-  objections(spec: MachineSpec): Promise<Objection[]> {
-    return this.catalogue.objections(spec);
+  async objections(spec: MachineSpec): Promise<Objection[]> {
+    const objections = await this.catalogue.objections(spec);
+    const keys = distinctKeys(spec.authorizedKeys);
+    if (Buffer.byteLength(fullUserData(keys, spec.user_data) ?? '') > USER_DATA_BYTES) {
+      objections.push({ key: 'user_data', message: 'AWS takes at most 16 KiB of user_data and ssh_keys together' });
+    }
+    return objections;
   }
 
   servers(): Promise<Server[]> {
@@ -48,37 +62,48 @@ export class Aws implements Base.Cloud<Server> {
     return (await this.instances(filters({ 'instance-id': id })))[0];
   }
 
+  /** A dry run of the launch. It finds a missing permission, or a policy that forbids the plan or the image. */
+  async tryOrder(spec: Base.NewServer['spec'], subnet: Placed, old: Server): Promise<Objection[]> {
+    const labels = Object.fromEntries(Object.entries(old.labels).filter(([key]) => key.startsWith('provisioning-')));
+    const groups = subnet.vpcId === old.vpcId ? old.securityGroupIds : undefined;
+    const input = { ...(await this.launch(spec, labels, { SubnetId: subnet.id, Groups: groups })), DryRun: true };
+    try {
+      await this.api.repeat((ec2, options) =>
+        ec2.runInstances(input, options).catch((error: Error) => {
+          // This "error" is how EC2 says yes.
+          if (error.name !== 'DryRunOperation') throw error;
+        }),
+      );
+      return [];
+    } catch (error) {
+      // The old server still counts against the quota, and makes room when it goes.
+      if (failedAs(error, 'quota')) return [];
+      if (!failedAs(error, 'denied', 'refused', 'soldOut')) throw error;
+      return [
+        { key: 'plan', message: `AWS would not make ${spec.hostname} again. ${error.message}`, hint: error.hint },
+      ];
+    }
+  }
+
   async createServer({ spec, labels, keys, address, groupId, token }: Base.NewServer): Promise<Base.Created> {
-    const image = await this.catalogue.image(spec.image, spec.plan);
-    if (!image) throw new ProvisioningError('unknown_image', `There is no image "${spec.image}" at AWS`);
     const subnet = await this.network(spec);
-    const isPublic = spec.public_ip ?? true;
-    const primary = {
-      DeviceIndex: 0,
-      SubnetId: subnet.id,
-      PrivateIpAddress: address,
-      AssociatePublicIpAddress: isPublic,
-      Groups: [await this.firewall.provide(subnet.vpcId, wantedRules(spec))],
-      DeleteOnTermination: true,
-    };
-    const Ebs = { ...DISK, VolumeSize: spec.root_size_gb ?? rootSizeOf(image), DeleteOnTermination: true };
-    const allLabels = { ...labels, [LABEL.user]: loginOf(image), [PUBLIC_LABEL]: String(isPublic) };
+    const group = await this.firewall.provide(subnet.vpcId, wantedRules(spec));
     const input: RunInstancesRequest = {
-      MinCount: 1,
-      MaxCount: 1,
-      ImageId: image.ImageId,
-      InstanceType: spec.plan as _InstanceType,
-      Placement: { AvailabilityZone: spec.zone, GroupName: groupId },
-      NetworkInterfaces: [primary],
-      BlockDeviceMappings: [{ DeviceName: image.RootDeviceName, Ebs }],
-      MetadataOptions: { HttpTokens: 'required' },
-      TagSpecifications: tagged('instance', spec.hostname, allLabels),
+      ...(await this.launch(spec, labels, { SubnetId: subnet.id, PrivateIpAddress: address, Groups: [group] })),
       ...(await this.keys.forLaunch(keys, spec.user_data)),
+      Placement: { AvailabilityZone: spec.zone, GroupName: groupId },
       // The list may lag, so looking is not enough: with this, EC2 itself knows a repeat.
       ClientToken: token,
     };
     const reply = await this.api.soon(() => this.api.once((ec2, options) => ec2.runInstances(input, options)));
     return { id: reply.Instances?.[0]?.InstanceId ?? '' };
+  }
+
+  async whyEnded(id: string): Promise<string | undefined> {
+    const Filters = filters({ 'instance-id': id, 'instance-state-name': 'terminated' });
+    const reply = await this.api.repeat((ec2, options) => ec2.describeInstances({ Filters }, options));
+    const instance = reply.Reservations?.[0]?.Instances?.[0];
+    return instance && (instance.StateReason?.Message || 'it was terminated');
   }
 
   async start({ id }: Server): Base.Started {
@@ -150,6 +175,30 @@ export class Aws implements Base.Cloud<Server> {
     await this.firewall.release();
     await this.networks.release();
     await this.keys.release();
+  }
+
+  /** The part of a launch that needs nothing to be made first. */
+  private async launch(
+    spec: Base.NewServer['spec'],
+    labels: Labels,
+    card: InstanceNetworkInterfaceSpecification,
+  ): Promise<RunInstancesRequest> {
+    const image = await this.catalogue.image(spec.image, spec.plan);
+    if (!image) throw new ProvisioningError('unknown_image', `There is no image "${spec.image}" at AWS`);
+    const isPublic = spec.public_ip ?? true;
+    const Ebs = { ...DISK, VolumeSize: spec.root_size_gb ?? rootSizeOf(image), DeleteOnTermination: true };
+    const allLabels = { ...labels, [LABEL.user]: loginOf(image), [PUBLIC_LABEL]: String(isPublic) };
+    return {
+      MinCount: 1,
+      MaxCount: 1,
+      ImageId: image.ImageId,
+      InstanceType: spec.plan as _InstanceType,
+      Placement: { AvailabilityZone: spec.zone },
+      NetworkInterfaces: [{ ...card, DeviceIndex: 0, AssociatePublicIpAddress: isPublic, DeleteOnTermination: true }],
+      BlockDeviceMappings: [{ DeviceName: image.RootDeviceName, Ebs }],
+      MetadataOptions: { HttpTokens: 'required' },
+      TagSpecifications: tagged('instance', spec.hostname, allLabels),
+    };
   }
 
   private async instances(wanted: Filter[]): Promise<Server[]> {

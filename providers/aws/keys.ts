@@ -13,9 +13,8 @@ export class Keys {
   ) {}
 
   async forLaunch(keys: PublicKey[], userData: string | undefined): Promise<{ KeyName?: string; UserData?: string }> {
-    const first = keys.find(({ type }) => PAIR_TYPES.includes(type));
-    const others = keys.filter((key) => key !== first);
-    const text = others.length > 0 ? withKeys(userData, others) : userData;
+    const first = pairKey(keys);
+    const text = fullUserData(keys, userData);
     return {
       KeyName: first && (await this.pair(first)),
       UserData: text ? Buffer.from(text).toString('base64') : undefined,
@@ -49,6 +48,16 @@ export class Keys {
     const { KeyPairs = [] } = await this.api.repeat((ec2, options) => ec2.describeKeyPairs({ Filters }, options));
     return KeyPairs.map((raw) => ({ ...resource(raw.KeyPairId, raw.Tags), name: raw.KeyName }));
   }
+}
+
+function pairKey(keys: PublicKey[]): PublicKey | undefined {
+  return keys.find(({ type }) => PAIR_TYPES.includes(type));
+}
+
+/** The user data as it is sent: with the keys that do not become the key pair. */
+export function fullUserData(keys: PublicKey[], userData: string | undefined): string | undefined {
+  const others = keys.filter((key) => key !== pairKey(keys));
+  return others.length > 0 ? withKeys(userData, others) : userData;
 }
 
 /** A MIME archive. cloud-init tells the kind of a plain part by its first line, and adds these keys to any in it. */

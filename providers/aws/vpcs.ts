@@ -40,7 +40,9 @@ export class Vpcs {
   /** All of its IPv4 ranges. */
   ranges(id: string): Promise<string[]> {
     return this.context.shared.memo.get(`ranges of ${id}`, async () => {
-      const { Vpcs: [vpc] = [] } = await this.api.repeat((ec2, options) => ec2.describeVpcs({ VpcIds: [id] }, options));
+      const { Vpcs: [vpc] = [] } = await this.api.soon(() =>
+        this.api.repeat((ec2, options) => ec2.describeVpcs({ VpcIds: [id] }, options)),
+      );
       const blocks = (vpc?.CidrBlockAssociationSet ?? []).filter(
         (block) => block.CidrBlockState?.State === 'associated',
       );

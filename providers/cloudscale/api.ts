@@ -1,7 +1,6 @@
-import type { Failure } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
 import { bearerToken, endpoint } from '../../src/providers/cloud/credentials.js';
-import { HttpApi } from '../../src/providers/cloud/http.js';
+import { HttpApi, type Explanation } from '../../src/providers/cloud/http.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
 
 export interface Tagged {
@@ -14,7 +13,12 @@ export class CloudscaleApi extends HttpApi {
     const authorization = bearerToken(context, 'CLOUDSCALE_API_TOKEN');
     // The maker's clients disagree on whether this variable includes the version.
     const root = (endpoint(context, 'CLOUDSCALE_API_URL') ?? 'https://api.cloudscale.ch').replace(/\/v1$/, '');
-    super({ title: 'cloudscale.ch', baseUrl: `${root}/v1`, authorization, explain }, context.patience);
+    const explainAndWarn = (body: unknown, status: number, method: string): Explanation => {
+      if (status !== 503) return explain(body, status, method);
+      context.operator.warn('The API of cloudscale.ch is in maintenance. Requests are repeated for about ten minutes');
+      return { ...explain(body, status, method), failure: 'maintenance' };
+    };
+    super({ title: 'cloudscale.ch', baseUrl: `${root}/v1`, authorization, explain: explainAndWarn }, context.patience);
   }
 
   async ofInfra<Raw extends Tagged>(kind: string): Promise<(Raw & Resource)[]> {
@@ -41,7 +45,7 @@ export function resource<Raw extends Tagged>(raw: Raw): Raw & Resource {
 }
 
 /** There are no error codes: only a `detail`, or complaints by field. */
-function explain(body: unknown, status: number, method: string): { failure?: Failure; text?: string } {
+function explain(body: unknown, status: number, method: string): Explanation {
   if (status >= 500 && !(body as { detail?: unknown }).detail) return {};
   const parts = Object.entries(body as object).map(([key, value]) =>
     key === 'detail' ? words(value) : `${key}: ${words(value)}`,

@@ -1,7 +1,7 @@
 import { ApiError, type Failure } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, Progress } from '../../src/providers/cloud/cloud.js';
 import { bearerToken, endpoint } from '../../src/providers/cloud/credentials.js';
-import { HttpApi } from '../../src/providers/cloud/http.js';
+import { HttpApi, type Explanation } from '../../src/providers/cloud/http.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
 import { Poller } from '../../src/providers/cloud/poller.js';
 
@@ -52,6 +52,7 @@ const FAILURES: Record<string, Failure> = {
   resource_limit_exceeded: 'quota',
   resource_unavailable: 'soldOut',
   placement_error: 'soldOut',
+  no_space_left_in_location: 'soldOut',
   maintenance: 'refused',
   protected: 'refused',
 };
@@ -98,12 +99,17 @@ export class HetznerApi extends HttpApi {
   /** Makes a resource that is there at once, and returns its id. */
   async make(kind: string, body: object): Promise<string> {
     const reply = await this.send<Record<string, Labelled> & Accepted>('POST', `/${kind}s`, body);
-    await this.finish(this.progress(reply));
+    await this.finish(`POST /${kind}s`, this.progress(reply));
     return String(reply[kind]?.id);
   }
 
   async act(path: string, action: string, body?: object): Promise<Progress> {
     return this.progress(await this.send<Accepted>('POST', `${path}/actions/${action}`, body));
+  }
+
+  /** As `act`, and waits until the work is through. */
+  async actAndWait(path: string, action: string, body?: object): Promise<void> {
+    await this.finish(`POST ${path}/actions/${action}`, await this.act(path, action, body));
   }
 
   /** A reply says only that the work was accepted. */
@@ -119,9 +125,9 @@ export class HetznerApi extends HttpApi {
     };
   }
 
-  async finish(progress: Progress): Promise<void> {
+  private async finish(call: string, progress: Progress): Promise<void> {
     if (await this.context.patience.until(progress, SIDE_ACTION_MS)) return;
-    throw new ApiError('failed', 'An action at Hetzner has been running for three minutes');
+    throw new ApiError('failed', `${call} at Hetzner has been running for three minutes`);
   }
 
   private async awaitedActions(): Promise<Action[]> {
@@ -146,7 +152,7 @@ function unfinished(actions: Action[]): Action[] {
   throw new ApiError('failed', `${failed.command} failed at Hetzner: ${failed.error?.message} (${failed.error?.code})`);
 }
 
-function explain(body: unknown): { failure?: Failure; text?: string } {
+function explain(body: unknown): Explanation {
   const { code, message, details } = (body as ErrorReply).error ?? {};
   if (!code) return {};
   const fields = (details?.fields ?? []).flatMap(({ name, messages = [] }) =>

@@ -1,27 +1,21 @@
 import { unlessMissing } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import { Memo } from '../../src/memo.js';
-import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
+import type { CloudContext, CloudObjection } from '../../src/providers/cloud/cloud.js';
+import type { MachineSpec, Price } from '../../src/providers/provider.js';
 import type { HetznerApi, Labelled, Listed } from './api.js';
+import {
+  deprecationNotices,
+  imageObjections,
+  names,
+  planObjections,
+  type Image,
+  type MonthlyPrice,
+  type ServerType,
+} from './offers.js';
 
 interface Location extends Labelled {
   network_zone: string;
-}
-
-interface MonthlyPrice {
-  location: string;
-  price_monthly: { net: string };
-}
-
-interface ServerType extends Labelled {
-  architecture: string;
-  disk: number;
-  prices: MonthlyPrice[];
-  locations?: { name: string; deprecation?: { unavailable_after: string } | null }[];
-}
-
-interface Image extends Labelled {
-  architecture: string;
 }
 
 interface Pricing {
@@ -30,25 +24,43 @@ interface Pricing {
   volume: { price_per_gb_month: { net: string } };
 }
 
-/** What Hetzner offers, each part read at most once. */
+/** Stock changes, so a run that takes long asks for the server types again. */
+const STOCK_MS = 60_000;
+
+/** What Hetzner offers. Each part but the server types is read at most once. */
 export class Catalogue {
   private readonly memo = new Memo();
+  private stockReadAt = -Infinity;
 
-  constructor(private readonly api: HetznerApi) {}
+  constructor(
+    private readonly api: HetznerApi,
+    private readonly context: CloudContext,
+  ) {}
 
-  async objections({ zone, plan, image }: MachineSpec): Promise<Objection[]> {
-    const [locations, types] = await Promise.all([this.locations(), this.types()]);
-    const here = types.filter((type) => !names(locations).includes(zone ?? '') || isOffered(type, zone));
-    const architecture = types.find(({ name }) => name === plan)?.architecture;
-    const images = (await this.images(image)).filter((each) => !architecture || each.architecture === architecture);
-    return [
+  async objections({ zone, plan, image }: MachineSpec): Promise<CloudObjection[]> {
+    const [locations, types] = await Promise.all([this.locations(), this.typesWithStock()]);
+    const knownZone = locations.find(({ name }) => name === zone)?.name;
+    const type = types.find(({ name }) => name === plan);
+    const objections = [
       ...unlessOffered('zone', zone, names(locations), 'Hetzner'),
-      ...unlessOffered('plan', plan, names(here), here.length < types.length ? `Hetzner in ${zone}` : 'Hetzner'),
-      ...unlessOffered('image', image, names(images), architecture ? `Hetzner for ${architecture} plans` : 'Hetzner'),
+      ...planObjections(types, plan, knownZone),
     ];
+    let found: Image | undefined;
+    if (image !== undefined) {
+      const images = (await this.images(image)).filter((each) => !type || each.architecture === type.architecture);
+      found = images.find(({ name }) => name === image);
+      const place = type ? `Hetzner for ${type.architecture} plans` : 'Hetzner';
+      objections.push(
+        ...(found ? imageObjections(image, found, type) : unlessOffered('image', image, names(images), place)),
+      );
+    }
+    if (objections.length === 0) {
+      for (const notice of deprecationNotices(type, zone, found)) this.context.operator.warn(notice);
+    }
+    return objections;
   }
 
-  async type(name: string | undefined): Promise<Listed<ServerType> | undefined> {
+  async type(name: string | undefined): Promise<ServerType | undefined> {
     return (await this.types()).find((type) => type.name === name);
   }
 
@@ -73,29 +85,29 @@ export class Catalogue {
     return this.memo.get('locations', () => this.api.all<Location>('locations'));
   }
 
-  private types(): Promise<Listed<ServerType>[]> {
-    return this.memo.get('types', () => this.api.all<ServerType>('server_types'));
+  private types(): Promise<ServerType[]> {
+    return this.memo.get('types', () => {
+      this.stockReadAt = this.context.patience.now();
+      return this.api.all<ServerType & Labelled>('server_types');
+    });
+  }
+
+  private typesWithStock(): Promise<ServerType[]> {
+    if (this.context.patience.now() - this.stockReadAt > STOCK_MS) this.memo.forget('types');
+    return this.types();
   }
 
   /** A snapshot has no name, and goes by its id. */
-  private async images(wanted = ''): Promise<Pick<Image, 'name' | 'architecture'>[]> {
+  private async images(wanted: string): Promise<Image[]> {
     if (/^\d+$/.test(wanted)) {
       const reply = await this.memo.get(wanted, () =>
         unlessMissing(this.api.get<{ image: Image }>(`/images/${wanted}`)),
       );
       return reply ? [{ ...reply.image, name: wanted }] : [];
     }
-    const ofType = (type: string): Promise<Listed<Image>[]> =>
-      this.memo.get(type, () => this.api.all<Image>('images', { type, include_deprecated: 'true' }));
+    const ofType = (type: string): Promise<Image[]> =>
+      this.memo.get(type, () => this.api.all<Image & Labelled>('images', { type, include_deprecated: 'true' }));
     const systems = await ofType('system');
     return names(systems).includes(wanted) ? systems : [...systems, ...(await ofType('app'))];
   }
-}
-
-const names = (items: { name: string }[]): string[] => items.map(({ name }) => name);
-
-function isOffered({ locations, prices }: Listed<ServerType>, zone: string | undefined): boolean {
-  if (!locations) return prices.some(({ location }) => location === zone);
-  const place = locations.find(({ name }) => name === zone);
-  return !!place && !(place.deprecation && Date.parse(place.deprecation.unavailable_after) < Date.now());
 }

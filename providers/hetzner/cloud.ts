@@ -4,7 +4,7 @@ import type * as Base from '../../src/providers/cloud/cloud.js';
 import type { Labels } from '../../src/providers/cloud/labels.js';
 import type { PublicKey } from '../../src/providers/cloud/public-keys.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
-import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
+import type { MachineSpec, Price } from '../../src/providers/provider.js';
 import { HetznerApi, listed, PAGE_SIZE, POLL_SPACING_MS, type Accepted, type Labelled } from './api.js';
 import { Catalogue } from './catalogue.js';
 import { Firewalls } from './firewalls.js';
@@ -27,12 +27,12 @@ export class Hetzner implements Base.Cloud<Server> {
 
   constructor(private readonly context: Base.CloudContext) {
     this.api = new HetznerApi(context);
-    this.catalogue = new Catalogue(this.api);
+    this.catalogue = new Catalogue(this.api, context);
     this.firewall = new Firewalls(this.api, context);
     this.networks = new Networks(this.api, context, this.catalogue);
   }
 
-  objections(spec: MachineSpec): Promise<Objection[]> {
+  objections(spec: MachineSpec): Promise<Base.CloudObjection[]> {
     return this.catalogue.objections(spec);
   }
 
@@ -159,8 +159,12 @@ export class Hetzner implements Base.Cloud<Server> {
   private async nameTaken(name: string, error: ApiError): Promise<ApiError> {
     const [other] = await this.api.all('servers', { name });
     if (!other) return error;
-    return new ApiError('exists', `The Hetzner project has a server named ${name} that is not this account's`, {
-      hint: `Choose another hostname or project, or bring it in with \`server adopt ${name} --id ${other.id}\`.`,
-    });
+    return new ApiError(
+      'exists',
+      `POST /servers at Hetzner failed: the project has a server named ${name} that is not this account's`,
+      {
+        hint: `Choose another hostname or project, or bring it in with \`server adopt ${name} --id ${other.id}\`.`,
+      },
+    );
   }
 }

@@ -32,12 +32,10 @@ export class Firewalls {
     const target = [{ type: 'server', server: { id: Number(server.id) } }];
     const wanted = rules && (await this.provide(rules));
     if (wanted && !server.firewallIds.includes(wanted)) {
-      await this.api.finish(await this.api.act(`/firewalls/${wanted}`, 'apply_to_resources', { apply_to: target }));
+      await this.api.actAndWait(`/firewalls/${wanted}`, 'apply_to_resources', { apply_to: target });
     }
     for (const old of (await this.appliedTo(server)).filter(({ id }) => id !== wanted)) {
-      await this.api.finish(
-        await this.api.act(`/firewalls/${old.id}`, 'remove_from_resources', { remove_from: target }),
-      );
+      await this.api.actAndWait(`/firewalls/${old.id}`, 'remove_from_resources', { remove_from: target });
     }
     await this.deleteUnused();
   }
@@ -55,7 +53,7 @@ export class Firewalls {
         make: () => this.api.make('firewall', { name: owner.name('firewall', digest), labels, ...body }),
       });
       if (describeRules(rulesOf(firewall)) !== describeRules(rules)) {
-        await this.api.finish(await this.api.act(`/firewalls/${firewall.id}`, 'set_rules', body));
+        await this.api.actAndWait(`/firewalls/${firewall.id}`, 'set_rules', body);
       }
       this.lists.clear();
       return firewall.id;

@@ -1,12 +1,14 @@
 import type { CloudServer, CloudVolume } from '../../src/providers/cloud/cloud.js';
 import type { Labelled, Listed } from './api.js';
+import { deprecationNotices, type Image, type ServerType } from './offers.js';
 
 export interface RawServer extends Labelled {
   status: string;
   locked: boolean;
   created: string;
   location: { name: string };
-  server_type: { name: string; architecture: string };
+  server_type: ServerType;
+  image?: Image | null;
   primary_disk_size: number;
   public_net: { ipv4: { ip: string } | null; firewalls?: { id: number }[] };
   private_net: { ip?: string }[];
@@ -51,6 +53,7 @@ export function toServer(raw: Listed<RawServer>): Server {
     volumeIds: (raw.volumes ?? []).map(String),
     groupId: raw.placement_group?.id.toString(),
     defaultUser: 'root',
+    notices: deprecationNotices(raw.server_type, raw.location.name, raw.image),
     architecture: raw.server_type.architecture,
     diskGb: raw.primary_disk_size,
     firewallIds: (raw.public_net.firewalls ?? []).map(({ id }) => String(id)),

@@ -1,7 +1,7 @@
 import type { Failure } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
 import { bearerToken, endpoint, noCredentials, settingOr } from '../../src/providers/cloud/credentials.js';
-import { HttpApi } from '../../src/providers/cloud/http.js';
+import { HttpApi, type Explanation } from '../../src/providers/cloud/http.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
 
 type LabelList = { key: string; value: string }[];
@@ -29,6 +29,11 @@ const FAILURES: [RegExp, Failure][] = [
   [/_RESOURCES_UNAVAILABLE$/, 'soldOut'],
   [/_NOT_FOUND$|^SERVER_INVALID$/, 'missing'],
 ];
+
+const HINTS: Record<string, string> = {
+  TRIAL_FIREWALL:
+    'A trial account cannot change its firewall. End the trial, or use the `firewall` taskserv in place of the key `firewall`. The same command then finishes the server.',
+};
 
 export class UpCloudApi extends HttpApi {
   constructor(private readonly context: CloudContext) {
@@ -100,10 +105,11 @@ function authorize(context: CloudContext): string {
   return `Basic ${encoded}`;
 }
 
-function explain(body: unknown): { failure?: Failure; text?: string } {
+function explain(body: unknown): Explanation {
   const { error, type, title, invalid_params = [] } = body as ErrorReply;
   const code = error?.error_code ?? /#(?:ERROR_)?(\w+)$/.exec(type ?? '')?.[1];
   if (!code) return { text: title };
   const words = [error?.error_message ?? title, ...invalid_params.map(({ name, reason }) => `${name}: ${reason}`)];
-  return { failure: FAILURES.find(([pattern]) => pattern.test(code))?.[1], text: `${words.join('; ')} (${code})` };
+  const failure = FAILURES.find(([pattern]) => pattern.test(code))?.[1];
+  return { failure, text: `${words.join('; ')} (${code})`, hint: HINTS[code] };
 }

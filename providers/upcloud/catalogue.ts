@@ -2,6 +2,7 @@ import { ProvisioningError } from '../../src/errors/error.js';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import { Memo } from '../../src/memo.js';
+import type { Operator } from '../../src/operator.js';
 import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
 import type { UpCloudApi } from './api.js';
 
@@ -29,16 +30,25 @@ const HOURS = 672;
 export class Catalogue {
   private readonly memo = new Memo();
 
-  constructor(private readonly api: UpCloudApi) {}
+  constructor(
+    private readonly api: UpCloudApi,
+    private readonly operator: Operator,
+  ) {}
 
-  async objections({ zone, plan, image }: MachineSpec): Promise<Objection[]> {
+  async objections({ zone, plan, image, user, root_size_gb: rootGb }: MachineSpec): Promise<Objection[]> {
     const [zones, plans, templates] = await Promise.all([
       this.list<{ id: string }>('zone'),
       this.list<Plan>('plan'),
       this.templates(),
     ]);
-    const images = image && find(templates, image) ? [image] : templates.map((each) => shortName(each) ?? each.title);
-    return [
+    const template = image === undefined ? undefined : find(templates, image);
+    if (template && shortName(template) === 'debian-13' && user && user !== 'root') {
+      this.operator.warn(
+        `UpCloud's Debian 13 is reported to let no key in when the login is not root. If ${user} is refused, leave out ssh.user`,
+      );
+    }
+    const images = templates.map((each) => shortName(each) ?? each.title);
+    const objections = [
       ...unlessOffered(
         'zone',
         zone,
@@ -51,8 +61,12 @@ export class Catalogue {
         plans.map(({ name }) => name),
         'UpCloud',
       ),
-      ...unlessOffered('image', image, images, 'UpCloud'),
+      ...(template ? [] : unlessOffered('image', image, images, 'UpCloud')),
     ];
+    if (template && rootGb && rootGb < template.size) {
+      objections.push({ key: 'root_size_gb', message: `${image} needs a root disk of at least ${template.size} GB` });
+    }
+    return objections;
   }
 
   /** The disk to clone: by default as large and as fast as the plan includes. */

@@ -11,7 +11,7 @@ import { toVolume, type RawVolume, type Server } from './shapes.js';
 
 export class UpCloud implements Base.Cloud<Server> {
   readonly pace = { spacingMs: 1000, pageSize: PAGE_SIZE };
-  readonly needsStop: Base.Cloud['needsStop'] = ['delete', 'grow'];
+  readonly needsStop: Base.Cloud['needsStop'] = ['delete', 'growRootDisk'];
   readonly firewall: Firewall;
   readonly groups: Base.Cloud['groups'] = {
     limit: Infinity,
@@ -31,7 +31,7 @@ export class UpCloud implements Base.Cloud<Server> {
 
   constructor(context: Base.CloudContext) {
     this.api = new UpCloudApi(context);
-    this.catalogue = new Catalogue(this.api);
+    this.catalogue = new Catalogue(this.api, context.operator);
     this.networks = new Networks(this.api, context);
     this.known = new Servers(this.api);
     this.firewall = new Firewall(this.api, (server, changes) => this.modify(server, changes));

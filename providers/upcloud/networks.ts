@@ -1,5 +1,6 @@
 import { ProvisioningError } from '../../src/errors/error.js';
 import { suggest } from '../../src/errors/suggest.js';
+import { overlaps } from '../../src/providers/cloud/addresses.js';
 import type { CloudContext, Network } from '../../src/providers/cloud/cloud.js';
 import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
 import { labelList, listed, type Labelled, type Listed, type UpCloudApi } from './api.js';
@@ -45,7 +46,11 @@ export class Networks {
     const body = { name: owner.name('network'), zone, ip_networks, labels: labelList(owner.labels()) };
     const network = await shared.once({
       title: 'private network',
-      find: async () => shared.own(await this.list(this.api.ofInfra)),
+      find: async () => {
+        const own = shared.own(await this.list(this.api.ofInfra));
+        if (own.length === 0 && shared.onlyLooks) await this.expectFreeRange(range, zone);
+        return own;
+      },
       make: () => this.api.make('/network', 'network', body),
       remove: (mine) => this.remove(mine),
     });
@@ -54,6 +59,24 @@ export class Networks {
     throw new ProvisioningError('network_differs', `The network is in ${network.zone}, and does not reach ${zone}`, {
       hint: 'Put the servers of another zone on an account of their own.',
     });
+  }
+
+  /**
+   * All infras of an account share one address space, and UpCloud refuses a network that overlaps another.
+   * It does not say whether that reaches beyond a zone, so an overlap elsewhere is only warned of.
+   */
+  private async expectFreeRange(range: string, zone: string): Promise<void> {
+    const { owner, operator, accountName } = this.context;
+    for (const other of await this.list({})) {
+      const taken = other.ip_networks.ip_network.find(({ address }) => overlaps(address, range));
+      if (!taken || owner.owns(other.labels)) continue;
+      const message = `${range} overlaps ${taken.address} of the network "${other.name}" in ${other.zone}`;
+      if (other.zone === zone) {
+        const hint = `Choose another providers.${accountName}.network.range, or join that network with network.existing.`;
+        throw new ProvisioningError('network_overlaps', message, { hint });
+      }
+      operator.warn(`${message}, so UpCloud may refuse it`);
+    }
   }
 
   /** The list also holds UpCloud's own public and utility networks. */

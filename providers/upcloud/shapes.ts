@@ -41,7 +41,6 @@ const STATES: Record<string, CloudServer['state']> = {
   started: 'running',
   stopped: 'stopped',
   maintenance: 'changing',
-  error: 'broken',
 };
 
 /** Keeps nothing of the reply but what it names: the rest holds passwords. */
@@ -60,6 +59,8 @@ export function toServer(details: Details): Server {
     id,
     labels,
     state: STATES[details.state] ?? 'unknown',
+    // `error` is a fault in UpCloud's own service. The server takes no orders, and comes back by itself.
+    ...(details.state === 'error' && { locked: true, waitsFor: 'for UpCloud to repair a fault of its own' }),
     zone: details.zone,
     plan: details.plan,
     createdAt: (details.created ?? 0) * 1000,

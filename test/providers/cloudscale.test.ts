@@ -23,6 +23,16 @@ test('goes on with a warning when no host key comes', async () => {
   expect(warnings).toEqual([expect.stringContaining('no host key for web')]);
 });
 
+test('sits out a maintenance of five minutes, says so, and gives up on one that lasts', async () => {
+  const { sim, spec, apply, open, clock, warnings } = await simulate(CloudscaleSimulator);
+  const end = clock.now() + 300_000;
+  sim.intercept = () => clock.now() < end && sim.maintenance;
+  expect((await apply([spec('web')])).machine('web').state).toBe('running');
+  expect([...new Set(warnings)]).toEqual([expect.stringContaining('in maintenance')]);
+  sim.intercept = () => sim.maintenance;
+  await expect(open()).rejects.toMatchObject({ code: 'provider_unavailable' });
+});
+
 test('does not trust the filter on tags', async () => {
   const { sim, open } = await simulate(CloudscaleSimulator);
   await sim.addServer('web', {

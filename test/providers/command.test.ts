@@ -91,6 +91,23 @@ describeWith(['sshd'], 'clouds, through the command', () => {
     expect(writes(sim)).toEqual([]);
   });
 
+  test('a plan that sells out costs no server: the one that has it stays, and nothing is stopped or deleted', async () => {
+    const { sim, succeed, run, edit } = await cloudInfra(HetznerSimulator, [{ hostname: 'web' }]);
+    await succeed('server create');
+    sim.offer('cx23', 'fsn1').available = sim.offer('cx33', 'fsn1').available = false;
+    sim.requests = [];
+    await succeed('plan --exit-code');
+    await succeed('apply');
+    const soldOut = (exitCode) => ({ exitCode, all: expect.stringMatching(/sold out.*available in nbg1.*cpx22/s) });
+    expect(await run('server replace web --yes')).toMatchObject(soldOut(2));
+
+    edit([{ hostname: 'web' }, { hostname: 'new' }]);
+    for (const line of ['plan', 'server create']) expect(await run(line)).toMatchObject(soldOut(2));
+    edit([{ hostname: 'web', plan: 'cx33' }]);
+    for (const line of ['plan', 'apply']) expect(await run(line)).toMatchObject(soldOut(1));
+    expect(writes(sim)).toEqual([]);
+  });
+
   test('two creates that race end with one server', async () => {
     const { sim, succeed, checkout } = await cloudInfra(CloudscaleSimulator, [{ hostname: 'web' }]);
     let release;

@@ -4,6 +4,7 @@ import { cloudContract } from './contract/index.js';
 import { killContract } from './contract/kills.js';
 import { NETWORK, publicKey, simulate, TIMEOUT_MS } from './contract/world.js';
 import { conformsToHetzner } from './simulators/conformance.js';
+import { error } from './simulators/hetzner-project.js';
 import { HetznerSimulator } from './simulators/hetzner.js';
 
 describe('the contract', () => {
@@ -99,6 +100,88 @@ test('knows which plans, images and networks go together', async () => {
   ]);
   const far = spec('far', { zone: 'ash', plan: 'cpx11' });
   await expect(apply([far], { settings: { network: NETWORK } })).rejects.toThrow('does not reach ash (us-east)');
+});
+
+describe('a plan that is sold out', () => {
+  test('is objected to, with the zones and plans that can be had', async () => {
+    const { sim, spec, open } = await simulate(HetznerSimulator);
+    sim.offer('cx23', 'fsn1').available = sim.offer('cx33', 'fsn1').available = false;
+    const specs = [spec('a'), spec('b', { zone: 'nbg1' }), spec('c', { zone: 'ash' })];
+    expect(await (await open()).checkCatalogue(specs)).toEqual([
+      {
+        hostname: 'a',
+        key: 'plan',
+        message: 'The plan cx23 is sold out at Hetzner in fsn1',
+        hint: 'cx23 is available in nbg1. Available in fsn1: cpx11 and cpx22.',
+      },
+      {
+        hostname: 'c',
+        key: 'plan',
+        message: 'There is no plan "cx23" at Hetzner in ash',
+        hint: 'cx23 is available in nbg1. Available in ash: cpx11.',
+      },
+    ]);
+  });
+
+  test('stops no server for a resize, also if it sold out while the server waited for its turn', async () => {
+    const { sim, spec, apply, clock } = await simulate(HetznerSimulator);
+    const account = await apply([spec('web')]);
+    const [larger, machine] = [spec('web', { plan: 'cx33' }), account.machine('web')];
+    const differences = await account.differences(larger, machine);
+    sim.offer('cx33', 'fsn1').available = false;
+    clock.time += 120_000;
+    sim.requests = [];
+    await expect(account.update(larger, machine, differences, TIMEOUT_MS)).rejects.toMatchObject({
+      code: 'no_capacity',
+    });
+    expect(sim.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
+  });
+});
+
+test('warns of a deprecated plan or image, and objects only to a new server after its end', async () => {
+  const { sim, spec, apply, open, differences, warnings } = await simulate(HetznerSimulator);
+  const deprecate = (unavailable_after) => {
+    const deprecation = { announced: '2020-01-01T00:00:00Z', unavailable_after };
+    sim.offer('cx23', 'fsn1').deprecation = sim.catalogue.images[0].deprecation = deprecation;
+  };
+  const notices = (date) =>
+    ['plan cx23 in fsn1', 'image debian-12'].map((what) => expect.stringMatching(`${what}: .* after ${date}`));
+  deprecate('2999-01-01T00:00:00Z');
+  expect(await (await open()).checkCatalogue([spec('web')])).toEqual([]);
+  expect(warnings.splice(0)).toEqual(notices('2999-01-01'));
+  await apply([spec('web')]);
+
+  deprecate('2020-04-01T00:00:00Z');
+  expect(await differences(spec('web'))).toEqual([]);
+  expect(warnings).toEqual(notices('2020-04-01'));
+  expect(await (await open()).checkCatalogue([spec('web')])).toMatchObject([{ key: 'plan' }, { key: 'image' }]);
+});
+
+test.each([
+  [{ status: 'creating' }, 'The image 1 cannot be used: Hetzner lists it as creating'],
+  [{ disk_size: 80 }, 'The image 1 needs a disk of 80 GB, and cx23 has 40'],
+])('objects to a snapshot with %o', async (fields, message) => {
+  const { sim, spec, open } = await simulate(HetznerSimulator);
+  Object.assign(sim.catalogue.images[0], fields);
+  expect(await (await open()).checkCatalogue([spec('web', { image: '1' })])).toMatchObject([{ key: 'image', message }]);
+});
+
+test('calls a zone without room for a volume sold out', async () => {
+  const { sim, spec, apply } = await simulate(HetznerSimulator);
+  sim.intercept = ({ method, path }) =>
+    method === 'POST' && path === '/v1/volumes' && error(422, 'no_space_left_in_location');
+  await expect(apply([spec('db', { storages: [{ name: 'data', size_gb: 10 }] })])).rejects.toMatchObject({
+    code: 'no_capacity',
+  });
+});
+
+test('names the call whose action never ends', async () => {
+  const { sim, spec, apply } = await simulate(HetznerSimulator);
+  sim.creators.firewalls = (body) => ({
+    firewall: { ...body, id: 1, created: '2025-01-01T00:00:00Z', applied_to: [], rules: [] },
+    actions: [sim.act('set_firewall_rules', 1e6)],
+  });
+  await expect(apply([spec('web', { firewall: [] })])).rejects.toThrow('POST /firewalls at Hetzner has been running');
 });
 
 test('prices the plan, the public address and the volumes', async () => {

@@ -3,7 +3,7 @@ import { toServer } from '../../providers/upcloud/shapes.js';
 import { describeWith } from '../support/programs.js';
 import { cloudContract } from './contract/index.js';
 import { killContract } from './contract/kills.js';
-import { simulate, TIMEOUT_MS } from './contract/world.js';
+import { NETWORK, simulate, TIMEOUT_MS } from './contract/world.js';
 import { conformsToUpCloud, readData } from './simulators/conformance.js';
 import { UpCloudSimulator } from './simulators/upcloud.js';
 
@@ -37,6 +37,71 @@ test('lets answers through its stateless firewall, and drops the rest', async ()
     expect.objectContaining({ protocol: 'tcp', source_port_start: '443', destination_port_start: '32768' }),
   );
   expect(rules.at(-1)).toMatchObject({ direction: 'in', action: 'drop', protocol: '' });
+});
+
+test('objects to a range that another network of the zone has, and warns of one in another zone', async () => {
+  const { sim, spec, apply, open, warnings } = await simulate(UpCloudSimulator);
+  const check = async (range, server) => (await open({ settings: { network: { range } } })).checkCatalogue([server]);
+  const overlap = '10.0.0.0/24 overlaps 10.0.0.0/16 of the network "staging" in fi-hel2';
+  await sim.addNetwork('staging', '10.0.0.0/16');
+  expect(await check('10.1.0.0/24', spec('web'))).toEqual([]);
+  expect(await check('10.0.0.0/24', spec('web'))).toMatchObject([{ message: overlap }]);
+  expect(await check('10.0.0.0/24', spec('web', { zone: 'de-fra1' }))).toEqual([]);
+  expect(warnings).toEqual([`${overlap}, so UpCloud may refuse it`]);
+
+  // Once UpCloud has made the network, an overlap is no reason to refuse further servers.
+  await apply([spec('web')], { settings: { network: NETWORK } });
+  expect(await check('10.0.0.0/24', spec('second'))).toEqual([]);
+});
+
+test('says why a trial account gets no firewall, and finishes the server without one', async () => {
+  const { sim, spec, apply } = await simulate(UpCloudSimulator);
+  sim.isTrial = true;
+  await expect(apply([spec('web', { firewall: [{ port: 22 }] })])).rejects.toMatchObject({
+    message: expect.stringMatching(/^PUT \/server\/.*\/firewall_rule at UpCloud failed.*TRIAL_FIREWALL/),
+    hint: expect.stringContaining('trial account'),
+  });
+  expect((await apply([spec('web')])).all()).toMatchObject([{ state: 'running' }]);
+  expect(creates(sim)).toHaveLength(1);
+});
+
+test('waits for a server in the state `error`, and neither deletes it nor advises to', async () => {
+  const { sim, spec, apply, open } = await simulate(UpCloudSimulator);
+  await apply([spec('web')]);
+  const [server] = sim.state.server;
+  server.state = 'error';
+  sim.after(400, () => (server.state = 'stopped'));
+  sim.requests = [];
+  const account = await open();
+  await expect(account.delete(account.machine('web'), TIMEOUT_MS)).rejects.toThrow(
+    'waiting for UpCloud to repair a fault',
+  );
+  expect(sim.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
+  await account.start(account.machine('web'), TIMEOUT_MS);
+  expect(server.state).toBe('started');
+});
+
+test('grows a volume while its server runs', async () => {
+  const { sim, spec, apply } = await simulate(UpCloudSimulator);
+  const db = (size_gb) => spec('db', { storages: [{ name: 'data', size_gb }] });
+  await apply([db(10)]);
+  sim.requests = [];
+  await apply([db(20)]);
+  expect(sim.requests.filter(({ isWrite }) => isWrite)).toMatchObject([{ body: { storage: { size: '20' } } }]);
+});
+
+test('warns of a login other than root on Debian 13, and objects to a disk smaller than the template', async () => {
+  const { spec, open, warnings } = await simulate(UpCloudSimulator);
+  const account = await open();
+  const fine = [
+    spec('a', { user: 'deploy' }),
+    spec('b', { image: 'debian-13', user: 'root' }),
+    spec('c', { image: 'debian-13' }),
+  ];
+  expect([await account.checkCatalogue(fine), warnings]).toEqual([[], []]);
+  expect(await account.checkCatalogue([spec('d', { image: 'debian-13', user: 'deploy' })])).toEqual([]);
+  expect(warnings).toEqual([expect.stringContaining('If deploy is refused')]);
+  expect(await account.checkCatalogue([spec('e', { root_size_gb: 3 })])).toMatchObject([{ key: 'root_size_gb' }]);
 });
 
 test('keeps a disk that someone attached after the last look', async () => {

@@ -47,3 +47,7 @@ export function rangeBetween(start: string, end: string): string {
   const block = parseRange(`${start}/${BITS[low.family] - (high.first - low.first + 1n).toString(2).length + 1}`);
   return block?.aligned && block.last === high.first ? formatRange(block) : `${start}-${end}`;
 }
+
+export function overlaps(one: string, other: string): boolean {
+  return contains(one, other) || contains(other, one);
+}

@@ -6,6 +6,8 @@ const FAILURES = {
   busy: { code: 'provider_busy', transient: true },
   /** The request may or may not have been carried out. */
   unsure: { code: 'provider_unavailable', transient: true },
+  /** As `unsure`, during planned work that takes minutes. */
+  maintenance: { code: 'provider_unavailable', transient: true },
   /** The request never left. */
   unreachable: { code: 'provider_unreachable', transient: true },
   missing: { code: 'provider_not_found', transient: false },

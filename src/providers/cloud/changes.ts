@@ -78,7 +78,9 @@ export class Changes {
     const disk = sizeGb && (await this.cloud.rootDisk?.(server));
     if (!disk || disk.sizeGb === sizeGb) return [];
     const change = { key: 'root_size_gb', from: String(disk.sizeGb), to: String(sizeGb) };
-    return [{ ...change, ...(sizeGb < disk.sizeGb ? { needs: 'replacement' } : this.growth(disk.id, sizeGb)) }];
+    if (sizeGb < disk.sizeGb) return [{ ...change, needs: 'replacement' }];
+    const needs = this.cloud.needsStop.includes('growRootDisk') ? 'restart' : 'nothing';
+    return [{ ...change, needs, move: this.growth(disk.id, sizeGb) }];
   }
 
   private async storages({ hostname, storages = [] }: MachineSpec, server: CloudServer): Promise<Change[]> {
@@ -106,14 +108,11 @@ export class Changes {
     }
     if (sizeGb <= volume.sizeGb) return [];
     const [from, to] = [describe(name, volume.sizeGb), describe(name, sizeGb)];
-    return [{ key: 'storages', from, to, ...this.growth(volume.id, sizeGb) }];
+    return [{ key: 'storages', from, to, needs: 'nothing', move: this.growth(volume.id, sizeGb) }];
   }
 
-  private growth(id: string, sizeGb: number): Pick<Change, 'needs' | 'move'> {
-    return {
-      needs: this.cloud.needsStop.includes('grow') ? 'restart' : 'nothing',
-      move: { title: `for the disk ${id} to grow`, run: () => this.cloud.growVolume(id, sizeGb) },
-    };
+  private growth(id: string, sizeGb: number): Move {
+    return { title: `for the disk ${id} to grow`, run: () => this.cloud.growVolume(id, sizeGb) };
   }
 
   /** With the server stopped, because the volume may be mounted. */

@@ -21,6 +21,10 @@ export interface CloudServer extends Resource {
   state: 'running' | 'stopped' | 'changing' | 'deleting' | 'broken' | 'unknown';
   /** It takes no orders just now, whatever its state. */
   locked?: boolean;
+  /** Why it is locked, if the provider says. Completes "HOST is still waiting …". */
+  waitsFor?: string;
+  /** Warnings about what it was made from, such as a plan that is being withdrawn. */
+  notices?: string[];
   zone: string;
   plan: string;
   createdAt: number;
@@ -70,6 +74,11 @@ export interface NewVolume {
   token: string;
 }
 
+export interface CloudObjection extends Objection {
+  /** The plan exists there, and is out of stock for now. */
+  soldOut?: boolean;
+}
+
 export interface Created {
   id: string;
   progress?: Progress;
@@ -87,15 +96,22 @@ export type Started = Promise<Progress | void>;
 export interface Cloud<Server extends CloudServer = CloudServer> {
   pace: { spacingMs: number; pageSize: number };
   /** What can only be done to a stopped server, besides a change of plan. */
-  needsStop: ('delete' | 'grow')[];
+  needsStop: ('delete' | 'growRootDisk')[];
+  /** How long a new server may be missing from the list. Default: 30 seconds. */
+  listLagMs?: number;
 
-  objections(spec: MachineSpec): Promise<Objection[]>;
+  /** Why such a server cannot be ordered now. Asked before a creation or a resize, and never for a server that stays. */
+  objections(spec: MachineSpec): Promise<CloudObjection[]>;
+  /** Where the provider can try an order without carrying it out: why it would refuse this successor of `server`. */
+  tryOrder?(spec: NewServer['spec'], network: Network, server: Server): Promise<Objection[]>;
   price?(spec: MachineSpec): Promise<Price | undefined>;
 
   servers(): Promise<Server[]>;
   /** Whoever owns it. */
   findServer(id: string): Promise<Server | undefined>;
   createServer(server: NewServer): Promise<Created>;
+  /** The provider's reason, if it has ended a server that it had accepted. */
+  whyEnded?(id: string): Promise<string | undefined>;
   start(server: Server): Started;
   stop(server: Server, force: boolean): Started;
   /** False where the disk or the processor rules that plan out. */

@@ -7,7 +7,7 @@ import type { Move } from './converge.js';
 import { isHalfMade } from './inventory.js';
 import type { Job } from './job.js';
 import { LABEL, withMarks } from './labels.js';
-import { parsePublicKey, type PublicKey } from './public-keys.js';
+import { distinctKeys, parsePublicKey, type PublicKey } from './public-keys.js';
 
 const LIST_LAG_MS = 30_000;
 const HOST_KEYS_MS = 90_000;
@@ -46,10 +46,14 @@ export class Creation {
     return job.unrest(server) ?? (isHalfMade(server) ? this.finishing(server) : job.power(server, 'running'));
   }
 
-  private absence(): Move {
+  private async absence(): Promise<Move> {
     if (!this.madeId) return { title: 'to be created', run: () => this.create() };
-    if (this.elapsed('absent') < LIST_LAG_MS) return { title: 'to show up' };
-    throw new ApiError('failed', `The provider accepted ${this.job.hostname} as ${this.madeId}, and then dropped it`);
+    const { cloud } = this.job.tools;
+    const dropped = `The provider accepted ${this.job.hostname} as ${this.madeId}, and then dropped it`;
+    const reason = await cloud.whyEnded?.(this.madeId);
+    if (reason) throw new ApiError('failed', `${dropped}: ${reason}`);
+    if (this.elapsed('absent') < (cloud.listLagMs ?? LIST_LAG_MS)) return { title: 'to show up' };
+    throw new ApiError('failed', dropped);
   }
 
   /** Of half-made twins the oldest survives. Beside a finished one, a run removes only what it has made itself. */
@@ -76,11 +80,7 @@ export class Creation {
     const own = { [LABEL.host]: spec.hostname, [LABEL.pending]: 'create', ...context.owner.birthLabels(spec) };
     const labels = withMarks(context.owner.labels(own), spec.marks);
     const network = await cloud.network(spec);
-    if (!network && (spec.network_private_ip || spec.public_ip === false)) {
-      throw new ProvisioningError('unknown_network', `${spec.hostname} needs a private network`, {
-        hint: `Set providers.${context.accountName}.network.range, or .existing.`,
-      });
-    }
+    if (!network) expectNoNeedOfNetwork(spec, context.accountName);
     const [address, groupId] = [placement.address(spec, network), await placement.group(spec)];
     this.hasAsked = true;
     const { id, progress } = await cloud.createServer({ spec, labels, keys, network, address, groupId, token });
@@ -112,11 +112,17 @@ export class Creation {
   }
 }
 
+export function expectNoNeedOfNetwork(spec: MachineSpec, accountName: string): void {
+  if (!spec.network_private_ip && spec.public_ip !== false) return;
+  throw new ProvisioningError('unknown_network', `${spec.hostname} needs a private network`, {
+    hint: `Set providers.${accountName}.network.range, or .existing.`,
+  });
+}
+
 function publicKeys({ hostname, authorizedKeys }: MachineSpec): PublicKey[] {
-  const keys = authorizedKeys.flatMap((line) => parsePublicKey(line) ?? []);
-  if (keys.length === 0 || keys.length < authorizedKeys.length) {
+  if (authorizedKeys.length === 0 || !authorizedKeys.every((line) => parsePublicKey(line))) {
     const fault = authorizedKeys.length === 0 ? 'no public key to let in' : 'a key that is not an SSH public key';
     throw new ProvisioningError('invalid_key', `${hostname} has ${fault}`);
   }
-  return [...new Map(keys.map((key) => [key.text, key])).values()];
+  return distinctKeys(authorizedKeys);
 }

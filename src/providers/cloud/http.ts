@@ -4,12 +4,19 @@ import type { Patience } from './patience.js';
 
 type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 
+export interface Explanation {
+  failure?: Failure;
+  text?: string;
+  /** In place of the usual one for that kind of failure. */
+  hint?: string;
+}
+
 export interface Dialect {
   title: string;
   baseUrl: string;
   authorization: string;
   /** Picks the code and the wording out of an error reply. The rest of a body is never shown: it may hold passwords. */
-  explain(body: unknown, status: number, method: Method): { failure?: Failure; text?: string };
+  explain(body: unknown, status: number, method: Method): Explanation;
   /** The gap to leave between requests, going by the headers of a reply. */
   spacingMs?(headers: Headers): number;
 }
@@ -36,7 +43,7 @@ export class HttpApi {
     const failures: Failure[] = [
       'throttled',
       'unreachable',
-      ...(method === 'POST' ? [] : (['unsure', 'busy'] as const)),
+      ...(method === 'POST' ? [] : (['unsure', 'maintenance', 'busy'] as const)),
     ];
     return this.patience.retry(failures, async () => {
       await this.takeTurn();
@@ -67,6 +74,7 @@ export class HttpApi {
     const retryAfterMs = this.retryAfter(response.headers.get('retry-after'));
     const failure = explained.failure ?? failureOfStatus(response.status);
     const error = new ApiError(failure, `${subject} failed: ${explained.text ?? `HTTP ${response.status}`}`, {
+      hint: explained.hint,
       retryAfterMs,
     });
     // The limit is the account's, so the other requests wait as well.

@@ -47,9 +47,9 @@ export class Job {
     return new ApiError('failed', `The provider reports ${this.hostname} (${id}) as failed`, { hint });
   }
 
-  unrest({ state, locked }: CloudServer): Move | undefined {
+  unrest({ state, locked, waitsFor = 'for the provider' }: CloudServer): Move | undefined {
     if (!locked && (state === 'running' || state === 'stopped')) return undefined;
-    return { title: state === 'deleting' ? 'to be deleted' : 'for the provider' };
+    return { title: state === 'deleting' ? 'to be deleted' : waitsFor };
   }
 
   power(server: CloudServer, wanted: Power): Move | undefined {

@@ -2,7 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { systemClock, type Clock } from '../clock.js';
 import { ApiError, type Failure } from './api-error.js';
 
-const ATTEMPTS: Partial<Record<Failure, number>> = { unreachable: 3, unsure: 7, busy: 10, throttled: 20 };
+const ATTEMPTS: Partial<Record<Failure, number>> = {
+  unreachable: 3,
+  unsure: 7,
+  busy: 10,
+  throttled: 20,
+  maintenance: 45,
+};
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 20_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;

@@ -2,11 +2,13 @@ import { ProvisioningError } from '../../errors/error.js';
 import type { MachineSpec, Objection } from '../provider.js';
 import { nameOf } from './changes.js';
 import { isUnknown } from './check.js';
-import type { Cloud, CloudContext } from './cloud.js';
+import type { Cloud, CloudContext, CloudServer, Network, NewServer } from './cloud.js';
+import { expectNoNeedOfNetwork } from './creation.js';
+import { hostnameOf } from './inventory.js';
 import type { Tools } from './job.js';
 import { SharedResources } from './shared.js';
 
-const NETWORK_FAULTS = ['network_differs', 'unknown_network', 'network_full'];
+const NETWORK_FAULTS = ['network_differs', 'unknown_network', 'network_full', 'network_overlaps'];
 
 /** Finds what would stop a server from being made, and changes nothing. A replacement asks before it deletes. */
 export class Preflight {
@@ -18,9 +20,30 @@ export class Preflight {
   ) {}
 
   async objections(spec: MachineSpec): Promise<Objection[]> {
-    const offered = await this.tools.cloud.objections(spec);
-    if (offered.some(({ key }) => key === 'zone')) return offered;
-    return [...offered, ...(await this.strandedVolumes(spec)), ...(await this.network(spec))];
+    const { cloud, inventory } = this.tools;
+    const offered = await cloud.objections(spec);
+    const { zone, plan = '', image = '' } = spec;
+    if (!zone || offered.some(({ key }) => key === 'zone')) return offered;
+    const order = { ...spec, zone, plan, image };
+    const stranded = await this.strandedVolumes(spec);
+    const { network, objections: ofNetwork } = await this.findNetwork(order);
+    const objections = [...offered, ...stranded, ...ofNetwork];
+
+    // A failed creation loses nothing. A failed replacement loses the old server, so it gets further checks.
+    const predecessor = inventory.known().find((server) => hostnameOf(server) === spec.hostname);
+    if (!predecessor) return objections;
+    objections.push(...this.takenAddress(spec));
+    if (objections.length > 0 || !network || !plan || !image) return objections;
+    return (await cloud.tryOrder?.(order, network, predecessor)) ?? [];
+  }
+
+  /** Throws if the server cannot get the plan of its settings, so that it is not stopped for nothing. */
+  async expectResizable(spec: MachineSpec, { zone }: CloudServer): Promise<void> {
+    const objections = await this.tools.cloud.objections({ ...spec, zone, image: undefined });
+    const objection = objections.find(({ key }) => key === 'plan');
+    if (!objection) return;
+    const code = objection.soldOut ? 'no_capacity' : 'unknown_plan';
+    throw new ProvisioningError(code, objection.message, { hint: objection.hint });
   }
 
   async strandedVolumes({ hostname, zone, storages = [] }: MachineSpec): Promise<Objection[]> {
@@ -34,20 +57,30 @@ export class Preflight {
       }));
   }
 
+  /** A new server cannot take the fixed address of another one that stays. */
+  private takenAddress({ hostname, network_private_ip: address }: MachineSpec): Objection[] {
+    if (!address) return [];
+    const holder = this.tools.inventory.known().find(({ privateIp }) => privateIp === address);
+    if (!holder || hostnameOf(holder) === hostname) return [];
+    const hint = `Choose a free address, or first delete or replace ${hostnameOf(holder)}.`;
+    return [{ key: 'network_private_ip', message: `${address} is still in use by ${hostnameOf(holder)}`, hint }];
+  }
+
   /** Goes the way that a creation would, up to the first thing that it would have to make. */
-  private async network({ zone, plan = '', image = '', ...spec }: MachineSpec): Promise<Objection[]> {
+  private async findNetwork(spec: NewServer['spec']): Promise<{ network?: Network; objections: Objection[] }> {
     const { context } = this.tools;
-    if (!zone || isUnknown(spec.unknown, 'network_private_ip')) return [];
+    if (isUnknown(spec.unknown, 'network_private_ip')) return { objections: [] };
     const { owner, patience, operator } = context;
     this.onlooker ??= this.connect({ ...context, shared: new SharedResources(owner, patience, operator, true) });
     try {
-      await this.onlooker.network({ ...spec, zone, plan, image });
-      return [];
+      const network = await this.onlooker.network(spec);
+      if (!network) expectNoNeedOfNetwork(spec, context.accountName);
+      return { network, objections: [] };
     } catch (error) {
       if (!(error instanceof ProvisioningError)) throw error;
-      if (error.code === 'not_made_yet') return [];
+      if (error.code === 'not_made_yet') return { objections: [] };
       if (!NETWORK_FAULTS.includes(error.code)) throw error;
-      return [{ key: 'zone', message: error.message, hint: error.hint }];
+      return { objections: [{ key: 'zone', message: error.message, hint: error.hint }] };
     }
   }
 }

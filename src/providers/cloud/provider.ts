@@ -90,14 +90,23 @@ export class CloudProvider implements Api.Provider {
 
   async checkCatalogue(specs: Api.MachineSpec[]): Promise<Api.ServerObjection[]> {
     const each = specs.map(async (spec) =>
-      (await this.preflight.objections(known(spec))).map((objection) => ({ ...objection, hostname: spec.hostname })),
+      (await this.preflight.objections(known(spec))).map(({ key, message, hint }) => ({
+        hostname: spec.hostname,
+        key,
+        message,
+        hint,
+      })),
     );
     return (await Promise.all(each)).flat();
   }
 
   async differences(spec: Api.MachineSpec, machine: Api.Machine): Promise<Api.Difference[]> {
     const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
-    const changes = server ? await this.tools.changes.of(known(spec), server) : [];
+    if (!server) return [];
+    for (const notice of server.notices ?? []) this.tools.context.operator.warn(notice);
+    const changes = await this.tools.changes.of(known(spec), server);
+    // Here, so that `plan` refuses what `apply` would, and `apply` does so before it changes anything.
+    if (changes.some(isResize)) await this.preflight.expectResizable(known(spec), server);
     return changes.map(({ key, from, to, needs }) => ({ key, from, to, needs }));
   }
 
@@ -105,10 +114,9 @@ export class CloudProvider implements Api.Provider {
     const mayRestart = asked.some(({ needs }) => needs === 'restart');
     const isAsked = ({ key, needs }: Change): boolean =>
       asked.some((difference) => difference.key === key) && (mayRestart || needs === 'nothing');
-    if (asked.some(({ key }) => key === 'plan')) {
-      const objection = (await this.tools.cloud.objections(known(spec))).find(({ key }) => key === 'plan');
-      if (objection) throw new ProvisioningError('unknown_plan', objection.message, { hint: objection.hint });
-    }
+    // Again, since a server may have waited long for its turn to restart.
+    const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
+    if (server && asked.some(isResize)) await this.preflight.expectResizable(known(spec), server);
     const power = machine.state === 'stopped' ? 'stopped' : 'running';
     await this.change(this.job(machine, timeoutMs), spec, machine.id, power, isAsked);
   }
@@ -181,5 +189,7 @@ export class CloudProvider implements Api.Provider {
     }
   }
 }
+
+const isResize = ({ key, needs }: Api.Difference): boolean => key === 'plan' && needs === 'restart';
 
 const known = (spec: Api.MachineSpec): Api.MachineSpec => withoutUnknown(spec, spec.unknown);

@@ -13,3 +13,9 @@ export function parsePublicKey(line: string): PublicKey | undefined {
   const isKey = blob.length > 4 && blob.subarray(4, 4 + blob.readUInt32BE()).toString() === type;
   return isKey ? { type, blob, text: `${type} ${base64}` } : undefined;
 }
+
+/** Each key once, whatever its comment. Lines that are no key are left out. */
+export function distinctKeys(lines: string[]): PublicKey[] {
+  const keys = lines.flatMap((line) => parsePublicKey(line) ?? []);
+  return [...new Map(keys.map((key) => [key.text, key])).values()];
+}

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { cloudContract } from '../contract/index.js';
 import { publicKey, simulate } from '../contract/world.js';
-import { AwsSimulator } from '../simulators/aws.js';
+import { AwsSimulator, error } from '../simulators/aws.js';
 
 describe('the contract', () => cloudContract(AwsSimulator));
 
@@ -77,6 +77,65 @@ test('makes one instance when the reply is lost and the list lags', async () => 
     launches(sim).length === 1 && (isCreate ? 'lose' : body.Action === 'DescribeInstances' && nothing);
   await apply([spec('web')]);
   expect([launches(sim).length, sim.launches.size]).toEqual([2, 1]);
+});
+
+test('waits two minutes for a new instance to show up, and for a new VPC to be known by its id', async () => {
+  const { sim, spec, apply, clock } = await simulate(AwsSimulator);
+  const nothing = { status: 200, body: '<DescribeInstancesResponse><reservationSet/></DescribeInstancesResponse>' };
+  const start = clock.now();
+  sim.intercept = ({ body }) => {
+    if (body['VpcId.1'] && clock.now() < start + 30_000) return error(400, 'InvalidVpcID.NotFound');
+    return body.Action === 'DescribeInstances' && clock.now() < start + 150_000 && nothing;
+  };
+  const account = await apply([spec('web')], { settings: { network: { range: '10.0.0.0/24' } } });
+  expect([account.machine('web').state, launches(sim).length]).toEqual(['running', 1]);
+});
+
+test("gives EC2's reason for an instance that ended at its launch", async () => {
+  const { sim, spec, apply } = await simulate(AwsSimulator);
+  sim.failsNextCreate = true;
+  // moto knows only this reason.
+  await expect(apply([spec('web')])).rejects.toThrow(/dropped it: Client\.UserInitiatedShutdown/);
+});
+
+test('says what an account on the free plan can start', async () => {
+  const { sim, spec, apply } = await simulate(AwsSimulator);
+  const refusal = error(
+    400,
+    'InvalidParameterCombination',
+    'The specified instance type is not eligible for Free Tier.',
+  );
+  sim.intercept = ({ isCreate }) => isCreate && refusal;
+  await expect(apply([spec('web')])).rejects.toMatchObject({ hint: expect.stringContaining('c7i-flex.large') });
+});
+
+test('tries the launch of a successor as a dry run, and heeds any refusal but a full quota', async () => {
+  const { sim, spec, apply } = await simulate(AwsSimulator);
+  const account = await apply([spec('web')]);
+  const successor = spec('web', { plan: 't3.small' });
+  expect(await account.checkCatalogue([successor])).toEqual([]);
+  expect(sim.requests.at(-1)).toMatchObject({ status: 412, body: { DryRun: 'true', InstanceType: 't3.small' } });
+  sim.quota = 1;
+  expect(await account.checkCatalogue([successor])).toEqual([]);
+  sim.intercept = ({ body }) => body.DryRun && error(403, 'UnauthorizedOperation');
+  expect(await account.checkCatalogue([successor])).toMatchObject([
+    { message: expect.stringMatching(/RunInstances at AWS failed.*UnauthorizedOperation/) },
+  ]);
+  expect(await sim.servers()).toHaveLength(1);
+});
+
+test('objects to user data that is too long once the keys are added', async () => {
+  const { spec, open } = await simulate(AwsSimulator);
+  const user_data = `#!/bin/sh\n${'#'.repeat(16_300)}`;
+  const specs = [spec('one', { user_data }), spec('two', { user_data, authorizedKeys: [publicKey(), publicKey()] })];
+  expect(await (await open()).checkCatalogue(specs)).toMatchObject([{ hostname: 'two', key: 'user_data' }]);
+});
+
+test('knows the logins of other publishers', async () => {
+  const { spec, apply } = await simulate(AwsSimulator);
+  const images = { rocky: 'ami-00000006', bitnami: 'ami-00000007', fedora: 'ami-00000008' };
+  const account = await apply(Object.entries(images).map(([login, image]) => spec(login, { image })));
+  expect(Object.keys(images).map((login) => account.machine(login).defaultUser)).toEqual(Object.keys(images));
 });
 
 test('sends the first key as a key pair, and the others beside the user data', async () => {

@@ -39,10 +39,36 @@ export function faultContract(Simulator) {
     expect(gaps).toEqual(gaps.toSorted((a, b) => a - b));
   });
 
+  test.each([
+    ['is refused', (sim) => sim.denied],
+    ['meets a server error', (sim) => sim.outage],
+    ['gets no reply', () => 'lose'],
+    ['gets a reply that cannot be read', () => ({ status: 200, body: '<' })],
+  ])('names the call that %s', async (_, fault) => {
+    const { sim, open } = await simulate(Simulator);
+    sim.intercept = () => fault(sim);
+    const call = {
+      aws: 'DescribeInstances at AWS',
+      cloudscale: 'GET /servers at cloudscale.ch',
+      hetzner: 'GET /servers at Hetzner',
+      upcloud: 'GET /server at UpCloud',
+    }[type];
+    await expect(open()).rejects.toThrow(new RegExp(`^${call} (failed|got)`));
+  });
+
+  test('names the one call of a creation that is refused', async () => {
+    const { sim, spec, apply } = await simulate(Simulator);
+    sim.intercept = ({ isCreate }) => isCreate && sim.denied;
+    const call = type === 'aws' ? /^RunInstances at AWS failed/ : /^POST \/servers? at \S+ failed/;
+    await expect(apply([spec('web')], { settings })).rejects.toThrow(call);
+  });
+
   test('reports a failed action, and the next run gets the server', async () => {
     const world = await simulate(Simulator);
     world.sim.failsNextCreate = true;
-    await expect(world.apply([full(world)], { settings })).rejects.toMatchObject({ code: 'action_failed' });
+    // At UpCloud a failed server is waited for, since it recovers by itself.
+    const code = type === 'upcloud' ? 'not_ready' : 'action_failed';
+    await expect(world.apply([full(world)], { settings })).rejects.toMatchObject({ code });
     expect((await world.open()).machine('db')?.state ?? 'pending').toBe('pending');
     await world.apply([full(world)], { settings });
     await expectConverged(world, [full(world)]);

@@ -38,6 +38,18 @@ export function featureContract(newWorld, { type, other }) {
     });
   });
 
+  test('objects to a successor that would need the address of another server, or a network that is not there', async () => {
+    const world = await newWorld();
+    const at = (hostname, network_private_ip) => world.spec(hostname, { network_private_ip });
+    const account = await world.apply([at('a', '10.0.0.4'), at('b', '10.0.0.5')], onNetwork);
+    expect(await account.checkCatalogue([at('a', '10.0.0.4'), at('b', '10.0.0.6')])).toEqual([]);
+    expect(await account.checkCatalogue([at('b', '10.0.0.4')])).toMatchObject([
+      { key: 'network_private_ip', message: '10.0.0.4 is still in use by a' },
+    ]);
+    const withoutNetwork = await world.open({ settings: { network: {} } });
+    expect(await withoutNetwork.checkCatalogue([at('b', '10.0.0.5')])).toHaveLength(1);
+  });
+
   test('keeps a volume when its server goes, and gives it to the replacement', async () => {
     const world = await newWorld();
     const spec = world.spec('db', { storages: [DATA] });
@@ -65,7 +77,7 @@ export function featureContract(newWorld, { type, other }) {
     await world.apply([withStorages(DATA)]);
     const larger = withStorages({ ...DATA, size_gb: 20 }, { name: 'logs', size_gb: 10 });
     expect(await world.differences(larger)).toEqual([
-      { key: 'storages', from: 'data (10 GB)', to: 'data (20 GB)', needs: type === 'upcloud' ? 'restart' : 'nothing' },
+      { key: 'storages', from: 'data (10 GB)', to: 'data (20 GB)', needs: 'nothing' },
       { key: 'storages', from: 'none', to: 'logs (10 GB)', needs: 'nothing' },
     ]);
     expect(

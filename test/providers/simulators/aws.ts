@@ -11,11 +11,8 @@ beforeAll(async () => {
 });
 
 const xml = (status, body) => ({ status, body, headers: { 'content-type': 'text/xml' } });
-const error = (status, code) =>
-  xml(
-    status,
-    `<Response><Errors><Error><Code>${code}</Code><Message>It cannot be done.</Message></Error></Errors></Response>`,
-  );
+export const error = (status, code, message = 'It cannot be done.') =>
+  xml(status, `<Response><Errors><Error><Code>${code}</Code><Message>${message}</Message></Error></Errors></Response>`);
 const ok = (action, content = '<return>true</return>') => xml(200, `<${action}Response>${content}</${action}Response>`);
 const LIVE = [{ Name: 'instance-state-name', Values: ['pending', 'running', 'stopping', 'stopped'] }];
 const labelsOf = (tags = []) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]));
@@ -116,8 +113,8 @@ export class AwsSimulator extends Simulator {
       ...request,
       body,
       token,
-      isCreate: body.Action === 'RunInstances',
-      isWrite: !body.Action.startsWith('Describe'),
+      isCreate: body.Action === 'RunInstances' && !body.DryRun,
+      isWrite: !body.Action.startsWith('Describe') && !body.DryRun,
     };
   }
 
@@ -150,6 +147,7 @@ export class AwsSimulator extends Simulator {
       const reply = await this.call(body);
       const id = /<instanceId>(.*?)</.exec(reply.body)?.[1];
       if (id) this.launches.set(id, body);
+      if (body.DryRun) return reply;
       if (this.failsNextCreate)
         await this.rules.TerminateInstances({ Action: 'TerminateInstances', 'InstanceId.1': id });
       this.failsNextCreate = false;

@@ -25,7 +25,8 @@ export class CloudscaleSimulator extends Simulator {
   conform = conformsToCloudscale;
   denied = { status: 401, body: { detail: 'Invalid token.' } };
   throttled = { status: 429, body: { detail: 'Request was throttled.' } };
-  outage = { status: 503, body: '<html>Maintenance</html>' };
+  outage = { status: 502, body: '<html>Bad Gateway</html>' };
+  maintenance = { status: 503, body: '<html>Maintenance</html>' };
   /** What it collects from each server, some time after the boot. */
   hostKeys = ['ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA'];
   state = { servers: [], volumes: [], networks: [], subnets: [], 'server-groups': [] };

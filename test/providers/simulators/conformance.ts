@@ -19,6 +19,12 @@ const DROPPED = ['datacenter', 'deprecated'];
 
 export const conformsToHetzner = lazily(() => {
   const api = readData('hetzner/openapi.json');
+  // These are newer than the description. The first two are as in the maker's Go client.
+  const { server_type: serverType, image } = api.components.schemas;
+  const { items: place } = serverType.properties.locations;
+  const { properties: ofPlace } = place.$ref ? api.components.schemas[place.$ref.split('/').at(-1)] : place;
+  Object.assign(ofPlace, { available: { type: 'boolean' }, recommended: { type: 'boolean' } });
+  image.properties.deprecation = ofPlace.deprecation;
   const follow = (node) =>
     node.$ref
       ? node.$ref

@@ -4,6 +4,7 @@ export const locations = [
   ['fsn1', 'eu-central'],
   ['nbg1', 'eu-central'],
   ['ash', 'us-east'],
+  ['hel1', 'eu-central'],
 ].map(([name, network_zone], index) => {
   return {
     id: index + 1,
@@ -29,6 +30,7 @@ export const serverTypes = [
   ['cx33', 'x86', 80, 5, ['fsn1', 'nbg1']],
   ['cpx11', 'x86', 20, 4, ['fsn1', 'ash']],
   ['cax11', 'arm', 40, 4, ['fsn1']],
+  ['cpx22', 'x86', 80, 20, ['fsn1', 'nbg1', 'hel1']],
 ].map(([name, architecture, disk, monthly, places], index) => ({
   ...{
     id: index + 1,
@@ -43,7 +45,7 @@ export const serverTypes = [
   },
   locations: locations
     .filter((each) => places.includes(each.name))
-    .map(({ id, name }) => ({ id, name, deprecation: null })),
+    .map(({ id, name }) => ({ id, name, deprecation: null, available: true, recommended: false })),
   prices: places.map((place) => ({ ...price(place, monthly), included_traffic: 0, price_per_tb_traffic: amount(1) })),
 }));
 

@@ -16,13 +16,14 @@ export function refuse(...args) {
 /** The resources of one project, and what can be done to them. */
 export class HetznerProject extends Simulator {
   state = { servers: [], volumes: [], networks: [], firewalls: [], ssh_keys: [], placement_groups: [] };
-  catalogue = { locations, server_types: serverTypes, images };
+  catalogue = { locations, server_types: structuredClone(serverTypes), images: structuredClone(images) };
   actions = new Map();
   busyNetworks = new Set();
 
   creators = {
     servers: (body) => {
       if (this.state.servers.length >= this.quota) refuse(403, 'resource_limit_exceeded', 'server limit reached');
+      if (this.offer(body.server_type, body.location)?.available === false) refuse(412, 'resource_unavailable');
       const starts = body.start_after_create ?? true;
       if (starts && !body.public_net.enable_ipv4 && !body.networks)
         refuse(422, 'invalid_input', 'no network interface');
@@ -79,7 +80,7 @@ export class HetznerProject extends Simulator {
     change_type: (server, { server_type: name }) => {
       if (server.status !== 'off') refuse(422, 'server_not_stopped');
       if (this.soldOut.includes(name)) refuse(412, 'resource_unavailable');
-      const type = serverTypes.find((each) => each.name === name);
+      const type = this.catalogue.server_types.find((each) => each.name === name);
       if (!type || type.disk < server.primary_disk_size) refuse(422, 'invalid_server_type');
       server.status = 'migrating';
       return [30, () => Object.assign(server, { server_type: type, status: 'running' })];
@@ -126,6 +127,11 @@ export class HetznerProject extends Simulator {
       firewall.applied_to = firewall.applied_to.filter((target) => target.server.id !== server.id);
     },
   };
+
+  /** What the catalogue says of a plan in a zone. A test can change its `available` and `deprecation`. */
+  offer(plan, zone) {
+    return this.catalogue.server_types.find(({ name }) => name === plan)?.locations.find(({ name }) => name === zone);
+  }
 
   find(kind, id) {
     return (
@@ -181,7 +187,7 @@ export class HetznerProject extends Simulator {
   makeServer(body, status) {
     const named = (list, name) =>
       list.find((item) => item.name === name) ?? refuse(422, 'invalid_input', `unknown ${name}`);
-    const type = named(serverTypes, body.server_type);
+    const type = named(this.catalogue.server_types, body.server_type);
     const group = body.placement_group && this.find('placement_groups', body.placement_group);
     if (group?.servers.length >= 10) refuse(412, 'placement_error');
     const ipv4 =
@@ -199,7 +205,7 @@ export class HetznerProject extends Simulator {
       },
       ...{
         location: named(locations, body.location),
-        image: named(images, body.image),
+        image: named(this.catalogue.images, body.image),
         placement_group: group ?? null,
       },
       ...{ public_net: { ipv4, ipv6: null, floating_ips: [], firewalls: [] }, private_net: [], volumes: [], iso: null },

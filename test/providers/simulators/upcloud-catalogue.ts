@@ -7,6 +7,7 @@ export const PLANS = [
 
 export const TEMPLATES = [
   ['20070100', 'Debian GNU/Linux 12 (Bookworm)'],
+  ['20080100', 'Debian GNU/Linux 13 (Trixie)'],
   ['30700200', 'Ubuntu Server 24.04 LTS (with NVIDIA drivers & CUDA)'],
   ['30240200', 'Ubuntu Server 24.04 LTS (Noble Numbat)'],
 ].map(([end, title]) => ({

@@ -29,6 +29,7 @@ export class UpCloudSimulator extends Simulator {
   state = { server: [], storage: [], network: [], server_group: [] };
   rules = new Map();
   stopping = new Set();
+  isTrial = false;
 
   settings = (token) => ({ token, endpoint: this.url });
   environment = (token) => ({ UPCLOUD_TOKEN: token, UPCLOUD_DEBUG_API_BASE_URL: this.url });
@@ -93,6 +94,7 @@ export class UpCloudSimulator extends Simulator {
     'GET /:/:': (_, kind, id) => ({ status: 200, body: { [kind]: this.find(kind, id) } }),
     'GET /server/:/firewall_rule': (_, id) => list('firewall_rule', this.rules.get(this.find('server', id).uuid) ?? []),
     'PUT /server/:/firewall_rule': ({ body }, id) => {
+      if (this.isTrial) refuse(403, 'TRIAL_FIREWALL');
       const rules = body.firewall_rules.firewall_rule;
       if (rules.some((rule) => !rule.family && (rule.protocol || rule.source_address_start)))
         refuse(400, 'FIREWALL_RULE_INVALID');
@@ -106,9 +108,10 @@ export class UpCloudSimulator extends Simulator {
       if (this.state.server.length >= this.quota) refuse(403, 'SERVER_CORE_LIMIT_REACHED');
       if (body.metadata !== 'yes') refuse(409, 'METADATA_DISABLED_ON_CLOUD-INIT');
       const server = this.makeServer(body);
-      const state = this.failsNextCreate ? 'error' : 'started';
+      // A server in the state `error` comes back by itself.
+      if (this.failsNextCreate) this.after(40, () => (server.state = 'error'));
+      this.after(this.failsNextCreate ? 400 : 40, () => (server.state = 'started'));
       this.failsNextCreate = false;
-      this.after(40, () => (server.state = state));
       return { status: 202, body: { server } };
     },
     'POST /server/:/start': (_, id) => ({
@@ -151,7 +154,7 @@ export class UpCloudSimulator extends Simulator {
       return { status: 200, body: { server } };
     },
     'DELETE /server/:': ({ query }, id) => {
-      const server = this.inState(id, 'stopped', 'error');
+      const server = this.inState(id, 'stopped');
       for (const { storage } of server.storage_devices.storage_device) {
         if (query.get('storages') === '1') remove(this.state.storage, this.find('storage', storage));
         else this.find('storage', storage).servers.server = [];
@@ -167,9 +170,10 @@ export class UpCloudSimulator extends Simulator {
     },
     'PUT /storage/:': ({ body }, id) => {
       const storage = this.find('storage', id);
-      const disks = storage.servers.server.flatMap(
-        (server) => this.inState(server, 'stopped').storage_devices.storage_device,
-      );
+      const servers = storage.servers.server.map((server) => this.inState(server, 'stopped', 'started'));
+      const disks = servers.flatMap((server) => server.storage_devices.storage_device);
+      // Only a root disk needs its server stopped.
+      if (disks[0]?.storage === id) this.inState(servers[0].uuid, 'stopped');
       storage.size = Number(body.storage.size);
       for (const disk of disks) if (disk.storage === id) disk.storage_size = storage.size;
       return { status: 202, body: { storage } };
