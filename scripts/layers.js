@@ -5,6 +5,7 @@ const LAYERS = [
   'text',
   'memo',
   'queue',
+  'retry',
   'group',
   'this-machine',
   'limits',
