@@ -71,7 +71,8 @@ async function withRun<Result>(
 
 const confirmOf =
   ({ confirm }: RemovalOptions): Confirm =>
-  async (losses) => {
+  async (all) => {
+    const losses = all.map(({ text }) => text);
     if (!confirm)
       throw refusal('needs_confirmation', 'this would delete or replace something', {
         details: losses,

@@ -129,10 +129,11 @@ export class Call {
 
   readonly confirm: Confirm = async (losses) => {
     if (this.flags.yes) return;
-    const shown =
-      losses.length > MOST_LOSSES + 1
-        ? [...losses.slice(0, MOST_LOSSES), `… and ${losses.length - MOST_LOSSES} more`]
-        : losses;
+    // Servers and volumes are always listed. Of the rest, a long list shows only its start.
+    const minor = losses.filter(({ isData }) => !isData);
+    const hidden = new Set(minor.length > MOST_LOSSES + 1 ? minor.slice(MOST_LOSSES) : []);
+    const shown = losses.filter((loss) => !hidden.has(loss)).map(({ text }) => text);
+    if (hidden.size > 0) shown.push(`… and ${hidden.size} more, none of them a server or a volume`);
     const what = `this would make ${count(losses.length, 'removal')} in the infra ${this.run?.infra.name}`;
     if (!hasTerminal())
       throw refusal('needs_confirmation', what, {

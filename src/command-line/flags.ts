@@ -65,6 +65,11 @@ export const FLAGS = {
     parse: expecting('a count or a percentage', (text) => (SHARE.test(text) ? text : undefined)),
   },
   bootstrap: { usage: '--bootstrap <host>', summary: 'start a new cluster on this member, whatever the others hold' },
+  rejoin: {
+    usage: '--rejoin <host>',
+    summary: 'have this member give up the second cluster that it belongs to; repeatable',
+    parse: repeatable,
+  },
   allowDowngrade: { usage: '--allow-downgrade', summary: 'install a version older than the installed one' },
   skipEvict: { usage: '--skip-evict', summary: 'drop members from the roster without running evict.sh' },
   deleteVolumes: { usage: '--delete-volumes', summary: 'delete volumes too, which are otherwise kept' },

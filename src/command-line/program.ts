@@ -82,11 +82,26 @@ export function buildProgram(onRequest: (request: Request) => void): Command {
   return program;
 }
 
+/** Pairs of flags of which one would have no effect. */
+const CONFLICTS: [FlagName, FlagName][] = [
+  ['check', 'diff'],
+  ['check', 'exitCode'],
+  ['check', 'expectPlan'],
+  ['check', 'plan'],
+  ['remote', 'run'],
+];
+
 /** A flag that was silently ignored, such as --check, could cost a server. */
 function checkFlags(command: Command, spec: CommandSpec, flags: Flags): void {
   const taken: string[] = [...EVERYWHERE, ...(spec.flags ?? [])];
   const stray = Object.keys(flags).find((name) => !taken.includes(name)) as FlagName | undefined;
   if (stray) command.error(`${nameOf(spec)} does not take ${optionOf(stray).long}`);
+  for (const [one, other] of CONFLICTS) {
+    if (flags[one] !== undefined && flags[other] !== undefined)
+      command.error(`${optionOf(one).long} cannot be combined with ${optionOf(other).long}`);
+  }
+  if (nameOf(spec) === 'init' && flags.class === undefined && (flags.provider ?? 'local') !== 'local')
+    command.error('init takes --provider only with --class');
   if (flags.format !== undefined && !spec.formats?.includes(flags.format))
     command.error(
       `--format must be one of ${spec.formats?.join(', ')}\n${suggest(flags.format, spec.formats ?? []) ?? ''}`.trim(),

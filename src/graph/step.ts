@@ -25,8 +25,16 @@ export interface Step {
   /** Ids that others can wait for, which this step reaches on its way. One that it misses ends as the step does. */
   milestones?: string[];
   /** What it would destroy, for the question that is asked first. */
-  loss?: string;
+  loss?: Loss;
+  /** For a removal: stands for the very thing that would go, and enters the plan's digest. */
+  target?: unknown;
   run(context: StepContext): Promise<Outcome> | Outcome;
+}
+
+export interface Loss {
+  text: string;
+  /** True for a server, a volume or a cluster's data. These are always listed, however many there are. */
+  isData?: boolean;
 }
 
 export interface Outcome {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError, toProvisioningError } from '../errors/error.js';
 import { firstErrorOf } from '../errors/problems.js';
+import { isJobPlace } from '../runner/place.js';
 import type { InstallRecord, Stored } from '../runner/record.js';
 import type { Session } from '../runner/session.js';
 import type { Server } from '../settings/infra.js';
@@ -22,13 +23,19 @@ export interface HostOptions {
   open(lock: boolean, signal: AbortSignal): Promise<Session>;
   /** A server that was made a moment ago may still refuse a key that is right. */
   isYoung(): boolean;
+  /** Limits how many servers are worked on at once. */
+  inTurn<Result>(work: () => Promise<Result> | Result): Promise<Result>;
+  /** The run's servers that come after this one in the order of locking. */
+  later(): Host[];
+  /** Shared by all servers of a run. Once it is set, the run changes nothing more. */
+  stop: { cause?: ProvisioningError };
 }
 
 export interface Need {
   lock?: boolean;
   /** Waits for the server until its deadline. Otherwise the last failure to reach it stands. */
   patient?: boolean;
-  progress?(message: string): void;
+  progress?: (message: string) => void;
   /** Called now and then while a script of an earlier connection is waited for. */
   whileReattached?: (session: Session) => Promise<void>;
 }
@@ -45,6 +52,15 @@ export class Host implements Tenant {
   private failure: ProvisioningError | undefined;
   private isBooting = false;
   private users = 0;
+  private working = 0;
+  /** The last session that had the lock. Its records are what this run has decided on. */
+  private lastLocked: Session | undefined;
+  /** By place: the attempt that this run has set out to write, or undefined for a removal. */
+  private readonly expected = new Map<string, string | undefined>();
+  /** By place: the attempts that must still be there once this run has the lock again. */
+  private reliedOn: { attempts: Map<string, string>; isWhole: boolean } | undefined;
+  /** True once a reviewed plan was checked against this server's records. */
+  isReviewed = false;
 
   constructor(
     readonly server: Server,
@@ -63,10 +79,23 @@ export class Host implements Tenant {
   async use<Result>(need: Need, work: (session: Session) => Promise<Result> | Result): Promise<Result> {
     this.users++;
     try {
-      return await work(await this.prepare(need));
+      const session = await this.prepare(need);
+      this.working++;
+      return await this.options.inTurn(() => work(session)).finally(() => this.working--);
     } finally {
       if (--this.users === 0) this.options.pool.wake();
     }
+  }
+
+  /** Notes a change to a record before it is sent, so that it is not taken for another run's. */
+  expect(place: string, attempt: string | undefined): void {
+    this.expected.set(place, attempt);
+  }
+
+  /** For a server that was deleted, and so has lost its records. */
+  forgetRecords(): void {
+    this.lastLocked = undefined;
+    this.reliedOn = undefined;
   }
 
   /** Connects, and says why not where that fails. Being refused the lock still throws. */
@@ -74,7 +103,7 @@ export class Host implements Tenant {
     try {
       return await this.use(need, () => undefined);
     } catch (error) {
-      if (hasCode(error, 'lock_held') || this.options.signal.aborted) throw error;
+      if (hasCode(error, 'lock_held', 'overtaken') || this.options.signal.aborted) throw error;
       return toProvisioningError(error);
     }
   }
@@ -90,8 +119,16 @@ export class Host implements Tenant {
     await this.session?.channel.request(command).catch(() => undefined);
   }
 
-  async unlock(): Promise<void> {
-    await this.session?.unlock().catch(() => undefined);
+  /** Gives up the lock if nothing is at work under it. Returns whether it did. */
+  private async yieldLock(): Promise<boolean> {
+    if (!this.session?.isLocked || this.working > 0) return false;
+    const attempts = attemptsIn(this.lastLocked ?? this.session);
+    // Another run may now have its turn here. That matters only for what this run has written or had reviewed.
+    for (const place of attempts.keys()) if (!this.isReviewed && !this.expected.has(place)) attempts.delete(place);
+    if (this.lastLocked) this.reliedOn = { attempts, isWhole: this.isReviewed };
+    this.lastLocked = undefined;
+    await this.session.unlock().catch(() => undefined);
+    return true;
   }
 
   disconnect(): Promise<void> {
@@ -136,11 +173,14 @@ export class Host implements Tenant {
       const deadline = new AbortController();
       const abort = (): void => deadline.abort(signal.reason);
       const silence = new ProvisioningError('not_ready', 'the server did not answer', { transient: true });
-      const timer = setTimeout(() => deadline.abort(silence), Math.max(timeoutMs, 5000));
+      let timer: NodeJS.Timeout | undefined;
       signal.addEventListener('abort', abort);
       try {
         signal.throwIfAborted();
-        const session = await this.options.open(need.lock ?? false, deadline.signal);
+        const session = await this.options.inTurn(() => {
+          timer = setTimeout(() => deadline.abort(silence), Math.max(timeoutMs, 5000));
+          return this.options.open(need.lock ?? false, deadline.signal);
+        });
         [this.session, this.failure] = [session, undefined];
         void session.channel.closed.then(() => this.session === session && !this.opening && pool.leave(this));
         return session;
@@ -156,18 +196,46 @@ export class Host implements Tenant {
   }
 
   private async lock(session: Session, need: Need): Promise<void> {
+    const { stop } = this.options;
+    if (stop.cause) throw stop.cause;
     while (!session.isLocked || session.observation.workers.length > 0) {
       await (this.locking ??= this.takeLock(session, need).finally(() => (this.locking = undefined)));
     }
+    if (this.lastLocked === session) return;
+    const changed = this.changedByOthers(session);
+    if (changed !== undefined) throw this.overtakenAt(changed);
+    this.lastLocked = session;
+    this.reliedOn = undefined;
+  }
+
+  /** Stops the run, because another one has changed this place. */
+  overtakenAt(place: string): ProvisioningError {
+    const what = `the ${place.replace('.', ' ')} on ${this.server.hostname}`;
+    const hint = 'This run has stopped. "provisioning plan" shows what differs now.';
+    const message = `another run changed ${what} while this one was without the lock`;
+    return (this.options.stop.cause = new ProvisioningError('overtaken', message, { hint }));
+  }
+
+  /** The first place whose record another run has changed while this one was without the lock. */
+  private changedByOthers(session: Session): string | undefined {
+    const before = this.lastLocked ? { attempts: attemptsIn(this.lastLocked), isWhole: true } : this.reliedOn;
+    if (!before) return undefined;
+    const now = attemptsIn(session);
+    const places = [...before.attempts.keys(), ...(before.isWhole ? now.keys() : [])];
+    const isOwn = (place: string): boolean => this.expected.has(place) && this.expected.get(place) === now.get(place);
+    return places.find((place) => before.attempts.get(place) !== now.get(place) && !isOwn(place));
   }
 
   private async takeLock(session: Session, need: Need): Promise<void> {
     const { signal, lockTimeoutMs } = this.options;
     const deadline = Date.now() + lockTimeoutMs;
+    const yielded = new Set<Host>();
     if (!session.isLocked) await session.lock();
     while (!session.isLocked) {
       if (Date.now() >= deadline) throw lockHeld(this.server, session.blockedBy, lockTimeoutMs);
       need.progress?.(`waiting for the lock of ${session.blockedBy}`);
+      // A run never waits for a lock while it holds a later one, so two runs cannot wait for each other.
+      for (const host of this.options.later()) if (await host.yieldLock()) yielded.add(host);
       await sleep(LOCK_POLL_MS, undefined, { signal });
       await session.lock();
     }
@@ -177,7 +245,13 @@ export class Host implements Tenant {
       need.progress?.(`reattached to ${place.replace('.', ' ')}, which is still running`);
     }
     await session.awaitWorkers(signal, need.whileReattached);
+    await Promise.all([...yielded].map((host) => host.reach({ lock: true, progress: need.progress })));
   }
+}
+
+function attemptsIn({ observation }: Session): Map<string, string> {
+  const installs = [...observation.stored].filter(([place]) => !isJobPlace(place));
+  return new Map(installs.map(([place, { record }]) => [place, record.attempt]));
 }
 
 function notReady(last: ProvisioningError, timeoutMs: number): ProvisioningError {

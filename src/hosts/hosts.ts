@@ -13,6 +13,7 @@ import type { Fleet } from './fleet.js';
 import { Host } from './host.js';
 import { Pool, type Tenant } from './pool.js';
 import { Targets, type IpType } from './targets.js';
+import { Turns } from './turns.js';
 
 const DEFAULT_LEASE_MS = 30_000;
 const YOUNG_MS = 10 * 60_000;
@@ -20,6 +21,7 @@ const YOUNG_MS = 10 * 60_000;
 export interface ReachOptions {
   iptype?: IpType;
   lockTimeoutMs?: number;
+  parallel?: number;
   /** Commands that share one count as the same holder of a lock. */
   runId?: string;
 }
@@ -29,6 +31,8 @@ export class Hosts {
   readonly targets: Targets;
   private readonly hosts = new Map<Server, Host>();
   private readonly pool = new Pool();
+  private readonly turns: Turns;
+  private readonly stop = {};
   private readonly lease: Lease = {
     runId: randomId(),
     holder: describeThisRun(),
@@ -47,7 +51,12 @@ export class Hosts {
     private readonly options: ReachOptions,
   ) {
     if (options.runId !== undefined) this.lease.runId = options.runId;
+    this.turns = new Turns(options.parallel ?? Infinity);
     this.targets = new Targets(infra, values, fleet, options.iptype);
+  }
+
+  get runId(): string {
+    return this.lease.runId;
   }
 
   dialer(): Promise<Dialer> {
@@ -63,6 +72,9 @@ export class Hosts {
         lockTimeoutMs: this.options.lockTimeoutMs ?? 0,
         open: (lock, signal) => this.openSession(server, lock, signal),
         isYoung: () => Date.now() - (this.fleet.machineOf(server)?.createdAt ?? 0) < YOUNG_MS,
+        inTurn: (work) => this.turns.take(server, work),
+        later: () => [...this.hosts.values()].filter((other) => other.server.hostname > server.hostname),
+        stop: this.stop,
       });
       this.hosts.set(server, host);
     }
@@ -92,26 +104,10 @@ export class Hosts {
     return dialer.connect(target, signal);
   }
 
-  /**
-   * Two runs that each hold one lock and wait for the other's would both time out. So a run that waits takes all its
-   * locks first, in one order. A server that does not answer now is locked when it does.
-   */
-  async lockInOrder(servers: Server[], progress: (message: string) => void): Promise<void> {
+  /** A run that may wait for locks takes them all first, so that it takes turns with others as a whole. */
+  async lockFirst(servers: Server[], progress: (message: string) => void): Promise<void> {
     if (!this.options.lockTimeoutMs) return;
-    const hosts = [...new Set(servers)]
-      .sort((a, b) => (a.hostname < b.hostname ? -1 : 1))
-      .map((server) => this.of(server));
-    await Promise.all(hosts.map((host) => host.reach()));
-    const tryLock = (host: Host): Promise<boolean> =>
-      host.use({}, async (session) => (session.isLocked || (await session.lock()), session.isLocked)).catch(() => true);
-    for (let rest = hosts; rest.length > 0;) {
-      const firstRefused = (await Promise.all(rest.map(tryLock))).indexOf(false);
-      if (firstRefused < 0) return;
-      const [refused, ...later] = rest.slice(firstRefused);
-      await Promise.all(later.map((host) => host.unlock()));
-      await refused?.reach({ lock: true, progress });
-      rest = later;
-    }
+    await Promise.all(servers.map((server) => this.of(server).reach({ lock: true, progress })));
   }
 
   /** For what else lasts as long as the command, such as a tunnel. */

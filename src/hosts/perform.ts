@@ -35,13 +35,6 @@ export interface Performance {
   reboot?: (boot: string) => Promise<void>;
 }
 
-/** Another run changed the place between this one's look and its start. */
-export class Overtaken extends ProvisioningError {
-  constructor() {
-    super('overtaken', 'another run changed this install meanwhile', { hint: 'Run the command again.' });
-  }
-}
-
 /**
  * Carries a task through to `done`. After every setback it reads the journal on the server and goes on from there,
  * so a script whose end was missed is never started again.
@@ -101,7 +94,9 @@ class Performer {
     const { task } = this;
     const stored = session.stored<Journal>(task.place);
     if (stored?.record.attempt !== task.journal.attempt) {
-      if (this.hasBegun || stored?.record.attempt !== task.replaces) throw new Overtaken();
+      if (this.hasBegun || stored?.record.attempt !== task.replaces)
+        throw this.performance.host.overtakenAt(task.place);
+      this.performance.host.expect(task.place, task.journal.attempt);
       return this.begin(session);
     }
     const { record } = stored;
@@ -117,15 +112,13 @@ class Performer {
     if (record.failed) await this.beforeRetry(session, record.failed);
     if (record.reboot === session.boot && this.rebooted !== session.boot) return { reboot: session.boot };
     const scripts = this.remaining(record);
+    const patch: Partial<Journal> = { failed: null, reboot: null };
     if (scripts.length === 0 && !this.hasPaused) {
-      await task.afterScripts?.(session, stored);
+      Object.assign(patch, await task.afterScripts?.(session, stored));
       this.hasPaused = true;
     }
-    return this.submit(
-      session,
-      { calls: ['p_resume', `p_note '{"failed":null,"reboot":null}'`, ...this.rest(scripts)] },
-      stored,
-    );
+    const calls = ['p_resume', `p_note ${quote(JSON.stringify(patch))}`, ...this.rest(scripts)];
+    return this.submit(session, { calls }, { ...stored, record: { ...record, ...patch } });
   }
 
   private async begin(session: Session): Promise<Next> {
@@ -200,7 +193,7 @@ class Performer {
       return done;
     }
     if (end.outcome === 'unwritable') {
-      const [space] = await Promise.all([session.channel.request('p_space'), session.observe()]);
+      const [space] = await Promise.all([session.channel.request('p_space'), session.observe(task.place)]);
       if (this.isOnServer(session)) {
         task.maskOutputs?.(session.stored(task.place)?.outputs ?? '');
         await this.log.drain(session.channel);
@@ -210,7 +203,7 @@ class Performer {
     if (++this.setbacks > MOST_SETBACKS)
       throw new ProvisioningError('runner_failed', 'the runner keeps stopping before its work');
     // A renewal first, in case it was a lease that had just run out which stopped the worker.
-    await Promise.all([task.locked && session.change('true'), session.observe()]);
+    await Promise.all([task.locked && session.change('true'), session.observe(task.place)]);
     // Also after an interruption, the rest of its log is worth having.
     return this.isOnServer(session) ? this.advance(session) : 'again';
   }

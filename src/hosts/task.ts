@@ -34,8 +34,8 @@ export interface Task<Kind extends Journal = Journal> {
   locked: boolean;
   /** Takes its outputs before any of its log is shown, since the log may hold secret ones. */
   maskOutputs?(outputs: string): void;
-  /** Runs between the scripts and the checks, if there are outputs or `alwaysPauses` is set. */
-  afterScripts?(session: Session, stored: Stored<Journal>): Promise<void>;
+  /** Runs between the scripts and the checks, if there are outputs or `alwaysPauses` is set. Returns keys to add to the journal. */
+  afterScripts?(session: Session, stored: Stored<Journal>): Promise<Partial<Kind>>;
   alwaysPauses?: boolean;
 }
 

@@ -1,7 +1,8 @@
-import type { Step } from '../graph/step.js';
+import type { Step, StepResult } from '../graph/step.js';
 import type { KeptVolume } from '../providers/provider.js';
 import type { Server } from '../settings/infra.js';
 import type { Run } from '../steps/run.js';
+import { UNCHANGED } from '../steps/trivial.js';
 
 /**
  * Has each account remove what its servers shared, and lists the volumes that are still paid for. Those kept earlier
@@ -11,17 +12,22 @@ export async function releaseAccounts(
   run: Run,
   accounts: Iterable<Server['account']>,
   deleteVolumes = false,
-): Promise<KeptVolume[]> {
-  if (run.phase !== 'apply' || run.signal.aborted) return [];
+): Promise<{ keptVolumes: KeptVolume[]; failures: StepResult[] }> {
+  if (run.phase !== 'apply' || run.signal.aborted) return { keptVolumes: [], failures: [] };
   const asked = [...new Set(accounts)].filter((account) => !run.fleet.failureOf({ account }));
-  const kept = await Promise.all(
-    asked.map(async (declaration) => {
+  const kept: KeptVolume[][] = asked.map(() => []);
+  const steps = asked.map((declaration, index): Step => ({
+    id: `account/${declaration.name}`,
+    info: { kind: 'account', name: declaration.name, quiet: true },
+    run: async () => {
       const account = run.fleet.accountOf({ account: declaration });
       await account.release({ deleteVolumes });
-      return account.keptVolumes();
-    }),
-  );
-  return kept.flat();
+      kept[index] = await account.keptVolumes();
+      return UNCHANGED;
+    },
+  }));
+  const failures = await run.events.run(steps, run.signal, false);
+  return { keptVolumes: kept.flat(), failures };
 }
 
 /** A step for each account that could not be asked, since what it holds is then unknown. */

@@ -7,6 +7,7 @@ import { convergenceSteps } from '../steps/converge.js';
 import { evictionSteps } from '../steps/membership/evict.js';
 import { removalSteps, type Removals } from '../steps/removal.js';
 import { startRun, type Run } from '../steps/run.js';
+import { list } from '../text/words.js';
 import { accountFailures, releaseAccounts } from './accounts.js';
 import { listedBundles } from './bundle-hook.js';
 import { choose, earlyDepartures, observeProviders, selectedClusters, withServers } from './converge.js';
@@ -47,16 +48,17 @@ export async function applyInfra(
   if (run.phase === 'apply' && options.expectPlan !== undefined) await requirePlan(run, options, problems);
   const graph = await buildGraph(run, options, problems);
   const steps = await execute(run, installsInBatches(run, graph.steps), confirm, graph.touched, options.onStart);
-  if (!run.signal.aborted) steps.push(...(await run.events.run(await graph.unpruned(), run.signal, false)));
+  const unpruned = run.signal.aborted ? [] : await graph.unpruned();
+  steps.push(...(await run.events.run(unpruned, run.signal, false)));
   const deleted = graph.touched.filter(({ absent }) => absent);
-  const keptVolumes = await releaseAccounts(
+  const { keptVolumes, failures } = await releaseAccounts(
     run,
     deleted.map(({ account }) => account),
   );
   return {
-    ...withServers(run, graph.servers, steps),
+    ...withServers(run, graph.servers, [...steps, ...failures]),
     keptVolumes,
-    ...(run.phase === 'plan' && { digest: digestOf(run, steps) }),
+    ...(run.phase === 'plan' && { digest: digestOf(run, [...graph.steps, ...unpruned], steps) }),
   };
 }
 
@@ -72,6 +74,7 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
   const checked = await choose(run, presentInstalls(servers), servers, problems);
   const bundles = await listedBundles(run, selectors, 'apply', problems);
   await observeProviders(run, problems, servers);
+  if (run.phase === 'plan') warnOfOpenServers(run, servers);
   if (selectsAll(selectors)) selected.push(...(topologies?.surplus ?? []).filter((each) => !listed.includes(each)));
 
   const isNamed = ({ hostname }: Server): boolean =>
@@ -125,7 +128,9 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
       departures: [],
       ...wholeServers(run, orphans, LEFT),
     }));
-    const steps = removalSteps(run, left).flatMap(({ id, info }) => (info ? [{ id, info, run: () => held }] : []));
+    const steps = removalSteps(run, left).flatMap(({ id, info, target }) =>
+      info ? [{ id, info, target, run: () => held }] : [],
+    );
     return [...steps, ...((await bundles?.unpruned()) ?? [])];
   };
   const steps = [
@@ -142,16 +147,36 @@ export async function buildGraph(run: Run, { selectors, prune }: ApplyOptions, p
   };
 }
 
+/** A cloud lets everything in unless it is told otherwise. */
+function warnOfOpenServers({ events }: Run, servers: Server[]): void {
+  const open = servers.filter(({ account, settings, installs }) => {
+    const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
+    const hasTaskserv = installs.some(({ packageName, absent }) => packageName === 'firewall' && !absent);
+    return isCloud && settings.public_ip !== false && settings.firewall === undefined && !hasTaskserv;
+  });
+  if (open.length === 0) return;
+  const names = list(
+    open.map(({ hostname }) => hostname),
+    3,
+  );
+  events.warn(
+    `no firewall guards ${names}: whatever listens on a public address is open to the internet. Set "firewall", or add the taskserv "firewall"`,
+  );
+}
+
 /** The servers of an account fail by themselves. An account with none may still hold orphans. */
 function unusedAccountFailures(run: Run, servers: Server[]): Step[] {
   return accountFailures(run).filter(({ info }) => !servers.some(({ account }) => account.name === info?.name));
 }
 
 /** The same with and without --prune, since a plan lists what has left either way. */
-function digestOf({ infra }: Run, steps: StepResult[]): string {
-  const entries = steps.map(({ id, action, status, reason, fingerprint }) =>
+function digestOf({ infra }: Run, steps: Step[], results: StepResult[]): string {
+  const targets = new Map(steps.map(({ id, target }) => [id, target]));
+  const entries = results.map(({ id, action, status, reason, fingerprint }) =>
     JSON.stringify(
-      action === 'delete' ? [id, action] : [id, action, status, status === 'planned' && reason, fingerprint],
+      action === 'delete'
+        ? [id, action, targets.get(id)]
+        : [id, action, status, status === 'planned' && reason, fingerprint],
     ),
   );
   return fingerprintOf([infra.name, entries.sort()]).slice(0, 24);
@@ -159,10 +184,11 @@ function digestOf({ infra }: Run, steps: StepResult[]): string {
 
 /** Plans under the locks that the apply then keeps, so that nothing can change in between. */
 async function requirePlan(run: Run, options: ApplyOptions, problems: Problems): Promise<void> {
-  const planning = startRun(run, 'plan', { ...run.options, diff: false });
+  const planning = startRun(run, 'plan', { ...run.options, diff: false, batching: undefined });
   const { touched } = await buildGraph(planning, options, problems);
   await lockUpFront(run, touched);
   await survey(run, touched, { lock: true });
+  for (const server of touched) run.hosts.of(server).isReviewed = true;
   const { digest } = await applyInfra(
     startRun(run, 'plan', planning.options),
     options,

@@ -4,6 +4,7 @@ import { installPlace } from '../runner/place.js';
 import type { Install } from '../settings/infra.js';
 import { viewOf } from '../steps/cluster-view.js';
 import { checkHealth } from '../steps/health.js';
+import { splitError } from '../steps/membership/moves.js';
 import { storedOf } from '../steps/outputs.js';
 import type { Run } from '../steps/run.js';
 import { observeProviders } from './converge.js';
@@ -48,6 +49,8 @@ export async function clusterStatus(
     const { version } = record;
     if (record.state !== 'done')
       return { version, status: 'unfinished', error: amiss('its last change did not finish') };
+    if (view?.admits && view.outsiders().includes(server))
+      return { version, status: 'evicted', error: splitError(view) };
     if (!view?.isMember(server)) return { version, status: 'evicted', error: amiss('the roster does not list it') };
     const error = await checkHealth(run, server, installPlace(install), record);
     return { version, status: error ? 'unhealthy' : 'healthy', error };

@@ -5,12 +5,13 @@ import type { Install, Server } from '../settings/infra.js';
 import { installsInBatches } from '../steps/batches/steps.js';
 import type { ClusterView } from '../steps/cluster-view.js';
 import { convergenceSteps } from '../steps/converge.js';
+import { admits } from '../steps/dependencies.js';
 import { forcedFounder } from '../steps/membership/bootstrap.js';
 import { departuresOf, type Departure } from '../steps/membership/departures.js';
 import { evictionSteps } from '../steps/membership/evict.js';
 import type { Run } from '../steps/run.js';
 import { execute, type Confirm, type Report } from './execute.js';
-import { checkCreatable, checkOffline } from './preflight.js';
+import { checkCreatable, checkOffline, checkRecordedModes } from './preflight.js';
 import {
   presentInstalls,
   presentServers,
@@ -67,13 +68,16 @@ export function choose(
 ): Promise<Map<Install, Rendering>> {
   run.named = new Set(named);
   run.installs = withRequirements(named);
-  const { bootstrap } = run.options;
-  if (
-    bootstrap !== undefined &&
-    !named.some(({ kind, server }) => kind === 'cluster' && server.hostname === bootstrap)
-  ) {
-    problems.add('no_match', `--bootstrap names ${bootstrap}, which is not a selected member of a cluster`);
-  }
+  const { bootstrap, rejoin = [] } = run.options;
+  const requireMember = (flag: string, hostname: string): void => {
+    const clusters = named
+      .filter(({ kind, server }) => kind === 'cluster' && server.hostname === hostname)
+      .flatMap(({ name }) => run.infra.clusters.get(name) ?? []);
+    if (clusters.some((cluster) => admits(run.infra, cluster))) return;
+    problems.add('no_match', `${flag} names ${hostname}, which is not a selected member of a cluster with an admit.sh`);
+  };
+  if (bootstrap !== undefined) requireMember('--bootstrap', bootstrap);
+  for (const hostname of rejoin) requireMember('--rejoin', hostname);
   return checkOffline(run, { servers, installs: [...run.installs] }, problems);
 }
 
@@ -83,6 +87,7 @@ export async function observeProviders(run: Run, problems: Problems, toCreate: S
   if (run.phase === 'check') return;
   await run.fleet.observe();
   run.infra.topologies?.guard([...toCreate, ...[...run.installs].map(({ server }) => server)]);
+  await checkRecordedModes(run);
   await checkCreatable(
     run,
     toCreate.filter((server) => !server.maintenance && run.fleet.isMissing(server)),
@@ -106,7 +111,8 @@ export function earlyDepartures(
   isToBeRemoved: (departure: Departure) => boolean,
 ): Departure[] {
   return views.flatMap((view) => {
-    if (forcedFounder(run, view)) return [];
+    // While it is unclear which cluster is meant, so is who has left it.
+    if (forcedFounder(run, view) || view.outsiders().some((server) => !view.mayMove(server))) return [];
     const due = departuresOf(run, view);
     const isNewcomer = ({ server }: Install): boolean =>
       !server.maintenance &&

@@ -73,7 +73,8 @@ async function deleteAndRelease(
   const deletesKeptVolumes = selectsAll(selectors) && run.options.deleteVolumes === true;
   if (deletesKeptVolumes) await confirmVolumes(run, steps, accounts, confirm);
   const results = await execute(run, steps, confirm, servers);
-  return { phase: run.phase, steps: results, keptVolumes: await releaseAccounts(run, accounts, deletesKeptVolumes) };
+  const { failures, keptVolumes } = await releaseAccounts(run, accounts, deletesKeptVolumes);
+  return { phase: run.phase, steps: [...results, ...failures], keptVolumes };
 }
 
 /** Volumes that were kept earlier are a loss even when no server is left to ask about. */
@@ -81,7 +82,11 @@ async function confirmVolumes(run: Run, steps: Step[], accounts: Server['account
   if (run.phase !== 'apply') return;
   const asked = [...new Set(accounts)].filter((account) => !run.fleet.failureOf({ account }));
   const kept = (await Promise.all(asked.map((account) => run.fleet.accountOf({ account }).keptVolumes()))).flat();
-  const losses = kept.map(({ name, hostname }) => `delete the kept volume ${name} of ${hostname}`);
-  if (steps.some(({ loss }) => loss)) steps.push(...losses.map((loss) => ({ id: loss, loss, run: () => UNCHANGED })));
+  const losses = kept.map(({ name, hostname }) => ({
+    text: `delete the kept volume ${name} of ${hostname}`,
+    isData: true,
+  }));
+  if (steps.some(({ loss }) => loss))
+    steps.push(...losses.map((loss, index) => ({ id: `volume/${index}`, loss, run: () => UNCHANGED })));
   else if (losses.length > 0) await confirm(losses);
 }

@@ -1,4 +1,4 @@
-import type { Step, StepResult } from '../graph/step.js';
+import type { Loss, Step, StepResult } from '../graph/step.js';
 import type { KeptVolume } from '../providers/provider.js';
 import type { Server } from '../settings/infra.js';
 import { isInService, type Phase, type Run } from '../steps/run.js';
@@ -16,7 +16,7 @@ export interface Report {
 }
 
 /** Resolves if the operator agrees to these losses, and throws if not. */
-export type Confirm = (losses: string[]) => Promise<void>;
+export type Confirm = (losses: Loss[]) => Promise<void>;
 
 /** Asks first if anything would be lost, then runs the steps. `locked` are the servers that it may change. */
 export async function execute(
@@ -45,5 +45,5 @@ export async function lockUpFront(run: Run, servers: Server[]): Promise<void> {
   );
   const fellows = [...clusters].flatMap((name) => infra.clusters.get(name)?.entries.map(({ server }) => server) ?? []);
   const reachable = [...servers, ...fellows].filter((server) => isInService(run, server));
-  await hosts.lockInOrder(reachable, (message) => events.warn(message));
+  await hosts.lockFirst(reachable, (message) => events.warn(message));
 }

@@ -8,7 +8,7 @@ import { targetOf } from '../settings/target.js';
 import { factsFor, firstThatAnswers, outputsOf, storedOf } from '../steps/outputs.js';
 import type { Run } from '../steps/run.js';
 import { observeProviders } from './converge.js';
-import { presentInstalls, presentServers, selectServers, type Selectors } from './select.js';
+import { presentInstalls, presentServers, selectsAll, selectServers, type Selectors } from './select.js';
 
 export interface OutputItem {
   /** As a reference would name it. */
@@ -33,11 +33,14 @@ export function namesOneValue(path: Path): boolean {
   return path[0] === 'clusters' ? path.length > 3 : path.length > 5 || (path.length === 3 && path[2] !== 'taskservs');
 }
 
-export async function readOutput(run: Run, path: Path, problems: Problems): Promise<OutputItem> {
+export async function readOutput(run: Run, path: Path, selectors: Selectors, problems: Problems): Promise<OutputItem> {
   const reference = { path, locate: () => undefined };
   const target = problems.attempt(() => targetOf(run.infra, reference));
+  const selected = new Set(problems.attempt(() => selectServers([...run.infra.servers.values()], selectors)));
+  if (problems.size === 0 && path[0] === 'servers' && ![...selected].some(({ hostname }) => hostname === path[1]))
+    problems.add('no_match', `${String(path[1])} is not among the selected servers`);
   await observeProviders(run, problems, []);
-  const facts = await factsFor(run, [reference]);
+  const facts = await factsFor(run, [reference], undefined, selectsAll(selectors) ? undefined : selected);
   const value =
     target?.kind === 'address' ? facts.address?.(target.server, target.which) : facts.outputs?.get(formatPath(path));
   if (value !== undefined) return { path: formatPath(path), value };
@@ -58,7 +61,13 @@ export async function readOutputs(
   const groups: [Path, () => Promise<Iterable<[string, string]>>][] = [
     ...[...run.infra.clusters.values()].map((cluster): (typeof groups)[number] => [
       ['clusters', cluster.name, 'outputs'],
-      async () => (await firstThatAnswers(run, firstRoleOf(cluster)))?.outputs ?? [],
+      async () =>
+        (
+          await firstThatAnswers(
+            run,
+            firstRoleOf(cluster).filter(({ server }) => servers.includes(server)),
+          )
+        )?.outputs ?? [],
     ]),
     ...servers.map((server): (typeof groups)[number] => [
       ['servers', server.hostname],

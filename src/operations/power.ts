@@ -6,7 +6,7 @@ import { reboot, restartThroughProvider } from '../hosts/reboot.js';
 import type { Machine } from '../providers/provider.js';
 import type { Server } from '../settings/infra.js';
 import { inBatches } from '../steps/batches/steps.js';
-import { restarting } from '../steps/gates.js';
+import { awaitTurn, hostedClusters, pacingClaims, restarting } from '../steps/gates.js';
 import type { Run } from '../steps/run.js';
 import { aboutServer, leftInMaintenance } from '../steps/trivial.js';
 import { withServers } from './converge.js';
@@ -31,7 +31,7 @@ export async function switchServers(run: Run, power: Power, selectors: Selectors
       run: (context) => {
         context.intend('update');
         if (run.phase === 'check') return { action: 'update', status: 'planned', reason: power };
-        return { start, stop, restart }[power](run, server, run.fleet.machineOf(server), context);
+        return { start, stop, restart }[power](run, server, run.fleet.machineOf(server), context, servers);
       },
     }));
   const graph = [...leftInMaintenance(servers), ...inBatches(run, steps)];
@@ -61,13 +61,24 @@ async function start(run: Run, server: Server, found: Machine | undefined, conte
     : { ...CHANGED, reason: 'started' };
 }
 
-async function stop(run: Run, server: Server, machine: Machine | undefined, context: StepContext): Promise<Outcome> {
+async function stop(
+  run: Run,
+  server: Server,
+  machine: Machine | undefined,
+  context: StepContext,
+  all: Server[],
+): Promise<Outcome> {
   if (!machine || machine.state === 'stopped') {
     return { action: 'none', status: 'unchanged', reason: machine ? 'it is stopped already' : 'it does not exist' };
   }
   const host = run.hosts.of(server);
-  await context.hold([run.serverLimit.claim(server.hostname)]);
   await host.reach({ lock: true, progress: (message) => context.progress(message) });
+  // Only --max-unavailable keeps a cluster's members from being stopped, and not when all of them are.
+  const hosted = run.options.maxUnavailable === undefined ? [] : hostedClusters(run, server);
+  const guarded = hosted.filter(({ cluster }) => cluster.members.some((member) => !all.includes(member.server)));
+  await Promise.all(guarded.map((view) => view.seize()));
+  await awaitTurn(run, context, server, guarded, pacingClaims(run, server));
+  for (const { rollout } of guarded) rollout.down.set(server.hostname, 'is stopped');
   context.progress('stopping');
   await host.expectBoot();
   await run.fleet.change(server, (account) => account.stop(machine, runningTimeoutOf(server)));

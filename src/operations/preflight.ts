@@ -13,6 +13,7 @@ import { ownFolderOf } from '../settings/installs.js';
 import { variablesOf } from '../settings/variables.js';
 import { admits, dependenciesOf } from '../steps/dependencies.js';
 import { machineSpecOf } from '../steps/machine-spec.js';
+import { storedOf } from '../steps/outputs.js';
 import { namedMode } from '../steps/rendering.js';
 import type { Run } from '../steps/run.js';
 
@@ -46,7 +47,7 @@ export async function checkOffline(
   const checked = new Map<Install, Rendering>();
   for (const install of installs.filter(({ server }) => lenient || !server.maintenance)) {
     const inLibrary = install.package?.profiles.includes(install.profile) ?? false;
-    const hasOwn = (thorough === true || !inLibrary) && isFolder(ownFolderOf(infra, install));
+    const hasOwn = (thorough === true || lenient || !inLibrary) && isFolder(ownFolderOf(infra, install));
     const usual: InstallMode = !hasOwn ? 'library' : inLibrary ? 'library-server' : 'server';
     const isReported = !install.package && !isFolder(`${infra.folder}/${install.kind}s/${install.name}`);
     const rendering = isReported
@@ -71,6 +72,26 @@ export async function checkOffline(
   );
   problems.attempt(() => dependenciesOf(infra, new Map(founders)));
   return checked;
+}
+
+/**
+ * Refuses a mistake in a server's own folder that no flag or setting names, but the mode in its record does.
+ * Only a server whose folder has a mistake is asked for its record.
+ */
+export async function checkRecordedModes(run: Run): Promise<void> {
+  const { infra, values } = run;
+  const renderer = new Renderer(infra, values, offlineAddresses, LIMITS.allRenderedBytes);
+  const problems = new Problems();
+  const check = async (install: Install): Promise<void> => {
+    const trial = new Problems();
+    trial.attempt(() => renderer.render(install, 'server', {}, trial));
+    if (trial.size === 0) return;
+    const stored = await storedOf(run, install).catch(() => undefined);
+    if (stored) problems.attempt(() => renderer.render(install, stored.record.mode, {}, problems));
+  };
+  const unnamed = [...run.installs].filter((install) => !install.server.maintenance && !namedMode(run, install));
+  await Promise.all(unnamed.filter((install) => isFolder(ownFolderOf(infra, install))).map(check));
+  problems.throwIfAny();
 }
 
 /** Before anything is created: the key must work, and the providers must offer what the settings ask for. */

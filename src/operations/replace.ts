@@ -50,7 +50,7 @@ export async function replaceServers(
     const later = servers.slice(index + 1);
     const steps = await replacementSteps(own, server, { later });
     // One question covers them all.
-    const askOnce: Confirm = (losses) => confirm([...losses, ...later.map(({ hostname }) => lossOf(run, hostname))]);
+    const askOnce: Confirm = (losses) => confirm([...losses, ...later.map((each) => lossOf(run, each))]);
     const ended = await execute(own, steps, index === 0 ? askOnce : undefined, [server]);
     for (const result of ended) {
       // An earlier round only looked at this step, so it is listed where it happened.

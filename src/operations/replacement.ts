@@ -1,5 +1,5 @@
-import { refusal } from '../errors/problems.js';
-import type { Step } from '../graph/step.js';
+import { refusal, Refusal } from '../errors/problems.js';
+import type { Loss, Step } from '../graph/step.js';
 import { installPlace } from '../runner/place.js';
 import type { RosterEntry } from '../runner/record.js';
 import { serverStepId, type Install, type Server } from '../settings/infra.js';
@@ -10,15 +10,18 @@ import { forcedFounder } from '../steps/membership/bootstrap.js';
 import { departuresOf, evictionId, type Departure } from '../steps/membership/departures.js';
 import { evictionSteps } from '../steps/membership/evict.js';
 import { isFirstRole } from '../steps/membership/leader.js';
+import { splitError } from '../steps/membership/moves.js';
 import { introductionsOn } from '../steps/membership/newcomers.js';
-import { deleteServer } from '../steps/removal.js';
+import { deleteServer, volumesOf } from '../steps/removal.js';
 import type { Run } from '../steps/run.js';
 import { selectedClusters } from './converge.js';
 import { presentInstalls } from './select.js';
 import { survey } from './survey.js';
 
-export const lossOf = ({ options }: Run, hostname: string): string =>
-  `replace the server ${hostname}${options.deleteVolumes ? ', and delete its volumes' : ''}`;
+export const lossOf = (run: Run, server: Server): Loss => ({
+  text: `replace the server ${server.hostname}${run.options.deleteVolumes ? `, and delete its volumes${volumesOf(run, server)}` : ''}`,
+  isData: true,
+});
 
 /** The other servers that the same command replaces. */
 interface Company {
@@ -31,7 +34,7 @@ interface Company {
 /** The steps that replace one server, and tell its fellow members. */
 export async function replacementSteps(run: Run, server: Server, { rejoined = [], later }: Company): Promise<Step[]> {
   const own = presentInstalls([server]);
-  run.replacing = { server, modes: new Map() };
+  run.replacing = { server, all: [...rejoined, server, ...later], modes: new Map() };
   [run.named, run.installs] = [new Set(own), new Set(own)];
   await survey(run, [server]);
   rememberModes(run, server, own);
@@ -41,6 +44,7 @@ export async function replacementSteps(run: Run, server: Server, { rejoined = []
   const departures = (await selectedClusters(run))
     .filter((view) => !forcedFounder(run, view))
     .flatMap((view) => {
+      if (view.outsiders().some((other) => !view.mayMove(other))) throw new Refusal([splitError(view)]);
       const leaving = departuresWith(run, view, [server, ...dead]);
       requireOtherLeader(view, server, leaving, rejoined);
       return leaving;
@@ -119,7 +123,7 @@ function deletingFirst(run: Run, server: Server, creation: Step, departures: Dep
   return {
     ...creation,
     needs: [...(creation.needs ?? []), ...departures.map(evictionId)],
-    loss: lossOf(run, server.hostname),
+    loss: lossOf(run, server),
     run: async (context) => {
       if (run.phase === 'check') return { action: 'replace', status: 'planned' };
       const hosted = hostedClusters(run, server).filter((view) => !view.admits);

@@ -1,7 +1,7 @@
 import { Cursor } from '../runner/download.js';
 import { isJobPlace, pathIn } from '../runner/place.js';
 import { readKept } from '../steps/kept.js';
-import { outputsOf } from '../steps/outputs.js';
+import { maskOutputs } from '../steps/outputs.js';
 import type { Run } from '../steps/run.js';
 import type { Removal } from '../steps/uninstall.js';
 
@@ -15,7 +15,7 @@ export async function readServerLog(
     if (!session.stored(place)) return;
     // A script may print what another package has put on its server.
     const installs = [...(run.hosts.of(server).records ?? [])].filter(([each]) => !isJobPlace(each));
-    for (const [each, stored] of installs) outputsOf(run, stored, each === place ? install : undefined);
+    for (const [each, stored] of installs) maskOutputs(run, stored, each === place ? install : undefined);
     await Promise.all(installs.map(([each, { record }]) => readKept(run, server, each, record)));
     const masking = run.events.masker.stream();
     await new Cursor(pathIn(place, 'log'), (bytes) => sink(masking.write(bytes))).drain(session.channel, run.signal);

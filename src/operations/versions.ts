@@ -5,10 +5,11 @@ import type { ProvisioningError } from '../errors/error.js';
 import { refusal, Refusal, type Problems } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import type { Kind } from '../library/package.js';
+import { parseOutputs } from '../runner/outputs.js';
 import { installPlace } from '../runner/place.js';
 import { finishedVersionOf, type Stored } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
-import { outputsOf } from '../steps/outputs.js';
+import { maskOutputs } from '../steps/outputs.js';
 import { isInService, type Run } from '../steps/run.js';
 import { packagesOn } from './removals.js';
 import { matcherOf, presentServers, selectServers, type Selectors } from './select.js';
@@ -57,7 +58,8 @@ export async function readVersions(
       const stored = host.records?.get(installPlace({ kind, name }));
       const listed = install?.absent ? undefined : install;
       const library = install?.package?.manifest.version ?? null;
-      const software = stored && outputsOf(run, stored, install).get('software_version');
+      if (stored) maskOutputs(run, stored, install);
+      const software = stored && parseOutputs(stored.outputs).values.get('software_version');
       return {
         server: server.hostname,
         kind,

@@ -10,29 +10,38 @@ export interface Observation {
   workers: { place: string }[];
 }
 
-/** Reads the reply to `p_observe`, in which grep has put each line's file before it. */
-export function parseObservation(text: string, folders: { home: string; runs: string }): Observation {
-  const files = new Map<string, Record<string, string[]>>();
+/**
+ * Reads the reply to `p_observe`: the names of the files, then the numbered lines of each in turn.
+ * Returns undefined if a file went away while it was read, since the lines then no longer match the names.
+ */
+export function parseObservation(text: string, home: string): Observation | undefined {
   const workers: Observation['workers'] = [];
+  const names: { place: string; file: string }[] = [];
+  const contents: string[][] = [];
   for (const line of text.split('\n')) {
-    const worker = /^worker \d+ (\S+)/.exec(line);
-    if (worker) workers.push({ place: worker[1] ?? '' });
-    const folder = [folders.runs, folders.home].find((each) => line.startsWith(`${each}/`));
-    const match =
-      folder &&
-      /^((?:taskserv|cluster|job)\.[\w.-]+)\/(record|outputs|roster):(.*)$/s.exec(line.slice(folder.length + 1));
-    if (!match) continue;
-    const [, place = '', file = '', content = ''] = match;
-    const lines = files.get(place) ?? {};
-    files.set(place, lines);
-    (lines[file] ??= []).push(content);
+    const [, number, content = ''] = /^(\d+):(.*)$/s.exec(line) ?? [];
+    if (number === '1') contents.push([]);
+    if (number !== undefined) {
+      contents.at(-1)?.push(content);
+      continue;
+    }
+    const [word, first = '', second = ''] = line.split(' ');
+    if (word === 'worker') workers.push({ place: second });
+    if (word === 'file') names.push({ place: first, file: second });
+  }
+  if (names.length !== contents.length) return undefined;
+
+  const places = new Map<string, Record<string, string[] | undefined>>();
+  for (const [index, { place, file }] of names.entries()) {
+    if (/^(taskserv|cluster|job)\.[\w.-]+$/.test(place))
+      places.set(place, { ...places.get(place), [file]: contents[index] });
   }
   const stored = new Map<string, Stored<Journal>>();
-  for (const [place, lines] of files) {
+  for (const [place, lines] of places) {
     try {
       const fits = isJobPlace(place) ? isJournal : isInstallRecord;
-      const record = parseVersioned<Journal>(lines.record ?? [], fits, `${folders.home}/${place}/record`);
-      const roster = parseVersioned<Roster>(lines.roster ?? [], isRoster, `${folders.home}/${place}/roster`);
+      const record = parseVersioned<Journal>(lines.record ?? [], fits, `${home}/${place}/record`);
+      const roster = parseVersioned<Roster>(lines.roster ?? [], isRoster, `${home}/${place}/roster`);
       if (record) stored.set(place, { record, roster, outputs: lines.outputs?.join('\n') ?? '' });
     } catch (error) {
       // What another run left of a job is of no use to this one.

@@ -1,3 +1,6 @@
+import { createHmac } from 'node:crypto';
+import type { OutputSeal, Stored } from './record.js';
+
 export interface ParsedOutputs {
   values: Map<string, string>;
   /** Every value of each key, also one that was replaced or never closed. A log may hold any of them. */
@@ -29,3 +32,18 @@ export function parseOutputs(text: string): ParsedOutputs {
   }
   return { values, written, mistake };
 }
+
+/** Stands for these outputs in their record, so that later damage shows. `isSecret` judges each value. */
+export function sealOutputs(text: string, salt: string, isSecret: (value: string) => boolean): OutputSeal {
+  const withSecrets = [...parseOutputs(text).values].filter(([, value]) => isSecret(value)).map(([key]) => key);
+  return { length: text.length, hash: hashOf(text, salt), withSecrets };
+}
+
+/** Lines added after the seal are no damage: a health check or a daemon may write them. */
+export function hasDamagedOutputs({ record, outputs }: Stored): boolean {
+  if (record.state !== 'done') return false;
+  if (!record.seal) return parseOutputs(outputs).mistake !== undefined;
+  return hashOf(outputs.slice(0, record.seal.length), record.salt) !== record.seal.hash;
+}
+
+const hashOf = (text: string, salt: string): string => createHmac('sha256', salt).update(text).digest('base64url');

@@ -8,7 +8,8 @@ export const installPlace = ({ kind, name }: { kind: string; name: string }): st
 
 export const randomId = (): string => randomBytes(6).toString('hex');
 
-export const newJobPlace = (): string => `job.${randomId()}`;
+/** A job that runs under the lock names its run, so that the next holder can tell that it was left behind. */
+export const newJobPlace = (runId?: string): string => ['job', runId, randomId()].filter(Boolean).join('.');
 
 export const isJobPlace = (place: string): boolean => place.startsWith('job.');
 

@@ -46,6 +46,8 @@ export interface RosterEntry {
 
 export interface Roster {
   format: number;
+  /** Made up when the cluster is started. Missing for one that was started before clusters had an identity. */
+  cluster?: string;
   /** The highest is the newest: a member that was down has missed changes. */
   serial: number;
   members: RosterEntry[];
@@ -58,6 +60,14 @@ export interface Parts {
   addresses: string;
   /** Of the package's files before rendering. */
   source: string;
+}
+
+/** What an install's outputs were when its scripts had ended. */
+export interface OutputSeal {
+  length: number;
+  hash: string;
+  /** The keys whose values contained a secret. */
+  withSecrets: string[];
 }
 
 export interface InstallRecord extends Journal {
@@ -78,6 +88,8 @@ export interface InstallRecord extends Journal {
   services: Record<string, { unit: string; port?: number }>;
   uninstall: Script[];
   secretOutputs: string[];
+  /** Missing where there are no outputs, and in records from before outputs were sealed. */
+  seal?: OutputSeal;
   /** Names of the taskservs that it requires. */
   requires: string[];
   /** When it was first installed, in milliseconds since 1970. Removal goes in the reverse order. */
@@ -86,6 +98,8 @@ export interface InstallRecord extends Journal {
   installed: boolean;
   /** Ties it to its entry in the roster. A member that was evicted and admitted again has a new one. */
   admission?: string;
+  /** The identity of the cluster that it started or joined, as in the roster. */
+  cluster?: string;
   bootstrap?: boolean;
   /** Set once its removal has begun. */
   removing?: boolean;

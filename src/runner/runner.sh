@@ -7,8 +7,8 @@
 # shellcheck disable=SC2154,SC2034
 
 exec 3>&2
-p_mine=
-trap p_unlock EXIT
+p_mine='' p_own_run=''
+trap p_leave EXIT
 trap 'exit 1' HUP PIPE TERM
 
 p_reply() { printf '\n%s %s\n' "$p_nonce" "$1"; }
@@ -75,18 +75,25 @@ p_clock() {
   p_now=${p_now%.*}
 }
 
-# Prints every record and output, and the workers that an earlier session left running.
+# [FOLDER]. Prints the workers that an earlier session left running, the names of the files that hold records, outputs
+# and rosters, and then the numbered lines of those files. With FOLDER, it prints only the files in that one.
 p_observe() {
   for p_file in "$p_runs"/worker.*; do
     case $p_file in "$p_runs/worker.$p_mine".*) continue ;; esac
     if p_working "$p_file"; then printf 'worker %s %s\n' "$p_worker" "$p_task"; fi
   done
-  set --
-  for p_file in "$p_home"/*/record "$p_home"/*/outputs "$p_home"/*/roster "$p_runs"/job.*/record "$p_runs"/job.*/outputs; do
-    if [ -s "$p_file" ]; then set -- "$@" "$p_file"; fi
+  [ $# != 0 ] || set -- "$p_home"/* "$p_runs"/job.*
+  for p_path; do
+    shift
+    for p_file in "$p_path/record" "$p_path/outputs" "$p_path/roster"; do
+      if [ -s "$p_file" ]; then
+        printf 'file %s %s\n' "${p_path##*/}" "${p_file##*/}"
+        set -- "$@" "$p_file"
+      fi
+    done
   done
   # Another run may remove a job's folder meanwhile, which is no fault.
-  [ $# = 0 ] || LC_ALL=C grep -as '' /dev/null "$@" || for p_file; do
+  [ $# = 0 ] || LC_ALL=C grep -ahns '' "$@" || for p_file; do
     [ ! -e "$p_file" ] || [ -r "$p_file" ] || return 1
   done
 }
@@ -178,7 +185,7 @@ p_lock() {
     mkdir -p "$p_runs" || p_space || return
   fi
   p_started $$
-  p_lease=$1 p_holder="$p_boot $$ $p_start $2 $3"
+  p_lease=$1 p_own_run=$2 p_holder="$p_boot $$ $p_start $2 $3"
   while :; do
     p_newest
     if [ "$p_top" != 0 ]; then
@@ -206,6 +213,30 @@ p_lock() {
     fi
   done
   if [ $((p_mine % 16)) = 0 ]; then p_tidy; fi
+  p_sweep
+}
+
+p_any_worker() {
+  for p_file in "$p_runs"/worker.*; do
+    if p_working "$p_file"; then return 0; fi
+  done
+  return 1
+}
+
+# Removes the job folders that other runs left behind, since those may hold secrets. The caller has the lock.
+# job.RUN.ID was made under the lock, so its run is over. Any other may still be in use: one with 12 characters by a
+# health check or a shell, and a longer one by a workflow that is yet to be resumed.
+p_sweep() {
+  for p_path in "$p_runs"/job.*; do
+    if [ ! -d "$p_path" ] || p_any_worker; then break; fi
+    case ${p_path##*/} in
+      "job.$p_own_run".*) ;;
+      job.*.*) rm -rf "$p_path" ;;
+      job.????????????) find "$p_path" -prune -mtime +0 -exec rm -rf {} + ;;
+      *) find "$p_path" -prune -mtime +6 -exec rm -rf {} + ;;
+    esac
+  done
+  return 0
 }
 
 p_tidy() {
@@ -218,7 +249,6 @@ p_tidy() {
     set -- "$@" "$p_path"
   done
   rm -f "$@"
-  find "$p_runs" -name 'job.*' -prune -mtime +7 -exec rm -rf {} +
   return 0
 }
 
@@ -236,6 +266,23 @@ p_owns() {
 p_unlock() {
   if [ -n "$p_mine" ]; then printf free 1<>"$p_runs/lock.$p_mine"; fi 2>/dev/null
   p_mine=
+}
+
+# Runs when the connection ends. If this run still has job folders, a background process removes them later.
+p_leave() {
+  p_unlock
+  set -- "$p_runs/job.$p_own_run".*
+  if [ -d "$1" ]; then p_reap "$@" </dev/null >/dev/null 2>&1 3>&- & fi
+}
+
+# FOLDER... Waits until their scripts have ended and the run has had ten leases to reconnect.
+p_reap() {
+  trap '' HUP
+  while [ -d "$1" ] && sleep $((p_lease * 10)); do
+    p_newest
+    if p_any_worker || p_held "$p_top"; then continue; fi
+    rm -rf "$@"
+  done
 }
 
 # --- Workers ---
@@ -269,10 +316,13 @@ p_over() {
 # BATCH PID, for a worker that may have died without a word.
 p_watch() { p_started "$2" || p_event over "$1"; }
 
+# BATCH PID. The wait is in the background, so that this shell still frees the lock at once if the connection ends.
 p_cancel() {
   kill -TERM "$2" 2>/dev/null
-  wait "$2"
-  p_event over "$1"
+  {
+    while p_started "$2"; do sleep 0.05 || sleep 1; done
+    p_event over "$1"
+  } >/dev/null 2>&1 &
 }
 
 p_halt() {

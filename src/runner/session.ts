@@ -30,6 +30,7 @@ export interface Lease {
 const ROOT_STATE = '/var/lib/provisioning';
 const USER_STATE = '.local/state/provisioning';
 const BEATS_PER_LEASE = 6;
+const MOST_READS = 20;
 
 /** One connection to a server, with its runner, its view of the records, and perhaps the lock. */
 export class Session {
@@ -68,7 +69,7 @@ export class Session {
     ]);
     session.readFacts(facts);
     if (locked) session.readLock(locked);
-    session.readObservation(observed);
+    if (!session.readObservation(observed, undefined)) await session.observe();
     return session;
   }
 
@@ -80,12 +81,16 @@ export class Session {
     return this.observation.stored.get(place) as Stored<Kind> | undefined;
   }
 
-  async observe(): Promise<void> {
+  /** Reads the records again: all of them, or only those of one place. */
+  async observe(place?: string): Promise<void> {
+    const command = place === undefined ? 'p_observe' : `p_observe ${pathIn(place)}`;
     const newer = new Map<string, Stored<Journal>>();
     this.finishedWhileObserving.add(newer);
     try {
-      this.readObservation(await this.channel.request('p_observe'));
-      for (const [place, stored] of newer) this.observation.stored.set(place, stored);
+      for (let attempt = 1; !this.readObservation(await this.channel.request(command), place); attempt++) {
+        if (attempt === MOST_READS) throw this.unreadable();
+      }
+      for (const [finished, stored] of newer) this.observation.stored.set(finished, stored);
     } finally {
       this.finishedWhileObserving.delete(newer);
     }
@@ -110,6 +115,7 @@ export class Session {
 
   /** Waits for the scripts that an earlier session left running. An interruption stops them. */
   async awaitWorkers(signal: AbortSignal, meanwhile?: (session: Session) => Promise<void>): Promise<void> {
+    if (this.observation.workers.length === 0) return;
     let isStopping = false;
     for (let pause = 50; this.observation.workers.length > 0; pause = Math.min(pause * 2, 1000)) {
       await sleep(pause, undefined, { signal: isStopping ? undefined : signal }).catch(async () => {
@@ -119,6 +125,7 @@ export class Session {
       await this.observe();
       await meanwhile?.(this);
     }
+    await this.channel.request('p_owns && p_sweep');
     signal.throwIfAborted();
   }
 
@@ -182,10 +189,23 @@ export class Session {
     });
   }
 
-  private readObservation({ status, bytes }: Reply): void {
-    if (status !== 0)
-      throw new ProvisioningError('state_unreadable', `cannot read the records in ${this.folders.home}`);
-    this.observation = parseObservation(bytes.toString(), this.folders);
+  /** Returns false if the files changed while they were read. */
+  private readObservation({ status, bytes }: Reply, place: string | undefined): boolean {
+    if (status !== 0) throw this.unreadable();
+    const seen = parseObservation(bytes.toString(), this.folders.home);
+    if (!seen) return false;
+    if (place === undefined) {
+      this.observation = seen;
+      return true;
+    }
+    const stored = seen.stored.get(place);
+    if (stored) this.observation.stored.set(place, stored);
+    else this.observation.stored.delete(place);
+    return true;
+  }
+
+  private unreadable(): ProvisioningError {
+    return new ProvisioningError('state_unreadable', `cannot read the records in ${this.folders.home}`);
   }
 
   /** Renews the lease, and gives the connection up once it has been silent for as long as a lease lasts. */

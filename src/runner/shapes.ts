@@ -1,6 +1,6 @@
 // What the files on a server must hold. Anyone with access may have edited them, and later formats may add keys.
 import { isTree } from '../load/tree.js';
-import type { Check, InstallRecord, Journal, Parts, Roster, RosterEntry, Script } from './record.js';
+import type { Check, InstallRecord, Journal, OutputSeal, Parts, Roster, RosterEntry, Script } from './record.js';
 
 export type Shape = (value: unknown) => boolean;
 
@@ -57,6 +57,8 @@ export const isInstallRecord = having<InstallRecord>({
   services: mapOf(having({ unit: text, port: maybe(number) })),
   uninstall: listOf(having<Script>({ source: half, name: text, interpreter: listOf(text) })),
   secretOutputs: listOf(text),
+  seal: maybe(having<OutputSeal>({ length: number, hash: text, withSecrets: listOf(text) })),
+  cluster: maybe(text),
   requires: listOf(text),
   since: number,
   installed: flag,
@@ -65,6 +67,7 @@ export const isInstallRecord = having<InstallRecord>({
 
 export const isRoster = having<Roster>({
   serial: number,
+  cluster: maybe(text),
   members: listOf(
     having<RosterEntry>({ hostname: text, serverId: text, role: text, privateIp: text, admission: text, joined: flag }),
   ),

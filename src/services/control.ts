@@ -11,7 +11,7 @@ import { awaitRecovery, awaitTurn, hostedClusters, taskservClaims } from '../ste
 import { checkHealth } from '../steps/health.js';
 import { discardJob, inlineTask } from '../steps/job.js';
 import { readKept } from '../steps/kept.js';
-import { outputsOf } from '../steps/outputs.js';
+import { maskOutputs } from '../steps/outputs.js';
 import { perRun, type Run } from '../steps/run.js';
 import { IN_MAINTENANCE } from '../steps/trivial.js';
 import { quote } from '../text/shell.js';
@@ -71,7 +71,7 @@ async function control(
     throw new ProvisioningError('not_installed', `${install.name} is not installed on ${server.hostname}`);
   }
   // What a unit logs may hold the install's secrets.
-  outputsOf(run, stored, install);
+  maskOutputs(run, stored, install);
   await readKept(run, server, place, stored.record);
 
   const states = await unitStates(run, server, services);

@@ -2,7 +2,7 @@ import { hasCode, ProvisioningError } from '../errors/error.js';
 import { installPlace } from '../runner/place.js';
 import type { Install } from '../settings/infra.js';
 import { readKept } from '../steps/kept.js';
-import { outputsOf } from '../steps/outputs.js';
+import { maskOutputs } from '../steps/outputs.js';
 import type { Run } from '../steps/run.js';
 import { quote } from '../text/shell.js';
 import type { Service } from './registry.js';
@@ -40,7 +40,7 @@ export class JournalReader {
     const command = `journalctl -q --all -o json --output-fields MESSAGE -u ${quote(service.unit)} ${range}`;
     const { status, bytes } = await run.hosts.of(server).use({}, async (session) => {
       const stored = this.hasBegun ? undefined : session.stored(installPlace(install));
-      if (stored) outputsOf(run, stored, install);
+      if (stored) maskOutputs(run, stored, install);
       if (stored) await readKept(run, server, installPlace(install), stored.record);
       return session.channel.request(this.hasBegun ? `${command} | head -n ${MOST_ENTRIES}` : command);
     });

@@ -54,7 +54,7 @@ export async function runAction(
 ): Promise<{ outputs: Map<string, string>; fetched: string[] }> {
   const { install } = rendering;
   const { variables = {}, file, fetchTo, isSecret } = options;
-  const [place, folder] = [newJobPlace(), 'files.0'];
+  const [place, folder] = [newJobPlace(run.hosts.runId), 'files.0'];
   const host = run.hosts.of(install.server);
   let fetched: string[] = [];
   const task: Task = {
@@ -78,6 +78,7 @@ export async function runAction(
     afterScripts: async (session, stored) => {
       requireWellFormed(stored.outputs, script);
       if (fetchTo !== undefined) fetched = await fetchFiles(session.channel, place, fetchTo);
+      return {};
     },
   };
   try {

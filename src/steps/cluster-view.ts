@@ -6,6 +6,7 @@ import { isInstalled, RECORD_FORMAT, type Roster, type RosterEntry, type Stored 
 import { installId, type Cluster, type Install, type Server } from '../settings/infra.js';
 import { admits } from './dependencies.js';
 import { checkHealth } from './health.js';
+import { instancesAmong, mayHoldData, type Instance } from './membership/identity.js';
 import { Rollout } from './rollout.js';
 import { isInService, perRun, type Run } from './run.js';
 
@@ -17,11 +18,15 @@ export class ClusterView {
   readonly admits: boolean;
   readonly rollout: Rollout;
   readonly unreached = new Map<Server, ProvisioningError>();
+  /** The servers whose move to another cluster the operator has been asked about. */
+  readonly confirmedMoves = new Set<Server>();
   private looked: Promise<void> | undefined;
   private seized: Promise<void> | undefined;
   private assessedAt = 0;
   private readonly saves = new Queue();
+  /** What this run wrote last. It has the members' locks, so nothing is newer. */
   private saved: Roster | undefined;
+  private known: { basis: unknown[]; instances: Instance[] } | undefined;
 
   constructor(
     private readonly run: Run,
@@ -75,18 +80,60 @@ export class ClusterView {
     await (this.seized = this.assess());
   }
 
-  /** The newest that any member holds. Before there is one, the records speak for themselves. */
+  /** The newest roster of the cluster that this run works on. */
   roster(): Roster {
-    const held = this.cluster.entries.flatMap(({ server }) => this.storedOn(server)?.roster ?? []);
-    const [newest] = [...(this.saved ? [this.saved] : []), ...held].sort((a, b) => b.serial - a.serial);
-    if (newest) return newest;
-    const members = this.cluster.entries.flatMap((install) => {
-      const record = this.storedOn(install.server)?.record;
-      return isInstalled(record)
-        ? [{ ...this.entryFor(install, record?.admission ?? ''), role: record?.role ?? '', joined: true }]
-        : [];
+    return this.saved ?? this.chosen()?.roster ?? { format: RECORD_FORMAT, serial: 0, members: [] };
+  }
+
+  /** The clusters of this name on which a script has succeeded. There is only one, unless it was started twice. */
+  liveInstances(): Instance[] {
+    return this.instances().filter(({ holders }) => holders.some(mayHoldData));
+  }
+
+  /** The servers that hold the data of another cluster than the one that this run works on. */
+  outsiders(): Server[] {
+    const chosen = this.chosen();
+    const others = this.instances().filter((instance) => instance !== chosen);
+    const hostnames = others.flatMap(({ holders }) => holders.filter(mayHoldData).map(({ entry }) => entry.hostname));
+    return hostnames.flatMap((hostname) => this.run.infra.servers.get(hostname) ?? []);
+  }
+
+  /** Whether the command says that this server is to give up the cluster that it holds. */
+  mayMove(server: Server): boolean {
+    const { options, replacing } = this.run;
+    const isBootstrapped = this.cluster.members.some((member) => member.server.hostname === options.bootstrap);
+    const isLeaving = this.cluster.entries.some((entry) => entry.server === server && entry.absent);
+    const isNamed = options.rejoin?.includes(server.hostname) ?? false;
+    return isBootstrapped || isLeaving || isNamed || (replacing?.all.includes(server) ?? false);
+  }
+
+  private chosen(): Instance | undefined {
+    const { saved, run } = this;
+    const instances = this.instances();
+    if (instances.length < 2 && !saved) return instances[0];
+    if (saved) return instances.find(({ roster }) => roster.cluster === saved.cluster);
+    const holds = ({ holders }: Instance, test: (server: Server) => boolean): boolean =>
+      holders.some((holder) => mayHoldData(holder) && test(run.infra.servers.get(holder.entry.hostname) as Server));
+    return (
+      instances.find((instance) => holds(instance, ({ hostname }) => hostname === run.options.bootstrap)) ??
+      instances.find((instance) => holds(instance, (server) => !this.mayMove(server))) ??
+      instances[0]
+    );
+  }
+
+  /** Worked out again only when a record or a roster has changed, since every step asks several times. */
+  private instances(): Instance[] {
+    const stored = this.cluster.entries.map(({ server }) => this.storedOn(server));
+    const basis = stored.flatMap((each) => [each, each?.roster]);
+    if (this.known?.basis.every((each, index) => each === basis[index])) return this.known.instances;
+    const holders = this.cluster.entries.flatMap((install, index) => {
+      const held = stored[index];
+      if (!held) return [];
+      const entry = { ...this.entryFor(install, held.record.admission ?? ''), role: held.record.role, joined: true };
+      return { ...held, entry };
     });
-    return { format: RECORD_FORMAT, serial: 0, members };
+    this.known = { basis, instances: instancesAmong(holders) };
+    return this.known.instances;
   }
 
   rosterEntry(hostname: string): RosterEntry | undefined {
@@ -107,15 +154,23 @@ export class ClusterView {
   }
 
   /** Only the first role and the member concerned are told, so that a large cluster costs no more per change. */
-  changeRoster(concerned: string, change: (members: RosterEntry[]) => RosterEntry[]): Promise<void> {
+  changeRoster(concerned: string, change: (members: RosterEntry[]) => RosterEntry[], cluster?: string): Promise<void> {
     const save = async (): Promise<void> => {
       const before = this.roster();
       // The time outranks whatever roster a server that is down today may bring back.
-      const roster = { ...before, serial: Math.max(before.serial + 1, Date.now()), members: change(before.members) };
+      const roster = {
+        ...before,
+        serial: Math.max(before.serial + 1, Date.now()),
+        members: change(before.members),
+        cluster: cluster ?? before.cluster,
+      };
+      const outsiders = this.outsiders();
       const firstRole = this.cluster.members[0]?.role;
       const holders = this.servers().filter((server) => {
         const record = this.storedOn(server)?.record;
-        return record && (record.role === firstRole || server.hostname === concerned);
+        if (!record || server.hostname === concerned) return record !== undefined;
+        // A server of another cluster keeps that one's roster until it is moved.
+        return record.role === firstRole && roster.cluster === before.cluster && !outsiders.includes(server);
       });
       const write = (server: Server): Promise<void> =>
         this.run.hosts.of(server).use({ lock: true }, (session) => session.saveRoster(this.place, roster));

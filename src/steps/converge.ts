@@ -7,6 +7,7 @@ import { addressMilestone, dependenciesOf } from './dependencies.js';
 import { InstallStep } from './install.js';
 import { founderOf } from './membership/bootstrap.js';
 import { evictionId, type Departure } from './membership/departures.js';
+import { moveSteps } from './membership/moves.js';
 import { expectNewcomers } from './membership/newcomers.js';
 import type { Run } from './run.js';
 import { ServerStep } from './server.js';
@@ -53,6 +54,8 @@ export function convergenceSteps(run: Run, { servers, managesServers, departures
   const listed = new Map([...serversById.keys()].map((id, index) => [id, index]));
   serverSteps.sort((a, b) => (listed.get(a.id) ?? 0) - (listed.get(b.id) ?? 0));
   const steps = [...serverSteps, ...[...installSteps.values()].flat(), ...joins];
+  if (run.phase === 'apply' || run.phase === 'plan')
+    steps.push(...admittingClusters(run).flatMap((view) => moveSteps(run, view)));
   for (const view of run.phase === 'apply' ? admittingClusters(run) : [])
     if (!founderOf(run, view)) expectNewcomers(run, view, steps);
   return steps;

@@ -1,5 +1,5 @@
 import { hasCode } from '../errors/error.js';
-import { shareOf } from '../graph/limit.js';
+import { Limit, shareOf } from '../graph/limit.js';
 import type { Claim, StepContext } from '../graph/step.js';
 import { installPlace } from '../runner/place.js';
 import { isInstalled } from '../runner/record.js';
@@ -13,10 +13,11 @@ import { perRun, type Run } from './run.js';
 /** After this long, the members' health is looked at again before a change. */
 const FRESH_MS = 15_000;
 
-const taskservRollout = perRun((run, name: string) => ({
+export const taskservRollout = perRun((run, name: string) => ({
   rollout: new Rollout(`the taskserv ${name}`),
-  servers: [...run.infra.installs.values()].filter((install) => install.kind === 'taskserv' && install.name === name)
-    .length,
+  servers: [...run.infra.installs.values()].filter(
+    (install) => install.kind === 'taskserv' && install.name === name && !install.absent,
+  ).length,
 }));
 
 /**
@@ -30,6 +31,17 @@ export function hostedClusters(run: Run, server: Server, { isSilent = false } = 
     const view = cluster && viewOf(run, cluster);
     return view && (isSilent || isInstalled(records?.get(view.place)?.record)) ? [view] : [];
   });
+}
+
+const fleetLimit = perRun((run, amount: string) => {
+  const present = [...run.infra.servers.values()].filter(({ absent }) => !absent);
+  return new Limit(shareOf(amount, present.length));
+});
+
+/** --max-unavailable also paces the stopping, rebooting and removing of servers that are in no cluster. */
+export function pacingClaims(run: Run, { hostname }: Server): Claim[] {
+  const amount = run.options.maxUnavailable;
+  return amount === undefined ? [] : [fleetLimit(run, amount).claim(hostname)];
 }
 
 /** A taskserv changes everywhere at once, unless something sets its `max_unavailable`. */
@@ -138,13 +150,7 @@ export async function restarting(
     (install.absent ? [] : taskservClaims(run, install, context.id)).map((claim) => ({ install, claim })),
   );
   await Promise.all(hosted.map((view) => view.seize()));
-  await awaitTurn(
-    run,
-    context,
-    server,
-    hosted,
-    limited.map(({ claim }) => claim),
-  );
+  await awaitTurn(run, context, server, hosted, [...limited.map(({ claim }) => claim), ...pacingClaims(run, server)]);
   await work();
   await host.use(
     { patient: true, lock: hosted.length > 0, progress: (message) => context.progress(message) },

@@ -6,8 +6,9 @@ import { referencesIn } from '../load/references/deferred.js';
 import { changedKeys, differences, fingerprintOf, identify, type Identity } from '../render/digest.js';
 import { keptOf } from '../render/environment.js';
 import type { Rendering } from '../render/renderer.js';
+import { hasDamagedOutputs } from '../runner/outputs.js';
 import { installPlace, randomId } from '../runner/place.js';
-import { finishedVersionOf, isInstalled, type InstallRecord } from '../runner/record.js';
+import { finishedVersionOf, isInstalled, type InstallRecord, type Stored } from '../runner/record.js';
 import type { Infra, Install } from '../settings/infra.js';
 import { variablesOf } from '../settings/variables.js';
 import { childOf } from '../load/tree.js';
@@ -30,12 +31,8 @@ export function fetchFolderOf({ folder }: Infra, { entry, server, name }: Instal
 }
 
 /** `joins` says how a newcomer gets into its cluster, and so that whatever record it has does not count. */
-export function decide(
-  run: Run,
-  rendering: Rendering,
-  record: InstallRecord | undefined,
-  joins: string | undefined,
-): Change {
+export function decide(run: Run, rendering: Rendering, stored: Stored | undefined, joins: string | undefined): Change {
+  const record = stored?.record;
   const { install, mode, unknown } = rendering;
   const identity = identify(rendering, record?.salt ?? randomId() + randomId() + randomId());
   const change = (action: Action, ...reasons: (string | false | undefined)[]): Change => {
@@ -50,6 +47,7 @@ export function decide(
     ? 'its removal did not finish'
     : record.state !== 'done' && 'its last run did not finish';
   if (known.length > 0 || isDue) return change(isInstalled(record) ? 'update' : 'create', isDue, ...known, pending);
+  if (stored && hasDamagedOutputs(stored)) return change('update', 'its outputs are damaged', pending);
   if (run.options.force && run.named.has(install)) return change('update', 'forced', pending);
   if (mode === 'getfile' && !existsSync(fetchFolderOf(run.infra, install)))
     return change('update', 'its files are not here', pending);

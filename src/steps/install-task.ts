@@ -6,12 +6,12 @@ import type { Rendering } from '../render/renderer.js';
 import { fetchFiles } from '../runner/download.js';
 import { parseOutputs } from '../runner/outputs.js';
 import { installPlace, pathIn } from '../runner/place.js';
-import { finishedVersionOf, isInstalled, type InstallRecord } from '../runner/record.js';
+import { finishedVersionOf, isInstalled, type InstallRecord, type Stored } from '../runner/record.js';
 import { requireWellFormed } from './action.js';
 import { fetchFolderOf, type Change } from './install-change.js';
 import { newJournal } from './job.js';
 import type { Entrance } from './membership/join.js';
-import { secretOutputsOf } from './outputs.js';
+import { sealOf, secretOutputsOf } from './outputs.js';
 import { scriptLimitsOf } from './rendering.js';
 import type { Run } from './run.js';
 
@@ -77,6 +77,7 @@ export function installTask(
     since: record?.since ?? (lastSince = Math.max(lastSince + 1, Date.now())),
     installed: !entrance && isInstalled(record),
     admission,
+    cluster: entrance ? entrance.cluster : record?.cluster,
     bootstrap: entrance?.bootstrap,
   };
   const secrets = run.values.secretsIn([rendering.vars, entrance?.variables]);
@@ -101,9 +102,12 @@ export function installTask(
       // Scripts that left malformed outputs have not finished, and run again next time.
       if (parseOutputs(stored.outputs).mistake) await session.amend(place, { digest: '' });
       requireWellFormed(stored.outputs, scripts.at(-1));
-      if (fetchTo === undefined) return;
-      await fetchFiles(session.channel, place, fetchTo);
-      mkdirSync(fetchTo, { recursive: true, mode: 0o700 });
+      if (fetchTo !== undefined) {
+        await fetchFiles(session.channel, place, fetchTo);
+        mkdirSync(fetchTo, { recursive: true, mode: 0o700 });
+      }
+      maskerOfOutputs(run, journal)?.(stored.outputs);
+      return stored.outputs === '' ? {} : { seal: sealOf(run, stored as Stored) };
     },
   };
 }

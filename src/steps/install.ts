@@ -1,22 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Outcome, StepContext } from '../graph/step.js';
-import { Overtaken, perform } from '../hosts/perform.js';
+import { Skip, type Outcome, type StepContext } from '../graph/step.js';
+import { perform } from '../hosts/perform.js';
 import { reboot } from '../hosts/reboot.js';
 import { changedKeys } from '../render/digest.js';
 import { installPlace } from '../runner/place.js';
-import type { InstallRecord } from '../runner/record.js';
+import type { InstallRecord, Stored } from '../runner/record.js';
 import type { Install } from '../settings/infra.js';
 import { reaches } from '../settings/variables.js';
 import { viewOf, type ClusterView } from './cluster-view.js';
-import { awaitRecovery, awaitTurn, hostedClusters, updateClaims } from './gates.js';
+import { awaitRecovery, awaitTurn, hostedClusters, taskservRollout, updateClaims } from './gates.js';
 import { decide, followsFromReplacement, plannedOutcome, type Change } from './install-change.js';
 import { canResume, descriptionOf, hasRunAll, installTask, unneededPaths } from './install-task.js';
 import { readKept } from './kept.js';
 import { founderOf, requireVirgin } from './membership/bootstrap.js';
 import { departuresOf } from './membership/departures.js';
 import { awaitTurnToJoin, enter, noteJoined, refuseRoleChange } from './membership/join.js';
+import { requireOneCluster } from './membership/moves.js';
 import { introducedBy } from './membership/newcomers.js';
-import { storedOf } from './outputs.js';
+import { sealOf, storedOf } from './outputs.js';
 import { modeOf, renderNow } from './rendering.js';
 import type { Run } from './run.js';
 import { UNCHANGED } from './trivial.js';
@@ -26,7 +27,6 @@ export class InstallStep {
   private readonly place: string;
   private readonly view: ClusterView | undefined;
   private hasSeized = false;
-  private hasTurn = false;
 
   constructor(
     private readonly run: Run,
@@ -49,7 +49,7 @@ export class InstallStep {
         library: install.package?.library,
       };
     }
-    const change = await this.observe((await storedOf(run, install))?.record);
+    const change = await this.observe(await storedOf(run, install));
     run.planned.set(install, change.action);
     context.intend(change.action);
     if (view?.admits && founderOf(run, view) === install) await requireVirgin(run, view, install, context);
@@ -69,16 +69,15 @@ export class InstallStep {
     const { run, install, context } = this;
     const host = run.hosts.of(install.server);
     const need = { lock: true, patient: true, progress: (message: string) => context.progress(message) };
-    const currentRecord = (): Promise<InstallRecord | undefined> =>
-      host.use(need, (session) => session.stored(this.place)?.record);
     for (;;) {
-      const change = await this.observe(await currentRecord());
+      const change = await this.observe(await host.use(need, (session) => session.stored(this.place)));
       const outcome = { action: change.action, reason: change.reason, library: install.package?.library };
       run.copies.update(change.rendering);
       if (
         host.reattached.delete(this.place) &&
         change.record?.digest === change.identity.digest &&
-        !change.record.removing
+        !change.record.removing &&
+        change.record.failed?.status !== 'cancelled'
       )
         return this.takeOver(change, change.record);
       if (change.action === 'none') return { ...(await this.leaveAlone(change)), ...outcome };
@@ -90,23 +89,26 @@ export class InstallStep {
         return { action: change.action, status: 'skipped', reason: 'it has another change pending' };
       }
       context.intend(change.action);
-      try {
-        // The members' locks may show what another operator has done since the first look.
-        if (await this.seizeClusters(change)) continue;
-        await this.carryOut(change);
-        return { ...outcome, status: 'changed' };
-      } catch (error) {
-        if (!(error instanceof Overtaken)) throw error;
-      }
+      // The members' locks may show what another operator has done since the first look.
+      if (await this.seizeClusters(change)) continue;
+      await this.carryOut(change);
+      return { ...outcome, status: 'changed' };
     }
   }
 
-  private async observe(record: InstallRecord | undefined): Promise<Change> {
+  private async observe(stored: Stored | undefined): Promise<Change> {
     const { run, install, context } = this;
-    const rendering = await renderNow(run, install, modeOf(run, install, record), { context });
-    const joins = this.wayIn();
-    if (this.view?.admits && record && joins === undefined) refuseRoleChange(install, record);
-    return decide(run, rendering, record, joins);
+    const record = stored?.record;
+    try {
+      const rendering = await renderNow(run, install, modeOf(run, install, record), { context });
+      const joins = this.wayIn();
+      if (this.view?.admits && record && joins === undefined) refuseRoleChange(install, record);
+      return decide(run, rendering, stored, joins);
+    } catch (error) {
+      // The other members must not go on to a version that this one cannot follow.
+      if (!(error instanceof Skip)) (this.view?.rollout ?? taskservRollout(run, install.name).rollout).fail(install.id);
+      throw error;
+    }
   }
 
   /** Undefined unless this is a newcomer to a cluster that admits its members. */
@@ -115,6 +117,7 @@ export class InstallStep {
     if (!view?.admits) return undefined;
     // Whatever an earlier look found, this step has reached its server.
     view.unreached.delete(install.server);
+    requireOneCluster(view, install.server);
     if (founderOf(run, view) === install) return 'starts the cluster';
     const isLeaving =
       run.phase === 'plan' && departuresOf(run, view).some(({ entry }) => entry.hostname === install.server.hostname);
@@ -129,6 +132,12 @@ export class InstallStep {
     );
     const host = this.run.hosts.of(this.install.server);
     if (!isCurrent) await host.use({ lock: true }, (session) => session.amend(this.place, description));
+    const stored = host.records?.get(this.place);
+    if (stored && stored.outputs !== '' && !stored.record.seal) {
+      // Its record is from before outputs were sealed.
+      await readKept(this.run, this.install.server, this.place, stored.record);
+      await host.use({ lock: true }, (session) => session.amend(this.place, { seal: sealOf(this.run, stored) }));
+    }
     this.view?.rollout.awaited.delete(this.install.server.hostname);
     this.context.handOff(this.context.behind());
     return UNCHANGED;
@@ -155,11 +164,9 @@ export class InstallStep {
     const claims = change.action === 'update' ? await updateClaims(run, install) : [];
     const isGated = joining !== undefined || hosted.length + claims.length > 0;
     if (isGated) await context.caughtUp();
-    if (!this.hasTurn)
-      await (joining
-        ? awaitTurnToJoin(run, context, joining, install, hosted)
-        : awaitTurn(run, context, server, hosted, claims, { excused: introducedBy(run, change, hosted) }));
-    this.hasTurn = true;
+    await (joining
+      ? awaitTurnToJoin(run, context, joining, install, hosted)
+      : awaitTurn(run, context, server, hosted, claims, { excused: introducedBy(run, change, hosted) }));
 
     const hasRun = (admission: string): boolean => canResume(run, change, admission) && hasRunAll(change);
     const entrance = joining && (await enter(run, context, joining, install, hasRun));

@@ -19,7 +19,7 @@ export function inlineTask(
   run: Run,
   server: Server,
   { name, text }: { name: string; text: string },
-  { place = newJobPlace(), journal = newJournal() } = {},
+  { place = newJobPlace(run.hosts.runId), journal = newJournal() } = {},
 ): Task {
   const { pub, priv } = run.fleet.addressesOf(server);
   const environment = {

@@ -1,21 +1,44 @@
 import { ProvisioningError } from '../errors/error.js';
+import { refusal } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { Skip, type StepContext } from '../graph/step.js';
 import { formatPath } from '../load/tree.js';
 import type { Reference } from '../load/references/deferred.js';
 import type { Facts } from '../render/values.js';
-import { parseOutputs } from '../runner/outputs.js';
+import { hasDamagedOutputs, parseOutputs, sealOutputs } from '../runner/outputs.js';
 import { installPlace } from '../runner/place.js';
-import type { Stored } from '../runner/record.js';
-import { firstRoleOf, type Install } from '../settings/infra.js';
+import type { OutputSeal, Stored } from '../runner/record.js';
+import { firstRoleOf, type Install, type Server } from '../settings/infra.js';
 import { targetOf } from '../settings/target.js';
+import { readKept } from './kept.js';
 import type { Run, Workspace } from './run.js';
 
-/** An install's outputs. The secret ones are masked from here on. */
-export function outputsOf({ values }: Workspace, stored: Stored, install?: Install): Map<string, string> {
-  const { values: outputs, written } = parseOutputs(stored.outputs);
-  values.markSecret([...stored.record.secretOutputs, ...secretOutputsOf(install)].map((key) => written.get(key)));
-  return outputs;
+/** An install's outputs. Those that are secret, or contain a secret, are masked from here on. */
+export async function outputsOf(workspace: Workspace, stored: Stored, install: Install): Promise<Map<string, string>> {
+  const { record } = stored;
+  const place = installPlace(install);
+  if (hasDamagedOutputs(stored)) {
+    throw new ProvisioningError('damaged_record', `the outputs of ${install.id} are damaged`, {
+      hint: '"provisioning apply" runs its scripts again, which writes them anew.',
+    });
+  }
+  maskOutputs(workspace, stored, install);
+  // This run may never decrypt the secrets inside them, so it takes those from the server.
+  const mayHoldSecrets = record.seal ? record.seal.withSecrets.length > 0 : stored.outputs !== '';
+  if (mayHoldSecrets) await readKept(workspace, install.server, place, record);
+  return parseOutputs(stored.outputs).values;
+}
+
+/** Masks the outputs that the manifest or the record calls secret. */
+export function maskOutputs({ values }: Workspace, { record, outputs }: Stored, install?: Install): void {
+  const { written } = parseOutputs(outputs);
+  const keys = [...record.secretOutputs, ...(record.seal?.withSecrets ?? []), ...secretOutputsOf(install)];
+  values.markSecret(keys.map((key) => written.get(key)));
+}
+
+/** For the outputs of an install whose secrets this run knows. */
+export function sealOf({ events }: Workspace, { record, outputs }: Stored): OutputSeal {
+  return sealOutputs(outputs, record.salt, (value) => events.masker.text(value) !== value);
 }
 
 export function secretOutputsOf(install: Install | undefined): string[] {
@@ -37,12 +60,15 @@ export async function factsFor(
   run: Run,
   references: Reference[],
   context?: Pick<StepContext, 'failureOf'>,
+  only?: Set<Server>,
 ): Promise<Facts> {
   const outputs = new Map<string, string>();
   for (const reference of references) {
     const target = targetOf(run.infra, reference);
     if (target.kind !== 'taskserv-output' && target.kind !== 'cluster-output') continue;
-    const sources = target.kind === 'taskserv-output' ? [target.install] : firstRoleOf(target.cluster);
+    const all = target.kind === 'taskserv-output' ? [target.install] : firstRoleOf(target.cluster);
+    const sources = all.filter(({ server }) => only?.has(server) ?? true);
+    if (only && sources.length === 0) throw refusal('no_match', `no selected server has ${formatPath(reference.path)}`);
     const source = await firstThatAnswers(run, sources, context).catch((error: unknown) => {
       if (!(error instanceof ProvisioningError) || error.code === 'lock_held') throw error;
       throw error.with({
@@ -75,7 +101,7 @@ export async function firstThatAnswers(
   for (const install of sources.filter(({ server }) => !server.maintenance || sources.length === 1)) {
     const stored = await storedOf(run, install).catch((error: unknown) => void (failure ??= error));
     if (stored?.record.state !== 'done') continue;
-    return willChange(install) ? undefined : { install, outputs: outputsOf(run, stored, install) };
+    return willChange(install) ? undefined : { install, outputs: await outputsOf(run, stored, install) };
   }
   const cause = sources.map(({ id }) => context?.failureOf(id)).find((id) => id !== undefined);
   if (cause !== undefined) throw new Skip(cause);

@@ -2,9 +2,11 @@ import { ProvisioningError } from '../errors/error.js';
 import { orderByNeeds } from '../graph/order.js';
 import type { Outcome, Step, StepContext } from '../graph/step.js';
 import { runningTimeoutOf } from '../hosts/host.js';
+import type { Machine } from '../providers/provider.js';
 import type { InstallRecord } from '../runner/record.js';
 import { installId, serverStepId, type Server } from '../settings/infra.js';
 import { allEdgesOf, dependenciesOf } from './dependencies.js';
+import { pacingClaims } from './gates.js';
 import { evictionId, type Departure } from './membership/departures.js';
 import { evictionSteps } from './membership/evict.js';
 import type { Run } from './run.js';
@@ -56,7 +58,8 @@ export function removalSteps(run: Run, { departures, packages, servers }: Remova
         ...(before === undefined ? [] : [before]),
         ...evictionsOf(server, kind === 'cluster' ? name : undefined),
       ],
-      loss: `uninstall the ${kind} ${name} from ${server.hostname}`,
+      loss: { text: `uninstall the ${kind} ${name} from ${server.hostname}` },
+      target: run.hosts.of(server).records?.get(removal.place)?.record.attempt,
       run: (context) => uninstall(run, removal, leaving.get(server) ?? new Set(), context),
     };
   });
@@ -78,11 +81,24 @@ export function removalSteps(run: Run, { departures, packages, servers }: Remova
         isBastion ? lastIds : [],
         behind.map((other) => serverStepId(nameOf(run, other))),
       ].flat(),
-      loss: `delete the server ${hostname}${run.options.deleteVolumes ? ' with its volumes' : ''}`,
+      loss: {
+        text: `delete the server ${hostname}${run.options.deleteVolumes ? ` with its volumes${volumesOf(run, server)}` : ''}`,
+        isData: true,
+      },
+      target: [machineIfKnown(run, server)?.id, run.options.deleteVolumes ? volumesOf(run, server) : ''],
       run: (context) => deleteServer(run, server, reason, context),
     };
   });
   return [...evictionSteps(run, departures), ...uninstalls, ...deletions];
+}
+
+const machineIfKnown = (run: Run, server: Server): Machine | undefined =>
+  run.phase === 'check' || run.fleet.failureOf(server) ? undefined : run.fleet.machineOf(server);
+
+/** The names of a server's volumes in brackets, or nothing if it has none. */
+export function volumesOf(run: Run, server: Server): string {
+  const names = machineIfKnown(run, server)?.volumes?.map(({ name }) => name) ?? [];
+  return names.length > 0 ? ` (${names.join(', ')})` : '';
 }
 
 /** The installs that cannot be made while this one is still there. */
@@ -157,13 +173,14 @@ export async function deleteServer(
   if (run.phase === 'check') return { action: 'delete', status: 'planned', reason };
   const machine = run.fleet.machineOf(server);
   if (!machine) return { action: 'none', status: 'unchanged', reason: 'it does not exist' };
-  if (run.phase === 'plan') return { action: 'delete', status: 'planned', reason, fingerprint: machine.id };
+  if (run.phase === 'plan') return { action: 'delete', status: 'planned', reason };
   const host = run.hosts.of(server);
-  await context.hold([run.serverLimit.claim(server.hostname)]);
+  await context.hold([run.serverLimit.claim(server.hostname), ...pacingClaims(run, server)]);
   // Not under another run's hands; but a server that does not answer must still be deletable.
   await host.reach({ lock: true, progress: (message) => context.progress(message) });
   context.progress('deleting');
   await host.expectBoot();
+  host.forgetRecords();
   await run.fleet.change(server, (account) =>
     account.delete(machine, runningTimeoutOf(server), { deleteVolumes: run.options.deleteVolumes }),
   );

@@ -23,6 +23,11 @@ export class Rollout {
     return this.changing.has(hostname);
   }
 
+  /** Stops the rollout. */
+  fail(stepId: string): void {
+    this.failedStep ??= stepId;
+  }
+
   downExcept(excused: string[]): string[] {
     return [...this.down.keys()].filter((hostname) => !excused.includes(hostname));
   }

@@ -35,6 +35,7 @@ export interface RunOptions {
   maxUnavailable?: string;
   batching?: Batching;
   bootstrap?: string;
+  rejoin?: string[];
   skipEvict?: boolean;
   allowDowngrade?: boolean;
   deleteVolumes?: boolean;
@@ -56,7 +57,7 @@ export interface Run extends Workspace {
   /** Servers that hold nothing yet: made in this run, or to be made by this plan. */
   fresh: Set<Server>;
   /** Set by `server replace`: other servers take only what its replacement changes. */
-  replacing?: { server: Server; modes: Map<Install, InstallMode> };
+  replacing?: { server: Server; all: Server[]; modes: Map<Install, InstallMode> };
   serverLimit: Limit;
 }
 

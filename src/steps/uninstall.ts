@@ -9,7 +9,7 @@ import type { Rendering } from '../render/renderer.js';
 import { installPlace, isJobPlace } from '../runner/place.js';
 import { isInstalled, type InstallRecord } from '../runner/record.js';
 import type { Install, Server } from '../settings/infra.js';
-import { awaitRecovery, awaitTurn, hostedClusters } from './gates.js';
+import { awaitRecovery, awaitTurn, hostedClusters, pacingClaims } from './gates.js';
 import { maskerOfOutputs } from './install-task.js';
 import { newJournal } from './job.js';
 import { readKept } from './kept.js';
@@ -42,14 +42,15 @@ export async function uninstall(
   const record = await host.use(need, (session) => session.stored(place)?.record);
   if (!record) return { action: 'none', status: 'unchanged', reason: 'it is not installed' };
   refuseIfRequired(run, removal, leaving);
-  if (run.phase === 'plan') return { action: 'delete', status: 'planned', reason, fingerprint: record.attempt };
+  if (run.phase === 'plan') return { action: 'delete', status: 'planned', reason };
 
   const hosted = hostedClusters(run, server).filter((view) => !leaving.has(view.place));
   await Promise.all(hosted.map((view) => view.seize()));
-  await awaitTurn(run, context, server, hosted, []);
+  await awaitTurn(run, context, server, hosted, pacingClaims(run, server));
   const task = await uninstallTask(run, removal, record, host.reattached.delete(place));
   if (task.scripts.length > 0)
     await perform(task, { host, watcher: context, reboot: (boot) => reboot(run.fleet, host, boot, context) });
+  host.expect(place, undefined);
   await host.use({ ...need, patient: true }, (session) => session.forget(place));
   await awaitRecovery(run, context, server, hosted);
   const note = task.scripts.length === 0 && 'it has no uninstall.sh, so only its record went';

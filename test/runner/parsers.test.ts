@@ -35,7 +35,7 @@ test('whatever a script writes as outputs, each value is known for masking, and 
 });
 
 const observe = (place, lines) =>
-  parseObservation(lines.map((line) => `/home/${place}/record:${line}\n`).join(''), { home: '/home', runs: '/runs' });
+  parseObservation(`file ${place} record\n${lines.map((line, index) => `${index + 1}:${line}\n`).join('')}`, '/home');
 
 test('a torn patch leaves a record as it was', () => {
   const first = JSON.stringify({ format: 1, attempt: 'a', state: 'started' });

@@ -45,7 +45,7 @@ export async function reach(
     try {
       const stored = await storedOf(run, install);
       if (stored?.record.state !== 'done') continue;
-      const outputs = outputsOf(run, stored, install);
+      const outputs = await outputsOf(run, stored, install);
       const text = outputs.get('kubeconfig');
       if (text === undefined) {
         throw new ProvisioningError('missing_output', `${install.id} has no output "kubeconfig"`, {

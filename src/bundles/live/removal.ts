@@ -97,7 +97,8 @@ function reasonToSpare(run: Run, { neighbours }: Removal, { identity }: Holding)
 function describedStep(removal: Removal, holding: Holding): Omit<Step, 'run'> {
   const { resource, identity } = holding;
   const name = resource ? [removal.name, ...resource.path].join('/') : `${removal.name}: ${describe(identity)}`;
-  return { id: idOf(removal, holding), info: { kind: 'resource', name }, needs: [stageId(removal, stageOf(holding))] };
+  const needs = [stageId(removal, stageOf(holding))];
+  return { id: idOf(removal, holding), info: { kind: 'resource', name }, needs, target: holding.uid };
 }
 
 function keep(run: Run, { identity }: Holding, reason: string): Outcome {
@@ -110,9 +111,9 @@ function deletion(run: Run, removal: Removal, holding: Holding, going: Set<strin
   const { identity, resource, uid, departure: reason } = holding;
   return {
     ...describedStep(removal, holding),
-    loss: `delete the ${describe(identity)}`,
+    loss: { text: `delete the ${describe(identity)}`, isData: VOLUMES.includes(typeOf(identity)) },
     async run(context) {
-      if (run.phase !== 'apply') return { action: 'delete', status: 'planned', reason, fingerprint: uid };
+      if (run.phase !== 'apply') return { action: 'delete', status: 'planned', reason };
       context.intend('delete');
       // Something may have been put there since the first look, and another bundle's part may have failed to go.
       const late = await reasonToKeep(api, identity, going);

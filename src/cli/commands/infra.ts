@@ -24,5 +24,6 @@ export const graph: Handler = async (call) => {
       ? await (await import('./workflow.js')).graphOf(call)
       : await buildGraph(await call.open('check'), { selectors: call.selectors() }, call.problems);
   const items = visibleGraph(steps);
-  call.printer.result({ items }, () => drawGraph(items, (call.flags.format ?? 'text') as GraphFormat));
+  const lines = drawGraph(items, (call.flags.format ?? 'text') as GraphFormat);
+  call.printer.result({ items, ...(call.flags.format && { text: lines.join('\n') }) }, () => lines);
 };

@@ -10,7 +10,7 @@ export const output: Handler = async (call) => {
   const path = outputPath(run, call.args);
   const show = (value: string): string => (flags.showSecrets ? value : run.events.masker.text(value));
   if (namesOneValue(path)) {
-    const item = await readOutput(run, path, problems);
+    const item = await readOutput(run, path, call.selectors(), problems);
     // A shell step that captured *** would go on with a wrong value.
     if (show(item.value) !== item.value)
       throw refusal('secret_output', `${item.path} is secret`, { hint: '--show-secrets prints it.' });

@@ -1,7 +1,7 @@
 import type { StepContext } from '../../graph/step.js';
 import { perform } from '../../hosts/perform.js';
 import { paceOf } from '../../render/health.js';
-import { isJobPlace } from '../../runner/place.js';
+import { isJobPlace, newJobPlace } from '../../runner/place.js';
 import { isInstalled } from '../../runner/record.js';
 import type { Server } from '../../settings/infra.js';
 import { checkHealth } from '../health.js';
@@ -28,7 +28,7 @@ export async function requireHealthy(
   if (!health) return;
   const { command, timeoutMs, intervalMs, exports } = { ...paceOf({}), ...health };
   const check = { label: command.trim().split('\n')[0] ?? '', command, timeoutMs, intervalMs };
-  const task = inlineTask(run, server, { name: 'health', text: '' });
+  const task = inlineTask(run, server, { name: 'health', text: '' }, { place: newJobPlace() });
   await perform(
     { ...task, scripts: [], checks: [check], checkSource: 'server', exports, locked: false },
     { host, watcher: context },

@@ -35,9 +35,13 @@ export function founderOf(run: Run, view: ClusterView): Install | undefined {
   );
 }
 
-/** Refuses a bootstrap unless every server that could hold the cluster is known to hold none of it. */
+/**
+ * Refuses a bootstrap unless every server that could hold the cluster is known to hold none of it. That goes for an
+ * unfinished one too, since the cluster may have been started elsewhere meanwhile. Only its own server may hold some.
+ */
 export async function requireVirgin(run: Run, view: ClusterView, founder: Install, watcher: Watcher): Promise<void> {
-  if (forcedFounder(run, view) === founder || unfinishedFounder(view) === founder) return;
+  if (forcedFounder(run, view) === founder) return;
+  const resumed = unfinishedFounder(view) === founder ? founder.server : undefined;
   const { fleet, hosts, infra } = run;
   const refuse = (reason: string): never => {
     throw new ProvisioningError('bootstrap_refused', `not starting a new cluster ${view.cluster.name}: ${reason}`, {
@@ -50,6 +54,7 @@ export async function requireVirgin(run: Run, view: ClusterView, founder: Instal
   }
   const mustAnswer = new Set([...view.cluster.entries.map(({ server }) => server), ...fleet.orphans()]);
   const inspect = async (server: Server): Promise<void> => {
+    if (server === resumed) return;
     const { hostname } = server;
     const isMissing = fleet.isMissing(server);
     if (isMissing && (server.absent || (run.phase === 'plan' && run.fresh.has(server)))) return;
@@ -82,7 +87,9 @@ export async function requireVirgin(run: Run, view: ClusterView, founder: Instal
       throw error;
     }
   };
-  const probed = await Promise.allSettled([...mustAnswer].filter((server) => !fleet.isMissing(server)).map(probe));
+  const probed = await Promise.allSettled(
+    [...mustAnswer].filter((server) => server !== resumed && !fleet.isMissing(server)).map(probe),
+  );
   const found = probed.flatMap((result) => (result.status === 'fulfilled' ? result.value : []));
   if (found.length > 0) refuse(`probe.sh found its data on ${found.join(', ')}`);
   for (const result of probed) if (result.status === 'rejected') throw result.reason;

@@ -21,7 +21,8 @@ export function evictionSteps(run: Run, departures: Departure[]): Step[] {
         id,
         info: { kind: 'evict', name: view.cluster.name, server: entry.hostname },
         needs: before === undefined ? [] : [before],
-        loss: `evict ${entry.hostname} from the cluster ${view.cluster.name}`,
+        loss: { text: `evict ${entry.hostname} from the cluster ${view.cluster.name}` },
+        target: entry.admission,
         run: (context) => evict(run, departure, context),
       };
     });

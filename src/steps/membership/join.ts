@@ -3,7 +3,7 @@ import type { StepContext } from '../../graph/step.js';
 import { Queue } from '../../queue.js';
 import { environmentName } from '../../render/variables.js';
 import { randomId } from '../../runner/place.js';
-import type { InstallRecord } from '../../runner/record.js';
+import { isInstalled, type InstallRecord } from '../../runner/record.js';
 import type { Install } from '../../settings/infra.js';
 import { findAction, runAction } from '../action.js';
 import type { ClusterView } from '../cluster-view.js';
@@ -16,6 +16,7 @@ import { leaderCandidates, chooseLeader, isFirstRole, memberVariables, noLeader,
 /** How a newcomer gets into its cluster. */
 export interface Entrance {
   admission: string;
+  cluster: string | undefined;
   bootstrap: boolean;
   /** PROVISIONING_BOOTSTRAP, or what admit.sh handed over. */
   variables: Record<string, string>;
@@ -53,10 +54,11 @@ export async function enter(
   const record = view.storedOn(install.server)?.record;
   if (founderOf(run, view) === install) {
     await requireVirgin(run, view, install, context);
-    const admission =
-      (record?.bootstrap && !record.installed && record.state !== 'done' ? record.admission : undefined) ?? randomId();
-    await view.changeRoster(hostname, () => [view.entryFor(install, admission)]);
-    return { admission, bootstrap: true, variables: { PROVISIONING_BOOTSTRAP: '1' } };
+    const resumed = record?.bootstrap && !isInstalled(record) ? record : undefined;
+    const admission = resumed?.admission ?? randomId();
+    const cluster = resumed?.cluster ?? randomId() + randomId();
+    await view.changeRoster(hostname, () => [view.entryFor(install, admission)], cluster);
+    return { admission, cluster, bootstrap: true, variables: { PROVISIONING_BOOTSTRAP: '1' } };
   }
   const [due] = departuresOf(run, view).filter(({ kind }) => kind !== 'asked');
   if (due) {
@@ -65,7 +67,8 @@ export async function enter(
     });
   }
   const entry = view.entryFor(install, view.rosterEntry(hostname)?.admission ?? randomId());
-  if (hasRun(entry.admission)) return { admission: entry.admission, bootstrap: false, variables: {} };
+  const { cluster } = view.roster();
+  if (hasRun(entry.admission)) return { admission: entry.admission, cluster, bootstrap: false, variables: {} };
 
   const admit = async (): Promise<Map<string, string>> => {
     const leader = await chooseLeader(run, view, hostname);
@@ -83,7 +86,7 @@ export async function enter(
   };
   const admitted = await admissionQueue(run, view).add(admit);
   const variables = Object.fromEntries([...admitted].map(([key, value]) => [environmentName('JOIN', key), value]));
-  return { admission: entry.admission, bootstrap: false, variables };
+  return { admission: entry.admission, cluster, bootstrap: false, variables };
 }
 
 export async function noteJoined(view: ClusterView, install: Install): Promise<void> {
