@@ -24,13 +24,9 @@ interface Pricing {
   volume: { price_per_gb_month: { net: string } };
 }
 
-/** Stock changes, so a run that takes long asks for the server types again. */
-const STOCK_MS = 60_000;
-
-/** What Hetzner offers. Each part but the server types is read at most once. */
+/** What Hetzner offers. Each part but the stock is read at most once. */
 export class Catalogue {
   private readonly memo = new Memo();
-  private stockReadAt = -Infinity;
 
   constructor(
     private readonly api: HetznerApi,
@@ -86,15 +82,14 @@ export class Catalogue {
   }
 
   private types(): Promise<ServerType[]> {
-    return this.memo.get('types', () => {
-      this.stockReadAt = this.context.patience.now();
-      return this.api.all<ServerType & Labelled>('server_types');
-    });
+    return this.memo.get('types', () => this.api.all<ServerType & Labelled>('server_types'));
   }
 
+  /** Stock changes, so each check reads it anew. Checks that run at the same time share one request. */
   private typesWithStock(): Promise<ServerType[]> {
-    if (this.context.patience.now() - this.stockReadAt > STOCK_MS) this.memo.forget('types');
-    return this.types();
+    return this.memo.get('stock', () =>
+      this.api.all<ServerType & Labelled>('server_types').finally(() => this.memo.forget('stock')),
+    );
   }
 
   /** A snapshot has no name, and goes by its id. */

@@ -124,12 +124,11 @@ describe('a plan that is sold out', () => {
   });
 
   test('stops no server for a resize, also if it sold out while the server waited for its turn', async () => {
-    const { sim, spec, apply, clock } = await simulate(HetznerSimulator);
+    const { sim, spec, apply } = await simulate(HetznerSimulator);
     const account = await apply([spec('web')]);
     const [larger, machine] = [spec('web', { plan: 'cx33' }), account.machine('web')];
     const differences = await account.differences(larger, machine);
     sim.offer('cx33', 'fsn1').available = false;
-    clock.time += 120_000;
     sim.requests = [];
     await expect(account.update(larger, machine, differences, TIMEOUT_MS)).rejects.toMatchObject({
       code: 'no_capacity',
