@@ -1,4 +1,4 @@
-// The reference pages, from the schemas and the catalogue of commands.
+// The reference pages, from the schemas, the catalogue of commands and the error codes.
 import { importSource } from './import-source.js';
 import { loadSchemas } from './schemas.js';
 
@@ -9,6 +9,7 @@ export async function referenceFiles() {
   const { published } = await loadSchemas();
   const pages = {
     commands: await commandsPage(),
+    errors: await errorsPage(),
     settings: keysPage('settings.yaml', '[Settings](../settings.md)', published.settings, {
       'defaults_servers.': 'servers[].',
       'topologies.NAME.server.': 'servers[].',
@@ -55,6 +56,16 @@ async function commandsPage() {
     ...commands,
     '## Flags',
     table(['Flag', 'Meaning'], flags),
+  ];
+}
+
+async function errorsPage() {
+  const { ERROR_CODES } = await importSource('src/errors/codes.ts');
+  const rows = Object.entries(ERROR_CODES).map(([name, [cause, remedy]]) => [code(name), cause, remedy]);
+  return [
+    '# Error codes',
+    'Every error has a `code` in `--json` output and in the library API. Codes are stable, and the wording of messages is not. An outside provider may add codes of its own.',
+    table(['Code', 'Cause', 'Remedy'], rows),
   ];
 }
 

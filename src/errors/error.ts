@@ -1,3 +1,5 @@
+import type { ErrorCode } from './codes.js';
+
 export interface Position {
   file: string;
   line: number;
@@ -27,14 +29,14 @@ const BRAND = Symbol.for('provisioning.error');
 
 /** The one error type. Codes are stable; wording is not. */
 export class ProvisioningError extends Error {
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly hint: string | undefined;
   readonly position: Position | undefined;
   readonly related: Position[];
   readonly details: string[];
   readonly transient: boolean;
 
-  constructor(code: string, message: string, options: ErrorOptions = {}) {
+  constructor(code: ErrorCode, message: string, options: ErrorOptions = {}) {
     super(message, { cause: options.cause });
     this.code = code;
     this.hint = options.hint;
@@ -56,13 +58,16 @@ export class ProvisioningError extends Error {
   }
 
   /** A copy with other wording or more context. */
-  with(changes: ErrorOptions & { code?: string; message?: string }): ProvisioningError {
+  with(changes: ErrorOptions & { code?: ErrorCode; message?: string }): ProvisioningError {
     return new ProvisioningError(changes.code ?? this.code, changes.message ?? this.message, { ...this, ...changes });
   }
 }
 
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+/** A code of Node.js or the operating system, such as ENOENT. */
+type SystemCode = `E${Uppercase<string>}`;
+
+export function hasCode(error: unknown, ...codes: (ErrorCode | SystemCode)[]): boolean {
+  return error instanceof Error && 'code' in error && codes.some((code) => code === error.code);
 }
 
 export function messageOf(error: unknown): string {

@@ -1,4 +1,5 @@
 import { LIMITS } from '../limits.js';
+import type { ErrorCode } from './codes.js';
 import { ProvisioningError, toProvisioningError, type ErrorOptions } from './error.js';
 
 /** Mistakes found before anything was touched. The command exits with 2. */
@@ -8,7 +9,7 @@ export class Refusal extends Error {
   }
 }
 
-export function refusal(code: string, message: string, options?: ErrorOptions): Refusal {
+export function refusal(code: ErrorCode, message: string, options?: ErrorOptions): Refusal {
   return new Refusal([new ProvisioningError(code, message, options)]);
 }
 
@@ -25,7 +26,7 @@ export class Problems {
     return this.found.size + this.dropped;
   }
 
-  add(code: string, message: string, options?: ErrorOptions): void {
+  add(code: ErrorCode, message: string, options?: ErrorOptions): void {
     this.include(new ProvisioningError(code, message, options));
   }
 

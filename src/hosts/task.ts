@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../errors/codes.js';
 import { ProvisioningError } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import { pathIn } from '../runner/place.js';
@@ -79,7 +80,7 @@ export function labelOf(task: Task, key: string): string {
 
 export class ScriptFailure extends ProvisioningError {
   constructor(
-    code: string,
+    code: ErrorCode,
     message: string,
     /** Undefined where it did not exit by itself. */
     readonly exitStatus: number | undefined,
@@ -92,7 +93,7 @@ export class ScriptFailure extends ProvisioningError {
 export function failureOf(task: Task, { script: key, status }: NonNullable<Journal['failed']>): ScriptFailure {
   const label = labelOf(task, key);
   const check = task.checks?.find((_, index) => checkKey(index) === key);
-  const fail = (code: string, what: string, hint?: string): ScriptFailure =>
+  const fail = (code: ErrorCode, what: string, hint?: string): ScriptFailure =>
     new ScriptFailure(code, `${label} ${what}`, undefined, hint);
   if (status === 'cancelled') return fail('script_stopped', 'was stopped from outside', UNDECLARED_REBOOT);
   if (status === 'shutdown') return fail('script_stopped', 'left the server shutting down', UNDECLARED_REBOOT);

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ErrorCode } from '../errors/codes.js';
 import { hasCode, messageOf, ProvisioningError } from '../errors/error.js';
 import { isTree, type Tree } from '../load/tree.js';
 import type { Operator } from '../operator.js';
@@ -20,8 +21,8 @@ export interface Request {
 }
 
 const ATTEMPTS = 4;
-const PASSING = ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'EAI_AGAIN'];
-const CODES: Record<number, string> = {
+const PASSING = ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'EAI_AGAIN'] as const;
+const CODES: Record<number, ErrorCode> = {
   403: 'kubernetes_forbidden',
   404: 'kubernetes_not_found',
   409: 'kubernetes_conflict',

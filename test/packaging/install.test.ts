@@ -6,11 +6,14 @@ import { testFolder, writeFiles } from '../support/folders.js';
 import { runIn } from './support.js';
 
 const PROGRAM = `
-import { defineBundle, plan, renderBundle, type RunReport, type Settings } from 'provisioning-cli';
+import { defineBundle, plan, ProvisioningError, renderBundle, type RunReport, type Settings } from 'provisioning-cli';
 
 const report: RunReport = await plan({ infra: 'shop' });
 const { objects } = await renderBundle(defineBundle({ resources: { pages: { kind: 'ConfigMap', data: { a: 'b' } } } }));
 console.log(report.steps.map(({ status }) => status).join(), objects.length);
+
+// An outside provider has error codes of its own.
+export const isOwn = (code: string) => new ProvisioningError(code, 'no').with({ code: 'mine' }).code === 'mine';
 
 // @ts-expect-error
 export const wrongMode = () => plan({ mode: 'libary' });

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../errors/codes.js';
 import type { Problems } from '../../errors/problems.js';
 import { suggest } from '../../errors/suggest.js';
 import { treeAt, typeOf } from '../../kubernetes/object.js';
@@ -39,7 +40,7 @@ export class Expansion {
     this.partial = hasGaps;
   }
 
-  fail(code: string, message: string, [holder, key]: Spot, hint?: string): undefined {
+  fail(code: ErrorCode, message: string, [holder, key]: Spot, hint?: string): undefined {
     this.partial = true;
     const position = positionOf(holder, key) ?? this.resource.locate();
     this.problems.add(code, `${nameOf(this.resource)}: ${message}`, { position, hint });

@@ -18,7 +18,7 @@ const FAILURES = {
   refused: { code: 'provider_refused', transient: false },
   /** It was accepted, and went wrong later. */
   failed: { code: 'action_failed', transient: false },
-};
+} as const;
 
 const HINTS: Partial<Record<Failure, string>> = {
   quota: 'Raise the limit of the account or free some of it. The same command then does the rest.',
