@@ -2,7 +2,7 @@ import type { Environment } from 'minijinja-js';
 import { ProvisioningError, type Position } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import type { Source } from '../load/source.js';
-import { soundEngine, type Engine } from './engine.js';
+import { currentEngine, type Engine } from './engine.js';
 import { Guarded } from './guards.js';
 import { templateCode } from './tags.js';
 
@@ -31,13 +31,13 @@ export class Templates {
   }
 
   clear(): void {
-    if (this.engine?.isSound) for (const environment of this.environments.values()) environment.free();
+    if (this.engine?.isUsable) for (const environment of this.environments.values()) environment.free();
     this.environments.clear();
   }
 
   private attempt(template: Source, shared: Shared, context: object): string {
-    if (!this.engine?.isSound) this.environments.clear();
-    const engine = (this.engine = soundEngine());
+    if (!this.engine?.isUsable) this.environments.clear();
+    const engine = (this.engine = currentEngine());
     const environment = this.environments.get(shared.key) ?? engine.createEnvironment(shared.globals());
     this.environments.set(shared.key, environment);
     const guarded = Guarded.of(template);
@@ -47,9 +47,10 @@ export class Templates {
       const { position } = explain(outcome.report, guarded.source);
       const failed = position && guarded.nameAt(position);
       outcome = engine.render(environment, template.text, context, true);
-      if (failed && ('text' in outcome || 'starved' in outcome)) throw undefinedName(failed.name, failed.position);
+      if (failed && ('text' in outcome || 'filterWithoutValue' in outcome))
+        throw undefinedName(failed.name, failed.position);
     }
-    if ('starved' in outcome) throw missingValue(outcome.starved, template);
+    if ('filterWithoutValue' in outcome) throw missingValue(outcome.filterWithoutValue, template);
     if ('report' in outcome) throw explain(outcome.report, template);
     if ('text' in outcome && outcome.text.length <= LIMITS.renderedBytes) return outcome.text;
     const excess = 'text' in outcome ? `its result is over ${formatBytes(LIMITS.renderedBytes)}` : outcome.excess;
