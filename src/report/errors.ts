@@ -1,6 +1,7 @@
 import type { Position, ProvisioningError } from '../errors/error.js';
 import { oneLine, printable } from '../text/printable.js';
-import { shortPath, wrap, type Screen } from './style.js';
+import { shortPath, type Screen } from './style.js';
+import { widthOf, wrap } from './width.js';
 
 const LONGEST_EXCERPT = 200;
 
@@ -50,7 +51,7 @@ function excerpt(position: Position, prefix: string, { colour, width }: Screen):
   const start = column > room - 10 ? column - Math.floor(room / 2) : 0;
   const show = (part: string): string => oneLine(part).replaceAll('\t', '→');
   const shown = clip((start > 0 ? '…' : '') + show(text.slice(start)), room);
-  const caret = ' '.repeat(show(text.slice(start, column - 1)).length + (start > 0 ? 1 : 0));
+  const caret = ' '.repeat(widthOf(show(text.slice(start, column - 1))) + (start > 0 ? 1 : 0));
   return [
     place,
     `${colour.dim(`${gutter} │`)} ${shown}`,

@@ -2,6 +2,8 @@ import { Chalk, supportsColor, supportsColorStderr, type ChalkInstance } from 'c
 import { isAbsolute, relative } from 'node:path';
 import type { Status } from '../graph/step.js';
 
+export { wrap } from './width.js';
+
 /** One of the two output streams, and what it can show. */
 export interface Screen {
   colour: ChalkInstance;
@@ -24,24 +26,11 @@ export function markOf(status: Status, action: string, { colour }: Screen): stri
   if (status === 'changed') return colour.green('✔');
   if (status === 'skipped') return colour.yellow('↷');
   if (status === 'unchanged') return colour.dim('·');
-  return (
-    { create: colour.green('+'), delete: colour.red('-'), replace: colour.red('±'), update: colour.yellow('~') }[
-      action
-    ] ?? colour.cyan('?')
-  );
-}
-
-/** Breaks at spaces, and never inside a word, so that paths and commands can still be copied. */
-export function wrap(text: string, width: number): string[] {
-  return text.split('\n').flatMap((paragraph) => {
-    const lines = [''];
-    for (const word of paragraph.split(' ')) {
-      const line = lines.at(-1) ?? '';
-      if (line !== '' && line.length + 1 + word.length > width) lines.push(word);
-      else lines[lines.length - 1] = line === '' ? word : `${line} ${word}`;
-    }
-    return lines;
-  });
+  if (action === 'create') return colour.green('+');
+  if (action === 'delete') return colour.red('-');
+  if (action === 'replace') return colour.red('±');
+  if (action === 'update') return colour.yellow('~');
+  return colour.cyan('?');
 }
 
 export function shortPath(path: string): string {

@@ -1,10 +1,8 @@
-import { stripVTControlCharacters } from 'node:util';
-import { wrap, type Screen } from './style.js';
+import type { Screen } from './style.js';
+import { widthOf, wrap } from './width.js';
 
 const GAP = '  ';
 const NARROWEST_LAST_COLUMN = 24;
-
-const widthOf = (cell: string): number => stripVTControlCharacters(cell).length;
 
 /** Aligned columns. The last is plain text, and wraps; where too little room is left, it goes below its row. */
 export function table(screen: Screen, rows: string[][], header?: string[]): string[] {
@@ -18,9 +16,11 @@ export function table(screen: Screen, rows: string[][], header?: string[]): stri
       .map((width, column) => (row[column] ?? '') + ' '.repeat(width - widthOf(row[column] ?? '')) + GAP)
       .join('');
     const last = row.at(-1) ?? '';
-    const goesBelow = screen.width - indent < NARROWEST_LAST_COLUMN && indent + last.length > screen.width;
+    const goesBelow = screen.width - indent < NARROWEST_LAST_COLUMN && indent + widthOf(last) > screen.width;
     const margin = goesBelow ? 4 : indent;
-    const [first = '', ...rest] = [...(goesBelow ? [''] : []), ...wrap(last, screen.width - margin)];
+    const wrapped = wrap(last, screen.width - margin);
+    const first = goesBelow ? '' : (wrapped[0] ?? '');
+    const rest = goesBelow ? wrapped : wrapped.slice(1);
     const lines = [(start + first).trimEnd(), ...rest.map((line) => ' '.repeat(margin) + line)];
     return row === header ? lines.map((line) => screen.colour.dim(line)) : lines;
   });
