@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ErrorCode } from '../errors/codes.js';
 import { hasCode, messageOf, ProvisioningError } from '../errors/error.js';
 import { isTree, type Tree } from '../load/tree.js';
 import type { Operator } from '../operator.js';
+import { retry } from '../retry.js';
 import { parseJson } from '../text/json.js';
 import { oneLine } from '../text/printable.js';
 import { askPlugin } from './exec-plugin.js';
@@ -21,14 +21,14 @@ export interface Request {
 }
 
 const ATTEMPTS = 4;
-const PASSING = ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'EAI_AGAIN'] as const;
+const TRANSIENT_CODES = ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'EAI_AGAIN'] as const;
 const CODES: Record<number, ErrorCode> = {
   403: 'kubernetes_forbidden',
   404: 'kubernetes_not_found',
   409: 'kubernetes_conflict',
 };
 
-/** JSON requests to an API server. All that this tool sends can be repeated, so a passing failure is tried again. */
+/** Sends JSON requests to an API server, and retries transient failures. Every request is safe to repeat. */
 export class Client {
   private transport: Promise<Transport> | undefined;
   private readonly opened: Transport[] = [];
@@ -46,21 +46,25 @@ export class Client {
     return this.access.server.origin;
   }
 
-  async request(path: string, request: Request = {}): Promise<Tree> {
-    for (let attempt = 1; ; attempt++) {
-      const transport = (this.transport ??= this.logIn());
+  request(path: string, request: Request = {}): Promise<Tree> {
+    let mayHaveExpired = false;
+    const attempt = async (number: number): Promise<Tree> => {
+      this.transport ??= this.logIn();
+      const { transport } = this;
       try {
         return this.read(await this.send(await transport, path, request), request);
       } catch (caught) {
         this.signal.throwIfAborted();
         const error = caught instanceof ProvisioningError ? caught : this.unreachable(caught);
-        // What a plugin gave may have run out.
-        const isStale = error.cause === 401 && this.access.plugin && attempt === 1;
-        if (isStale && this.transport === transport) this.transport = undefined;
-        if (!isStale && (!error.transient || attempt === ATTEMPTS)) throw error;
-        await sleep(100 * 3 ** (attempt - 1), undefined, { signal: this.signal });
+        // Log in again once after a 401, since the credentials from a plugin may have expired.
+        mayHaveExpired = error.cause === 401 && this.access.plugin !== undefined && number === 1;
+        if (mayHaveExpired && this.transport === transport) this.transport = undefined;
+        throw error;
       }
-    }
+    };
+    const shouldRetry = (error: unknown, number: number): boolean =>
+      error instanceof ProvisioningError && (mayHaveExpired || (error.transient && number < ATTEMPTS));
+    return retry(attempt, { firstMs: 100, factor: 3, signal: this.signal, shouldRetry });
   }
 
   close(): void {
@@ -96,11 +100,11 @@ export class Client {
 
   private read({ status, headers, text }: Reply, { method }: Request): Tree {
     const body = parseJson(text);
-    // Merely listing an old kind draws warnings that are about nothing the user wrote.
-    for (const [, warning = ''] of method === 'PATCH'
-      ? (headers.warning ?? '').matchAll(/299 - "((?:[^"\\]|\\.)*)"/g)
-      : []) {
-      this.operator.warn(`Kubernetes: ${oneLine(warning.replace(/\\(.)/g, '$1'))}`);
+    // Pass on only the warnings about an apply. Listing a deprecated kind also draws some, which the user cannot act on.
+    if (method === 'PATCH') {
+      for (const [, warning = ''] of (headers.warning ?? '').matchAll(/299 - "((?:[^"\\]|\\.)*)"/g)) {
+        this.operator.warn(`Kubernetes: ${oneLine(warning.replace(/\\(.)/g, '$1'))}`);
+      }
     }
     if (status >= 200 && status < 300 && isTree(body)) return body;
     const message =
@@ -109,7 +113,7 @@ export class Client {
       throw new ProvisioningError('kubernetes_login_failed', `${this.address} does not accept these credentials`, {
         cause: status,
       });
-    // A faulty object can also draw a 500, and will do so again.
+    // Do not retry the 500 that a malformed object causes, since it would fail again.
     const transient = status === 429 || (status >= 500 && !/failed to create typed patch object/.test(message));
     throw new ProvisioningError(CODES[status] ?? 'kubernetes_refused', oneLine(message), { transient });
   }
@@ -120,7 +124,7 @@ export class Client {
       'kubernetes_unreachable',
       `cannot reach the Kubernetes API at ${this.address}: ${oneLine(reason)}`,
       {
-        transient: hasCode(error, ...PASSING),
+        transient: hasCode(error, ...TRANSIENT_CODES),
         cause: error,
       },
     );

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../retry.js';
 
-/** Yields at once, then after growing pauses, until the deadline. `isLast` is true for the turn at the deadline. */
+const BACKOFF = { firstMs: 50, factor: 1.5, longestMs: 1000 };
+
+/** Yields at once, then after growing pauses, until the deadline. `isLast` is true for the attempt at the deadline. */
 export async function* turnsUntil(deadline: number, signal: AbortSignal): AsyncGenerator<{ isLast: boolean }> {
-  for (let pause = 50; ; pause = Math.min(pause * 1.5, 1000)) {
+  for (let attempt = 1; ; attempt++) {
     const isLast = Date.now() >= deadline;
     yield { isLast };
     if (isLast) return;
-    await sleep(Math.max(0, Math.min(pause, deadline - Date.now())), undefined, { signal });
+    await sleep(Math.max(0, Math.min(backoffMs(attempt, BACKOFF), deadline - Date.now())), undefined, { signal });
   }
 }

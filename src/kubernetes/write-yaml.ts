@@ -8,7 +8,10 @@ const KEYWORD = /^(y|n|yes|no|on|off|true|false|null)$/i;
 const UNPRINTABLE = /[^\t\n -~\u00a0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd\u{10000}-\u{10ffff}]/gu;
 const FIRST_KEYS = ['apiVersion', 'kind', 'metadata', 'name'];
 
-/** One document, with its keys in a fixed order. */
+/**
+ * Writes one document, with its keys in a fixed order. The result must never change for the same data: workloads carry
+ * a digest of it, so a change would restart their pods. That is why no YAML library writes it.
+ */
 export const toYaml = (object: Tree): string => `${linesOf(object).join('\n')}\n`;
 
 function linesOf(value: unknown): string[] {

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
+import pLimit from 'p-limit';
 import { ProvisioningError, toProvisioningError } from '../errors/error.js';
 import { suggest } from '../errors/suggest.js';
 import type { Operator } from '../operator.js';
-import { Queue } from '../queue.js';
 import { readSopsFile, type Plaintexts, type SopsFile } from './sops/file.js';
 import { Identities } from './sops/identities.js';
 import { childrenOf, invalid, isLeaf, leavesOf, merge, subtree, type Leaf, type Path, type Tree } from './sops/tree.js';
@@ -23,7 +23,7 @@ export class Secrets {
   private readonly unlocked = new Map<string, Plaintexts | ProvisioningError>();
   private readonly attempted = new Set<string>();
   /** One file at a time, so that two prompts never share the terminal. */
-  private readonly queue = new Queue();
+  private readonly queue = pLimit(1);
 
   constructor(
     private readonly files: string[],
@@ -46,7 +46,7 @@ export class Secrets {
   unlock(paths: Path[], { offline }: { offline: boolean }): Promise<void> {
     const leaves = paths.flatMap((path) => leavesOf(subtree(this.read().merged, path) ?? []));
     const needed = new Set(leaves.map(([leaf]) => leaf.position.file));
-    return this.queue.add(async () => {
+    return this.queue(async () => {
       for (const file of this.read().files) if (needed.has(file.path)) await this.attempt(file, offline);
     });
   }

@@ -1,14 +1,16 @@
-/** Text as editors save it: UTF-8, or UTF-16 with a BOM. Undefined for anything else. */
+const ENCODING_BY_BOM: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
+
+/** Decodes text as editors save it: UTF-8, or UTF-16 with a BOM. Returns undefined for anything else. */
 export function decodeText(bytes: Buffer): string | undefined {
-  const mark = bytes.length >= 2 ? bytes.readUInt16BE(0) : 0;
+  const encoding = ENCODING_BY_BOM[bytes.toString('hex', 0, 2)] ?? 'utf-8';
   try {
-    if (mark === 0xfeff) return new TextDecoder('utf-16le', { fatal: true }).decode(Buffer.from(bytes).swap16());
-    const text = new TextDecoder(mark === 0xfffe ? 'utf-16le' : 'utf-8', { fatal: true }).decode(bytes);
-    return text.includes('\0') ? undefined : text;
+    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    // UTF-16 without a BOM passes for UTF-8, and UTF-32LE for UTF-16LE. Both are then full of NUL characters.
+    return encoding !== 'utf-16be' && text.includes('\0') ? undefined : text;
   } catch {
     return undefined;
   }
 }
 
-/** A file whose lines all end in a lone CR would read as one line, and as nothing if a comment comes first. */
+/** Converts a file whose lines all end in a lone CR. It would read as one line, and as empty if a comment comes first. */
 export const withLineFeeds = (text: string): string => (text.includes('\n') ? text : text.replaceAll('\r', '\n'));

@@ -25,6 +25,15 @@ test('any value reads back the same in YAML 1.1 and 1.2', () => {
   fc.assert(fc.property(value, readsBack), { seed: 9, numRuns: 500 });
 });
 
+test('the digest of a configuration stays as released, so that an upgrade restarts no pod', async () => {
+  const data = { word: 'yes', mode: '0755', lines: 'a\n  b\n', spaced: ' a: b ', wide: '東京\u2028', empty: '' };
+  const web = { kind: 'Deployment', containers: { a: { image: 'a', mounts: { '/a': 'map' } } } };
+  const { objects } = await renderBundle({ resources: { map: { kind: 'ConfigMap', data }, web } });
+  expect(objects[1].object.spec.template.metadata.annotations).toEqual({
+    'provisioning/configuration': 'aa911847ed8658c7fe65605a12a79679',
+  });
+});
+
 test('the order in which keys were written does not show', async () => {
   const one = await rendered('resources: { a: { kind: ConfigMap, data: { x: 1, y: 2 }, labels: { b: 1, a: 2 } } }');
   const two = await rendered('resources: { a: { labels: { a: 2, b: 1 }, data: { y: 2, x: 1 }, kind: ConfigMap } }');
