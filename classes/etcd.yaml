@@ -64,3 +64,20 @@ providers:
         patternErrorMessage: a zone of UpCloud, such as de-fra1
         default: de-fra1
     defaults: { zone: '${{ vars.region }}', plan: 2xCPU-4GB, image: debian-12 }
+
+# What `init --class` writes into new settings. Live servers depend on the defaults above, so newer choices go here.
+init:
+  variables:
+    aws:
+      plan: t3.small
+      image: debian-12
+    cloudscale:
+      plan: flex-4-2
+      image: debian-12
+    hetzner:
+      region: hel1
+      plan: cpx22
+      image: debian-12
+    upcloud:
+      plan: 2xCPU-4GB
+      image: debian-12

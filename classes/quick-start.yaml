@@ -84,3 +84,30 @@ providers:
         patternErrorMessage: a zone of UpCloud, such as de-fra1
         default: de-fra1
     defaults: { zone: '${{ vars.region }}', plan: 2xCPU-4GB, image: debian-12 }
+
+# What `init --class` writes into new settings. Live servers depend on the defaults above, so newer choices go here.
+init:
+  # The cluster's default `pod_range`. Without it, pods cannot reach the API.
+  trusted: [10.244.0.0/16]
+  variables:
+    aws:
+      control_plane_plan: c7i-flex.large
+      control_plane_image: debian-12
+      worker_plan: c7i-flex.large
+      worker_image: debian-12
+    cloudscale:
+      control_plane_plan: flex-8-4
+      control_plane_image: debian-12
+      worker_plan: flex-8-4
+      worker_image: debian-12
+    hetzner:
+      region: hel1
+      control_plane_plan: cpx22
+      control_plane_image: debian-12
+      worker_plan: cpx22
+      worker_image: debian-12
+    upcloud:
+      control_plane_plan: 2xCPU-4GB
+      control_plane_image: debian-12
+      worker_plan: 2xCPU-4GB
+      worker_image: debian-12

@@ -104,3 +104,29 @@ providers:
         patternErrorMessage: a zone of UpCloud, such as de-fra1
         default: de-fra1
     defaults: { zone: '${{ vars.region }}', plan: 1xCPU-1GB, image: debian-12 }
+
+# What `init --class` writes into new settings. Live servers depend on the defaults above, so newer choices go here.
+init:
+  public: { balancer: [80] }
+  variables:
+    aws:
+      balancer_plan: t3.small
+      balancer_image: debian-12
+      backend_plan: t3.small
+      backend_image: debian-12
+    cloudscale:
+      balancer_plan: flex-4-2
+      balancer_image: debian-12
+      backend_plan: flex-4-2
+      backend_image: debian-12
+    hetzner:
+      region: hel1
+      balancer_plan: cpx22
+      balancer_image: debian-12
+      backend_plan: cpx22
+      backend_image: debian-12
+    upcloud:
+      balancer_plan: 1xCPU-1GB
+      balancer_image: debian-12
+      backend_plan: 1xCPU-1GB
+      backend_image: debian-12

@@ -11,6 +11,7 @@ import {
   oneOf,
   optional,
   text,
+  texts,
   variableName,
 } from './definitions.js';
 import { defaults } from './server.js';
@@ -43,6 +44,18 @@ const patch = closed(
   'A conditional change',
 );
 
+const init = closed(
+  optional({
+    variables: mapOf(anyMap('Values by variable'), 'By type of provider: values that are written out'),
+    public: mapOf(
+      Type.Array(Type.Integer({ minimum: 1, maximum: 65535 }), { description: 'TCP ports' }),
+      'By pool: the ports that the firewall opens besides SSH',
+    ),
+    trusted: texts('Ranges that the `firewall` taskserv must let in, such as a pod network'),
+  }),
+  'What `init --class` writes into new settings. Changing it needs no new version',
+);
+
 /** Its templates are checked once their variables are filled in. */
 export const classFile = closed(
   {
@@ -73,6 +86,7 @@ export const classFile = closed(
         'Each becomes TOPOLOGY-NAME',
         name('A cluster'),
       ),
+      init,
       patches: Type.Array(patch, { description: 'Applied in this order' }),
       defaults: anyMap('Server keys that are filled in after the patches, where they are still missing'),
       providers: mapOf(

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import { refusal } from '../errors/problems.js';
 import { suggest } from '../errors/suggest.js';
 import { Library } from '../library/library.js';
@@ -9,17 +10,33 @@ import { asText, Deferred } from '../load/references/deferred.js';
 import { oneLine } from '../text/printable.js';
 import { list } from '../text/words.js';
 import { requireClass, type ClusterClass } from '../settings/topologies/class.js';
+import { defaultsOf } from '../settings/topologies/server.js';
 import { defaultReplicas, describeReplicas } from '../settings/topologies/summary.js';
-import { schemasAt, STAND_INS } from '../settings/topologies/variables.js';
+import { schemasAt } from '../settings/topologies/variables.js';
 
 const TOPOLOGY = 'main';
 
-/** How each cloud's own tools find the credentials. */
-const CREDENTIALS: Record<string, string> = {
-  aws: "Credentials come from the AWS SDK's usual places.",
-  cloudscale: 'The token comes from CLOUDSCALE_API_TOKEN.',
-  hetzner: 'The token comes from HCLOUD_TOKEN.',
-  upcloud: 'The token comes from UPCLOUD_TOKEN.',
+interface CloudNotes {
+  /** How the cloud's own tools find the credentials. */
+  credentials: string;
+  /** Where it is false, the `firewall` taskserv filters on each server. */
+  hasFirewall: boolean;
+  /** What to know about its firewall. */
+  firewall?: string[];
+}
+
+const CLOUDS: Record<string, CloudNotes> = {
+  aws: { credentials: "Credentials come from the AWS SDK's usual places.", hasFirewall: true },
+  cloudscale: { credentials: 'The token comes from CLOUDSCALE_API_TOKEN.', hasFirewall: false },
+  hetzner: { credentials: 'The token comes from HCLOUD_TOKEN.', hasFirewall: true },
+  upcloud: {
+    credentials: 'The token comes from UPCLOUD_TOKEN.',
+    hasFirewall: true,
+    firewall: [
+      "UpCloud's firewall keeps no state: connections to the internet work only for SSH, DNS, NTP, HTTP and HTTPS.",
+      'For other ports, or on a trial account, use the "firewall" taskserv in its place.',
+    ],
+  },
 };
 
 /** Writes settings with one topology of a class. Returns the files. */
@@ -37,7 +54,12 @@ export async function initTopology(folder: string, className: string, wanted: st
     });
   }
   const schemas = schemasAt(found.definition, provider);
-  const variables = await Promise.all(Object.entries(schemas).map(([name, schema]) => variableLines(name, schema)));
+  const chosen = found.definition.init?.variables?.[provider] ?? {};
+  const variables = await Promise.all(
+    Object.entries(schemas).map(([name, schema]) => variableLines(name, schema, childOf(chosen, name))),
+  );
+  // A firewall in `defaults_servers` would override one in the class's own defaults.
+  const cloud = 'firewall' in defaultsOf(found.definition, provider) ? undefined : CLOUDS[provider];
   const lines = [
     schemaLine(folder, 'settings'),
     '#',
@@ -48,10 +70,11 @@ export async function initTopology(folder: string, className: string, wanted: st
     '# Labels all that this infra owns. Keep it unique, and do not change it later.',
     `name: ${uniqueName(folder)}`,
     '',
-    ...accountLines(found, provider, schemas),
+    ...accountLines(found, provider, chosen.region ?? childOf(schemas.region, 'default')),
     '# Any server key, for all servers.',
     'defaults_servers:',
     `  provider: ${provider}`,
+    ...(cloud ? firewallLines(found, cloud) : []),
     '',
     'topologies:',
     `  # Its servers are named ${TOPOLOGY}-POOL-N. "provisioning class show ${className}" describes the class.`,
@@ -63,26 +86,74 @@ export async function initTopology(folder: string, className: string, wanted: st
       ...(description ? [`      # ${oneLine(description)}`] : []),
       `      ${name}:`,
       `        replicas: ${asText(defaultReplicas(replicas))} # ${oneLine(describeReplicas(replicas))}`,
+      ...(cloud ? publicPortLines(found, cloud, name) : []),
     ]),
     ...(variables.length > 0 ? ['    variables:', ...variables.flat().map((line) => `      ${line}`)] : []),
   ];
   return writeNew(folder, { 'settings.yaml': `${lines.join('\n')}\n` });
 }
 
-function accountLines({ definition }: ClusterClass, provider: string, schemas: Record<string, Tree>): string[] {
-  if (STAND_INS.includes(provider)) return [];
-  const region = provider === 'aws' ? childOf(schemas.region, 'default') : undefined;
+function accountLines({ definition }: ClusterClass, provider: string, region: unknown): string[] {
+  const cloud = CLOUDS[provider];
+  if (!cloud) return [];
   const keys = [
-    ...(typeof region === 'string' ? [`    region: ${yamlOf(region)} # the same as the topology's`] : []),
+    ...(provider === 'aws' && typeof region === 'string'
+      ? [`    region: ${yamlOf(region)} # the same as the topology's`]
+      : []),
     ...(definition.private_network
-      ? ['    network: { range: 10.0.0.0/24 } # private; made with the first server']
+      ? [`    network: { range: ${randomRange()} } # private; made with the first server`]
       : []),
   ];
-  return ['providers:', `  # ${CREDENTIALS[provider]}`, `  ${provider}:${keys.length > 0 ? '' : ' {}'}`, ...keys, ''];
+  return ['providers:', `  # ${cloud.credentials}`, `  ${provider}:${keys.length > 0 ? '' : ' {}'}`, ...keys, ''];
 }
 
-/** What must be given or cannot change later is written out. The other variables are there to be uncommented. */
-async function variableLines(name: string, schema: Tree): Promise<string[]> {
+/**
+ * One of 15,360 ranges, so that two infras of an account, or a VPN, rarely have the same. It keeps clear of the usual
+ * ranges of pods (10.42, 10.244), Services (10.43, 10.96 to 10.111) and containers (10.88, 10.89, 10.213, 172.17 on).
+ */
+function randomRange(): string {
+  return `10.${randomInt(140, 200)}.${randomInt(256)}.0/24`;
+}
+
+/** Closes every server to all but SSH. */
+function firewallLines({ definition }: ClusterClass, cloud: CloudNotes): string[] {
+  if (cloud.hasFirewall) {
+    return [
+      '  # Only SSH comes in from the internet. The private network is not filtered.',
+      ...(cloud.firewall ?? []).map((line) => `  # ${line}`),
+      '  firewall: [{ port: 22 }]',
+    ];
+  }
+  const trusted = definition.init?.trusted ?? [];
+  return [
+    "  # This cloud has no firewall, so each server gets its own. Only SSH and the infra's servers come in.",
+    '  taskservs:',
+    '    - name: firewall',
+    ...(trusted.length > 0
+      ? [`      vars: { trusted: [${trusted.map(yamlOf).join(', ')}] } # and the cluster's own ranges`]
+      : []),
+  ];
+}
+
+/** Opens the ports that a pool is there to serve. */
+function publicPortLines({ definition }: ClusterClass, cloud: CloudNotes, pool: string): string[] {
+  const ports = definition.init?.public?.[pool] ?? [];
+  if (ports.length === 0) return [];
+  const rules = (numbers: number[]): string => `[${numbers.map((port) => `{ port: ${port} }`).join(', ')}]`;
+  return [
+    '        server:',
+    '          # What the firewall lets in here. Change it too if this pool serves on another port.',
+    cloud.hasFirewall
+      ? `          firewall: ${rules([22, ...ports])}`
+      : `          taskservs: [{ name: firewall, vars: { allow: ${rules(ports)} } }]`,
+  ];
+}
+
+/**
+ * What must be given, cannot change later, or is `chosen` by the class for new settings is written out.
+ * The other variables are there to be uncommented.
+ */
+async function variableLines(name: string, schema: Tree, chosen: unknown): Promise<string[]> {
   const isRequired = !('default' in schema);
   const about = [
     asText(schema.description ?? '').replace(/[^.]$/, '$&.'),
@@ -90,6 +161,8 @@ async function variableLines(name: string, schema: Tree): Promise<string[]> {
     schema.immutable ? 'Fixed while servers exist.' : '',
     isRequired ? 'Required.' : '',
   ].filter(Boolean);
+  const comment = about.length > 0 ? [`# ${oneLine(about.join(' '))}`] : [];
+  if (chosen !== undefined) return [...comment, `${name}: ${yamlOf(chosen)}`];
   const value = schema.secret
     ? undefined
     : isRequired
@@ -98,10 +171,7 @@ async function variableLines(name: string, schema: Tree): Promise<string[]> {
   const fromEnvironment = `"\${{ env.${name.toUpperCase().replaceAll('-', '_')} }}"`;
   const text = value === undefined ? (isRequired || schema.secret ? fromEnvironment : '') : yamlOf(value);
   const isWritten = isRequired || (schema.immutable === true && schema.default !== null);
-  return [
-    ...(about.length > 0 ? [`# ${oneLine(about.join(' '))}`] : []),
-    `${isWritten ? '' : '# '}${name}: ${text}`.trim(),
-  ];
+  return [...comment, `${isWritten ? '' : '# '}${name}: ${text}`.trim()];
 }
 
 /** The first of some likely values that the schema takes. */

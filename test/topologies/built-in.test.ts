@@ -1,15 +1,21 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { initTopology } from '../../src/operations/init-topology.js';
+import { overlaps } from '../../src/providers/cloud/addresses.js';
+import { variablesOf } from '../../src/settings/variables.js';
 import { cloudInfra } from '../providers/contract/command.js';
 import { CloudscaleSimulator } from '../providers/simulators/cloudscale.js';
+import { repository } from '../support/command.js';
 import { testFolder, writeFiles } from '../support/folders.js';
 import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
+import { RELEASED, summaryOf } from './released.js';
 import { CLASS, FARM, load, loadFolder } from './support.js';
 
 const SIZES = { 'quick-start': 3, etcd: 3, web: 3 };
-const ZONES = { aws: 'eu-west-1a', cloudscale: 'lpg1', hetzner: 'fsn1', upcloud: 'de-fra1', container: undefined };
+const ZONES = { aws: 'eu-west-1a', cloudscale: 'lpg1', hetzner: 'hel1', upcloud: 'de-fra1', container: undefined };
 
 test.each(Object.keys(SIZES).flatMap((name) => Object.keys(ZONES).map((provider) => [name, provider])))(
   'init writes a sound topology of %s on %s',
@@ -21,6 +27,79 @@ test.each(Object.keys(SIZES).flatMap((name) => Object.keys(ZONES).map((provider)
     expect(Object.values(servers).map(({ zone }) => zone)).toEqual(Array(SIZES[name]).fill(ZONES[provider]));
   },
 );
+
+async function initialised(name, provider) {
+  const folder = testFolder();
+  await initTopology(folder, name, provider);
+  return loadFolder(folder);
+}
+
+describe.each(Object.keys(SIZES))('init closes %s to all but SSH and the site', (name) => {
+  const publicPorts = (hostname) => (hostname.includes('balancer') ? [{ port: 80 }] : []);
+
+  test.each(['aws', 'hetzner', 'upcloud'])("with the provider's firewall at %s", async (provider) => {
+    const { servers } = await initialised(name, provider);
+    expect(Object.keys(servers)).toHaveLength(SIZES[name]);
+    for (const { hostname, firewall } of Object.values(servers))
+      expect(firewall, hostname).toEqual([{ port: 22 }, ...publicPorts(hostname)]);
+  });
+
+  test('with the taskserv at cloudscale.ch', async () => {
+    const { infra } = await initialised(name, 'cloudscale');
+    expect(infra.servers.size).toBe(SIZES[name]);
+    // Pods must reach the API, so the trusted range must be the one that the cluster uses.
+    const pods = parse(readFileSync(join(repository, 'clusters/kubernetes/package.yaml'), 'utf8')).vars.pod_range
+      .default;
+    for (const server of infra.servers.values()) {
+      const { allow, trusted } = variablesOf(server.installs.find((install) => install.name === 'firewall'));
+      expect({ allow, trusted }).toEqual({
+        allow: publicPorts(server.hostname),
+        trusted: name === 'quick-start' ? [pods] : [],
+      });
+    }
+  });
+});
+
+test('init gives infras different ranges, clear of those of pods, Services and containers', async () => {
+  const usual = [
+    '10.0.0.0/16',
+    '10.42.0.0/15',
+    '10.88.0.0/15',
+    '10.96.0.0/12',
+    '10.213.0.0/16',
+    '10.244.0.0/16',
+    '172.16.0.0/12',
+  ];
+  const ranges = new Set();
+  for (let count = 0; count < 20; count++) {
+    const [file] = await initTopology(testFolder(), 'etcd', 'upcloud');
+    ranges.add(parse(readFileSync(file, 'utf8')).providers.upcloud.network.range);
+  }
+  expect(ranges.size).toBeGreaterThan(10);
+  expect([...ranges].filter((range) => usual.some((other) => overlaps(range, other)))).toEqual([]);
+});
+
+// Live servers carry these labels. If one differs, upgrading the tool refuses or changes every infra of that class.
+test.each(RELEASED)(
+  'settings that rely on the defaults of %s at %s mean what they meant',
+  async (name, provider, expected) => {
+    const settings = { name: 'x', defaults_servers: { provider }, topologies: { main: { class: name } } };
+    const { infra } = await load({ 'settings.yaml': settings });
+    expect(summaryOf(infra)).toEqual(expected);
+  },
+);
+
+test("a class's `init` is checked, and is no part of its version", async () => {
+  const marksWith = async (init) => {
+    const { infra, errors } = await load({ [FARM]: `${CLASS}\n${init}` });
+    return errors.length > 0 ? errors : [...infra.servers.values()].map((server) => infra.topologies.marksOf(server));
+  };
+  expect(await marksWith('init: { public: { worker: [443] } }')).toEqual(await marksWith(''));
+  expect(await marksWith('init: { public: { wroker: [443] }, variables: { aws: { nothing: 1 } } }')).toMatchObject([
+    { code: 'unknown_pool', hint: 'Did you mean "worker"?' },
+    { code: 'unknown_variable' },
+  ]);
+});
 
 test.each(Object.keys(SIZES))('the packages take what %s gives them', async (name) => {
   const infra = testInfra();

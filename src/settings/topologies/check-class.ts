@@ -24,7 +24,7 @@ export function checkClass(definition: ClassFile, problems: Problems): void {
   const before = problems.size;
   checkReferences(definition, definition, [], problems);
   if (problems.size > before) return;
-  const { variables = {}, providers = {}, patches = [], pools } = definition;
+  const { variables = {}, providers = {}, patches = [], pools, init = {} } = definition;
   if (pools && Object.keys(pools).length === 0)
     problems.add('invalid_value', 'a class needs a pool', { position: positionOf(definition, 'pools') });
   for (const [name, schema] of Object.entries(variables)) {
@@ -34,13 +34,21 @@ export function checkClass(definition: ClassFile, problems: Problems): void {
       hint: "A digest of an immutable value is kept in the servers' labels, where a secret could be guessed from it.",
     });
   }
-  for (const { variables: refined = {} } of Object.values(providers)) {
+  const refinements = Object.values(providers).map((provider) => provider.variables ?? {});
+  for (const refined of [...refinements, ...Object.values(init.variables ?? {})]) {
     for (const name of Object.keys(refined).filter((each) => !Object.hasOwn(variables, each))) {
       problems.add('unknown_variable', `the class has no variable "${name}"`, {
         position: positionOf(refined, name, 'key'),
         hint: suggest(name, Object.keys(variables)),
       });
     }
+  }
+  for (const name of Object.keys(init.public ?? {})) {
+    if (Object.hasOwn(pools, name)) continue;
+    problems.add('unknown_pool', `the class has no pool "${name}"`, {
+      position: positionOf(init.public, name, 'key'),
+      hint: suggest(name, Object.keys(pools)),
+    });
   }
   for (const patch of patches) checkPatch(definition, patch, problems);
 }

@@ -101,14 +101,15 @@ function membershipsOf({ topology }: Pool, { clusters = [] }: ServerSettings): s
   return memberships.sort().slice(0, MOST_MEMBERSHIPS);
 }
 
-/** Descriptions change no server, so they can be improved within a version. */
+/** Descriptions and `init` change no server, so they can be improved within a version. */
 function withoutProse(definition: ClassFile): unknown {
   const bare = (part: unknown): unknown =>
     mapChildren(part, (value, key) => (key === 'description' ? undefined : value));
   const inEach = (parts: unknown): unknown => mapChildren(parts, bare);
-  const { variables, pools, patches, providers } = definition;
+  const { init, ...rest } = definition;
+  const { variables, pools, patches, providers } = rest;
   return {
-    ...(bare(definition) as object),
+    ...(bare(rest) as object),
     variables: inEach(variables),
     pools: inEach(pools),
     patches: inEach(patches),

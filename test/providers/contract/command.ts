@@ -67,6 +67,13 @@ export function commandContract(Simulator) {
       const settings = parse(readFileSync(join(cwd, 'settings.yaml'), 'utf8'));
       const login = { ssh: { user: sshd.user, port: sshd.port, key: sshd.keyFile }, sudo: false };
       Object.assign(settings.defaults_servers, login, { state_dir: join(sshd.home, 'state') });
+      // The firewalls must let in the port of this test's sshd.
+      const written = [
+        settings.defaults_servers,
+        ...Object.values(settings.topologies.main.pools).map((pool) => pool.server),
+      ];
+      for (const rule of written.flatMap((server) => server?.firewall ?? []))
+        if (rule.port === 22) rule.port = sshd.port;
       writeFiles(cwd, { 'settings.yaml': settings });
 
       const { servers } = await succeed('server create --json', { cwd });
