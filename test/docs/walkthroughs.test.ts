@@ -54,7 +54,8 @@ describeWith(['sshd'], 'the first cloud cluster', () => {
 
     // The simulator's servers are this machine, where no package may run: those steps get --check.
     const login = { ssh: { user: sshd.user, port: sshd.port, key: sshd.keyFile }, state_dir: join(sshd.home, 'state') };
-    infra.edit((settings) => Object.assign(settings.defaults_servers, login, { sudo: false }));
+    const firewall = [{ port: sshd.port }];
+    infra.edit((settings) => Object.assign(settings.defaults_servers, login, { sudo: false, firewall }));
     await type(creating);
     const hostnames = ['main-control-plane-1', 'main-worker-1', 'main-worker-2'];
     expect((await sim.servers()).map(({ name }) => name).sort()).toEqual(hostnames);
