@@ -15,6 +15,7 @@ import { introductionsOn } from '../steps/membership/newcomers.js';
 import { deleteServer, volumesOf } from '../steps/removal.js';
 import type { Run } from '../steps/run.js';
 import { selectedClusters } from './converge.js';
+import { checkCreatable } from './preflight.js';
 import { presentInstalls } from './select.js';
 import { survey } from './survey.js';
 
@@ -129,6 +130,8 @@ function deletingFirst(run: Run, server: Server, creation: Step, departures: Dep
       const hosted = hostedClusters(run, server).filter((view) => !view.admits);
       await Promise.all(hosted.map((view) => view.seize()));
       await awaitTurn(run, context, server, hosted, []);
+      // Asked again, because the plan may have sold out while earlier servers were replaced.
+      if (run.phase === 'apply') await checkCreatable(run, [server]);
       await deleteServer(run, server, undefined, context);
       for (const { rollout } of hosted) rollout.down.set(server.hostname, 'is being replaced');
       return creation.run(context);

@@ -108,6 +108,22 @@ describeWith(['sshd'], 'clouds, through the command', () => {
     expect(writes(sim)).toEqual([]);
   });
 
+  test('server replace keeps the later servers when the plan sells out halfway', async () => {
+    const { sim, succeed, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'a' }, { hostname: 'b' }]);
+    await succeed('server create');
+    const { id } = sim.state.servers.find(({ name }) => name === 'b');
+    sim.requests = [];
+    // The successor of the first server is the last one in stock.
+    sim.intercept = () => {
+      if (sim.requests.some(({ isCreate, status }) => isCreate && status)) sim.offer('cx23', 'fsn1').available = false;
+    };
+    expect(await run('server replace a b --yes')).toMatchObject({
+      exitCode: 1,
+      all: expect.stringContaining('sold out'),
+    });
+    expect(sim.find('servers', id).status).toBe('running');
+  });
+
   test('two creates that race end with one server', async () => {
     const { sim, succeed, checkout } = await cloudInfra(CloudscaleSimulator, [{ hostname: 'web' }]);
     let release;
