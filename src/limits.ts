@@ -5,24 +5,24 @@ const GB = 1024 * MB;
 /** Far above real use, so that a runaway input gets a quick refusal. docs/limits.md lists them. */
 export const LIMITS = {
   yamlFileBytes: 8 * MB,
-  /** Words, signs, spaces and line ends. Each costs the parser hundreds of bytes. */
+  /** Counts words, signs, spaces and line ends, since each costs the parser hundreds of bytes. */
   yamlTokens: 1_000_000,
   yamlDepth: 64,
   /** Values and references, after aliases are expanded. Also what references may copy into one value. */
   yamlValues: 1_000_000,
   yamlTextBytes: 64 * MB,
-  /** Each counts as often as it is reached. */
+  /** Files reached through `extends`. One that is reached twice counts twice. */
   extendedFiles: 200,
   referencesInText: 40_000,
   /** For one render, or one check against patterns that a user wrote. */
   computeSeconds: 10,
   servers: 20_000,
-  /** With those of nested bundles and files. */
+  /** Includes the resources of nested bundles and files. */
   bundleResources: 10_000,
   bundleDepth: 32,
-  /** Its resources as written, and an input or a field each time that it is used. */
+  /** Counts the resources as written, and each use of an input or a field. */
   bundleBytes: 32 * MB,
-  /** With those of nested workflows. */
+  /** Includes the operations of nested workflows. */
   workflowOperations: 2_000,
   packageFiles: 20_000,
   templateBytes: 8 * MB,
@@ -41,9 +41,8 @@ export const LIMITS = {
   mistakes: 1_000,
 };
 
-export const formatBytes = (bytes: number): string =>
-  bytes >= GB
-    ? `${Math.round(bytes / GB)} GB`
-    : bytes >= MB
-      ? `${Math.round(bytes / MB)} MB`
-      : `${Math.round(bytes / KB)} KB`;
+export function formatBytes(bytes: number): string {
+  if (bytes >= GB) return `${Math.round(bytes / GB)} GB`;
+  if (bytes >= MB) return `${Math.round(bytes / MB)} MB`;
+  return `${Math.round(bytes / KB)} KB`;
+}

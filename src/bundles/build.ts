@@ -9,14 +9,14 @@ import { childSchema, type Schema } from '../load/schema.js';
 import { mapChildren, merge, type Tree } from '../load/tree.js';
 import { Deferred } from '../load/references/deferred.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
-import { Expansion, some } from './forms/expansion.js';
+import { Expansion, nonEmpty } from './forms/expansion.js';
 import { expandForm } from './forms/index.js';
 import { mergeManifest } from './manifest.js';
 
 interface Built {
   object: Tree;
   partial: boolean;
-  /** `filled`, with the types that its schema asks for. */
+  /** The declaration, with the types that its schema asks for. */
   declared: Resource['declared'];
   /** The resources that its short form names and waits for. */
   needs: Set<Resource>;
@@ -31,9 +31,11 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
   const own = new ResourceProblems(resource, problems);
   const validator = bundle.validatorOf(form);
   const checked = filled === resource.declared ? filled : check(validator, filled, own, { path: [nameOf(resource)] });
-  let hasGaps = resource.invalid || own.count > 0;
-  const declared = withoutOpenShapes(validator.schema, checked ?? {}, () => (hasGaps = true)) as Resource['declared'];
-  const expansion = new Expansion(bundle, resource, own, hasGaps);
+  let isFormPartial = resource.invalid || own.count > 0;
+  const declared = withoutUnknownParts(validator.schema, checked ?? {}, () => {
+    isFormPartial = true;
+  }) as Resource['declared'];
+  const expansion = new Expansion(bundle, resource, own, isFormPartial);
   const head = {
     apiVersion: identity.apiVersion,
     kind: identity.kind,
@@ -44,26 +46,25 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
   }
   let body = treeAt(declared, 'object');
   if (form !== 'object') {
-    const labels = some(merge(resource.group.labels, declared.labels));
+    const labels = nonEmpty(merge(resource.group.labels, declared.labels));
     const metadata = mergeManifest({ labels, annotations: declared.annotations }, undefined);
-    body = mergeManifest(
-      merge({ metadata }, mergeManifest(expandForm(form, declared, expansion), undefined)),
-      declared.manifest,
-    );
+    const expanded = mergeManifest(expandForm(form, declared, expansion), undefined);
+    body = mergeManifest(merge({ metadata }, expanded), declared.manifest);
   }
   const object = checkObject(mergeManifest(merge(body, head), undefined), declared, expansion, own);
   return { object, partial: expansion.partial || own.count > 0, declared, needs: expansion.needs };
 }
 
-/** A reference that stands for a whole map or list hides the shape of the object, so that part is left out. */
-function withoutOpenShapes(schema: Schema | undefined, value: unknown, onGap: () => void): unknown {
+/** Removes each reference that stands for a whole map or list, since no object can be built from it yet. */
+function withoutUnknownParts(schema: Schema | undefined, value: unknown, onRemoved: () => void): unknown {
   return mapChildren(value, (child, key) => {
     const inner = childSchema(schema, key);
-    if (!(child instanceof Deferred)) return withoutOpenShapes(inner, child, onGap);
+    if (!(child instanceof Deferred)) return withoutUnknownParts(inner, child, onRemoved);
     if (inner?.type !== 'object' && inner?.type !== 'array') return child;
-    onGap();
+    onRemoved();
     const isRequired = (schema as { required?: unknown[] }).required?.includes(key);
-    return isRequired ? { object: {}, array: [] }[inner.type] : undefined;
+    if (!isRequired) return undefined;
+    return inner.type === 'object' ? {} : [];
   });
 }
 
@@ -88,18 +89,14 @@ function checkLabels(metadata: Tree, expansion: Expansion): void {
         const hint = `It must be ${LABEL_RULE}. A DNS name and a slash may come first.`;
         expansion.fail('invalid_name', `"${key}" cannot be a key of ${field}`, [map, key], hint);
       } else if (field === 'labels' && typeof value === 'string' && !isLabelValue(value)) {
-        expansion.fail(
-          'invalid_name',
-          `the label ${key} cannot be "${value}"`,
-          [map, key],
-          `It must be ${LABEL_RULE}.`,
-        );
+        const hint = `It must be ${LABEL_RULE}.`;
+        expansion.fail('invalid_name', `the label ${key} cannot be "${value}"`, [map, key], hint);
       }
     }
   }
 }
 
-/** A mistake in a derived part has no place of its own, and is shown at the resource. */
+/** Counts one resource's mistakes, and gives its position to those that have none, as in a generated part. */
 class ResourceProblems extends Problems {
   count = 0;
 

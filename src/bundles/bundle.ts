@@ -6,7 +6,7 @@ import type { Validator } from '../load/schema.js';
 import type { Tree } from '../load/tree.js';
 import type { Reference } from '../load/references/deferred.js';
 import { durationOr } from '../text/duration.js';
-import type { Allowance } from './allowance.js';
+import type { BundleSizeLimit } from './size-limit.js';
 
 /** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
 export interface Bundle {
@@ -14,21 +14,21 @@ export interface Bundle {
   /** Where relative paths start. */
   folder: string;
   cluster?: { name: string; position: Position | undefined };
-  /** It names a cluster, through a value that is not at hand. */
+  /** True if `cluster` is a reference whose value is not known. */
   isClusterUnknown?: boolean;
   /** The outermost file's inputs, and the namespace that it names. */
   head: { inputs: Tree; namespace?: unknown };
   root: Group;
-  /** Each comes after those that it needs, and otherwise as written. */
+  /** In dependency order, and otherwise in the order written. */
   resources: Resource[];
-  /** By `keyOf`. One that the bundle makes wins over an external one. */
+  /** The resources by `keyOf` their identity. One that the bundle makes wins over an external one. */
   byIdentity: Map<string, Resource>;
   customKinds: KindFacts[];
-  /** They stay references, like secrets, so that they are rendered only on request. */
+  /** The values of secret inputs. Like secrets, they stay references, and are rendered only on request. */
   secretInputs: Map<string, unknown>;
-  /** Unknown inputs and unset variables, in keys that shape the bundle. Only an offline check can do without them. */
+  /** Unknown inputs and variables in keys that must be known at once. Only an offline check can do without them. */
   unknown: Reference[];
-  allowance: Allowance;
+  sizeLimit: BundleSizeLimit;
   validatorOf(form: FormName): Validator;
 }
 
@@ -36,8 +36,8 @@ export interface Bundle {
 export interface Group {
   path: string[];
   members: Map<string, Resource | Group>;
-  /** It could not be read, so what it holds is not known. */
-  opaque: boolean;
+  /** True until its members have been read. If that fails, they stay unknown. */
+  unreadable: boolean;
   /** These apply to all that it holds, and may be references. */
   namespace: unknown;
   labels: Tree;

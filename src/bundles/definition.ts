@@ -69,7 +69,7 @@ interface Names<All, Own> extends Others {
   initContainers?: Record<string, ContainerNames<All, Own>>;
 }
 
-/** An inferred type may have more keys than its bound, so unknown ones are ruled out here. */
+/** Rules out unknown keys, which an inferred type could otherwise have. */
 type Exact<Given, Allowed> = Given extends readonly unknown[]
   ? { [Index in keyof Given]: Exact<Given[Index], Extract<Allowed, readonly unknown[]>[number]> }
   : Given extends object

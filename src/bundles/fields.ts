@@ -11,7 +11,7 @@ import { dataKeysOf } from './forms/expansion.js';
 export const isSecretField = (resource: Resource, [first]: Path): boolean =>
   typeOf(resource.identity) === 'Secret' && (first === 'data' || first === 'stringData');
 
-/** What `resources.NAME.FIELD` yields from this object, if anything yet. The keys of a Secret are decoded. */
+/** Reads the value of `resources.NAME.FIELD` from an object, if it has one yet. A Secret's values are decoded. */
 export function readField(resource: Resource, object: Tree | undefined, field: Path): unknown {
   const decode = (value: unknown): unknown =>
     typeof value === 'string' ? Buffer.from(value, 'base64').toString() : value;
@@ -34,21 +34,18 @@ export function checkField(resource: Resource, field: Path, { path, locate }: Re
     field[0] === 'data' && ['ConfigMap', 'Secret'].includes(typeOf(resource.identity)) && dataKeysOf(resource);
   if (keys && field.length > 1 && !keys.includes(String(field[1]))) {
     const dotted = keys.find((key) => key.startsWith(`${field[1]}.`));
-    throw invalid(
-      `${nameOf(resource)} has no key "${field[1]}"`,
-      dotted ? `Write data["${dotted}"].` : suggest(String(field[1]), keys),
-    );
+    const hint = dotted ? `Write data["${dotted}"].` : suggest(String(field[1]), keys);
+    throw invalid(`${nameOf(resource)} has no key "${field[1]}"`, hint);
   }
   let schema = resource.declared.check_schema === false ? undefined : schemaOf(apiVersion, kind);
   for (const key of field) {
     const inner = childSchema(schema, key);
     const isFree = schema?.type === 'object' && schema.additionalProperties === undefined;
     if (!schema || isFree) return;
-    if (!inner)
-      throw invalid(
-        `a ${kind} has no field "${key}" there`,
-        suggest(String(key), Object.keys(schema.properties ?? {})),
-      );
+    if (!inner) {
+      const hint = suggest(String(key), Object.keys(schema.properties ?? {}));
+      throw invalid(`a ${kind} has no field "${key}" there`, hint);
+    }
     schema = inner;
   }
 }

@@ -8,7 +8,7 @@ import type { BundleRequest } from './load.js';
 /** The names of the files in an infra's `bundles/`. */
 export const bundleNames = (folder: string): string[] => yamlNamesIn(join(folder, 'bundles'));
 
-/** `known` stands in for the environment. */
+/** Makes a function that reads bundles from `bundles/`. `known` resolves references in place of the environment. */
 export function readerOf(folder: string, known?: Lookup): BundleRequest['read'] {
   return (name, validator, problems, position) => {
     const names = bundleNames(folder);

@@ -12,7 +12,7 @@ import { bindInputs, type InputRequest } from '../load/references/inputs.js';
 import { resolvePath } from '../text/path.js';
 import type { Bundle, Group, Resource } from './bundle.js';
 import { formOf } from './forms/form-of.js';
-import { early } from './members.js';
+import { literalText } from './members.js';
 import { scopeOf } from './scope.js';
 
 interface Sources {
@@ -21,8 +21,8 @@ interface Sources {
   mask(secret: string): void;
 }
 
-/** What the user of a bundle asks of it. */
-type Call = Pick<InputRequest, 'given' | 'mayLack' | 'position'> & { namespace?: unknown };
+/** The inputs and the namespace with which a bundle is used. */
+type BundleArguments = Pick<InputRequest, 'given' | 'mayLack' | 'position'> & { namespace?: unknown };
 
 /** Reads a bundle, and those nested in it, into `bundle.root` and `bundle.resources`. */
 export class Flattener {
@@ -32,17 +32,17 @@ export class Flattener {
     private readonly problems: Problems,
   ) {}
 
-  /** `chain` ends with the bundle to read. */
-  fill(group: Group, chain: string[], { given, mayLack, position, namespace }: Call): void {
+  /** Reads a bundle into `group`. `chain` names the bundles that it is nested in, and then the bundle itself. */
+  fill(group: Group, chain: string[], { given, mayLack, position, namespace }: BundleArguments): void {
     const { bundle, sources, problems } = this;
     const bundleName = chain.at(-1) ?? '';
     if (chain.indexOf(bundleName) < chain.length - 1) {
       throw new ProvisioningError('cycle', `these bundles hold each other: ${chain.join(' → ')}`, { position });
     }
-    bundle.allowance.nest(chain, () => position);
+    bundle.sizeLimit.checkDepth(chain, () => position);
     const file = sources.read(bundleName, position);
     const { resources, inputs: schemas, ...head } = file;
-    bundle.allowance.use([schemas, head], () => position);
+    bundle.sizeLimit.count([schemas, head], () => position);
     const hide = (name: string, value: unknown): Deferred => {
       const key = [...group.path, name].join('.');
       bundle.secretInputs.set(key, value);
@@ -52,15 +52,15 @@ export class Flattener {
     const request = { owner, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
     const inputs = bindInputs(file, request, sources.compile, problems);
     const inScope = <Value>(value: Value): Value =>
-      substitute(value, scopeOf(group, inputs, bundle.allowance, problems)) as Value;
+      substitute(value, scopeOf(group, inputs, bundle.sizeLimit, problems)) as Value;
     const own = inScope(head);
     if (group === bundle.root) {
       bundle.head = { inputs, namespace: own.namespace };
       bundle.isClusterUnknown = !isSettled(own.cluster);
     }
-    this.setCluster(early(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
+    this.setCluster(literalText(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
     for (const value of [own.timeout, own.labels, ...entriesOf(own.labels).map(([, label]) => label)]) {
-      problems.attempt(() => early(bundle, value, "a bundle's own labels and timeout"));
+      problems.attempt(() => literalText(bundle, value, "a bundle's own labels and timeout"));
     }
     group.namespace = namespace ?? own.namespace ?? group.namespace;
     group.labels = merge(group.labels, isTree(own.labels) ? own.labels : undefined);
@@ -68,12 +68,12 @@ export class Flattener {
     if (!isTree(resources)) {
       throw new ProvisioningError('invalid_value', `the bundle ${bundleName} must list its resources`, { position });
     }
-    group.opaque = false;
+    group.unreadable = false;
     for (const [key, entry] of Object.entries(resources)) {
       const locate = (): Position | undefined => positionOf(resources, key, 'key');
       group.members.set(key, innerGroup(group, key));
-      bundle.allowance.addResource(locate);
-      problems.attempt(() => this.add(group, key, inScope(bundle.allowance.use(entry, locate)), chain, locate));
+      bundle.sizeLimit.countResource(locate);
+      problems.attempt(() => this.add(group, key, inScope(bundle.sizeLimit.count(entry, locate)), chain, locate));
     }
   }
 
@@ -104,8 +104,8 @@ export class Flattener {
     const inner = innerGroup(group, key);
     group.members.set(key, inner);
     if (entry.needs) inner.needs = [...inner.needs, { names: entry.needs, group }];
-    const name = early(this.bundle, entry.bundle, 'the name of a bundle');
-    early(this.bundle, entry.with, 'the whole of "with"');
+    const name = literalText(this.bundle, entry.bundle, 'the name of a bundle');
+    literalText(this.bundle, entry.with, 'the whole of "with"');
     if (name === undefined) return;
     const mayLack = entry.with instanceof Deferred;
     const given = isTree(entry.with) ? entry.with : {};
@@ -118,21 +118,23 @@ export class Flattener {
   }
 
   private addFile(group: Group, key: string, entry: Form<'file'>, locate: Resource['locate']): void {
-    const path = early(this.bundle, entry.file, 'the name of a file');
+    const path = literalText(this.bundle, entry.file, 'the name of a file');
     if (path === undefined) return;
     const position = positionOf(entry, 'file');
     const objects = readObjects(resolvePath(this.bundle.folder, path), this.problems, position);
     if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
     const shared = mapChildren(entry, (value, name) => (name === 'file' ? undefined : value)) as Tree;
-    const inner = { ...innerGroup(group, key), opaque: false };
+    const inner = { ...innerGroup(group, key), unreadable: false };
     group.members.set(key, inner);
     for (const object of objects) {
-      this.bundle.allowance.addResource(locate);
-      this.bundle.allowance.use(object, locate);
+      this.bundle.sizeLimit.countResource(locate);
+      this.bundle.sizeLimit.count(object, locate);
       const { kind, name, namespace } = identityOf(object);
       let innerKey = `${kind.toLowerCase()}-${name}`;
       while (inner.members.has(innerKey)) innerKey += `-${namespace ?? 'again'}`;
-      const [holder, ownKey] = objects.length === 1 ? [group, key] : [inner, innerKey];
+      // A file's only object takes the file's own key.
+      const holder = objects.length === 1 ? group : inner;
+      const ownKey = objects.length === 1 ? key : innerKey;
       const declared = merge(shared, { object });
       const at = (): Position | undefined => positionOf(object) ?? position;
       holder.members.set(ownKey, this.addResource(group, [...holder.path, ownKey], 'object', declared, at));
@@ -166,7 +168,7 @@ export class Flattener {
   }
 }
 
-/** Opaque until it is filled, so that a reference into something broken is not a second mistake. */
+/** A new group, which is unreadable until it is filled. So a reference into a broken one is not a second mistake. */
 function innerGroup(outer: Group, key: string): Group {
-  return { ...outer, path: [...outer.path, key], members: new Map(), opaque: true };
+  return { ...outer, path: [...outer.path, key], members: new Map(), unreadable: true };
 }

@@ -7,7 +7,7 @@ import { describe, keyOf, NAMESPACE, treeAt, typeOf, type Identity } from '../ku
 import { positionOf, type Tree } from '../load/tree.js';
 import { asText, Deferred, substitute } from '../load/references/deferred.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
-import { early, findField } from './members.js';
+import { literalText, findField } from './members.js';
 
 /** Gives each resource its kind, name and namespace. These come first, since all else refers to them. */
 export function identify(bundle: Bundle, problems: Problems): void {
@@ -23,20 +23,14 @@ export function identify(bundle: Bundle, problems: Problems): void {
     if (!other || other.form === 'external') bundle.byIdentity.set(key, resource);
     else if (resource.form !== 'external' && resource.identity.kind !== '') {
       const first = other.locate();
-      problems.add(
-        'duplicate_object',
-        `${nameOf(other)} and ${nameOf(resource)} are both ${describe(resource.identity)}`,
-        {
-          position: resource.locate(),
-          related: first && [first],
-          hint: 'Give one of them another name.',
-        },
-      );
+      const message = `${nameOf(other)} and ${nameOf(resource)} are both ${describe(resource.identity)}`;
+      const hint = 'Give one of them another name.';
+      problems.add('duplicate_object', message, { position: resource.locate(), related: first && [first], hint });
     }
   }
 }
 
-/** An identity that holds an unknown input reads as the reference, so two uses of that input still match. */
+/** False for a name with an unknown input. It keeps the reference's text, so two uses of that input still match. */
 export const isKnown = (text: string | undefined): boolean => !text?.includes('${{');
 
 class Identifier {
@@ -66,14 +60,16 @@ class Identifier {
         position: resource.locate(),
       });
     }
-    // Other resources name a namespace in plain text, and an external object has its name already.
+    // A Namespace and an external object are named by their key alone, because others know them by that name.
     const byKey = isNamespace || form === 'external' ? path.at(-1) : path.join('-');
     const name = this.text(metadata.name ?? declared.name ?? byKey, 'a name');
     const namespace = namespaced
       ? this.text(metadata.namespace ?? declared.namespace ?? group.namespace, 'a namespace')
       : undefined;
-    const at = (key: string): Position | undefined =>
-      key in metadata ? positionOf(metadata, key) : key in declared ? positionOf(declared, key) : resource.locate();
+    const at = (key: string): Position | undefined => {
+      if (key in metadata) return positionOf(metadata, key);
+      return key in declared ? positionOf(declared, key) : resource.locate();
+    };
     this.checkName({ apiVersion, kind, name }, at('name'));
     if (namespace !== undefined)
       this.checkName({ apiVersion: 'v1', kind: NAMESPACE, name: namespace }, at('namespace'));
@@ -85,19 +81,14 @@ class Identifier {
 
   private kindOf(resource: Resource, holder: Tree): Pick<Identity, 'apiVersion' | 'kind'> & { namespaced: boolean } {
     const position = positionOf(holder, 'kind') ?? resource.locate();
-    const [kind, apiVersion] = [holder.kind, holder.apiVersion].map((value) =>
-      value ? this.text(value, 'a kind') : undefined,
-    );
+    const kind = holder.kind ? this.text(holder.kind, 'a kind') : undefined;
+    const apiVersion = holder.apiVersion ? this.text(holder.apiVersion, 'a kind') : undefined;
+    const checksSchema = resource.declared.check_schema !== false;
     if (kind === undefined || (resource.form === 'object' && apiVersion === undefined)) {
       throw new ProvisioningError('invalid_value', `${nameOf(resource)} needs apiVersion and kind`, { position });
     }
     const facts = findKind(this.bundle.customKinds, kind, apiVersion);
-    if (
-      apiVersion &&
-      isKnown(apiVersion) &&
-      isOtherVersion(kind, apiVersion) &&
-      resource.declared.check_schema !== false
-    ) {
+    if (apiVersion && isKnown(apiVersion) && isOtherVersion(kind, apiVersion) && checksSchema) {
       this.problems.add('unknown_kind', `${apiVersion} is no stable version of ${kind}`, {
         position: positionOf(holder, 'apiVersion') ?? position,
         hint: `Use ${facts?.apiVersion}, or set "check_schema: false" if the cluster serves this one.`,
@@ -106,32 +97,29 @@ class Identifier {
     if (facts) return { ...facts, apiVersion: apiVersion ?? facts.apiVersion };
     const siblings = BUILT_IN_KINDS.filter((each) => apiVersion === undefined || each.apiVersion === apiVersion);
     const elsewhere = siblings.length > 0 ? findKind([], kind)?.apiVersion : undefined;
-    const near = didYouMean(
-      kind,
-      siblings.map((each) => each.kind),
-    );
-    const hint = elsewhere ? `Its apiVersion is ${elsewhere}.` : near;
-    if (apiVersion === undefined || (hint && resource.declared.check_schema !== false)) {
+    const kinds = siblings.map((each) => each.kind);
+    const hint = elsewhere ? `Its apiVersion is ${elsewhere}.` : didYouMean(kind, kinds);
+    if (apiVersion === undefined || (hint && checksSchema)) {
       throw new ProvisioningError('unknown_kind', `${apiVersion ?? 'Kubernetes'} has no kind ${kind}`, {
         position,
         hint: hint ?? 'Give the apiVersion of a custom kind.',
       });
     }
-    // Only the cluster knows. It ignores the namespace of a kind that has none.
+    // Assume that an unknown kind has a namespace. If it has none, the cluster ignores the one that is sent.
     return { apiVersion, kind, namespaced: true };
   }
 
-  /** The name and the namespace of another resource are known this early too. */
+  /** Resolves a part of an identity, which may refer to another resource's name or namespace. */
   private text(value: unknown, what: string): string {
     const filled = substitute(value, (reference) => {
-      const { resource, field = [] } =
-        (reference.path[0] === 'resources' && findField(this.bundle.root, reference)) || {};
-      const [first, second, ...rest] = field;
-      if (!resource || first !== 'metadata' || rest.length > 0) return undefined;
+      const found = reference.path[0] === 'resources' ? findField(this.bundle.root, reference) : undefined;
+      if (!found) return undefined;
+      const [first, second, ...rest] = found.field;
+      if (first !== 'metadata' || rest.length > 0) return undefined;
       if (second !== 'name' && second !== 'namespace') return undefined;
-      return this.bundle.allowance.use(this.identify(resource)[second] || undefined, reference.locate);
+      return this.bundle.sizeLimit.count(this.identify(found.resource)[second] || undefined, reference.locate);
     });
-    if (filled instanceof Deferred) early(this.bundle, filled, what);
+    if (filled instanceof Deferred) literalText(this.bundle, filled, what);
     return asText(filled);
   }
 

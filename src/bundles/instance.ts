@@ -14,13 +14,14 @@ import { outlineBundle, type BundleRequest } from './load.js';
  */
 export type Instance = Map<string, string>;
 
-/** `renaming` are the values that are in the names of only some objects, and so make no other instance. */
+/** Finds a bundle's instance. `renaming` lists the values that rename only some objects, which make no new instance. */
 export async function instanceOf(
   bundle: Bundle,
   request: BundleRequest,
 ): Promise<{ instance: Instance; renaming: string[] }> {
   const { inputs, namespace } = bundle.head;
-  // With every input and variable left open, the identities show where each one ends up, also through nesting.
+  // Load the bundle with no input or variable resolved. Its identities then show where each is used, also in nested
+  // bundles.
   const open = Object.keys(inputs).map((name) => [name, new Deferred([['inputs', name]], () => undefined)] as const);
   const read = readerOf(request.folder, () => undefined);
   const outline = await outlineBundle({ ...request, read, inputs: Object.fromEntries(open) }, new Problems());
@@ -42,7 +43,7 @@ export async function instanceOf(
 const pathsIn = (text = ''): string[] =>
   [...text.matchAll(/\$\{\{ ((?:inputs|env)\..*?) \}\}/g)].map(([, path = '']) => path);
 
-/** A key that only one has decides nothing, so a bundle keeps its objects when it gains or loses an input. */
+/** Compares only the keys that both have, so that a bundle keeps its objects when it gains or loses an input. */
 export function isSameInstance(a: Instance, b: Instance): boolean {
   return [...a].every(([key, value]) => (b.get(key) ?? value) === value);
 }
@@ -51,7 +52,7 @@ export function isSameInstance(a: Instance, b: Instance): boolean {
 export const hasSameValues = (a: Instance, b: Instance): boolean =>
   [...a.keys(), ...b.keys()].every((key) => key === 'namespace' || a.get(key) === b.get(key));
 
-/** Follows "the bundle NAME" in a message. */
+/** Describes an instance, in words that follow "the bundle NAME" in a message. */
 export function describeInstance(instance: Instance): string {
   const values = [...instance].flatMap(([key, value]) =>
     key === 'namespace' ? [] : `${key.replace(/^inputs\./, '')}=${value}`,

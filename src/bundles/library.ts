@@ -17,7 +17,7 @@ const ROOTS = ['env', 'secrets', 'servers', 'clusters'];
 
 export async function renderDefinition(source: string | BundleDefinition, options: RenderOptions): Promise<Rendering> {
   const folder = resolve(options.folder ?? '.');
-  // No bundle in a file can have this name.
+  // An inline definition gets a name that no file can have.
   const name = typeof source === 'string' ? source : '(definition)';
   const definitions = new Map(Object.entries(options.bundles ?? {}));
   if (typeof source !== 'string') definitions.set(name, source);
@@ -41,10 +41,8 @@ export async function renderDefinition(source: string | BundleDefinition, option
 
 function withReferences(value: unknown): unknown {
   if (typeof value !== 'string') return mapChildren(value, withReferences);
-  return substitute(
-    parseReferences(value, () => undefined),
-    fromEnvironment,
-  );
+  const parsed = parseReferences(value, () => undefined);
+  return substitute(parsed, fromEnvironment);
 }
 
 function checkReference({ path, locate }: Reference): void {

@@ -9,7 +9,7 @@ import { positionOf, type Tree } from '../load/tree.js';
 import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js';
 import { referencesIn, substitute, type Reference } from '../load/references/deferred.js';
 import { parsePath } from '../load/references/parse.js';
-import { Allowance } from './allowance.js';
+import { Memo } from '../memo.js';
 import { build } from './build.js';
 import { isFromInfra, nameOf, type Bundle, type Resource } from './bundle.js';
 import { checkField, readField } from './fields.js';
@@ -17,6 +17,7 @@ import { Flattener } from './flatten.js';
 import { identify } from './identities.js';
 import { findField } from './members.js';
 import { addNeeds, cycleError } from './needs.js';
+import { BundleSizeLimit } from './size-limit.js';
 
 export interface BundleRequest {
   name: string;
@@ -33,7 +34,7 @@ export interface BundleRequest {
   mask(secret: string): void;
 }
 
-const validators = new Map<FormName | 'root', Validator>();
+const validators = new Memo<Validator>();
 
 /** Reads a bundle and checks all that needs no cluster, noting every mistake in `problems`. */
 export async function loadBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
@@ -44,19 +45,15 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
   if ('order' in ordering) bundle.resources = ordering.order;
   else problems.include(cycleError(ordering.cycle, nameOf));
   for (const resource of bundle.resources) problems.attempt(() => complete(bundle, resource, request, problems));
-  refuseExcess(bundle);
+  throwIfOverLimit(bundle);
   return bundle;
 }
 
-/** Its resources and their identities, with no objects or edges yet. */
+/** Reads a bundle's resources and their identities, without building objects or dependencies. */
 export async function outlineBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
   const compile = await loadSchemaCompiler();
-  const validatorOf = (form: FormName | 'root'): Validator => {
-    const validator =
-      validators.get(form) ?? compile(form === 'root' ? bundleFile : bundleForms[form], form, undefined, true);
-    validators.set(form, validator);
-    return validator;
-  };
+  const validatorOf = (form: FormName | 'root'): Validator =>
+    validators.get(form, () => compile(form === 'root' ? bundleFile : bundleForms[form], form, undefined, true));
   const bundle: Bundle = {
     name: request.name,
     folder: request.folder,
@@ -64,7 +61,7 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
     root: {
       path: [],
       members: new Map(),
-      opaque: true,
+      unreadable: true,
       namespace: 'default',
       labels: {},
       timeout: undefined,
@@ -75,41 +72,37 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
     customKinds: [],
     secretInputs: new Map(),
     unknown: [],
-    allowance: new Allowance(request.name),
+    sizeLimit: new BundleSizeLimit(request.name),
     validatorOf,
   };
-  const files = new Map<string, Tree>();
-  const read = (name: string, namedAt: Position | undefined): BundleFile => {
-    if (!files.has(name)) files.set(name, request.read(name, validatorOf('root'), problems, namedAt));
-    return files.get(name) as BundleFile;
-  };
-  const sources = { read, compile: once(compile), mask: (secret: string) => request.mask(secret) };
+  const files = new Memo<Tree>();
+  const read = (name: string, namedAt: Position | undefined): BundleFile =>
+    files.get(name, () => request.read(name, validatorOf('root'), problems, namedAt)) as BundleFile;
+  const sources = { read, compile: withCache(compile), mask: (secret: string) => request.mask(secret) };
   const flattener = new Flattener(bundle, sources, problems);
   const call = { given: request.inputs, mayLack: request.mayLackInputs ?? false, position: request.position };
   problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
-  refuseExcess(bundle);
+  throwIfOverLimit(bundle);
   identify(bundle, problems);
-  refuseExcess(bundle);
+  throwIfOverLimit(bundle);
   return bundle;
 }
 
-/** A nested bundle may be used thousands of times, and compiling its inputs costs more than all else. */
-function once(compile: SchemaCompiler): SchemaCompiler {
-  const compiled = new Map<string, Validator>();
-  return (schema, ...rest) => {
-    const key = JSON.stringify(schema);
-    const validator = compiled.get(key) ?? compile(schema, ...rest);
-    compiled.set(key, validator);
-    return validator;
-  };
+/** Caches compiled schemas, since compiling is slow and a nested bundle may be used thousands of times. */
+function withCache(compile: SchemaCompiler): SchemaCompiler {
+  const compiled = new Memo<Validator>();
+  return (schema, ...rest) => compiled.get(JSON.stringify(schema), () => compile(schema, ...rest));
 }
 
-/** Checking what was read up to a limit would be slow, and would find mistakes that only the cut made. */
-function refuseExcess({ allowance: { excess } }: Bundle): void {
+/** Stops if the bundle is over a size limit. Checking the part that was read would be slow, and find false mistakes. */
+function throwIfOverLimit({ sizeLimit: { excess } }: Bundle): void {
   if (excess) throw new Refusal([excess]);
 }
 
-/** A first build finds the edges, and gives a Service the ports of a target that it does not wait for. */
+/**
+ * Builds each resource once, ignoring mistakes. That finds the dependencies, and the ports that a Service takes from
+ * its target, for which it does not wait.
+ */
 function draft(bundle: Bundle): void {
   const ignored = new Problems();
   const drafts = bundle.resources.map(
@@ -131,7 +124,7 @@ function complete(bundle: Bundle, resource: Resource, request: BundleRequest, pr
   const filled = substitute(resource.declared, (reference) => {
     const found = reference.path[0] === 'resources' && problems.attempt(() => findField(bundle.root, reference));
     const value = found ? readField(found.resource, found.resource.object, found.field) : undefined;
-    return bundle.allowance.use(value, reference.locate);
+    return bundle.sizeLimit.count(value, reference.locate);
   });
   const { object, partial } = build(bundle, resource, filled as Tree, problems);
   Object.assign(resource, { object, partial });
@@ -141,7 +134,9 @@ function checkReadyWhen(resource: Resource, problems: Problems): void {
   const rule = resource.declared.ready_when;
   if (!rule || resource.invalid || Object.values(rule).some((value) => typeof value !== 'string')) return;
   const position = positionOf(rule, 'path') ?? resource.locate();
-  if (rule.path === undefined ? rule.condition === undefined || rule.equals !== undefined : !parsePath(rule.path)) {
+  const hasOnlyCondition = rule.condition !== undefined && rule.equals === undefined;
+  const isValid = rule.path === undefined ? hasOnlyCondition : parsePath(rule.path) !== undefined;
+  if (!isValid) {
     const hint = 'Write { condition: Ready }, or { path: status.phase, equals: Running }.';
     problems.add('invalid_value', `${nameOf(resource)}: ready_when needs a condition or a path`, { position, hint });
   }

@@ -2,7 +2,7 @@ import { childOf, isTree, mapChildren, merge, originOf, put, type Tree } from '.
 
 /** Maps merge, `null` removes a key, and lists of named items merge by name. All else is replaced. */
 export function mergeManifest(object: Tree, manifest: Tree | undefined): Tree {
-  const merged = merge(withoutGaps(object) as Tree);
+  const merged = merge(withoutUndefined(object) as Tree);
   for (const [key, value] of Object.entries(manifest ?? {})) {
     if (value === null) delete merged[key];
     else put(merged, key, mergeValue(childOf(merged, key), value), originOf(manifest ?? {}, key));
@@ -13,20 +13,16 @@ export function mergeManifest(object: Tree, manifest: Tree | undefined): Tree {
 function mergeValue(under: unknown, over: unknown): unknown {
   if (isTree(under) && isTree(over)) return mergeManifest(under, over);
   if (!isNamedList(under) || !isNamedList(over)) return over;
-  const merged = under.map((item) =>
-    mergeManifest(
-      item,
-      over.find(({ name }) => name === item.name),
-    ),
-  );
+  const overrideOf = (item: Tree): Tree | undefined => over.find(({ name }) => name === item.name);
+  const merged = under.map((item) => mergeManifest(item, overrideOf(item)));
   return [...merged, ...over.filter(({ name }) => !under.some((item) => item.name === name))];
 }
 
-/** A mount's name is that of its volume, and does not tell one mount from another. */
+/** True for a list whose items are told apart by name. Mounts are not, since several can name the same volume. */
 function isNamedList(value: unknown): value is Tree[] {
   const isNamed = (item: unknown): boolean => isTree(item) && typeof item.name === 'string' && !('mountPath' in item);
   return Array.isArray(value) && value.length > 0 && value.every(isNamed);
 }
 
-/** Builders leave `undefined` for what is not set, and `mapChildren` drops it. */
-const withoutGaps = (value: unknown): unknown => mapChildren(value, withoutGaps);
+/** A deep copy without the keys that builders left `undefined`. */
+const withoutUndefined = (value: unknown): unknown => mapChildren(value, withoutUndefined);

@@ -7,9 +7,9 @@ import { isGroup, nameOf, resourcesIn, type Bundle, type Group, type Resource } 
 /** What a name such as `backend.credentials` stands for. Undefined inside a group that could not be read. */
 export function findMember(group: Group, name: string, position: Position | undefined): Resource | Group | undefined {
   const [first = '', ...rest] = name.split('.');
-  // The objects of a file may have dots in their names.
+  // Try the whole name first, because the objects of a file may have dots in their names.
   const whole = group.members.get(name);
-  if (whole || group.opaque) return whole;
+  if (whole || group.unreadable) return whole;
   const outer = group.members.get(first);
   if (outer && isGroup(outer)) return findMember(outer, rest.join('.'), position);
   const below = resourcesIn(group).map(({ path }) => path.slice(group.path.length).join('.'));
@@ -21,9 +21,10 @@ export function findMember(group: Group, name: string, position: Position | unde
 
 /** The resource that a `resources.…` reference points into, and the path inside its object. */
 export function findField(root: Group, { path, locate }: Reference): { resource: Resource; field: Path } | undefined {
-  let [member, rest]: [Resource | Group, Path] = [root, path];
+  let member: Resource | Group = root;
+  let rest = path;
   while (isGroup(member)) {
-    if (member.opaque) return undefined;
+    if (member.unreadable) return undefined;
     const [word, key, ...more] = rest;
     if (word !== 'resources' || key === undefined) {
       const start = formatPath(path.slice(0, path.length - rest.length));
@@ -39,15 +40,19 @@ export function findField(root: Group, { path, locate }: Reference): { resource:
         hint: suggest(String(key), member.members.keys()),
       });
     }
-    [member, rest] = [next, more];
+    member = next;
+    rest = more;
   }
   return { resource: member, field: rest };
 }
 
 const inside = (group: Group): string => (group.path.length > 0 ? ` in ${nameOf(group)}` : '');
 
-/** For a key that shapes the bundle: its text, or undefined where only an offline check may go on without it. */
-export function early(bundle: Bundle, value: unknown, what: string): string | undefined {
+/**
+ * The text of a key that must be known at once. An unknown input or variable is added to `bundle.unknown`, and gives
+ * undefined. Any other reference throws.
+ */
+export function literalText(bundle: Bundle, value: unknown, what: string): string | undefined {
   if (!(value instanceof Deferred)) return typeof value === 'string' ? value : undefined;
   for (const path of value.paths) {
     const [root, name] = path;

@@ -6,9 +6,9 @@ import { podOf, requirementsOf } from '../kubernetes/pods.js';
 import { entriesOf, positionOf } from '../load/tree.js';
 import { referencesIn } from '../load/references/deferred.js';
 import { resourcesIn, type Bundle, type Resource } from './bundle.js';
-import { early, findField, findMember } from './members.js';
+import { literalText, findField, findMember } from './members.js';
 
-/** Adds the edges that no short form names: the Namespace, the CRD, references, `needs`, and what a pod uses. */
+/** Adds the dependencies that no short form names: the Namespace, the CRD, references, `needs`, and what a pod uses. */
 export function addNeeds(bundle: Bundle, problems: Problems): void {
   const definitions = definitionsIn(bundle.resources);
   for (const resource of bundle.resources) {
@@ -29,7 +29,7 @@ export function definitionsIn(resources: Resource[]): Map<string, Resource> {
   );
 }
 
-/** Its Namespace, its definition, what its pods use, and, if it is external, what makes it. */
+/** The unwritten needs of a resource: its Namespace, its CRD, what its pods use, and its owner if it is external. */
 export function impliedNeeds(
   resource: Resource,
   byIdentity: Map<string, Resource>,
@@ -52,10 +52,10 @@ export function cycleError(cycle: Resource[], nameOf: (resource: Resource) => st
 
 function listed(bundle: Bundle, { declared, group: own }: Resource, problems: Problems): Resource[] {
   return [...own.needs, { names: declared.needs, group: own }].flatMap(({ names, group }) => {
-    problems.attempt(() => early(bundle, names, 'needs'));
+    problems.attempt(() => literalText(bundle, names, 'needs'));
     return entriesOf(names).flatMap(([index, written]) => {
       const member = problems.attempt(() => {
-        const name = early(bundle, written, 'needs');
+        const name = literalText(bundle, written, 'needs');
         return name === undefined ? undefined : findMember(group, name, positionOf(names, index));
       });
       return member ? resourcesIn(member) : [];

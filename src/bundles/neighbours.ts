@@ -7,27 +7,27 @@ import { cycleError, definitionsIn, impliedNeeds } from './needs.js';
 
 /** Checks bundles that go to one cluster against each other, and adds the edges between them. */
 export function joinNeighbours(bundles: Bundle[], problems: Problems): void {
-  const makers = makersIn(bundles, problems);
-  const definitions = definitionsIn([...makers.values()]);
+  const owners = ownersIn(bundles, problems);
+  const definitions = definitionsIn([...owners.values()]);
   const resources = bundles.flatMap((bundle) => bundle.resources);
-  // A cycle inside one bundle has been reported already.
+  // Report only a new cycle. One inside a single bundle has been reported already.
   const wasOrdered = 'order' in orderByNeeds(resources, ({ needs }) => needs);
   for (const resource of resources) {
-    for (const other of impliedNeeds(resource, makers, definitions)) resource.needs.add(other);
+    for (const other of impliedNeeds(resource, owners, definitions)) resource.needs.add(other);
   }
   const ordering = orderByNeeds(resources, ({ needs }) => needs);
   if (wasOrdered && 'cycle' in ordering) problems.include(cycleError(ordering.cycle, ({ id }) => id));
 }
 
-/** By `keyOf`. An object has one owner, so a second bundle that makes it would fail halfway. */
-function makersIn(bundles: Bundle[], problems: Problems): Map<string, Resource> {
-  const makers = new Map<string, Resource>();
+/** The resource that makes each object, by `keyOf`. Reports one that two bundles make, as the second would fail. */
+function ownersIn(bundles: Bundle[], problems: Problems): Map<string, Resource> {
+  const owners = new Map<string, Resource>();
   for (const bundle of bundles) {
     for (const [key, resource] of bundle.byIdentity) {
       if (resource.form === 'external' || resource.identity.kind === '' || !isKnown(key)) continue;
-      const other = makers.get(key);
+      const other = owners.get(key);
       if (!other) {
-        makers.set(key, resource);
+        owners.set(key, resource);
         continue;
       }
       const first = bundles.find(({ byIdentity }) => byIdentity.get(key) === other);
@@ -40,5 +40,5 @@ function makersIn(bundles: Bundle[], problems: Problems): Map<string, Resource> 
       });
     }
   }
-  return makers;
+  return owners;
 }

@@ -2,7 +2,7 @@ import { ProvisioningError, type Position } from '../errors/error.js';
 import { Problems } from '../errors/problems.js';
 import { toYaml } from '../kubernetes/write-yaml.js';
 import { formatPath, valueAt, type Tree } from '../load/tree.js';
-import { isSettled, referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
+import { referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
 import { build } from './build.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { readField } from './fields.js';
@@ -65,13 +65,11 @@ export function render(bundle: Bundle, secrets?: Lookup): Rendering {
       position: reference.locate(),
     }));
     for (const value of missing) open.set(`${name} ${value.reference}`, value);
-    // An object with a part left out would look whole, and applying it would remove that part.
+    // Refuse an object with a part left out. It would look complete, and applying it would remove that part.
     if (partial && problems.size === 0) problems.include(unrenderable(resource, missing));
     const sources = resource.form === 'object' ? [] : configurationFor(bundle, resource, object);
-    const whole = withDigest(
-      object,
-      sources.filter(({ form }) => form !== 'external').map((each) => made.get(each) ?? {}),
-    );
+    const ownSources = sources.filter(({ form }) => form !== 'external').map((each) => made.get(each) ?? {});
+    const whole = withDigest(object, ownSources);
     objects.push({ resource: name, object: JSON.parse(JSON.stringify(whole)) as Tree, yaml: toYaml(whole) });
   }
   problems.throwIfAny();
@@ -84,18 +82,15 @@ function needsOf(bundle: Bundle, made: Map<Resource, Tree>, reference: Reference
   if (root !== 'resources') return root === 'env' ? 'environment' : 'servers';
   const found = findField(bundle.root, reference);
   const declared = found && valueAt(made.get(found.resource), ...found.field);
-  const [cause] = isSettled(declared) ? [] : referencesIn(declared);
+  const [cause] = referencesIn(declared);
   return cause ? needsOf(bundle, made, cause) : 'cluster';
 }
 
 function unrenderable(resource: Resource, missing: OpenValue[]): ProvisioningError {
-  const causes = missing.map(({ reference, needs }) => `${reference} ${NEEDS[needs]}`);
-  return new ProvisioningError(
-    'unknown_value',
-    `${nameOf(resource)} cannot be rendered: a whole part of it is not known`,
-    {
-      position: missing[0]?.position ?? resource.locate(),
-      details: causes,
-    },
-  );
+  const message = `${nameOf(resource)} cannot be rendered: a whole part of it is not known`;
+  const details = missing.map(({ reference, needs }) => `${reference} ${NEEDS[needs]}`);
+  return new ProvisioningError('unknown_value', message, {
+    position: missing[0]?.position ?? resource.locate(),
+    details,
+  });
 }

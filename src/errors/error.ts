@@ -6,9 +6,9 @@ export interface Position {
   column: number;
   /** The line itself. */
   text: string;
-  /** The column in `text`, where masking a secret has made that differ from the one in the file. */
+  /** The column in `text`, if masking a secret has moved it. */
   shownColumn?: number;
-  /** For a value that two files made together: its place in the other one. */
+  /** Where the other part was written, for a value that two files made together. */
   seeAlso?: Position;
 }
 
@@ -20,7 +20,7 @@ export interface ErrorOptions {
   related?: Position[];
   /** Lines shown under the message, such as the end of a script's output. */
   details?: string[];
-  /** The same request may work a little later. */
+  /** True if the same request may succeed a little later. */
   transient?: boolean;
   cause?: unknown;
 }
@@ -42,12 +42,13 @@ export class ProvisioningError extends Error {
     this.hint = options.hint;
     this.position = options.position;
     const related = [options.position?.seeAlso ?? [], options.related ?? []].flat();
-    this.related = [...new Map(related.map((each) => [`${each.file}:${each.line}:${each.column}`, each])).values()];
+    const byLocation = new Map(related.map((each) => [`${each.file}:${each.line}:${each.column}`, each]));
+    this.related = [...byLocation.values()];
     this.details = options.details ?? [];
     this.transient = options.transient ?? false;
   }
 
-  /** A provider from outside throws errors of the library's copy of this class, which is not the command's. */
+  /** Recognises errors by their brand, because an outside provider throws them from another copy of this class. */
   static override [Symbol.hasInstance](value: unknown): boolean {
     if (this !== ProvisioningError) return Function.prototype[Symbol.hasInstance].call(this, value);
     return value instanceof Error && BRAND in value;

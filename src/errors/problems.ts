@@ -13,7 +13,7 @@ export function refusal(code: ErrorCode, message: string, options?: ErrorOptions
   return new Refusal([new ProvisioningError(code, message, options)]);
 }
 
-/** For a place that reports one error, such as a step. */
+/** The first error of what was thrown, for callers that can report only one. */
 export const firstErrorOf = (thrown: unknown): ProvisioningError =>
   toProvisioningError(thrown instanceof Refusal ? thrown.errors[0] : thrown);
 
@@ -30,7 +30,7 @@ export class Problems {
     this.include(new ProvisioningError(code, message, options));
   }
 
-  /** A mistake in a shared default or template is met once per server, and reported once. */
+  /** Adds an error unless it is a repeat. A mistake in a shared default or template comes up once per server. */
   include(error: ProvisioningError): void {
     const { file, line, column } = error.position ?? {};
     const key = JSON.stringify([file, line, column, error.message]);
@@ -39,7 +39,7 @@ export class Problems {
     else this.dropped++;
   }
 
-  /** Runs `check`, and notes what it throws. */
+  /** Runs `check`. If it throws a mistake, adds that and returns undefined. */
   attempt<Result>(check: () => Result): Result | undefined {
     try {
       return check();

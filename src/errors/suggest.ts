@@ -14,13 +14,13 @@ export function suggest(wanted: string, choices: Iterable<string>): string | und
   return `Known: ${known.slice(0, LISTED).join(', ')}${more}.`;
 }
 
-/** For where a list of the choices would not help. */
+/** A hint with the nearest choice, if one is near. It never lists the choices. */
 export function didYouMean(wanted: string, choices: string[]): string | undefined {
   const near = nearest(wanted, choices);
   return near && `Did you mean "${near}"?`;
 }
 
-/** The rest of a hint, if there is any. */
+/** Removes "Did you mean …?" from a hint. Returns undefined if nothing is left. */
 export function withoutSuggestion(hint: string): string | undefined {
   return hint.replace(/Did you mean .*\? ?/s, '').trim() || undefined;
 }
@@ -36,7 +36,10 @@ function nearest(wanted: string, known: string[]): string | undefined {
   let bestDistance = Math.max(2, Math.floor(wanted.length / 3)) + 1;
   for (const choice of known) {
     const edits = distance(lower, choice.toLowerCase());
-    if (edits < bestDistance && edits < choice.length) [best, bestDistance] = [choice, edits];
+    if (edits < bestDistance && edits < choice.length) {
+      best = choice;
+      bestDistance = edits;
+    }
   }
   return best ?? (lower.length > 2 ? known.find((choice) => choice.toLowerCase().includes(lower)) : undefined);
 }

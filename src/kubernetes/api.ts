@@ -25,7 +25,7 @@ export class Api {
 
   constructor(readonly client: Client) {}
 
-  /** Undefined where the cluster does not serve it, such as before its CustomResourceDefinition is there. */
+  /** Looks up a kind. Returns undefined if the cluster does not serve it, such as before its definition is applied. */
   async kind({ apiVersion, kind }: Pick<Identity, 'apiVersion' | 'kind'>): Promise<ServedKind | undefined> {
     const find = async (): Promise<ServedKind | undefined> =>
       (await this.kindsOf(apiVersion)).find((each) => each.kind === kind);
@@ -53,17 +53,18 @@ export class Api {
         }),
       ),
     );
-    // A group lists its preferred version first.
+    // Keep the first version of each kind, because a group lists its preferred version first.
     const usable = lists.flat().filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
-    return { kinds: [...new Map(usable.reverse().map((kind) => [typeOf(kind), kind])).values()].reverse(), silent };
+    const byType = new Map(usable.reverse().map((kind) => [typeOf(kind), kind]));
+    return { kinds: [...byType.values()].reverse(), silent };
   }
 
   async get(identity: Identity): Promise<Tree | undefined> {
     const kind = await this.kind(identity);
-    return kind && this.client.request(pathOf(kind, identity)).catch(unlessMissing);
+    return kind && this.client.request(pathOf(kind, identity)).catch(ignoreNotFound);
   }
 
-  /** The items get their `apiVersion` and `kind`, which a list leaves out. */
+  /** Lists objects, and adds the `apiVersion` and `kind` that the API leaves out of a list's items. */
   async list(kind: KindFacts, { namespace, labels, fields, metadataOnly }: Selection): Promise<Tree[]> {
     const items: Tree[] = [];
     let next: string | undefined;
@@ -71,7 +72,7 @@ export class Api {
       const query = { labelSelector: labels, fieldSelector: fields, limit: PAGE, continue: next };
       const page = await this.client
         .request(pathOf(kind, { namespace }), { query, accept: metadataOnly ? METADATA_ONLY : undefined })
-        .catch(unlessMissing);
+        .catch(ignoreNotFound);
       items.push(...listAt(page, 'items').map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind })));
       next = textAt(page, 'metadata', 'continue') || undefined;
     } while (next);
@@ -79,8 +80,8 @@ export class Api {
   }
 
   /**
-   * Server-side apply, onto `seen` and nothing else: if the object has changed or appeared since, the cluster
-   * refuses. It ignores a resourceVersion when it creates, and no object that exists has the version 1.
+   * Applies on the server side, and fails if the object has changed or appeared since it was `seen`. For a new object
+   * it sends the resourceVersion 1, which the cluster ignores when it creates, and which no existing object has.
    */
   async apply(identity: Identity, object: Tree, seen: Tree | undefined, isDryRun: boolean): Promise<Tree> {
     const kind = await this.kind(identity);
@@ -88,8 +89,9 @@ export class Api {
     const metadata = {
       resourceVersion: textAt(seen, 'metadata', 'resourceVersion') ?? '1',
       namespace: kind.namespaced ? identity.namespace : undefined,
-      // An object that was saved from a cluster still has these.
-      ...{ uid: undefined, managedFields: undefined },
+      // Clear these, since an object that was exported from a cluster still has them.
+      uid: undefined,
+      managedFields: undefined,
     };
     return this.client.request(pathOf(kind, identity), {
       method: 'PATCH',
@@ -104,7 +106,7 @@ export class Api {
     });
   }
 
-  /** The object stays until what it owns is gone. Another one of that name is left alone. */
+  /** Deletes the object with this uid, and no other of its name. It remains until all that it owns is gone. */
   async delete(identity: Identity, uid: string): Promise<void> {
     const kind = await this.kind(identity);
     if (!kind) return;
@@ -118,12 +120,15 @@ export class Api {
     const ask = async (): Promise<ServedKind[]> => {
       const reply = await this.client.request(rootOf(apiVersion)).catch((error: unknown) => {
         this.versions.delete(apiVersion);
-        return unlessMissing(error);
+        return ignoreNotFound(error);
       });
       return listAt(reply, 'resources')
         .filter(({ name }) => !String(name).includes('/'))
         .map(({ name, kind, namespaced, verbs }) => ({
-          ...{ apiVersion, kind: String(kind), plural: String(name), namespaced: namespaced === true },
+          apiVersion,
+          kind: String(kind),
+          plural: String(name),
+          namespaced: namespaced === true,
           verbs: Array.isArray(verbs) ? verbs.map(String) : [],
         }));
     };
@@ -139,7 +144,7 @@ function notServed({ apiVersion, kind }: Identity): ProvisioningError {
   });
 }
 
-function unlessMissing(error: unknown): undefined {
+function ignoreNotFound(error: unknown): undefined {
   if (!hasCode(error, 'kubernetes_not_found')) throw error;
   return undefined;
 }

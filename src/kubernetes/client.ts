@@ -120,13 +120,8 @@ export class Client {
 
   private unreachable(error: unknown): ProvisioningError {
     const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    return new ProvisioningError(
-      'kubernetes_unreachable',
-      `cannot reach the Kubernetes API at ${this.address}: ${oneLine(reason)}`,
-      {
-        transient: hasCode(error, ...TRANSIENT_CODES),
-        cause: error,
-      },
-    );
+    const message = `cannot reach the Kubernetes API at ${this.address}: ${oneLine(reason)}`;
+    const transient = hasCode(error, ...TRANSIENT_CODES);
+    return new ProvisioningError('kubernetes_unreachable', message, { transient, cause: error });
   }
 }

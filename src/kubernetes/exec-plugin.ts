@@ -7,7 +7,7 @@ import { listAt, textAt } from './object.js';
 
 const TIMEOUT_MS = 5 * 60_000;
 
-/** Asks a kubeconfig's credential plugin. It gets no terminal, so it must not need to ask anything there. */
+/** Runs a kubeconfig's credential plugin. It gets no terminal, so it cannot prompt. */
 export async function askPlugin(
   { settings, folder }: NonNullable<Access['plugin']>,
   { server, ca, serverName, insecure }: Access,

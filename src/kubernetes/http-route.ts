@@ -2,10 +2,10 @@
 import type { Tree } from '../load/tree.js';
 
 const text = { type: 'string' };
-const whole = { type: 'integer' };
+const integer = { type: 'integer' };
 const choice = (words: string): Tree => ({ ...text, enum: words.split(' ') });
 const listOf = (items: Tree): Tree => ({ type: 'array', items });
-const closed = (required: Tree, optional: Tree = {}): Tree => ({
+const object = (required: Tree, optional: Tree = {}): Tree => ({
   type: 'object',
   properties: { ...required, ...optional },
   required: Object.keys(required),
@@ -14,25 +14,25 @@ const closed = (required: Tree, optional: Tree = {}): Tree => ({
 
 const texts = listOf(text);
 const reference = (more?: Tree): Tree =>
-  closed({ name: text }, { group: text, kind: text, namespace: text, port: whole, ...more });
+  object({ name: text }, { group: text, kind: text, namespace: text, port: integer, ...more });
 
 const METHODS = 'GET HEAD POST PUT DELETE CONNECT OPTIONS TRACE PATCH';
 const pair = { name: text, value: text };
-const pairMatches = listOf(closed(pair, { type: choice('Exact RegularExpression') }));
-const match = closed(
+const pairMatches = listOf(object(pair, { type: choice('Exact RegularExpression') }));
+const match = object(
   {},
   {
-    path: closed({}, { type: choice('Exact PathPrefix RegularExpression'), value: text }),
+    path: object({}, { type: choice('Exact PathPrefix RegularExpression'), value: text }),
     method: choice(METHODS),
     headers: pairMatches,
     queryParams: pairMatches,
   },
 );
 
-const headerChanges = closed({}, { add: listOf(closed(pair)), set: listOf(closed(pair)), remove: texts });
+const headerChanges = object({}, { add: listOf(object(pair)), set: listOf(object(pair)), remove: texts });
 const newAddress = {
   hostname: text,
-  path: closed(
+  path: object(
     { type: choice('ReplaceFullPath ReplacePrefixMatch') },
     { replaceFullPath: text, replacePrefixMatch: text },
   ),
@@ -43,49 +43,49 @@ const cors = {
   allowMethods: listOf(choice(`${METHODS} *`)),
   allowOrigins: texts,
   exposeHeaders: texts,
-  maxAge: whole,
+  maxAge: integer,
 };
 const FILTERS =
   'RequestHeaderModifier ResponseHeaderModifier RequestMirror RequestRedirect URLRewrite ExtensionRef CORS';
-const filter = closed(
+const filter = object(
   { type: choice(FILTERS) },
   {
     requestHeaderModifier: headerChanges,
     responseHeaderModifier: headerChanges,
-    requestMirror: closed(
+    requestMirror: object(
       { backendRef: reference() },
-      { percent: whole, fraction: closed({ numerator: whole }, { denominator: whole }) },
+      { percent: integer, fraction: object({ numerator: integer }, { denominator: integer }) },
     ),
-    requestRedirect: closed(
+    requestRedirect: object(
       {},
       {
         ...newAddress,
-        port: whole,
+        port: integer,
         scheme: choice('http https'),
-        statusCode: { ...whole, enum: [301, 302, 303, 307, 308] },
+        statusCode: { ...integer, enum: [301, 302, 303, 307, 308] },
       },
     ),
-    urlRewrite: closed({}, newAddress),
-    extensionRef: closed({ group: text, kind: text, name: text }),
-    cors: closed({}, cors),
+    urlRewrite: object({}, newAddress),
+    extensionRef: object({ group: text, kind: text, name: text }),
+    cors: object({}, cors),
   },
 );
 
-const rule = closed(
+const rule = object(
   {},
   {
     name: text,
     matches: listOf(match),
     filters: listOf(filter),
-    backendRefs: listOf(reference({ weight: whole, filters: listOf(filter) })),
-    timeouts: closed({}, { request: text, backendRequest: text }),
+    backendRefs: listOf(reference({ weight: integer, filters: listOf(filter) })),
+    timeouts: object({}, { request: text, backendRequest: text }),
   },
 );
 
-const spec = closed(
+const spec = object(
   {},
   { parentRefs: listOf(reference({ sectionName: text })), hostnames: texts, rules: listOf(rule) },
 );
 
 export const httpRouteType = (metadata: string): Tree =>
-  closed({ spec }, { apiVersion: text, kind: text, metadata, status: { type: 'object' } });
+  object({ spec }, { apiVersion: text, kind: text, metadata, status: { type: 'object' } });

@@ -11,7 +11,7 @@ export interface KindFacts {
 
 const GATEWAY_KINDS = ['Gateway', 'GatewayClass', 'HTTPRoute', 'GRPCRoute'];
 
-const OUTSIDE_NAMESPACES = new Set(
+const CLUSTER_SCOPED = new Set(
   `APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ComponentStatus CSIDriver CSINode
   CustomResourceDefinition FlowSchema GatewayClass IngressClass IPAddress MutatingWebhookConfiguration Namespace Node
   PersistentVolume PriorityClass PriorityLevelConfiguration RuntimeClass SelfSubjectAccessReview SelfSubjectReview
@@ -19,10 +19,10 @@ const OUTSIDE_NAMESPACES = new Set(
   ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment`.split(/\s+/),
 );
 
-/** These are bodies of requests to another kind's subresource. */
+/** These are no objects, but the bodies of requests to another kind's subresource. */
 const SUBRESOURCES = ['Eviction', 'Scale', 'TokenRequest'];
 
-/** Of two with one name, the later is the usual one: the core Event, and the newest autoscaler. */
+/** Sorted so that of two kinds with one name the usual one is last: the core Event, and the newest autoscaler. */
 export const BUILT_IN_KINDS: KindFacts[] = [
   ...Object.keys(kubernetes.kinds).sort(),
   ...GATEWAY_KINDS.map((kind) => `gateway.networking.k8s.io/v1 ${kind}`),
@@ -33,7 +33,7 @@ export const BUILT_IN_KINDS: KindFacts[] = [
     apiVersion,
     kind,
     plural: pluralOf(kind),
-    namespaced: !OUTSIDE_NAMESPACES.has(kind),
+    namespaced: !CLUSTER_SCOPED.has(kind),
   }));
 
 /** Without `apiVersion`, a built-in kind wins over a custom one of the same name. */

@@ -8,10 +8,10 @@ import type { Tree } from '../load/tree.js';
 import { listAt, textAt, treeAt } from './object.js';
 
 interface Kubeconfig {
-  /** For messages. */
+  /** Where it came from, as shown in messages. */
   origin: string;
   content: unknown;
-  /** Where its paths start. Missing for one that came from a server, which may name no file or program here. */
+  /** Where its relative paths start. Unset if it came from a server, and so may name no local file or program. */
   folder?: string;
 }
 
@@ -41,25 +41,20 @@ export function parseKubeconfig(text: string, origin: string): Kubeconfig {
   try {
     return { origin, content: parse(text, { logLevel: 'error' }) };
   } catch {
-    // The parser's message would quote a line, which may hold a key.
+    // Drop the parser's message, since it quotes a line, which may hold a key.
     throw invalid(`${origin} is not valid YAML`);
   }
 }
 
-/** As with kubectl, the first file that sets something wins. Unlike it, nothing stands in for a missing cluster. */
+/** Resolves a context. As with kubectl, the first file that sets something wins, but there is no default cluster. */
 export function accessFrom(configs: Kubeconfig[], wantedContext: string | undefined): Access {
   const origins = configs.map(({ origin }) => origin).join(', ');
   const find = (section: string, name: string): Entry => {
     const all = configs.flatMap((config) => listAt(config.content, `${section}s`).map((entry) => ({ config, entry })));
     const found = all.find(({ entry }) => String(entry.name) === name);
     if (found) return new Entry(treeAt(found.entry, section), found.config);
-    throw invalid(
-      `${origins} has no ${section} "${name}"`,
-      suggest(
-        name,
-        all.map(({ entry }) => String(entry.name)),
-      ),
-    );
+    const names = all.map(({ entry }) => String(entry.name));
+    throw invalid(`${origins} has no ${section} "${name}"`, suggest(name, names));
   };
   const contextName = wantedContext ?? configs.map(({ content }) => textAt(content, 'current-context')).find(Boolean);
   if (!contextName) throw invalid(`${origins} names no current context`, 'Choose one with --context.');

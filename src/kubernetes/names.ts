@@ -23,7 +23,7 @@ const ANY: Rule = [/^(?!\.\.?$)[^/%]+$/, 253, 'characters, without / or %'];
 const RULES: Record<string, Rule> = {
   Namespace: label(63),
   Service: [/^[a-z]([a-z0-9-]*[a-z0-9])?$/, 63, 'lower-case letters, digits or dashes, starting with a letter'],
-  // Their controllers add up to 11 characters, and use the result as the value of a label.
+  // These names are shorter, since their controllers add up to 11 characters and use the result as a label's value.
   'StatefulSet.apps': label(52),
   'CronJob.batch': subdomain(52),
   'Job.batch': subdomain(63),
@@ -32,7 +32,7 @@ const RULES: Record<string, Rule> = {
 const LOWER_CASE =
   /^(ConfigMap|Secret|ServiceAccount|Pod|PersistentVolume(Claim)?|ResourceQuota|LimitRange|\w+\.(apps|gateway\.networking\.k8s\.io)|Ingress\.networking\.k8s\.io)$/;
 
-/** What the name must be, if it is not. */
+/** Returns the rule that an object's name breaks, if any. */
 export function brokenNameRule(identity: Identity): string | undefined {
   const type = typeOf(identity);
   const [pattern, longest, wording] = RULES[type] ?? (LOWER_CASE.test(type) ? subdomain(253) : ANY);
@@ -48,10 +48,10 @@ export const isLabelKey = (key: string): boolean => LABEL_KEY.test(key);
 
 export const isLabelValue = (value: string): boolean => LABEL_VALUE.test(value);
 
-/** The text itself where a label can hold it; otherwise its start, kept distinct by a digest. */
+/** Makes a valid label value. Text that is not one is shortened, and gets a digest to keep it distinct. */
 export const asLabelValue = (text: string): string => (isLabelValue(text) ? text : shortened(text));
 
-/** The same for the name of a volume. */
+/** Makes a valid DNS label, such as a volume's name, in the same way. */
 export function asDnsLabel(text: string): string {
   return text.length <= 63 && new RegExp(`^${LABEL}$`).test(text) ? text : shortened(text);
 }

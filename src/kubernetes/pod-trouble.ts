@@ -10,8 +10,8 @@ const POD = { apiVersion: 'v1', kind: 'Pod', plural: 'pods', namespaced: true };
 const EVENT = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 
 const STARTING = ['ContainerCreating', 'PodInitializing'];
-/** Waiting does not mend these. */
-const HOPELESS = ['InvalidImageName', 'ErrImageNeverPull'];
+/** Reasons that no amount of waiting will fix. */
+const FATAL = ['InvalidImageName', 'ErrImageNeverPull'];
 
 /** Adds what holds up a pod of this workload, since the workload's own status only counts pods. */
 export async function withPodTrouble(api: Api, object: Tree, readiness: Readiness): Promise<Readiness> {
@@ -25,19 +25,15 @@ export async function withPodTrouble(api: Api, object: Tree, readiness: Readines
   try {
     const pods =
       labels.length === 0 ? [object] : await api.list(POD, { namespace: identity.namespace, labels: labels.join(',') });
-    // A pod with other images is on its way out, and its trouble may be just what this version mends.
+    // Ignore pods with other images. They are being replaced, and this version may fix their trouble.
     const [pod] = pods
-      .filter(
-        (each) =>
-          !isLeaving(each) &&
-          conditionOf(each.status, 'Ready')?.status !== 'True' &&
-          textAt(each, 'status', 'phase') !== 'Succeeded',
-      )
+      .filter((each) => !isLeaving(each) && textAt(each, 'status', 'phase') !== 'Succeeded')
+      .filter((each) => conditionOf(each.status, 'Ready')?.status !== 'True')
       .filter((each) => images.every((image) => containersOf(each).some((container) => container.image === image)))
       .sort((a, b) => createdAt(b).localeCompare(createdAt(a)));
     const trouble = troubleOf(pod ?? {}) ?? (await lastWarning(api, pod ?? object));
     if (!trouble) return readiness;
-    const state = HOPELESS.some((reason) => trouble.includes(`: ${reason}`)) ? 'error' : readiness.state;
+    const state = FATAL.some((reason) => trouble.includes(`: ${reason}`)) ? 'error' : readiness.state;
     return { state, reason: `${readiness.reason}; ${pod ? `pod ${identityOf(pod).name}: ` : ''}${trouble}` };
   } catch (error) {
     if (hasCode(error, 'kubernetes_forbidden')) return readiness;
@@ -50,22 +46,20 @@ const createdAt = (object: Tree): string => textAt(object, 'metadata', 'creation
 function troubleOf(pod: Tree): string | undefined {
   const scheduled = conditionOf(pod.status, 'PodScheduled');
   if (scheduled?.status === 'False') return explain(scheduled);
-  for (const status of [
-    ...listAt(pod, 'status', 'initContainerStatuses'),
-    ...listAt(pod, 'status', 'containerStatuses'),
-  ]) {
+  const statuses = ['initContainerStatuses', 'containerStatuses'].flatMap((key) => listAt(pod, 'status', key));
+  for (const status of statuses) {
     const waiting = treeAt(status, 'state', 'waiting');
     const isStuck = waiting.reason !== undefined && !STARTING.includes(asText(waiting.reason));
     const ended = treeAt(status, isStuck ? 'lastState' : 'state', 'terminated');
     const code = numberAt(ended, 'exitCode');
-    const exit = code ? `exited with ${code} (${explain(ended)})` : undefined;
-    const cause = isStuck ? (exit ? `${asText(waiting.reason)}: it ${exit}` : explain(waiting)) : exit;
+    let cause = code ? `exited with ${code} (${explain(ended)})` : undefined;
+    if (isStuck) cause = cause ? `${asText(waiting.reason)}: it ${cause}` : explain(waiting);
     if (cause) return `container ${asText(status.name)}: ${cause}`;
   }
   return explain(treeAt(pod, 'status')) || undefined;
 }
 
-/** A failed mount, a failing probe and a refused pod show nowhere else. */
+/** The object's latest warning event. A failed mount, a failing probe and a refused pod show nowhere else. */
 async function lastWarning(api: Api, object: Tree): Promise<string | undefined> {
   const fields = `type=Warning,involvedObject.uid=${textAt(object, 'metadata', 'uid')}`;
   const events = await api.list(EVENT, { namespace: identityOf(object).namespace, fields });

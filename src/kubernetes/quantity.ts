@@ -7,7 +7,7 @@ const EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 
 export function parseQuantity(text: string): number | undefined {
   const [, digits, binary, decimal, exponent] = QUANTITY.exec(text) ?? [];
   if (digits === undefined) return undefined;
-  // A decimal one is read as one number, so that 700m equals 0.7 exactly.
+  // Parse a decimal suffix as an exponent, so that 700m equals 0.7 exactly.
   const amount = binary
     ? Number(digits) * 1024 ** ('KMGTPE'.indexOf(binary) + 1)
     : Number(`${digits}e${exponent ?? EXPONENTS[decimal ?? ''] ?? 0}`);

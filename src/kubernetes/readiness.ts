@@ -11,7 +11,7 @@ export interface Readiness {
 
 const READY: Readiness = { state: 'ready' };
 const waiting = (reason: string): Readiness => ({ state: 'in progress', reason });
-const broken = (reason: string): Readiness => ({ state: 'error', reason });
+const failed = (reason: string): Readiness => ({ state: 'error', reason });
 
 export const isLeaving = (object: Tree): boolean => textAt(object, 'metadata', 'deletionTimestamp') !== undefined;
 
@@ -26,8 +26,9 @@ export function readinessOf(object: Tree, rule?: ReadyWhen): Readiness {
   if (isLeaving(object)) return waiting('it is being deleted');
   const observed = numberAt(object, 'status', 'observedGeneration');
   const type = typeOf(identityOf(object));
-  const isBehind =
-    (observed ?? (type.endsWith('.apps') ? 0 : Infinity)) < (numberAt(object, 'metadata', 'generation') ?? 0);
+  // A workload with no observed generation has not been seen yet. Other kinds may never report one.
+  const seen = observed ?? (type.endsWith('.apps') ? 0 : Infinity);
+  const isBehind = seen < (numberAt(object, 'metadata', 'generation') ?? 0);
   if (isBehind && type !== 'Pod') return waiting('its controller has not seen this version yet');
   return rule ? byRule(object, rule) : (RULES[type] ?? byConvention)(object);
 }
@@ -49,13 +50,13 @@ function byCondition(object: Tree, type: string): Readiness {
 const isCurrent = (condition: Tree, object: Tree): boolean =>
   (numberAt(condition, 'observedGeneration') ?? Infinity) >= (numberAt(object, 'metadata', 'generation') ?? 0);
 
-/** Most kinds are ready once they exist. One that reports a Ready condition is taken at its word. */
+/** The default rule: ready once it exists, or if it has a Ready condition, once that is true. */
 function byConvention(object: Tree): Readiness {
   return conditionOf(object.status, 'Ready') ? byCondition(object, 'Ready') : READY;
 }
 
-/** Each count of the status must have reached `wanted`. */
-function counted(object: Tree, wanted: number, fields: Record<string, string>): Readiness {
+/** Ready once each of these fields of the status has reached `wanted`. */
+function byCounts(object: Tree, wanted: number, fields: Record<string, string>): Readiness {
   for (const [field, word] of Object.entries(fields)) {
     const reached = numberAt(object, 'status', field) ?? 0;
     if (reached < wanted) return waiting(`${reached} of ${wanted} pods are ${word}`);
@@ -65,33 +66,33 @@ function counted(object: Tree, wanted: number, fields: Record<string, string>): 
 
 const replicasOf = (object: Tree): number => numberAt(object, 'spec', 'replicas') ?? 1;
 
-const rolls = (object: Tree): boolean => textAt(object, 'spec', 'updateStrategy', 'type') !== 'OnDelete';
+const updatesItself = (object: Tree): boolean => textAt(object, 'spec', 'updateStrategy', 'type') !== 'OnDelete';
 
 function deployment(object: Tree): Readiness {
   if (valueAt(object, 'spec', 'paused') === true) return { ...READY, reason: 'its rollout is paused' };
   const wanted = replicasOf(object);
   const old = (numberAt(object, 'status', 'replicas') ?? 0) - (numberAt(object, 'status', 'updatedReplicas') ?? 0);
-  const progress = counted(object, wanted, { updatedReplicas: 'updated', availableReplicas: 'available' });
+  const progress = byCounts(object, wanted, { updatedReplicas: 'updated', availableReplicas: 'available' });
   const current = progress === READY && old > 0 ? waiting('old pods are still running') : progress;
   if (current === READY) return READY;
   const failure = conditionOf(object.status, 'ReplicaFailure');
   const reason = failure?.status === 'True' ? explain(failure) : (current.reason ?? '');
   const isLate = conditionOf(object.status, 'Progressing')?.reason === 'ProgressDeadlineExceeded';
-  return isLate ? broken(`its rollout has made no progress: ${reason}`) : waiting(reason);
+  return isLate ? failed(`its rollout has made no progress: ${reason}`) : waiting(reason);
 }
 
 function statefulSet(object: Tree): Readiness {
   const wanted = replicasOf(object);
   const held = numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0;
-  const updated = counted(object, rolls(object) ? wanted - held : 0, { updatedReplicas: 'updated' });
+  const updated = byCounts(object, updatesItself(object) ? wanted - held : 0, { updatedReplicas: 'updated' });
   if (updated !== READY) return updated;
   if ((numberAt(object, 'status', 'replicas') ?? 0) > wanted) return waiting('spare pods are still running');
-  return counted(object, wanted, { availableReplicas: 'available' });
+  return byCounts(object, wanted, { availableReplicas: 'available' });
 }
 
 function job(object: Tree): Readiness {
   const failure = conditionOf(object.status, 'Failed');
-  if (failure?.status === 'True') return broken(explain(failure));
+  if (failure?.status === 'True') return failed(explain(failure));
   if (valueAt(object, 'spec', 'suspend') === true) return { ...READY, reason: 'it is suspended' };
   return conditionOf(object.status, 'Complete')?.status === 'True' ? READY : waiting('it has not completed yet');
 }
@@ -108,15 +109,15 @@ const phaseOf = (object: Tree): string | undefined => textAt(object, 'status', '
 const RULES: Record<string, (object: Tree) => Readiness> = {
   'Deployment.apps': deployment,
   'StatefulSet.apps': statefulSet,
-  'ReplicaSet.apps': (object) => counted(object, replicasOf(object), { availableReplicas: 'available' }),
+  'ReplicaSet.apps': (object) => byCounts(object, replicasOf(object), { availableReplicas: 'available' }),
   'DaemonSet.apps': (object) =>
-    counted(object, numberAt(object, 'status', 'desiredNumberScheduled') ?? 0, {
-      ...(rolls(object) && { updatedNumberScheduled: 'updated' }),
+    byCounts(object, numberAt(object, 'status', 'desiredNumberScheduled') ?? 0, {
+      ...(updatesItself(object) && { updatedNumberScheduled: 'updated' }),
       numberAvailable: 'available',
     }),
   'Job.batch': job,
   Pod: (object) => {
-    if (phaseOf(object) === 'Failed') return broken('it has failed');
+    if (phaseOf(object) === 'Failed') return failed('it has failed');
     const isUp = phaseOf(object) === 'Succeeded' || conditionOf(object.status, 'Ready')?.status === 'True';
     return isUp ? READY : waiting('it is not running and ready yet');
   },
@@ -126,16 +127,16 @@ const RULES: Record<string, (object: Tree) => Readiness> = {
       listAt(object, 'status', 'loadBalancer', 'ingress').length === 0;
     return lacksAddress ? waiting('its load balancer has no address yet') : READY;
   },
-  // Many classes bind a claim only once a pod uses it, and that pod waits for the claim.
+  // An unbound claim counts as ready. Many classes bind one only once a pod uses it, and that pod waits for the claim.
   PersistentVolumeClaim: (object) => {
-    if (phaseOf(object) === 'Lost') return broken('its volume is lost');
+    if (phaseOf(object) === 'Lost') return failed('its volume is lost');
     return phaseOf(object) === 'Bound' ? READY : { ...READY, reason: 'it is not bound yet' };
   },
   PersistentVolume: (object) =>
-    phaseOf(object) === 'Failed' ? broken(explain(object.status as Tree) || 'it has failed') : READY,
+    phaseOf(object) === 'Failed' ? failed(explain(object.status as Tree) || 'it has failed') : READY,
   [DEFINITION]: (object) => {
     const names = conditionOf(object.status, 'NamesAccepted');
-    return names?.status === 'False' ? broken(explain(names)) : byCondition(object, 'Established');
+    return names?.status === 'False' ? failed(explain(names)) : byCondition(object, 'Established');
   },
   'APIService.apiregistration.k8s.io': (object) => byCondition(object, 'Available'),
   'HTTPRoute.gateway.networking.k8s.io': httpRoute,

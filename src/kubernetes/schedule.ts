@@ -1,5 +1,5 @@
 const WORDS = ['@yearly', '@annually', '@monthly', '@weekly', '@daily', '@midnight', '@hourly'];
-// The cluster counts in 64 bits, and refuses what overflows them.
+// The digits are limited, because the cluster refuses a duration that overflows 64 bits.
 const INTERVAL = /^@every (\d{1,5}(\.\d+)?h|\d{1,7}(\.\d+)?(ms|s|m)){1,4}$/;
 
 interface Field {
@@ -41,7 +41,7 @@ function isRange(text: string, { least, most, names = [] }: Field): boolean {
   return Number(step) > 0 && least <= read(first) && read(first) <= read(last) && read(last) <= most;
 }
 
-/** Intl also takes offsets, any letter case, and abbreviations that the time zone database lacks. */
+/** Whether the time zone database has this name. Intl alone also accepts offsets, abbreviations and any letter case. */
 export function isTimeZone(name: string): boolean {
   if (!/^[A-Z][\w+-]*(\/[A-Z][\w+-]*)*$/.test(name)) return false;
   if (/^[A-Z]{3}$/.test(name)) return /^(UTC|UCT|GMT|[CEMW]ET|[EMH]ST|PRC|RO[CK])$/.test(name);

@@ -3,6 +3,7 @@ import type { ErrorObject } from 'ajv';
 import { childSchema, type Schema, type Validator } from '../load/schema.js';
 import { entriesOf, isTree, mapChildren, type Tree } from '../load/tree.js';
 import { Deferred } from '../load/references/deferred.js';
+import { Memo } from '../memo.js';
 import { httpRouteType } from './http-route.js';
 import { parseQuantity, QUANTITY_RULE } from './quantity.js';
 
@@ -13,24 +14,24 @@ interface Shape extends Schema {
 
 const METADATA = 'ApimachineryPkgApisMetaV1ObjectMeta';
 
-const linked = new Map<string, Shape>();
+const linked = new Memo<Shape>();
 
-/** Undefined for a custom kind, and for one that is not stable yet. */
+/** The schema of a built-in kind. Undefined for a custom kind, and for one that is not stable yet. */
 export function schemaOf(apiVersion: string, kind: string): Schema | undefined {
   if (`${apiVersion} ${kind}` === 'gateway.networking.k8s.io/v1 HTTPRoute') return link(httpRouteType(METADATA));
   const key = kubernetes.kinds[`${apiVersion} ${kind}`];
   return key === undefined ? undefined : link(key);
 }
 
-/** Of a custom kind, only what every object has is known. */
+/** The schema for a custom kind, which checks only the metadata that every object has. */
 export const anyObjectSchema = (): Schema => ({
   type: 'object',
   properties: { metadata: link(METADATA) },
 });
 
 /**
- * The few keywords of these schemas are read directly, since compiling the 150 types below a Deployment would take
- * longer than all else that a bundle needs. With `isPartial`, a required key may be missing.
+ * Validates without Ajv, since compiling the 150 types below a Deployment would take longer than all else that a bundle
+ * needs. With `isPartial`, a required key may be missing.
  */
 export function validatorOf(schema: Schema, isPartial: boolean): Validator {
   const validate: Validator['validate'] = (value) => {
@@ -41,7 +42,7 @@ export function validatorOf(schema: Schema, isPartial: boolean): Validator {
   return { schema, validate };
 }
 
-/** Where Kubernetes wants a number, it reads 0644 as octal. */
+/** Converts text such as 0644 to a number where the schema wants one, reading it as octal as Kubernetes does. */
 export function withOctals(schema: Schema | undefined, value: unknown): unknown {
   if (!schema) return value;
   if (schema.type === 'integer' && typeof value === 'string' && /^0o?[0-7]+$/.test(value)) {
@@ -51,11 +52,7 @@ export function withOctals(schema: Schema | undefined, value: unknown): unknown 
 }
 
 function link(type: unknown): Shape {
-  if (typeof type === 'string') {
-    const shape = linked.get(type) ?? link(kubernetes.types[type]);
-    linked.set(type, shape);
-    return shape;
-  }
+  if (typeof type === 'string') return linked.get(type, () => link(kubernetes.types[type]));
   const { properties, items, additionalProperties, ...rest } = type as Shape;
   return {
     ...rest,

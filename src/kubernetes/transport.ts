@@ -43,23 +43,30 @@ export class Transport extends Agent {
     signal: AbortSignal,
   ): Promise<Reply> {
     const { server, impersonation } = this.access;
-    // As with kubectl, a token never travels in the clear.
-    const { authorization } = server.protocol === 'https:' ? this.credentials : {};
+    // Send a token only over HTTPS, as kubectl does.
+    const authorization = server.protocol === 'https:' ? this.credentials.authorization : undefined;
     let timer: NodeJS.Timeout | undefined;
     return new Promise<Reply>((resolve, reject) => {
       const outgoing = request({
-        ...{ agent: this, host: this.host, port: this.port, method, signal },
+        agent: this,
+        host: this.host,
+        port: this.port,
+        method,
+        signal,
         path: server.pathname.replace(/\/$/, '') + path,
         headers: { ...headers, ...impersonation, ...(authorization && { authorization }), host: server.host },
       });
-      outgoing.on('socket', () => (timer = setTimeout(() => outgoing.destroy(timedOut()), REQUEST_TIMEOUT_MS)));
+      outgoing.on('socket', () => {
+        timer = setTimeout(() => outgoing.destroy(timedOut()), REQUEST_TIMEOUT_MS);
+      });
       outgoing.on('error', reject);
       outgoing.on('response', (incoming) => {
         const chunks: Buffer[] = [];
         let size = 0;
         incoming.on('error', reject);
         incoming.on('data', (chunk: Buffer) => {
-          if ((size += chunk.length) <= LIMITS.replyBytes) chunks.push(chunk);
+          size += chunk.length;
+          if (size <= LIMITS.replyBytes) chunks.push(chunk);
           else outgoing.destroy(new Error(`its reply is over ${formatBytes(LIMITS.replyBytes)}`));
         });
         incoming.on('end', () =>

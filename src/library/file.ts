@@ -5,8 +5,8 @@ import { formatBytes, LIMITS } from '../limits.js';
 import { Source } from '../load/source.js';
 import { decodeText } from '../text/decode.js';
 
-/** Anything larger stays on disk, and is streamed. */
-const HELD_BYTES = 1024 * 1024;
+/** A larger file stays on disk, and is streamed. */
+const IN_MEMORY_BYTES = 1024 * 1024;
 
 export class PackageFile {
   private knownHash: string | undefined;
@@ -44,7 +44,7 @@ export function readPackageFile(file: string, sourcePath: string, stats: Stats):
   if (isTemplate && stats.size > LIMITS.templateBytes) {
     throw new ProvisioningError('over_limit', `${file} is over the limit of ${formatBytes(LIMITS.templateBytes)}`);
   }
-  if (stats.size > (isTemplate || path.endsWith('.sh') ? LIMITS.templateBytes : HELD_BYTES)) {
+  if (stats.size > (isTemplate || path.endsWith('.sh') ? LIMITS.templateBytes : IN_MEMORY_BYTES)) {
     return new PackageFile(path, executable, { file, size: stats.size });
   }
   const bytes = cleanScript(path, readFileSync(file));
@@ -54,7 +54,7 @@ export function readPackageFile(file: string, sourcePath: string, stats: Stats):
   return new PackageFile(path, executable, bytes, new Source(file, text));
 }
 
-/** A script loses its BOM and CRLF. Data files, and scripts with a binary payload, stay as they are. */
+/** Converts a script to UTF-8 with no BOM or CRLF. Data files, and scripts with a binary payload, stay as they are. */
 function cleanScript(path: string, bytes: Buffer): Buffer {
   const isUtf16 = /^(fffe|feff)/.test(bytes.toString('hex', 0, 2));
   const text = isUtf16 ? Buffer.from(decodeText(bytes) ?? '\0') : bytes;
@@ -65,10 +65,14 @@ function cleanScript(path: string, bytes: Buffer): Buffer {
 
 function hashFile(file: string): string {
   const hash = createHash('sha256');
-  const buffer = Buffer.allocUnsafe(HELD_BYTES);
+  const buffer = Buffer.allocUnsafe(IN_MEMORY_BYTES);
   const descriptor = openSync(file, 'r');
   try {
-    for (let length; (length = readSync(descriptor, buffer)) > 0;) hash.update(buffer.subarray(0, length));
+    let length = readSync(descriptor, buffer);
+    while (length > 0) {
+      hash.update(buffer.subarray(0, length));
+      length = readSync(descriptor, buffer);
+    }
   } finally {
     closeSync(descriptor);
   }

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { ProvisioningError } from '../errors/error.js';
 import { LIMITS } from '../limits.js';
+import { Memo } from '../memo.js';
 import { readPackageFile, type PackageFile } from './file.js';
 
 export function isFolder(path: string): boolean {
@@ -19,27 +20,25 @@ export function subfolders(folder: string): string[] {
 
 /** Reads each folder of scripts once, however many servers get it. */
 export class FolderReader {
-  private readonly folders = new Map<string, PackageFile[]>();
+  private readonly folders = new Memo<PackageFile[]>();
 
   /** A link may lead only into `trusted`, so that a package from elsewhere cannot pick up the operator's keys. */
   constructor(private readonly trusted: string[]) {}
 
-  /** The files below `source`, or that one file, under `prefix`. */
+  /** Reads the files below `source`, or that one file. Their paths start with `prefix`. */
   read(source: string, prefix = ''): PackageFile[] {
-    const key = `${source}\0${prefix}`;
-    let files = this.folders.get(key);
-    if (!files) {
-      files = [];
+    return this.folders.get(`${source}\0${prefix}`, () => {
+      const files: PackageFile[] = [];
       this.collect(source, prefix, [realpathSync(source)], files);
-      this.folders.set(key, files);
-    }
-    return files;
+      return files;
+    });
   }
 
   private collect(source: string, path: string, ancestors: string[], files: PackageFile[]): void {
     const stats = statSync(source);
     if (stats.isFile()) {
-      if (files.push(readPackageFile(source, path, stats)) <= LIMITS.packageFiles) return;
+      files.push(readPackageFile(source, path, stats));
+      if (files.length <= LIMITS.packageFiles) return;
       throw invalid(`${ancestors[0]} holds more than ${LIMITS.packageFiles} files`, 'Pack them into an archive.');
     }
     if (!stats.isDirectory()) throw invalid(`${source} is neither a file nor a folder`);

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Problems } from '../errors/problems.js';
+import { Memo } from '../memo.js';
 import { packagePath } from '../package-root.js';
 import { resolvePath } from '../text/path.js';
 import { FolderReader, subfolders } from './folder.js';
@@ -15,29 +16,27 @@ interface Root {
 export class Library {
   readonly roots: Root[];
   readonly folders: FolderReader;
-  private readonly loaded = new Map<string, Package | undefined>();
+  private readonly loaded = new Memo<Package | undefined>();
 
   constructor(infraFolder: string | undefined, libraryPaths: string[]) {
-    this.roots = [
-      ...(infraFolder === undefined
-        ? []
-        : ['library', ...libraryPaths].map((path) => ({ folder: resolvePath(infraFolder, path), label: path }))),
-      { folder: packagePath(''), label: 'built-in' },
-    ];
-    this.folders = new FolderReader([
-      ...(infraFolder === undefined ? [] : [infraFolder]),
-      ...this.roots.map((root) => root.folder),
-    ]);
+    const builtIn = { folder: packagePath(''), label: 'built-in' };
+    if (infraFolder === undefined) {
+      this.roots = [builtIn];
+      this.folders = new FolderReader([builtIn.folder]);
+      return;
+    }
+    const own = ['library', ...libraryPaths].map((path) => ({ folder: resolvePath(infraFolder, path), label: path }));
+    this.roots = [...own, builtIn];
+    this.folders = new FolderReader([infraFolder, ...this.roots.map((root) => root.folder)]);
   }
 
-  /** Mistakes in its manifest are noted the first time. */
+  /** Finds and loads a package. Mistakes in its manifest are reported only by the first call. */
   find(kind: Kind, name: string, problems: Problems): Package | undefined {
     const path = `${kind}s/${name}`;
-    if (!this.loaded.has(path)) {
+    return this.loaded.get(path, () => {
       const root = this.roots.find(({ folder }) => subfolders(join(folder, `${kind}s`)).includes(name));
-      this.loaded.set(path, root && loadPackage(kind, name, join(root.folder, path), root.label, problems));
-    }
-    return this.loaded.get(path);
+      return root && loadPackage(kind, name, join(root.folder, path), root.label, problems);
+    });
   }
 
   names(kind: Kind): string[] {
@@ -48,7 +47,7 @@ export class Library {
     return ['.sh', '.sh.j2'].some((ending) => existsSync(join(owner.folder, profile, action + ending)));
   }
 
-  /** A file for `include`. The package's own library comes first, so that another cannot swap its helpers. */
+  /** Finds a file for `include`. The package's own library comes first, so that another cannot swap its helpers. */
   findFile(path: string, owner: Package): string | undefined {
     const folders = [join(owner.folder, '../..'), ...this.roots.map((root) => root.folder)];
     return folders.map((folder) => join(folder, path)).find((file) => existsSync(file));

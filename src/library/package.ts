@@ -42,8 +42,9 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
 
 function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
   for (const [key, value] of Object.entries(manifest)) {
+    if (key === 'vars') continue;
     const takesReferences = key === 'health' || key === 'services';
-    for (const { path, locate } of key === 'vars' ? [] : referencesIn(value)) {
+    for (const { path, locate } of referencesIn(value)) {
       const [root, name] = path.map(String);
       if (takesReferences && (root === 'vars' || root === 'server')) {
         const known = root === 'vars' ? Object.keys(manifest.vars ?? { [name ?? '']: 0 }) : SERVER_FACTS;

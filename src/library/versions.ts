@@ -3,7 +3,7 @@ import validVersion from 'semver/functions/valid.js';
 import type { Problems } from '../errors/problems.js';
 import { childOf, positionOf } from '../load/tree.js';
 
-/** Notes a malformed `version` of a manifest or a class, and returns a sound one. */
+/** Returns the `version` of a manifest or a class if it is valid, and otherwise reports it. */
 export function checkVersion(container: unknown, problems: Problems): string | undefined {
   const version = childOf(container, 'version');
   if (typeof version !== 'string') return undefined;
@@ -15,7 +15,7 @@ export function checkVersion(container: unknown, problems: Problems): string | u
   return undefined;
 }
 
-/** Notes a malformed version range at `container[key]`, and returns a sound one. */
+/** Returns the version range at `container[key]` if it is valid, and otherwise reports it. */
 export function checkRange(container: unknown, key: string, problems: Problems): string | undefined {
   const range = childOf(container, key);
   if (typeof range !== 'string') return undefined;

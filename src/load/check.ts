@@ -30,8 +30,8 @@ export interface Subject {
   seeAlso?: Position;
 }
 
-/** Where an error of the validator lies. */
-interface Place {
+/** The value that a validator's error is about, and its surroundings. */
+interface ErrorTarget {
   path: Key[];
   parent: unknown;
   value: unknown;
@@ -46,20 +46,21 @@ interface Place {
  */
 export function check(validator: Validator, input: unknown, problems: Problems, subject: Subject = {}): unknown {
   let value = conform(validator.schema, input);
-  // Dropping an invalid key can leave a required one missing; that is no new mistake, so only the first pass reports.
+  // Only the first pass reports. Dropping an invalid key can leave a required one missing, which is no new mistake.
   for (let pass = 0; value !== undefined; pass++) {
     const isValid = problems.attempt(() => validator.validate(value));
-    if (isValid !== false) return isValid && value;
+    if (isValid === undefined) return undefined;
+    if (isValid) return value;
     const invalid: Key[][] = [];
     for (const error of validator.validate.errors ?? []) {
-      const place = placeOf(error, validator.schema, value, input);
-      if (!place || isNoise(error, place)) continue;
+      const target = targetOf(error, validator.schema, value, input);
+      if (!target || shouldIgnore(error, target)) continue;
       const key = offendingKey(error);
       if (pass === 0)
         problems.include(
-          describe(error, validator.schema, place, subject).with({ related: subject.seeAlso && [subject.seeAlso] }),
+          describe(error, validator.schema, target, subject).with({ related: subject.seeAlso && [subject.seeAlso] }),
         );
-      invalid.push(key === undefined ? place.path : [...place.path, key]);
+      invalid.push(key === undefined ? target.path : [...target.path, key]);
     }
     if (invalid.length === 0) break;
     value = without(value, invalid);
@@ -67,73 +68,68 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
   return value;
 }
 
-function placeOf(error: ErrorObject, schema: Schema, root: unknown, input: unknown): Place | undefined {
-  const place: Place = { path: [], parent: undefined, value: root, written: input, schema };
+function targetOf(error: ErrorObject, schema: Schema, root: unknown, input: unknown): ErrorTarget | undefined {
+  const target: ErrorTarget = { path: [], parent: undefined, value: root, written: input, schema };
   for (const segment of error.instancePath.split('/').slice(1)) {
-    if (place.value instanceof Deferred) return undefined;
-    const key = Array.isArray(place.value) ? Number(segment) : segment.replaceAll('~1', '/').replaceAll('~0', '~');
-    place.path.push(key);
-    place.written = childOf(place.written, key);
-    [place.parent, place.value, place.schema] = [
-      place.value,
-      childOf(place.value, key),
-      childSchema(place.schema, key),
-    ];
+    if (target.value instanceof Deferred) return undefined;
+    const key = Array.isArray(target.value) ? Number(segment) : segment.replaceAll('~1', '/').replaceAll('~0', '~');
+    target.path.push(key);
+    target.written = childOf(target.written, key);
+    target.parent = target.value;
+    target.value = childOf(target.value, key);
+    target.schema = childSchema(target.schema, key);
   }
-  return place.value instanceof Deferred ? undefined : place;
+  return target.value instanceof Deferred ? undefined : target;
 }
 
-function isNoise(error: ErrorObject, place: Place): boolean {
+/** True for an error that repeats another, or that judges a value which still holds references. */
+function shouldIgnore(error: ErrorObject, target: ErrorTarget): boolean {
   if (['propertyNames', 'if'].includes(error.keyword) || /\/(anyOf|oneOf)\/\d+\//.test(error.schemaPath)) return true;
-  if (error.keyword === 'type' && place.schema?.enum) return true;
+  if (error.keyword === 'type' && target.schema?.enum) return true;
   const judgesWholeValue = ['anyOf', 'oneOf', 'not', 'const', 'enum', 'uniqueItems', 'contains'].includes(
     error.keyword,
   );
-  return judgesWholeValue && !isSettled(place.value);
+  return judgesWholeValue && !isSettled(target.value);
 }
 
 function offendingKey(error: ErrorObject): string | undefined {
   return error.propertyName ?? (error.params as { additionalProperty?: string }).additionalProperty;
 }
 
-function describe(error: ErrorObject, root: Schema, place: Place, subject: Subject): ProvisioningError {
-  const name = formatPath([...(subject.path ?? []), ...place.path]) || 'the file';
+function describe(error: ErrorObject, root: Schema, target: ErrorTarget, subject: Subject): ProvisioningError {
+  const name = formatPath([...(subject.path ?? []), ...target.path]) || 'the file';
   const key = offendingKey(error);
   if (key !== undefined) {
-    const position = positionOf(place.value, key, 'key');
+    const position = positionOf(target.value, key, 'key');
     if (error.propertyName === undefined) {
-      const known = Object.keys(place.schema?.properties ?? {});
-
-      const elsewhere = misplacedKeyHint(root, place.path, key);
-      const typo = didYouMean(
-        key,
-        known.filter(({ length }) => Math.abs(length - key.length) <= 2),
-      );
+      const known = Object.keys(target.schema?.properties ?? {});
+      const elsewhere = misplacedKeyHint(root, target.path, key);
+      const ofSimilarLength = known.filter(({ length }) => Math.abs(length - key.length) <= 2);
+      const typo = didYouMean(key, ofSimilarLength);
       const hint = elsewhere ? [typo, elsewhere].filter(Boolean).join(' ') : suggest(key, known);
       return new ProvisioningError('unknown_key', `unknown key "${key}"`, { position, hint });
     }
-    const rule = place.schema?.propertyNames?.patternErrorMessage;
+    const rule = target.schema?.propertyNames?.patternErrorMessage;
     const message = `"${key}" cannot be a key of ${name}`;
     return new ProvisioningError('invalid_value', message, {
       position,
       hint: curlyQuoteHint(key) ?? (rule && `It must be ${rule}.`),
     });
   }
-  const position = positionOf(place.parent, place.path.at(-1)) ?? subject.locate?.() ?? positionOf(place.value);
-  const [complaint, hint] = complain(error, place);
+  const position = positionOf(target.parent, target.path.at(-1)) ?? subject.locate?.() ?? positionOf(target.value);
+  const [complaint, hint] = describeValue(error, target);
   return new ProvisioningError('invalid_value', `${name} ${complaint}`, {
     position,
-    hint: curlyQuoteHint(place.value) ?? hint,
+    hint: curlyQuoteHint(target.value) ?? hint,
   });
 }
 
-function complain(error: ErrorObject, { value, written, schema }: Place): [string, string?] {
+function describeValue(error: ErrorObject, { value, written, schema }: ErrorTarget): [string, string?] {
   const params = error.params as { missingProperty?: string; type?: string | string[]; allowedValues?: unknown[] };
   const actual = typeof value === 'object' ? kindOf(value) : quoted(written ?? value);
   if (error.keyword === 'required') return [`needs the key "${params.missingProperty}"`];
   if (error.keyword === 'enum') {
     const choices = (params.allowedValues ?? []).map(String);
-
     return [`must be ${list(choices, 12, 'or')}, not ${actual}`, didYouMean(String(value), choices)];
   }
   if (error.keyword === 'pattern' && schema?.patternErrorMessage) {
@@ -156,7 +152,8 @@ function quoted(value: unknown): string {
 }
 
 function kindOf(value: unknown): string {
-  return TYPE_NAMES[value === null ? 'null' : Array.isArray(value) ? 'array' : 'object'] ?? '';
+  if (value === null) return 'empty';
+  return Array.isArray(value) ? 'a list' : 'a map';
 }
 
 function without(value: unknown, paths: Key[][]): unknown {

@@ -13,9 +13,10 @@ export function conform(schema: Schema | undefined, value: unknown): unknown {
   return mapChildren(value, (child, key) => {
     const inner = childSchema(schema, key);
     if (typeof key !== 'string' || !isLeftEmpty(inner, child)) return conform(inner, child);
-    // In a map of names, as in `outputs: { id: }`, the name alone says something.
+    // Keep an empty entry of a map of names, such as `outputs: { id: }`, because its name declares something.
     const isName = child === null && inner === schema.additionalProperties;
-    return isName ? (inner?.type === 'object' ? {} : inner?.default) : undefined;
+    if (!isName) return undefined;
+    return inner?.type === 'object' ? {} : inner?.default;
   });
 }
 

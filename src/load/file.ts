@@ -12,7 +12,7 @@ import { parseYaml } from './yaml.js';
 
 const YAML_ENDINGS = ['.yaml', '.yml', '.json'];
 
-/** `stem` with whichever of the endings exists. Two at once would be a guess. */
+/** Finds `stem` with any YAML ending. Throws if there are two, since choosing one would be a guess. */
 export function findYaml(stem: string): string | undefined {
   const found = YAML_ENDINGS.map((ending) => stem + ending).filter((file) => existsSync(file));
   if (found.length < 2) return found[0];
@@ -26,7 +26,7 @@ export function yamlNamesIn(folder: string): string[] {
   return [...new Set(names.map((file) => file.slice(0, -extname(file).length)))].sort();
 }
 
-/** Variables that are set are known from the start. The others stay references until a step needs them. */
+/** Resolves references to environment variables that are set. Others stay references until a step needs them. */
 export const fromEnvironment: Lookup = ({ path: [root, name, ...rest] }) =>
   root === 'env' && name !== undefined && rest.length === 0 && Object.hasOwn(process.env, name)
     ? process.env[name]
@@ -44,7 +44,7 @@ export function loadFile(
   const parsed = parseYaml(source, problems, (text, offset) => {
     if (!text.includes('${{')) return text;
     const locate = (): Position => source.positionAt(offset);
-    // A malformed reference stands in as an empty one, which passes the schema and is reported only here.
+    // Replace a malformed reference by an empty one, which passes the schema. So it is reported only once.
     return substitute(problems.attempt(() => parseReferences(text, locate)) ?? new Deferred([], locate), known);
   });
   if (parsed !== null && !isTree(parsed)) {

@@ -22,7 +22,7 @@ export function misplacedKeyHint(root: Schema, path: Key[], key: string): string
 
 const takes = ({ properties = {} }: Schema, key: string): boolean => Object.hasOwn(properties, key);
 
-/** A list stands for its items, and a map of names for its entries. */
+/** The schemas one level down. It steps through a list to its items, and through a map of names to its entries. */
 function childrenOf({ properties = {} }: Schema, path: Key[]): { schema: Schema; path: Key[] }[] {
   return Object.entries(properties).map(([name, schema]) => {
     const entry = schema.properties ? undefined : childSchema(schema, 'NAME');

@@ -2,18 +2,18 @@ import { ProvisioningError, type Position } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
 import { entriesOf, isTree } from './tree.js';
 
-/** Weighs what is copied into one value. A chain of copies can double it at each link. */
-export class Scale {
+/** Limits how much references may copy into one value, since a chain of references can double it at each link. */
+export class SizeLimit {
   private values = 0;
   private characters = 0;
 
-  /** Throws once all that was added is over a limit. */
+  /** Counts a value, and throws once the total is over a limit. */
   add(value: unknown, locate: () => Position | undefined, depth = 0): void {
     this.values++;
     if (typeof value === 'string') this.characters += value.length;
     const excess = this.excess(depth);
     if (excess) throw new ProvisioningError('over_limit', `this value grows to over ${excess}`, { position: locate() });
-    // A value that still holds references is as large as its parts.
+    // For a value that still holds references, count its parts.
     for (const [key, child] of entriesOf(partsOf(value) ?? value)) {
       this.characters += String(key).length;
       this.add(child, locate, depth + 1);

@@ -14,7 +14,8 @@ export class Source {
 
   positionAt(offset: number): Position {
     this.lineStarts ??= [0, ...[...this.text.matchAll(/\n/g)].map((match) => match.index + 1)];
-    let [low, high] = [0, this.lineStarts.length - 1];
+    let low = 0;
+    let high = this.lineStarts.length - 1;
     while (low < high) {
       const middle = Math.ceil((low + high) / 2);
       if ((this.lineStarts[middle] ?? 0) <= offset) low = middle;

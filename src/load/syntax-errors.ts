@@ -8,7 +8,10 @@ const MOST_ERRORS = 10;
 /** Of a long line, only this much on each side of the mistake is searched for its cause. */
 const NEARBY = 200;
 
-/** The first mistake of each line, in terms of what the user typed. After a known cause, the rest is its fallout. */
+/**
+ * Explains the first syntax error of each line. Once a known cause is found, unexplained errors are left out, because
+ * they usually follow from it.
+ */
 export function explainSyntax(errors: YAMLError[], source: Source): ProvisioningError[] {
   const byLine = new Map<number, ProvisioningError>();
   let hasCause = false;
@@ -25,7 +28,7 @@ export function explainSyntax(errors: YAMLError[], source: Source): Provisioning
   return [...byLine.values()];
 }
 
-/** What comes along with text that is copied from a web page or a chat. It may parse, but never as meant. */
+/** Recognises what gets pasted in from a web page or a chat. It may parse, but never as it was meant. */
 export function pasteMistake(line: string): Cause | undefined {
   if (/^ *\u00a0/.test(line)) return ['this line is indented with a no-break space', 'Use ordinary spaces.'];
   if (/^ *(- +)?("?[\w.-]+"?:|-)\u00a0/.test(line))
@@ -34,7 +37,7 @@ export function pasteMistake(line: string): Cause | undefined {
   return undefined;
 }
 
-/** Never quotes the line. */
+/** The likely cause of a syntax error. It never quotes the line, which may hold a secret. */
 export function causeAt({ text, column }: Position, source: Source): Cause | undefined {
   const isJson = source.text.trimStart().startsWith('{');
   if (!isJson && /^ *\t/.test(text)) return ['this line is indented with a tab', 'YAML indents with spaces only.'];

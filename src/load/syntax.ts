@@ -4,11 +4,11 @@ import { LIMITS } from '../limits.js';
 type Options = ConstructorParameters<typeof Composer>[0];
 type Refuse = (message: string, offset?: number) => Error;
 
-/** The parser's stack also holds the document and the scalar in hand. */
+/** The parser's stack holds three more entries than the nesting, such as the document and the current scalar. */
 const DEEPEST_STACK = LIMITS.yamlDepth + 3;
 
-/** Once this many tokens fit nowhere, the rest of the file tells nothing new. */
-const MOST_STRAYS = 100;
+/** Parsing stops after this many misplaced tokens, since the rest of the file would add nothing. */
+const MOST_MISPLACED = 100;
 
 export const TOO_DEEP = `values nest more than ${LIMITS.yamlDepth} levels deep`;
 
@@ -18,7 +18,7 @@ export const TOO_DEEP = `values nest more than ${LIMITS.yamlDepth} levels deep`;
  */
 export function parseDocuments(text: string, options: Options, refuse: Refuse): Document.Parsed[] {
   const { stackTraceLimit } = Error;
-  // A broken file can hold a million mistakes, and the library makes an Error of each.
+  // Record no stacks while parsing: a broken file can hold a million mistakes, and each becomes an Error.
   Error.stackTraceLimit = 0;
   try {
     return [...new Composer({ ...options, uniqueKeys: false }).compose(tokensOf(text, refuse), true, text.length)];
@@ -28,22 +28,22 @@ export function parseDocuments(text: string, options: Options, refuse: Refuse): 
 }
 
 function* tokensOf(text: string, refuse: Refuse): Generator<CST.Token> {
-  // Counting comes first, since it takes little memory.
+  // Count the tokens before parsing them, since counting takes little memory.
   const lexemes: string[] = [];
   let escapes = 0;
   for (const lexeme of new Lexer().lex(text)) {
-    // Each escape can be a mistake of its own.
-    if (lexeme.startsWith('"')) for (let at = 0; (at = lexeme.indexOf('\\', at) + 1) > 0;) escapes++;
-    if (lexemes.push(lexeme) + escapes > LIMITS.yamlTokens)
-      throw refuse(`the file holds over ${LIMITS.yamlTokens} tokens`);
+    // Count escapes as tokens, since each can cause an error of its own.
+    if (lexeme.startsWith('"')) escapes += lexeme.length - lexeme.replaceAll('\\', '').length;
+    lexemes.push(lexeme);
+    if (lexemes.length + escapes > LIMITS.yamlTokens) throw refuse(`the file holds over ${LIMITS.yamlTokens} tokens`);
   }
   const parser = new Parser();
-  let strays = 0;
+  let misplaced = 0;
   for (const lexeme of lexemes) {
     const { offset } = parser;
     for (const token of parser.next(lexeme)) {
       yield token;
-      if (token.type === 'error' && ++strays === MOST_STRAYS) return;
+      if (token.type === 'error' && ++misplaced === MOST_MISPLACED) return;
     }
     if (parser.stack.length > DEEPEST_STACK) throw refuse(TOO_DEEP, offset);
   }

@@ -10,7 +10,7 @@ export interface Origin {
   valueOffset: number;
 }
 
-// Kept beside the values, so that the values stay plain data.
+// Where each value was written. This is kept beside the values, so that they stay plain data.
 const origins = new WeakMap<object, Map<Key, Origin>>();
 
 export function isTree(value: unknown): value is Tree {
@@ -70,7 +70,7 @@ export function merge(...trees: (object | undefined)[]): Tree {
   return merged;
 }
 
-/** The same text for the same values, in whatever order their keys were written. */
+/** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_, each: unknown) =>
     isTree(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,

@@ -14,13 +14,13 @@ export type SchemaCompiler = (
 
 const NUMBERS = /^(minimum|maximum|exclusiveM(in|ax)imum|multipleOf|m(in|ax)(Length|Items|Properties))$/;
 const FLAGS = /^(secret|immutable|uniqueItems|nullable|additionalProperties)$/;
-/** With these keywords, a small schema can take for ever on a small value. */
-const MAY_RUN_AWAY = /"(pattern|patternProperties|uniqueItems|\$ref)":/;
+/** Schemas with these keywords get a time limit, since they can take for ever on a small value. */
+const SLOW_KEYWORDS = /"(pattern|patternProperties|uniqueItems|\$ref)":/;
 
 /** For the JSON Schemas that users write, such as a package's variables. Ajv loads only when there is one. */
 export async function loadSchemaCompiler(): Promise<SchemaCompiler> {
   const { default: library } = await import('ajv');
-  // Checking a schema against the meta-schema costs more than compiling it; strict mode finds the same slips.
+  // Skip the meta-schema, which costs more than compiling. Strict mode finds the same mistakes.
   const ajv = new library.default({
     allErrors: true,
     meta: false,
@@ -43,13 +43,16 @@ export async function loadSchemaCompiler(): Promise<SchemaCompiler> {
       throw invalid(`is invalid: ${messageOf(error).replace('strict mode: ', '')}`);
     }
     if ('$async' in validate) throw invalid('is invalid: unknown keyword: "$async"');
-    const mayRunAway = !isOwn && MAY_RUN_AWAY.test(JSON.stringify(schema));
-    return { schema, validate: mayRunAway ? limited(validate, invalid) : validate };
+    const mayBeSlow = !isOwn && SLOW_KEYWORDS.test(JSON.stringify(schema));
+    return { schema, validate: mayBeSlow ? withTimeLimit(validate, invalid) : validate };
   };
 }
 
-/** Many servers share a value, so each value is timed once, and a schema that ran away is not tried again. */
-function limited(validate: Validator['validate'], invalid: (reason: string) => ProvisioningError): typeof validate {
+/** Times each distinct value only once, since many servers share one. After a timeout, every check fails at once. */
+function withTimeLimit(
+  validate: Validator['validate'],
+  invalid: (reason: string) => ProvisioningError,
+): typeof validate {
   const quick = new Set<string>();
   let failure: ProvisioningError | undefined;
   const time = (value: unknown): ProvisioningError | undefined => {
@@ -74,7 +77,10 @@ function limited(validate: Validator['validate'], invalid: (reason: string) => P
   return guarded;
 }
 
-/** YAML leaves `minimum: 0.50` as text and `enum: [1, 2]` as numbers, whatever the schema's own type says. */
+/**
+ * Gives a schema's keywords their proper types. The loader reads `minimum: 0.50` as text, and `enum: [1, 2]` as numbers
+ * even where the schema is for text.
+ */
 function withTypedKeywords(schema: unknown): unknown {
   if (!isTree(schema)) return schema;
   const own = { type: childOf(schema, 'type') } as Schema;

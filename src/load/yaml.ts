@@ -50,7 +50,7 @@ class Converter {
     private readonly source: Source,
     private readonly problems: Problems,
     private readonly readText: TextReader,
-    /** The values go to another program as they are. */
+    /** True if the values go to another program unchanged. They may then hold NUL characters. */
     private readonly isData = false,
   ) {}
 
@@ -65,17 +65,14 @@ class Converter {
     const list: unknown[] = [];
     for (const item of node.items) {
       const offset = offsetOf(item) ?? offsetOf(node) ?? 0;
-      put(list, list.length, this.convert(item, depth + 1), {
-        source: this.source,
-        keyOffset: offset,
-        valueOffset: offset,
-      });
+      const origin = { source: this.source, keyOffset: offset, valueOffset: offset };
+      put(list, list.length, this.convert(item, depth + 1), origin);
     }
     return list;
   }
 
   private alias(node: Node, anchor: string, depth: number): unknown {
-    // An anchor can be set again later, so an alias keeps the meaning that it had where it was written.
+    // Remember what the alias meant where it was written, because its anchor can be set again later.
     if (!this.aliasTargets.has(node)) this.aliasTargets.set(node, this.anchors.get(anchor));
     const target = this.aliasTargets.get(node);
     if (!target)
@@ -97,7 +94,7 @@ class Converter {
       this.refusePasted(node, text);
       if (/^(|~|null|Null|NULL)$/.test(text)) return null;
       if (text === 'true' || text === 'false') return text === 'true';
-      // Only a number that prints back as typed: 1.30 and 0755 stay text.
+      // Convert only a number that prints back as it was typed, so 1.30 and 0755 stay text.
       if (String(Number(text)) === text && Number.isFinite(Number(text))) return Number(text);
     }
     if (text.includes('${{')) this.count(node, text.split('${{').length - 1);
@@ -140,20 +137,22 @@ class Converter {
   }
 
   private count(node: Node, values: number): void {
-    if ((this.values += values) > LIMITS.yamlValues)
+    this.values += values;
+    if (this.values > LIMITS.yamlValues)
       throw this.overLimit(node, `the file expands to over ${LIMITS.yamlValues} values`);
   }
 
   private textOf(node: Scalar): string {
     const text = String(node.value);
-    // No path, command or variable can hold one.
+    // Refuse NUL, because no path, command or variable can hold one.
     if (text.includes('\0') && !this.isData)
       throw this.error(node, 'this text holds a NUL character', 'Encode it as base64.');
-    if ((this.characters += text.length) <= LIMITS.yamlTextBytes) return text;
+    this.characters += text.length;
+    if (this.characters <= LIMITS.yamlTextBytes) return text;
     throw this.overLimit(node, `the file expands to over ${formatBytes(LIMITS.yamlTextBytes)} of text`);
   }
 
-  /** A no-break space makes one text of a key and its value, or becomes part of a key. */
+  /** Refuses a pasted no-break space, which would join a key to its value, or become part of the key. */
   private refusePasted(node: Scalar, text: string): void {
     const mistake = text.includes('\u00a0') && pasteMistake(text);
     if (mistake) throw this.error(node, ...mistake);

@@ -1,13 +1,14 @@
 import { hostAndPort } from '../text/address.js';
 import { quote } from '../text/shell.js';
 
-/** The engine hands over `none` and an undefined name alike, and a map as a Map. */
-const textOf = (value: unknown): string | undefined =>
-  typeof value === 'string'
-    ? value
-    : JSON.stringify(value, (_, each: unknown) =>
-        each instanceof Map ? (Object.fromEntries(each) as object) : typeof each === 'bigint' ? Number(each) : each,
-      );
+/** Converts a filter's argument to text. MiniJinja passes `none` and undefined names as undefined, and maps as Map. */
+function textOf(value: unknown): string | undefined {
+  if (typeof value === 'string') return value;
+  return JSON.stringify(value, (_, each: unknown) => {
+    if (each instanceof Map) return Object.fromEntries(each) as object;
+    return typeof each === 'bigint' ? Number(each) : each;
+  });
+}
 
 /** This tool's own filters. They return undefined where a value is missing, since throwing would crash the engine. */
 export const FILTERS: Record<string, (...values: unknown[]) => string | undefined> = {

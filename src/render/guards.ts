@@ -1,4 +1,5 @@
-// MiniJinja's own filters and `~` take an undefined name as empty, even when it is strict. `or` does not.
+// Even in strict mode, MiniJinja's filters and `~` treat an undefined name as empty. `or` fails on one, so such names
+// are rewritten to use it.
 import type { Position } from '../errors/error.js';
 import { Source } from '../load/source.js';
 import { endOf, tagsOf, type Token } from './tags.js';
@@ -18,27 +19,29 @@ interface Guard {
 
 /** A template with `(NAME or NAME)` wherever a name would go unchecked. Its lines keep their numbers. */
 export class Guarded {
-  private static readonly made = new WeakMap<Source, Guarded>();
+  private static readonly cache = new WeakMap<Source, Guarded>();
   readonly source: Source;
   private readonly guards: Guard[];
 
   static of(template: Source): Guarded {
-    const guarded = Guarded.made.get(template) ?? new Guarded(template);
-    Guarded.made.set(template, guarded);
+    const guarded = Guarded.cache.get(template) ?? new Guarded(template);
+    Guarded.cache.set(template, guarded);
     return guarded;
   }
 
   private constructor(private readonly template: Source) {
     this.guards = tagsOf(template).flatMap(uncheckedNames);
-    let [text, copied] = ['', 0];
+    let text = '';
+    let copied = 0;
     for (const guard of this.guards) {
       text += `${template.text.slice(copied, guard.start)}(${guard.name} or ${template.text.slice(guard.start, guard.end)})`;
-      [copied, guard.guardedEnd] = [guard.end, text.length];
+      copied = guard.end;
+      guard.guardedEnd = text.length;
     }
     this.source = copied === 0 ? template : new Source(template.file, text + template.text.slice(copied));
   }
 
-  /** The name that is guarded at this place of `source`, and where it was written. */
+  /** Maps a position in the rewritten source to the name guarded there, and its position in the original. */
   nameAt({ line, column }: Position): { name: string; position: Position } | undefined {
     const guard = this.guards.find(({ guardedEnd }) => {
       const end = this.source.positionAt(guardedEnd);
@@ -52,11 +55,13 @@ function uncheckedNames(tag: Token[]): Guard[] {
   const texts = tag.map(({ text }) => text);
   const guards: Guard[] = [];
   for (let at = 0; at < texts.length; at++) {
-    const [word = '', before = ''] = [texts[at], texts[at - 1]];
+    const word = texts[at] ?? '';
+    const before = texts[at - 1] ?? '';
     const isTest = before === 'not' && texts[at - 2] === 'is';
     if (!/^[A-Za-z_]/.test(word) || KEYWORDS.has(word) || NO_VALUE.has(before) || isTest) continue;
     const end = endOfPath(texts, at);
-    const [next = '', filter = ''] = [texts[end], texts[end + 1]];
+    const next = texts[end] ?? '';
+    const filter = texts[end + 1];
     const isFiltered = next === '~' || (next === '|' && filter !== 'default' && filter !== 'd');
     const isJoined = before === '~' && !['|', '(', '[', '.', 'is'].includes(next);
     const name = texts.slice(at, end).join('');
@@ -67,7 +72,7 @@ function uncheckedNames(tag: Token[]): Guard[] {
   return guards;
 }
 
-/** Past the attributes and the simple subscripts that follow a name. */
+/** The index of the first token after a name, its attributes and its simple subscripts. */
 function endOfPath(texts: string[], start: number): number {
   let end = start + 1;
   while (end - start < LONGEST_PATH) {
@@ -76,7 +81,7 @@ function endOfPath(texts: string[], start: number): number {
     else {
       const inside = texts.slice(end + 1, end + LONGEST_PATH);
       const length = inside.indexOf(']');
-      // Its words are joined without spaces, so it must hold no keyword.
+      // Stop at a subscript with a keyword, because the tokens are later joined without spaces.
       if (length < 0 || inside.slice(0, length).some((text) => text === '[' || KEYWORDS.has(text))) break;
       end += length + 2;
     }

@@ -33,27 +33,32 @@ export function templateCode(template: Source): string {
   let code = codeOf.get(template);
   if (code === undefined) {
     const textOf = (tag: Token[]): string => template.text.slice(tag[0]?.start, endOf(tag.at(-1)));
-    codeOf.set(template, (code = tagsOf(template).map(textOf).join('\n')));
+    code = tagsOf(template).map(textOf).join('\n');
+    codeOf.set(template, code);
   }
   return code;
 }
 
 export const endOf = (token: Token | undefined): number => (token ? token.start + token.text.length : 0);
 
-/** Undefined where there are too many tokens. */
+/** Splits the text's tags into tokens. Returns undefined if there are too many. */
 function scan(text: string): Token[][] | undefined {
   let room = LIMITS.templateTokens;
   const tags: Token[][] = [];
   const past = (pattern: RegExp, from: number): number => endOf(find(pattern, text, from)) || text.length;
-  for (let at = 0, opening; (opening = find(OPENING, text, at));) {
-    if (opening.text === '{#') at = past(END_COMMENT, endOf(opening));
-    else if (find(RAW, text, opening.start)) at = past(END_RAW, endOf(opening));
+  let opening = find(OPENING, text, 0);
+  while (opening) {
+    let end: number;
+    if (opening.text === '{#') end = past(END_COMMENT, endOf(opening));
+    else if (find(RAW, text, opening.start)) end = past(END_RAW, endOf(opening));
     else {
       const tag = tagFrom(opening, text);
-      if ((room -= tag.length) < 0) return undefined;
+      room -= tag.length;
+      if (room < 0) return undefined;
       tags.push(tag);
-      at = endOf(tag.at(-1));
+      end = endOf(tag.at(-1));
     }
+    opening = find(OPENING, text, end);
   }
   return tags;
 }
@@ -61,11 +66,15 @@ function scan(text: string): Token[][] | undefined {
 function tagFrom(opening: Token, text: string): Token[] {
   const closing = opening.text === '{{' ? '}}' : '%}';
   const tokens = [opening];
-  for (let depth = 0, token; (token = find(WORD, text, endOf(tokens.at(-1))));) {
+  let depth = 0;
+  while (tokens.length <= LIMITS.templateTokens) {
+    const token = find(WORD, text, endOf(tokens.at(-1)));
+    if (!token) break;
     if (depth <= 0 && text.startsWith(closing, token.start)) return [...tokens, { ...token, text: closing }];
     if (token.text === '"' || token.text === "'") token.text = stringAt(text, token.start);
-    else depth += Number(token.text === '{') - Number(token.text === '}');
-    if (tokens.push(token) > LIMITS.templateTokens) break;
+    if (token.text === '{') depth++;
+    if (token.text === '}') depth--;
+    tokens.push(token);
   }
   return tokens;
 }

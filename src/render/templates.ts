@@ -16,16 +16,16 @@ export interface Shared {
 export class Templates {
   private engine: Engine | undefined;
   private readonly environments = new Map<string, Environment>();
-  /** A template that ran away for one server is not tried for a thousand more. */
-  private readonly runaways = new Map<Source, ProvisioningError>();
+  /** Templates that went over a limit. They fail at once for the next server, since each try can take seconds. */
+  private readonly overLimit = new Map<Source, ProvisioningError>();
 
   render(template: Source, shared: Shared, context: object): string {
-    const known = this.runaways.get(template);
+    const known = this.overLimit.get(template);
     if (known) throw known;
     try {
       return this.attempt(template, shared, context);
     } catch (error) {
-      if (error instanceof ProvisioningError && error.code === 'over_limit') this.runaways.set(template, error);
+      if (error instanceof ProvisioningError && error.code === 'over_limit') this.overLimit.set(template, error);
       throw error;
     }
   }
@@ -37,13 +37,14 @@ export class Templates {
 
   private attempt(template: Source, shared: Shared, context: object): string {
     if (!this.engine?.isUsable) this.environments.clear();
-    const engine = (this.engine = currentEngine());
+    const engine = currentEngine();
+    this.engine = engine;
     const environment = this.environments.get(shared.key) ?? engine.createEnvironment(shared.globals());
     this.environments.set(shared.key, environment);
     const guarded = Guarded.of(template);
     let outcome = engine.render(environment, guarded.source.text, context, mayRunLong(template));
     if ('report' in outcome && guarded.source !== template) {
-      // Any other mistake is explained from the text as it was written.
+      // Render the original text too, so that a mistake which no guard caused is reported as it was written.
       const { position } = explain(outcome.report, guarded.source);
       const failed = position && guarded.nameAt(position);
       outcome = engine.render(environment, template.text, context, true);
@@ -60,10 +61,10 @@ export class Templates {
   }
 }
 
-/** Starting the clock costs more than a render, and a template that only names values has no need of it. */
+/** Whether a template needs the time limit, which costs more than a render. One that only names values does not. */
 const mayRunLong = (template: Source): boolean => /[*|(~+]|\{%/.test(templateCode(template));
 
-/** A filter is not told where it stands, so all its uses are shown. */
+/** The error points at every use of the filter, because MiniJinja does not say which one failed. */
 function missingValue(filter: string, template: Source): ProvisioningError {
   const uses = template.text.matchAll(new RegExp(`(?<=[|"']|\\| |filter )${filter}\\b`, 'g'));
   const [position = template.positionAt(0), ...related] = [...uses].map(({ index }) => template.positionAt(index));
@@ -74,12 +75,12 @@ function missingValue(filter: string, template: Source): ProvisioningError {
   });
 }
 
-/** The engine's report also dumps the variables, secrets among them, so only the cause and the place are taken. */
+/** Takes only the cause and the position from MiniJinja's report, since the rest lists variables, secrets too. */
 function explain(report: string, template: Source): ProvisioningError {
   const [, cause = '', line = '1'] = /^([^]*?) \(in <string>:(\d+)\)/.exec(report) ?? [];
   const [, indent = '', carets = ''] = /^ +i ( *)(\^+)/m.exec(report) ?? [];
   const text = template.text.split('\n')[Number(line) - 1]?.replace(/\r$/, '') ?? '';
-  // For `a.b` the engine points at a part; the user wants the whole name.
+  // Extend the position to the whole name. For `a.b`, MiniJinja points only at a part.
   const start = indent.length - (/[\w.]*$/.exec(text.slice(0, indent.length).slice(-200))?.[0].length ?? 0);
   const position = { file: template.file, line: Number(line), column: start + 1, text };
   if (cause.startsWith('engine ran out of fuel')) {

@@ -17,7 +17,7 @@ export function ansibleInventory(routes: Map<Server, Route>): string[] {
       ansible_ssh_common_args: asArguments([...keyOptions(route), ...proxyOptions(route)])
         .map(quote)
         .join(' '),
-      // A local server has no SFTP.
+      // Transfer files through a pipe, because a local server has no SFTP.
       ...(route.target.selfContained && { ansible_ssh_transfer_method: 'piped' }),
       provisioning_labels: server.labels,
     });
@@ -30,7 +30,7 @@ export function ansibleInventory(routes: Map<Server, Route>): string[] {
   const document = new Document({ all: { hosts, children } }, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   visit(document, {
     Scalar(role, node) {
-      // Ansible would run it as a template.
+      // Mark text with Jinja brackets as unsafe, or Ansible would render it as a template.
       if (role === 'value' && typeof node.value === 'string' && /\{[{%#]/.test(node.value)) node.tag = '!unsafe';
     },
   });

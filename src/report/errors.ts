@@ -12,7 +12,7 @@ export interface ErrorContext {
   debug?: boolean;
 }
 
-/** The one wording of an error, for people. */
+/** The lines that show an error to a person. */
 export function describeError(
   error: ProvisioningError,
   screen: Screen,
@@ -59,7 +59,7 @@ function excerpt(position: Position, prefix: string, { colour, width }: Screen):
   ];
 }
 
-const placeJson = ({ file, line, column }: Position): object => ({ file, line, column });
+const positionJson = ({ file, line, column }: Position): object => ({ file, line, column });
 
 export function errorJson(
   { code, message, hint, position, related, details }: ProvisioningError,
@@ -75,7 +75,7 @@ export function errorJson(
     hint,
     step,
     log,
-    ...(related.length > 0 && { related: related.map(placeJson) }),
+    ...(related.length > 0 && { related: related.map(positionJson) }),
     ...(details.length > 0 && { details }),
   };
 }

@@ -26,14 +26,19 @@ export function annotation(
 /** Markdown for the job summary. All text goes in one code block, whose fence nothing in it can match. */
 export function jobSummary(command: string, lines: string[]): string {
   const whole = Buffer.from(printable(lines.join('\n')));
-  // The end has the totals and the digest.
-  const [head, tail] = [whole.subarray(0, MOST_SUMMARY_BYTES * 0.9), whole.subarray(-MOST_SUMMARY_BYTES * 0.1)];
-  const text =
-    whole.length > MOST_SUMMARY_BYTES
-      ? `${head.toString()}\n… the rest is in the log …\n${tail.toString()}`
-      : whole.toString();
+  let text = whole.toString();
+  if (whole.length > MOST_SUMMARY_BYTES) {
+    // Cut from the middle, because the end has the totals and the digest.
+    const head = whole.subarray(0, MOST_SUMMARY_BYTES * 0.9).toString();
+    const tail = whole.subarray(-MOST_SUMMARY_BYTES * 0.1).toString();
+    text = `${head}\n… the rest is in the log …\n${tail}`;
+  }
   const longestRun = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  // Markdown readers differ on fences of hundreds of characters, so such runs are broken up instead.
-  const [fence, body] = longestRun < 20 ? ['`'.repeat(longestRun + 1), text] : ['```', text.replace(/``(?=`)/g, '`` ')];
-  return `### provisioning ${command}\n\n${fence}diff\n${body}\n${fence}\n\n`;
+  let fence = '`'.repeat(longestRun + 1);
+  if (longestRun >= 20) {
+    // Break up long runs of backticks instead, because Markdown readers differ on very long fences.
+    fence = '```';
+    text = text.replace(/``(?=`)/g, '`` ');
+  }
+  return `### provisioning ${command}\n\n${fence}diff\n${text}\n${fence}\n\n`;
 }

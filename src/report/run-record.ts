@@ -9,7 +9,7 @@ import { stepJson } from './steps.js';
 const KEPT_RUNS = 50;
 const FLUSH_MS = 200;
 
-/** Beside the logs of a workflow's run. */
+/** The checkpoint of a workflow's run, which is kept beside its logs. */
 export const CHECKPOINT_FILE = 'workflow.jsonl';
 
 const runsFolder = (infraFolder: string): string => join(infraFolder, WORK_FOLDER, 'runs');
@@ -21,7 +21,7 @@ const logName = (stepId: string): string => `${stepId.replaceAll('/', '+')}.log`
  * That file is only appended to, so a kill costs at most its last line.
  */
 export class RunRecord {
-  private acts = false;
+  private isRecording = false;
   private isBroken = false;
   private unwritten = '';
   private timer: NodeJS.Timeout | undefined;
@@ -33,7 +33,7 @@ export class RunRecord {
     private readonly warn: (message: string) => void,
     private folder?: string,
   ) {
-    // A run that is resumed may have been killed in the middle of a line.
+    // Start a resumed run on a new line, since it may have been killed in the middle of one.
     if (folder !== undefined) this.unwritten = '\n';
   }
 
@@ -42,8 +42,8 @@ export class RunRecord {
   }
 
   handle(event: Event): void {
-    if (event.type === 'graph') this.acts = event.acts && event.steps.length > 0;
-    if (!this.acts) return;
+    if (event.type === 'graph') this.isRecording = event.acts && event.steps.length > 0;
+    if (!this.isRecording) return;
     if (event.type === 'output') this.log(event.id, event.bytes);
     if (event.type === 'graph-end') this.flush();
     if (event.type !== 'result') return;
@@ -64,15 +64,12 @@ export class RunRecord {
     this.unwritten = '';
   }
 
-  /** A log that cannot be written must not stop scripts that are already running. */
+  /** Warns once if writing fails, and never throws, so that scripts which are already running go on. */
   private append(name: string, data: Buffer | string): boolean {
+    if (this.isBroken) return false;
     try {
-      if (!this.isBroken)
-        appendFileSync(
-          join((this.folder ??= runFolder(this.infraFolder, newRun(this.infraFolder, this.command))), name),
-          data,
-          { mode: 0o600 },
-        );
+      this.folder ??= runFolder(this.infraFolder, newRun(this.infraFolder, this.command));
+      appendFileSync(join(this.folder, name), data, { mode: 0o600 });
     } catch (error) {
       this.isBroken = true;
       this.warn(`logs are not kept on this machine: ${messageOf(error)}`);
@@ -89,7 +86,7 @@ export function newRun(infraFolder: string, command: string): string {
   const folder = runFolder(infraFolder, id);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   appendFileSync(join(folder, 'steps.jsonl'), `${JSON.stringify({ format: 1, command, started })}\n`, { mode: 0o600 });
-  trim(infraFolder);
+  deleteOldRuns(infraFolder);
   return id;
 }
 
@@ -107,8 +104,8 @@ function nextId(started: string, newestFirst: string[]): string {
   return `${digits.slice(0, 8)}-${digits.slice(8)}-${randomBytes(1).toString('hex')}`;
 }
 
-/** Workflows are counted apart, so that the commands which repair a failure do not push out the run to resume. */
-function trim(infraFolder: string): void {
+/** Deletes the oldest runs. Workflows are counted apart, so that other commands cannot push out a run to be resumed. */
+function deleteOldRuns(infraFolder: string): void {
   const folders = runIds(infraFolder).map((id) => runFolder(infraFolder, id));
   if (folders.length <= KEPT_RUNS) return;
   const workflows = folders.filter((folder) => existsSync(join(folder, CHECKPOINT_FILE)));
@@ -119,12 +116,9 @@ function trim(infraFolder: string): void {
 /** Newest first. */
 export function runIds(infraFolder: string): string[] {
   const folder = runsFolder(infraFolder);
-  return existsSync(folder)
-    ? readdirSync(folder)
-        .filter((name) => /^\d{8}-/.test(name))
-        .sort()
-        .reverse()
-    : [];
+  if (!existsSync(folder)) return [];
+  const ids = readdirSync(folder).filter((name) => /^\d{8}-/.test(name));
+  return ids.sort().reverse();
 }
 
 export function logsOfRun(infraFolder: string, run: string): { step: string; run: string; file: string }[] {

@@ -16,7 +16,7 @@ export function sshConfig(routes: Route[]): string[] {
     if (bastion) options.push(['ProxyJump', add(bastion)]);
     else if (proxyCommand !== undefined) options.push(['ProxyCommand', proxyCommand]);
     const lines = options.map((option) => oneLine(`  ${option.join(' ')}`));
-    // One outside bastion may be used with several logins.
+    // Number the name if it is taken, since one bastion may be used with several logins.
     const stem = route.target.name.replace(/[^\w.-]/g, '-');
     let name = stem;
     for (let count = 2; blocks.has(name) && blocks.get(name)?.join() !== lines.join(); count++)

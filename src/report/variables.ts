@@ -12,7 +12,7 @@ export function variableTable(screen: Screen, schemas: Record<string, Tree>): st
     const about = [
       asText(schema.description ?? '').replace(/[^.]$/, '$&.'),
       choices,
-      fallbackOf(schema),
+      describeDefault(schema),
       schema.secret ? 'Secret.' : '',
       schema.immutable ? 'Immutable.' : '',
     ];
@@ -21,7 +21,7 @@ export function variableTable(screen: Screen, schemas: Record<string, Tree>): st
   return rows.length > 0 ? ['', ...table(screen, rows, ['VARIABLE', 'TYPE', 'MEANING'])] : [];
 }
 
-function fallbackOf(schema: Tree): string {
+function describeDefault(schema: Tree): string {
   if (!('default' in schema)) return 'Required.';
   if (schema.default === null) return 'Optional.';
   return `Default: ${schema.secret && schema.default ? '***' : JSON.stringify(schema.default)}.`;

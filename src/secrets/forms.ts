@@ -1,4 +1,4 @@
-/** A shorter line or piece of base64 would turn up in ordinary output by chance. */
+/** Shorter lines and pieces of base64 are not masked, since they would turn up in ordinary output by chance. */
 const SHORTEST_PIECE = 6;
 
 const CONTROL_NAMES: Record<string, string> = {
@@ -34,14 +34,14 @@ export function textForms(secret: string): string[] {
   });
 }
 
-/** What a template's `upper` and `lower` make of a text, and a schema that asks for a number. */
+/** The text after a template's `upper` or `lower`, and after a schema has converted it to a number. */
 function convertedForms(text: string): string[] {
   const forms = [text.toUpperCase(), text.toLowerCase()];
   if (/^[\d.+-]+$/.test(text) && Number.isFinite(Number(text))) forms.push(String(Number(text)));
   return forms.filter((form) => form.length >= SHORTEST_PIECE);
 }
 
-/** As a settings file holds it between single quotes, and as a template's `escape` writes it. */
+/** The text as YAML holds it between single quotes, and as a template's `escape` writes it. */
 function markupForms(text: string): string[] {
   return [text.replaceAll("'", "''"), text.replace(/[&<>"'/]/g, (character) => HTML_ENTITIES[character] ?? character)];
 }
@@ -56,7 +56,7 @@ export function base64Forms(secret: string): string[] {
     .flatMap((form) => [form, form.replaceAll('+', '-').replaceAll('/', '_')]);
 }
 
-/** The characters that depend on `bytes` alone, when `offset` other bytes come first. */
+/** The base64 of `bytes` after `offset` other bytes, without the characters that depend on their neighbours. */
 function base64Inside(bytes: Buffer, offset: number): string {
   const encoded = Buffer.concat([Buffer.alloc(offset), bytes]).toString('base64');
   return encoded.slice(Math.ceil((offset * 8) / 6), Math.floor(((offset + bytes.length) * 8) / 6));

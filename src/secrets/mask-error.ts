@@ -7,7 +7,7 @@ import type { Masker } from './masker.js';
 export function maskError(error: ProvisioningError, masker: Masker): ProvisioningError {
   const message = masker.text(error.message);
   let hint = error.hint && masker.text(error.hint);
-  // "Did you mean …?" would show a word that is nearly the secret.
+  // If the message held a secret, drop "Did you mean …?", which would show a word that is nearly the secret.
   if (hint && message !== error.message) hint = withoutSuggestion(hint);
   return error.with({
     message,
@@ -23,14 +23,15 @@ function maskPosition(position: Position, masker: Masker): Position {
   const masked = { ...position, text: masker.text(position.text) };
   if (position.seeAlso) masked.seeAlso = maskPosition(position.seeAlso, masker);
   if (masked.text !== position.text) {
-    // A stream holds back what may be the start of a secret, so a caret inside one points at its mask.
+    // Mask the text before the caret as a stream. That holds back a partial secret, so a caret inside one lands on its
+    // mask.
     const before = masker.stream().write(Buffer.from(position.text.slice(0, position.column - 1)));
     masked.shownColumn = before.toString().length + 1;
   }
   return masked;
 }
 
-/** `--debug` prints the cause's stack, and a program that uses the library may print all of it. */
+/** Masks an error's cause, since `--debug` prints its stack, and a host program may print all of it. */
 function maskCause(cause: unknown, masker: Masker): unknown {
   if (cause === undefined) return undefined;
   const printed = inspect(cause);

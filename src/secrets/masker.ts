@@ -15,11 +15,11 @@ export class Masker {
   private readonly secrets = new Set<string>();
   private readonly patterns = new Patterns();
 
-  /** It counts for open streams too. A blank value hides nothing, and is ignored. */
+  /** Masks this secret from now on, also in streams that are already open. A blank one is ignored. */
   add(secret: string): void {
     if (secret.trim() === '' || this.secrets.has(secret)) return;
     this.secrets.add(secret);
-    // Half of a surrogate pair reaches any output as U+FFFD, and URL encoders refuse it.
+    // Replace lone surrogates by U+FFFD, as any output does. URL encoders would refuse them.
     const wellFormed = Buffer.from(secret).toString();
     for (const form of textForms(wellFormed)) this.patterns.add(form, false);
     for (const form of base64Forms(wellFormed)) this.patterns.add(form, true);
@@ -39,7 +39,7 @@ export class Masker {
 }
 
 class Stream implements MaskedStream {
-  /** A little of what has been dealt with, then all that is held back. The two offsets below count from its start. */
+  /** The last few bytes already handled, then those held back. The two offsets below count from its start. */
   private kept = NOTHING;
   private scanFrom = 0;
   /** All before this has been shown or masked. A match that starts before it extends the last mask. */
@@ -61,7 +61,9 @@ class Stream implements MaskedStream {
     const pieces: Buffer[] = [];
     let done = this.doneUpTo;
     let at = this.scanFrom;
-    for (; (at = patterns.nextCandidate(data, at)) < data.length; at++) {
+    for (; ; at++) {
+      at = patterns.nextCandidate(data, at);
+      if (at >= data.length) break;
       const end = patterns.matchEnd(data, at, isLast);
       if (end === NO_MATCH) continue;
       if (end === UNDECIDED) break;

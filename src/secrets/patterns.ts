@@ -1,6 +1,9 @@
-const [LF, CR, ESCAPE, SPACE] = [0x0a, 0x0d, 0x1b, 0x20];
+const LF = 0x0a;
+const CR = 0x0d;
+const ESCAPE = 0x1b;
+const SPACE = 0x20;
 
-/** Encoders wrap at 60, 64 or 76 characters. This much of what came before tells whether a line break is a wrap. */
+/** How many bytes before a line break tell whether it wraps base64. Encoders wrap at 60, 64 or 76 characters. */
 export const LOOK_BEHIND = 60;
 const LONGEST_INDENT = 32;
 const BASE64_LINE = new RegExp(`^(?![0-9a-f]+$)[\\w+/=-]{${LOOK_BEHIND}}$`);
@@ -15,7 +18,7 @@ export const UNDECIDED = Infinity;
 
 interface Pattern {
   bytes: Buffer;
-  /** Base64, which a line break may interrupt. */
+  /** True for base64, which a line break may interrupt. */
   wraps: boolean;
 }
 
@@ -38,14 +41,16 @@ export class Patterns {
     const pattern = { bytes: Buffer.from(text), wraps };
     const [first = 0, second] = pattern.bytes;
     append(this.byFirstByte, first, pattern);
-    const followers = second === undefined ? Array(0x100).keys() : wraps ? [second, ESCAPE, LF, CR] : [second, ESCAPE];
+    // Index it under each byte that may come next: its own second one, a colour code, or a line break in base64.
+    const followers = second === undefined ? [...Array(0x100).keys()] : [second, ESCAPE];
+    if (wraps && second !== undefined) followers.push(LF, CR);
     for (const follower of followers) {
       this.hasPair[(first << 8) | follower] = 1;
       append(this.byPair, (first << 8) | follower, pattern);
     }
   }
 
-  /** The first place, at or after `from`, where `matchEnd` is worth asking. */
+  /** The first offset, at or after `from`, at which a pattern may start. */
   nextCandidate(data: Buffer, from: number): number {
     const { hasPair } = this;
     const last = data.length - 1;
@@ -71,7 +76,8 @@ export class Patterns {
 function compare({ bytes, wraps }: Pattern, data: Buffer, start: number): number {
   let at = start + 1;
   for (let index = 1; index < bytes.length; index++, at++) {
-    // Colours are removed before a line is shown, which would join the parts of a secret that grep has highlighted.
+    // Skip colour codes, as grep puts them inside a secret. They are removed before a line is shown, which would reveal
+    // it.
     while (data[at] === ESCAPE && bytes[index] !== ESCAPE) at = afterColourCode(data, at);
     if (at >= data.length) return UNDECIDED;
     if (data[at] === bytes[index]) continue;
@@ -89,7 +95,7 @@ function afterColourCode(data: Buffer, escapeAt: number): number {
   return start + code.length;
 }
 
-/** Only a full line of base64 goes on in the next. Otherwise any line could be held back for its last letter. */
+/** True if a line break follows a full line of base64. Allowing any line would hold back every line's last letter. */
 function isWrap(data: Buffer, at: number): boolean {
   if ((data[at] !== LF && data[at] !== CR) || at < LOOK_BEHIND) return false;
   return BASE64_LINE.test(data.toString('latin1', at - LOOK_BEHIND, at));

@@ -11,7 +11,7 @@ import { sopsText } from './sops/value.js';
 
 interface Contents {
   files: SopsFile[];
-  /** Of the files after the last broken one, which could override any before it. */
+  /** The files after the last broken one, merged. Earlier ones are left out, since it could override them. */
   merged: Tree;
   broken?: ProvisioningError;
 }
@@ -22,7 +22,7 @@ export class Secrets {
   private readonly identities: Identities;
   private readonly unlocked = new Map<string, Plaintexts | ProvisioningError>();
   private readonly attempted = new Set<string>();
-  /** One file at a time, so that two prompts never share the terminal. */
+  /** Unlocks one file at a time, so that two prompts never share the terminal. */
   private readonly queue = pLimit(1);
 
   constructor(
@@ -32,17 +32,18 @@ export class Secrets {
     this.identities = new Identities(operator);
   }
 
-  /** Needs no key. Undefined if a broken file might hold it. */
+  /** Whether a secret exists, which needs no key. Returns undefined if a broken file might hold it. */
   has(path: Path): boolean | undefined {
     const { merged, broken } = this.read();
-    return subtree(merged, path) ? true : broken ? undefined : false;
+    if (subtree(merged, path)) return true;
+    return broken ? undefined : false;
   }
 
   names(path: Path): string[] {
     return childrenOf(subtree(this.read().merged, path)).map(([key]) => String(key));
   }
 
-  /** Decrypts the files that supply these paths. What goes wrong is thrown by `get`. */
+  /** Decrypts the files that supply these paths. A failure is kept, and thrown later by `get`. */
   unlock(paths: Path[], { offline }: { offline: boolean }): Promise<void> {
     const leaves = paths.flatMap((path) => leavesOf(subtree(this.read().merged, path) ?? []));
     const needed = new Set(leaves.map(([leaf]) => leaf.position.file));
@@ -51,7 +52,7 @@ export class Secrets {
     });
   }
 
-  /** Masks every encrypted value that it gives out. */
+  /** Returns a secret that has been unlocked, and registers each encrypted value in it for masking. */
   get(path: Path): unknown {
     const { merged, broken } = this.read();
     const found = subtree(merged, path);
@@ -60,7 +61,7 @@ export class Secrets {
     return this.reveal(found);
   }
 
-  /** Changes whenever a file does, wherever the files are. */
+  /** A digest of the files' content, which does not depend on their paths. */
   fingerprint(): string {
     const texts = this.read().files.map(({ text }) => text.replaceAll('\r\n', '\n'));
     return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
@@ -72,7 +73,8 @@ export class Secrets {
     for (const path of this.files.filter((file, index) => index === this.files.lastIndexOf(file))) {
       try {
         const file = readSopsFile(path);
-        // Passing over one of several files would hand out the values that it was meant to override.
+        // Refuse a missing file if there are several. Skipping it would expose the values that it was meant to
+        // override.
         if (!file && this.files.length > 1)
           throw invalid(`${path} does not exist`, undefined, '`secrets.files` names it.');
         if (!file) continue;
@@ -83,10 +85,12 @@ export class Secrets {
         contents.merged = new Map();
       }
     }
-    return (this.contents = contents);
+    this.contents = contents;
+    return contents;
   }
 
   private async attempt(file: SopsFile, offline: boolean): Promise<void> {
+    // An online attempt covers an offline one too, but not the other way round.
     const isTried = this.attempted.has(`false ${file.path}`) || this.attempted.has(`${offline} ${file.path}`);
     if (isTried || this.unlocked.get(file.path) instanceof Map) return;
     this.attempted.add(`${offline} ${file.path}`);

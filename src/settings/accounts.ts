@@ -10,13 +10,13 @@ export const DEFAULT_PROVIDER = 'local';
 /** The accounts under `providers`, and one for each type of provider that a server names directly. */
 export async function addAccounts(infra: Infra, problems: Problems, builtInOnly = false): Promise<void> {
   const { providers = {}, defaults_servers: defaults = {}, servers = [] } = infra.settings;
-  // The default is always asked, so that a local server which left the settings is still found.
+  // Always include the default provider, so that a local server which was removed from the settings is still found.
   const mentions = new Map<string, [container: object, key: string]>([[DEFAULT_PROVIDER, [{}, '']]]);
   for (const server of [defaults, ...servers]) {
     if (server.provider !== undefined && !mentions.has(server.provider))
       mentions.set(server.provider, [server, 'provider']);
   }
-  // So is the account of a pool that is empty now.
+  // Include each pool's account too, so that the servers of a pool that was scaled to zero are still found.
   for (const { account, topology } of infra.topologies?.pools.values() ?? []) {
     if (!mentions.has(account) && !infra.topologies?.movedTo) mentions.set(account, [topology.settings, 'class']);
   }

@@ -11,18 +11,19 @@ import { makeInstall } from './installs.js';
 /** Applies the manifests' `requires`, `after` and `conflicts` to one server, adding the taskservs that are missing. */
 export function addDependencies(infra: Infra, server: Server, problems: Problems): void {
   const present = (): Install[] => server.installs.filter((install) => !install.absent);
-  // By name first, so that a capability can be met by a taskserv that something else brings in.
-  const open: [Install, string][] = [];
+  // Add the taskservs that are required by name first, since one of them may provide a required capability.
+  const unmet: [Install, string][] = [];
   const pending = present();
   for (const install of pending) {
     for (const name of Object.keys(install.package?.manifest.requires ?? {})) {
-      const added = offering(server, name).length === 0 ? addRequired(infra, install, name, name, problems) : undefined;
+      if (taskservsProviding(server, name).length > 0) continue;
+      const added = addRequired(infra, install, name, name, problems);
       if (added) pending.push(added);
-      else if (offering(server, name).length === 0) open.push([install, name]);
+      else unmet.push([install, name]);
     }
   }
-  for (const [install, capability] of open) {
-    if (offering(server, capability).length > 0) continue;
+  for (const [install, capability] of unmet) {
+    if (taskservsProviding(server, capability).length > 0) continue;
     const providers = infra.library
       .names('taskserv')
       .filter((name) => infra.library.find('taskserv', name, problems)?.manifest.provides?.includes(capability));
@@ -36,7 +37,7 @@ export function addDependencies(infra: Infra, server: Server, problems: Problems
 }
 
 /** The server's taskservs that have this name or provide this capability. */
-function offering(server: Server, name: string): Install[] {
+function taskservsProviding(server: Server, name: string): Install[] {
   return server.installs.filter(
     (install) =>
       install.kind === 'taskserv' &&
@@ -47,19 +48,19 @@ function offering(server: Server, name: string): Install[] {
 
 function addRequired(
   infra: Infra,
-  needer: Install,
+  dependent: Install,
   key: string,
   name: string,
   problems: Problems,
 ): Install | undefined {
-  const { server } = needer;
+  const { server } = dependent;
   const isListed = server.installs.some((install) => install.kind === 'taskserv' && install.name === name);
   if (isListed || !infra.library.find('taskserv', name, problems)) return undefined;
   const entry: Tree = {};
-  put(entry, 'name', name, originOf(needer.package?.manifest.requires ?? {}, key));
+  put(entry, 'name', name, originOf(dependent.package?.manifest.requires ?? {}, key));
   const added = makeInstall(infra, server, 'taskserv', entry, problems);
   const firstCluster = server.installs.findIndex((install) => install.kind === 'cluster');
-  server.installs.splice(needer.kind === 'cluster' ? firstCluster : server.installs.indexOf(needer), 0, added);
+  server.installs.splice(dependent.kind === 'cluster' ? firstCluster : server.installs.indexOf(dependent), 0, added);
   return added;
 }
 
@@ -67,25 +68,31 @@ function reportUnmet(infra: Infra, install: Install, name: string, providers: st
   const absent = install.server.installs.find(
     (other) => other.absent && other.kind === 'taskserv' && [name, ...providers].includes(other.name),
   );
-  const reason = absent ? 'is marked absent' : providers.length > 0 ? 'several taskservs provide' : 'no library has';
+  let reason = 'no library has';
+  let hint = suggest(name, infra.library.names('taskserv'));
+  if (absent) {
+    reason = 'is marked absent';
+    hint = `Remove ${install.name} too, or keep ${absent.name}.`;
+  } else if (providers.length > 0) {
+    reason = 'several taskservs provide';
+    hint = `List one of them on the server: ${list(providers, 8, 'or')}.`;
+  }
   problems.add('unmet_requirement', `${install.packageName} requires "${name}", which ${reason}`, {
     position: positionOf(install.package?.manifest.requires, name, 'key'),
     related: located(absent?.locate()),
-    hint: absent
-      ? `Remove ${install.name} too, or keep ${absent.name}.`
-      : providers.length > 0
-        ? `List one of them on the server: ${list(providers, 8, 'or')}.`
-        : suggest(name, infra.library.names('taskserv')),
+    hint,
   });
 }
 
 function link(install: Install, problems: Problems): void {
   const { requires = {}, after = [], conflicts = [] } = install.package?.manifest ?? {};
-  const others = (name: string): Install[] => offering(install.server, name).filter((other) => other !== install);
+  const others = (name: string): Install[] =>
+    taskservsProviding(install.server, name).filter((other) => other !== install);
   install.after = after.flatMap(others);
   install.requires = Object.keys(requires).flatMap(others);
   for (const [name, range] of Object.entries(requires)) {
-    for (const other of validRange(range) === null || validRange(range) === '*' ? [] : others(name)) {
+    if (validRange(range) === null || validRange(range) === '*') continue;
+    for (const other of others(name)) {
       const version = other.package?.manifest.version;
       if (version !== undefined && satisfies(version, range)) continue;
       const message = `${install.packageName} requires ${name} ${range}, but ${other.name} has ${version ?? 'no version'}`;

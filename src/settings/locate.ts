@@ -15,7 +15,7 @@ export function findSettings(named: string | undefined): string | undefined {
     });
   }
   for (let folder = process.cwd(); ; folder = dirname(folder)) {
-    // Editors keep files of this name too, so JSON counts only in the folder that the user is in.
+    // Accept settings.json only in the current folder, because editors keep files of that name too.
     const file = findYaml(join(folder, 'settings'));
     if (file && (folder === process.cwd() || !file.endsWith('.json'))) return file;
     if (dirname(folder) === folder) return undefined;

@@ -11,6 +11,7 @@ import { loadFile } from '../load/file.js';
 import { readSource } from '../load/source.js';
 import { entriesOf, formatPath, mapChildren, merge, positionOf, type Key, type Tree } from '../load/tree.js';
 import { Deferred, type Reference } from '../load/references/deferred.js';
+import { Memo } from '../memo.js';
 import { resolvePath } from '../text/path.js';
 
 /** Keys that are read only when a step needs them. Any reference may stand in or below one. */
@@ -21,12 +22,12 @@ const LATE_KEYS = new Set<Key | undefined>([
   ...['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'ssh_keys', 'firewall', 'storages'],
 ]);
 
-/** Without these nothing else can be checked. */
-const VITAL_KEYS = new Set<Key | undefined>(['name', 'hostname', 'provider', 'type', 'package', 'extends']);
+/** Keys that must have a value at once, because nothing else can be checked without them. */
+const ESSENTIAL_KEYS = new Set<Key | undefined>(['name', 'hostname', 'provider', 'type', 'package', 'extends']);
 
-/** The settings file over those that it extends. Unset variables in keys that shape the infra go to `unset`. */
+/** Reads the settings, merged over the files that they extend. References to unset variables are added to `unset`. */
 export function readSettings(file: string, problems: Problems, unset: Reference[]): Settings {
-  const settings = readWithBases(file, [], undefined, { problems, unset, bases: 0, files: new Map() }) as Settings;
+  const settings = readWithBases(file, [], undefined, { problems, unset, bases: 0, files: new Memo() }) as Settings;
   if (settings.name === undefined && problems.size === 0) {
     problems.add('invalid_value', 'the settings need a "name"', {
       position: readSource(file).positionAt(0),
@@ -42,18 +43,19 @@ export function readSettings(file: string, problems: Problems, unset: Reference[
   return settings;
 }
 
-interface Reading {
+interface ReadState {
   problems: Problems;
   unset: Reference[];
   /** How many files `extends` has led to so far. */
   bases: number;
-  /** Two bases may extend the same file. */
-  files: Map<string, Tree>;
+  /** The files read so far, since two bases may extend the same file. */
+  files: Memo<Tree>;
 }
 
-function readWithBases(file: string, chain: string[], namedAt: Position | undefined, reading: Reading): Tree {
-  const { problems, unset, files } = reading;
-  if (chain.length > 0 && ++reading.bases > LIMITS.extendedFiles) {
+function readWithBases(file: string, chain: string[], namedAt: Position | undefined, state: ReadState): Tree {
+  const { problems, unset, files } = state;
+  if (chain.length > 0) state.bases++;
+  if (state.bases > LIMITS.extendedFiles) {
     const message = `the settings extend over ${LIMITS.extendedFiles} files`;
     throw new ProvisioningError('over_limit', message, { position: namedAt });
   }
@@ -61,19 +63,18 @@ function readWithBases(file: string, chain: string[], namedAt: Position | undefi
     const message = `the settings extend themselves: ${[...chain, file].join(' → ')}`;
     throw new ProvisioningError('cycle', message, { position: namedAt });
   }
-  const own =
-    files.get(file) ??
-    (dropEarlyReferences(loadFile(file, settingsValidator, problems, namedAt), [], problems, unset) as Tree);
-  files.set(file, own);
+  const load = (): Tree => loadFile(file, settingsValidator, problems, namedAt);
+  const own = files.get(file, () => dropEarlyReferences(load(), [], problems, unset) as Tree);
   const bases = entriesOf(own.extends).map(([index, path]) => {
     const base = resolvePath(dirname(file), String(path));
-    const tree = readWithBases(base, [...chain, file], positionOf(own.extends, index), reading);
+    const tree = readWithBases(base, [...chain, file], positionOf(own.extends, index), state);
     delete tree.name;
     return tree;
   });
   return bases.length === 0 ? own : merge(...bases, own);
 }
 
+/** Removes and reports the references under keys that must be known at once, which is all but `LATE_KEYS`. */
 export function dropEarlyReferences(value: unknown, path: Key[], problems: Problems, unset: Reference[]): unknown {
   if (!(value instanceof Deferred)) {
     const holdsNames = path.at(-1) === 'labels' || (path.length === 1 && path[0] !== 'defaults_servers');
@@ -82,13 +83,13 @@ export function dropEarlyReferences(value: unknown, path: Key[], problems: Probl
       return !holdsNames && LATE_KEYS.has(key) ? child : dropEarlyReferences(child, [...path, key], problems, unset);
     });
   }
-  const isVital = VITAL_KEYS.has(path.at(-1)) || typeof path.at(-1) === 'number';
+  const isEssential = ESSENTIAL_KEYS.has(path.at(-1)) || typeof path.at(-1) === 'number';
   for (const reference of value.paths) {
     const position = value.locate();
     if (reference[0] !== 'env') {
       const hint = 'This key shapes the infra, so it must be known before any server is asked.';
       problems.add('invalid_reference', `${formatPath(path)} can refer only to env.NAME`, { position, hint });
-    } else if (isVital) {
+    } else if (isEssential) {
       problems.include(unsetVariable({ path: reference, locate: value.locate }));
     } else {
       unset.push({ path: reference, locate: value.locate });

@@ -1,6 +1,6 @@
 const MILLISECONDS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const PART = /(\d+(?:\.\d+)?) ?(ms|s|m|h|d) ?/gy;
-/** Node fires a longer timer at once. */
+/** Durations are capped at this, because Node fires a longer timer at once. */
 const LONGEST = 2 ** 31 - 1;
 
 /** Milliseconds for `300` (seconds), `90s` or `1h30m`; undefined for anything else. */
@@ -16,7 +16,7 @@ export function parseDuration(value: string | number): number | undefined {
   return length > 0 && length === text.length ? Math.min(Math.round(total), LONGEST) : undefined;
 }
 
-/** For a setting that its schema has checked already. */
+/** Parses a duration that a schema has already checked, or returns `fallback` if none is set. */
 export function durationOr(value: string | number | undefined, fallback: number): number {
   return (value === undefined ? undefined : parseDuration(value)) ?? fallback;
 }

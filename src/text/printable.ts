@@ -1,4 +1,4 @@
-// Escape sequences go whole, so that coloured output reads well. Any other control character is shown as an escape.
+// Escape sequences are removed whole, so that coloured output reads well. Other control characters are escaped.
 // eslint-disable-next-line no-control-regex
 const SEQUENCES = /\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)/g;
 // eslint-disable-next-line no-control-regex

@@ -3,7 +3,7 @@ import { didYouMean, suggest } from '../../errors/suggest.js';
 import { BUILT_IN_KINDS, findKind } from '../../kubernetes/kinds.js';
 import { groupOf } from '../../kubernetes/object.js';
 import { isTree, type Tree } from '../../load/tree.js';
-import type { Expansion, Spot } from './expansion.js';
+import type { Expansion, Location } from './expansion.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const VERBS = [
@@ -27,7 +27,9 @@ export function pullSecrets(names: string[] | undefined, expansion: Expansion): 
 export function role(form: Form<'Role' | 'ClusterRole'>, expansion: Expansion): Tree {
   return {
     rules: form.rules.flatMap((rule, index) => {
-      if (!rule.resources?.length === !rule.urls?.length && !expansion.partial) {
+      const hasResources = Boolean(rule.resources?.length);
+      const hasUrls = Boolean(rule.urls?.length);
+      if (hasResources === hasUrls && !expansion.partial) {
         expansion.fail('invalid_value', 'a rule needs either resources or urls', [form.rules, index]);
       }
       if (!rule.urls) return resourceRules(rule, expansion);
@@ -56,37 +58,32 @@ function resourceRules({ resources = [], verbs, names }: Rule, expansion: Expans
   }));
 }
 
-function resourceAt(spot: Spot, expansion: Expansion): [group: string, plural: string] | undefined {
-  const written = expansion.early(spot, 'the kind in a rule');
+function resourceAt(location: Location, expansion: Expansion): [group: string, plural: string] | undefined {
+  const written = expansion.literalText(location, 'the kind in a rule');
   if (written === undefined) return undefined;
   const [, name = '', group, subresource = ''] = /^([^./]+)(?:\.([^/]+))?(\/.+)?$/.exec(written) ?? [];
   const { customKinds } = expansion.bundle;
   const facts = findKind(customKinds, name, group && `${group}/`);
   if (facts) return [groupOf(facts.apiVersion), facts.plural + subresource];
   if (name === '*' || (group && name === name.toLowerCase())) return [group ?? '*', name + subresource];
-  const near = didYouMean(
-    name,
-    [...BUILT_IN_KINDS, ...customKinds].map(({ kind }) => kind),
-  );
-  const hint = near ?? 'Write a custom kind as PLURAL.GROUP, such as widgets.example.com.';
-  return expansion.fail('unknown_kind', `there is no kind ${written}`, spot, hint);
+  const kinds = [...BUILT_IN_KINDS, ...customKinds].map(({ kind }) => kind);
+  const hint = didYouMean(name, kinds) ?? 'Write a custom kind as PLURAL.GROUP, such as widgets.example.com.';
+  return expansion.fail('unknown_kind', `there is no kind ${written}`, location, hint);
 }
 
 export function binding(form: Form<'RoleBinding' | 'ClusterRoleBinding'>, expansion: Expansion): Tree {
-  const kinds = (form.kind === 'RoleBinding' ? ['Role', 'ClusterRole'] : ['ClusterRole']).map(
-    (kind) => `${kind}.${RBAC}`,
-  );
+  const kinds = form.kind === 'RoleBinding' ? [`Role.${RBAC}`, `ClusterRole.${RBAC}`] : [`ClusterRole.${RBAC}`];
   const granted = expansion.use([form, 'role'], { kinds })?.identity;
   return {
     roleRef: { apiGroup: RBAC, kind: granted?.kind, name: granted?.name },
     subjects: form.subjects.map((subject, index) => {
-      const spot: Spot = [form.subjects, index];
+      const location: Location = [form.subjects, index];
       if (!isTree(subject)) {
-        const account = expansion.use(spot, { kinds: ['ServiceAccount'], anyNamespace: true })?.identity;
+        const account = expansion.use(location, { kinds: ['ServiceAccount'], anyNamespace: true })?.identity;
         return { kind: 'ServiceAccount', name: account?.name, namespace: account?.namespace };
       }
-      if (!subject.user === !subject.group)
-        return expansion.fail('invalid_value', 'a subject is a user or a group', spot);
+      if (Boolean(subject.user) === Boolean(subject.group))
+        return expansion.fail('invalid_value', 'a subject is a user or a group', location);
       return { apiGroup: RBAC, kind: subject.user ? 'User' : 'Group', name: subject.user ?? subject.group };
     }),
   };

@@ -3,7 +3,7 @@ import { suggest } from '../../errors/suggest.js';
 import { isTree, type Tree } from '../../load/tree.js';
 import { mergeManifest } from '../manifest.js';
 import { requestsAndLimits } from './amounts.js';
-import { entries, some, spotOf, type Expansion } from './expansion.js';
+import { entries, nonEmpty, locationOfName, type Expansion } from './expansion.js';
 import type { Volumes } from './volumes.js';
 
 const CONFIGURATION = { kinds: ['ConfigMap', 'Secret'] };
@@ -19,10 +19,16 @@ export function container(name: string, form: Container, volumes: Volumes, expan
   const probe = (which: keyof typeof probes): Tree | undefined =>
     probes[which] && probeOf(probes[which], form, expansion);
   const built = {
-    ...{ name, image, imagePullPolicy, command, args, workingDir, securityContext },
-    ports: some(portsOf(form)),
-    env: some(variablesOf(form, expansion)),
-    envFrom: some(variableSourcesOf(form, expansion)),
+    name,
+    image,
+    imagePullPolicy,
+    command,
+    args,
+    workingDir,
+    securityContext,
+    ports: nonEmpty(portsOf(form)),
+    env: nonEmpty(variablesOf(form, expansion)),
+    envFrom: nonEmpty(variableSourcesOf(form, expansion)),
     volumeMounts: volumes.mountsOf(form),
     volumeDevices: volumes.devicesOf(form),
     resources: requestsAndLimits(form.resources, expansion),
@@ -47,7 +53,8 @@ function variablesOf({ env = {} }: Container, expansion: Expansion): Tree[] {
   return entries(env).map(([name, variable]) => {
     if (!isTree(variable)) return { name, value: variable };
     const { from, field, key = name, optional } = variable;
-    if (!from === !field) expansion.fail('invalid_value', `${name} needs either "from" or "field"`, [env, name]);
+    if (Boolean(from) === Boolean(field))
+      expansion.fail('invalid_value', `${name} needs either "from" or "field"`, [env, name]);
     if (
       typeof field === 'string' &&
       !POD_FIELDS.includes(field) &&
@@ -67,33 +74,30 @@ function variablesOf({ env = {} }: Container, expansion: Expansion): Tree[] {
 
 function variableSourcesOf({ envFrom = [] }: Container, expansion: Expansion): Tree[] {
   return envFrom.map((entry, index) => {
-    const source = expansion.use(spotOf(envFrom, index, 'from'), CONFIGURATION)?.identity;
-    const [prefix, optional] = isTree(entry) ? [entry.prefix, entry.optional] : [];
+    const source = expansion.use(locationOfName(envFrom, index, 'from'), CONFIGURATION)?.identity;
+    const prefix = isTree(entry) ? entry.prefix : undefined;
+    const optional = isTree(entry) ? entry.optional : undefined;
     return { prefix, [source?.kind === 'Secret' ? 'secretRef' : 'configMapRef']: { name: source?.name, optional } };
   });
 }
 
 function probeOf(probe: Probe, form: Container, expansion: Expansion): Tree | undefined {
   const { http, path = '/', scheme, tcp, grpc, command, ...timing } = probe;
-  const [way, second] = (['http', 'tcp', 'grpc', 'command'] as const).filter((key) => probe[key] !== undefined);
-  if (way === undefined || second !== undefined) {
-    if (way === undefined && expansion.hasGaps) return undefined;
+  const [method, second] = (['http', 'tcp', 'grpc', 'command'] as const).filter((key) => probe[key] !== undefined);
+  if (method === undefined || second !== undefined) {
+    if (method === undefined && expansion.isFormPartial) return undefined;
     return expansion.fail('invalid_value', 'a probe needs one of http, tcp, grpc or command', [probe, second ?? '']);
   }
-  if (way === 'command') return { exec: { command }, ...timing };
-  const port = probe[way];
+  if (method === 'command') return { exec: { command }, ...timing };
+  const port = probe[method];
   const ports = portsOf(form);
   const named = ports.find(({ name }) => name === port);
-  if (typeof port === 'string' && !named && !expansion.hasGaps) {
-    const hint = suggest(
-      port,
-      ports.map(({ name }) => name),
-    );
-    return expansion.fail('unknown_port', `the container has no port "${port}"`, [probe, way], hint);
+  if (typeof port === 'string' && !named && !expansion.isFormPartial) {
+    const names = ports.map(({ name }) => name);
+    return expansion.fail('unknown_port', `the container has no port "${port}"`, [probe, method], suggest(port, names));
   }
-  if (way === 'http') return { httpGet: { path, port, scheme }, ...timing };
-  // A gRPC probe takes no port name.
-  return way === 'tcp'
-    ? { tcpSocket: { port }, ...timing }
-    : { grpc: { port: named?.containerPort ?? port }, ...timing };
+  if (method === 'http') return { httpGet: { path, port, scheme }, ...timing };
+  if (method === 'tcp') return { tcpSocket: { port }, ...timing };
+  // Use the port's number, since a gRPC probe takes no name.
+  return { grpc: { port: named?.containerPort ?? port }, ...timing };
 }

@@ -5,14 +5,14 @@ import { containersOf, POD_KINDS, podOf } from '../../kubernetes/pods.js';
 import { isTree, type Tree } from '../../load/tree.js';
 import { asText, isSettled } from '../../load/references/deferred.js';
 import { nameOf, type Resource } from '../bundle.js';
-import { entries, isComplete, some, type Expansion, type Spot } from './expansion.js';
+import { entries, isComplete, nonEmpty, type Expansion, type Location } from './expansion.js';
 import { WORKLOAD_LABEL } from './workloads.js';
 
 type Route = Form<'Ingress'>['routes'][number];
 
 export function service(form: Form<'Service'>, expansion: Expansion): Tree {
   const { externalName, headless, type = externalName && 'ExternalName' } = form;
-  // The pods may need the Service, or its address, in order to start.
+  // Do not wait for the target, because its pods may need the Service in order to start.
   const target = expansion.use([form, 'target'], { kinds: POD_KINDS, waits: false });
   const ports = servicePorts(form, target, expansion);
   const isAlias = type === 'ExternalName';
@@ -28,7 +28,7 @@ export function service(form: Form<'Service'>, expansion: Expansion): Tree {
   }
   const selector = target && selectorFor(target, [form, 'target'], expansion);
   return {
-    spec: { type, externalName, clusterIP: headless === true ? 'None' : undefined, selector, ports: some(ports) },
+    spec: { type, externalName, clusterIP: headless === true ? 'None' : undefined, selector, ports: nonEmpty(ports) },
   };
 }
 
@@ -38,16 +38,16 @@ function hasKnownPorts({ declared: { containers = {} }, invalid }: Resource): bo
   );
 }
 
-function selectorFor(target: Resource, spot: Spot, expansion: Expansion): Tree | undefined {
+function selectorFor(target: Resource, location: Location, expansion: Expansion): Tree | undefined {
   if (target.form === 'external') {
     const hint = 'Leave out the target, and set spec.selector in manifest.';
-    return expansion.fail('wrong_kind', `${nameOf(target)} is external, so its labels are not known`, spot, hint);
+    return expansion.fail('wrong_kind', `${nameOf(target)} is external, so its labels are not known`, location, hint);
   }
   const labels = treeAt(podOf(target.identity, target.object), 'metadata', 'labels');
   if (WORKLOAD_LABEL in labels) return { [WORKLOAD_LABEL]: labels[WORKLOAD_LABEL] };
-  const selector = some(treeAt(target.object, 'spec', 'selector', 'matchLabels')) ?? some(labels);
+  const selector = nonEmpty(treeAt(target.object, 'spec', 'selector', 'matchLabels')) ?? nonEmpty(labels);
   if (selector || target.partial) return selector;
-  return expansion.fail('invalid_value', `the pods of ${nameOf(target)} have no labels to select them by`, spot);
+  return expansion.fail('invalid_value', `the pods of ${nameOf(target)} have no labels to select them by`, location);
 }
 
 function servicePorts({ ports, type }: Form<'Service'>, target: Resource | undefined, expansion: Expansion): Tree[] {
@@ -68,12 +68,10 @@ function servicePorts({ ports, type }: Form<'Service'>, target: Resource | undef
     const { port, nodePort, target: targetPort = target && name } = full;
     const match = offered.find((each) => each.name === targetPort || each.containerPort === targetPort);
     if (!match && typeof targetPort === 'string' && target && isComplete(target)) {
-      const hint = suggest(
-        targetPort,
-        offered.map((each) => asText(each.name)),
-      );
-      const spot: Spot = full.target === undefined ? [ports, name] : [full, 'target'];
-      expansion.fail('unknown_port', `${nameOf(target)} has no port "${targetPort}"`, spot, hint);
+      const names = offered.map((each) => asText(each.name));
+      const hint = suggest(targetPort, names);
+      const location: Location = full.target === undefined ? [ports, name] : [full, 'target'];
+      expansion.fail('unknown_port', `${nameOf(target)} has no port "${targetPort}"`, location, hint);
     }
     if (nodePort !== undefined && (type === undefined || type === 'ClusterIP')) {
       expansion.fail('invalid_value', 'a nodePort needs the type NodePort or LoadBalancer', [full, 'nodePort']);
@@ -99,7 +97,7 @@ export function ingress(form: Form<'Ingress'>, expansion: Expansion): Tree {
     spec: {
       ingressClassName: form.className,
       tls: form.tls && [{ hosts: form.hosts, secretName: expansion.nameAt([form, 'tls'], 'Secret') }],
-      rules: (some(form.hosts) ?? [undefined]).map((host) => ({ host, http: { paths } })),
+      rules: (nonEmpty(form.hosts) ?? [undefined]).map((host) => ({ host, http: { paths } })),
     },
   };
 }
@@ -121,19 +119,18 @@ export function httpRoute(form: Form<'HTTPRoute'>, expansion: Expansion): Tree {
   return { spec: { parentRefs: [parent], hostnames: form.hosts, rules } };
 }
 
-/** The port is its number, wherever that is known. */
+/** The Service and the port that a route leads to. A port's name is replaced by its number, if that is known. */
 function backendOf(route: Route, expansion: Expansion): { name?: string; port: unknown; isExternal: boolean } {
   const backend = expansion.use([route, 'service'], { kinds: ['Service'] });
   const ports = listAt(backend?.object, 'spec', 'ports');
   const wanted = route.port;
   const matches = ports.filter(({ name, port }) => wanted === undefined || name === wanted || port === wanted);
-  const [match] = wanted === undefined && matches.length > 1 ? [] : matches;
+  const isAmbiguous = wanted === undefined && matches.length > 1;
+  const match = isAmbiguous ? undefined : matches[0];
   const isExternal = backend?.form === 'external';
   if (!match && backend && !backend.partial && typeof wanted !== 'object') {
-    const hint = suggest(
-      String(wanted ?? ''),
-      ports.map(({ name, port }) => asText(name ?? port)),
-    );
+    const names = ports.map(({ name, port }) => asText(name ?? port));
+    const hint = suggest(String(wanted ?? ''), names);
     const message =
       wanted === undefined
         ? `say which port of ${nameOf(backend)} is meant`

@@ -23,7 +23,7 @@ export function persistentVolume(form: Form<'PersistentVolume'>, expansion: Expa
 export function persistentVolumeClaim(form: Form<'PersistentVolumeClaim'>, expansion: Expansion): Tree {
   const volume = expansion.use([form, 'volume'], { kinds: ['PersistentVolume'] });
   const offered = volume && volume.form !== 'external' ? treeAt(volume.object, 'spec') : undefined;
-  // A claim binds only where these agree. With no class at all, it would get the cluster's default one.
+  // Copy these from the volume, since a claim binds only if they agree. An empty class rules out the default one.
   const agreed = offered && {
     storageClass: offered.storageClassName ?? '',
     accessModes: offered.accessModes,

@@ -3,15 +3,15 @@ import { asDnsLabel } from '../../kubernetes/names.js';
 import { textAt } from '../../kubernetes/object.js';
 import { isTree, merge, type Tree } from '../../load/tree.js';
 import type { Resource } from '../bundle.js';
-import { entries, isComplete, some, spotOf, type Expansion, type Spot } from './expansion.js';
+import { entries, isComplete, nonEmpty, locationOfName, type Expansion, type Location } from './expansion.js';
 
 const CLAIM = 'PersistentVolumeClaim';
 
 interface Volume {
   name: string;
-  /** Undefined where only the cluster knows. */
+  /** Whether it is a block device. Undefined if only the cluster knows. */
   isBlock: boolean | undefined;
-  /** For a ConfigMap or Secret. */
+  /** The ConfigMap or Secret whose keys are its files. */
   keysFrom?: Resource;
 }
 
@@ -31,50 +31,49 @@ export class Volumes {
   }
 
   list(): Tree[] | undefined {
-    return some([...this.sources].map(([name, source]) => merge({ name }, source)));
+    return nonEmpty([...this.sources].map(([name, source]) => merge({ name }, source)));
   }
 
   mountsOf({ mounts = {} }: Container): Tree[] | undefined {
     const list = entries(mounts).map(([mountPath, mount]) => {
-      const spot = spotOf(mounts, mountPath, 'from');
-      const volume = this.find(spot, ['ConfigMap', 'Secret', CLAIM]);
+      const location = locationOfName(mounts, mountPath, 'from');
+      const volume = this.find(location, ['ConfigMap', 'Secret', CLAIM]);
       if (volume?.isBlock) {
-        this.expansion.fail('wrong_kind', `${volume.name} is a block device`, spot, 'List it under devices.');
+        this.expansion.fail('wrong_kind', `${volume.name} is a block device`, location, 'List it under devices.');
       }
       if (!isTree(mount)) return { name: volume?.name, mountPath };
       if (volume?.keysFrom) this.expansion.requireKey(volume.keysFrom, mount.subPath, [mount, 'subPath']);
       return { name: volume?.name, mountPath, subPath: mount.subPath, readOnly: mount.readOnly };
     });
-    return some(list);
+    return nonEmpty(list);
   }
 
   devicesOf({ devices = {}, mounts = {} }: Container): Tree[] | undefined {
     const list = Object.keys(devices).map((devicePath) => {
-      const spot: Spot = [devices, devicePath];
-      const volume = this.find(spot, [CLAIM]);
+      const location: Location = [devices, devicePath];
+      const volume = this.find(location, [CLAIM]);
       if (devicePath in mounts)
-        this.expansion.fail('invalid_value', `${devicePath} is in both mounts and devices`, spot);
+        this.expansion.fail('invalid_value', `${devicePath} is in both mounts and devices`, location);
       if (volume?.isBlock === false) {
         const hint = 'List it under mounts, or give its claim volumeMode: Block.';
-        this.expansion.fail('wrong_kind', `${volume.name} is no block device`, spot, hint);
+        this.expansion.fail('wrong_kind', `${volume.name} is no block device`, location, hint);
       }
       return { name: volume?.name, devicePath };
     });
-    return some(list);
+    return nonEmpty(list);
   }
 
-  private find(spot: Spot, kinds: string[]): Volume | undefined {
-    const name = this.expansion.early(spot, 'the name of a volume');
+  private find(location: Location, kinds: string[]): Volume | undefined {
+    const name = this.expansion.literalText(location, 'the name of a volume');
     if (name === undefined) return undefined;
-    const [own, claim] = [this.pod.volumes, this.pod.claims].map((map) =>
-      new Map<string, Tree>(entries(map)).get(name),
-    );
+    const own = new Map(entries(this.pod.volumes)).get(name);
+    const claim = new Map(entries(this.pod.claims)).get(name);
     if (own) return { name, isBlock: own.persistentVolumeClaim || own.ephemeral ? undefined : false };
     if (claim) return { name, isBlock: claim.volumeMode === 'Block' };
-    // The pod's own volumes may be among what is not known yet.
-    if (this.expansion.hasGaps && !this.expansion.resource.group.members.has(name.split('.')[0] ?? ''))
+    // Do not report an unknown name yet, since it may be one of the pod's volumes that were left out.
+    if (this.expansion.isFormPartial && !this.expansion.resource.group.members.has(name.split('.')[0] ?? ''))
       return undefined;
-    const source = this.expansion.use(spot, { kinds });
+    const source = this.expansion.use(location, { kinds });
     if (!source) return undefined;
     if (source.identity.kind !== CLAIM) return { name: this.add(source, name), isBlock: false, keysFrom: source };
     const isBlock = isComplete(source) ? textAt(source.object, 'spec', 'volumeMode') === 'Block' : undefined;

@@ -6,7 +6,7 @@ import { didYouMean } from '../../errors/suggest.js';
 import { merge, type Tree } from '../../load/tree.js';
 import { pullSecrets } from './access.js';
 import { container, portsOf } from './container.js';
-import { entries, some, type Expansion } from './expansion.js';
+import { entries, nonEmpty, type Expansion } from './expansion.js';
 import { claimSpec } from './storage.js';
 import { Volumes } from './volumes.js';
 
@@ -14,7 +14,7 @@ export const WORKLOAD_LABEL = 'provisioning/workload';
 
 type Strategy = { type?: string } & Tree;
 
-/** A selector cannot change, so it holds nothing but the workload's own identity. */
+/** A workload's selector holds only its own identity, because Kubernetes does not let a selector change. */
 function selectorOf({ resource: { identity } }: Expansion): Tree {
   return { [WORKLOAD_LABEL]: asLabelValue(`${identity.kind.toLowerCase()}.${identity.name}`) };
 }
@@ -32,17 +32,20 @@ export function pod(form: PodSettings, expansion: Expansion, usualRestartPolicy?
       annotations: form.podAnnotations,
     },
     spec: {
-      ...{ nodeSelector, tolerations, securityContext, restartPolicy },
+      nodeSelector,
+      tolerations,
+      securityContext,
+      restartPolicy,
       serviceAccountName: expansion.nameAt([form, 'serviceAccount'], 'ServiceAccount'),
       imagePullSecrets: pullSecrets(form.imagePullSecrets, expansion),
-      initContainers: some(build(form.initContainers)),
+      initContainers: nonEmpty(build(form.initContainers)),
       containers: build(form.containers),
       volumes: volumes.list(),
     },
   };
 }
 
-/** The containers of a pod share their names and their ports. */
+/** Reports a name or a port that two containers of a pod both use. */
 function checkContainers({ containers, initContainers = {} }: PodSettings, expansion: Expansion): void {
   for (const name of Object.keys(initContainers).filter((each) => Object.hasOwn(containers, each))) {
     expansion.fail('invalid_name', `two containers are named "${name}"`, [initContainers, name]);
@@ -85,7 +88,7 @@ export function statefulSet(form: Form<'StatefulSet'>, expansion: Expansion): Tr
       serviceName: expansion.nameAt([form, 'service'], 'Service'),
       updateStrategy: strategyOf(form.strategy, expansion),
       podManagementPolicy: form.podManagementPolicy,
-      volumeClaimTemplates: some(claims),
+      volumeClaimTemplates: nonEmpty(claims),
     },
   };
 }
@@ -100,7 +103,7 @@ function strategyOf(strategy: Strategy | undefined, expansion: Expansion): Tree 
   if ([options.maxSurge, options.maxUnavailable].every((share) => share === 0 || share === '0%')) {
     expansion.fail('invalid_value', 'maxSurge and maxUnavailable cannot both be 0', [strategy, 'maxSurge']);
   }
-  return { type, rollingUpdate: some(options) };
+  return { type, rollingUpdate: nonEmpty(options) };
 }
 
 export function job(form: Form<'Job' | 'CronJob'>, expansion: Expansion): Tree {

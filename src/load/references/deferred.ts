@@ -1,5 +1,5 @@
 import type { Position } from '../../errors/error.js';
-import { Scale } from '../size.js';
+import { SizeLimit } from '../size.js';
 import { entriesOf, formatPath, mapChildren, type Key } from '../tree.js';
 
 export type Path = Key[];
@@ -43,12 +43,12 @@ export function isSettled(value: unknown): boolean {
   return !(value instanceof Deferred) && entriesOf(value).every(([, child]) => isSettled(child));
 }
 
-/** A copy with each reference that `lookup` answers replaced. Alone it keeps its type; in text it is interpolated. */
+/** Replaces each reference that `lookup` resolves. One that stands alone keeps its type; one in text becomes text. */
 export function substitute(value: unknown, lookup: Lookup): unknown {
-  const scale = new Scale();
+  const limit = new SizeLimit();
   return replace(value, (reference) => {
     const found = lookup(reference);
-    if (found !== undefined) scale.add(found, reference.locate);
+    if (found !== undefined) limit.add(found, reference.locate);
     return found;
   });
 }

@@ -11,7 +11,7 @@ export interface InputRequest {
   /** Such as `the bundle shop`. */
   owner: string;
   given: Tree;
-  /** One that is missing is unknown, and no mistake. */
+  /** If true, a missing input stays unknown instead of being a mistake. */
   mayLack: boolean;
   position: Position | undefined;
   /** Takes the value of an input that is marked `secret`, and returns what stands in for it. */
@@ -38,7 +38,7 @@ export function bindInputs(
   for (const [name, schema] of Object.entries(schemas)) {
     const holder: Tree = {};
     const value = Object.hasOwn(given, name) ? (given[name] ?? undefined) : undefined;
-    if (value !== undefined) put(holder, name, structured(schema, value), originOf(given, name));
+    if (value !== undefined) put(holder, name, parseIfJson(schema, value), originOf(given, name));
     else if ('default' in schema) put(holder, name, schema.default, originOf(schema, 'default'));
     else if (!request.mayLack) {
       problems.add('missing_input', `${owner} needs the input "${name}"`, {
@@ -56,8 +56,8 @@ export function bindInputs(
   return inputs;
 }
 
-/** A list or a map that comes from the command line is JSON. */
-function structured(schema: Tree, value: unknown): unknown {
+/** Parses a list or a map that was given as JSON text, as on the command line. */
+function parseIfJson(schema: Tree, value: unknown): unknown {
   if (typeof value !== 'string' || (schema.type !== 'array' && schema.type !== 'object')) return value;
   return parseJson(value) ?? value;
 }

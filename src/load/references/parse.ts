@@ -5,7 +5,7 @@ import { Deferred, type Path } from './deferred.js';
 const OPENING = /\$?\$\{\{/g;
 const SEGMENT = /\.([\w-]+)|\[(\d{1,9})\]|\["([^"]*)"\]|\['([^']*)'\]/gy;
 
-/** `text` itself if it holds no reference. */
+/** Parses the references in a text. Returns plain text if it holds none. */
 export function parseReferences(text: string, locate: () => Position | undefined): string | Deferred {
   if (!text.includes('${{')) return text;
   const parts: (string | Path)[] = [];
@@ -34,14 +34,16 @@ export function parseReferences(text: string, locate: () => Position | undefined
       const message = `this text holds over ${LIMITS.referencesInText} references`;
       throw new ProvisioningError('over_limit', message, { position: locate() });
     }
-    parts.push(...(literal ? [literal] : []), path);
-    [literal, done] = ['', end + 2];
+    if (literal) parts.push(literal);
+    parts.push(path);
+    literal = '';
+    done = end + 2;
   }
   literal += text.slice(done);
   return parts.length === 0 ? literal : new Deferred(literal ? [...parts, literal] : parts, locate);
 }
 
-/** `a.b["c.d"][0]` as its keys. */
+/** Splits a path such as `a.b["c.d"][0]` into its keys. */
 export function parsePath(text: string): Path | undefined {
   const path: Path = [];
   let length = 0;

@@ -23,7 +23,7 @@ export interface SopsFile {
 /** What each encrypted leaf holds. */
 export type Plaintexts = Map<Leaf, Plain>;
 
-/** Needs no key. Undefined if there is no such file. */
+/** Parses a SOPS file without decrypting it. Returns undefined if there is no such file. */
 export function readSopsFile(path: string): SopsFile | undefined {
   let text: string;
   try {
@@ -47,7 +47,7 @@ export function readSopsFile(path: string): SopsFile | undefined {
   return file;
 }
 
-/** SOPS encrypts neither null nor empty text. */
+/** The values that must be encrypted, with their paths. SOPS encrypts neither null nor empty text. */
 export function encryptedLeaves({ values, metadata }: SopsFile): [Leaf, Path][] {
   return leavesOf(values).filter(
     ([{ stored }, path]) =>
@@ -55,7 +55,7 @@ export function encryptedLeaves({ values, metadata }: SopsFile): [Leaf, Path][] 
   );
 }
 
-/** Gives nothing unless the whole file is as SOPS wrote it. */
+/** Decrypts all values, and throws unless the MAC shows that the whole file is as SOPS wrote it. */
 export function decryptFile(file: SopsFile, dataKey: Uint8Array): Plaintexts {
   const { mac, lastModified, macOnlyEncrypted } = file.metadata;
   const encrypted = new Map(encryptedLeaves(file));
@@ -70,11 +70,8 @@ export function decryptFile(file: SopsFile, dataKey: Uint8Array): Plaintexts {
     }
     const decrypted = decryptValue(String(leaf.stored), dataKey, `${mapKeys(path).join(':')}:`);
     if (!decrypted) {
-      throw invalid(
-        `${path.join('.')} in ${file.path} is damaged, or was moved or renamed`,
-        leaf.position,
-        CHANGED_HINT,
-      );
+      const message = `${path.join('.')} in ${file.path} is damaged, or was moved or renamed`;
+      throw invalid(message, leaf.position, CHANGED_HINT);
     }
     hash.update(decrypted.bytes);
     plaintexts.set(leaf, decrypted.value);

@@ -2,29 +2,29 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { hasCode } from '../../errors/error.js';
+import { Memo } from '../../memo.js';
 import type { Operator } from '../../operator.js';
 import { decodeText } from '../../text/decode.js';
 
 const PROTECTED = /^\s*(age-encryption\.org\/|-----BEGIN AGE ENCRYPTED FILE-----)/;
 
-/** What one place had to offer. */
-export interface Found {
+/** The age identities found in one variable, file or command. */
+export interface KeySource {
   place: string;
   identities: string[];
-  /** Why it had none. */
-  lack?: string;
+  whyEmpty?: string;
 }
 
-/** The age identities at hand. Each place is read once, and only if those before it did not do. */
+/** Finds age identities. Each source is read once, and only if those before it had no key that fits. */
 export class Identities {
-  private readonly read = new Map<string, Promise<Found>>();
+  private readonly read = new Memo<Promise<KeySource>>();
 
   constructor(private readonly operator: Operator) {}
 
-  /** Offline, nothing is run or asked: a key command usually calls a vault. */
-  async *search(recipients: string[], offline: boolean): AsyncGenerator<Found> {
+  /** Yields the sources in order. Offline, it asks for no passphrase and runs no command, which may call a vault. */
+  async *search(recipients: string[], offline: boolean): AsyncGenerator<KeySource> {
     const { SOPS_AGE_KEY: key, SOPS_AGE_KEY_FILE: keyFile, SOPS_AGE_KEY_CMD: command } = process.env;
-    const none = (place: string, lack = 'not set'): Found => ({ place, identities: [], lack });
+    const none = (place: string, whyEmpty = 'not set'): KeySource => ({ place, identities: [], whyEmpty });
 
     yield key ? this.from('SOPS_AGE_KEY', offline, () => Promise.resolve(Buffer.from(key))) : none('SOPS_AGE_KEY');
     if (!keyFile) yield none('SOPS_AGE_KEY_FILE');
@@ -41,34 +41,31 @@ export class Identities {
     yield this.from(usualFile, offline, () => readFile(usualFile));
   }
 
-  private from(place: string, offline: boolean, load: () => Promise<Buffer>, recipient = ''): Promise<Found> {
-    const key = JSON.stringify([place, offline, recipient]);
-    const found =
-      this.read.get(key) ??
+  private from(place: string, offline: boolean, load: () => Promise<Buffer>, recipient = ''): Promise<KeySource> {
+    return this.read.get(JSON.stringify([place, offline, recipient]), () =>
       load()
         .then((content) => this.extract(place, content, offline))
-        .catch((error: unknown) => ({ place, identities: [], lack: describeFailure(error) }));
-    this.read.set(key, found);
-    return found;
+        .catch((error: unknown) => ({ place, identities: [], whyEmpty: describeFailure(error) })),
+    );
   }
 
-  private async extract(place: string, content: Buffer, offline: boolean): Promise<Found> {
+  private async extract(place: string, content: Buffer, offline: boolean): Promise<KeySource> {
     let text = decodeText(content) ?? content.toString();
     if (PROTECTED.test(text)) {
       const passphrase = offline ? undefined : await this.operator.askSecret(`Passphrase for ${place}`);
-      if (passphrase === undefined) return { place, identities: [], lack: 'needs a passphrase' };
+      if (passphrase === undefined) return { place, identities: [], whyEmpty: 'needs a passphrase' };
       const { Decrypter, armor } = await import('age-encryption');
       const decrypter = new Decrypter();
       decrypter.addPassphrase(passphrase);
       const opened = await decrypter
         .decrypt(text.startsWith('age-') ? content : armor.decode(text), 'text')
         .catch(() => undefined);
-      if (opened === undefined) return { place, identities: [], lack: 'wrong passphrase' };
+      if (opened === undefined) return { place, identities: [], whyEmpty: 'wrong passphrase' };
       text = opened;
     }
     const identities = text.replace(/^\s*#.*$/gm, '').match(/AGE-(SECRET-KEY|PLUGIN)-[A-Z0-9-]+/g) ?? [];
     for (const identity of identities) this.operator.mask(identity);
-    return { place, identities, lack: identities.length === 0 ? 'holds no age key' : undefined };
+    return { place, identities, whyEmpty: identities.length === 0 ? 'holds no age key' : undefined };
   }
 }
 
@@ -91,7 +88,7 @@ async function runKeyCommand(command: string, recipient: string): Promise<Buffer
   return Buffer.from(stdout);
 }
 
-/** As SOPS does it: quotes and backslashes count, and there is no shell to expand anything. */
+/** Splits a command as SOPS does: quotes and backslashes count, and nothing is expanded. */
 function splitWords(command: string): string[] {
   const words = command.match(/(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+/gs) ?? [];
   return words.map((word) =>
@@ -103,7 +100,7 @@ function splitWords(command: string): string[] {
   );
 }
 
-/** The error's own message may quote what the command printed. */
+/** Describes a failure without the error's own message, which may quote a key that the command printed. */
 function describeFailure(error: unknown): string {
   if (hasCode(error, 'ENOENT')) return 'not found';
   const { exitCode, code } = error as { exitCode?: number; code?: string };

@@ -1,7 +1,7 @@
 import { childrenOf, isLeaf, subtree, type Tree } from './tree.js';
 
 const DEFAULT_UNENCRYPTED_SUFFIX = '_unencrypted';
-/** Recipients of SSH keys and of plugins look different. */
+/** Matches age's own recipients, and not those of SSH keys or plugins. */
 const NATIVE_RECIPIENT = /^age1(pq1)?[^1]+$/;
 
 export interface AgeEntry {
@@ -17,11 +17,14 @@ export interface Metadata {
   mac: string;
   lastModified: string;
   macOnlyEncrypted: boolean;
-  /** Each of these opens the file alone, in process. */
+  /** The age keys. Any one of them decrypts the file, without the sops program. */
   age: AgeEntry[];
   /** The kinds of key that only the sops program can use. */
   otherKeys: string[];
-  /** Undefined for a rule that cannot be followed here. A value's look decides then, and the MAC proves it right. */
+  /**
+   * Undefined if the file's rule is not supported. Values that look encrypted are then taken to be, and the MAC checks
+   * that.
+   */
   rule: Rule | undefined;
 }
 
@@ -45,7 +48,8 @@ function readKeys(tree: Tree | undefined): Pick<Metadata, 'age' | 'otherKeys'> {
   const otherKeys = new Set<string>();
   for (const [kind, entries] of childrenOf(groups[0] ?? tree)) {
     for (const [, entry] of childrenOf(entries)) {
-      const [recipient, enc] = [textAt(entry, 'recipient'), textAt(entry, 'enc')];
+      const recipient = textAt(entry, 'recipient');
+      const enc = textAt(entry, 'enc');
       if (kind === 'age' && NATIVE_RECIPIENT.test(recipient)) age.push({ recipient, enc });
       else otherKeys.add(kind === 'age' ? 'age with an SSH key or a plugin' : String(kind));
     }
@@ -55,10 +59,8 @@ function readKeys(tree: Tree | undefined): Pick<Metadata, 'age' | 'otherKeys'> {
 
 function readRule(tree: Tree | undefined): Rule | undefined {
   if (textAt(tree, 'encrypted_comment_regex') || textAt(tree, 'unencrypted_comment_regex')) return undefined;
-  for (const [prefix, encrypts] of [
-    ['encrypted', true],
-    ['unencrypted', false],
-  ] as const) {
+  for (const prefix of ['encrypted', 'unencrypted']) {
+    const encrypts = prefix === 'encrypted';
     const suffix = textAt(tree, `${prefix}_suffix`);
     if (suffix) return (keys) => keys.some((key) => key.endsWith(suffix)) === encrypts;
     const source = textAt(tree, `${prefix}_regex`);
@@ -69,7 +71,7 @@ function readRule(tree: Tree | undefined): Rule | undefined {
   return (keys) => !keys.some((key) => key.endsWith(DEFAULT_UNENCRYPTED_SUFFIX));
 }
 
-/** With the `u` flag, JavaScript refuses the syntax that only Go has, instead of misreading it. */
+/** Compiles a Go pattern, or returns undefined. With the `u` flag, syntax that only Go has is refused, not misread. */
 function fromGoPattern(source: string): RegExp | undefined {
   try {
     return source.startsWith('(?i)') ? new RegExp(source.slice('(?i)'.length), 'iu') : new RegExp(source, 'u');

@@ -21,7 +21,7 @@ export function formatOf(file: string, text: string): Format {
   return file.endsWith('.json') ? 'json' : 'yaml';
 }
 
-/** No error quotes the text, which may be a secret in the clear. */
+/** Parses a secrets file. Its errors never quote the text, which may hold an unencrypted secret. */
 export function parse(file: string, text: string, format: Format): Parsed {
   if (format === 'dotenv') return parseDotenv(file, text);
   const values = parseYaml(file, text, format);
@@ -31,7 +31,7 @@ export function parse(file: string, text: string, format: Format): Parsed {
   return { values, metadata };
 }
 
-/** JSON goes this way too, since JSON.parse loses the order of keys and the digits of large numbers. */
+/** Parses YAML, and JSON too, since JSON.parse loses the order of keys and the digits of large numbers. */
 function parseYaml(file: string, text: string, format: Format): Tree {
   const source = new Source(file, text);
   const at = (offset = 0): Position => ({ ...source.positionAt(offset), text: '' });
@@ -75,7 +75,7 @@ function isComment(tree: Tree): boolean {
 function parseDotenv(file: string, text: string): Parsed {
   const values = new Map<string, Tree>();
   const metadata = new Map<string, Tree>();
-  // Git may have changed every line ending. A single CR is part of a value.
+  // Split at CRLF only if every line ends so, as after a checkout on Windows. Any other CR is part of a value.
   const lines = text.split(/(?<!\r)\n/.test(text) ? '\n' : '\r\n');
   for (const [index, line] of lines.entries()) {
     if (line === '' || line.startsWith('#')) continue;
@@ -93,9 +93,12 @@ function parseDotenv(file: string, text: string): Parsed {
   return { values, metadata };
 }
 
-/** A list becomes a map keyed by position, which reads the same. */
+/** Stores a leaf under its path. A list becomes a map keyed by index, which `subtree` reads the same way. */
 function unflatten(parent: Map<string, Tree>, [key = '', ...rest]: string[], leaf: Tree): void {
-  if (rest.length === 0) return void parent.set(key, leaf);
+  if (rest.length === 0) {
+    parent.set(key, leaf);
+    return;
+  }
   const existing = parent.get(key);
   const child = existing instanceof Map ? existing : new Map<string, Tree>();
   parent.set(key, child);

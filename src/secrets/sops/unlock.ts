@@ -7,7 +7,7 @@ import { invalid, isLeaf, subtree } from './tree.js';
 
 const SOPS_FOUND_NO_KEY = 128;
 
-/** With age in process if that can be done, and else through the sops program. */
+/** Decrypts a file with age in this process if it can, and otherwise through the sops program. */
 export async function unlockFile(file: SopsFile, identities: Identities, offline: boolean): Promise<Plaintexts> {
   const { age } = file.metadata;
   const otherKeys = new Set(file.metadata.otherKeys);
@@ -16,17 +16,19 @@ export async function unlockFile(file: SopsFile, identities: Identities, offline
     throw invalid(`${file.path} names no key that opens it`, undefined, CHANGED_HINT);
 
   const looked = new Set<string>();
-  for await (const found of age.length > 0 ? identities.search(recipients, offline) : []) {
-    for (const identity of found.identities) {
-      if (identity.startsWith('AGE-PLUGIN-')) otherKeys.add('an age plugin');
-      const dataKey = await openDataKey(file, age, identity);
-      if (dataKey) return decryptFile(file, dataKey);
+  const hints: string[] = [];
+  if (age.length > 0) {
+    for await (const found of identities.search(recipients, offline)) {
+      for (const identity of found.identities) {
+        if (identity.startsWith('AGE-PLUGIN-')) otherKeys.add('an age plugin');
+        const dataKey = await openDataKey(file, age, identity);
+        if (dataKey) return decryptFile(file, dataKey);
+      }
+      looked.add(`${found.place} (${found.whyEmpty ?? 'no key that fits'})`);
     }
-    looked.add(`${found.place} (${found.lack ?? 'no key that fits'})`);
+    hints.push(`It is encrypted for ${recipients.join(', ')}. Looked in: ${[...looked].join('; ')}.`);
   }
 
-  const hints =
-    age.length > 0 ? [`It is encrypted for ${recipients.join(', ')}. Looked in: ${[...looked].join('; ')}.`] : [];
   const locked = (hint?: string, details?: string[]): ProvisioningError =>
     new ProvisioningError('secret_locked', `There is no key at hand for ${file.path}`, {
       hint: [...hints, hint].join(' ').trim(),
@@ -44,12 +46,9 @@ export async function unlockFile(file: SopsFile, identities: Identities, offline
     throw locked(`${needsSops}, which ${code === 'ENOENT' ? 'is not on PATH' : `failed (${code ?? signal})`}.`);
   if (exitCode === SOPS_FOUND_NO_KEY)
     throw locked(`${needsSops}, which found no key.`, stderr.split('\n').filter(Boolean));
-  // Its other messages may quote a value.
-  throw invalid(
-    `sops refused ${file.path} with exit status ${exitCode}`,
-    undefined,
-    `\`sops decrypt\` says why. ${CHANGED_HINT}`,
-  );
+  // Leave out what sops printed for any other failure, since it may quote a value.
+  const hint = `\`sops decrypt\` says why. ${CHANGED_HINT}`;
+  throw invalid(`sops refused ${file.path} with exit status ${exitCode}`, undefined, hint);
 }
 
 async function openDataKey(file: SopsFile, entries: AgeEntry[], identity: string): Promise<Uint8Array | undefined> {
@@ -60,7 +59,7 @@ async function openDataKey(file: SopsFile, entries: AgeEntry[], identity: string
     decrypter.addIdentity(identity);
     own = await identityToRecipient(identity);
   } catch {
-    // A mistyped key opens nothing, and the next may.
+    // Skip a malformed key, since the next one may fit.
     return undefined;
   }
   const entry = entries.find(({ recipient }) => recipient === own);

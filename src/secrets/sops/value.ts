@@ -34,7 +34,7 @@ export function decryptValue(stored: string, dataKey: Uint8Array, associatedData
   return value === undefined ? undefined : { value, bytes };
 }
 
-/** Nothing authenticates the type, so it must fit the text exactly: `007` does not become 7. */
+/** Converts text to its declared type only if it fits exactly, since the MAC does not cover types. `007` is not 7. */
 function typed(text: string, type: string): Scalar | undefined {
   switch (type) {
     case 'int':
@@ -43,7 +43,7 @@ function typed(text: string, type: string): Scalar | undefined {
       if (/^([+-]Inf|NaN)$/.test(text)) return Number(text.replace('Inf', 'Infinity'));
       return /^-?(0|[1-9]\d*)(\.\d+)?$/.test(text) ? Number(text) : undefined;
     case 'bool':
-      return text === 'True' ? true : text === 'False' ? false : undefined;
+      return text === 'True' || text === 'False' ? text === 'True' : undefined;
     default:
       return text;
   }
@@ -56,7 +56,8 @@ export function sopsText(value: Scalar): string {
 }
 
 function withoutExponent(value: number): string {
-  if (!Number.isFinite(value)) return Number.isNaN(value) ? 'NaN' : value > 0 ? '+Inf' : '-Inf';
+  if (Number.isNaN(value)) return 'NaN';
+  if (!Number.isFinite(value)) return value > 0 ? '+Inf' : '-Inf';
   const sign = value < 0 || Object.is(value, -0) ? '-' : '';
   const [mantissa = '', exponent] = String(Math.abs(value)).split('e');
   if (exponent === undefined) return sign + mantissa;

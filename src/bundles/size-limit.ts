@@ -5,12 +5,12 @@ import { Deferred } from '../load/references/deferred.js';
 
 type Locate = () => Position | undefined;
 
-/** What a value counts for besides its text, so that many empty ones add up too. */
+/** Each value counts this much besides its text, so that many empty ones add up too. */
 const BYTES_PER_VALUE = 16;
 
-/** How much more a bundle may expand to. One that holds another twice, or uses a value twice, doubles at each level. */
-export class Allowance {
-  /** The first limit that was passed. Nothing is granted after it. */
+/** Limits how large a bundle may expand. One that nests another twice, or uses a value twice, doubles at each level. */
+export class BundleSizeLimit {
+  /** The error for the first limit that was exceeded. Every later call throws it too. */
   excess: ProvisioningError | undefined;
   private resources = 0;
   private bytes = 0;
@@ -18,26 +18,27 @@ export class Allowance {
   constructor(private readonly bundleName: string) {}
 
   /** `chain` is the outermost bundle, and those nested in it. */
-  nest(chain: string[], locate: Locate): void {
+  checkDepth(chain: string[], locate: Locate): void {
     this.require(chain.length - 1 <= LIMITS.bundleDepth, `nests over ${LIMITS.bundleDepth} levels deep`, locate);
   }
 
-  addResource(locate: Locate): void {
+  countResource(locate: Locate): void {
     const limit = LIMITS.bundleResources;
-    this.require(++this.resources <= limit, `expands to over ${limit} resources`, locate);
+    this.resources++;
+    this.require(this.resources <= limit, `expands to over ${limit} resources`, locate);
   }
 
-  /** For each use of a value, before it is joined into a larger one. */
-  use<Value>(value: Value, locate: Locate): Value {
-    this.weigh(value);
+  /** Counts one use of a value, before it is copied into a larger one. Returns the value. */
+  count<Value>(value: Value, locate: Locate): Value {
+    this.addBytes(value);
     this.require(this.bytes <= LIMITS.bundleBytes, `expands to over ${formatBytes(LIMITS.bundleBytes)}`, locate);
     return value;
   }
 
-  private weigh(value: unknown): void {
+  private addBytes(value: unknown): void {
     if (this.bytes > LIMITS.bundleBytes) return;
     this.bytes += BYTES_PER_VALUE + (typeof value === 'string' ? value.length : 0);
-    for (const [, child] of entriesOf(value instanceof Deferred ? value.parts : value)) this.weigh(child);
+    for (const [, child] of entriesOf(value instanceof Deferred ? value.parts : value)) this.addBytes(child);
   }
 
   private require(holds: boolean, complaint: string, locate: Locate): void {
