@@ -16,6 +16,11 @@ test('text wraps by its width on the screen, and never inside a word', () => {
   expect(wrap('see /a/very/long/path now\n\nend', 8)).toEqual(['see', '/a/very/long/path', 'now', '', 'end']);
 });
 
+test('a huge line is left for the terminal to wrap', () => {
+  const line = '東京 '.repeat(100_000);
+  expect(wrap(line, 80)).toEqual([line]);
+});
+
 test("an error's caret points past wide characters", async () => {
   const infra = testInfra({ 'settings.yaml': 'name: shop\nx-a: { 東京: 1, b: *c }\n' });
   expect((await infra.run('validate')).stderr).toContain(`│ x-a: { 東京: 1, b: *c }\n     │ ${' '.repeat(19)}^`);
