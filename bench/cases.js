@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { ansible, environment, launcher, pdsh, provisioning, settingsFor, writeFiles } from './contenders.js';
+import { ansible, command, environment, pdsh, provisioning, settingsFor, writeFiles } from './contenders.js';
 import { addressOf, DELAYED_PORT, DIRECT_PORT, ROUND_TRIP_MS } from './fleet.js';
 import { race, timed } from './measure.js';
 
@@ -19,9 +19,6 @@ const limitRow = (what, value, most, unit = '') => [
   `${most}${unit}`,
   value <= most,
 ];
-
-const command = (fleet, cwd, args, options = {}) =>
-  timed([process.execPath, launcher, ...args], { cwd, env: environment(fleet), ...options });
 
 async function againstPdsh(fleet, label, size, port, [mostFirst, mostAgain]) {
   const ours = provisioning(fleet, size, port);
@@ -49,9 +46,11 @@ async function againstAnsible(fleet, label, size, port, rounds) {
   ]);
 }
 
-const [NEAR, FAR] = ['50 servers, loopback', `5 servers, ${ROUND_TRIP_MS} ms`];
+const NEAR = '50 servers, loopback';
+const FAR = `5 servers, ${ROUND_TRIP_MS} ms`;
 
-function clusterOf(fleet, size) {
+/** Returns a function that validates a cluster of this size. */
+export function clusterOf(fleet, size) {
   const folder = mkdtempSync(join(fleet.folder, 'validate-'));
   writeFiles(folder, {
     ...settingsFor(fleet, folder, size, DIRECT_PORT, { clusters: ['site'] }),
@@ -66,36 +65,41 @@ function clusterOf(fleet, size) {
   };
 }
 
-async function largeFile(fleet) {
+/** Two ways to send one file to three servers, each followed by a check of the copies. */
+export function largeFileTo(fleet, megabytes) {
   const folder = mkdtempSync(join(fleet.folder, 'large-'));
-  const [source, state] = [join(folder, 'library/taskservs/large/default'), join(folder, 'state')];
+  const source = join(folder, 'library/taskservs/large/default');
+  const state = join(folder, 'state');
   const servers = [0, 1, 2];
   writeFiles(folder, {
     ...settingsFor(fleet, folder, servers.length, DIRECT_PORT, { taskservs: ['large'] }),
     'library/taskservs/large/default/install.sh': `mv blob "${state}/$PROVISIONING_HOSTNAME"\n`,
   });
-  execFileSync('sh', ['-c', 'head -c 1073741824 /dev/urandom >blob'], { cwd: source });
+  execFileSync('sh', ['-c', `head -c ${megabytes * 2 ** 20} /dev/urandom >blob`], { cwd: source });
   const checked = (run, copyOf) => async () => {
-    rmSync(state, { recursive: true, force: true });
     mkdirSync(state);
     execFileSync('sync');
     const result = await run();
     for (const index of servers) execFileSync('cmp', [join(source, 'blob'), copyOf(index)]);
+    rmSync(state, { recursive: true });
     return result;
   };
   const pipe = (index) =>
     `tar -C ${source} -cf - . | ssh ${fleet.sshFlags.join(' ')} root@${addressOf(index)} 'mkdir ${state}/t${index} && tar -C ${state}/t${index} -xf -' &`;
-  const { floor, ours } = await race(3, {
+  return {
     floor: checked(
       () => timed(['sh', '-c', `${servers.map(pipe).join(' ')} wait`]),
       (index) => join(state, `t${index}/blob`),
     ),
     ours: checked(
-      () => command(fleet, folder, ['apply'], { watch: true }),
+      () => command(fleet, folder, ['apply']),
       (index) => join(state, `s${index}`),
     ),
-  });
-  rmSync(folder, { recursive: true });
+  };
+}
+
+async function largeFile(fleet) {
+  const { floor, ours } = await race(3, largeFileTo(fleet, 1024));
   return [
     ratioRow('1 GB to 3 servers', ours, floor, 'tar through ssh', 2),
     limitRow('1 GB to 3 servers, memory', ours.megabytes, 250, ' MB'),
@@ -123,8 +127,9 @@ export const CASES = {
   latency: (fleet) => againstPdsh(fleet, FAR, 5, DELAYED_PORT, [2, 1.75]),
   file: largeFile,
   async scale(fleet, rounds) {
-    const [few, many] = [100, 1000].map((size) => provisioning(fleet, size, DIRECT_PORT, { watch: true }).install);
-    const [{ hundred }, { thousand }] = [await race(3, { hundred: few }), await race(rounds, { thousand: many })];
+    const installOn = (size) => provisioning(fleet, size, DIRECT_PORT, { watch: true }).install;
+    const { hundred } = await race(3, { hundred: installOn(100) });
+    const { thousand } = await race(rounds, { thousand: installOn(1000) });
     return [
       ratioRow('1,000 servers, first install', thousand, hundred, '100 servers', 11),
       limitRow('1,000 servers, memory', thousand.megabytes, 400, ' MB'),

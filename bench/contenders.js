@@ -4,8 +4,7 @@ import { dirname, join } from 'node:path';
 import { addressOf } from './fleet.js';
 import { timed } from './measure.js';
 
-export const launcher = new URL('../bin/provisioning.js', import.meta.url).pathname;
-
+const USAGE = new URL('usage.cjs', import.meta.url).pathname;
 const MITOGEN = '/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy';
 const NAMES = Array.from({ length: 10 }, (_, index) => `task${index}`);
 
@@ -35,6 +34,12 @@ export function settingsFor(fleet, folder, size, port, packages) {
 
 export const environment = (fleet) => ({ PATH: process.env.PATH, HOME: fleet.folder, LANG: 'C.UTF-8' });
 
+/** Runs the built command that `fleet.launcher` names. */
+export function command(fleet, cwd, args, options = {}) {
+  const line = [process.execPath, '--require', USAGE, fleet.launcher, ...args];
+  return timed(line, { cwd, env: environment(fleet), ...options });
+}
+
 /** A fresh folder with the scripts, and a way to check that each ran once per server. */
 function prepare(fleet, size) {
   const folder = mkdtempSync(join(fleet.folder, 'run-'));
@@ -57,16 +62,9 @@ function prepare(fleet, size) {
 }
 
 /** Each call of `install` starts from nothing. `repeat` runs the last one again. */
-export function provisioning(fleet, size, port, { watch = false, prefix = [] } = {}) {
+export function provisioning(fleet, size, port, { watch = false } = {}) {
   let run;
-  const repeat = async () =>
-    run.verified(
-      await timed([...prefix, process.execPath, launcher, 'apply'], {
-        cwd: run.folder,
-        env: environment(fleet),
-        watch,
-      }),
-    );
+  const repeat = async () => run.verified(await command(fleet, run.folder, ['apply'], { watch }));
   const install = () => {
     run = prepare(fleet, size);
     writeFiles(run.folder, settingsFor(fleet, run.folder, size, port, { taskservs: NAMES }));

@@ -1,20 +1,18 @@
 import { spawn } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 
 const SAMPLE_MS = 50;
 
-/** Runs a program to its end. With `watch`, also notes its peak memory and its most file descriptors. */
+/** Runs a program to its end. With `watch`, also notes the most file descriptors that it has open. */
 export async function timed([program, ...args], { watch = false, ...options } = {}) {
   const startedAt = performance.now();
   const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
-  const result = { output: '', megabytes: 0, descriptors: 0 };
+  const result = { output: '', descriptors: 0 };
   for (const stream of [child.stdout, child.stderr])
     stream.on('data', (chunk) => (result.output = (result.output + chunk).slice(-4000)));
   const sample = () => {
     try {
       result.descriptors = Math.max(result.descriptors, readdirSync(`/proc/${child.pid}/fd`).length);
-      const [, kilobytes = 0] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'latin1')) ?? [];
-      result.megabytes = Math.max(result.megabytes, kilobytes / 1024);
     } catch {
       // It has just ended.
     }
@@ -23,17 +21,22 @@ export async function timed([program, ...args], { watch = false, ...options } = 
   const status = await new Promise((resolve, reject) => child.once('error', reject).once('close', resolve));
   clearInterval(sampler);
   if (status !== 0) throw new Error(`${program} ${args.join(' ')} exited with ${status}:\n${result.output}`);
-  return { ...result, seconds: (performance.now() - startedAt) / 1000 };
+  const seconds = (performance.now() - startedAt) / 1000;
+  // usage.cjs prints this line.
+  const [, cpuSeconds = 0, megabytes = 0] = /^usage: (\S+) (\S+)$/m.exec(result.output) ?? [];
+  return { ...result, seconds, cpuSeconds: Number(cpuSeconds), megabytes: Number(megabytes) };
 }
 
-/** The median time of each contender, and its worst memory and descriptors. They take turns, so that drift hits all alike. */
+/** Each contender's median times, and its peak memory and descriptors. They take turns, so that drift hits all alike. */
 export async function race(rounds, contenders) {
   const runs = new Map(Object.keys(contenders).map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {
     for (const [name, run] of Object.entries(contenders)) runs.get(name).push(await run());
   }
+  const median = (values) => values.sort((a, b) => a - b)[Math.floor(rounds / 2)];
   const summary = (results) => ({
-    seconds: results.map(({ seconds }) => seconds).sort((a, b) => a - b)[Math.floor(rounds / 2)],
+    seconds: median(results.map(({ seconds }) => seconds)),
+    cpuSeconds: median(results.map(({ cpuSeconds }) => cpuSeconds)),
     megabytes: Math.max(...results.map(({ megabytes }) => megabytes)),
     descriptors: Math.max(...results.map(({ descriptors }) => descriptors)),
   });

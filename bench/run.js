@@ -1,54 +1,94 @@
-// npm run bench [-- CASE…] [--rounds N]. docs/performance.md has the method and the figures.
+// npm run bench [-- CASE…] [--rounds N] [--against CHECKOUT [--quick]]. docs/performance.md has the method.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { CASES } from './cases.js';
+import { compare, COMPARED } from './compare.js';
 import { startFleet } from './fleet.js';
 
-const PROGRAMS = [
-  '/usr/sbin/sshd',
-  '/usr/bin/pdsh',
-  '/usr/bin/ansible-playbook',
-  '/usr/lib/python3/dist-packages/ansible_mitogen',
-];
+const OTHER_TOOLS = ['/usr/bin/pdsh', '/usr/bin/ansible-playbook', '/usr/lib/python3/dist-packages/ansible_mitogen'];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: 'string', default: '3' }, isolated: { type: 'boolean' } },
+  options: {
+    rounds: { type: 'string' },
+    against: { type: 'string' },
+    quick: { type: 'boolean' },
+    isolated: { type: 'boolean' },
+  },
 });
-const names = positionals.length > 0 ? positionals : Object.keys(CASES);
-const unknown = names.find((name) => !(name in CASES));
-if (unknown || process.getuid() !== 0 || !PROGRAMS.every(existsSync)) {
-  console.error(
-    unknown
-      ? `There is no case "${unknown}". Known: ${Object.keys(CASES).join(', ')}.`
-      : 'The benchmark needs root, and: apt-get install openssh-server iproute2 pdsh ansible ansible-mitogen',
-  );
+const known = Object.keys(values.against ? COMPARED : CASES);
+const names = positionals.length > 0 ? positionals : known;
+const rounds = values.rounds === undefined ? undefined : Number(values.rounds);
+
+const problem = findProblem();
+if (problem) {
+  console.error(problem);
   process.exit(2);
 }
 
 if (!values.isolated) {
-  // Namespaces of its own: the fleet has no way out, and no process outlives the run.
+  // Start again in namespaces of its own, so that the fleet has no way out and no process outlives the run.
   const isolation = ['--net', '--pid', '--fork', '--kill-child', '--mount-proc', 'sh', '-c', '"$@"', 'sh'];
   process.exit(spawnSync('unshare', [...isolation, ...process.argv, '--isolated'], { stdio: 'inherit' }).status ?? 1);
 }
 
 execFileSync('ip', ['link', 'set', 'lo', 'up']);
 const folder = mkdtempSync(join(tmpdir(), 'bench-'));
-const fleet = await startFleet(folder);
+const fleet = { ...(await startFleet(folder)), launcher: launcherIn(join(import.meta.dirname, '..')) };
 try {
   console.log(
     `${availableParallelism()} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node.js ${process.versions.node}\n`,
   );
-  console.log('| Case | Measured | At most | |\n| --- | --- | --- | --- |');
-  for (const name of names) {
-    for (const [what, measured, target = '', holds] of await CASES[name](fleet, Number(values.rounds))) {
-      console.log(`| ${what} | ${measured} | ${target} | ${holds === undefined ? '' : holds ? 'met' : 'missed'} |`);
-    }
-  }
+  if (values.against) await printComparison();
+  else await printCases();
 } finally {
   fleet.stop();
   rmSync(folder, { recursive: true, force: true });
+}
+
+function findProblem() {
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown) return `There is no case "${unknown}". Known: ${known.join(', ')}.`;
+  if (rounds !== undefined && !(Number.isInteger(rounds) && rounds > 0))
+    return '--rounds takes a whole number above 0.';
+  if (values.quick && !values.against) return '--quick needs --against.';
+  if (values.against && !existsSync(join(values.against, 'dist'))) {
+    return `${values.against} is not a built checkout. In it, run: npm ci`;
+  }
+  if (process.getuid() !== 0 || !existsSync('/usr/sbin/sshd')) {
+    return 'The benchmark needs root, and: apt-get install openssh-server iproute2';
+  }
+  if (!values.against && !OTHER_TOOLS.every(existsSync)) {
+    return 'The benchmark needs: apt-get install pdsh ansible ansible-mitogen';
+  }
+  return undefined;
+}
+
+async function printCases() {
+  console.log('| Case | Measured | At most | |\n| --- | --- | --- | --- |');
+  for (const name of names) {
+    for (const [what, measured, target, holds] of await CASES[name](fleet, rounds ?? 3)) {
+      if (target === undefined) printRow([what, measured, '', '']);
+      else printRow([what, measured, target, holds ? 'met' : 'missed']);
+    }
+  }
+}
+
+async function printComparison() {
+  console.log('| This checkout / the other | Time | Processor time | Memory |\n| --- | --- | --- | --- |');
+  for (const name of names) {
+    const rows = await compare(name, fleet, launcherIn(values.against), { quick: values.quick, rounds });
+    rows.forEach(printRow);
+  }
+}
+
+function printRow(cells) {
+  console.log(`| ${cells.join(' | ')} |`);
+}
+
+function launcherIn(checkout) {
+  return resolve(checkout, 'bin/provisioning.js');
 }
