@@ -1,4 +1,4 @@
-/** Computes each key's value once, also for callers that come meanwhile. A failure, thrown or promised, is not kept. */
+/** Computes each key's value once. Concurrent callers share a promise. An error or a rejected promise is not cached. */
 export class Memo<Value = unknown> {
   private readonly values = new Map<string, Value>();
 
@@ -6,7 +6,11 @@ export class Memo<Value = unknown> {
     if (this.values.has(key)) return this.values.get(key) as Result;
     const value = compute();
     this.values.set(key, value);
-    if (value instanceof Promise) value.catch(() => this.values.get(key) === value && this.values.delete(key));
+    if (value instanceof Promise) {
+ value.catch(() => {
+ if (this.values.get(key) === value) this.values.delete(key);
+});
+}
     return value;
   }
 

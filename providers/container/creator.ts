@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
+import { poll } from '../../src/retry.js';
 import type { Engine } from './engine.js';
 import { providerFile } from './files.js';
 import { grantsFor, networkFlags, systemFlags } from './flags.js';
@@ -14,14 +14,13 @@ import { chooseAddress, ensureNetwork, type Network } from './network.js';
 import { ensureVolumes, mountedStorages } from './volumes.js';
 
 const NAME_TAKEN = /already in use|already exists/;
-const RIVAL_POLLS = 40;
-const RIVAL_POLL_MS = 250;
+const WAIT_FOR_OTHER_RUN = { firstMs: 250, factor: 1, timeoutMs: 15_000 };
 
 /** Makes the containers of servers, and what they need first. It starts none. */
 export class Creator {
   private readonly underWay = new Map<string, Promise<unknown>>();
   /** Addresses of containers that the engine may not list yet. */
-  private readonly promised = new Map<string, string>();
+  private readonly reserved = new Map<string, string>();
   private host: Host | undefined;
 
   constructor(
@@ -36,7 +35,8 @@ export class Creator {
     const existing = await this.find(spec.hostname);
     if (existing) return existing.id;
 
-    const host = (this.host ??= await this.share('host', () => describeHost(engine)));
+    this.host ??= await this.share('host', () => describeHost(engine));
+    const { host } = this;
     const image = await this.share(`image ${spec.image ?? ''}`, () =>
       spec.image ? namedImage(engine, host, spec.image, context.signal) : builtImage(engine, host, context),
     );
@@ -62,19 +62,16 @@ export class Creator {
     if (answer.ok) return answer.stdout.trim();
     if (!NAME_TAKEN.test(answer.stderr)) throw engine.failure(`create ${spec.hostname}`, answer);
 
-    // An engine reserves a name some time before it lists the container.
-    for (let poll = 0; poll < RIVAL_POLLS; poll++) {
-      const rival = await this.find(spec.hostname);
-      if (rival) return rival.id;
-      await sleep(RIVAL_POLL_MS, undefined, { signal: context.signal });
-    }
+    // Another run may be making it. Wait, since an engine reserves a name some time before it lists the container.
+    const made = await poll(() => this.find(spec.hostname), { ...WAIT_FOR_OTHER_RUN, signal: context.signal });
+    if (made) return made.id;
     const hint = `A container that is not this infra's has its name. \`${engine.name} rm --force ${name}\` removes it.`;
     throw engine.failure(`create ${spec.hostname}`, answer, hint).with({ code: 'name_taken' });
   }
 
   /** Lets others have the address of a server that is gone. */
   forget(hostname: string): void {
-    for (const [address, holder] of this.promised) if (holder === hostname) this.promised.delete(address);
+    for (const [address, holder] of this.reserved) if (holder === hostname) this.reserved.delete(address);
   }
 
   private async servers(): Promise<Container[]> {
@@ -90,11 +87,11 @@ export class Creator {
     this.forget(spec.hostname);
     const holders = new Map([
       ...this.context.declared.map(({ privateIp = '', hostname }) => [privateIp, hostname] as const),
-      ...this.promised,
+      ...this.reserved,
       ...existing.map(({ labels }) => [labels.address ?? '', labels.hostname ?? ''] as const),
     ]);
     const address = chooseAddress(spec, network, holders);
-    this.promised.set(address, spec.hostname);
+    this.reserved.set(address, spec.hostname);
     return address;
   }
 
@@ -108,7 +105,7 @@ export class Creator {
   }
 }
 
-/** What a container remembers of the settings that it was made from. */
+/** The labels that record which settings a container was made from. */
 export function specLabels(spec: MachineSpec): Labels {
   const storages = mountedStorages(spec).map(({ name, path }) => `${name} at ${path}`);
   return {
@@ -123,7 +120,7 @@ export function specLabels(spec: MachineSpec): Labels {
   };
 }
 
-/** Chosen here, since a port that Docker chooses changes at each reboot. */
+/** A free port to publish SSH on. One that Docker chose itself would change at each reboot. */
 async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');

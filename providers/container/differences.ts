@@ -3,7 +3,7 @@ import { specLabels } from './creator.js';
 import { grantsFor } from './flags.js';
 import type { Labels } from './labels.js';
 
-/** All of these are fixed when a container is made. */
+/** Each difference needs a replacement, since these settings are fixed when a container is made. */
 export function differencesOf(spec: MachineSpec, has: Labels): Difference[] {
   const wants = specLabels(spec);
   const lacksGrant = grantsFor(spec.capabilities).some((grant) => !has.grants?.split(' ').includes(grant));

@@ -62,7 +62,7 @@ export class Engine {
 
   private spawn(args: string[], signal: AbortSignal | undefined): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      // Detached from Ctrl-C: an interrupted Podman leaves containers that hold their name and are not listed.
+      // Detached, so that Ctrl-C does not reach it: an interrupted Podman leaves unlisted containers that hold their name.
       const child = spawn(this.name, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true, signal });
       const output = { stdout: '', stderr: '' };
       child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));

@@ -46,7 +46,7 @@ export function systemFlags(host: Host, grants: Grant[], mountPaths: string[]): 
 export function networkFlags(host: Host, network: string, address: string, sshPort: number | undefined): string[] {
   const flags = [`--network=${network}`, `--ip=${address}`];
   if (sshPort) flags.push(`--publish=127.0.0.1:${sshPort}:22`);
-  // With Podman's random MAC address, neighbours go on sending to the last container that had this IP address.
+  // Derive the MAC address from the IP address. With a random one, neighbours would keep sending to the last holder.
   const bytes = address.split('.').map((part) => Number(part).toString(16).padStart(2, '0'));
   if (host.engine === 'podman') flags.push(`--mac-address=02:00:${bytes.join(':')}`);
   return flags;

@@ -38,7 +38,7 @@ export async function describeHost(engine: Engine): Promise<Host> {
   return { engine: 'podman', cgroupVersion: cgroupVersion === 'v2' ? 2 : 1, routable, limitFlags };
 }
 
-/** As root, Podman raises a container's limits, and fails where root may not, as on many CI runners. */
+/** Flags that keep this process's limits. As root, Podman would raise them, which fails on many CI runners. */
 function inheritedLimits(): string[] {
   const capabilities = /^CapBnd:\s*(\w+)/m.exec(readFileSync('/proc/self/status', 'utf8'))?.[1] ?? '0';
   if (BigInt(`0x${capabilities}`) & CAP_SYS_RESOURCE) return [];

@@ -34,7 +34,7 @@ export async function listContainers(engine: Engine, owner: Owner): Promise<Cont
   for (let attempt = 1; ; attempt++) {
     const answer = await engine.attempt(['ps', '--all', '--no-trunc', ...owner.filterFlags(), `--format=${format}`]);
     if (answer.ok) return parseRows(engine, answer.stdout).filter(({ labels }) => owner.owns(labels));
-    // Podman's listing can trip over a container that is removed meanwhile.
+    // Try again, since Podman's listing can fail when a container is removed meanwhile.
     if (attempt === LIST_ATTEMPTS) throw engine.failure('list its containers', answer);
   }
 }

@@ -19,7 +19,7 @@ export class Owner {
     return pairs({ version: FORMAT_VERSION, ...this.labels, ...labels }).map((pair) => `--label=${pair}`);
   }
 
-  /** A first sieve. Engines disagree on what several filters mean, so `owns` has the last word. */
+  /** Filters by infra only, since engines disagree on what several filters mean. Check each result with `owns`. */
   filterFlags(): string[] {
     return pairs({ infra: this.context.infraName }).map((pair) => `--filter=label=${pair}`);
   }

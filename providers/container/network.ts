@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../../src/errors/error.js';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
+import { poll } from '../../src/retry.js';
 import type { Engine } from './engine.js';
 import type { Owner } from './labels.js';
 import { Range } from './range.js';
@@ -17,8 +17,7 @@ interface Inspected {
 }
 
 const RANGES_TO_TRY = 32;
-const RIVAL_LOOKS = 16;
-const RIVAL_PAUSE_MS = 500;
+const WAIT_FOR_OTHER_RUN = { firstMs: 500, factor: 1, timeoutMs: 8000 };
 const OVERLAP = /already used|overlaps/i;
 const NOT_FOUND = /no such network|not found/i;
 
@@ -38,18 +37,18 @@ export async function ensureNetwork(engine: Engine, owner: Owner, context: Provi
   const wanted = wantedRange(context, declared);
   for (const range of wanted ? [wanted] : Range.candidates(name, RANGES_TO_TRY)) {
     const flags = [`--subnet=${range.toString()}`, `--gateway=${range.firstFree(new Set(declared))}`];
-    // Cloud servers cannot look each other up by name either.
+    // Turn off DNS, so that servers cannot find each other by name, as at a cloud.
     if (engine.name === 'podman') flags.push('--disable-dns');
     const answer = await engine.attempt(['network', 'create', ...owner.labelFlags(), ...flags, name]);
-    // Also after a failure: another run may have been first.
+    // Look for the network even after a failure, since another run may have made it first.
     const made = await inspect(engine, name);
     if (made) return made;
     if (!OVERLAP.test(answer.stderr)) throw engine.failure(`create the network ${name}`, answer);
-    // Docker reserves a range well before it lists the network, and would let a second one have the same name.
-    for (let looks = engine.name === 'docker' ? RIVAL_LOOKS : 0; looks > 0; looks--) {
-      await sleep(RIVAL_PAUSE_MS, undefined, { signal: context.signal });
-      const rival = await inspect(engine, name);
-      if (rival) return rival;
+    if (engine.name === 'docker') {
+      // Wait for another run that may be making it. Docker reserves a range well before it lists the network,
+      // and would let a second network have the same name.
+      const madeByOther = await poll(() => inspect(engine, name), { ...WAIT_FOR_OTHER_RUN, signal: context.signal });
+      if (madeByOther) return madeByOther;
     }
   }
   const message = `This machine already uses ${wanted ? `addresses in ${wanted.toString()}` : 'every range tried'}`;
@@ -58,13 +57,13 @@ export async function ensureNetwork(engine: Engine, owner: Owner, context: Provi
   });
 }
 
-/** Leaves a network that the settings name as `existing`. */
+/** Removes the network that this tool made. One that the settings name as `existing` stays. */
 export async function removeNetwork(engine: Engine, owner: Owner): Promise<void> {
   const answer = await engine.attempt(['network', 'rm', owner.name()]);
   if (!answer.ok && !NOT_FOUND.test(answer.stderr)) throw engine.failure(`remove the network ${owner.name()}`, answer);
 }
 
-/** `holders` maps each address that is in use, or promised, to its server. */
+/** `holders` maps each address that is in use, or reserved, to its server. */
 export function chooseAddress(spec: MachineSpec, network: Network, holders: Map<string, string>): string {
   const { hostname, network_private_ip: wanted } = spec;
   const { range, gateway } = network;

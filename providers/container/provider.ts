@@ -60,7 +60,7 @@ export class ContainerProvider implements Provider {
     if (deleteVolumes) await removeUnusedVolumes(this.engine, this.owner, hostname);
   }
 
-  /** The new note comes before the old ones go, so an interruption loses nothing. */
+  /** Makes the new note before it removes the old ones, so that an interruption loses nothing. */
   async mark({ id, hostname }: Machine, marks: Marks): Promise<void> {
     const containers = await this.containers();
     const server = containers.find((container) => container.id === id);
@@ -93,14 +93,15 @@ export class ContainerProvider implements Provider {
   }
 
   private async containers(): Promise<Container[]> {
-    return (this.lastListed = await listContainers(this.engine, this.owner));
+    this.lastListed = await listContainers(this.engine, this.owner);
+    return this.lastListed;
   }
 
   private async removeNotes(notes: Container[]): Promise<void> {
     for (const { id } of notes) await this.remove(id, 'old marks');
   }
 
-  /** One at a time: given several, Podman removes none if one is missing. Named volumes stay. */
+  /** Removes one container, but not its named volumes. Given several, Podman would remove none if one is missing. */
   private async remove(id: string, what: string): Promise<void> {
     const atOnce = this.engine.name === 'podman' ? ['--time=0'] : [];
     const answer = await this.engine.attempt(['rm', '--force', '--volumes', ...atOnce, id]);

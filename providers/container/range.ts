@@ -49,7 +49,7 @@ export class Range {
     return this.freeFrom(0, taken);
   }
 
-  /** It depends on the seed, so that two runs which know nothing of each other rarely choose the same. */
+  /** A free address that depends on the seed, so that two concurrent runs rarely choose the same one. */
   someFree(seed: string, taken: Set<string | undefined>): string | undefined {
     // People number their servers from the bottom, so start in the upper half.
     return this.freeFrom(this.size / 2 + (hash(seed) % (this.size / 4)), taken);

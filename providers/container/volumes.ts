@@ -1,5 +1,6 @@
 import { ProvisioningError } from '../../src/errors/error.js';
 import type { KeptVolume, MachineSpec } from '../../src/providers/provider.js';
+import { retry } from '../../src/retry.js';
 import type { Engine } from './engine.js';
 import { type Owner, readLabels } from './labels.js';
 
@@ -22,22 +23,17 @@ export async function ensureVolumes(engine: Engine, owner: Owner, spec: MachineS
 }
 
 const VANISHED = /no such volume/i;
-const MOST_LOOKS = 20;
+const LIST_ATTEMPTS = 20;
 
 /** The account's volumes that no container uses. */
-export async function unusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
-  for (let looks = 1; ; looks++) {
-    try {
-      return await lookAtUnusedVolumes(engine, owner);
-    } catch (error) {
-      // Servers are deleted side by side, so a volume can go between the list and the look at it.
-      const hasVanished = error instanceof ProvisioningError && error.details.some((line) => VANISHED.test(line));
-      if (!hasVanished || looks === MOST_LOOKS) throw error;
-    }
-  }
+export function unusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
+  // Servers are deleted in parallel, so a volume can vanish between being listed and being inspected.
+  const shouldRetry = (error: unknown, attempt: number): boolean =>
+    attempt < LIST_ATTEMPTS && error instanceof ProvisioningError && error.details.some((line) => VANISHED.test(line));
+  return retry(() => listUnusedVolumes(engine, owner), { firstMs: 0, shouldRetry });
 }
 
-async function lookAtUnusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
+async function listUnusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolume[]> {
   const list = async (filters: string[]): Promise<string[]> =>
     (await engine.run('list its volumes', ['volume', 'ls', '--quiet', ...filters])).split('\n').filter(Boolean);
   const owned = await list(owner.filterFlags());
@@ -51,7 +47,7 @@ async function lookAtUnusedVolumes(engine: Engine, owner: Owner): Promise<KeptVo
   });
 }
 
-/** Those of one server, or of all. */
+/** Removes the unused volumes of one server, or of all. */
 export async function removeUnusedVolumes(engine: Engine, owner: Owner, hostname?: string): Promise<void> {
   for (const volume of await unusedVolumes(engine, owner)) {
     if (hostname !== undefined && volume.hostname !== hostname) continue;

@@ -1,5 +1,5 @@
 // A daemon claims its server with the file run/N.json, where N is one more than that of the last, dead, daemon.
-// Only one can create that file, and nothing has to be unlocked after a crash.
+// Only one daemon can create that file, and nothing has to be unlocked after a crash.
 import { readFileSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
@@ -33,7 +33,8 @@ export function lastClaim(folder: ServerFolder): Claim | undefined {
   try {
     return { number, daemon: JSON.parse(text ?? '') as Daemon };
   } catch {
-    return text === undefined && !claimNumbers(folder).includes(number) ? lastClaim(folder) : { number };
+    const wasJustReplaced = text === undefined && !claimNumbers(folder).includes(number);
+    return wasJustReplaced ? lastClaim(folder) : { number };
   }
 }
 
@@ -50,9 +51,8 @@ export function claimAfter(folder: ServerFolder, last: Claim | undefined, daemon
 export async function isRunning(claim: Claim | undefined, marker: string): Promise<boolean> {
   const daemon = claim?.daemon;
   if (daemon?.marker !== marker) return false;
-  return process.platform === 'linux'
-    ? showsToken(daemon)
-    : processExists(daemon.pid) && (await greetsWithToken(daemon));
+  if (process.platform === 'linux') return showsToken(daemon);
+  return processExists(daemon.pid) && (await greetsWithToken(daemon));
 }
 
 function showsToken({ pid, token }: Daemon): boolean {

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { poll } from '../../src/retry.js';
 import { processTable, type Process } from './process-table.js';
 
 const GRACE_MS = 2000;
 const GIVE_UP_MS = 30_000;
-const LONGEST_PAUSE_MS = 200;
+const BACKOFF = { firstMs: 5, longestMs: 200 };
 
 /** Ends a server's processes, except the caller: first SIGTERM, then SIGKILL. Returns the ids of any that stay. */
 export async function endProcesses(marker: string): Promise<number[]> {
@@ -11,27 +11,29 @@ export async function endProcesses(marker: string): Promise<number[]> {
   const signalled = new Set<string>();
   const find = (): Process[] => ofServer(processTable(marker), signalled);
 
-  for (let pause = 5; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+  const signalAll = (): number[] | undefined => {
     let found = find();
-    // One look can miss a process that forks and exits while the table is read.
+    // Read the table twice, since one reading can miss a process that forks and exits meanwhile.
     if (found.length === 0) found = find();
     const elapsed = performance.now() - began;
     if (found.length === 0) return [];
 
     let reached = false;
     for (const { pid, identity } of found) {
-      const signal = elapsed > GRACE_MS ? 'SIGKILL' : signalled.has(identity) ? 0 : 'SIGTERM';
-      reached = send(pid, signal) || reached;
+      // Each process gets SIGTERM once. Signal 0 only tests whether it can be reached.
+      const gentleSignal = signalled.has(identity) ? 0 : 'SIGTERM';
+      if (send(pid, elapsed > GRACE_MS ? 'SIGKILL' : gentleSignal)) reached = true;
       signalled.add(identity);
     }
     if (elapsed > GIVE_UP_MS || (elapsed > GRACE_MS && !reached)) {
       return find().map(({ pid }) => pid);
     }
-    await sleep(pause);
-  }
+    return undefined;
+  };
+  return (await poll(signalAll, BACKOFF)) ?? [];
 }
 
-/** Those with the marker, those found earlier, and all their descendants. */
+/** The server's processes: those with the marker, those found earlier, and all their descendants. */
 function ofServer(table: Process[], known: Set<string>): Process[] {
   const others = table.filter(({ pid }) => pid !== process.pid);
   const found = new Set(others.filter(({ marked, identity }) => marked || known.has(identity)));

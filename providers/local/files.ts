@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { linkSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync, type Dirent } from 'node:fs';
+import { linkSync, readdirSync, readFileSync, rmSync, writeFileSync, type Dirent } from 'node:fs';
 import { chmod, lstat, readdir, rmdir, unlink } from 'node:fs/promises';
+import writeFileAtomic from 'write-file-atomic';
 import { hasCode } from '../../src/errors/error.js';
 
 export const isMissing = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR');
@@ -24,12 +25,13 @@ export function listFolder(folder: string): Dirent[] {
 }
 
 export function replaceFile(path: string, text: string): void {
-  renameSync(writeDraft(path, text), path);
+  writeFileAtomic.sync(path, text, { mode: 0o600 });
 }
 
-/** Of several racing callers, one gets true. Nobody sees the file half written. */
+/** Creates the file atomically, unless it exists. Of several racing callers, only one gets true. */
 export function createFile(path: string, text: string): boolean {
-  const draft = writeDraft(path, text);
+  const draft = `${path}.${randomUUID()}`;
+  writeFileSync(draft, text, { mode: 0o600 });
   try {
     linkSync(draft, path);
     return true;
@@ -41,13 +43,7 @@ export function createFile(path: string, text: string): boolean {
   }
 }
 
-function writeDraft(path: string, text: string): string {
-  const draft = `${path}.${randomUUID()}`;
-  writeFileSync(draft, text, { mode: 0o600 });
-  return draft;
-}
-
-/** Unlike `rm`, it gets through read-only folders. Paths are bytes, since a name need not be UTF-8. */
+/** Removes a tree, also one with read-only folders. Paths are bytes, since a name need not be UTF-8. */
 export async function removeTree(path: Buffer): Promise<void> {
   try {
     if (!(await lstat(path)).isDirectory()) return await unlink(path);

@@ -29,7 +29,7 @@ export class ServerFolder {
   readonly home: string;
   readonly keyFile: string;
   readonly log: string;
-  /** What its daemons write while they run. */
+  /** The folder for what its daemons write while they run. */
   readonly run: string;
   private readonly record: string;
 
@@ -55,12 +55,12 @@ export class ServerFolder {
     replaceFile(this.record, serialize(record));
   }
 
-  /** What this server's processes are known by. The path is part of it, so that a copy of the folder has its own. */
+  /** The value that marks this server's processes. It depends on the path, so that a copy of the folder has its own. */
   marker({ id }: ServerRecord): string {
     return createHash('sha256').update(id).update(realpathSync.native(this.path)).digest('hex').slice(0, 32);
   }
 
-  /** The record goes last, so that the server is listed for as long as anything of it is left. */
+  /** Removes the record last, so that the server is listed for as long as anything of it is left. */
   async remove(): Promise<void> {
     for (const { name } of listFolder(this.path)) {
       if (name !== RECORD) await removeTree(Buffer.from(join(this.path, name)));

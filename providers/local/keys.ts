@@ -1,4 +1,4 @@
-// ssh2's own generator loses the leading zero byte of one public key in 256, and is slow to load.
+// Generates Ed25519 keys. ssh2's generator is not used: it loses the leading zero byte of one public key in 256, and is slow to load.
 import { generateKeyPairSync } from 'node:crypto';
 import { strings, uint32 } from '../../src/text/ssh-wire.js';
 

@@ -45,7 +45,7 @@ export async function launch(folder: ServerFolder, record: ServerRecord, signal:
   });
 }
 
-/** Sessions inherit this, so it holds nothing else of the operator's. */
+/** The daemon's environment. Sessions inherit it, so it leaves out the operator's other variables. */
 function environment(folder: ServerFolder, marker: string): NodeJS.ProcessEnv {
   return {
     HOME: folder.home,

@@ -32,7 +32,9 @@ function fromProc(marker: string): Process[] {
     const stat = /^\d+$/.test(pid) ? readProc(pid, 'stat') : '';
     // The program's name comes first, in brackets, and may hold anything.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    const [state, parent, threads, started] = [fields[0], fields[1], fields[17], fields[19]];
+    const [state, parent] = fields;
+    const threads = fields[17];
+    const started = fields[19];
     if (!state || (/[ZX]/.test(state) && Number(threads) <= 1)) return [];
     const marked = limit.test(readProc(pid, 'limits')) || `\0${readProc(pid, 'environ')}`.includes(variable);
     return { pid: Number(pid), parent: Number(parent), identity: `${pid} ${started}`, marked };

@@ -55,7 +55,7 @@ export class LocalServers implements Provider {
   async stop(machine: Machine): Promise<void> {
     const { folder, record } = this.find(machine);
     if (record) await this.halt(folder, record);
-    // Such a server would stay pending, and the caller would wait for it in vain.
+    // A half-made or half-deleted server never shows as stopped, so fail rather than let the caller wait.
     if (!record || record.deleting || !lastClaim(folder)) throw gone(machine.hostname);
   }
 
@@ -86,17 +86,19 @@ export class LocalServers implements Provider {
 
     const claim = lastClaim(folder);
     const running = await isRunning(claim, folder.marker(record));
+    let state: Machine['state'] = running ? 'running' : 'stopped';
+    if (!claim || record.deleting) state = 'pending';
     const port = claim?.daemon?.port;
     return {
       id: record.id,
       hostname,
-      state: !claim || record.deleting ? 'pending' : running ? 'running' : 'stopped',
+      state,
       publicIp: LOOPBACK,
       privateIp: LOOPBACK,
       marks: record.marks,
       hostKeys: [record.hostKey.public],
       createdAt: record.createdAt,
-      // The last port of a stopped server may be another's by now, such as that of the server it was copied from.
+      // A stopped server has no endpoint, since another server may be listening on its last port by now.
       endpoint: running && port ? { host: LOOPBACK, port, user: loginName(), keyFile: folder.keyFile } : undefined,
     };
   }
@@ -116,7 +118,7 @@ export class LocalServers implements Provider {
     });
   }
 
-  /** There is no record if the server has gone, even if another has its hostname now. */
+  /** The server's folder and record. The record is undefined if it is gone, even if another server has its hostname now. */
   private find({ hostname, id }: Machine): { folder: ServerFolder; record?: ServerRecord } {
     const folder = this.folderOf(hostname);
     const record = folder.read();

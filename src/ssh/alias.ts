@@ -3,8 +3,9 @@ import type { SshTarget } from './types.js';
 
 let config: SshConfig | undefined;
 
-/** Whether the SSH configuration says where a bare name leads, so that it needs no address of its own. */
+/** Whether ~/.ssh/config gives this name a HostName. Such a server needs no address in the settings. */
 export async function isAlias(target: SshTarget): Promise<boolean> {
-  const { options } = await (config ??= new SshConfig()).lookUp(target);
+  config ??= new SshConfig();
+  const { options } = await config.lookUp(target);
   return valuesOf(options, 'hostname').some((host) => host !== target.host);
 }

@@ -11,7 +11,7 @@ export class Bastions {
 
   constructor(private readonly dial: Dial) {}
 
-  /** Runs `use` with the connection to the route's bastion, and once more with a new one if that dropped under it. */
+  /** Runs `use` with the connection to the route's bastion, and once more with a new one if it was lost meanwhile. */
   async through<Result>(route: Route, needsOpenssh: boolean, use: (link?: Link) => Promise<Result>): Promise<Result> {
     if (route.bastion === undefined) return use();
     for (let attempt = 1; ; attempt++) {
@@ -23,7 +23,8 @@ export class Bastions {
         return await use(link);
       } catch (error) {
         const isTransient = error instanceof ProvisioningError && error.transient;
-        if (link.isOpen || !isTransient || attempt === 2 || this.links.size === 0) throw error;
+        const wasClosedByUs = this.links.size === 0;
+        if (link.isOpen || !isTransient || attempt === 2 || wasClosedByUs) throw error;
       }
     }
   }
@@ -45,10 +46,12 @@ export class Bastions {
       if (link.isOpen) return link;
       if (this.links.get(id) !== shared) return this.links.get(id) ?? link;
     }
-    // It serves many, so no single server's signal may end it.
+    // The connection is shared, so it gets this class's signal. Cancelling one server must not close it.
     const fresh = this.dial(route, this.closing.signal, needsOpenssh);
     this.links.set(id, fresh);
-    fresh.catch(() => this.links.get(id) === fresh && this.links.delete(id));
+    fresh.catch(() => {
+      if (this.links.get(id) === fresh) this.links.delete(id);
+    });
     return fresh;
   }
 }

@@ -5,10 +5,10 @@ import type { Route } from './route.js';
 
 export type ClientOption = [keyword: string, value: string];
 
-/** OpenSSH would take a `%` for the start of a token. */
+/** Escapes each `%`, which OpenSSH would take for the start of a token. */
 export const literal = (text: string): string => text.replaceAll('%', '%%');
 
-/** What makes OpenSSH's client trust and offer the keys that the tool does. Where and as whom is for the caller to say. */
+/** The options with which `ssh` offers and trusts the same keys as this tool. The caller adds host, port and user. */
 export function keyOptions(route: Route): ClientOption[] {
   const { keyFile, selfContained } = route.target;
   const identities = keyFile === undefined ? route.identityFiles : [keyFile];
@@ -27,7 +27,7 @@ function hostKeyOptions({ target, knownAs, knownHostsFiles, keywords }: Route): 
     return [
       ['StrictHostKeyChecking', 'yes'],
       ['UserKnownHostsFile', '/dev/null'],
-      ['KnownHostsCommand', `/bin/sh -c '${expected.map(vouchFor).join('; ')}' sh %H %f %t %K`],
+      ['KnownHostsCommand', `/bin/sh -c '${expected.map(knownHostsCommand).join('; ')}' sh %H %f %t %K`],
     ];
   }
   const files = typeof store === 'string' ? [store, ...knownHostsFiles] : [];
@@ -38,14 +38,14 @@ function hostKeyOptions({ target, knownAs, knownHostsFiles, keywords }: Route): 
   ];
 }
 
-/** Prints a known_hosts line. Such a file could not hold a fingerprint, which is often all that is known. */
-function vouchFor(text: string): string {
+/** A shell command that prints the known_hosts line for a key. Unlike a file, it also works from a fingerprint. */
+function knownHostsCommand(text: string): string {
   const key = PublicKey.parse(text);
   if (key && /^[\w@.+/= -]+$/.test(key.text)) return `echo "$1 ${key.text}"`;
   return `[ "$2" != ${key?.fingerprint ?? parseFingerprint(text) ?? 'unreadable'} ] || echo "$1 $3 $4"`;
 }
 
-/** The way through bastions as one option, for a client that reads no configuration of theirs. */
+/** One ProxyCommand for the whole chain of bastions, with their options inside it. */
 export function proxyOptions({ bastion, proxyCommand }: Route): ClientOption[] {
   if (!bastion) return proxyCommand === undefined ? [] : [['ProxyCommand', proxyCommand]];
   const words = [

@@ -45,7 +45,7 @@ class SshDialer implements Dialer {
     const trusting = this.withRoute(target, async (route) => {
       const check = this.hostKeys.checkFor(route, fingerprint);
       const transport = chooseTransport(route, false);
-      const key = await this.shakeHands(transport, { route, check, signal }, (attempt) =>
+      const key = await this.handshake(transport, { route, check, signal }, (attempt) =>
         transport.fetchHostKey(attempt),
       );
       await this.hostKeys.replace(route, key);
@@ -75,12 +75,12 @@ class SshDialer implements Dialer {
     }
   }
 
-  /** `needsOpenssh` is for the bastion of a server that the system's ssh connects to. */
+  /** `needsOpenssh` is true for a bastion whose server uses the system's ssh, which can only tunnel through another ssh. */
   private async dial(route: Route, signal: AbortSignal, needsOpenssh: boolean): Promise<Link> {
     signal.throwIfAborted();
     const offer = await this.keyring.offer(route);
     const check = this.hostKeys.check(route);
-    const link = await this.logInEitherWay({ route, check, signal }, offer, needsOpenssh);
+    const link = await this.logInWithFallback({ route, check, signal }, offer, needsOpenssh);
     try {
       if (link.hostKey) await this.hostKeys.remember(route, check, link.hostKey);
       return link;
@@ -90,60 +90,66 @@ class SshDialer implements Dialer {
     }
   }
 
-  /** ssh2 is much the cheaper, so the system's ssh gets its turn only where ssh2 will not do. */
-  private async logInEitherWay(goal: Goal, offer: Offer, needsOpenssh: boolean): Promise<Link> {
-    const { route, check } = goal;
-    const special = offer.identities.map(({ publicKey }) => publicKey?.isPlain === false);
+  /** Uses ssh2 where it can, since it needs no processes, and otherwise the system's ssh. */
+  private async logInWithFallback(request: DialRequest, offer: Offer, needsOpenssh: boolean): Promise<Link> {
+    const { route, check } = request;
+    const isCertificateOrFido = offer.identities.map(({ publicKey }) => publicKey?.isPlain === false);
     const prefersOpenssh =
-      offer.certificateFiles.length > 0 || special[0] === true || check.known.authorities.length > 0;
+      offer.certificateFiles.length > 0 || isCertificateOrFido[0] === true || check.known.authorities.length > 0;
     const transport = needsOpenssh ? opensshTransport : chooseTransport(route, prefersOpenssh);
     try {
-      return await this.logIn(transport, goal, offer);
+      return await this.logIn(transport, request, offer);
     } catch (error) {
-      const mayDoBetter =
-        error instanceof NoCommonAlgorithm || (hasCode(error, 'ssh_login_refused') && special.includes(true));
-      if (!mayDoBetter || transport !== ssh2Transport || route.target.transport === 'ssh2') throw error;
-      return this.logIn(opensshTransport, goal, offer);
+      const opensshMayWork =
+        error instanceof NoCommonAlgorithm ||
+        (hasCode(error, 'ssh_login_refused') && isCertificateOrFido.includes(true));
+      if (!opensshMayWork || transport !== ssh2Transport || route.target.transport === 'ssh2') throw error;
+      return this.logIn(opensshTransport, request, offer);
     }
   }
 
-  /** A locked key that the settings do not name is asked about only when a server would take it. */
-  private async logIn(transport: Transport, goal: Goal, offer: Offer, lockFailure?: unknown): Promise<Link> {
+  /** Asks for an encrypted key's passphrase only once a server accepts that key, and then logs in again. */
+  private async logIn(
+    transport: Transport,
+    request: DialRequest,
+    offer: Offer,
+    unlockFailure?: unknown,
+  ): Promise<Link> {
     try {
-      return await this.shakeHands(transport, goal, (attempt) => transport.logIn(attempt, offer));
+      return await this.handshake(transport, request, (attempt) => transport.logIn(attempt, offer));
     } catch (error) {
       if (!(error instanceof KeyIsLocked)) {
-        throw lockFailure && hasCode(error, 'ssh_login_refused', 'ssh_key_unusable') ? lockFailure : error;
+        throw unlockFailure && hasCode(error, 'ssh_login_refused', 'ssh_key_unusable') ? unlockFailure : error;
       }
       try {
         await error.identity.unlock?.();
       } catch (failure) {
         const identities = offer.identities.filter((identity) => identity !== error.identity);
-        return this.logIn(transport, goal, { ...offer, identities }, lockFailure ?? failure);
+        return this.logIn(transport, request, { ...offer, identities }, unlockFailure ?? failure);
       }
-      return this.logIn(transport, goal, offer, lockFailure);
+      return this.logIn(transport, request, offer, unlockFailure);
     }
   }
 
-  private async shakeHands<Result>(
+  private async handshake<Result>(
     transport: Transport,
-    goal: Goal,
+    request: DialRequest,
     work: (attempt: Attempt) => Promise<Result>,
   ): Promise<Result> {
-    const { route, check, signal } = goal;
+    const { route, check, signal } = request;
     for (;;) {
       try {
         return await this.bastions.through(route, transport === opensshTransport, (bastion) =>
-          this.pacer.run(route, signal, (onConnected) => work({ ...goal, bastion, onConnected })),
+          this.pacer.run(route, signal, (onConnected) => work({ ...request, bastion, onConnected })),
         );
       } catch (error) {
-        if (!check.deservesAnotherTry(error)) throw error;
+        if (!check.shouldTryOtherKeyType(error)) throw error;
       }
     }
   }
 }
 
-interface Goal {
+interface DialRequest {
   route: Route;
   check: HostKeyCheck;
   signal: AbortSignal;

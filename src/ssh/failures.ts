@@ -2,8 +2,8 @@ import { ProvisioningError } from '../errors/error.js';
 import { hostAndPort } from '../text/address.js';
 import type { Route } from './route.js';
 
-/** The server closed the connection before it named itself, as sshd does with too many handshakes at once. */
-export class TurnedAway extends ProvisioningError {}
+/** The server closed the connection before its SSH greeting, as sshd does with too many handshakes at once. */
+export class ClosedBeforeGreeting extends ProvisioningError {}
 
 /** The server and this client have no algorithm in common. */
 export class NoCommonAlgorithm extends ProvisioningError {}
@@ -13,7 +13,7 @@ export function describe({ target, host, port, bastion }: Route): string {
   return `${target.name} (${address})`;
 }
 
-/** A server's words, made safe to show. */
+/** Shortens text from a server and removes its control characters, so that it is safe to print. */
 export const briefly = (text: string): string =>
   text
     .replace(/\p{Cc}+/gu, ' ')
@@ -27,8 +27,8 @@ export function unreachable(route: Route, reason: string, Kind = ProvisioningErr
   });
 }
 
-export const turnedAway = (route: Route): ProvisioningError =>
-  unreachable(route, 'it closed the connection before SSH began', TurnedAway);
+export const closedBeforeGreeting = (route: Route): ProvisioningError =>
+  unreachable(route, 'it closed the connection before SSH began', ClosedBeforeGreeting);
 
 export const timedOut = (route: Route): ProvisioningError =>
   unreachable(route, `no answer in ${route.timeoutSeconds} s`);

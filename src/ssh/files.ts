@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { hasCode } from '../errors/error.js';
 import { decodeText, withLineFeeds } from '../text/decode.js';
 
-/** Undefined if there is no such file. As for ssh, a stray byte spoils only its own line. */
+/** Undefined if there is no such file. Invalid bytes are no error, so that they spoil only their own line, as in ssh. */
 export function readIfPresent(path: string): string | undefined {
   try {
     const bytes = readFileSync(path);

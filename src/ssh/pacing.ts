@@ -1,52 +1,57 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { TurnedAway } from './failures.js';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { Memo } from '../memo.js';
+import { retry } from '../retry.js';
+import { ClosedBeforeGreeting } from './failures.js';
 import { endpointOf, type Route } from './route.js';
-import { Gate, Watchdog } from './waiting.js';
+import { Watchdog } from './waiting.js';
 
 /** Enough to keep a processor busy across a slow network. */
 const HANDSHAKES = 128;
-/** By default, sshd starts to turn clients away at 10 that have not logged in. */
+/** By default, sshd starts to drop clients once 10 have not logged in yet. */
 const HANDSHAKES_PER_ENDPOINT = 8;
-/** A connection that the network has not taken by then burdens nobody, and must not hold up the others. */
-const PATIENCE_MS = 1000;
-const RETRIES = 8;
-const FIRST_PAUSE_MS = 50;
-const LONGEST_PAUSE_MS = 1000;
+/** An attempt with no TCP connection by then stops counting against the limits, so dead servers hold up no others. */
+const SLOW_CONNECT_MS = 1000;
+const RETRIES_IF_BUSY = 8;
+const RETRIES_IF_IDLE = 2;
+const BACKOFF = { firstMs: 50, longestMs: 1000, jitter: 0.5 };
 
-/** Limits the handshakes in flight, in all and to each place. */
+type Handshake<Result> = (onConnected: () => void) => Promise<Result>;
+
+/** Limits the handshakes in flight, in total and to each endpoint, and retries those that a busy sshd drops. */
 export class Pacer {
-  private readonly all = new Gate(HANDSHAKES);
-  private readonly endpoints = new Memo<{ gate: Gate; logins: number }>();
+  private readonly limitAll = pLimit(HANDSHAKES);
+  private readonly endpoints = new Memo<{ limit: LimitFunction; logins: number }>();
 
-  async run<Result>(
-    route: Route,
-    signal: AbortSignal,
-    handshake: (onConnected: () => void) => Promise<Result>,
-  ): Promise<Result> {
+  run<Result>(route: Route, signal: AbortSignal, handshake: Handshake<Result>): Promise<Result> {
     const endpoint = this.endpoints.get(endpointOf(route), () => ({
-      gate: new Gate(HANDSHAKES_PER_ENDPOINT),
+      limit: pLimit(HANDSHAKES_PER_ENDPOINT),
       logins: 0,
     }));
-    for (let retry = 0; ; retry++) {
-      const exits = [await endpoint.gate.enter(), await this.all.enter()];
-      const leave = (): void => exits.forEach((exit) => exit());
-      const patience = new Watchdog();
-      patience.start(PATIENCE_MS, leave);
-      try {
-        signal.throwIfAborted();
-        const result = await handshake(() => patience.stop());
-        endpoint.logins++;
-        return result;
-      } catch (error) {
-        // With no sign of a crowd, it is more likely a proxy with nothing behind it yet.
-        const isCrowded = endpoint.gate.holders > 1 || endpoint.logins > 0;
-        if (!(error instanceof TurnedAway) || retry >= (isCrowded ? RETRIES : 2)) throw error;
-      } finally {
-        patience.stop();
-        leave();
-      }
-      await sleep(Math.min(FIRST_PAUSE_MS * 2 ** retry, LONGEST_PAUSE_MS) * (0.5 + Math.random()));
-    }
+    const tryOnce = async (): Promise<Result> => {
+      const { finished } = await endpoint.limit(() => this.limitAll(() => startHandshake(handshake, signal)));
+      const result = await finished;
+      endpoint.logins++;
+      return result;
+    };
+    const shouldRetry = (error: unknown, attempt: number): boolean => {
+      // If we have no other connection there, the cause is more likely a proxy with no server behind it yet.
+      const isBusy = endpoint.limit.activeCount > 0 || endpoint.logins > 0;
+      return error instanceof ClosedBeforeGreeting && attempt <= (isBusy ? RETRIES_IF_BUSY : RETRIES_IF_IDLE);
+    };
+    return retry(tryOnce, { ...BACKOFF, shouldRetry });
   }
+}
+
+/** Returns when the handshake stops counting against the limits: once it has ended, or is slow to connect. */
+async function startHandshake<Result>(
+  handshake: Handshake<Result>,
+  signal: AbortSignal,
+): Promise<{ finished: Promise<Result> }> {
+  signal.throwIfAborted();
+  const watchdog = new Watchdog();
+  const tooSlow = new Promise<void>((resolve) => watchdog.start(SLOW_CONNECT_MS, resolve));
+  const finished = handshake(() => watchdog.stop());
+  await Promise.race([Promise.allSettled([finished]), tooSlow]);
+  watchdog.stop();
+  return { finished };
 }

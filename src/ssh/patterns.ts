@@ -12,21 +12,34 @@ export function hostPattern(text: string): HostPattern {
 
 export const isWild = (pattern: string): boolean => /[*?]|^!/.test(pattern);
 
-/** Whether a pattern takes one of the lower-case names, and none excludes one. */
+/** Whether a pattern matches one of the lower-case names, and none excludes one. */
 export function matchesAny(patterns: HostPattern[], names: string[]): boolean {
   const matching = patterns.filter((pattern) => names.some((name) => pattern.test(name)));
   return matching.length > 0 && !matching.some((pattern) => pattern.excludes);
 }
 
-/** Not a regular expression, which can take exponential time on many stars. */
+/** Matches by hand, because a regular expression can take exponential time on many stars. */
 function matchesWild(pattern: string, name: string): boolean {
-  let [inPattern, inName, lastStar, takenByStar] = [0, 0, -1, 0];
+  let inPattern = 0;
+  let inName = 0;
+  let lastStar = -1;
+  let endOfStarMatch = 0;
   while (inName < name.length) {
-    if (pattern[inPattern] === '*') [lastStar, takenByStar] = [inPattern++, inName];
-    else if (pattern[inPattern] === '?' || pattern[inPattern] === name[inName])
-      [inPattern, inName] = [inPattern + 1, inName + 1];
-    else if (lastStar === -1) return false;
-    else [inPattern, inName] = [lastStar + 1, ++takenByStar];
+    if (pattern[inPattern] === '*') {
+      lastStar = inPattern;
+      endOfStarMatch = inName;
+      inPattern++;
+    } else if (pattern[inPattern] === '?' || pattern[inPattern] === name[inName]) {
+      inPattern++;
+      inName++;
+    } else if (lastStar !== -1) {
+      // Let the last star match one more character, and go on from there.
+      endOfStarMatch++;
+      inPattern = lastStar + 1;
+      inName = endOfStarMatch;
+    } else {
+      return false;
+    }
   }
   return /^\**$/.test(pattern.slice(inPattern));
 }

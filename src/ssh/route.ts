@@ -12,6 +12,10 @@ const MAX_HOPS = 10;
 const TIMEOUT_SECONDS = 20;
 const KEEPALIVE_SECONDS = 10;
 const KEEPALIVE_COUNT = 3;
+const FAMILIES = new Map<string | undefined, 4 | 6>([
+  ['inet', 4],
+  ['inet6', 6],
+]);
 /** Options that change how a connection is made, and that only the system's ssh honours. */
 const OPENSSH_OPTIONS = new Set([
   ...['bindaddress', 'bindinterface', 'certificatefile', 'pkcs11provider', 'revokedhostkeys'],
@@ -31,7 +35,7 @@ export interface Route {
   certificateFiles: string[];
   identitiesOnly: boolean;
   agentSocket: string | undefined;
-  /** How known_hosts files call it. */
+  /** Its name in known_hosts files. */
   knownAs: string;
   knownHostsFiles: string[];
   bastion: Route | undefined;
@@ -60,12 +64,14 @@ export async function findRoute(config: SshConfig, target: SshTarget, depth = 0)
   const user = target.user ?? value('user') ?? target.defaultUser ?? localAccount().username;
   const keyAlias = value('hostkeyalias');
   let tokens: Tokens | undefined;
-  const fill = (option: Option, text: string): string =>
-    expand(option, text, (tokens ??= pathTokens({ alias, host, port, user, keyAlias })));
+  const fill = (option: Option, text: string): string => {
+    tokens ??= pathTokens({ alias, host, port, user, keyAlias });
+    return expand(option, text, tokens);
+  };
   const paths = (option: Option | undefined): string[] | undefined =>
     option?.values.filter((text) => text !== 'none').map((text) => resolvePath('.', fill(option, text)));
   const allPaths = (keyword: string): string[] => [
-    ...new Set(options.flatMap((option) => (option.keyword === keyword && paths(option)) || [])),
+    ...new Set(options.filter((option) => option.keyword === keyword).flatMap((option) => paths(option) ?? [])),
   ];
 
   // Of ProxyJump and ProxyCommand, the first counts.
@@ -87,7 +93,7 @@ export async function findRoute(config: SshConfig, target: SshTarget, depth = 0)
     host,
     port,
     user,
-    family: value('addressfamily') === 'inet' ? 4 : value('addressfamily') === 'inet6' ? 6 : 0,
+    family: FAMILIES.get(value('addressfamily')) ?? 0,
     identityFiles: allPaths('identityfile'),
     certificateFiles: allPaths('certificatefile'),
     identitiesOnly: /^(yes|true)$/i.test(value('identitiesonly') ?? ''),
@@ -104,7 +110,7 @@ export async function findRoute(config: SshConfig, target: SshTarget, depth = 0)
   };
 }
 
-/** Tells apart the places that connections go to: one address behind two bastions is two places. */
+/** A key for where a connection goes. It includes the bastions, since behind two of them one address is two machines. */
 export function endpointOf({ host, port, bastion, proxyCommand }: Route): string {
   return `${bastion ? endpointOf(bastion) : (proxyCommand ?? '')} ${host} ${port}`;
 }
@@ -115,7 +121,7 @@ function checkTarget({ name, host, user }: SshTarget, depth: number): void {
       hint: `Exempt the jump host in the SSH configuration, as in \`Host * !${name}\`.`,
     });
   }
-  // These reach known_hosts files, and the shell that runs a ProxyCommand or `Match exec`.
+  // Refuse special characters, since host and user reach known_hosts files and the shell that runs a ProxyCommand or `Match exec`.
   const isPlainHost = /^[\p{L}\p{N}_:][\p{L}\p{N}_.:%+=/@-]*$/u.test(host);
   if (isPlainHost && !/^-|[\p{Cc}'`";&<>|(){}]/u.test(user ?? '')) return;
   const what = isPlainHost

@@ -1,8 +1,8 @@
 import { Duplex, PassThrough, Writable, type Readable } from 'node:stream';
 
 /**
- * Writes to `sink` until `closed` settles, and discards from then on. A command that has ended is no error of its
- * input: its exit status tells what happened.
+ * Writes to `sink` until `closed` settles, and discards the input from then on. Writing to a command that has ended
+ * raises no error, since its exit status already tells what happened.
  */
 export function inputTo(sink: Writable, closed: Promise<unknown>): Writable {
   let isClosed = false;
@@ -38,7 +38,7 @@ export function outputFrom(source: Readable, output = new PassThrough()): Readab
 
 /** Settles when each output that someone reads has been read to its end. */
 export async function whenRead(...outputs: Readable[]): Promise<void> {
-  // A quick command can be over before its caller has had a turn to start reading.
+  // Wait one tick first, since a quick command can end before its caller has started to read.
   await new Promise(setImmediate);
   const open = outputs.filter((output) => output.readableFlowing !== null && !output.closed);
   await Promise.all(open.map((output) => new Promise((resolve) => output.once('close', resolve))));
@@ -48,17 +48,23 @@ export async function whenRead(...outputs: Readable[]): Promise<void> {
 export function socketOver(source: Readable, sink: Writable, closed: Promise<unknown>, close: () => void): Duplex {
   const input = inputTo(sink, closed);
   const socket = new Duplex({
-    read: () => void source.resume(),
-    write: (chunk: Buffer, _encoding, done) => void input.write(chunk, done),
-    final: (done) => void input.end(done),
+    read: () => source.resume(),
+    write: (chunk: Buffer, _encoding, done) => input.write(chunk, done),
+    final: (done) => input.end(done),
     destroy(error, done) {
       close();
       source.resume();
       done(error);
     },
   });
-  source.on('data', (chunk) => socket.destroyed || socket.push(chunk) || source.pause());
+  source.on('data', (chunk) => {
+    if (socket.destroyed) return;
+    const wantsMore = socket.push(chunk);
+    if (!wantsMore) source.pause();
+  });
   source.on('end', () => socket.push(null)).on('error', (error) => socket.destroy(error));
-  socket.once('end', () => void closed.then(() => socket.destroy()));
+  socket.once('end', () => {
+    void closed.then(() => socket.destroy());
+  });
   return socket;
 }

@@ -7,11 +7,11 @@ import type { Connection } from './types.js';
 /** A connection as the dialer sees it. */
 export interface Link extends Connection {
   readonly isOpen: boolean;
-  /** The key that the server proved to hold. Undefined if an authority vouched for it. */
+  /** The key that the server proved to hold. Undefined if it showed a certificate, or ssh checked the key itself. */
   readonly hostKey: PublicKey | undefined;
   /** For a connection of the system's ssh: the ProxyCommand that goes through it. */
   readonly proxyCommand?: string;
-  /** For the same: why the server last refused to forward. */
+  /** For a connection of the system's ssh: why the server last refused to forward. */
   lastForwardFailure?(): string;
 }
 
@@ -21,7 +21,7 @@ export interface Attempt {
   bastion: Link | undefined;
   check: HostKeyCheck;
   signal: AbortSignal;
-  /** The network has taken the connection, so the wait from here on is for the server. */
+  /** Called once the TCP connection is made. */
   onConnected(): void;
 }
 

@@ -1,8 +1,8 @@
 const TICKS = 20;
 
 /**
- * A time limit that leaves out the time when this process is busy. It counts the ticks of a timer, and a blocked
- * event loop makes one tick of many, so a reply that only waits to be read never looks late.
+ * A timeout that does not count the time when this process is busy. It counts the ticks of a timer, and a blocked
+ * event loop skips ticks. So a reply that has arrived, but has not been read yet, never causes a timeout.
  */
 export class Watchdog {
   private ticks = 0;
@@ -27,37 +27,12 @@ export class Watchdog {
   }
 }
 
-/** Lets a number of holders in at once, in order of arrival. */
-export class Gate {
-  holders = 0;
-  private readonly waiting = new Set<() => void>();
-
-  constructor(private readonly width: number) {}
-
-  /** Returns the way out, which may be called more than once. */
-  async enter(): Promise<() => void> {
-    if (this.holders < this.width) this.holders++;
-    else await new Promise<void>((resolve) => this.waiting.add(resolve));
-    let inside = true;
-    return () => {
-      if (!inside) return;
-      inside = false;
-      const [next] = this.waiting;
-      if (next === undefined) this.holders--;
-      else this.waiting.delete(next);
-      next?.();
-    };
-  }
-
-  async run<Result>(work: () => Promise<Result>): Promise<Result> {
-    const leave = await this.enter();
-    return work().finally(leave);
-  }
-}
-
 const abortHandlers = new WeakMap<AbortSignal, Set<() => void>>();
 
-/** Returns the way to stop listening. A signal gets one listener however many wait, as each costs a linear search. */
+/**
+ * Calls `handler` on abort, and returns a function that cancels that. All handlers of a signal share one listener,
+ * since adding a listener takes time in proportion to those that the signal has.
+ */
 export function onAbort(signal: AbortSignal, handler: () => void): () => void {
   const handlers = abortHandlers.get(signal) ?? new Set();
   if (!abortHandlers.has(signal)) {
@@ -78,7 +53,10 @@ export function unlessAborted<Result>(
   return new Promise((resolve, reject) => {
     const stopListening = onAbort(signal, () => reject(signal.reason as Error));
     work
-      .then((result) => (signal.aborted ? discard?.(result) : resolve(result)), reject)
+      .then((result) => {
+        if (signal.aborted) discard?.(result);
+        else resolve(result);
+      }, reject)
       .finally(stopListening)
       .catch(reject);
   });

@@ -1,15 +1,15 @@
 import type { Readable, Writable } from 'node:stream';
+import pLimit from 'p-limit';
 import type { ServerChannel } from 'ssh2';
-import { Queue } from '../../../src/queue.js';
 
 /**
  * Writes to a channel, one chunk at a time.
  *
- * When the window is full, ssh2 1.17 keeps the rest of a chunk for later, and never forgets it. If standard error is
- * the next to wait, it sends that old piece of standard output again. If both wait, it resumes only one.
+ * This works around two bugs. When the window is full, ssh2 1.17 keeps the rest of a chunk for later, and never
+ * clears it: if standard error is the next to wait, it sends that old piece again. If both wait, it resumes only one.
  */
 export class ChannelOutput {
-  private readonly writes = new Queue();
+  private readonly oneAtATime = pLimit(1);
 
   constructor(private readonly channel: ServerChannel) {}
 
@@ -17,10 +17,10 @@ export class ChannelOutput {
   async relay(source: Readable, target: Writable): Promise<void> {
     try {
       for await (const chunk of source.iterator({ destroyOnReturn: false })) {
-        await this.writes.add(() => this.write(chunk as Buffer, target));
+        await this.oneAtATime(() => this.write(chunk as Buffer, target));
       }
     } catch {
-      // A source that was closed or reset has no more to say.
+      // A source that was closed or reset counts as ended.
     }
   }
 

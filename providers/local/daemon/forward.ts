@@ -12,7 +12,10 @@ export function forward(
 ): Socket | undefined {
   const address = host === 'localhost' ? LOOPBACK : host;
   const isLoopback = address === '::1' || (isIPv4(address) && address.startsWith('127.'));
-  if (!isLoopback || port < 1 || port > 65535) return void reject();
+  if (!isLoopback || port < 1 || port > 65535) {
+    reject();
+    return undefined;
+  }
 
   const socket = connect({ host: address, port, noDelay: true, allowHalfOpen: true });
   socket.on('error', () => undefined);
@@ -24,7 +27,9 @@ export function forward(
     channel.on('close', () => socket.destroySoon());
     channel.pipe(socket);
     const sent = new ChannelOutput(channel).relay(socket, channel).then(() => channel.eof());
-    socket.on('close', () => void sent.then(() => channel.resume().end()));
+    socket.on('close', () => {
+      void sent.then(() => channel.resume().end());
+    });
   });
   return socket;
 }

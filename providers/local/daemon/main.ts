@@ -10,7 +10,7 @@ import { ServerFolder } from '../folder.js';
 
 const STARTING_FD = 3;
 const WATCH_MS = 1000;
-const RIVAL_MS = 200;
+const RACE_PAUSE_MS = 200;
 
 const [path = '', token = ''] = process.argv.slice(2);
 const folder = new ServerFolder(path);
@@ -33,11 +33,11 @@ async function becomeTheDaemon(): Promise<boolean> {
   for (;;) {
     const last = lastClaim(folder);
     if (await isRunning(last, marker)) return false;
-    // A copied folder leaves the port to its original.
+    // Reuse the last port, unless this folder is a copy: the original may still need it.
     const lastPort = last?.daemon?.marker === marker ? last.daemon.port : 0;
     if (!(await listen(listener, lastPort).catch(() => false))) {
       // The port may be held by a racing daemon that is about to claim the server.
-      await sleep(RIVAL_MS);
+      await sleep(RACE_PAUSE_MS);
       await listen(listener, 0);
     }
     const { port } = listener.address() as AddressInfo;
@@ -51,12 +51,13 @@ async function listen(server: Server, port: number): Promise<true> {
   return true;
 }
 
+/** False once the server is deleted, or another daemon has claimed it. */
 function isWanted(): boolean {
   try {
     const current = folder.read();
     return current?.id === record?.id && !current?.deleting && lastClaim(folder)?.daemon?.token === token;
   } catch {
-    // A file that cannot be read just now has not been removed.
+    // Keep running after a read error, which does not mean that the server was deleted.
     return true;
   }
 }

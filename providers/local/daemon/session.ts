@@ -10,7 +10,7 @@ import { Terminal } from './terminal.js';
 
 const SHELL = '/bin/sh';
 const UNKNOWN_STATUS = 255;
-/** The only ones that the protocol has names for. */
+/** The only signals that the protocol has names for. */
 const NAMED_SIGNALS = /^SIG(ABRT|ALRM|FPE|HUP|ILL|INT|KILL|PIPE|QUIT|SEGV|TERM|USR1|USR2)$/;
 
 /** ssh2 passes no `accept` or `reject` for a request that wants no reply. */
@@ -30,7 +30,7 @@ export function serveSession(session: Session, folder: ServerFolder, closed: Abo
   });
   session.on('shell', (accept) => start(accept(), [SHELL]));
   session.on('exec', (accept, _reject, { command }) => start(accept(), [SHELL, '-c', '--', command]));
-  // After a refusal, ssh2 would never close the session, and a client that shares its connection would hang.
+  // Accept SFTP and then fail. After a refusal ssh2 never closes the session, and a multiplexing client would hang.
   session.on('subsystem', (accept) => start(accept(), [SHELL, '-c', 'echo "A local server has no SFTP" >&2; exit 1']));
 
   function start(channel: ServerChannel | undefined, command: string[]): void {
@@ -78,6 +78,7 @@ async function run(
 
   const signal = child.signalCode;
   if (signal && NAMED_SIGNALS.test(signal)) channel.exit(signal, false, '');
-  else channel.exit(signal ? 128 + constants.signals[signal] : (child.exitCode ?? UNKNOWN_STATUS));
+  else if (signal) channel.exit(128 + constants.signals[signal]);
+  else channel.exit(child.exitCode ?? UNKNOWN_STATUS);
   channel.end();
 }

@@ -4,7 +4,7 @@ import { loginName, type ServerFolder, type ServerRecord } from '../folder.js';
 import { forward } from './forward.js';
 import { serveSession } from './session.js';
 
-/** Returns what speaks SSH on an accepted socket. */
+/** Returns a function that serves SSH on an accepted socket. */
 export function sshService(folder: ServerFolder, record: ServerRecord, token: string): (socket: Socket) => void {
   const loginKey = ssh2.utils.parseKey(record.loginKey.public);
   if (loginKey instanceof Error) throw loginKey;
@@ -36,9 +36,12 @@ function serveClient(client: Connection, folder: ServerFolder, loginKey: ParsedK
   });
   client.on('tcpip', (accept, reject, { destIP, destPort }) => {
     const socket = forward(destIP, destPort, accept, reject);
-    const close = (): void => void socket?.destroy();
-    if (socket) open.add(close);
-    socket?.on('close', () => open.delete(close));
+    if (!socket) return;
+    const close = (): void => {
+      socket.destroy();
+    };
+    open.add(close);
+    socket.on('close', () => open.delete(close));
   });
 }
 

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { Queue } from '../../../src/queue.js';
+import pLimit from 'p-limit';
 import { quote } from '../../../src/text/shell.js';
 import { isOnPath } from '../../../src/this-machine.js';
 import type { ServerFolder } from '../folder.js';
@@ -12,11 +12,11 @@ export interface Size {
   cols: number;
 }
 
-/** A pseudo-terminal, borrowed from the `script` program, since Node cannot open one. */
+/** A pseudo-terminal, opened through the `script` program, since Node cannot open one. */
 export class Terminal {
   /** Holds the name of the terminal's device. */
   private readonly nameFile: string;
-  private readonly resizes = new Queue();
+  private readonly oneAtATime = pLimit(1);
 
   static isAvailable(): boolean {
     return isOnPath('script');
@@ -44,7 +44,7 @@ export class Terminal {
       const command = `read -r device <"$0" && ${this.stty()} <"$device"`;
       execFile('/bin/sh', ['-c', command, this.nameFile], () => done());
     };
-    this.resizes.add(() => new Promise<void>(apply)).catch(() => undefined);
+    this.oneAtATime(() => new Promise<void>(apply)).catch(() => undefined);
   }
 
   release(): void {

@@ -8,7 +8,7 @@ import { isOutOfFiles, readIfPresent } from '../files.js';
 import { hostPattern, type HostPattern } from '../patterns.js';
 
 const MAX_INCLUDE_DEPTH = 16;
-/** Their value is the rest of the line, as it stands. */
+/** Options whose value is the rest of the line, not split into words. */
 const COMMANDS = new Set(['proxycommand', 'localcommand', 'remotecommand', 'knownhostscommand']);
 
 export interface Option {
@@ -80,7 +80,7 @@ function parseLine(position: Position): Option | undefined {
   return { keyword, values, position };
 }
 
-/** As OpenSSH splits them: with both kinds of quote, a few escapes, and `#` for a comment. */
+/** Splits a value into words as OpenSSH does: with both kinds of quote, a few escapes, and `#` for a comment. */
 function splitWords(text: string): string[] | undefined {
   const words: string[] = [];
   let word: string | undefined;
@@ -94,8 +94,11 @@ function splitWords(text: string): string[] | undefined {
       continue;
     }
     word ??= '';
-    if (character === '\\' && (quote ? /["'\\]/ : /["'\\ ]/).test(text.charAt(index + 1))) word += text.charAt(++index);
-    else if (character === quote) quote = undefined;
+    const escapable = quote ? /["'\\]/ : /["'\\ ]/;
+    if (character === '\\' && escapable.test(text.charAt(index + 1))) {
+      index++;
+      word += text.charAt(index);
+    } else if (character === quote) quote = undefined;
     else if (quote === undefined && /["']/.test(character)) quote = character;
     else word += character;
   }

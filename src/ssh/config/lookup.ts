@@ -1,11 +1,11 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { ProvisioningError } from '../../errors/error.js';
 import { Memo } from '../../memo.js';
 import { runSsh } from '../openssh/program.js';
 import { matchesAny } from '../patterns.js';
 import type { SshTarget } from '../types.js';
-import { Gate } from '../waiting.js';
 import { readConfigFile, type Block, type ConfigFile, type Option } from './file.js';
 
 const SSH_PROCESSES = 8;
@@ -24,12 +24,14 @@ export const userConfigPath = (): string => join(homedir(), '.ssh', 'config');
 export class SshConfig {
   private file: ConfigFile | undefined;
   private readonly answers = new Memo<Promise<Option[]>>();
-  private readonly processes = new Gate(SSH_PROCESSES);
+  private readonly limitProcesses = pLimit(SSH_PROCESSES);
 
-  /** Blocks for the target's name count too, but for their HostName: the address in the settings wins. */
+  /** Applies the blocks that match the target's address or its name. A HostName counts only in the former. */
   async lookUp(target: SshTarget): Promise<HostConfig> {
-    const { blocks, needsSsh } = (this.file ??= readConfigFile(userConfigPath()));
-    const [name, host] = [target.name.toLowerCase(), target.host.toLowerCase()];
+    this.file ??= readConfigFile(userConfigPath());
+    const { blocks, needsSsh } = this.file;
+    const name = target.name.toLowerCase();
+    const host = target.host.toLowerCase();
     const applying = blocks.filter((block) => applies(block, [name, host]));
     const isForName = (block: Block): boolean => !applies(block, [host]);
     const alias = applying.some(isForName) ? target.name : target.host;
@@ -45,21 +47,22 @@ export class SshConfig {
       this.evaluate([...flags, '--', host]),
       alias === host ? [] : this.evaluate([...flags, '-o', `HostName=${host}`, '--', alias]),
     ]);
-    // `ssh -G` prints its defaults too, and those must not pass for the user's choice.
+    // `ssh -G` prints its defaults too. Keep only the values that differ from them, or that the user wrote.
     const written = blocks
       .flatMap((block) => block.options)
       .filter(({ keyword }) => /^(user|identityfile)$/.test(keyword));
     const chosen = (options: Option[]): Option[] =>
       options.filter(({ keyword }) => {
-        const [ours, theirs] = [options, builtIn].map((list) => valuesOf(list, keyword).join('\n'));
-        return ours !== theirs || valuesOf(written, keyword).includes(ours ?? '');
+        const value = valuesOf(options, keyword).join('\n');
+        const defaultValue = valuesOf(builtIn, keyword).join('\n');
+        return value !== defaultValue || valuesOf(written, keyword).includes(value);
       });
     return [...withoutHostName(chosen(forName)), ...chosen(forHost)];
   }
 
   private evaluate(args: string[]): Promise<Option[]> {
     return this.answers.get(args.join('\n'), async () => {
-      const { exitCode, stdout, stderr } = await this.processes.run(() => runSsh(['-G', ...args]));
+      const { exitCode, stdout, stderr } = await this.limitProcesses(() => runSsh(['-G', ...args]));
       if (exitCode !== 0) {
         throw new ProvisioningError('ssh_config_invalid', `ssh cannot evaluate ${userConfigPath()}`, {
           details: stderr.split(/\r?\n/).filter(Boolean),

@@ -11,7 +11,8 @@ let account: { username: string; homedir: string } | undefined;
 /** Who runs this process. A container may run it under an id that has no account. */
 export function localAccount(): { username: string; homedir: string } {
   try {
-    return (account ??= userInfo());
+    account ??= userInfo();
+    return account;
   } catch {
     return { username: process.env.USER ?? 'root', homedir: '' };
   }
@@ -45,7 +46,8 @@ export function pathTokens(remote: {
 /** Fills in `%x` and `${NAME}`. */
 export function expand(option: Option, text: string, tokens: Tokens): string {
   return text.replace(/%(.?)|\$\{(\w+)\}/g, (whole, token: string, variable: string | undefined) => {
-    const value = variable ? process.env[variable] : token === '%' ? '%' : tokens[token];
+    if (token === '%') return '%';
+    const value = variable ? process.env[variable] : tokens[token];
     if (value === undefined) throw invalidOption(option, `${whole} in ${text} stands for nothing`);
     return value;
   });

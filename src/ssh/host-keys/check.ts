@@ -5,20 +5,20 @@ import type { Route } from '../route.js';
 
 const KEY_TYPES = ['ssh-ed25519', 'ecdsa-sha2-nistp256', 'ecdsa-sha2-nistp384', 'ecdsa-sha2-nistp521', 'ssh-rsa'];
 
-/** Something that is known of a server's key, and where that is written. */
+/** A key or fingerprint that is on file for a server, and where it is written. */
 export interface KeyOnFile {
   fingerprint: string;
   key?: PublicKey;
   source: string;
 }
 
-export interface Knowledge {
+export interface KnownHostKeys {
   trusted: KeyOnFile[];
   revoked: KeyOnFile[];
   authorities: PublicKey[];
 }
 
-/** Judges the keys that one server shows. It does no I/O, as ssh2 takes a promise for a yes. */
+/** Checks the keys that one server shows. It is synchronous, since ssh2 would treat a returned promise as acceptance. */
 export class HostKeyCheck {
   private readonly refusedTypes: string[] = [];
   private hasUntriedTypes = false;
@@ -26,13 +26,15 @@ export class HostKeyCheck {
 
   constructor(
     private readonly route: Route,
-    readonly known: Knowledge,
+    readonly known: KnownHostKeys,
   ) {}
 
-  /** Types that are known come first, or the server would show a key that is its own but not the one on file. */
+  /** The host key algorithms to ask for. A server has several keys, so the types that are on file come first. */
   algorithms(): string[] {
-    const rank = (type: string): number =>
-      this.refusedTypes.includes(type) ? 2 : this.known.trusted.some(({ key }) => key?.type === type) ? 0 : 1;
+    const rank = (type: string): number => {
+      if (this.refusedTypes.includes(type)) return 2;
+      return this.known.trusted.some(({ key }) => key?.type === type) ? 0 : 1;
+    };
     const types = KEY_TYPES.toSorted((one, other) => rank(one) - rank(other));
     return types.flatMap((type) => (type === 'ssh-rsa' ? ['rsa-sha2-512', 'rsa-sha2-256'] : type));
   }
@@ -47,8 +49,8 @@ export class HostKeyCheck {
     if (revocation) return hostKeyRevoked(this.route, fingerprint, revocation.source);
     if (trusted.some((each) => each.fingerprint === fingerprint)) return undefined;
     if (trusted.length === 0) {
-      // Where an authority should vouch for a server, a bare key is not a first-seen one.
-      if (authorities.length > 0) return notVouchedFor(this.route, fingerprint, []);
+      // A server that is covered by a certificate authority must show a certificate, even on first use.
+      if (authorities.length > 0) return hostKeyNotTrusted(this.route, fingerprint, []);
       if (!policy.strict) return undefined;
       const message = `The host key of ${server} is not known, and checking is strict: it shows ${fingerprint}`;
       return new ProvisioningError('host_key_unknown', message, { hint: policy.acceptHint(fingerprint) });
@@ -56,17 +58,18 @@ export class HostKeyCheck {
     this.hasUntriedTypes = trusted.some((each) => !each.key) && !this.refusedTypes.includes(key.type);
     this.refusedTypes.push(key.type);
     const message = `The host key of ${server} has changed: it shows ${fingerprint}`;
-    return (this.firstRefusal ??= new ProvisioningError('host_key_changed', message, {
+    this.firstRefusal ??= new ProvisioningError('host_key_changed', message, {
       details: [
         ...trusted.map((each) => `Expected ${each.fingerprint} (${each.source})`),
         'Either the server was reinstalled, or this is another machine. Nothing was sent to it.',
       ],
       hint: policy.acceptHint(fingerprint),
-    }));
+    });
+    return this.firstRefusal;
   }
 
-  /** A fingerprint does not tell its key's type, so it may be that of a key which the server has yet to show. */
-  deservesAnotherTry(error: unknown): boolean {
+  /** Whether to connect again and ask for another type of key. A fingerprint on file does not tell its key's type. */
+  shouldTryOtherKeyType(error: unknown): boolean {
     return error === this.firstRefusal && this.hasUntriedTypes;
   }
 }
@@ -78,7 +81,7 @@ export function hostKeyRevoked(route: Route, fingerprint: string, source: string
   });
 }
 
-export function notVouchedFor(route: Route, fingerprint: string, details: string[]): ProvisioningError {
+export function hostKeyNotTrusted(route: Route, fingerprint: string, details: string[]): ProvisioningError {
   const message = `The host key of ${describe(route)} is not one that is trusted for it: it shows ${fingerprint}`;
   return new ProvisioningError('host_key_changed', message, {
     details,

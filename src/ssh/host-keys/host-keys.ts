@@ -3,14 +3,14 @@ import type { Operator } from '../../operator.js';
 import { parseFingerprint, PublicKey } from '../keys/public-key.js';
 import type { Route } from '../route.js';
 import type { HostKeyPolicy } from '../types.js';
-import { HostKeyCheck, type KeyOnFile, type Knowledge } from './check.js';
+import { HostKeyCheck, type KeyOnFile, type KnownHostKeys } from './check.js';
 import type { KnownKey } from './known-hosts.js';
 import { KnownHostsFiles } from './store.js';
 
-/** What is known of servers' keys, and the pinning of new ones. */
+/** Looks up the host keys that are on file for a server, and pins new ones. */
 export class HostKeys {
   private readonly files = new KnownHostsFiles();
-  /** What a policy's function saved in this run, which its `expected` does not have yet. */
+  /** Keys that were pinned through a policy's `store` function in this run. Its `expected` does not list them yet. */
   private readonly saved = new WeakMap<HostKeyPolicy, KeyOnFile>();
   /** The keys behind fingerprints, once a server has shown them. */
   private readonly seen = new Map<string, PublicKey>();
@@ -18,7 +18,7 @@ export class HostKeys {
   constructor(private readonly operator: Operator) {}
 
   check(route: Route): HostKeyCheck {
-    return new HostKeyCheck(route, this.knowledge(route));
+    return new HostKeyCheck(route, this.knownKeys(route));
   }
 
   /** A check that takes only the key with this fingerprint, whatever was known before. */
@@ -30,7 +30,7 @@ export class HostKeys {
         hint: '`ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the server prints one.',
       });
     }
-    const known = this.knowledge(route);
+    const known = this.knownKeys(route);
     const isFixed = typeof policy.store === 'string' && policy.expected.length > 0;
     if (isFixed && !known.trusted.some((each) => each.fingerprint === fingerprint)) {
       throw new ProvisioningError('ssh_config_invalid', `The host key of ${name} is fixed by its settings`, {
@@ -40,13 +40,13 @@ export class HostKeys {
     return new HostKeyCheck(route, { ...known, trusted: [{ fingerprint, source: 'as given' }], authorities: [] });
   }
 
-  /** For a key that passed the check, once the server has proved that it holds it. */
+  /** Pins the key if the server had none on file. Call it after the login, which proves that the server holds the key. */
   async remember(route: Route, check: HostKeyCheck, key: PublicKey): Promise<void> {
     this.seen.set(key.fingerprint, key);
     if (check.known.trusted.length > 0) return;
     const { name, hostKeys: policy } = route.target;
-    // Another connection to the same place may have pinned a key meanwhile.
-    const latest = new HostKeyCheck(route, this.knowledge(route, []));
+    // Another connection to the same server may have pinned a key meanwhile.
+    const latest = new HostKeyCheck(route, this.knownKeys(route, []));
     const refusal = latest.refusal(key);
     if (refusal) throw refusal;
     if (latest.known.trusted.length > 0) return;
@@ -82,7 +82,7 @@ export class HostKeys {
     }
   }
 
-  private knowledge(route: Route, userFiles = route.knownHostsFiles): Knowledge {
+  private knownKeys(route: Route, userFiles = route.knownHostsFiles): KnownHostKeys {
     const { target, knownAs } = route;
     const { store, expected } = target.hostKeys;
     const paths = typeof store === 'string' ? [store, ...userFiles] : userFiles;

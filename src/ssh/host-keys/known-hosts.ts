@@ -23,7 +23,8 @@ export class KnownHosts {
   private lineCount = 0;
 
   constructor(text: string) {
-    for (const line of text === '' ? [] : text.replace(/\n$/, '').split('\n')) this.addLine(line);
+    if (text === '') return;
+    for (const line of text.replace(/\n$/, '').split('\n')) this.addLine(line);
   }
 
   addLine(text: string): void {
@@ -33,7 +34,8 @@ export class KnownHosts {
     if (key === undefined) return;
     const names = hosts.toLowerCase().split(',');
     if (marker !== undefined || hosts.startsWith('|') || names.some(isWild)) {
-      (this.marked[marker ?? ''] ?? this.unindexed).push({ key, line, matches: matcher(hosts) });
+      const entries = this.marked[marker ?? ''] ?? this.unindexed;
+      entries.push({ key, line, matches: matcher(hosts) });
     } else {
       for (const name of new Set(names)) this.byName.set(name, [...(this.byName.get(name) ?? []), { key, line }]);
     }
@@ -48,7 +50,7 @@ export class KnownHosts {
   }
 }
 
-/** The text with no key left for this name. What it says of other names stays. */
+/** Removes this name's keys from the text of a known_hosts file. Other names on the same lines stay. */
 export function withoutHost(text: string, name: string): string {
   const edit = (line: string): string[] => {
     const [, marker, hosts] = LINE.exec(line) ?? [];

@@ -1,14 +1,6 @@
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { hasCode } from '../../errors/error.js';
 import { readIfPresent } from '../files.js';
 import type { PublicKey } from '../keys/public-key.js';
@@ -17,7 +9,7 @@ import { KnownHosts, withoutHost } from './known-hosts.js';
 
 interface Loaded {
   hosts: KnownHosts;
-  endsInLine: boolean;
+  lacksFinalNewline: boolean;
   /** Set once it is known that a line can be appended. */
   isPlain?: boolean;
 }
@@ -31,15 +23,16 @@ export class KnownHostsFiles {
     return this.load(path, isOptional).hosts;
   }
 
-  /** The key holds for this process even if writing fails. */
+  /** Appends a key. This process trusts it from now on, even if the writing fails. */
   add(path: string, name: string, key: PublicKey): void {
     const file = this.load(path, false);
     const line = `${name} ${key.text}`;
     file.hosts.addLine(line);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     if (!file.isPlain && !isPlainText(path)) rewrite(path, (text) => text, line);
-    else appendFileSync(path, `${file.endsInLine ? '\n' : ''}${line}\n`);
-    [file.isPlain, file.endsInLine] = [true, false];
+    else appendFileSync(path, `${file.lacksFinalNewline ? '\n' : ''}${line}\n`);
+    file.isPlain = true;
+    file.lacksFinalNewline = false;
   }
 
   replace(path: string, name: string, key: PublicKey): void {
@@ -56,20 +49,17 @@ export class KnownHostsFiles {
       } catch (error) {
         if (!isOptional || !hasCode(error, 'EACCES', 'EISDIR')) throw error;
       }
-      return { hosts: new KnownHosts(text), endsInLine: endsInLine(text) };
+      return { hosts: new KnownHosts(text), lacksFinalNewline: lacksFinalNewline(text) };
     });
   }
 }
 
-const endsInLine = (text: string): boolean => text !== '' && !text.endsWith('\n');
+const lacksFinalNewline = (text: string): boolean => text !== '' && !text.endsWith('\n');
 
 /** False for a file that an editor saved in another form, such as UTF-16, which an appended line would spoil. */
 const isPlainText = (path: string): boolean => !existsSync(path) || readIfPresent(path) === readFileSync(path, 'utf8');
 
 function rewrite(path: string, edit: (text: string) => string, newLine: string): void {
-  const real = realpathSync(path);
-  const text = edit(readIfPresent(real) ?? '');
-  const draft = `${real}.${process.pid}.tmp`;
-  writeFileSync(draft, `${text}${endsInLine(text) ? '\n' : ''}${newLine}\n`, { mode: statSync(real).mode });
-  renameSync(draft, real);
+  const text = edit(readIfPresent(path) ?? '');
+  writeFileAtomic.sync(path, `${text}${lacksFinalNewline(text) ? '\n' : ''}${newLine}\n`);
 }

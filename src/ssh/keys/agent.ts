@@ -1,6 +1,6 @@
-// The SSH agent protocol. ssh2's client for it hides certificates and FIDO keys, and connects anew for each request.
+// A client of the SSH agent. ssh2's own is not used: it hides certificates and FIDO keys, and reconnects for each request.
 import { connect, type Socket } from 'node:net';
-import { Queue } from '../../queue.js';
+import pLimit from 'p-limit';
 import { Watchdog } from '../waiting.js';
 import { strings, uint32, WireReader } from '../../text/ssh-wire.js';
 import type { RsaHash } from './private-key.js';
@@ -20,7 +20,7 @@ export interface AgentKey {
 export class Agent {
   private socket: Socket | undefined;
   private settle: ((answer: Buffer | Error) => void) | undefined;
-  private readonly turn = new Queue();
+  private readonly oneAtATime = pLimit(1);
 
   constructor(private readonly path: string) {}
 
@@ -40,13 +40,14 @@ export class Agent {
     const answer = await this.request(Buffer.concat([Buffer.of(MESSAGE.sign), strings(key.blob, data), flags]));
     if (answer[0] !== MESSAGE.signAnswer) throw new Error('the agent refused to sign');
     const signature = new WireReader(new WireReader(answer, 1).bytes());
-    signature.text();
+    signature.text(); // Skips the name of the algorithm.
     return signature.bytes();
   }
 
   request(message: Buffer, limitMs = SIGN_LIMIT_MS): Promise<Buffer> {
-    return this.turn.add(async () => {
-      const socket = (this.socket ??= this.open());
+    return this.oneAtATime(async () => {
+      this.socket ??= this.open();
+      const { socket } = this;
       const watchdog = new Watchdog();
       watchdog.start(limitMs, () => socket.destroy(new Error('the agent did not answer')));
       socket.write(strings(message));

@@ -1,6 +1,6 @@
+import type { LimitFunction } from 'p-limit';
 import { ProvisioningError } from '../../errors/error.js';
 import type { Operator } from '../../operator.js';
-import type { Queue } from '../../queue.js';
 import { briefly } from '../failures.js';
 import type { Agent, AgentKey } from './agent.js';
 import { inspectKey, openKey, type PrivateKey, type RsaHash } from './private-key.js';
@@ -21,7 +21,7 @@ export interface Identity {
   sign(data: Buffer, hash: RsaHash): Promise<Buffer> | Buffer;
 }
 
-/** The login needs a key that is still locked. A server would not wait for the operator to type. */
+/** Ends a login that needs an encrypted key. The passphrase is asked for afterwards, since a server would time out. */
 export class KeyIsLocked extends Error {
   constructor(readonly identity: Identity) {
     super(`${identity.label} is locked`);
@@ -46,8 +46,8 @@ export interface KeySource {
   passphrase?: string;
 }
 
-/** `questions` keeps two prompts from sharing the terminal. */
-export function storedIdentity(source: KeySource, operator: Operator, questions: Queue): Identity {
+/** A key from a file or from text. `oneAtATime` keeps two passphrase prompts from sharing the terminal. */
+export function storedIdentity(source: KeySource, operator: Operator, oneAtATime: LimitFunction): Identity {
   const { label, text, file } = source;
   const { isEncrypted, publicKey = source.publicKey } = inspectKey(text);
   let key: PrivateKey | undefined;
@@ -73,7 +73,10 @@ export function storedIdentity(source: KeySource, operator: Operator, questions:
   }
   if (isEncrypted) {
     let unlocking: Promise<void> | undefined;
-    identity.unlock = () => (unlocking ??= questions.add(() => decrypt(source, operator)).then(adopt));
+    identity.unlock = () => {
+      unlocking ??= oneAtATime(() => decrypt(source, operator)).then(adopt);
+      return unlocking;
+    };
   } else {
     adopt(openKey(text) ?? notAKey(source));
   }

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { messageOf, ProvisioningError } from '../../errors/error.js';
 import type { Operator } from '../../operator.js';
 import { isOutOfFiles, readIfPresent } from '../files.js';
 import { Memo } from '../../memo.js';
-import { Queue } from '../../queue.js';
 import type { Route } from '../route.js';
 import { Agent, type AgentKey } from './agent.js';
 import { agentIdentity, keyUnusable, storedIdentity, type Identity, type KeySource } from './identity.js';
@@ -35,16 +35,16 @@ export class Keyring {
   private readonly agents = new Memo<Promise<AgentState>>();
   private readonly stored = new Memo<Identity>();
   private readonly opened: Agent[] = [];
-  private readonly questions = new Queue();
+  private readonly onePromptAtATime = pLimit(1);
 
   constructor(private readonly operator: Operator) {}
 
   /** A key that the settings name must be usable. Any other is left out if it is not. */
   offer(route: Route): Promise<Offer> {
     const { target, identityFiles, certificateFiles, identitiesOnly, agentSocket } = route;
-    // A provider that makes the login itself gives a replaced server a new key at the same path.
-    const made = target.selfContained && target.keyFile !== undefined ? readKeyFile(target.keyFile) : undefined;
-    const own = [target.keyFile, target.keyText, target.passphrase, target.selfContained, made];
+    // The content of a provider's key is part of the cache key, since a replaced server gets a new one at the same path.
+    const providerKey = target.selfContained && target.keyFile !== undefined ? readKeyFile(target.keyFile) : undefined;
+    const own = [target.keyFile, target.keyText, target.passphrase, target.selfContained, providerKey];
     const id = JSON.stringify([own, identityFiles, certificateFiles, identitiesOnly, agentSocket]);
     return this.offers.get(id, () => this.gather(route));
   }
@@ -111,21 +111,23 @@ export class Keyring {
   private fromFile(file: string, passphrase: string | undefined, state: AgentState): Identity {
     const text = readKeyFile(file);
     const publicKey = PublicKey.parse(readKeyFile(`${file}.pub`) ?? '');
-    const inAgent = text === undefined && heldByAgent(state, publicKey, file);
-    if (inAgent) return inAgent;
-    if (text === undefined) throw keyUnusable(`The key ${file} does not exist`, KEY_HINT);
+    if (text === undefined) {
+      const inAgent = heldByAgent(state, publicKey, file);
+      if (inAgent) return inAgent;
+      throw keyUnusable(`The key ${file} does not exist`, KEY_HINT);
+    }
     return this.fromSource({ label: file, file, text: tidyKeyText(text), publicKey, passphrase }, state);
   }
 
   private fromSource(source: KeySource, state: AgentState): Identity {
     const { label, file, text, passphrase } = source;
     const { isEncrypted, publicKey = PublicKey.parse(text) ?? source.publicKey } = inspectKey(text);
-    // Signing here is quicker, so the agent is for keys that this process cannot simply use.
-    const isAtHand = !isEncrypted && !PublicKey.parse(text) && publicKey?.isPlain !== false;
-    const inAgent = isAtHand ? undefined : heldByAgent(state, publicKey, label);
+    // Signing in this process is quicker, so the agent is used only for encrypted, public and FIDO keys.
+    const canSignHere = !isEncrypted && !PublicKey.parse(text) && publicKey?.isPlain !== false;
+    const inAgent = canSignHere ? undefined : heldByAgent(state, publicKey, label);
     if (inAgent) return { ...inAgent, file };
     const id = JSON.stringify([label, text, isEncrypted && passphrase]);
-    return this.stored.get(id, () => storedIdentity(source, this.operator, this.questions));
+    return this.stored.get(id, () => storedIdentity(source, this.operator, this.onePromptAtATime));
   }
 
   private async agentAt(path: string | undefined): Promise<AgentState> {

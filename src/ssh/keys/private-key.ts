@@ -20,7 +20,7 @@ export interface PrivateKey {
   sign(data: Buffer, hash: RsaHash): Buffer;
 }
 
-/** Undoes what editors and the secret stores of CI do to a key's text. */
+/** Repairs a key's text that has CRLF, indentation or `\n` written out, as editors and CI secret stores leave it. */
 export function tidyKeyText(text: string): string {
   return text
     .replace(/(\\r)?\\n/g, '\n')
@@ -35,7 +35,11 @@ export function inspectKey(text: string): { isEncrypted: boolean; publicKey?: Pu
     return { isEncrypted: /BEGIN ENCRYPTED|^Proc-Type: 4,ENCRYPTED|^Encryption: aes/m.test(text) };
   try {
     const reader = new WireReader(Buffer.from(base64, 'base64'), OPENSSH_MAGIC.length);
-    const [cipher] = [reader.text(), reader.text(), reader.bytes(), reader.uint32()];
+    const cipher = reader.text();
+    // Skip the key derivation's name and options, and the number of keys.
+    reader.text();
+    reader.bytes();
+    reader.uint32();
     return { isEncrypted: cipher !== 'none', publicKey: new PublicKey(reader.bytes()) };
   } catch {
     return { isEncrypted: false };

@@ -11,7 +11,7 @@ export const knownHostsIn = (folder: string): string => join(folder, 'known_host
 export const agentIn = (folder: string): string => join(folder, 'agent');
 const controlIn = (folder: string): string => join(folder, 'control');
 
-/** Whatever the user's configuration says, the process holds one connection, asks nothing, and keeps no files. */
+/** These override the user's configuration, so that ssh holds one connection, asks nothing, and writes no files. */
 const FIXED = {
   BatchMode: 'yes',
   CheckHostIP: 'no',
@@ -30,16 +30,16 @@ const FIXED = {
   VerifyHostKeyDNS: 'no',
   AddKeysToAgent: 'no',
 };
-/** Older versions of ssh lack these. IgnoreUnknown would take the place of the user's own, so they go only if used. */
+/** Overrides that are passed only if the user's configuration sets the option, since older versions of ssh refuse them. */
 const NEWER: Record<string, string> = { forkafterauthentication: 'no', knownhostscommand: 'none' };
 
-/** For the connection itself. It trusts only the known_hosts in its folder. */
+/** Arguments for the master process, which holds the connection. It trusts only the known_hosts in its folder. */
 export function loginArguments(attempt: Attempt, folder: string, offer: Offer): string[] {
   const devices = offer.identities.flatMap(({ heldBy, file }) => (heldBy === 'device' && file ? file : []));
   return [
     ...options({ StrictHostKeyChecking: 'yes', IdentityAgent: agentIn(folder), IdentitiesOnly: 'no' }),
     ...options({ ControlMaster: 'yes', ControlPath: controlIn(folder) }),
-    // Naming a file keeps ssh from its default keys, which the agent in the folder already offers where they apply.
+    // Always name a key file, so that ssh does not load its default keys. Our agent offers those where they apply.
     ...(devices.length > 0 ? devices : [join(folder, 'no-key')]).flatMap((file) =>
       options({ IdentityFile: configPath(file) }),
     ),
@@ -48,7 +48,7 @@ export function loginArguments(attempt: Attempt, folder: string, offer: Offer): 
   ];
 }
 
-/** Has ssh write the server's key to the known_hosts in its folder, and offer no way to log in. */
+/** Arguments with which ssh writes the server's key to the known_hosts in its folder, and does not log in. */
 export function probeArguments(attempt: Attempt, folder: string): string[] {
   const algorithms = attempt.check.algorithms().join(',');
   return [
@@ -59,7 +59,7 @@ export function probeArguments(attempt: Attempt, folder: string): string[] {
   ];
 }
 
-/** For a session over the connection. Should that be gone, ssh must not make one of its own. */
+/** Arguments for a session through the master. `ProxyCommand=false` keeps ssh from connecting itself if that is gone. */
 export function sessionArguments(folder: string): string[] {
   return ['-F', '/dev/null', '-S', controlIn(folder), ...options({ ProxyCommand: 'false', EscapeChar: 'none' })];
 }
@@ -82,7 +82,7 @@ function common({ route, bastion }: Attempt, folder: string): string[] {
   ];
 }
 
-/** ssh looks in the account's home folder, whatever HOME says. */
+/** Names the configuration file where ssh would pick another: it looks in the account's home folder, and ignores HOME. */
 function configFile({ target }: Route): string[] {
   if (!target.selfContained && homedir() === localAccount().homedir) return [];
   return ['-F', !target.selfContained && existsSync(userConfigPath()) ? userConfigPath() : '/dev/null'];

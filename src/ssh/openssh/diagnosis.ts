@@ -7,7 +7,7 @@ import {
   noCommonAlgorithm,
   briefly,
   timedOut,
-  turnedAway,
+  closedBeforeGreeting,
   unreachable,
 } from '../failures.js';
 import { noKey, type Offer } from '../keys/keyring.js';
@@ -16,7 +16,7 @@ import { sshMissing } from './program.js';
 
 export const isHostKeyFailure = (log: string): boolean => /^Host key verification failed/m.test(log);
 
-/** The failure behind what an ssh said before it ended. */
+/** Turns the log of an ssh that failed into an error. */
 export function diagnose({ route, bastion }: Attempt, log: string, offer?: Offer): ProvisioningError {
   const lines = log.split(/[\r\n]+/).filter((line) => line.trim() !== '' && !line.startsWith('Warning: Permanently'));
   const find = (pattern: RegExp): string | undefined => lines.findLast((line) => pattern.test(line));
@@ -45,7 +45,7 @@ export function diagnose({ route, bastion }: Attempt, log: string, offer?: Offer
   const reasons = lines.filter(
     (line) => !/^(kex|ssh)_exchange_identification|^Connection (closed|reset) by/.test(line),
   );
-  if (reasons.length === 0 && find(/_exchange_identification/)) return turnedAway(route);
+  if (reasons.length === 0 && find(/_exchange_identification/)) return closedBeforeGreeting(route);
   const reason = (reasons.length > 0 ? reasons : lines).slice(-2).join('; ');
   return unreachable(route, reason.replace(/^ssh: connect to host \S+ port \d+: /, '') || 'ssh ended without a word');
 }

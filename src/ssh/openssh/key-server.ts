@@ -16,7 +16,7 @@ export interface KeyServerOptions {
 
 /**
  * An agent for one ssh, so that it can use keys that this process has read or decrypted, and no key or passphrase
- * has to be written anywhere. Returns the way to stop it.
+ * has to be written anywhere. Returns a function that stops it.
  */
 export async function serveKeys(options: KeyServerOptions): Promise<() => void> {
   const server = createServer((socket) => {
@@ -44,7 +44,9 @@ async function answer(request: Buffer, options: KeyServerOptions, upstream: Agen
   }
   if (request[0] === MESSAGE.sign) {
     const reader = new WireReader(request, 1);
-    const [blob, data, flags] = [reader.bytes(), reader.bytes(), reader.uint32()];
+    const blob = reader.bytes();
+    const data = reader.bytes();
+    const flags = reader.uint32();
     const identity = identities.find(({ heldBy, publicKey }) => heldBy === 'process' && publicKey?.blob.equals(blob));
     if (identity?.unlock) options.onLocked(identity);
     if (identity?.publicKey) return sign(identity, identity.publicKey.type, data, flags);

@@ -45,10 +45,12 @@ export class OpensshLink implements Link {
     const line = terminal ? terminal.wrap(command) : command;
     const args = ['-q', terminal ? '-tt' : '-T', '--', 'server', ...(line === undefined ? [] : [line])];
     const { child, closed } = await this.start(args, size && { TERM: size.term });
-    const [stdout, stderr] = [outputFrom(child.stdout, terminal?.output), outputFrom(child.stderr)];
+    const stdout = outputFrom(child.stdout, terminal?.output);
+    const stderr = outputFrom(child.stderr);
     const exitStatus = closed.then(async (status) => {
       await whenRead(stdout, stderr);
-      return status === SSH_FAILED && !(await this.answers()) ? undefined : status;
+      const wasLost = status === SSH_FAILED && !(await this.isMasterAlive());
+      return wasLost ? undefined : status;
     });
     const resize = (columns: number, rows: number): void => terminal?.resize(columns, rows);
     return { stdin: inputTo(child.stdin, closed), stdout, stderr, exitStatus, resize };
@@ -63,12 +65,15 @@ export class OpensshLink implements Link {
     });
     let log = '';
     const isOpen = await new Promise<boolean>((resolve) => {
-      child.stderr.on('data', (chunk: Buffer) => /master session id/.test((log += chunk.toString())) && resolve(true));
+      child.stderr.on('data', (chunk: Buffer) => {
+        log += chunk.toString();
+        if (log.includes('master session id')) resolve(true);
+      });
       child.stderr.once('close', () => resolve(false));
     });
     if (isOpen) return socket;
     socket.destroy();
-    if (!(await this.answers())) throw connectionLost(this.route);
+    if (!(await this.isMasterAlive())) throw connectionLost(this.route);
     const reason = this.lastForwardFailure();
     throw forwardFailed(this.route, address, reason, isForbidden(reason));
   }
@@ -100,7 +105,7 @@ export class OpensshLink implements Link {
     return { child, closed };
   }
 
-  private async answers(): Promise<boolean> {
+  private async isMasterAlive(): Promise<boolean> {
     if (!this.isOpen) return false;
     const check = await runSsh([...this.sessionArguments, '-O', 'check', 'server']).catch(() => undefined);
     if (check?.exitCode === SSH_FAILED) this.close();

@@ -22,17 +22,16 @@ export interface Master {
   /** True once it has logged in; false if it ended first. */
   loggedIn: Promise<boolean>;
   readonly isRunning: boolean;
-  /** The end of what it said. */
+  /** The end of its standard error. */
   log(): string;
   /** Also removes its folder. */
   stop(): void;
 }
 
-/** For one ssh's sockets and files. Only its owner can enter. */
+/** Makes a folder for one ssh's sockets and files, which only its owner can enter. */
 export function privateFolder(): string {
-  return mkdtempSync(
-    join(tmpdir().length <= LONGEST_TMPDIR && /^[\w./-]+$/.test(tmpdir()) ? tmpdir() : '/tmp', 'provisioning-ssh-'),
-  );
+  const isUsable = tmpdir().length <= LONGEST_TMPDIR && /^[\w./-]+$/.test(tmpdir());
+  return mkdtempSync(join(isUsable ? tmpdir() : '/tmp', 'provisioning-ssh-'));
 }
 
 export async function startMaster(folder: string, args: string[]): Promise<Master> {
@@ -49,7 +48,9 @@ export async function startMaster(folder: string, args: string[]): Promise<Maste
   child.stderr.on('data', (chunk: Buffer) => (log = (log + chunk.toString()).slice(-KEPT_LOG)));
   child.once('exit', () => (isRunning = false));
   const loggedIn = new Promise<boolean>((resolve) => {
-    child.stdout.on('data', (chunk: Buffer) => chunk.includes(READY) && resolve(true));
+    child.stdout.on('data', (chunk: Buffer) => {
+      if (chunk.includes(READY)) resolve(true);
+    });
     void child.then(() => resolve(false));
   });
   return {

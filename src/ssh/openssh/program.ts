@@ -6,7 +6,7 @@ export interface Outcome {
   stderr: string;
 }
 
-/** Runs the system's ssh for something that is soon over. */
+/** Runs the system's ssh for a short command, and collects its output. */
 export async function runSsh(args: string[]): Promise<Outcome> {
   const { execa } = await import('execa');
   const result = await execa('ssh', args, { reject: false, stdin: 'ignore', detached: true });

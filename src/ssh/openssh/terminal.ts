@@ -1,14 +1,14 @@
 import { Transform } from 'node:stream';
-import { Queue } from '../../queue.js';
+import pLimit from 'p-limit';
 import { quote } from '../../text/shell.js';
 import type { Terminal } from '../types.js';
 
-/** The mark is one byte, so it cannot be split between two chunks. */
+/** Starts the line that names the terminal's device. It is one byte, so it cannot be split between two chunks. */
 const MARK = 0x1e;
 
 /**
  * ssh takes a terminal's size and modes from its own standard input, which here is a pipe. So the session sets them
- * itself and tells its device, and a second session changes the size later. The commands suit sh, csh and fish.
+ * itself and prints its device's name, and a second session changes the size later. The commands suit sh, csh and fish.
  */
 export class RemoteTerminal {
   /** The session's output, less the line that names the device. */
@@ -16,7 +16,7 @@ export class RemoteTerminal {
   private announcement: string | undefined;
   private device: string | undefined;
   private wanted: string | undefined;
-  private readonly turn = new Queue();
+  private readonly oneAtATime = pLimit(1);
 
   constructor(
     private readonly size: Terminal,
@@ -29,18 +29,18 @@ export class RemoteTerminal {
 
   resize(columns: number, rows: number): void {
     this.wanted = stty(columns, rows);
-    this.catchUp();
+    this.sendSize();
   }
 
-  /** Of several changes in a row, only the last is sent. A size that stays wrong is no reason to end a session. */
-  private catchUp(): void {
+  /** Sends the latest size. A failure is ignored, since a wrong size is no reason to end a session. */
+  private sendSize(): void {
     const send = async (): Promise<void> => {
       const { wanted, device } = this;
       if (wanted === undefined || device === undefined) return;
       this.wanted = undefined;
       await this.run(`${wanted} < ${quote(device)}`);
     };
-    this.turn.add(send).catch(() => {});
+    this.oneAtATime(send).catch(() => {});
   }
 
   private filter(chunk: Buffer): Buffer {
@@ -51,7 +51,7 @@ export class RemoteTerminal {
     this.announcement = (this.announcement ?? '') + chunk.toString('latin1', start, end === -1 ? undefined : end);
     if (end === -1) return chunk.subarray(0, start);
     this.device = /\/dev\/[\w/]+/.exec(this.announcement)?.[0] ?? '/dev/null';
-    this.catchUp();
+    this.sendSize();
     return Buffer.concat([chunk.subarray(0, start), chunk.subarray(end + 1)]);
   }
 }

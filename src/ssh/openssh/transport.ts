@@ -2,7 +2,7 @@ import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { ProvisioningError } from '../../errors/error.js';
 import { timedOut } from '../failures.js';
-import { hostKeyRevoked, notVouchedFor } from '../host-keys/check.js';
+import { hostKeyRevoked, hostKeyNotTrusted } from '../host-keys/check.js';
 import { KeyIsLocked } from '../keys/identity.js';
 import type { Offer } from '../keys/keyring.js';
 import { PublicKey } from '../keys/public-key.js';
@@ -17,7 +17,7 @@ import { privateFolder, startMaster, type Master } from './master.js';
 /** ssh's own time limit ends with the handshake. The login may then wait for someone to touch a key. */
 const LOGIN_SECONDS = 120;
 
-/** ssh cannot ask us about a host key, so it gets a list. A key that is not on it is fetched and judged first. */
+/** ssh cannot ask us about a host key, so it gets a list. A key that is not on it is fetched and checked first. */
 export const opensshTransport: Transport = {
   async logIn(attempt, offer) {
     const { trusted, authorities } = attempt.check.known;
@@ -31,14 +31,14 @@ export const opensshTransport: Transport = {
     const second = await logInTrusting(attempt, offer, [key], key);
     if (typeof second !== 'string') return second;
     if (/revoked/i.test(second)) throw hostKeyRevoked(attempt.route, key.fingerprint, 'RevokedHostKeys');
-    throw notVouchedFor(attempt.route, key.fingerprint, []);
+    throw hostKeyNotTrusted(attempt.route, key.fingerprint, []);
   },
   fetchHostKey,
 };
 
 async function fetchHostKey(attempt: Attempt): Promise<PublicKey> {
   const { master, written } = await inFolder(async (folder) => {
-    // It stays open, since the folder goes the moment that ssh ends.
+    // Open the file now and read it through the descriptor, since the folder is removed as soon as ssh ends.
     const file = openSync(knownHostsIn(folder), 'w+');
     try {
       const master = await startMaster(folder, probeArguments(attempt, folder));
@@ -56,7 +56,7 @@ async function fetchHostKey(attempt: Attempt): Promise<PublicKey> {
   return key;
 }
 
-/** If the server's key is not among those trusted, the result is what ssh said about that. */
+/** Logs in, trusting only `keys` and the authorities. If the server shows another key, the result is ssh's log. */
 function logInTrusting(
   attempt: Attempt,
   offer: Offer,
@@ -92,7 +92,7 @@ function logInTrusting(
 
 async function waitForLogin(attempt: Attempt, master: Master): Promise<boolean> {
   const { route, signal } = attempt;
-  // ssh does not say when it has connected. Each is a process, so it keeps its place among the handshakes.
+  // ssh does not say when it has connected. Report it at once, so that the limit on handshakes also limits the processes.
   attempt.onConnected();
   const watchdog = new Watchdog();
   const expiry = new Promise<never>((_resolve, reject) => {
@@ -108,7 +108,7 @@ async function waitForLogin(attempt: Attempt, master: Master): Promise<boolean> 
   }
 }
 
-/** A master removes its folder when it ends. This covers a failure before there is one. */
+/** Runs `work` with a new folder, and removes that if it fails. Otherwise the master removes it when it ends. */
 async function inFolder<Result>(work: (folder: string) => Promise<Result>): Promise<Result> {
   const folder = privateFolder();
   try {

@@ -28,7 +28,7 @@ export class Ssh2Link implements Link {
     readonly hostKey: PublicKey,
   ) {
     this.user = route.user;
-    // Any data is a sign of life: behind a large upload, the answer to a keepalive can be long in coming.
+    // Close the connection after a long silence. Any data counts, since a large upload delays the answers to keepalives.
     const silence = new Watchdog();
     silence.start(route.keepaliveSeconds * (route.keepaliveCount + 1) * 1000, () => socket.destroy());
     socket.on('data', () => silence.feed());
@@ -77,7 +77,7 @@ export class Ssh2Link implements Link {
     this.socket.destroy();
   }
 
-  /** `wrap` runs at once, as the channel's whole life may be in the same packet as its confirmation. */
+  /** Opens a channel. `wrap` runs synchronously, since its output and its end may arrive together with the confirmation. */
   private open<Result>(
     request: (done: ClientCallback) => unknown,
     wrap: (channel: ClientChannel, closed: Promise<void>) => Result,
@@ -100,12 +100,13 @@ export class Ssh2Link implements Link {
 }
 
 function toChannel(channel: ClientChannel, closed: Promise<void>, socket: Duplex): Channel {
-  const [stdout, stderr] = [outputFrom(channel), outputFrom(channel.stderr)];
+  const stdout = outputFrom(channel);
+  const stderr = outputFrom(channel.stderr);
   let status: number | undefined;
   channel.once('exit', (code: number | null, signal?: NodeJS.Signals) => {
     status = code ?? 128 + ((signal && constants.signals[signal]) ?? 127);
   });
-  // The status can come before the last of the output, so it counts only if the server also ended that.
+  // The status can come before the last of the output, so it counts only if the server has also sent the end of file.
   let isComplete = false;
   const push = channel.push.bind(channel);
   channel.push = (chunk: Buffer | null) => {

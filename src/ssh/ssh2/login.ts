@@ -14,7 +14,7 @@ import type { Route } from '../route.js';
 
 interface LoginEvents {
   fail(error: Error): void;
-  /** An agent may take long, if it asks its owner. */
+  /** Pauses the login's timeout while an agent signs, since the agent may be prompting its owner. */
   waitFor(signature: Promise<Buffer>): Promise<Buffer>;
 }
 
@@ -47,16 +47,20 @@ export class Login {
       this.tried.push(identity);
       return { type: 'agent', username, agent: this.agentFor(identity, identity.publicKey) };
     }
-    // Some servers know their clients by the network that they come from.
+    // With no key at all, try without one: some servers admit clients by their network address.
     if (identity === undefined && isFirst) return { type: 'none', username };
     this.events.fail(identity ? new KeyIsLocked(identity) : this.refusal());
     return false;
   }
 
-  /** An agent may ask its owner about each signature, so it gets no request that is likely to be in vain. */
-  signsUnasked(): boolean {
+  /**
+   * Whether to sign without first asking if the server takes the key. An agent may prompt its owner for each
+   * signature, so its keys qualify only once a server has accepted them.
+   */
+  signsAtOnce(): boolean {
     const identity = this.tried.at(-1);
-    return identity !== undefined && (identity.heldBy === 'agent' ? acceptedBefore.has(identity) : !identity.unlock);
+    if (identity === undefined) return false;
+    return identity.heldBy === 'agent' ? acceptedBefore.has(identity) : !identity.unlock;
   }
 
   succeeded(): void {
@@ -78,7 +82,7 @@ export class Login {
     return loginRefused(this.route, labels, [...this.notes, ...notes]);
   }
 
-  /** ssh2 parses a private key's text anew for each signature. An agent of one key avoids that. */
+  /** Wraps a key as an agent for ssh2, which would otherwise parse the private key's text again for each signature. */
   private agentFor(identity: Identity, publicKey: PublicKey): BaseAgent {
     const parsed = parsedKeys.get(publicKey) ?? ssh2.utils.parseKey(publicKey.text);
     parsedKeys.set(publicKey, parsed);

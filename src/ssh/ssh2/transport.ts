@@ -2,7 +2,7 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import ssh2, { type Algorithms, type Client, type ServerHostKeyAlgorithm } from 'ssh2';
 import { hasCode } from '../../errors/error.js';
-import { noCommonAlgorithm, timedOut, turnedAway, unreachable } from '../failures.js';
+import { noCommonAlgorithm, timedOut, closedBeforeGreeting, unreachable } from '../failures.js';
 import { isOutOfFiles } from '../files.js';
 import type { Offer } from '../keys/keyring.js';
 import { PublicKey } from '../keys/public-key.js';
@@ -10,7 +10,7 @@ import type { Attempt, Transport } from '../transport.js';
 import { onAbort, Watchdog } from '../waiting.js';
 import { Ssh2Link } from './link.js';
 import { Login } from './login.js';
-import { takeShortcuts } from './shortcuts.js';
+import { patchLogin } from './patches.js';
 
 /** No SHA-1 and no CBC. ssh2's own order of ciphers suits the processor: AES-GCM first where that has AES. */
 const ALGORITHMS = {
@@ -27,7 +27,7 @@ const ALGORITHMS = {
   ],
   hmac: ['hmac-sha2-256-etm@openssh.com', 'hmac-sha2-512-etm@openssh.com', 'hmac-sha2-256', 'hmac-sha2-512'],
 } satisfies Algorithms;
-/** Dropbear hangs up without a word when too many keys were wrong. */
+/** Dropbear closes the connection without a message when too many keys were wrong. */
 const MANY_REFUSALS = 3;
 const SOCKET_PROBLEMS: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',
@@ -47,19 +47,19 @@ interface Session {
 
 export const ssh2Transport: Transport = {
   async logIn(attempt, offer) {
-    const { client, socket, hostKey } = await shakeHands(attempt, offer);
+    const { client, socket, hostKey } = await handshake(attempt, offer);
     return new Ssh2Link(attempt.route, client, socket, hostKey);
   },
 
   async fetchHostKey(attempt) {
-    const { socket, hostKey } = await shakeHands(attempt, undefined);
+    const { socket, hostKey } = await handshake(attempt, undefined);
     socket.destroy();
     return hostKey;
   },
 };
 
 /** Without an offer, it stops once the server has proved its key. */
-function shakeHands(attempt: Attempt, offer: Offer | undefined): Promise<Session> {
+function handshake(attempt: Attempt, offer: Offer | undefined): Promise<Session> {
   const { route, check, signal } = attempt;
   return new Promise((resolve, reject) => {
     const client = new ssh2.Client();
@@ -87,32 +87,37 @@ function shakeHands(attempt: Attempt, offer: Offer | undefined): Promise<Session
       if (!isSettled) watchdog.start(route.timeoutSeconds * 1000, () => fail(timedOut(route)));
     };
     const stopListening = onAbort(signal, () => fail(signal.reason as Error));
-    const waitFor = (signature: Promise<Buffer>): Promise<Buffer> => (watchdog.stop(), signature.finally(watch));
+    const waitFor = (signature: Promise<Buffer>): Promise<Buffer> => {
+      watchdog.stop();
+      return signature.finally(watch);
+    };
     const login = offer && new Login(route, offer, { fail, waitFor });
 
     const explain = (error?: Error): Error => {
       if (error && isOutOfFiles(error)) return error;
       if (error && /no matching/i.test(error.message)) return noCommonAlgorithm(route, error.message);
-      if (
-        login &&
-        (/too many authentication/i.test(error?.message ?? '') || (!error && login.refusedCount >= MANY_REFUSALS))
-      ) {
+      const refusals = login?.refusedCount ?? 0;
+      const wasLastTry = error ? /too many authentication/i.test(error.message) : refusals >= MANY_REFUSALS;
+      if (login && wasLastTry) {
         return login.refusal('It allows no more tries. Name the right key with `ssh.key`.');
       }
       const wasClosed = !error || hasCode(error, 'ECONNRESET', 'EPIPE') || /before handshake/.test(error.message);
-      if (wasClosed && !hasHeardSsh) return turnedAway(route);
+      if (wasClosed && !hasHeardSsh) return closedBeforeGreeting(route);
       const code = error && 'code' in error ? String(error.code) : '';
       return unreachable(route, SOCKET_PROBLEMS[code] ?? error?.message ?? 'it closed the connection during the login');
     };
 
-    // These stay for good: one failure can emit several errors, also after the work is done.
-    client.on('error', (error) => error.level === 'agent' || fail(explain(error)));
+    // These listeners are never removed: one failure can emit several errors, also after the work is done.
+    client.on('error', (error) => {
+      // After a key that could not sign, ssh2 goes on to the next.
+      if (error.level !== 'agent') fail(explain(error));
+    });
     client.on('end', () => fail(explain())).on('close', () => fail(explain()));
     client.once('connect', () => attempt.onConnected());
     if (login) client.once('ready', () => login.succeeded()).once('ready', succeed);
     else client.once('handshake', succeed);
 
-    // It must answer at once and with a boolean: ssh2 takes a promise for a yes.
+    // This must return a boolean, since ssh2 would treat a promise as acceptance.
     const hostVerifier = (blob: Buffer): boolean => {
       const key = new PublicKey(Buffer.from(blob));
       if (hostKey) return key.text === hostKey.text;
@@ -124,19 +129,22 @@ function shakeHands(attempt: Attempt, offer: Offer | undefined): Promise<Session
 
     const start = (opened: Duplex): void => {
       socket = opened;
-      if (isSettled) return void opened.destroy();
+      if (isSettled) {
+        opened.destroy();
+        return;
+      }
       client.connect({
         sock: opened,
         username: route.user,
         algorithms: { ...ALGORITHMS, serverHostKey: check.algorithms() as ServerHostKeyAlgorithm[] },
         hostVerifier,
         authHandler: () => login?.next() ?? false,
-        // The watchdogs keep the time instead, since ssh2's limits also count the time when this process is busy.
+        // Watchdogs replace ssh2's timeouts, which also count the time when this process is busy.
         readyTimeout: 0,
         keepaliveInterval: route.keepaliveSeconds * 1000,
         keepaliveCountMax: Infinity,
       });
-      if (login) takeShortcuts(client, login);
+      if (login) patchLogin(client, login);
       opened.once('data', (chunk: Buffer) => (hasHeardSsh = chunk.includes('SSH-')));
     };
 

@@ -1,4 +1,7 @@
-// All that reaches into ssh2's private parts is here, and is why package.json pins its version.
+// Patches ssh2's private handlers. No other file does, and this is why package.json pins its version.
+//
+// Two of the patches are speed tricks. Each saves one round trip of a login, which is 80 ms of about 900 (9%) in the
+// case "5 servers, 80 ms, nothing to change" of `npm run bench -- latency`.
 import type { Client } from 'ssh2';
 import type { Login } from './login.js';
 
@@ -10,13 +13,13 @@ interface Protocol {
   requestFailure(): void;
 }
 
-/** Saves two round trips of a login, and some work on both sides. For a client whose `connect` was just called. */
-export function takeShortcuts(client: Client, login: Login): void {
+/** Call this right after the client's `connect`. */
+export function patchLogin(client: Client, login: Login): void {
   const protocol = (client as unknown as { _protocol: Protocol })._protocol;
   const handlers = protocol._handlers;
   const { EXT_INFO, SERVICE_ACCEPT, USERAUTH_FAILURE } = handlers;
 
-  // The login follows the request for the service without waiting. EXT_INFO ends the server's half of the handshake.
+  // Speed: start the login on EXT_INFO, the last message of the handshake, and do not wait for SERVICE_ACCEPT.
   let hasStarted = false;
   const startLogin = (): void => {
     if (hasStarted) return;
@@ -29,20 +32,20 @@ export function takeShortcuts(client: Client, login: Login): void {
     startLogin();
   };
 
-  // RFC 4252, section 7: a client may send a signature without first asking whether the key would do.
+  // Speed: send a signature without first asking whether the key would do. RFC 4252, section 7, allows that.
   const authPK = protocol.authPK.bind(protocol);
   protocol.authPK = (user, key, algorithm, sign) => {
-    if (sign === undefined && login.signsUnasked()) handlers.USERAUTH_PK_OK(protocol);
+    if (sign === undefined && login.signsAtOnce()) handlers.USERAUTH_PK_OK(protocol);
     else authPK(user, key, algorithm, sign);
   };
 
-  // After an agent's key, ssh2 does not pass on what the server would take instead.
+  // For error messages: note which methods the server still takes. ssh2 does not report that after an agent's key.
   handlers.USERAUTH_FAILURE = (_protocol, methods, wasPartial) => {
     login.refused(methods as string[], wasPartial === true);
     USERAUTH_FAILURE(protocol, methods, wasPartial);
   };
 
-  // ssh2 would have the server sign with each of its host keys, for an event that nothing here listens to.
+  // Ignore the server's list of its other host keys. ssh2 would have the server sign with each, and nothing uses that.
   handlers.GLOBAL_REQUEST = (_protocol, _name, wantsReply) => {
     if (wantsReply) protocol.requestFailure();
   };
