@@ -4,6 +4,7 @@ import { classFile, publishedClass } from './class.js';
 import { cluster } from './cluster.js';
 import { countOrPercentage, duration, hostname, installMode, name } from './definitions.js';
 import { manifest } from './package.js';
+import { installRecord, journal, kept, roster } from './record.js';
 import { defaults, server } from './server.js';
 import { settings } from './settings.js';
 import { workflow } from './workflow.js';
@@ -30,7 +31,7 @@ export const published = {
 };
 
 /** Compiled at build time, and imported from `#validators`. */
-export const validated = { settings, manifest, classFile };
+export const validated = { settings, manifest, classFile, journal, installRecord, roster, kept };
 
 /** Imported from `#bundle-schemas`, and compiled only when a bundle needs one. */
 export const forBundles = { bundleFile, bundleForms };

@@ -11,18 +11,18 @@ import { parseDuration } from '../text/duration.js';
 import { oneLine } from '../text/printable.js';
 import type { Fleet } from './fleet.js';
 import { Host } from './host.js';
-import { Pool, type Tenant } from './pool.js';
+import { Pool, type PoolMember } from './pool.js';
 import { Targets, type IpType } from './targets.js';
 import { Turns } from './turns.js';
 
 const DEFAULT_LEASE_MS = 30_000;
-const YOUNG_MS = 10 * 60_000;
+const NEW_SERVER_MS = 10 * 60_000;
 
 export interface ReachOptions {
   iptype?: IpType;
   lockTimeoutMs?: number;
   parallel?: number;
-  /** Commands that share one count as the same holder of a lock. */
+  /** Commands with the same id count as the same holder of a lock. */
   runId?: string;
 }
 
@@ -60,7 +60,8 @@ export class Hosts {
   }
 
   dialer(): Promise<Dialer> {
-    return (this.loading ??= import('../ssh/dialer.js').then(({ createDialer }) => createDialer(this.operator)));
+    this.loading ??= import('../ssh/dialer.js').then(({ createDialer }) => createDialer(this.operator));
+    return this.loading;
   }
 
   of(server: Server): Host {
@@ -71,7 +72,7 @@ export class Hosts {
         signal: this.signal,
         lockTimeoutMs: this.options.lockTimeoutMs ?? 0,
         open: (lock, signal) => this.openSession(server, lock, signal),
-        isYoung: () => Date.now() - (this.fleet.machineOf(server)?.createdAt ?? 0) < YOUNG_MS,
+        isNew: () => Date.now() - (this.fleet.machineOf(server)?.createdAt ?? 0) < NEW_SERVER_MS,
         inTurn: (work) => this.turns.take(server, work),
         later: () => [...this.hosts.values()].filter((other) => other.server.hostname > server.hostname),
         stop: this.stop,
@@ -83,8 +84,8 @@ export class Hosts {
 
   /** Lends a plain connection with no runner. An interruption closes it. */
   async withConnection<Result>(server: Server, work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    const tenant: Tenant = { isIdle: false, isPrecious: false, disconnect: () => Promise.resolve() };
-    await this.pool.enter(tenant);
+    const member: PoolMember = { isIdle: false, isPrecious: false, disconnect: () => Promise.resolve() };
+    await this.pool.enter(member);
     let connection: Connection | undefined;
     const close = (): void => connection?.close();
     try {
@@ -94,23 +95,23 @@ export class Hosts {
     } finally {
       this.signal.removeEventListener('abort', close);
       close();
-      this.pool.leave(tenant);
+      this.pool.leave(member);
     }
   }
 
-  /** The caller closes it. */
+  /** A plain connection, which the caller must close. */
   async connect(server: Server, signal = this.signal): Promise<Connection> {
     const [dialer, target] = await Promise.all([this.dialer(), this.targets.of(server)]);
     return dialer.connect(target, signal);
   }
 
-  /** A run that may wait for locks takes them all first, so that it takes turns with others as a whole. */
+  /** With --lock-timeout, takes all locks before any work starts, so that two runs go one after the other. */
   async lockFirst(servers: Server[], progress: (message: string) => void): Promise<void> {
     if (!this.options.lockTimeoutMs) return;
     await Promise.all(servers.map((server) => this.of(server).reach({ lock: true, progress })));
   }
 
-  /** For what else lasts as long as the command, such as a tunnel. */
+  /** Registers something else to close when the command ends, such as a tunnel. */
   onClose(close: () => void): void {
     this.closers.push(close);
   }

@@ -1,68 +1,71 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError } from '../errors/error.js';
 import type { StepContext } from '../graph/step.js';
+import { backoffMs } from '../retry.js';
 import { Cursor } from '../runner/download.js';
+import { QueuedJob, type JobEnd } from '../runner/job-queue.js';
 import { isJobPlace, pathIn } from '../runner/place.js';
-import { Ticket, type Job, type JobEnd } from '../runner/queue.js';
 import type { Journal, Script, Stored } from '../runner/record.js';
+import * as requests from '../runner/requests.js';
 import type { Session } from '../runner/session.js';
-import { deliver, diskFullIn, fitsOneRequest, requireWritten } from '../runner/staging.js';
-import { quote } from '../text/shell.js';
+import { deliver, diskFullIn, fitsOneRequest, requireWritten, type Delivery } from '../runner/staging.js';
 import type { Host, Need } from './host.js';
 import {
   checkCalls,
   failureOf,
-  jobOpening,
   labelOf,
+  needsPipe,
   scriptCalls,
   scriptKey,
   UNDECLARED_REBOOT,
   type Task,
 } from './task.js';
 
-/** Connections that may be lost in a row with no script starting. */
-const MOST_SETBACKS = 20;
-const LOG_POLL_MS = [150, 1000] as const;
+/** How often the connection or the worker may be lost in a row, with no script starting in between. */
+const MOST_INTERRUPTIONS = 20;
+const LOG_POLL = { firstMs: 150, longestMs: 1000 };
+const SCRIPT_RETRY = { firstMs: 500, longestMs: 15_000 };
 
 export type Watcher = Pick<StepContext, 'signal' | 'progress' | 'output'>;
 
-export interface Performance {
+export interface PerformOptions {
   host: Host;
   watcher: Watcher;
-  /** Given for a task that may be queued behind the step before it, and have the next queued behind it. */
+  /** With this, the job can go to the server in one chain with those of the steps before and after it. */
   lane?: Pick<StepContext, 'behind' | 'handOff' | 'caughtUp'>;
   /** Reboots the server, and returns once it is up again. */
   reboot?: (boot: string) => Promise<void>;
 }
 
 /**
- * Carries a task through to `done`. After every setback it reads the journal on the server and goes on from there,
+ * Carries a task through to `done`. After every interruption it reads the journal on the server and goes on from there,
  * so a script whose end was missed is never started again.
  */
-export function perform<Kind extends Journal>(task: Task<Kind>, performance: Performance): Promise<Stored<Kind>> {
-  return new Performer(task, performance).run() as Promise<Stored<Kind>>;
+export function perform<Kind extends Journal>(task: Task<Kind>, options: PerformOptions): Promise<Stored<Kind>> {
+  return new Execution(task, options).run() as Promise<Stored<Kind>>;
 }
 
+/** The finished job, or what to do before going on. `catch-up` waits for the step before this one to end. */
 type Next = Stored<Journal> | 'again' | 'catch-up' | { reboot: string };
 
-class Performer {
+class Execution {
   private readonly log: Cursor;
   private retriesLeft: number;
-  private setbacks = 0;
+  private interruptions = 0;
   private hasPaused = false;
   private hasBegun = false;
   private rebooted: string | undefined;
 
   constructor(
     private readonly task: Task,
-    private readonly performance: Performance,
+    private readonly options: PerformOptions,
   ) {
-    this.log = new Cursor(pathIn(task.place, 'log'), (bytes) => performance.watcher.output(bytes));
+    this.log = new Cursor(pathIn(task.place, 'log'), (bytes) => options.watcher.output(bytes));
     this.retriesLeft = task.retries ?? 0;
   }
 
   async run(): Promise<Stored<Journal>> {
-    const { host, watcher, lane } = this.performance;
+    const { host, watcher, lane } = this.options;
     const need: Need = {
       lock: this.task.locked,
       patient: true,
@@ -75,7 +78,7 @@ class Performer {
       const next = await host
         .use(need, (session) => this.advance(session))
         .catch((error: unknown): Next => {
-          if (!hasCode(error, 'connection_lost') || ++this.setbacks > MOST_SETBACKS) throw error;
+          if (!hasCode(error, 'connection_lost') || ++this.interruptions > MOST_INTERRUPTIONS) throw error;
           watcher.progress('the connection was lost; reconnecting');
           return 'again';
         });
@@ -90,20 +93,21 @@ class Performer {
     return session.stored(this.task.place)?.record.attempt === this.task.journal.attempt;
   }
 
+  /** Reads from the journal how far the job has come, and takes the next action. */
   private async advance(session: Session): Promise<Next> {
     const { task } = this;
     const stored = session.stored<Journal>(task.place);
     if (stored?.record.attempt !== task.journal.attempt) {
       if (this.hasBegun || stored?.record.attempt !== task.replaces)
-        throw this.performance.host.overtakenAt(task.place);
-      this.performance.host.expect(task.place, task.journal.attempt);
+        throw this.options.host.lock.overtakenAt(task.place);
+      this.options.host.lock.expect(task.place, task.journal.attempt);
       return this.begin(session);
     }
     const { record } = stored;
     this.hasBegun = true;
     task.maskOutputs?.(stored.outputs);
-    await this.log.drain(session.channel, this.performance.watcher.signal);
-    this.performance.watcher.signal.throwIfAborted();
+    await this.log.drain(session.channel, this.options.watcher.signal);
+    this.options.watcher.signal.throwIfAborted();
     if (record.state === 'done') return stored;
     if (record.running) {
       const message = `${labelOf(task, record.running)} ended without an exit status: the server rebooted, or it was killed`;
@@ -117,69 +121,105 @@ class Performer {
       Object.assign(patch, await task.afterScripts?.(session, stored));
       this.hasPaused = true;
     }
-    const calls = ['p_resume', `p_note ${quote(JSON.stringify(patch))}`, ...this.rest(scripts)];
-    return this.submit(session, { calls }, { ...stored, record: { ...record, ...patch } });
+    const calls = [...requests.resume(patch), ...this.callsFor(scripts)];
+    return this.submit(session, calls, { before: { ...stored, record: { ...record, ...patch } } });
   }
 
   private async begin(session: Session): Promise<Next> {
     const { task } = this;
-    const { lane, watcher } = this.performance;
+    const { lane, watcher } = this.options;
     const delivery = { ...task.home, files: task.files ?? [] };
-    const delivered = !fitsOneRequest(delivery);
-    if (delivered) {
+    const isInline = fitsOneRequest(delivery);
+    if (!isInline) {
       if (lane?.behind()) return 'catch-up';
       watcher.progress('sending files');
       await deliver(session.channel, delivery, watcher.signal, task.locked);
     }
-    const begin = `p_begin ${quote(JSON.stringify(task.journal))} '${task.continues ? 'keep' : ''}'`;
-    // What an attempt inherits, such as a reboot that is still due, is looked at before anything runs.
-    const calls = [begin, ...(task.continues || task.journal.reboot ? ['p_end stopped'] : this.rest(task.scripts))];
-    if (task.files) return this.submit(session, { calls, delivery, delivered }, undefined);
-    requireWritten(await session.channel.request(`mkdir -p ${pathIn(task.place, 'fetch')} || p_space`));
-    return this.submit(session, { calls }, undefined);
+    if (!task.files) {
+      const makeFolder = requests.makeFolder(pathIn(task.place, 'fetch'));
+      requireWritten(await session.channel.request(requests.orExplainFailure(makeFolder)));
+    }
+    const rest = this.inheritsState() ? [requests.pause()] : this.callsFor(task.scripts);
+    const calls = [requests.begin(task.journal, task.continues), ...rest];
+    return this.submit(session, calls, { inlineFiles: task.files && isInline ? delivery : undefined });
+  }
+
+  /** Such a job pauses before its first script, so that `advance` sees what it inherits, such as a reboot that is due. */
+  private inheritsState(): boolean {
+    return Boolean(this.task.continues || this.task.journal.reboot);
   }
 
   private remaining(record: Journal): Script[] {
     return this.task.scripts.filter((script) => !record[`ran:${scriptKey(script)}`]);
   }
 
-  private rest(scripts: Script[]): string[] {
+  /** The calls that run these scripts and finish the job. It pauses once before the checks, for `afterScripts`. */
+  private callsFor(scripts: Script[]): string[] {
     const { task } = this;
-    const pause = task.alwaysPauses ? ['p_end stopped'] : task.scripts.length > 0 ? ['p_pause_for_outputs'] : [];
-    return [...scriptCalls(task, scripts), ...(this.hasPaused ? [] : pause), ...checkCalls(task), 'p_done'];
+    const calls = scriptCalls(task, scripts);
+    if (!this.hasPaused) {
+      if (task.alwaysPauses) calls.push(requests.pause());
+      else if (task.scripts.length > 0) calls.push(requests.pauseIfOutputs());
+    }
+    return [...calls, ...checkCalls(task), requests.finish()];
   }
 
+  /** Queues the calls, and waits for their end. `before` is the place's state, for a job that has begun already. */
   private async submit(
     session: Session,
-    work: Pick<Job, 'calls' | 'delivery' | 'delivered'>,
-    before: Stored<Journal> | undefined,
+    calls: string[],
+    { before, inlineFiles }: { before?: Stored<Journal>; inlineFiles?: Delivery },
   ): Promise<Next> {
     const { task } = this;
-    const { lane, watcher } = this.performance;
-    let poll: NodeJS.Timeout | undefined;
-    const follow = (pause: number): void => {
-      poll = setTimeout(() => {
-        const { offset } = this.log;
-        const again = (): unknown =>
-          !ticket.end && follow(offset < this.log.offset ? LOG_POLL_MS[0] : Math.min(pause * 2, LOG_POLL_MS[1]));
-        this.log.drain(session.channel, watcher.signal).then(again, () => undefined);
-      }, pause);
-    };
+    const { lane, watcher } = this.options;
+    const isNew = before === undefined;
+    let stopFollowing: (() => void) | undefined;
     const onRun = (key: string): void => {
-      [this.setbacks, this.rebooted] = [0, undefined];
+      this.interruptions = 0;
+      this.rebooted = undefined;
       watcher.progress(`running ${labelOf(task, key)}`);
-      if (!poll && !task.maskOutputs) follow(LOG_POLL_MS[0] * 2);
+      // A log that may hold secret outputs is shown only once those are known.
+      if (!task.maskOutputs) stopFollowing ??= this.followLog(session);
     };
-    const behind = before ? undefined : lane?.behind();
-    const ticket = session.queue.add(
-      { ...work, opening: jobOpening(task), locked: task.locked, onRun },
-      behind instanceof Ticket ? behind : undefined,
+    const { place, home, exports = '', locked } = task;
+    const ownsHome = isNew && task.files !== undefined;
+    const behind = isNew ? lane?.behind() : undefined;
+    const job = session.queue.add(
+      { place, home, exports, isPiped: needsPipe(task), calls, ownsHome, inlineFiles, locked, onRun },
+      behind instanceof QueuedJob ? behind : undefined,
       watcher.signal,
     );
-    if (!ticket.end && !before && !task.continues && !task.journal.reboot && !task.alwaysPauses && !task.maskOutputs)
-      lane?.handOff(ticket);
-    const end = await ticket.ended.finally(() => clearTimeout(poll));
+    // Let the next step queue its job behind this one, unless this one is expected to pause.
+    const willPause = this.inheritsState() || task.alwaysPauses || task.maskOutputs !== undefined;
+    if (isNew && !job.end && !willPause) lane?.handOff(job);
+    const end = await job.ended.finally(() => stopFollowing?.());
     return this.conclude(session, end, before);
+  }
+
+  /** Polls the log, less often while it is quiet. Returns a function that stops that. */
+  private followLog(session: Session): () => void {
+    let isStopped = false;
+    let timer: NodeJS.Timeout;
+    const schedule = (quietPolls: number): void => {
+      const read = async (): Promise<void> => {
+        const { offset } = this.log;
+        await this.log.drain(session.channel, this.options.watcher.signal);
+        if (!isStopped) schedule(this.log.offset > offset ? 0 : quietPolls + 1);
+      };
+      // A failed read ends the polling. The rest of the log is read when the job has ended.
+      timer = setTimeout(
+        () => {
+          read().catch(() => undefined);
+        },
+        backoffMs(quietPolls + 1, LOG_POLL),
+      );
+    };
+    // Start with a longer pause, since most scripts have ended by then.
+    schedule(1);
+    return () => {
+      isStopped = true;
+      clearTimeout(timer);
+    };
   }
 
   private async conclude(session: Session, end: JobEnd, before: Stored<Journal> | undefined): Promise<Next> {
@@ -189,40 +229,40 @@ class Performer {
       const stored = before ?? { record: task.journal, outputs: '', roster: session.stored(task.place)?.roster };
       const done = { ...stored, record: { ...stored.record, state: 'done' as const, failed: null } };
       session.remember(task.place, done);
-      if (end.logged) await this.log.drain(session.channel, this.performance.watcher.signal);
+      if (end.logged) await this.log.drain(session.channel, this.options.watcher.signal);
       return done;
     }
     if (end.outcome === 'unwritable') {
-      const [space] = await Promise.all([session.channel.request('p_space'), session.observe(task.place)]);
+      const [space] = await Promise.all([session.channel.request(requests.checkSpace()), session.observe(task.place)]);
       if (this.isOnServer(session)) {
         task.maskOutputs?.(session.stored(task.place)?.outputs ?? '');
         await this.log.drain(session.channel);
       }
       requireWritten(space);
     }
-    if (++this.setbacks > MOST_SETBACKS)
+    if (++this.interruptions > MOST_INTERRUPTIONS)
       throw new ProvisioningError('runner_failed', 'the runner keeps stopping before its work');
-    // A renewal first, in case it was a lease that had just run out which stopped the worker.
+    // Renew the lease too, since the worker may have stopped because the lease had just run out.
     await Promise.all([task.locked && session.change('true'), session.observe(task.place)]);
-    // Also after an interruption, the rest of its log is worth having.
+    // Go on through `advance` even if the run was cancelled, since that shows the rest of the log.
     return this.isOnServer(session) ? this.advance(session) : 'again';
   }
 
   private async beforeRetry(session: Session, failed: NonNullable<Journal['failed']>): Promise<void> {
     const failure = failureOf(this.task, failed);
-    // A script that has filled the disk cannot even log that.
+    // Check for a full disk, since a script that has filled it cannot log that.
     const mayBeFull = failure.code === 'script_failed' && !isJobPlace(this.task.place);
-    const full = mayBeFull && diskFullIn(await session.channel.request('p_space'));
+    const full = mayBeFull && diskFullIn(await session.channel.request(requests.checkSpace()));
     if (full) throw full.with({ message: `${failure.message}, and ${full.message}` });
     if (!hasCode(failure, 'script_failed', 'script_timeout') || this.retriesLeft-- <= 0) throw failure;
-    const { watcher } = this.performance;
+    const { watcher } = this.options;
     const retry = (this.task.retries ?? 0) - this.retriesLeft;
     watcher.progress(`${failure.message}; retry ${retry} of ${this.task.retries}`);
-    await sleep(Math.min(500 * 2 ** (retry - 1), 15_000), undefined, { signal: watcher.signal });
+    await sleep(backoffMs(retry, SCRIPT_RETRY), undefined, { signal: watcher.signal });
   }
 
   private async reboot(boot: string): Promise<void> {
-    const { reboot, watcher } = this.performance;
+    const { reboot, watcher } = this.options;
     if (!reboot) throw new ProvisioningError('reboot_failed', 'this script cannot ask for a reboot');
     watcher.progress('rebooting');
     await reboot(boot);

@@ -1,38 +1,39 @@
 import { readFileSync } from 'node:fs';
 
-/** For the program itself, its logs, and the files that it sends. */
+/** File descriptors kept free for the program itself, its logs, and the files that it sends. */
 const RESERVED_DESCRIPTORS = 48;
 
-export interface Tenant {
+export interface PoolMember {
   readonly isIdle: boolean;
-  /** Its lock stands for a whole cluster, so it goes last. */
+  /** True for a connection to close last, because its lock keeps other runs out of a whole cluster. */
   readonly isPrecious: boolean;
   disconnect(): Promise<void>;
 }
 
 /** Keeps the connections within the limit on file descriptors, by closing idle ones when another needs room. */
 export class Pool {
-  private readonly tenants = new Set<Tenant>();
+  private readonly members = new Set<PoolMember>();
   private readonly waiting: (() => void)[] = [];
   private readonly capacity = Math.max(2, descriptorLimit() - RESERVED_DESCRIPTORS);
 
-  async enter(tenant: Tenant): Promise<void> {
-    while (this.tenants.size >= this.capacity && !this.tenants.has(tenant)) {
-      const all = [...this.tenants];
-      const candidates = all.some((each) => !each.isPrecious) ? all.filter((each) => !each.isPrecious) : all;
-      const idle = candidates.find((each) => each.isIdle);
-      await (idle?.disconnect() ?? new Promise<void>((resolve) => this.waiting.push(resolve)));
+  async enter(member: PoolMember): Promise<void> {
+    while (this.members.size >= this.capacity && !this.members.has(member)) {
+      const all = [...this.members];
+      const ordinary = all.filter((each) => !each.isPrecious);
+      const idle = (ordinary.length > 0 ? ordinary : all).find((each) => each.isIdle);
+      if (idle) await idle.disconnect();
+      else await new Promise<void>((resolve) => this.waiting.push(resolve));
     }
-    this.tenants.add(tenant);
-    if (this.tenants.size < this.capacity) this.wake();
+    this.members.add(member);
+    if (this.members.size < this.capacity) this.wake();
   }
 
-  leave(tenant: Tenant): void {
-    this.tenants.delete(tenant);
+  leave(member: PoolMember): void {
+    this.members.delete(member);
     this.wake();
   }
 
-  /** Later, since a server's next step usually follows at once, and should find the connection still there. */
+  /** Lets one waiter try again on the next turn of the event loop. By then a server's next step has claimed its connection. */
   wake(): void {
     if (this.waiting.length > 0) setImmediate(() => this.waiting.shift()?.());
   }
@@ -42,7 +43,7 @@ function descriptorLimit(): number {
   try {
     return Number(/^Max open files +(\d+)/m.exec(readFileSync('/proc/self/limits', 'latin1'))?.[1] ?? Infinity);
   } catch {
-    // Elsewhere Node raises the limit to about this.
+    // There is no /proc outside Linux. Node.js raises the limit to about this there.
     return 10_000;
   }
 }

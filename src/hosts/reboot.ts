@@ -1,14 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError } from '../errors/error.js';
+import * as requests from '../runner/requests.js';
 import { formatDuration } from '../text/duration.js';
 import { startTimeOf } from '../this-machine.js';
 import type { Fleet } from './fleet.js';
 import { runningTimeoutOf, type Host } from './host.js';
 import type { Watcher } from './perform.js';
 
-const REBOOT =
-  'PATH=$PATH:/sbin:/usr/sbin; sync; if command -v reboot >/dev/null; then reboot; else shutdown -r now; fi';
 const POLL_MS = 500;
 
 /** Reboots the server if it is still in the boot `boot`, and waits until it is ready in another. */
@@ -27,17 +26,18 @@ export async function reboot(fleet: Fleet, host: Host, boot: string, watcher: Wa
   const need = { patient: true, progress: (message: string) => watcher.progress(message) };
   await host.use({ ...need, lock: true }, async (session) => {
     if (session.boot !== boot) return;
-    const reply = await session.channel.request(`(${REBOOT})`).catch((error: unknown) => {
+    const reply = await session.channel.request(requests.reboot()).catch((error: unknown) => {
       if (!hasCode(error, 'connection_lost')) throw error;
     });
-    // A status above 128 is the shutdown itself ending the command.
+    // A status above 128 means that the shutdown killed the command.
     if (!reply || reply.status === 0 || reply.status > 128) return;
     throw new ProvisioningError('reboot_failed', `cannot reboot: ${reply.bytes.toString().trim()}`, {
       hint: 'A reboot needs root.',
     });
   });
   const timeoutMs = runningTimeoutOf(server);
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline;) {
+  const deadline = Date.now() + timeoutMs;
+  while (Date.now() < deadline) {
     await host.expectBoot();
     await sleep(POLL_MS, undefined, { signal: watcher.signal });
     if ((await host.use(need, (session) => session.boot)) !== boot) return;
@@ -60,7 +60,7 @@ export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: 
   await host.use({ patient: true, progress: (message) => watcher.progress(message) }, () => undefined);
 }
 
-/** This machine's boot, as the runner names one. */
+/** The id of this machine's current boot, in the form that runner.sh gives. */
 function ownBoot(): string | undefined {
   try {
     return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}.${startTimeOf(1)}`;

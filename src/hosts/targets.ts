@@ -19,17 +19,18 @@ export class Targets {
     private readonly iptype: IpType | undefined,
   ) {}
 
-  /** The login alone, for a server that may not exist yet. */
+  /** The user, keys and host key policy, without an address. It also works for a server that does not exist yet. */
   async login(server: Server): Promise<SshTarget> {
     const ssh = (await this.values.setting(server, 'ssh', this.fleet.facts)) ?? {};
     const { PROVISIONING_SSH_USER: user, PROVISIONING_SSH_KEY: key } = process.env;
-    const isText = key?.includes('PRIVATE KEY');
-    const keyText = key ? (isText ? key : undefined) : ssh.private_key;
-    const keyFile = key
-      ? isText
-        ? undefined
-        : resolvePath('.', key)
-      : ssh.key && resolvePath(this.infra.folder, ssh.key);
+    let keyText = ssh.private_key;
+    let keyFile = ssh.key && resolvePath(this.infra.folder, ssh.key);
+    if (key?.includes('PRIVATE KEY')) {
+      keyText = key;
+    } else if (key) {
+      keyText = undefined;
+      keyFile = resolvePath('.', key);
+    }
     this.values.markSecret([keyText, ssh.passphrase]);
     return {
       name: server.hostname,
@@ -53,6 +54,7 @@ export class Targets {
     };
   }
 
+  /** `through` lists the servers for which this one is being looked up as a bastion. */
   async of(server: Server, through: Server[] = []): Promise<SshTarget> {
     await this.fleet.observe([server]);
     const machine = this.requireRunning(server);
@@ -76,8 +78,10 @@ export class Targets {
     );
     if (host !== undefined) return { ...target, host, bastion };
     const isStatic = !server.account.type.traits.ownsServers;
-    if (isStatic && !this.iptype && (await (await import('../ssh/alias.js')).isAlias(target)))
-      return { ...target, bastion };
+    if (isStatic && !this.iptype) {
+      const { isAlias } = await import('../ssh/alias.js');
+      if (await isAlias(target)) return { ...target, bastion };
+    }
     throw new ProvisioningError('no_address', `${server.hostname} has no ${this.iptype ?? 'public'} address`, {
       position: positionOf(server.settings, 'hostname'),
       hint:
@@ -107,16 +111,11 @@ export class Targets {
     iptype?: IpType,
   ): Promise<string | undefined> {
     const prefersPrivate = iptype === 'private' || (isBehindBastion && this.iptype !== 'public');
-    const address = prefersPrivate
-      ? (machine.privateIp ?? (iptype === 'private' ? undefined : machine.publicIp))
-      : machine.publicIp;
-    // The settings may hold a reference that could not be resolved, whose error says more.
-    return (
-      address ??
-      (server.account.type.traits.ownsServers
-        ? undefined
-        : this.values.setting(server, prefersPrivate ? 'network_private_ip' : 'network_public_ip'))
-    );
+    let address = prefersPrivate ? machine.privateIp : machine.publicIp;
+    if (iptype !== 'private') address ??= machine.publicIp;
+    if (address !== undefined || server.account.type.traits.ownsServers) return address;
+    // Read a static server's setting again. If it is a reference that cannot be resolved, that error is the clearer one.
+    return this.values.setting(server, prefersPrivate ? 'network_private_ip' : 'network_public_ip');
   }
 
   private hostKeys(server: Server, machine: Machine, written: HostKeyPolicy): HostKeyPolicy {
@@ -131,7 +130,7 @@ export class Targets {
 
   private async bastion(server: Server, login: SshTarget, through: Server[]): Promise<SshTarget | undefined> {
     const name = (await this.values.setting(server, 'ssh', this.fleet.facts))?.bastion;
-    // A bastion that is set in the defaults also lands on the bastion itself.
+    // A server is never its own bastion, although `defaults_servers` gives the setting to the bastion too.
     if (!name || name === server.hostname) return undefined;
     const own = this.infra.servers.get(name);
     const position = positionOf(server.settings.ssh, 'bastion');
@@ -140,7 +139,7 @@ export class Targets {
       throw new ProvisioningError('cycle', `the bastions form a circle: ${path}`, { position });
     }
     if (own) return this.of(own, [...through, server]);
-    // Behind an outside bastion, the same private address is the real server's.
+    // A rehearsal never uses an outside bastion: behind it, the same private address is the real server's.
     if (this.infra.isRehearsal) return undefined;
     const [, user, bracketed, plain, port] =
       /^(?:([^@\s]+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::(\d+))?$/.exec(name) ?? [];

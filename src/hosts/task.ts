@@ -1,23 +1,22 @@
 import type { ErrorCode } from '../errors/codes.js';
 import { ProvisioningError } from '../errors/error.js';
 import { formatBytes, LIMITS } from '../limits.js';
-import { pathIn } from '../runner/place.js';
 import type { Check, Half, Journal, Script, Stored } from '../runner/record.js';
+import * as requests from '../runner/requests.js';
 import type { Session } from '../runner/session.js';
 import type { Delivery } from '../runner/staging.js';
 import { formatDuration } from '../text/duration.js';
-import { quote } from '../text/shell.js';
 
 /** Scripts and health checks to run in one place on a server. */
 export interface Task<Kind extends Journal = Journal> {
   place: string;
   /** Written before the first script. */
   journal: Kind;
-  /** The attempt that it is meant to replace. Finding another one there means that someone else got in between. */
+  /** The attempt that it replaces. If the place holds another one, another run has changed it. */
   replaces?: string;
   /** Continues the log and outputs of that attempt. */
   continues?: boolean;
-  /** Where its files and environment are, or go. */
+  /** The folder with its files and environment. `files` are sent there. */
   home: { place: string; folder: string };
   files?: Delivery['files'];
   /** Shell text that sets further variables, which are not kept. */
@@ -31,9 +30,9 @@ export interface Task<Kind extends Journal = Journal> {
   timeoutMs?: number;
   retries?: number;
   trace?: boolean;
-  /** False for a task that only looks. */
+  /** False for a task that only reads. */
   locked: boolean;
-  /** Takes its outputs before any of its log is shown, since the log may hold secret ones. */
+  /** Gets its outputs before any of its log is shown, to mask the secret ones in it. */
   maskOutputs?(outputs: string): void;
   /** Runs between the scripts and the checks, if there are outputs or `alwaysPauses` is set. Returns keys to add to the journal. */
   afterScripts?(session: Session, stored: Stored<Journal>): Promise<Partial<Kind>>;
@@ -44,27 +43,24 @@ export const scriptKey = ({ source, name }: Script): string => `${source}/${name
 
 const checkKey = (index: number): string => `health/${index}`;
 const SHELLS = /(^|\/)(ba|da|a|k|mk|z)?sh$/;
-const seconds = (milliseconds: number): string => String(milliseconds / 1000);
 
 export function scriptCalls(task: Task, scripts: Script[]): string[] {
   return scripts.map((script) => {
     const traced = task.trace && script.interpreter.some((word) => SHELLS.test(word));
-    const command = [...script.interpreter, ...(traced ? ['-x'] : []), `./${script.name}`].map(quote).join(' ');
-    return `p_script ${scriptKey(script)} ${seconds(task.timeoutMs ?? 0)} ${script.source} ${command}`;
+    return requests.runScript(scriptKey(script), script, traced ? ['-x'] : [], task.timeoutMs ?? 0);
   });
 }
 
 export function checkCalls({ checks = [], checkSource = 'library', awaitsHealth = true }: Task): string[] {
-  return checks.map(({ command, timeoutMs, intervalMs }, index) => {
-    const interval = awaitsHealth ? seconds(intervalMs) : "''";
-    return `p_check ${checkKey(index)} ${seconds(Math.max(timeoutMs, 1))} ${checkSource} ${quote(command)} ${interval}`;
-  });
+  return checks.map((check, index) => requests.runCheck(checkKey(index), check, checkSource, awaitsHealth));
 }
 
-export function jobOpening({ place, home, files, exports = '' }: Task): string {
-  // A pipe costs several processes, so it is for packages that may need one.
-  const isPiped = files?.some(({ file }) => Buffer.isBuffer(file.content) && namesOwnOutput(file.content)) ?? true;
-  return `${pathIn(place)} ${pathIn(home.place, home.folder)} ${quote(exports)} '${isPiped ? 'piped' : ''}'`;
+/**
+ * Whether scripts must write to their log through a pipe. Opening /dev/stdout would empty a log that is a file.
+ * A pipe costs several processes, so it is left out where the package's files are known and name no such path.
+ */
+export function needsPipe({ files }: Task): boolean {
+  return files?.some(({ file }) => Buffer.isBuffer(file.content) && namesOwnOutput(file.content)) ?? true;
 }
 
 const OWN_OUTPUT = ['/dev/stdout', '/dev/stderr', '/fd/1', '/fd/2'];

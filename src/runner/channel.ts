@@ -5,6 +5,7 @@ import { formatBytes, LIMITS } from '../limits.js';
 import { packagePath } from '../package-root.js';
 import type { Channel } from '../ssh/types.js';
 import { FrameReader } from './frames.js';
+import * as requests from './requests.js';
 
 export interface Reply {
   status: number;
@@ -27,6 +28,7 @@ export const LOCK_HELD = 4;
 
 let runnerText: string | undefined;
 
+/** runner.sh without its comments and indentation. */
 function runner(): string {
   runnerText ??= readFileSync(packagePath('src/runner/runner.sh'), 'utf8').replace(/^ *(#.*\n|\n)?/gm, '');
   return runnerText;
@@ -38,11 +40,11 @@ export const connectionLost = (detail = ''): ProvisioningError =>
 /** SIGHUP, SIGKILL and SIGTERM, as a shutdown sends them. */
 const KILLED = [129, 137, 143];
 
-/** For a login that ended before it ran a command: a forced one, a `nologin` shell, an expired password. */
+/** The error for a login that ended before it ran our command: a forced command, a `nologin` shell, an expired password. */
 export function noShell(status: number, printed: string): ProvisioningError {
   if (KILLED.includes(status)) return connectionLost();
-  const said = printed.trim().split('\n').at(-1) || `it exited with ${status}`;
-  return new ProvisioningError('ssh_login_refused', `the login gave no shell: ${said}`, {
+  const lastLine = printed.trim().split('\n').at(-1) || `it exited with ${status}`;
+  return new ProvisioningError('ssh_login_refused', `the login gave no shell: ${lastLine}`, {
     hint: 'Check ssh.user, and that the account may run commands.',
   });
 }
@@ -50,14 +52,15 @@ export function noShell(status: number, printed: string): ProvisioningError {
 /** Requests to the runner, and its replies and events, over one SSH channel on which a `sh` waits. */
 export class RunnerChannel {
   onEvent: (words: string[]) => void = () => undefined;
-  /** Counts what arrives, so that silence can be noticed. */
-  heard = 0;
+  /** The heartbeat watches this count to notice a silent server. */
+  chunksReceived = 0;
   readonly closed: Promise<void>;
   private failure: ProvisioningError | undefined;
   private markClosed: () => void = () => undefined;
   private readonly pending: Pending[] = [];
   private outgoing = '';
-  private lastWords = '';
+  /** The end of what the shell printed outside any reply, for error messages. */
+  private strayOutput = '';
   private hasAnswered = false;
   /** While raw bytes are sent, other requests wait for this. */
   private upload: Promise<unknown> | undefined;
@@ -66,33 +69,36 @@ export class RunnerChannel {
   constructor(private readonly channel: Channel) {
     const nonce = randomBytes(12).toString('hex');
     const replies = new FrameReader(nonce, this.onData.bind(this), this.onReply.bind(this));
-    const overhear = (bytes: Buffer): unknown => (this.lastWords = (this.lastWords + bytes.toString()).slice(-300));
-    const events = new FrameReader(nonce, overhear, (words) =>
-      words === 'send' ? this.onSend?.() : this.onEvent(words.split(' ')),
-    );
-    channel.stdout.on('data', (chunk: Buffer) => (this.heard++, replies.add(chunk)));
-    channel.stderr.on('data', (chunk: Buffer) => (this.heard++, events.add(chunk)));
+    const keepStray = (bytes: Buffer): void => {
+      this.strayOutput = (this.strayOutput + bytes.toString()).slice(-300);
+    };
+    const events = new FrameReader(nonce, keepStray, (words) => {
+      if (words === 'send') this.onSend?.();
+      else this.onEvent(words.split(' '));
+    });
+    channel.stdout.on('data', (chunk: Buffer) => this.receive(replies, chunk));
+    channel.stderr.on('data', (chunk: Buffer) => this.receive(events, chunk));
     channel.stdin.on('error', () => undefined);
     this.closed = new Promise((resolve) => (this.markClosed = resolve));
     void channel.exitStatus.then((status) => this.fail(this.explainEnd(status)));
-    this.outgoing = `p_nonce=${nonce} p_output_limit=${LIMITS.outputBytes}\n${runner()}`;
-    // Its reply takes whatever the login shell's start-up files printed.
-    this.send('', overhear).catch(() => undefined);
+    this.outgoing = requests.loadRunner(runner(), nonce, LIMITS.outputBytes);
+    // Send an empty request first. Its reply absorbs whatever the login shell's start-up files printed.
+    this.send('', keepStray).catch(() => undefined);
   }
 
   get isOpen(): boolean {
     return !this.failure;
   }
 
-  /** In braces, so that a request cut short by a lost connection never runs. */
+  /** Runs a shell command in the runner. With `sink`, its output is streamed there. */
   async request(command: string, sink?: Sink): Promise<Reply> {
     while (this.upload) await this.upload;
-    return this.send(`{ ${command}\n} </dev/null 2>&1; `, sink);
+    return this.send(requests.whole(command), sink);
   }
 
   /** Runs only if the lock is still ours: a request may arrive long after its connection was given up. */
   async requestLocked(command: string): Promise<Reply> {
-    const reply = await this.request(`p_renew && { ${command}\n}`);
+    const reply = await this.request(requests.ifStillLocked(command));
     if (reply.status === LOCK_HELD) throw this.loseLease();
     return reply;
   }
@@ -111,8 +117,9 @@ export class RunnerChannel {
     chunks: () => AsyncIterable<Buffer> | Buffer[],
   ): Promise<Reply> {
     while (this.upload) await this.upload;
-    const reply = this.send(`p_receive ${path} ${length} ${folder} 2>&1; `);
-    // The shell reads ahead, so nothing may be on its way when it starts or stops taking raw bytes.
+    const reply = this.send(requests.receive(path, length, folder));
+    // Hold other requests back, and wait for the event `send` before writing. The shell reads ahead, so it would
+    // otherwise take raw bytes for requests, or requests for raw bytes.
     this.upload = reply.catch(() => undefined).then(() => (this.upload = undefined));
     await Promise.race([new Promise<void>((resolve) => (this.onSend = resolve)), reply]);
     try {
@@ -137,9 +144,9 @@ export class RunnerChannel {
 
   private send(command: string, sink?: Sink): Promise<Reply> {
     if (this.failure) return Promise.reject(this.failure);
-    // Requests that are made together travel together.
+    // Requests that are made in the same tick go out in one write.
     if (this.outgoing === '' || this.pending.length === 0) process.nextTick(() => this.flush());
-    this.outgoing += `${command}p_reply $?\n`;
+    this.outgoing += requests.withReply(command);
     return new Promise((resolve, reject) => this.pending.push({ chunks: [], size: 0, sink, resolve, reject }));
   }
 
@@ -148,13 +155,19 @@ export class RunnerChannel {
     this.outgoing = '';
   }
 
+  private receive(reader: FrameReader, chunk: Buffer): void {
+    this.chunksReceived++;
+    reader.add(chunk);
+  }
+
   private onData(bytes: Buffer): void {
     const [request] = this.pending;
     if (!request) return;
     try {
       if (request.sink) return request.sink(bytes);
       request.chunks.push(bytes);
-      if ((request.size += bytes.length) <= LIMITS.replyBytes) return;
+      request.size += bytes.length;
+      if (request.size <= LIMITS.replyBytes) return;
       this.fail(new ProvisioningError('over_limit', `the server's reply is over ${formatBytes(LIMITS.replyBytes)}`));
     } catch (error) {
       request.sink = () => undefined;
@@ -164,13 +177,14 @@ export class RunnerChannel {
 
   private onReply(status: string): void {
     const request = this.pending.shift();
-    if (!this.hasAnswered) [this.hasAnswered, this.lastWords] = [true, ''];
+    if (!this.hasAnswered) this.strayOutput = '';
+    this.hasAnswered = true;
     request?.resolve({ status: Number(status), bytes: Buffer.concat(request.chunks) });
   }
 
   private explainEnd(status: number | undefined): ProvisioningError {
     if (status === undefined) return connectionLost();
-    if (!this.hasAnswered) return noShell(status, this.lastWords);
-    return connectionLost(`the shell exited with ${status} ${this.lastWords.trim()}`.trim());
+    if (!this.hasAnswered) return noShell(status, this.strayOutput);
+    return connectionLost(`the shell exited with ${status} ${this.strayOutput.trim()}`.trim());
   }
 }

@@ -1,6 +1,7 @@
 import { ProvisioningError } from '../errors/error.js';
 import type { Channel } from '../ssh/types.js';
 import { connectionLost, noShell } from './channel.js';
+import { becomeRoot, PASSWORD_PROMPT, ROOT_READY, SHELL_STARTED } from './requests.js';
 
 export interface Elevation {
   /** `true` takes whichever of the two works. */
@@ -14,27 +15,12 @@ export interface Elevated {
   loginHome: string;
 }
 
-const PROMPT = '[provisioning-password]';
-const STARTED = '[provisioning-shell]';
-const READY = /^\[provisioning-root\] (\w+) (.*)\n/m;
-const ANNOUNCE = `'printf "\\n[%s-root] %s %s\\n" provisioning "$0" "$1"; exec sh'`;
-
-function script(program: Elevation['program']): string {
-  const choose = `p_with=sudo
-if [ "$(id -u)" = 0 ]; then p_with=env
-elif ! command -v doas >/dev/null; then :
-elif ! command -v sudo >/dev/null; then p_with=doas
-elif ! sudo -n true 2>/dev/null && doas -n true 2>/dev/null; then p_with=doas; fi`;
-  return `{ echo '${STARTED}'; ${program === true ? choose : `p_with=${program}`}
-command -v $p_with >/dev/null || { echo "$p_with is not installed" >&2; exit 1; }
-case $p_with in sudo) set -- -H -S -p '${PROMPT}' ;; doas) set -- -n ;; esac
-exec $p_with "$@" sh -c ${ANNOUNCE} $p_with "$HOME"; }\n`;
-}
-
 /** Replaces the channel's shell by one that runs as root. A password goes on standard input, and only if asked for. */
 export function elevate(channel: Channel, user: string, elevation: Elevation): Promise<Elevated> {
   return new Promise((resolve, reject) => {
-    let [output, errors, prompts] = ['', '', 0];
+    let output = '';
+    let errors = '';
+    let prompts = 0;
     const fail = (message: string, hint: string): void =>
       reject(new ProvisioningError('sudo_failed', message, { hint }));
     const answer = async (): Promise<void> => {
@@ -45,7 +31,7 @@ export function elevate(channel: Channel, user: string, elevation: Elevation): P
     };
     const onOutput = (chunk: Buffer): void => {
       output = (output + chunk.toString('latin1')).slice(-8192);
-      const [, program, home] = READY.exec(output) ?? [];
+      const [, program, home] = ROOT_READY.exec(output) ?? [];
       if (program === undefined || home === undefined) return;
       channel.stdout.off('data', onOutput);
       channel.stderr.off('data', onErrors);
@@ -53,8 +39,8 @@ export function elevate(channel: Channel, user: string, elevation: Elevation): P
     };
     const onErrors = (chunk: Buffer): void => {
       errors = (errors + chunk.toString()).slice(-8192);
-      if (!errors.includes(PROMPT)) return;
-      errors = errors.replace(PROMPT, '');
+      if (!errors.includes(PASSWORD_PROMPT)) return;
+      errors = errors.replace(PASSWORD_PROMPT, '');
       answer().catch(reject);
     };
     channel.stdout.on('data', onOutput);
@@ -62,18 +48,18 @@ export function elevate(channel: Channel, user: string, elevation: Elevation): P
     channel.stdin.on('error', () => undefined);
     void channel.exitStatus.then((status) => {
       if (status === undefined) return reject(connectionLost());
-      if (!output.includes(STARTED)) return reject(noShell(status, `${output}\n${errors}`));
-      const said = errors.trim().split('\n').at(-1) ?? '';
-      fail(`${user} cannot become root: ${said || `the shell exited with ${status}`}`, hintFor(said, user));
+      if (!output.includes(SHELL_STARTED)) return reject(noShell(status, `${output}\n${errors}`));
+      const lastLine = errors.trim().split('\n').at(-1) ?? '';
+      fail(`${user} cannot become root: ${lastLine || `the shell exited with ${status}`}`, hintFor(lastLine, user));
     });
-    channel.stdin.write(script(elevation.program));
+    channel.stdin.write(becomeRoot(elevation.program));
   });
 }
 
-function hintFor(said: string, user: string): string {
-  if (/tty|terminal/.test(said))
+function hintFor(lastLine: string, user: string): string {
+  if (/tty|terminal/.test(lastLine))
     return `Scripts run without a terminal. Add "Defaults:${user} !requiretty" to sudoers.`;
-  if (/^doas: Auth/.test(said))
+  if (/^doas: Auth/.test(lastLine))
     return `doas takes a password only from a terminal. Add "permit nopass ${user}" to doas.conf.`;
   return `Let ${user} run sh as root, or set "sudo: false" to run the scripts as ${user}.`;
 }

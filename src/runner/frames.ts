@@ -1,4 +1,4 @@
-/** Splits a byte stream at each `\nNONCE WORDS\n`. What lies between two marks passes through as it comes. */
+/** Splits a byte stream at each `\nNONCE WORDS\n`. The bytes between two marks are passed on as they arrive. */
 export class FrameReader {
   private readonly mark: Buffer;
   private held: Buffer = Buffer.alloc(0);
@@ -27,6 +27,7 @@ export class FrameReader {
     }
   }
 
+  /** The end of a chunk may be the start of a mark, and is then held back until the next chunk. */
   private lengthBeforePartialMark(bytes: Buffer): number {
     const from = Math.max(0, bytes.length - this.mark.length);
     const newline = bytes.subarray(from).lastIndexOf('\n');

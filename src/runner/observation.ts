@@ -1,6 +1,6 @@
+import * as validators from '#validators';
 import { isJobPlace } from './place.js';
 import type { Journal, Roster, Stored } from './record.js';
-import { isInstallRecord, isJournal, isRoster } from './shapes.js';
 import { parseVersioned } from './versioned.js';
 
 export interface Observation {
@@ -11,7 +11,7 @@ export interface Observation {
 }
 
 /**
- * Reads the reply to `p_observe`: the names of the files, then the numbered lines of each in turn.
+ * Reads the reply to the request `observe`: the names of the files, then the numbered lines of each in turn.
  * Returns undefined if a file went away while it was read, since the lines then no longer match the names.
  */
 export function parseObservation(text: string, home: string): Observation | undefined {
@@ -39,12 +39,12 @@ export function parseObservation(text: string, home: string): Observation | unde
   const stored = new Map<string, Stored<Journal>>();
   for (const [place, lines] of places) {
     try {
-      const fits = isJobPlace(place) ? isJournal : isInstallRecord;
-      const record = parseVersioned<Journal>(lines.record ?? [], fits, `${home}/${place}/record`);
-      const roster = parseVersioned<Roster>(lines.roster ?? [], isRoster, `${home}/${place}/roster`);
+      const { validate } = isJobPlace(place) ? validators.journal : validators.installRecord;
+      const record = parseVersioned<Journal>(lines.record ?? [], validate, `${home}/${place}/record`);
+      const roster = parseVersioned<Roster>(lines.roster ?? [], validators.roster.validate, `${home}/${place}/roster`);
       if (record) stored.set(place, { record, roster, outputs: lines.outputs?.join('\n') ?? '' });
     } catch (error) {
-      // What another run left of a job is of no use to this one.
+      // Ignore a damaged journal of a one-off job. It is another run's, and this run does not need it.
       if (!isJobPlace(place)) throw error;
     }
   }

@@ -5,7 +5,7 @@ export interface ParsedOutputs {
   values: Map<string, string>;
   /** Every value of each key, also one that was replaced or never closed. A log may hold any of them. */
   written: Map<string, string[]>;
-  /** Never quotes the line, which may hold a secret. */
+  /** What is wrong with the text. It never quotes a line, which may hold a secret. */
   mistake?: string;
 }
 
@@ -23,23 +23,30 @@ export function parseOutputs(text: string): ParsedOutputs {
       mistake ??= `line ${index + 1} is not key=value or key<<END`;
       continue;
     }
-    let end = separator === '=' ? index : rest === '' ? -1 : lines.indexOf(rest, index + 1);
-    if (end < 0) [mistake, end] = [mistake ?? `the value of ${key} has no closing line`, lines.length];
-    const value = separator === '=' ? rest : lines.slice(index + 1, end).join('\n');
+    let value = rest;
+    if (separator === '<<') {
+      let end = rest === '' ? -1 : lines.indexOf(rest, index + 1);
+      if (end < 0) {
+        mistake ??= `the value of ${key} has no closing line`;
+        end = lines.length;
+      }
+      value = lines.slice(index + 1, end).join('\n');
+      index = end;
+    }
     if (mistake === undefined) values.set(key, value);
-    if (!written.get(key)?.push(value)) written.set(key, [value]);
-    index = end;
+    if (!written.has(key)) written.set(key, []);
+    written.get(key)?.push(value);
   }
   return { values, written, mistake };
 }
 
-/** Stands for these outputs in their record, so that later damage shows. `isSecret` judges each value. */
+/** A hash of these outputs for their record, so that later damage is noticed. */
 export function sealOutputs(text: string, salt: string, isSecret: (value: string) => boolean): OutputSeal {
   const withSecrets = [...parseOutputs(text).values].filter(([, value]) => isSecret(value)).map(([key]) => key);
   return { length: text.length, hash: hashOf(text, salt), withSecrets };
 }
 
-/** Lines added after the seal are no damage: a health check or a daemon may write them. */
+/** Whether the outputs differ from their seal. Lines added later are allowed: a health check or a daemon may write them. */
 export function hasDamagedOutputs({ record, outputs }: Stored): boolean {
   if (record.state !== 'done') return false;
   if (!record.seal) return parseOutputs(outputs).mistake !== undefined;

@@ -8,7 +8,7 @@ export const installPlace = ({ kind, name }: { kind: string; name: string }): st
 
 export const randomId = (): string => randomBytes(6).toString('hex');
 
-/** A job that runs under the lock names its run, so that the next holder can tell that it was left behind. */
+/** Pass `runId` for a job that runs under the lock. The lock's next holder then removes the place if it is left behind. */
 export const newJobPlace = (runId?: string): string => ['job', runId, randomId()].filter(Boolean).join('.');
 
 export const isJobPlace = (place: string): boolean => place.startsWith('job.');

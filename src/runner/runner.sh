@@ -40,7 +40,7 @@ p_open() {
   printf 'boot %s\nhome %s\nruns %s\n' "${p_boot:=unknown}" "$p_home" "$p_runs"
 }
 
-# The folder of this server in the other default state_dir.
+# FOLDER. Reports this server's folder in the other default state_dir, if it exists.
 p_elsewhere() {
   if [ "$1" != "$p_home" ] && [ -d "$1" ]; then printf 'elsewhere %s\n' "$1"; fi
 }
@@ -160,7 +160,7 @@ p_newest() {
 }
 
 p_held() {
-  # Twice, since a read that meets a renewal may mix the digits of two times.
+  # Read twice, since a read during a renewal may mix the digits of the old and the new expiry.
   for p_try in 1 2; do
     read -r p_word p_until p_was p_owner p_since p_run p_who <"$p_runs/lock.$1" && [ "$p_word" = held ] || return 1
     p_clock
@@ -180,7 +180,7 @@ p_stamp() {
 # SECONDS RUN HOLDER. Fails with 4, and prints the holder, if another run has it.
 p_lock() {
   if [ ! -d "$p_runs" ]; then
-    # Other users can then tell that root keeps records here, though not what they hold.
+    # Let other users see that these folders exist, but not read them, so that a run without root notices the records.
     if [ "$p_state" = /var/lib/provisioning ]; then (umask 066 && mkdir -p "${p_home%/*}"); fi
     mkdir -p "$p_runs" || p_space || return
   fi
@@ -286,13 +286,13 @@ p_reap() {
 }
 
 # --- Workers ---
-# A worker is a background shell that runs a batch of jobs in order. It outlives the connection, but starts nothing
+# A worker is a background shell that runs a chain of jobs in order. It outlives the connection, but starts nothing
 # once the lease is gone. It names itself in a file before it looks at the lock, and a successor takes the lock before
 # it looks at those files, so one of the two always sees the other.
 
-# BATCH LOCKED
+# CHAIN LOCKED
 p_work() {
-  p_batch=$1 p_marker=${2:+$p_runs/worker.$p_mine.$1} p_stop='' p_pid='' p_begun=0
+  p_chain=$1 p_marker=${2:+$p_runs/worker.$p_mine.$1} p_stop='' p_pid='' p_begun=0
   trap : HUP PIPE
   trap 'p_halt cancelled' TERM
   trap 'p_halt timeout' ALRM
@@ -303,20 +303,20 @@ p_work() {
   if [ -z "$p_setsid" ]; then set -m; fi
 }
 
-# Takes the folders that the batch's jobs were sent, and removes those that no job came to use.
+# Takes the folders that the chain's jobs were sent, and removes those that no job came to use.
 p_over() {
   shift "$p_begun"
   for p_path; do
     if [ -n "$p_path" ]; then p_drop "$p_path"; fi
   done
   if [ -n "$p_marker" ]; then true >"$p_marker"; fi
-  p_event over "$p_batch"
+  p_event over "$p_chain"
 }
 
-# BATCH PID, for a worker that may have died without a word.
+# CHAIN PID. Sends the event `over` for a worker that has died without sending it.
 p_watch() { p_started "$2" || p_event over "$1"; }
 
-# BATCH PID. The wait is in the background, so that this shell still frees the lock at once if the connection ends.
+# CHAIN PID. The wait is in the background, so that this shell still frees the lock at once if the connection ends.
 p_cancel() {
   kill -TERM "$2" 2>/dev/null
   {
@@ -373,7 +373,7 @@ p_begin() {
   if [ -e "$p_dir/record" ]; then
     p_just_guarded=
     { printf '%s\n' "$1" >"$p_dir/record.new" && mv -f "$p_dir/record.new" "$p_dir/record"; } || p_end unwritable || return
-    # Removed, not emptied: a daemon of the last install may still write to its log.
+    # Remove the files rather than empty them, since a daemon of the last install may still write to its log.
     [ -n "$2" ] || { rm -rf "$p_dir/log" "$p_dir/outputs" "$p_dir/fetch" && mkdir "$p_dir/fetch"; }
   elif ! printf '%s\n' "$1" >"$p_dir/record"; then
     rm -f "$p_dir/record"
@@ -437,7 +437,7 @@ p_spawn_piped() {
   cat <"$p_dir/pipe" >>"$p_dir/log" 3>&- &
   p_copier=$! p_out=$p_dir/pipe
   p_spawn "$@"
-  # A daemon may keep the pipe open for good.
+  # Wait at most a second for the rest of the output, since a daemon may keep the pipe open for good.
   p_grace=100
   while [ "$p_grace" -gt 0 ] && p_started "$p_copier"; do
     sleep 0.01 || { sleep 1 && p_grace=0; }
@@ -451,7 +451,8 @@ p_fail() {
   p_note "{\"running\":null,\"failed\":{\"script\":\"$1\",\"status\":\"$p_status\"}}" && p_end stopped
 }
 
-# `reboot` returns at once, so a script that ends with it exits with 0. The shutdown may also end the asking.
+# Whether the server is shutting down: a script that ends with `reboot` exits with 0 all the same.
+# A status above 128 counts too, since the shutdown may kill systemctl.
 p_going_down() {
   [ -d /run/systemd/system ] || return 1
   p_line=$(systemctl is-system-running 2>/dev/null)
@@ -480,7 +481,7 @@ p_script() {
   fi
 }
 
-# Outputs are read by the operator's side before an install counts as done.
+# Stops the job if it has outputs, since provisioning must read them before the install counts as done.
 p_pause_for_outputs() { [ ! -s "$p_dir/outputs" ] || p_end stopped; }
 
 # KEY SECONDS SOURCE COMMAND INTERVAL. Without an interval it tries once. Only the last attempt is logged.

@@ -1,22 +1,18 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../errors/error.js';
+import { poll } from '../retry.js';
 import type { Connection } from '../ssh/types.js';
-import { quote } from '../text/shell.js';
 import { connectionLost, LOCK_HELD, RunnerChannel, type Reply } from './channel.js';
+import { Cursor } from './download.js';
 import { elevate, type Elevation } from './elevate.js';
+import { JobQueue } from './job-queue.js';
 import { parseObservation, type Observation } from './observation.js';
 import { pathIn } from './place.js';
-import { JobQueue } from './queue.js';
 import type { InstallRecord, Journal, Roster, Stored } from './record.js';
+import * as requests from './requests.js';
 import { requireWritten } from './staging.js';
 
-export interface SessionOptions {
-  infraName: string;
-  hostname: string;
-  stateDir: string | undefined;
+export interface SessionOptions extends requests.StateLocation {
   elevation: Elevation | undefined;
-  /** A server that is the operator's own machine has no cloud-init of its own, and keeps its records at home. */
-  onOperatorMachine: boolean;
   lease: Lease;
 }
 
@@ -27,8 +23,7 @@ export interface Lease {
   milliseconds: number;
 }
 
-const ROOT_STATE = '/var/lib/provisioning';
-const USER_STATE = '.local/state/provisioning';
+const WORKER_POLL = { firstMs: 50, longestMs: 1000 };
 const BEATS_PER_LEASE = 6;
 const MOST_READS = 20;
 
@@ -41,7 +36,7 @@ export class Session {
   isLocked = false;
   /** Who had the lock when it was last asked for. */
   blockedBy: string | undefined;
-  /** Events and replies travel apart, so a reply can be older than an event that came before it. */
+  /** For each `observe` under way, the jobs that have finished since it began. Its reply may be too old to show them. */
   private readonly finishedWhileObserving = new Set<Map<string, Stored<Journal>>>();
 
   private constructor(
@@ -59,13 +54,13 @@ export class Session {
     const shell = await connection.exec('sh');
     const elevated = options.elevation && (await elevate(shell, connection.user, options.elevation));
     const session = new Session(connection, new RunnerChannel(shell), options.lease, elevated?.program);
-    session.beat();
+    session.startHeartbeat();
     const isRoot = (elevated !== undefined || connection.user === 'root') && !options.onOperatorMachine;
-    const opened = session.channel.request(openCommand(options, isRoot, elevated?.loginHome));
+    const opened = session.channel.request(requests.open(options, isRoot, elevated?.loginHome));
     const [facts, locked, observed] = await Promise.all([
       opened,
       lock ? session.requestLock() : undefined,
-      session.channel.request('p_observe'),
+      session.channel.request(requests.observe()),
     ]);
     session.readFacts(facts);
     if (locked) session.readLock(locked);
@@ -83,11 +78,12 @@ export class Session {
 
   /** Reads the records again: all of them, or only those of one place. */
   async observe(place?: string): Promise<void> {
-    const command = place === undefined ? 'p_observe' : `p_observe ${pathIn(place)}`;
     const newer = new Map<string, Stored<Journal>>();
     this.finishedWhileObserving.add(newer);
     try {
-      for (let attempt = 1; !this.readObservation(await this.channel.request(command), place); attempt++) {
+      for (let attempt = 1; ; attempt++) {
+        const reply = await this.channel.request(requests.observe(place));
+        if (this.readObservation(reply, place)) break;
         if (attempt === MOST_READS) throw this.unreadable();
       }
       for (const [finished, stored] of newer) this.observation.stored.set(finished, stored);
@@ -101,7 +97,7 @@ export class Session {
     for (const view of [this.observation.stored, ...this.finishedWhileObserving]) view.set(place, stored);
   }
 
-  /** Asks once, and observes again. */
+  /** Tries once to take the lock, and reads the records again. */
   async lock(): Promise<void> {
     const [locked] = await Promise.all([this.requestLock(), this.observe()]);
     this.readLock(locked);
@@ -110,62 +106,74 @@ export class Session {
   async unlock(): Promise<void> {
     if (!this.isLocked) return;
     this.isLocked = false;
-    await this.channel.request('p_unlock');
+    await this.channel.request(requests.unlock());
   }
 
   /** Waits for the scripts that an earlier session left running. An interruption stops them. */
   async awaitWorkers(signal: AbortSignal, meanwhile?: (session: Session) => Promise<void>): Promise<void> {
     if (this.observation.workers.length === 0) return;
-    let isStopping = false;
-    for (let pause = 50; this.observation.workers.length > 0; pause = Math.min(pause * 2, 1000)) {
-      await sleep(pause, undefined, { signal: isStopping ? undefined : signal }).catch(async () => {
-        [isStopping, pause] = [true, 25];
-        await this.channel.request('p_stop_workers');
-      });
+    const haveEnded = async (): Promise<boolean> => {
       await this.observe();
       await meanwhile?.(this);
+      return this.observation.workers.length === 0;
+    };
+    try {
+      await poll(haveEnded, { ...WORKER_POLL, signal });
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      await this.channel.request(requests.stopEarlierWorkers());
+      await poll(haveEnded, WORKER_POLL);
     }
-    await this.channel.request('p_owns && p_sweep');
+    await this.channel.request(requests.removeLeftoverJobs());
     signal.throwIfAborted();
+  }
+
+  /** Runs any shell command as the runner's user. The reply has its standard output and error together. */
+  run(command: string): Promise<Reply> {
+    return this.channel.request(command);
+  }
+
+  /** A small file below a place. Undefined if it cannot be read. */
+  async readFile(place: string, ...path: string[]): Promise<Buffer | undefined> {
+    const { status, bytes } = await this.channel.request(requests.readFile(pathIn(place, ...path)));
+    return status === 0 ? bytes : undefined;
+  }
+
+  /** Streams the whole log of a place, unmasked. */
+  readLog(place: string, sink: (bytes: Buffer) => void, signal: AbortSignal): Promise<void> {
+    return new Cursor(pathIn(place, 'log'), sink).drain(this.channel, signal);
   }
 
   /** Runs a command that changes the state folder, if the lock is still ours. */
   async change(command: string): Promise<void> {
-    requireWritten(await this.channel.requestLocked(`${command} || p_space`));
+    requireWritten(await this.channel.requestLocked(requests.orExplainFailure(command)));
   }
 
   async amend(place: string, patch: Partial<InstallRecord>): Promise<void> {
-    await this.change(`p_append ${pathIn(place)} ${quote(JSON.stringify(patch))}`);
+    await this.change(requests.amendRecord(place, patch));
     Object.assign(this.stored(place)?.record ?? {}, patch);
   }
 
   async saveRoster(place: string, roster: Roster): Promise<void> {
-    const [draft, file] = [pathIn(place, 'roster.new'), pathIn(place, 'roster')];
-    await this.change(`printf '%s\\n' ${quote(JSON.stringify(roster))} >${draft} && mv -f ${draft} ${file}`);
+    await this.change(requests.saveRoster(place, roster));
     Object.assign(this.stored(place) ?? {}, { roster });
   }
 
-  /** The record goes first, so that a removal which is cut short leaves no half of one. */
+  /** Removes an install's place, with its record. */
   async forget(place: string): Promise<void> {
-    await this.change(`rm -f ${pathIn(place, 'record')} && rm -rf ${pathIn(place)} && { rmdir "$p_home" || true; }`);
+    await this.change(requests.removeInstall(place));
     this.observation.stored.delete(place);
   }
 
-  /** Lets the runner release the lock before the connection goes, so that the next command finds it free. */
+  /** Releases the lock and waits for that before it closes, so that the next command finds the lock free. */
   async close(): Promise<void> {
-    const mustWait = this.isLocked && this.isOpen;
-    this.isLocked = false;
-    if (mustWait) await this.channel.request('p_unlock').catch(() => undefined);
-    this.abandon();
-  }
-
-  abandon(): void {
+    await this.unlock().catch(() => undefined);
     this.channel.fail(connectionLost());
   }
 
   private requestLock(): Promise<Reply> {
     const { milliseconds, runId, holder } = this.lease;
-    return this.channel.request(`p_lock ${Math.ceil(milliseconds / 1000)} ${runId} ${quote(holder)}`);
+    return this.channel.request(requests.lock(milliseconds, runId, holder));
   }
 
   private readLock(reply: Reply): void {
@@ -209,21 +217,22 @@ export class Session {
   }
 
   /** Renews the lease, and gives the connection up once it has been silent for as long as a lease lasts. */
-  private beat(): void {
-    let [heard, silentBeats, waiting] = [0, 0, false];
+  private startHeartbeat(): void {
+    let chunksAtLastBeat = 0;
+    let silentBeats = 0;
+    let isWaiting = false;
+    const onReply = ({ status }: Reply): void => {
+      isWaiting = false;
+      if (status !== 0) this.channel.loseLease();
+    };
     const timer = setInterval(() => {
-      silentBeats = waiting && heard === this.channel.heard ? silentBeats + 1 : 0;
-      heard = this.channel.heard;
+      const wasSilent = isWaiting && chunksAtLastBeat === this.channel.chunksReceived;
+      silentBeats = wasSilent ? silentBeats + 1 : 0;
+      chunksAtLastBeat = this.channel.chunksReceived;
       if (silentBeats >= BEATS_PER_LEASE) return this.channel.fail(connectionLost('the server went silent'));
-      if (waiting) return;
-      waiting = true;
-      this.channel.request([...this.queue.watchCommands(), '[ -z "$p_mine" ] || p_renew'].join('; ')).then(
-        ({ status }) => {
-          waiting = false;
-          if (status !== 0) this.channel.loseLease();
-        },
-        () => undefined,
-      );
+      if (isWaiting) return;
+      isWaiting = true;
+      this.channel.request(requests.heartbeat(this.queue.runningWorkers())).then(onReply, () => undefined);
     }, this.lease.milliseconds / BEATS_PER_LEASE);
     void this.channel.closed.then(() => {
       clearInterval(timer);
@@ -231,16 +240,4 @@ export class Session {
       this.connection.close();
     });
   }
-}
-
-function openCommand(options: SessionOptions, isRoot: boolean, loginHome: string | undefined): string {
-  const { stateDir, infraName, hostname, onOperatorMachine } = options;
-  const chosen = (stateDir ?? (isRoot ? ROOT_STATE : `~/${USER_STATE}`)).replace(/(.)\/+$/, '$1');
-  const folder = chosen.startsWith('~') ? `"$HOME"${quote(chosen.slice(1) || '/.')}` : quote(chosen);
-  const other = isRoot ? `${loginHome === undefined ? '"$HOME"' : quote(loginHome)}/${USER_STATE}` : ROOT_STATE;
-  return [
-    `p_open ${folder} ${infraName} ${hostname}`,
-    ...(onOperatorMachine || stateDir !== undefined ? [] : [`p_elsewhere ${other}/${infraName}/${hostname}`]),
-    ...(onOperatorMachine ? [] : ['p_cloud_init']),
-  ].join(' && ');
 }

@@ -4,6 +4,7 @@ import { ProvisioningError } from '../errors/error.js';
 import type { PackageFile } from '../library/file.js';
 import type { Reply, RunnerChannel } from './channel.js';
 import { pathIn } from './place.js';
+import * as requests from './requests.js';
 
 /** Files to put in `folder`, below a place. */
 export interface Delivery {
@@ -18,7 +19,7 @@ const REQUEST_BYTES = 256 * 1024;
 const REQUEST_FILES = 100;
 /** A large file goes in pieces of about this long, so that the lease is renewed between them. */
 const PIECE_MS = 2000;
-/** Small enough to pass within a lease when many servers share a slow line. */
+/** Small enough to arrive before the lease runs out, even when many servers share a slow line. */
 const FIRST_PIECE_BYTES = 128 * 1024;
 
 export function fitsOneRequest({ files }: Delivery): boolean {
@@ -26,32 +27,29 @@ export function fitsOneRequest({ files }: Delivery): boolean {
   return isSmall && files.reduce((sum, { file }) => sum + file.size, 0) <= REQUEST_BYTES;
 }
 
-/** One command for all of them, with one mkdir. Large files are left empty. */
+/** One request that writes all these deliveries. Large files are left empty, for `stream` to fill. */
 export function stagingCommand(deliveries: Delivery[]): string {
-  const [folders, opened, writes] = [new Set<string>(), new Set<string>(), [] as string[]];
+  const folders = new Set<string>();
+  const executable = new Set<string>();
+  const writes: requests.Layout['files'] = [];
   for (const { place, folder, files } of deliveries) {
     folders.add(pathIn(place, 'fetch')).add(pathIn(place, folder));
     for (const { path, file } of files) {
       const target = pathIn(place, folder, path);
-      if (path.includes('/')) folders.add(pathIn(place, folder, posix.dirname(path)));
+      // A package's own files, below library/ or server/, get the usual modes, since scripts copy them with `cp`.
+      // The folders above them stay private, and so do the files at the top, such as `env`.
+      const isInPackage = path.includes('/');
+      if (isInPackage) folders.add(pathIn(place, folder, posix.dirname(path)));
       for (let inner = posix.dirname(path); inner.includes('/'); inner = posix.dirname(inner)) {
-        opened.add(pathIn(place, folder, inner));
+        executable.add(pathIn(place, folder, inner));
       }
-      const isInline = Buffer.isBuffer(file.content) && file.size <= INLINE_BYTES;
-      // A package's files and subfolders get the usual modes, which `cp` passes on. The folders above them keep others out.
-      writes.push(
-        `umask ${path.includes('/') ? '022' : '077'} && printf '${isInline ? formatOf(file.content) : ''}' >${target}`,
-      );
-      if (file.executable) opened.add(target);
+      if (file.executable) executable.add(target);
+      const format = Buffer.isBuffer(file.content) && file.size <= INLINE_BYTES ? formatOf(file.content) : '';
+      writes.push({ path: target, format, umask: isInPackage ? '022' : '077' });
     }
   }
-  const commands = [
-    `mkdir -p ${[...folders].join(' ')}`,
-    ...writes,
-    ...(opened.size > 0 ? [`chmod 755 ${[...opened].join(' ')}`] : []),
-  ];
-  const undo = deliveries.map(({ place, folder }) => `p_drop ${pathIn(place, folder)}`);
-  return `${commands.join(' &&\n')} && umask 077 || { umask 077; p_space; { ${undo.join('; ')}; } 2>/dev/null; false; }`;
+  const removeOnFailure = deliveries.map(({ place, folder }) => pathIn(place, folder));
+  return requests.writeFiles({ folders: [...folders], files: writes, executable: [...executable], removeOnFailure });
 }
 
 const formats = new WeakMap<Buffer, string>();
@@ -77,25 +75,35 @@ export async function deliver(
   signal: AbortSignal,
   locked = false,
 ): Promise<void> {
-  let group: Delivery['files'] = [];
-  let bytes = 0;
   const folder = pathIn(delivery.place, delivery.folder);
-  // A connection that was given up may still be writing to the files of an earlier try.
-  let clearing = `if [ -d ${folder} ]; then rm -rf ${folder}; fi; `;
-  for (const [index, entry] of delivery.files.entries()) {
-    group.push(entry);
-    bytes += entry.file.size <= INLINE_BYTES ? entry.file.size : 0;
-    if (group.length < REQUEST_FILES && bytes < REQUEST_BYTES && index < delivery.files.length - 1) continue;
+  for (const [index, files] of splitIntoRequests(delivery.files).entries()) {
     signal.throwIfAborted();
-    const command = clearing + stagingCommand([{ ...delivery, files: group }]);
+    let command = stagingCommand([{ ...delivery, files }]);
+    // Start with a new folder, since a lost connection may still be writing to the files of an earlier try.
+    if (index === 0) command = `${requests.removeIfFolder(folder)}; ${command}`;
     requireWritten(await (locked ? channel.requestLocked(command) : channel.request(command)));
-    [group, bytes, clearing] = [[], 0, ''];
   }
   for (const { path, file } of delivery.files.filter((entry) => entry.file.size > INLINE_BYTES)) {
     await stream(channel, pathIn(delivery.place, delivery.folder, path), folder, file, signal);
   }
 }
 
+function splitIntoRequests(files: Delivery['files']): Delivery['files'][] {
+  const groups: Delivery['files'][] = [];
+  let group: Delivery['files'] = [];
+  let bytes = 0;
+  for (const entry of files) {
+    group.push(entry);
+    if (entry.file.size <= INLINE_BYTES) bytes += entry.file.size;
+    if (group.length < REQUEST_FILES && bytes < REQUEST_BYTES) continue;
+    groups.push(group);
+    group = [];
+    bytes = 0;
+  }
+  return group.length > 0 ? [...groups, group] : groups;
+}
+
+/** Appends a large file as raw bytes. The size of the pieces adapts to the speed of the line. */
 async function stream(
   channel: RunnerChannel,
   target: string,
@@ -103,9 +111,13 @@ async function stream(
   file: PackageFile,
   signal: AbortSignal,
 ): Promise<void> {
-  for (let offset = 0, piece = FIRST_PIECE_BYTES; offset < file.size;) {
+  let offset = 0;
+  let piece = FIRST_PIECE_BYTES;
+  while (offset < file.size) {
     signal.throwIfAborted();
-    const [start, end, startedAt] = [offset, Math.min(offset + piece, file.size), performance.now()];
+    const start = offset;
+    const end = Math.min(start + piece, file.size);
+    const startedAt = performance.now();
     const { content } = file;
     const chunks = (): AsyncIterable<Buffer> | Buffer[] =>
       Buffer.isBuffer(content) ? [content.subarray(start, end)] : readRange(content.file, start, end);
@@ -134,15 +146,8 @@ export function diskFullIn({ bytes }: Reply): ProvisioningError | undefined {
 
 export function requireWritten(reply: Reply): void {
   if (reply.status === 0) return;
-  const said = reply.bytes.toString().trim();
-  throw (
-    diskFullIn(reply) ??
-    new ProvisioningError(
-      'state_unwritable',
-      `cannot write to the server's state_dir${said && `: ${said.split('\n')[0]}`}`,
-      {
-        hint: 'Set state_dir to a folder that this user can write to, or set "sudo: true".',
-      },
-    )
-  );
+  const [firstLine] = reply.bytes.toString().trim().split('\n');
+  const message = `cannot write to the server's state_dir${firstLine && `: ${firstLine}`}`;
+  const hint = 'Set state_dir to a folder that this user can write to, or set "sudo: true".';
+  throw diskFullIn(reply) ?? new ProvisioningError('state_unwritable', message, { hint });
 }

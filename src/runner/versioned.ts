@@ -2,14 +2,17 @@ import { ProvisioningError } from '../errors/error.js';
 import { isTree } from '../load/tree.js';
 import { parseJson } from '../text/json.js';
 import { RECORD_FORMAT } from './record.js';
-import type { Shape } from './shapes.js';
 
-/** Reads a JSON line and the patches after it. Undefined where even the first line is torn, which leaves no record. */
-export function parseVersioned<Kind>(lines: string[], fits: Shape, path: string): Kind | undefined {
+/** Merges a JSON line with the patches after it. Lines that a crash cut short are skipped; undefined if none is left. */
+export function parseVersioned<Kind>(
+  lines: string[],
+  isValid: (value: unknown) => boolean,
+  path: string,
+): Kind | undefined {
   const parts = lines.map(parseJson).filter(isTree);
   if (parts.length === 0) return undefined;
   const whole = Object.fromEntries(parts.flatMap((part) => Object.entries(part)));
-  if (whole.format === RECORD_FORMAT && fits(whole)) return whole as Kind;
+  if (whole.format === RECORD_FORMAT && isValid(whole)) return whole as Kind;
   if (typeof whole.format === 'number' && whole.format > RECORD_FORMAT) {
     throw new ProvisioningError('newer_record', `the record ${path} was written by a newer provisioning`, {
       hint: 'Upgrade, and set required_version so that everyone does.',

@@ -1,0 +1,125 @@
+// The files that provisioning keeps on a server. They are checked when read, since anyone with access may edit them.
+// Unknown keys are allowed, so that a later version can add some.
+import Type, { type Static, type TSchema } from 'typebox';
+import { installMode } from './definitions.js';
+
+const text = Type.String();
+const texts = Type.Array(text);
+
+function mapOf<Value extends TSchema>(value: Value): Type.TUnsafe<Record<string, Static<Value>>> {
+  return Type.Unsafe({ type: 'object', additionalProperties: value });
+}
+
+/** A key that may be missing or null. A patch to a record clears a key by setting it to null. */
+function nullable<Value extends TSchema>(value: Value): Type.TOptional<Type.TUnsafe<Static<Value> | null>> {
+  return Type.Optional(Type.Unsafe<Static<Value> | null>({ ...value, nullable: true }));
+}
+
+/** A key that may be missing. provisioning never writes null for it, and reads null as missing. */
+function optional<Value extends TSchema>(value: Value): Type.TOptional<Type.TUnsafe<Static<Value>>> {
+  return Type.Optional(Type.Unsafe<Static<Value>>({ ...value, nullable: true }));
+}
+
+/** Which of a package's two folders a file is from: the library's, or the server's own. */
+const half = Type.Unsafe<'library' | 'server'>({ enum: ['library', 'server'] });
+
+const script = Type.Object({ source: half, name: text, interpreter: texts });
+
+const check = Type.Object({ label: text, command: text, timeoutMs: Type.Number(), intervalMs: Type.Number() });
+
+/** How far a job has come. runner.sh appends to it. */
+export const journal = Type.Object({
+  format: Type.Number(),
+  /** A random id, which is new each time that the job is begun. */
+  attempt: text,
+  state: Type.Unsafe<'started' | 'done'>({ enum: ['started', 'done'] }),
+  running: nullable(text),
+  /** `status` is an exit status, `timeout`, `cancelled`, `shutdown` or `overflow`. */
+  failed: nullable(Type.Object({ script: text, status: text })),
+  /** The boot during which a script asked for a reboot. */
+  reboot: nullable(text),
+});
+
+/** Salted hashes of what went into the digest, to tell which part changed. */
+const parts = Type.Object({
+  files: mapOf(text),
+  vars: mapOf(text),
+  addresses: text,
+  /** The hash of the package's files before rendering. */
+  source: text,
+});
+
+/** The length and hash of an install's outputs when its scripts had ended, and the keys whose values held a secret. */
+const outputSeal = Type.Object({ length: Type.Number(), hash: text, withSecrets: texts });
+
+export const installRecord = Type.Object({
+  ...journal.properties,
+  digest: text,
+  salt: text,
+  parts,
+  package: text,
+  version: nullable(text),
+  /** The version of the last attempt that was done before this one. */
+  previousVersion: nullable(text),
+  mode: installMode,
+  profile: text,
+  role: text,
+  /** The subfolder that holds its files and environment. */
+  folder: text,
+  halves: Type.Array(half),
+  checks: Type.Array(check),
+  services: mapOf(Type.Object({ unit: text, port: optional(Type.Number()) })),
+  uninstall: Type.Array(script),
+  secretOutputs: texts,
+  /** Missing where there are no outputs, and in records from before outputs were sealed. */
+  seal: optional(outputSeal),
+  /** Names of the taskservs that it requires. */
+  requires: texts,
+  /** When it was first installed, in milliseconds since 1970. Removal goes in the reverse order. */
+  since: Type.Number(),
+  /** True once an earlier attempt was done. */
+  installed: Type.Boolean(),
+  /** Ties it to its entry in the roster. A member that was evicted and admitted again has a new one. */
+  admission: optional(text),
+  /** The identity of the cluster that it started or joined, as in the roster. */
+  cluster: optional(text),
+  bootstrap: optional(Type.Boolean()),
+  /** Set once its removal has begun. */
+  removing: optional(Type.Boolean()),
+});
+
+const rosterEntry = Type.Object({
+  hostname: text,
+  serverId: text,
+  role: text,
+  privateIp: text,
+  admission: text,
+  /** False from just before its admission until its install is done. */
+  joined: Type.Boolean(),
+});
+
+/** The list of a cluster's members. Each member has a copy. */
+export const roster = Type.Object({
+  format: Type.Number(),
+  /** A random id from the cluster's start. Missing for one that was started before clusters had an identity. */
+  cluster: optional(text),
+  /** The copy with the highest serial counts, since a member that was down has missed changes. */
+  serial: Type.Number(),
+  members: Type.Array(rosterEntry),
+});
+
+/** kept.json: the masked copy of an install's files, and the secrets to mask its log with. */
+export const kept = Type.Object({ format: Type.Number(), secrets: texts, former: optional(texts), shown: mapOf(text) });
+
+/** A journal also has a key `ran:SOURCE/NAME` for each script that has succeeded. */
+type RanScripts = { [key: `ran:${string}`]: boolean | undefined };
+
+export type Half = Static<typeof half>;
+export type Script = Static<typeof script>;
+export type Check = Static<typeof check>;
+export type Journal = Static<typeof journal> & RanScripts;
+export type Parts = Static<typeof parts>;
+export type OutputSeal = Static<typeof outputSeal>;
+export type InstallRecord = Static<typeof installRecord> & RanScripts;
+export type RosterEntry = Static<typeof rosterEntry>;
+export type Roster = Static<typeof roster>;
