@@ -1,6 +1,11 @@
 #!/usr/bin/env node
-// Runs the scripts in dist/ from their compiled form, since compiling costs more than most commands' work.
-// This file is CommonJS, because starting the loader of ES modules would take a good part of a short command.
+// Starts the command. It has two speed tricks, and each is kept for what `npm run bench -- startup` shows:
+//
+// - The command is two bundles, so that `--help` loads only the small one. With both, it takes 95% more processor time.
+// - The bundles run from V8's code cache. Without it, `validate` of 3 servers takes 38% more processor time.
+//
+// scripts/build.js writes each bundle as one function, whose parameters `load` fills in.
+// This file is CommonJS, because Node.js starts that faster than an ES module.
 'use strict';
 const fs = require('node:fs');
 const { dirname, join } = require('node:path');
@@ -12,41 +17,49 @@ if (!fs.existsSync(dist)) {
   process.stderr.write('error: provisioning is not built\n  In its folder, run: npm ci && npm run build\n');
   process.exit(2);
 }
-load('parser');
+load('parser.cjs');
 
 function load(name) {
-  const filename = join(dist, `${name}.cjs`);
+  const filename = join(dist, name);
   const module = { exports: {} };
-  // Code from a cache cannot use import() itself.
-  compile(filename).runInThisContext()(module, require, filename, (specifier) => import(specifier), load);
+  const bundle = compile(filename).runInThisContext();
+  bundle(module, require, filename, importForBundle);
   return module.exports;
 }
 
-/** The cache lies beside the script, so only who may change the one can change the other. It is optional. */
-function compile(filename) {
-  const source = fs.readFileSync(filename, 'latin1');
-  const cache = `${filename}.${process.version}-${process.arch}.cache`;
-  const cachedData = attempt(() => fs.readFileSync(cache));
-  const canKeep = !cachedData && attempt(() => fs.accessSync(dist, fs.constants.W_OK) ?? true);
-  if (!canKeep) return new Script(source, { filename, cachedData });
+/** The bundles call this in place of import(), which does not work in code that comes from a cache. */
+async function importForBundle(specifier) {
+  return specifier === './engine.js' ? load('engine.cjs') : import(specifier);
+}
 
-  // All functions are compiled, not only those that this command calls, so that one cache serves every command.
+/** The cache lies beside its bundle, so that only someone who may change the bundle can change the cache. */
+function compile(filename) {
+  // The bundles are ASCII, and latin1 is the fastest way to read that.
+  const source = fs.readFileSync(filename, 'latin1');
+  const cacheFile = `${filename}.${process.version}-${process.arch}.cache`;
+  if (mayAccess(cacheFile, fs.constants.R_OK)) {
+    return new Script(source, { filename, cachedData: fs.readFileSync(cacheFile) });
+  }
+  if (!mayAccess(dist, fs.constants.W_OK)) return new Script(source, { filename });
+
+  // Compile all functions, not only those that this command calls, so that one cache serves every command.
   const { setFlagsFromString } = require('node:v8');
   setFlagsFromString('--no-lazy');
   const script = new Script(source, { filename });
   setFlagsFromString('--lazy');
-  const partial = `${filename}.${process.pid}.cache`;
-  attempt(() => {
-    fs.writeFileSync(partial, script.createCachedData(), { flag: 'wx', flush: true });
-    fs.renameSync(partial, cache);
-  });
+  try {
+    require('write-file-atomic').sync(cacheFile, script.createCachedData());
+  } catch {
+    // Without a cache, as on a full disk, the command only starts more slowly.
+  }
   return script;
 }
 
-function attempt(action) {
+function mayAccess(path, mode) {
   try {
-    return action();
+    fs.accessSync(path, mode);
+    return true;
   } catch {
-    return undefined;
+    return false;
   }
 }

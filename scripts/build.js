@@ -16,7 +16,6 @@ await Promise.all([
   build({ ...COMMON, entryPoints: ['build/bundle-schemas.js'], outfile: 'dist/bundle-schemas.cjs' }),
 ]);
 const inputs = await Promise.all([
-  // Help and the reading of arguments do not wait for the rest.
   buildScript('parser', 'src/cli/main.ts', { '^\\./engine\\.js$': (path) => path }),
   buildScript('engine', 'src/cli/engine.ts', {
     '^#bundle-schemas$': () => '../dist/bundle-schemas.cjs',
@@ -24,11 +23,11 @@ const inputs = await Promise.all([
   }),
 ]);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(inputs.flat()));
-// The first run keeps the compiled code of both.
+// Run a command that loads both bundles, so that their code caches are written now.
 spawnSync(process.execPath, ['bin/provisioning.js', 'completion', 'bash']);
 
 /**
- * One function, in ASCII, for bin/provisioning.js. Each module in it still runs only when it is first imported.
+ * Writes a bundle in the form that bin/provisioning.js loads: one function, in ASCII, that calls no import() itself.
  * `outside` maps patterns of imports that stay imports to their paths at run time. Returns the files that went in.
  */
 async function buildScript(name, entry, outside) {
@@ -49,11 +48,10 @@ async function buildScript(name, entry, outside) {
     write: false,
   });
   const code = outputFiles[0].text
-    .replaceAll(/\bimport\(\s*"\.\/engine\.js"\)/g, 'Promise.resolve("engine").then(__load)')
     .replaceAll(/\bimport\(/g, '__import(')
     .replaceAll(/[\u0080-\uffff]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
   const lines = [
-    '(function (module, require, __filename, __import, __load) {"use strict";',
+    '(function (module, require, __filename, __import) {"use strict";',
     'const __dirname = require("node:path").dirname(__filename);',
     'const __url = require("node:url").pathToFileURL(__filename).href;',
     code,

@@ -36,7 +36,7 @@ function compiled(schemas) {
   for (const [name, schema] of Object.entries(schemas)) {
     const options = { allErrors: true, strict: false, unicode: false, logger: false, inlineRefs: false };
     const ajv = new Ajv({ ...options, code: { source: true } });
-    // Ajv copies the list of errors for each piece, which takes minutes on a long list of mistakes.
+    // Make the validator append to its list of errors. Ajv copies the list each time, which takes minutes on a long one.
     const code = standaloneCode(ajv, ajv.compile(inPieces(schema))).replaceAll(
       /vErrors\.concat\((\w+\.errors)\)/g,
       '($1.forEach((error) => vErrors.push(error)), vErrors)',
@@ -51,7 +51,7 @@ function compiled(schemas) {
   return lines.join('\n');
 }
 
-/** Each nested object gets a function of its own, which repeats share, and which V8 compiles only if a file has one. */
+/** Moves each nested object to `$defs`. Ajv then makes one small function for each, and equal objects share it. */
 function inPieces(schema) {
   const pieces = new Map();
   const split = (node, isRoot = false) => {

@@ -7,10 +7,10 @@ export class Memo<Value = unknown> {
     const value = compute();
     this.values.set(key, value);
     if (value instanceof Promise) {
- value.catch(() => {
- if (this.values.get(key) === value) this.values.delete(key);
-});
-}
+      value.catch(() => {
+        if (this.values.get(key) === value) this.values.delete(key);
+      });
+    }
     return value;
   }
 

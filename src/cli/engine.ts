@@ -1,4 +1,4 @@
-// All that follows the reading of arguments.
+// The entry point of the second bundle, which has everything that comes after parsing the arguments.
 export { execute, refuseUsage } from './execute.js';
 
 export async function printCompletions(words: string[]): Promise<void> {

@@ -2,21 +2,27 @@ import { CommanderError } from 'commander';
 import { buildProgram } from '../command-line/program.js';
 import { watchOutput } from './watch-output.js';
 
-/** The build makes it a script of its own, so that help needs none of it. */
-const engine = (): Promise<typeof import('./engine.js')> => import('./engine.js');
-
 watchOutput();
+void main(process.argv.slice(2));
 
-const [first, ...words] = process.argv.slice(2);
-const program = buildProgram((request) => void engine().then(({ execute }) => execute(request)));
-try {
-  // The completion scripts pass on a line that is only half typed.
-  if (first === '__complete') void engine().then(({ printCompletions }) => printCompletions(words));
-  else
-    program.parse(first === 'help' && !words.includes('--') ? [...words, '--help'] : process.argv.slice(2), {
-      from: 'user',
-    });
-} catch (error) {
-  if (!(error instanceof CommanderError)) throw error;
-  if (error.exitCode !== 0) void engine().then(({ refuseUsage }) => refuseUsage(error));
+async function main(args: string[]): Promise<void> {
+  const [first, ...rest] = args;
+  // The completion scripts pass on a line that is only half typed, so it is not parsed.
+  if (first === '__complete') return (await loadEngine()).printCompletions(rest);
+
+  const program = buildProgram((request) => {
+    void loadEngine().then(({ execute }) => execute(request));
+  });
+  const isHelpCommand = first === 'help' && !rest.includes('--');
+  try {
+    program.parse(isHelpCommand ? [...rest, '--help'] : args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) (await loadEngine()).refuseUsage(error);
+  }
+}
+
+/** The engine is a bundle of its own, so that `--help` does not wait for it. See bin/provisioning.js. */
+function loadEngine(): Promise<typeof import('./engine.js')> {
+  return import('./engine.js');
 }
