@@ -58,7 +58,7 @@ export const installRecord = Type.Object({
   salt: text,
   parts,
   package: text,
-  version: nullable(text),
+  version: Type.Unsafe<string | null>({ ...text, nullable: true }),
   /** The version of the last attempt that was done before this one. */
   previousVersion: nullable(text),
   mode: installMode,

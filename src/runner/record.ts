@@ -17,4 +17,4 @@ export const isInstalled = (record: InstallRecord | undefined): boolean =>
 
 /** The version that last finished installing. An upgrade that failed does not count. */
 export const finishedVersionOf = (record: InstallRecord): string | null =>
-  (record.state === 'done' ? record.version : record.previousVersion) ?? null;
+  record.state === 'done' ? record.version : (record.previousVersion ?? null);
