@@ -2,7 +2,7 @@ version: 1.0.0
 description: An etcd cluster with mutual TLS, which grows, shrinks and restores backups
 privileged: true
 after: [os, storage, firewall]
-include: [shared/debian.sh, shared/retry.sh]
+include: [shared/debian.sh, shared/retry.sh, shared/network.sh]
 timeout: 15m
 vars:
   network:
@@ -12,6 +12,14 @@ vars:
     description: The address at which members and clients reach a member
   client_port: { type: integer, minimum: 1024, maximum: 65535, default: 2379, description: The port for clients }
   peer_port: { type: integer, minimum: 1024, maximum: 65535, default: 2380, description: The port for other members }
+  trusted:
+    description: More ranges that count as part of the private network
+    type: array
+    items:
+      type: string
+      pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+      patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
+    default: []
   data_dir:
     type: string
     pattern: ^(/[\w-][\w.-]*){2,}$

@@ -3,7 +3,7 @@ description: Kubernetes, made with kubeadm on containerd
 privileged: true
 roles: [control-plane, worker]
 requires: { containerd: ^1.0.0 }
-include: [shared/debian.sh, shared/download.sh, shared/retry.sh]
+include: [shared/debian.sh, shared/download.sh, shared/retry.sh, shared/network.sh]
 timeout: 30m
 vars:
   version:
@@ -42,6 +42,14 @@ vars:
     type: boolean
     default: false
     description: True opens NodePort Services on all addresses. Fixed once installed
+  trusted:
+    description: More ranges that count as part of the private network
+    type: array
+    items:
+      type: string
+      pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+      patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
+    default: []
   control_plane_workloads:
     enum: [auto, always, never]
     default: auto

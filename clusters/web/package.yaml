@@ -4,7 +4,7 @@ privileged: true
 roles: [backend, balancer]
 after: [os, storage, firewall]
 conflicts: [haproxy]
-include: [shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh]
+include: [shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]
 timeout: 15m
 vars:
   port: { type: integer, minimum: 1, maximum: 65535, default: 80, description: Where the balancers listen }
@@ -26,6 +26,14 @@ vars:
     default: private
     description: The address at which the balancers reach a backend
   backend_port: { type: integer, minimum: 1, maximum: 65535, default: 8080, description: Where the backends listen }
+  trusted:
+    description: More ranges that count as part of the private network
+    type: array
+    items:
+      type: string
+      pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+      patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
+    default: []
   health_path:
     type: string
     pattern: ^/[\w./~%?=&-]*$

@@ -2,7 +2,7 @@ version: 1.0.0
 description: HAProxy, balancing HTTP or TCP over the servers that you list
 privileged: true
 after: [os, firewall]
-include: [shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh]
+include: [shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]
 max_unavailable: 1
 timeout: 15m
 vars:
@@ -39,6 +39,14 @@ vars:
         tls: { type: boolean, description: 'Ends TLS here, with `certificate`. Default: false' }
         timeout_seconds:
           { type: integer, minimum: 1, maximum: 2000000, description: 'The longest silence. Default: 60' }
+  trusted:
+    description: More ranges that count as part of the private network
+    type: array
+    items:
+      type: string
+      pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+      patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
+    default: []
   certificate: { type: string, default: '', secret: true, description: 'A certificate chain and its key, as PEM' }
   max_connections: { type: integer, minimum: 1, default: 4000, description: Connections at one time }
   extra_config: { type: string, default: '', description: Further sections for haproxy.cfg }

@@ -2,7 +2,7 @@ version: 1.0.0
 description: A PostgreSQL server, with its roles, databases and who may connect
 privileged: true
 after: [os, storage, firewall]
-include: [shared/debian.sh, shared/listen.sh]
+include: [shared/debian.sh, shared/listen.sh, shared/network.sh]
 vars:
   password:
     description: For the superuser `postgres`. Without one, it can log in only on the server itself
@@ -16,6 +16,14 @@ vars:
     patternErrorMessage: private, public, loopback, all, or an IP address
     default: private
   port: { description: Where it listens, type: integer, minimum: 1024, maximum: 65535, default: 5432 }
+  trusted:
+    description: More ranges that count as part of the private network
+    type: array
+    items:
+      type: string
+      pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+      patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
+    default: []
   roles:
     description: The roles that can log in, by name
     type: object

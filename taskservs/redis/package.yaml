@@ -2,7 +2,7 @@ version: 1.0.0
 description: A Redis server that asks for a password and keeps its data on disk
 privileged: true
 after: [os, storage, firewall]
-include: [shared/debian.sh, shared/block.sh, shared/listen.sh]
+include: [shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh]
 vars:
   password:
     description: What clients log in with, usually from a reference to a secret
@@ -16,6 +16,14 @@ vars:
     patternErrorMessage: private, public, loopback, all, or an IP address
     default: private
   port: { description: Where it listens, type: integer, minimum: 1024, maximum: 65535, default: 6379 }
+  trusted:
+    description: More ranges that count as part of the private network
+    type: array
+    items:
+      type: string
+      pattern: ^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+)(/\d{1,3})?$
+      patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
+    default: []
   settings:
     description: More lines for redis.conf, as directive → arguments
     type: object

@@ -4,6 +4,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { writeFiles } from '../support/folders.js';
 import { until } from '../support/lab/index.js';
+import { CLIENTS, startInternet } from '../support/lab/internet.js';
 import { kubernetesMirror, kubernetesNeeds, PREVIOUS_VERSION, VERSION, WEB_IMAGE } from '../support/lab/kubernetes.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
 import { describeWith } from '../support/programs.js';
@@ -19,6 +20,8 @@ function servers(hostnames, vars) {
     };
   });
 }
+
+const PATIENT = { timeout: 180_000, interval: 200 };
 
 const changed = ({ steps }) => steps.filter(({ status }) => status === 'changed').map(({ id }) => id);
 
@@ -108,6 +111,36 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(sockets.filter((socket) => !/^(127\.0\.0\.1|10\.0\.0\.11):|:22$/.test(socket))).toEqual([]);
   });
 
+  let internet;
+  const NODE_PORT = 30080;
+
+  /** The server has a public address that is translated onto its private one, as at AWS. */
+  async function expectClosedFromOutside(hostname, ports) {
+    const privateAddress = at(VERSION, [hostname])[0].network_private_ip;
+    const publicAddress = await internet.translate(privateAddress);
+    await expect.poll(() => internet.openPorts(CLIENTS.peered, privateAddress, ports), PATIENT).toEqual(ports);
+    expect(await internet.openPorts(CLIENTS.stranger, publicAddress, ports)).toEqual([]);
+
+    const node = { sh: (command) => infra.sh(hostname, command), address: privateAddress };
+    expect(await internet.entersPodNetwork(CLIENTS.stranger, publicAddress, node)).toBe(false);
+    expect(await internet.entersPodNetwork(CLIENTS.peered, privateAddress, node)).toBe(true);
+  }
+
+  test('the API, etcd, kubelet, NodePorts and the pod network are closed to the outside', async () => {
+    internet = await startInternet(infra.lab);
+    await kubectl(`create service nodeport front --tcp 80:80 --node-port ${NODE_PORT}`);
+    await kubectl('set selector service front app=web');
+    await expectClosedFromOutside('control-1', [2379, 2380, 6443, 10250, NODE_PORT]);
+    await expectClosedFromOutside('worker-1', [10250, NODE_PORT]);
+  });
+
+  test('a program of the user stays open, also in the range of NodePorts', async () => {
+    await infra.sh('control-1', 'systemd-run --unit own systemd-socket-activate --listen 0.0.0.0:30022 --accept cat');
+    const publicAddress = await internet.translate('10.0.0.11');
+    await expect.poll(() => internet.openPorts(CLIENTS.stranger, publicAddress, [30022]), PATIENT).toEqual([30022]);
+    await infra.sh('control-1', 'systemctl stop own');
+  });
+
   test('a second apply changes nothing', () => infra.expectSettled());
 
   test('a later worker joins without a change to the others', async () => {
@@ -139,6 +172,7 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
   test('a worker comes back from a power cut, and needs no default route', async () => {
     await infra.powerCycle('worker-2');
     expect(await infra.expectAnswer('control-1')).toBe('worker-2');
+    await expectClosedFromOutside('worker-2', [10250, NODE_PORT]);
     await infra.sh('worker-2', 'ip route delete default; systemctl restart kubelet');
     expect(await infra.expectAnswer('worker-2')).toBe('worker-2');
     await infra.sh('worker-2', 'ip route add default via 10.0.0.1');
@@ -175,6 +209,7 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
   test('an uninstall stops all pods and keeps the data, which then bars a new cluster', async () => {
     await infra.succeed(['cluster', 'uninstall', 'kubernetes', '--all', '--yes']);
     for (const hostname of last) expect(await infra.sh(hostname, 'ctr --namespace k8s.io tasks list --quiet')).toBe('');
+    expect(await infra.sh('control-1', 'nft list tables')).not.toContain('provisioning');
     await infra.sh('control-1', 'test -s /var/lib/etcd/member/snap/db; test -s /etc/kubernetes/pki/ca.key');
     expect(await infra.refusal(at(VERSION, last))).toContain('found its data on control-1');
   });
@@ -185,8 +220,9 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
 describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes, behind firewalls', () => {
   const infra = cluster([VERSION]);
   const { kubectl } = infra;
+  const vars = { public_api: true, control_plane_workloads: 'always', flannel_repository: 'localhost' };
   const declared = (hostnames) =>
-    servers(hostnames, { ...infra.mirror.vars, public_api: true, control_plane_workloads: 'always' }).map((server) => ({
+    servers(hostnames, { ...infra.mirror.vars, ...vars }).map((server) => ({
       ...server,
       taskservs: [{ name: 'firewall', vars: { trusted: ['10.244.0.0/16'], allow: [{ port: 7443 }] } }],
     }));
@@ -216,6 +252,30 @@ describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes, behind
     writeFiles(infra.folder, { 'flannel.yaml': await infra.sh('control-1', `cat '${manifest}'`) });
     const said = await kubectl(`apply --dry-run=server --validate=strict --filename ${infra.folder}/flannel.yaml`);
     expect(said).toContain('daemonset.apps/flannel created');
+  });
+
+  test('Flannel keeps source ports, but one that runs without that is changed only on request', async () => {
+    const flag = '--ip-masq-fully-random-disable';
+    const daemonSet = async () => JSON.parse(await kubectl('get daemonset flannel -n kube-system --output json'));
+    const command = async () => (await daemonSet()).spec.template.spec.containers[0].command;
+    // The lab has no images of Flannel, so its pods never start and the pod network stays as it is.
+    const run = (script) =>
+      infra.sh(
+        'control-1',
+        `cd "$(dirname "$(find /var/lib/provisioning -name update-flannel.sh)")"; . ../env; export VAR_NETWORK=flannel
+        . ./lib/common.sh; . ./lib/addons.sh; ${script}`,
+      );
+    await run('apply_flannel');
+    expect(await command()).toContain(flag);
+
+    await run(`grep -v -e ${flag} files/flannel.yaml >old.yaml; apply_file old.yaml`);
+    const { generation } = (await daemonSet()).metadata;
+    expect(await run('apply_flannel')).toContain('cluster run kubernetes update-flannel');
+    expect((await daemonSet()).metadata.generation).toBe(generation);
+
+    await run('sh update-flannel.sh');
+    expect(await command()).toContain(flag);
+    await kubectl('delete daemonset flannel -n kube-system');
   });
 
   test('they outlive the loss of the first, also for the operator', async () => {

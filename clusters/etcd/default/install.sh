@@ -63,6 +63,7 @@ ensure_certificates "$ip"
 
 configuration "$ip" >etcd.env
 if [ -e "$CONFIG" ] && ! cmp -s etcd.env "$CONFIG"; then refuse_restart_without_quorum; fi
+close_private_ports
 put_file etcd.env "$CONFIG"
 write_unit
 write_client_settings
@@ -75,6 +76,7 @@ else
   join "$JOIN_INITIAL_CLUSTER"
 fi
 announce_peer_url
+reopen_old_ports
 
 endpoints=$(client_urls <members | paste -sd , -)
 output endpoints "${endpoints:-$HERE}"

@@ -2,10 +2,14 @@
 . ./lib/etcd.sh
 
 # An install that was refused must not take the etcd that it found.
-grep -sqxF "# Cluster: $PROVISIONING_NAME" "$CONFIG" || exit 0
+if ! grep -sqxF "# Cluster: $PROVISIONING_NAME" "$CONFIG"; then
+  remove_private_rules
+  exit 0
+fi
 
 rm -f /etc/systemd/system/etcd.service.d/provisioning.conf
 remove_service etcd
+remove_private_rules
 apt_remove etcd-server
 if [ "$VAR_DELETE_DATA" = true ]; then
   rm -rf "$DATA" "$PKI" "$VAR_DATA_DIR/member-id" "$VAR_DATA_DIR/restoring" "$VAR_DATA_DIR"/replaced-*

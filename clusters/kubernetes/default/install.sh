@@ -6,6 +6,7 @@ require_debian
 . ./lib/checks.sh
 . ./lib/software.sh
 . ./lib/services.sh
+. ./lib/network.sh
 . ./lib/kubeadm.sh
 . ./lib/lifecycle.sh
 . ./lib/addons.sh
@@ -47,6 +48,8 @@ umask 022
 mkdir -p "$STATE"
 install_debian_packages
 fetch_software
+close_private_ports
+start_address_translation
 start_balancer
 configure_kubelet
 write_patches

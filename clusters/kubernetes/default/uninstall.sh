@@ -5,6 +5,7 @@ set -eu
 require_debian
 . ./lib/software.sh
 . ./lib/services.sh
+. ./lib/network.sh
 . ./lib/lifecycle.sh
 
 remove_firewall_rules() {
@@ -18,6 +19,8 @@ if [ -d "$STATE" ]; then
   remove_service kubelet
   clear_node
   remove_service kubernetes-balancer
+  remove_address_translation
+  remove_private_rules
   remove_firewall_rules
   ip route flush exact "$VAR_SERVICE_RANGE"
   rm -f "$UNITS/kubelet.service" "$UNITS/kubernetes-balancer.service" "$UNITS/kubernetes-vxlan.service" \

@@ -4,3 +4,4 @@
 
 remove_backend
 remove_haproxy
+remove_private_rules

@@ -3,6 +3,7 @@
 set -eu
 . ./shared/debian.sh
 . ./shared/listen.sh
+. ./shared/network.sh
 . ./lib/cluster.sh
 
 as_postgres() (
@@ -47,7 +48,7 @@ include_last() {
 }
 
 configuration() {
-  echo "listen_addresses = '$(local_and "$address" | tr ' ' ,)'"
+  echo "listen_addresses = '$(local_and "$bound" | tr ' ' ,)'"
   echo "port = $VAR_PORT"
   cat settings.conf
 }
@@ -74,7 +75,8 @@ $(tail -n 10 "/var/log/postgresql/postgresql-$MAJOR-main.log")"
 
 require_debian
 address=$(listen_address "$VAR_LISTEN")
-require_address "$address"
+bound=$(bind_address "$address")
+require_address "$bound"
 if [ ! -e /etc/postgresql-common/createcluster.d/provisioning.conf ] && systemctl is-active --quiet 'postgresql@*'; then
   fail "A PostgreSQL that this taskserv did not install is running. Its access rules and superuser password would be
 replaced. Stop it first, to have it taken over."
@@ -92,6 +94,7 @@ fi
 
 configuration >postgresql.conf
 check_configuration
+keep_private "$(private_socket "$VAR_LISTEN" "$VAR_PORT")" "$VAR_TRUSTED"
 include_last
 put_file postgresql.conf "$ETC/conf.d/provisioning.conf" 640 root:postgres
 start_after_network "$UNIT"
@@ -106,6 +109,7 @@ if [ "$pending" != 0 ]; then
   systemctl restart "$UNIT" || true
   wait_for_server
 fi
+reopen_old_ports
 
 sql <sql/access.sql >pg_hba.conf
 sql <sql/objects.sql >/dev/null

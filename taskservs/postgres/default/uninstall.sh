@@ -2,6 +2,7 @@
 # shellcheck source-path=SCRIPTDIR
 set -eu
 . ./shared/debian.sh
+. ./shared/network.sh
 . ./lib/cluster.sh
 
 # Without this file, whatever PostgreSQL is here is someone else's.
@@ -18,4 +19,5 @@ if [ -n "$MAJOR" ]; then
     [ ! -d "$DATA" ] || find "$DATA" -mindepth 1 -delete
   fi
 fi
+remove_private_rules
 rm -f /etc/postgresql-common/createcluster.d/provisioning.conf

@@ -3,6 +3,7 @@ set -eu
 . ./shared/debian.sh
 . ./shared/block.sh
 . ./shared/listen.sh
+. ./shared/network.sh
 
 CONFIG=/etc/redis/provisioning.conf
 DATA=/var/lib/redis
@@ -10,7 +11,7 @@ DATA=/var/lib/redis
 configuration() {
   # Escaped byte by byte, so that any password is one argument.
   printf '%s' "$VAR_PASSWORD" | od -An -v -tx1 | tr -d '\n' | sed 's/ /\\x/g; s/.*/requirepass "&"\n/'
-  printf '%s\n' "bind $(local_and "$address")" "port $VAR_PORT" "dir $DATA" 'appendonly yes'
+  printf '%s\n' "bind $(local_and "$bound")" "port $VAR_PORT" "dir $DATA" 'appendonly yes'
   cat settings.conf
 }
 
@@ -32,7 +33,8 @@ adopt_snapshot() {
 
 require_debian
 address=$(listen_address "$VAR_LISTEN")
-require_address "$address"
+bound=$(bind_address "$address")
+require_address "$bound"
 if [ ! -e "$CONFIG" ] && systemctl is-active --quiet redis-server; then
   fail "A Redis that this taskserv did not install is running. Its address and password would be replaced. Stop it first,
 to have it taken over."
@@ -42,6 +44,7 @@ apt_install redis-server
 
 (umask 077 && configuration >redis.conf)
 check_configuration
+keep_private "$(private_socket "$VAR_LISTEN" "$VAR_PORT")" "$VAR_TRUSTED"
 
 # A volume from another server may have another number for the account.
 mkdir -p "$DATA"
@@ -51,6 +54,7 @@ put_file redis.conf "$CONFIG" 640 root:redis
 put_block /etc/redis/redis.conf "include $CONFIG"
 start_after_network redis-server
 ensure_service redis-server restart "$CONFIG"
+reopen_old_ports
 
 output host "$(client_address "$address")"
 output port "$VAR_PORT"

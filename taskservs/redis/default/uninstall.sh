@@ -2,11 +2,16 @@
 set -eu
 . ./shared/debian.sh
 . ./shared/block.sh
+. ./shared/network.sh
 
 # A Redis that runs without our configuration is someone else's.
-if [ ! -e /etc/redis/provisioning.conf ] && systemctl is-active --quiet redis-server; then exit 0; fi
+if [ ! -e /etc/redis/provisioning.conf ] && systemctl is-active --quiet redis-server; then
+  remove_private_rules
+  exit 0
+fi
 
 remove_service redis-server
+remove_private_rules
 [ ! -e /etc/redis/redis.conf ] || put_block /etc/redis/redis.conf ''
 rm -f /etc/redis/provisioning.conf
 apt_remove redis-server

@@ -13,12 +13,17 @@ check_settings() {
   fi
 }
 
-# etcd binds only addresses, and a static server may be given by name.
+# Prints the IP address that etcd binds. It differs from ADDRESS where that is a DNS name, or is translated.
 bound_address() {
-  ip=$(getent ahosts "$ADDRESS" | awk 'NR == 1 { print $1 }')
-  ip=${ip:-$ADDRESS}
+  ip=$(resolve_address "$(bind_address "$ADDRESS")")
   [ -n "$(ip -o address show to "$ip" 2>/dev/null)" ] || fail "$ADDRESS is not on any interface of $PROVISIONING_HOSTNAME"
   echo "$ip"
+}
+
+# The members are trusted by address, since their private network may use a range that is not reserved for one.
+close_private_ports() {
+  keep_private "$(private_socket "$VAR_NETWORK" "$VAR_CLIENT_PORT") $(private_socket "$VAR_NETWORK" "$VAR_PEER_PORT")" \
+    "$VAR_TRUSTED $(cut -d ' ' -f 2 members | resolve_addresses)"
 }
 
 # configuration IP

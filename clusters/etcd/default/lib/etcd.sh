@@ -2,6 +2,7 @@
 # shellcheck disable=SC2034
 . ./shared/debian.sh
 . ./shared/retry.sh
+. ./shared/network.sh
 
 DATA=$VAR_DATA_DIR/data
 PKI=$VAR_DATA_DIR/pki

@@ -47,10 +47,16 @@ ensure_certificate() (
   printf '%s\n' "$purpose" "$certificate" | put_file - "$base.crt"
 )
 
-# ensure_certificates IP: ADDRESS is either that or a name for it.
+# ensure_certificates BOUND_IP: the member's certificate names the address that etcd binds and the one that it advertises.
 ensure_certificates() (
   names=IP:127.0.0.1,DNS:localhost,DNS:$PROVISIONING_HOSTNAME,IP:$1
-  [ "$ADDRESS" = "$1" ] || names=$names,DNS:$ADDRESS
+  advertised_ip=$(resolve_address "$ADDRESS")
+  if [ "$advertised_ip" != "$1" ]; then
+    names=$names,IP:$advertised_ip
+  fi
+  if [ "$ADDRESS" != "$advertised_ip" ]; then
+    names=$names,DNS:$ADDRESS
+  fi
   ensure_certificate member "$MEMBER_NAME" etcd:etcd extendedKeyUsage=serverAuth,clientAuth "subjectAltName=$names"
   # The name of etcd's own administrator, so that the scripts keep working after `etcdctl auth enable`.
   ensure_certificate admin root root:root extendedKeyUsage=clientAuth

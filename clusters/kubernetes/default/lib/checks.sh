@@ -5,7 +5,7 @@ check_node() {
     fail "$PROVISIONING_HOSTNAME cannot name a node: use up to 63 letters, digits, dots and hyphens"
   [ -n "$ADDRESS" ] ||
     fail "$PROVISIONING_HOSTNAME has no $VAR_NODE_ADDRESS IPv4 address. Give it one, or change the variable node_address"
-  [ -n "$(ip -o -4 address show to "$ADDRESS/32")" ] || fail "No interface of $PROVISIONING_HOSTNAME has the address $ADDRESS"
+  [ -n "$(interface_of "$(arrival_address)")" ] || fail "No interface of $PROVISIONING_HOSTNAME has the address $ADDRESS"
   [ -d "$STATE" ] || [ ! -e "$KUBERNETES/kubelet.conf" ] ||
     fail "$PROVISIONING_HOSTNAME is a node of a cluster that this package did not make. Run kubeadm reset there first"
 }

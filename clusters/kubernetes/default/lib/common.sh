@@ -2,6 +2,7 @@
 # shellcheck disable=SC2034 # The scripts use these variables.
 . ./shared/debian.sh
 . ./shared/retry.sh
+. ./shared/network.sh
 
 PATH=/usr/local/bin:$PATH
 KUBERNETES=/etc/kubernetes

@@ -64,7 +64,10 @@ END
 
 proxy_config() {
   addresses=primary
-  [ "$VAR_PUBLIC_NODE_PORTS" = false ] || addresses=0.0.0.0/0
+  # A NodePort on a public node address is open anyway. Where that address is translated, requests arrive at another.
+  if [ "$VAR_PUBLIC_NODE_PORTS" = true ] || [ "$VAR_NODE_ADDRESS" = public ]; then
+    addresses=0.0.0.0/0
+  fi
   cat <<END
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1

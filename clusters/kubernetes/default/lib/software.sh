@@ -22,10 +22,10 @@ check_checksums() {
 install_debian_packages() {
   # Only the program is wanted. Its own service belongs to the haproxy taskserv, which enables it.
   if ! is_installed haproxy; then
-    apt_install haproxy ca-certificates conntrack curl iproute2 iptables
+    apt_install haproxy ca-certificates conntrack curl iproute2 iptables nftables
     systemctl disable --quiet haproxy
   fi
-  apt_install ca-certificates conntrack curl iproute2 iptables
+  apt_install ca-certificates conntrack curl iproute2 iptables nftables
 }
 
 fetch_software() {

@@ -20,7 +20,9 @@ install_backend() {
   nginx -t -q -c "$PWD/nginx.conf" >check.log 2>&1 || fail "nginx refuses the new configuration: $(cat check.log)"
   # Requests that are under way still read the site before this one.
   last_site=$(sed -n "s|^    root \($SITES/.*\);$|\1|p" "$NGINX_CONFIG")
+  keep_private "$(private_backend_sockets)" "$VAR_TRUSTED $(resolve_addresses <balancers)"
   activate nginx nginx.conf "$NGINX_CONFIG" "$NGINX_SOCKET" "$digest"
+  reopen_old_ports
   rm -f "$DRAINING"
   find "$SITES" -mindepth 1 -maxdepth 1 ! -path "$site" ! -path "${last_site:-$site}" -exec rm -rf {} +
   output software_version "$(package_version nginx-light)"
@@ -41,12 +43,27 @@ write_file() {
   printf %s "$2" >"$SITES/draft/$1"
 }
 
-# The balancers learn of a new port or address only after every backend has it. So the one before stays open, until
-# the next change.
-former_listener() (
+# Prints the socket that nginx had before this change, if that is another one. nginx keeps it until the next change,
+# because the balancers learn of a new port or address only after every backend has it.
+former_socket() (
   former=$(sed -n 's/^    listen \(.*\); # current$/\1/p' "$NGINX_CONFIG")
   if [ "${former:-$socket}" != "$socket" ] && is_local_address "$(printf %s "${former%:*}" | tr -d '[]')"; then
+    echo "$former"
+  fi
+)
+
+former_listener() (
+  former=$(former_socket)
+  if [ -n "$former" ]; then
     echo "listen $former;"
+  fi
+)
+
+private_backend_sockets() (
+  private_socket "$VAR_NETWORK" "$VAR_BACKEND_PORT"
+  former=$(former_socket)
+  if [ -n "$former" ] && [ "$former" = "$(private_socket private "${former##*:}")" ]; then
+    echo "$former"
   fi
 )
 

@@ -1,4 +1,5 @@
 install_balancer() {
+  apt_install iproute2
   socket=$(own_socket) tls=''
   # shellcheck disable=SC2016
   [ -z "$VAR_CERTIFICATE" ] || tls=' ssl crt "$CERTIFICATE"'
@@ -18,5 +19,13 @@ listen web
   option httpchk
   http-check send meth GET uri $VAR_HEALTH_PATH hdr X-Web-Check 1
 END
+  private=$(private_socket "$VAR_LISTEN" "$VAR_PORT")
+  if [ -n "$private" ]; then
+    # These checks come first, so that a refused install does not close another program's port.
+    refuse_foreign haproxy "$HAPROXY_CONFIG"
+    require_port haproxy "$private" "$HAPROXY_CONFIG"
+  fi
+  keep_private "$private" "$VAR_TRUSTED"
   run_haproxy proxies.cfg "$VAR_MAX_CONNECTIONS" "$VAR_CERTIFICATE"
+  reopen_old_ports
 }

@@ -4,6 +4,7 @@
 . ./shared/retry.sh
 . ./shared/proxy.sh
 . ./shared/haproxy.sh
+. ./shared/network.sh
 
 NGINX_CONFIG=/etc/nginx/nginx.conf
 NGINX_SOCKET=/run/nginx-status/status.sock
@@ -11,17 +12,13 @@ SITES=/var/www/provisioning
 # While this file exists, the backend fails the balancers' checks and serves everything else.
 DRAINING=/run/nginx-draining
 
-# This member's ADDRESS:PORT. Both programs bind only addresses, and a static server may be given by name.
+# Prints the IP:PORT that this member binds.
 own_socket() (
   if [ "$PROVISIONING_ROLE" = balancer ]; then
-    address=$(listen_address "$VAR_LISTEN") port=$VAR_PORT
+    listen=$VAR_LISTEN port=$VAR_PORT
   else
-    address=$(listen_address "$VAR_NETWORK") port=$VAR_BACKEND_PORT
+    listen=$VAR_NETWORK port=$VAR_BACKEND_PORT
   fi
-  [ -n "$address" ] || exit 1
-  ip=$(getent ahosts "$address" | awk 'NR == 1 { print $1 }')
-  case ${ip:=$address} in
-    *:*) echo "[$ip]:$port" ;;
-    *) echo "$ip:$port" ;;
-  esac
+  address=$(listen_address "$listen") || exit
+  socket_of "$(bind_address "$address")" "$port"
 )
