@@ -32,7 +32,7 @@ export function loadMiniJinja(): typeof MiniJinja {
     WebAssembly: { Module: LimitedModule, Instance },
   };
   const loader = compileFunction(readFileSync(file, 'utf8'), Object.keys(scope), { filename: file });
-  loader.apply(undefined, Object.values(scope));
+  Reflect.apply(loader, undefined, Object.values(scope));
   return exports;
 }
 
