@@ -68,6 +68,8 @@ function listening(program, args) {
   const child = spawn(program, args.map(String), { stdio: ['ignore', 'ignore', 'pipe'] });
   return new Promise((resolve, reject) => {
     child.once('exit', () => reject(new Error(`${program} did not start`)));
-    child.stderr.on('data', (chunk) => /listening/.test(chunk) && resolve(child));
+    child.stderr.on('data', (chunk) => {
+      if (/listening/.test(chunk)) resolve(child);
+    });
   });
 }

@@ -1,10 +1,6 @@
-/** Runs jobs one after the other. */
-export class Queue {
-  private last: Promise<unknown> = Promise.resolve();
+import pLimit from 'p-limit';
 
-  add<Result>(job: () => Promise<Result>): Promise<Result> {
-    const result = this.last.then(job);
-    this.last = result.catch(() => undefined);
-    return result;
-  }
+/** Runs jobs one after the other. New code calls `pLimit(1)` itself. */
+export class Queue {
+  readonly add = pLimit(1);
 }

@@ -15,13 +15,8 @@ export async function reboot(fleet: Fleet, host: Host, boot: string, watcher: Wa
   const { server } = host;
   if (server.account.type.traits.onOperatorMachine) return restartThroughProvider(fleet, host, watcher);
   if (boot === ownBoot()) {
-    throw new ProvisioningError(
-      'reboot_failed',
-      `${server.hostname} is the machine that runs provisioning, and is not rebooted`,
-      {
-        hint: 'Reboot it yourself, and run the command again.',
-      },
-    );
+    const message = `${server.hostname} is the machine that runs provisioning, and is not rebooted`;
+    throw new ProvisioningError('reboot_failed', message, { hint: 'Reboot it yourself, and run the command again.' });
   }
   const need = { patient: true, progress: (message: string) => watcher.progress(message) };
   await host.use({ ...need, lock: true }, async (session) => {
@@ -42,10 +37,8 @@ export async function reboot(fleet: Fleet, host: Host, boot: string, watcher: Wa
     await sleep(POLL_MS, undefined, { signal: watcher.signal });
     if ((await host.use(need, (session) => session.boot)) !== boot) return;
   }
-  throw new ProvisioningError(
-    'reboot_failed',
-    `${server.hostname} has not rebooted after ${formatDuration(timeoutMs)}`,
-  );
+  const message = `${server.hostname} has not rebooted after ${formatDuration(timeoutMs)}`;
+  throw new ProvisioningError('reboot_failed', message);
 }
 
 export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: Watcher): Promise<void> {

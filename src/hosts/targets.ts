@@ -70,25 +70,20 @@ export class Targets {
     if (endpoint) return { ...target, host: endpoint.host, port: endpoint.port };
 
     const bastion = await this.bastion(server, login, through);
-    const host = await this.address(
-      server,
-      machine,
-      bastion !== undefined,
-      through.length > 0 ? 'public' : this.iptype,
-    );
+    const iptype = through.length > 0 ? 'public' : this.iptype;
+    const host = await this.address(server, machine, bastion !== undefined, iptype);
     if (host !== undefined) return { ...target, host, bastion };
     const isStatic = !server.account.type.traits.ownsServers;
     if (isStatic && !this.iptype) {
       const { isAlias } = await import('../ssh/alias.js');
       if (await isAlias(target)) return { ...target, bastion };
     }
-    throw new ProvisioningError('no_address', `${server.hostname} has no ${this.iptype ?? 'public'} address`, {
-      position: positionOf(server.settings, 'hostname'),
-      hint:
-        this.iptype !== 'private' && machine.privateIp
-          ? 'Reach its private address with --iptype private, or through ssh.bastion.'
-          : `Set network_${this.iptype ?? 'public'}_ip${isStatic ? ', or give it a HostName in ~/.ssh/config' : ''}.`,
-    });
+    const kind = this.iptype ?? 'public';
+    let hint = `Set network_${kind}_ip${isStatic ? ', or give it a HostName in ~/.ssh/config' : ''}.`;
+    if (kind === 'public' && machine.privateIp)
+      hint = 'Reach its private address with --iptype private, or through ssh.bastion.';
+    const position = positionOf(server.settings, 'hostname');
+    throw new ProvisioningError('no_address', `${server.hostname} has no ${kind} address`, { position, hint });
   }
 
   private requireRunning(server: Server): Machine {

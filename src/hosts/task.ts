@@ -97,12 +97,10 @@ export function failureOf(task: Task, { script: key, status }: NonNullable<Journ
     return fail('unhealthy', status === 'timeout' ? `did not pass within ${formatDuration(check.timeoutMs)}` : 'fails');
   if (status === 'timeout')
     return fail('script_timeout', `was stopped after its timeout of ${formatDuration(task.timeoutMs ?? 0)}`);
-  if (status === 'overflow')
-    return fail(
-      'over_limit',
-      `wrote over ${formatBytes(LIMITS.outputBytes)} of outputs`,
-      'Use $PROVISIONING_FETCH for files.',
-    );
+  if (status === 'overflow') {
+    const what = `wrote over ${formatBytes(LIMITS.outputBytes)} of outputs`;
+    return fail('over_limit', what, 'Use $PROVISIONING_FETCH for files.');
+  }
   return new ScriptFailure('script_failed', `${label} exited with ${status}`, Number(status));
 }
 

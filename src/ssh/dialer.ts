@@ -64,14 +64,9 @@ class SshDialer implements Dialer {
     } catch (error) {
       if (isOutOfFiles(error)) throw outOfFiles(target.name);
       if (!hasCode(error, 'EACCES', 'EISDIR', 'EROFS', 'ELOOP')) throw error;
-      throw new ProvisioningError(
-        'ssh_config_invalid',
-        `Cannot use an SSH file for ${target.name}: ${messageOf(error)}`,
-        {
-          hint: 'Check that it is a file, and its permissions.',
-          cause: error,
-        },
-      );
+      const message = `Cannot use an SSH file for ${target.name}: ${messageOf(error)}`;
+      const hint = 'Check that it is a file, and its permissions.';
+      throw new ProvisioningError('ssh_config_invalid', message, { hint, cause: error });
     }
   }
 

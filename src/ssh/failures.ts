@@ -51,14 +51,9 @@ export function noCommonAlgorithm(route: Route, reason: string): ProvisioningErr
 /** `notes` say why a key was left out, or what else the server asked for. */
 export function loginRefused(route: Route, tried: string[], notes: string[]): ProvisioningError {
   const keys = tried.length === 0 ? 'no key' : tried.join(', ');
-  return new ProvisioningError(
-    'ssh_login_refused',
-    `${describe(route)} refused the login of ${route.user} with ${keys}`,
-    {
-      details: notes.map(briefly),
-      hint: "Check `ssh.user` and `ssh.key`, and that the key is in that user's authorized_keys.",
-    },
-  );
+  const message = `${describe(route)} refused the login of ${route.user} with ${keys}`;
+  const hint = "Check `ssh.user` and `ssh.key`, and that the key is in that user's authorized_keys.";
+  return new ProvisioningError('ssh_login_refused', message, { details: notes.map(briefly), hint });
 }
 
 export function sessionRefused(route: Route): ProvisioningError {

@@ -106,13 +106,9 @@ export class HostKeys {
     const key = PublicKey.parse(text);
     const fingerprint = key?.fingerprint ?? parseFingerprint(text);
     if (fingerprint === undefined) {
-      throw new ProvisioningError(
-        'ssh_config_invalid',
-        `The host key given for ${name} is not a key or a fingerprint`,
-        {
-          hint: 'Write it as `ssh-ed25519 AAAA…` or `SHA256:…`.',
-        },
-      );
+      const message = `The host key given for ${name} is not a key or a fingerprint`;
+      const hint = 'Write it as `ssh-ed25519 AAAA…` or `SHA256:…`.';
+      throw new ProvisioningError('ssh_config_invalid', message, { hint });
     }
     return { fingerprint, key: key ?? this.seen.get(fingerprint), source: 'from the settings or the provider' };
   }
