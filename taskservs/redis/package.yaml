@@ -46,9 +46,9 @@ outputs:
 health:
   - command: |
       # Redis answers
-      said=$(REDISCLI_AUTH=$VAR_PASSWORD timeout 5 redis-cli -p "$VAR_PORT" ping)
-      echo "$said"
-      [ "$said" = PONG ]
+      reply=$(REDISCLI_AUTH=$VAR_PASSWORD timeout 5 redis-cli -p "$VAR_PORT" ping)
+      echo "$reply"
+      [ "$reply" = PONG ]
     timeout: 5m
 services:
   redis: { unit: redis-server, port: '${{ vars.port }}' }

@@ -3,5 +3,5 @@
 
 umask 077
 file=$PROVISIONING_FETCH/etcd-$(date -u +%Y%m%dT%H%M%SZ).db
-ask "$HERE" snapshot save "$file" >snapshot.log 2>&1 || fail "$(cat snapshot.log)"
+etcdctl_at "$LOCAL_URL" snapshot save "$file" >snapshot.log 2>&1 || fail "$(cat snapshot.log)"
 snapshot_tool status "$file" --write-out table

@@ -6,16 +6,21 @@
 . ./lib/configure.sh
 
 install_programs() {
-  is_installed etcd-server || start_only_with etcd "$CONFIG"
+  if ! is_installed etcd-server; then
+    start_only_with etcd "$CONFIG"
+  fi
   apt_install etcd-server etcd-client openssl iproute2
   version=$(package_version etcd-server)
   dpkg --compare-versions "$version" ge 3.4 || fail "This system has etcd $version, and learners need 3.4 or later"
-  # One that was there before would found a cluster of its own at the next boot.
-  [ -e "$CONFIG" ] || systemctl disable --quiet etcd
+  # Disables an etcd that has no configuration of ours yet. At the next boot, it would start a cluster of its own.
+  if [ ! -e "$CONFIG" ]; then
+    systemctl disable --quiet etcd
+  fi
 }
 
-# A newcomer may find the data of an earlier member, on a volume or after an uninstall.
-make_room_for_newcomer() {
+# Stores the cluster's authority, and moves away the data of any earlier member, which a volume or an uninstall may
+# have left.
+prepare_to_join() {
   if [ "$(cat "$VAR_DATA_DIR/member-id" 2>/dev/null)" != "$JOIN_MEMBER_ID" ]; then
     stop_member
     set_aside "$DATA" "$PKI"
@@ -37,11 +42,12 @@ bootstrap() {
   fi
 }
 
-announce_peer_url() {
-  entry=$(entry_of "$HERE" "$PROVISIONING_HOSTNAME" "$PEER_URL")
+# Tells the cluster this member's peer URL, if its address or port has changed.
+update_peer_url() {
+  entry=$(member_entry "$LOCAL_URL" "$PROVISIONING_HOSTNAME" "$PEER_URL")
   case $entry in
     *" $PEER_URL "*) ;;
-    *) retry "$PATIENCE" ask "$HERE" member update "${entry%% *}" --peer-urls "$PEER_URL" ;;
+    *) retry "$RETRY_SECONDS" etcdctl_at "$LOCAL_URL" member update "${entry%% *}" --peer-urls "$PEER_URL" ;;
   esac
 }
 
@@ -55,14 +61,16 @@ ip=$(bound_address)
 
 install -d -o etcd -g etcd -m 700 "$VAR_DATA_DIR"
 if [ -n "${JOIN_MEMBER_ID:-}" ]; then
-  make_room_for_newcomer
+  prepare_to_join
 elif [ -n "${PROVISIONING_BOOTSTRAP:-}" ]; then
   ensure_authority
 fi
 ensure_certificates "$ip"
 
 configuration "$ip" >etcd.env
-if [ -e "$CONFIG" ] && ! cmp -s etcd.env "$CONFIG"; then refuse_restart_without_quorum; fi
+if [ -e "$CONFIG" ] && ! cmp -s etcd.env "$CONFIG"; then
+  refuse_restart_without_quorum
+fi
 close_private_ports
 put_file etcd.env "$CONFIG"
 write_unit
@@ -75,10 +83,10 @@ elif has_data; then
 else
   join "$JOIN_INITIAL_CLUSTER"
 fi
-announce_peer_url
+update_peer_url
 reopen_old_ports
 
 endpoints=$(client_urls <members | paste -sd , -)
-output endpoints "${endpoints:-$HERE}"
+output endpoints "${endpoints:-$LOCAL_URL}"
 output software_version "$(package_version etcd-server)"
 printf 'ca_certificate<<END\n%s\nEND\n' "$(cat "$PKI/ca.crt")" >>"$PROVISIONING_OUTPUT"

@@ -1,4 +1,4 @@
-# Runs on each member in turn. The first founds a new cluster on the backup, and the others join that as learners.
+# Runs on each member in turn. The first starts a new cluster from the backup, and the others join that as learners.
 # The first always starts over, so running it all again finishes an interrupted restore.
 # shellcheck source-path=SCRIPTDIR
 . ./lib/etcd.sh
@@ -7,34 +7,51 @@
 
 UNPACKED=$VAR_DATA_DIR/restoring
 
-# The client URL of an earlier member with a working cluster in which this one has no vote.
+# Prints the client URL of a member that has been restored already, or nothing. That is a healthy member, earlier in
+# the list, in whose cluster this one has no vote.
 restored_member() {
-  for earlier in $(awk -v name="$PROVISIONING_HOSTNAME" '$1 "" == name { exit } 1' members | client_urls); do
-    # Taking a slow member for a dead one would found a second cluster.
-    retry 20 is_healthy "$earlier" 2>/dev/null || continue
-    entry=$(retry "$PATIENCE" entry_of "$earlier" "$PROVISIONING_HOSTNAME" "$PEER_URL") || exit
+  for earlier in $(awk -v name="$PROVISIONING_HOSTNAME" '$1 "" == name { exit } { print }' members | client_urls); do
+    # Waits for a slow member. If it were taken for dead, this one would start a second cluster.
+    if ! retry 20 is_healthy "$earlier" 2>/dev/null; then
+      continue
+    fi
+    entry=$(retry "$RETRY_SECONDS" member_entry "$earlier" "$PROVISIONING_HOSTNAME" "$PEER_URL") || exit
     case $entry in
       *' voter') ;;
-      *) echo "$earlier" && return ;;
+      *)
+        echo "$earlier"
+        return
+        ;;
     esac
   done
 }
 
-# A removed member stops, so the old cluster cannot go on taking writes beside the new one.
-dissolve_old_cluster() {
-  is_healthy "$HERE" || return 0
-  entries=$(roll_call "$HERE")
+# Removes all other members from the old cluster, which stops them. Otherwise they would go on taking writes beside the
+# new cluster.
+remove_other_members() {
+  if ! is_healthy "$LOCAL_URL"; then
+    return 0
+  fi
+  entries=$(list_members "$LOCAL_URL")
   while read -r id name _ client_url _; do
-    [ "$name" != "$PROVISIONING_HOSTNAME" ] || continue
-    # The dead go first, which keeps the quorum that each removal needs.
-    if is_healthy "$client_url"; then ids="${ids:-} $id"; else ids="$id ${ids:-}"; fi
+    if [ "$name" = "$PROVISIONING_HOSTNAME" ]; then
+      continue
+    fi
+    # Dead members are removed first. Each removal needs a quorum, which removing a live one first could lose.
+    if is_healthy "$client_url"; then
+      ids="${ids:-} $id"
+    else
+      ids="$id ${ids:-}"
+    fi
   done <<END
 $entries
 END
-  for id in ${ids:-}; do retry "$PATIENCE" try_removing "$HERE" "$id"; done
+  for id in ${ids:-}; do
+    retry "$RETRY_SECONDS" try_removing "$LOCAL_URL" "$id"
+  done
 }
 
-found_on_backup() {
+start_from_backup() {
   # This verifies the file's checksum, before anything is stopped.
   if ! snapshot_tool restore "$PROVISIONING_FILE" --data-dir "$UNPACKED" --name "$PROVISIONING_HOSTNAME" \
     --initial-cluster "$PROVISIONING_HOSTNAME=$PEER_URL" --initial-advertise-peer-urls "$PEER_URL" \
@@ -43,7 +60,7 @@ found_on_backup() {
     fail "The file cannot be restored, and nothing was changed: $(grep -m 1 -E '^(Error|panic)' restore.log || tail -n 1 restore.log)"
   fi
   chown -R etcd:etcd "$UNPACKED"
-  dissolve_old_cluster
+  remove_other_members
   stop_member
   set_aside "$DATA"
   mv "$UNPACKED" "$DATA"
@@ -54,8 +71,10 @@ found_on_backup() {
 join_restored() {
   stop_member
   set_aside "$DATA"
-  entry=$(entry_of "$1" "$PROVISIONING_HOSTNAME" "$PEER_URL")
-  [ -z "$entry" ] || retry "$PATIENCE" try_removing "$1" "${entry%% *}"
+  entry=$(member_entry "$1" "$PROVISIONING_HOSTNAME" "$PEER_URL")
+  if [ -n "$entry" ]; then
+    retry "$RETRY_SECONDS" try_removing "$1" "${entry%% *}"
+  fi
   add_learner "$1" "$PROVISIONING_HOSTNAME" "$PEER_URL"
   list=$(initial_cluster "$1" "$PROVISIONING_HOSTNAME")
   join "$list"
@@ -65,4 +84,8 @@ join_restored() {
 [ -n "${PROVISIONING_FILE:-}" ] || fail 'Name the backup with --file'
 rm -rf "$UNPACKED"
 restored=$(restored_member)
-if [ -n "$restored" ]; then join_restored "$restored"; else found_on_backup; fi
+if [ -n "$restored" ]; then
+  join_restored "$restored"
+else
+  start_from_backup
+fi

@@ -1,7 +1,7 @@
 # shellcheck source-path=SCRIPTDIR
 . ./lib/etcd.sh
 
-# An install that was refused must not take the etcd that it found.
+# Leaves alone an etcd that this cluster did not configure. The install was then refused, and it is someone else's.
 if ! grep -sqxF "# Cluster: $PROVISIONING_NAME" "$CONFIG"; then
   remove_private_rules
   exit 0

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Gives a newcomer credentials that last half an hour. They go straight into files, where a trace does not show them.
+# Runs on a control-plane node, and outputs credentials with which a new node can join for half an hour. They are kept
+# in files and never in variables, so that --debug does not print them.
 # shellcheck source-path=SCRIPTDIR
 set -eu
 . ./lib/common.sh
@@ -12,13 +13,15 @@ newcomer=$(node_name "$PROVISIONING_MEMBER_HOSTNAME")
 version=$(cluster_version)
 output software_version "$version"
 
-machine=$(lookup node "$newcomer" --ignore-not-found --output "jsonpath={.metadata.annotations.$JOINED}")
+machine=$(kube_get node "$newcomer" --ignore-not-found --output "jsonpath={.metadata.annotations.$JOINED}")
 if [ -n "$machine" ]; then
   output machine_id "$machine"
 else
-  # What an interrupted join left would make the next one fail.
-  [ "$PROVISIONING_MEMBER_ROLE" != control-plane ] || retry 120 remove_etcd_member "$newcomer" "$(member_address)"
-  retry 60 ask delete node "$newcomer" --ignore-not-found
+  # Removes the etcd member and the node that an interrupted join may have left. They would make this join fail.
+  if [ "$PROVISIONING_MEMBER_ROLE" = control-plane ]; then
+    retry 120 remove_etcd_member "$newcomer" "$(member_address)"
+  fi
+  retry 60 kube_quick delete node "$newcomer" --ignore-not-found
 fi
 
 cluster_config "$version" >init.yaml

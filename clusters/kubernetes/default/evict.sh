@@ -1,33 +1,38 @@
 #!/bin/sh
+# Runs on a control-plane node that stays. Drains another node, and removes it from the cluster.
 # shellcheck source-path=SCRIPTDIR
 set -eu
 . ./lib/common.sh
 . ./lib/etcd.sh
 
-leaver=$(node_name "$PROVISIONING_MEMBER_HOSTNAME")
+leaving=$(node_name "$PROVISIONING_MEMBER_HOSTNAME")
 
-# A dead node counts as Ready for almost a minute, and a live one may miss a probe. Its pods are deleted by force only
-# when both signs agree.
+# False only if the node's kubelet does not answer and Kubernetes no longer calls it Ready. Neither is enough alone: a
+# live kubelet may miss a request, and a dead node stays Ready for almost a minute.
 is_alive() {
   deadline=$(($(date +%s) + 180))
-  until ask get --raw "/api/v1/nodes/$leaver/proxy/healthz" >/dev/null 2>&1; do
-    ready=$(lookup node "$leaver" --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') || exit
-    [ "$ready" = True ] || return 1
-    [ "$(date +%s)" -lt "$deadline" ] || return 0
+  until kube_quick get --raw "/api/v1/nodes/$leaving/proxy/healthz" >/dev/null 2>&1; do
+    ready=$(kube_get node "$leaving" --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') || exit
+    if [ "$ready" != True ]; then
+      return 1
+    fi
+    if [ "$(date +%s)" -ge "$deadline" ]; then
+      return 0
+    fi
     sleep 2
   done
 }
 
-known=$(lookup node "$leaver" --ignore-not-found --output name)
+known=$(kube_get node "$leaving" --ignore-not-found --output name)
 if [ -n "$known" ] && is_alive; then
-  drain "$leaver" --force
+  drain "$leaving" --force
 elif [ -n "$known" ]; then
-  # No budget can protect pods that are already gone, and no kubelet will confirm their end.
-  echo "$leaver does not answer. Deleting its pods"
-  drain "$leaver" --force --disable-eviction --grace-period 0 --skip-wait-for-delete-timeout 1
+  # Ignores disruption budgets, since the pods are gone already, and does not wait, since no kubelet will confirm.
+  echo "$leaving does not answer. Deleting its pods"
+  drain "$leaving" --force --disable-eviction --grace-period 0 --skip-wait-for-delete-timeout 1
 fi
 
 if [ "$PROVISIONING_MEMBER_ROLE" = control-plane ]; then
-  retry 120 remove_etcd_member "$leaver" "$(member_address)"
+  retry 120 remove_etcd_member "$leaving" "$(member_address)"
 fi
-retry 120 ask delete node "$leaver" --ignore-not-found
+retry 120 kube_quick delete node "$leaving" --ignore-not-found

@@ -11,12 +11,17 @@ require_debian
 . ./lib/lifecycle.sh
 . ./lib/addons.sh
 
-# A server that was evicted while it was down still looks like a node, so a leader's word counts first.
+# Prints bootstrap, join, upgrade or update. A token from admit.sh is looked at before the files on this server,
+# because a server that was evicted while it was down still has the files of a node.
 choose_task() {
   if [ -n "${JOIN_TOKEN:-}" ] && [ "${JOIN_MACHINE_ID:-}" != "$(cat /etc/machine-id)" ]; then
     echo join
   elif [ ! -e "$STATE/version" ]; then
-    if [ "${PROVISIONING_BOOTSTRAP:-}" = 1 ]; then echo bootstrap; else echo join; fi
+    if [ "${PROVISIONING_BOOTSTRAP:-}" = 1 ]; then
+      echo bootstrap
+    else
+      echo join
+    fi
   elif [ "$(cat "$STATE/version")" != "$VAR_VERSION" ] || [ -e "$STATE/upgrading" ]; then
     echo upgrade
   else
@@ -27,8 +32,14 @@ choose_task() {
 write_outputs() {
   output software_version "$VAR_VERSION"
   output endpoint "${VAR_EXTERNAL_ENDPOINT:-https://$ENDPOINT}"
-  is_control_plane || return 0
-  { echo 'kubeconfig<<END' && cat "$KUBERNETES/admin.conf" && echo END; } >>"$PROVISIONING_OUTPUT"
+  if ! is_control_plane; then
+    return 0
+  fi
+  {
+    echo 'kubeconfig<<END'
+    cat "$KUBERNETES/admin.conf"
+    echo END
+  } >>"$PROVISIONING_OUTPUT"
 }
 
 task=$(choose_task)
@@ -56,21 +67,25 @@ write_patches
 
 if [ "$task" = upgrade ]; then
   upgrade_node
-  use_programs kubelet
+  install_programs kubelet
   start_kubelet
   finish_upgrade
 else
-  use_programs kubeadm kubectl kubelet
+  install_programs kubeadm kubectl kubelet
   case $task in
     bootstrap) bootstrap ;;
     join) join_cluster ;;
   esac
   start_kubelet
-  note_joined
+  record_installed_node
 fi
 
-retry 120 ask annotate node "$NODE" --overwrite "$JOINED=$(cat /etc/machine-id)"
-! is_control_plane || apply_addons
-[ "$VAR_NETWORK" != vxlan ] || start_vxlan
-return_to_service
+retry 120 kube_quick annotate node "$NODE" --overwrite "$JOINED=$(cat /etc/machine-id)"
+if is_control_plane; then
+  apply_addons
+fi
+if [ "$VAR_NETWORK" = vxlan ]; then
+  start_vxlan
+fi
+uncordon_if_drained
 write_outputs

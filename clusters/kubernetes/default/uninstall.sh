@@ -9,12 +9,14 @@ require_debian
 . ./lib/lifecycle.sh
 
 remove_firewall_rules() {
-  command -v iptables-save >/dev/null || return 0
+  if ! command -v iptables-save >/dev/null; then
+    return 0
+  fi
   iptables-save >rules.txt
   grep -v -e KUBE- -e FLANNEL- -e CNI- -e "-s $VAR_POD_RANGE ! -d $VAR_POD_RANGE" rules.txt | iptables-restore
 }
 
-# An install that was refused made nothing, and what is here is someone else's.
+# Without this folder, the install was refused before it changed anything, and any Kubernetes here is someone else's.
 if [ -d "$STATE" ]; then
   remove_service kubelet
   clear_node
@@ -30,7 +32,9 @@ if [ -d "$STATE" ]; then
   systemctl daemon-reload
   if [ "$VAR_DELETE_DATA" = true ]; then
     rm -rf "$KUBERNETES" /var/backups/kubernetes
-    ! is_control_plane || rm -rf /var/lib/etcd/member
+    if is_control_plane; then
+      rm -rf /var/lib/etcd/member
+    fi
   fi
   rm -rf "${STATE%/*}"
 fi

@@ -4,7 +4,7 @@
 . ./lib/balancer.sh
 
 require_debian
-# A member whose role changed still runs the program of the other.
+# Each role first removes the other's program, which is still there if this member's role has changed.
 if [ "$PROVISIONING_ROLE" = balancer ]; then
   remove_backend
   install_balancer

@@ -1,4 +1,4 @@
 #!/bin/sh
-# containerd also starts when its Kubernetes plugin fails to load.
+# Checks that the CRI plugin, which kubelet uses, has loaded. containerd starts even if it has not.
 set -eu
 ctr --connect-timeout 5s plugins list | grep -Eq '^io\.containerd\.grpc\.v1 +cri .* ok *$'

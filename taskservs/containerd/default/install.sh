@@ -5,10 +5,12 @@ set -eu
 . ./lib/mirrors.sh
 
 require_debian
-! is_installed containerd.io || fail "Docker's containerd.io is installed here. Remove it first: the two packages conflict"
+if is_installed containerd.io; then
+  fail "Docker's containerd.io is installed here. Remove it first: the two packages conflict"
+fi
 apt_install containerd runc
 
-# Inside a container, it can neither lower an OOM score nor hand out the machine's devices.
+# Inside a container, containerd cannot lower an OOM score or give pods the host's devices, so it is told not to try.
 if in_container; then
   sed 's/@NESTED@/true/; s/@SYSTEMD_CGROUP@/false/' config.toml >checked.toml
 else
@@ -18,6 +20,6 @@ containerd --config checked.toml config dump >/dev/null || fail 'containerd refu
 put_file checked.toml /etc/containerd/config.toml
 write_mirrors mirrors.txt
 
-# Running containers outlive a restart.
+# Any change to config.toml restarts containerd, also one to a comment. Its containers keep running.
 ensure_service containerd restart /etc/containerd/config.toml
 output software_version "$(package_version containerd | sed 's/[~+].*//')"

@@ -5,7 +5,7 @@ set -eu
 . ./lib/mirrors.sh
 
 require_debian
-# Containers would go on running without containerd, where nothing could stop them.
+# Stops all containers first. They would keep running without containerd, and nothing could then stop them.
 if systemctl is-active --quiet containerd; then
   for namespace in $(ctr namespaces list --quiet); do
     ctr --namespace "$namespace" tasks list --quiet | xargs -r ctr --namespace "$namespace" tasks delete --force
@@ -14,7 +14,7 @@ fi
 remove_service containerd
 apt_remove containerd
 write_mirrors /dev/null
-# The folder itself may be a mount point.
+# Empties the folder and keeps it, because it may be a mount point.
 if [ "$VAR_DELETE_DATA" = true ] && [ -d /var/lib/containerd ]; then
   find /var/lib/containerd -xdev -mindepth 1 -delete
 fi

@@ -5,7 +5,7 @@ set -eu
 
 RULES=/etc/provisioning-firewall.nft
 
-# The port of this connection, and those that sshd has now or after its next start.
+# Prints the SSH ports, separated by commas: that of this connection, and those that sshd is configured for.
 ssh_ports() {
   {
     login_port
@@ -16,7 +16,8 @@ ssh_ports() {
   } | sort -un | paste -sd,
 }
 
-# A table of its own, replaced in one transaction, leaves the rules of Docker and Kubernetes alone.
+# ruleset SSH_PORTS: prints the rules for the file `wanted`. They replace one table in one transaction, and so leave the
+# tables of Docker and Kubernetes alone.
 ruleset() {
   cat <<END
 table inet provisioning
@@ -33,7 +34,10 @@ table inet provisioning {
 END
   awk -v ports="$1" '
     function accept(range, what) {
-      print "    " (range == "anywhere" ? "" : (range ~ /:/ ? "ip6" : "ip") " saddr " range " ") what "accept"
+      if (range == "anywhere") source = ""
+      else if (range ~ /:/) source = "ip6 saddr " range " "
+      else source = "ip saddr " range " "
+      print "    " source what "accept"
     }
     $1 == "ssh" { accept($2, "tcp dport { " ports " } "); limited = 1 }
     $1 == "server" && $2 ~ /^[0-9.]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f:.]+$/ { accept($2, "") }
@@ -44,22 +48,31 @@ END
   printf '  }\n}\n'
 }
 
-# in_range ADDRESS RANGE. nft does the arithmetic, in a table that has no chain and so filters nothing.
+# in_range ADDRESS RANGE: true if the range holds the address. It asks nft, with a set in a temporary table. That table
+# has no chain, so it filters nothing.
 in_range() (
-  case $1 in *:*) family=ipv6_addr ;; *) family=ipv4_addr ;; esac
+  case $1 in
+    *:*) family=ipv6_addr ;;
+    *) family=ipv4_addr ;;
+  esac
   table='inet provisioning_check'
   trap 'nft "table $table; delete table $table"' EXIT
   nft "table $table; delete table $table; table $table { set s { type $family; flags interval; elements = { $2 }; }; }" &&
     nft "get element $table s { $1 }"
 ) >/dev/null 2>&1
 
+# Fails if ssh_from leaves out the address that this run connects from.
 refuse_lockout() {
   ranges=$(sed -n 's/^ssh //p' wanted)
-  [ -n "$ranges" ] || return 0
+  if [ -z "$ranges" ]; then
+    return 0
+  fi
   client=$(login_address)
   [ -n "$client" ] || fail 'It cannot be told where this run comes from, so ssh_from is not applied. That needs sshd to log logins.'
   for range in $ranges; do
-    ! in_range "$client" "$range" || return 0
+    if in_range "$client" "$range"; then
+      return 0
+    fi
   done
   fail "This run comes from $client, which ssh_from would lock out. Nothing was changed."
 }
@@ -76,7 +89,9 @@ refuse_lockout
 put_file rules.nft "$RULES"
 put_file provisioning-firewall.service /etc/systemd/system/provisioning-firewall.service
 ensure_service provisioning-firewall reload "$RULES"
-# Something else may have flushed the table since.
-nft list table inet provisioning >/dev/null 2>&1 || systemctl reload provisioning-firewall
+# Another program may have removed the table since the unit loaded it.
+if ! nft list table inet provisioning >/dev/null 2>&1; then
+  systemctl reload provisioning-firewall
+fi
 
 output software_version "$(package_version nftables)"

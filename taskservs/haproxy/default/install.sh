@@ -24,7 +24,9 @@ refuse_shared_socket() {
 }
 
 require_debian
-! grep -q '^  bind no-public-address:' proxies.cfg || fail "$PROVISIONING_HOSTNAME has no public address to listen on"
+if grep -q '^  bind no-public-address:' proxies.cfg; then
+  fail "$PROVISIONING_HOSTNAME has no public address to listen on"
+fi
 if [ -z "$VAR_CERTIFICATE" ] && grep -q '^  bind .*CERTIFICATE' proxies.cfg; then
   fail 'A proxy with tls: true needs the variable certificate'
 fi

@@ -8,18 +8,25 @@ set_timezone() {
   zone=/usr/share/zoneinfo/$VAR_TIMEZONE
   [ "$(head -c 4 "$zone" 2>/dev/null)" = TZif ] ||
     fail "There is no time zone $VAR_TIMEZONE. \"timedatectl list-timezones\" lists them."
-  [ "$(readlink /etc/localtime)" = "$zone" ] || ln -sfn "$zone" /etc/localtime
-  [ ! -e /etc/timezone ] || echo "$VAR_TIMEZONE" | put_file - /etc/timezone
+  if [ "$(readlink /etc/localtime)" != "$zone" ]; then
+    ln -sfn "$zone" /etc/localtime
+  fi
+  if [ -e /etc/timezone ]; then
+    echo "$VAR_TIMEZONE" | put_file - /etc/timezone
+  fi
 }
 
 set_hostname() {
   if [ "$(uname -n)" != "$PROVISIONING_HOSTNAME" ] && ! hostname "$PROVISIONING_HOSTNAME"; then
     fail "This server cannot take the hostname $PROVISIONING_HOSTNAME. \"set_hostname: false\" leaves it alone."
   fi
-  [ "$(cat /etc/hostname)" = "$PROVISIONING_HOSTNAME" ] || echo "$PROVISIONING_HOSTNAME" | put_file - /etc/hostname
+  if [ "$(cat /etc/hostname)" != "$PROVISIONING_HOSTNAME" ]; then
+    echo "$PROVISIONING_HOSTNAME" | put_file - /etc/hostname
+  fi
 }
 
-# Leaves out a server whose address is a DNS name, or that has none.
+# Prints the lines for /etc/hosts. It leaves out a server whose address is a DNS name or missing, and adds this server's
+# own name if no line has it.
 host_lines() {
   awk -v own="$(uname -n)" '
     NF == 2 && $1 ~ /^[0-9.]+$|:/ { print; if ($2 == own) found = 1 }
@@ -27,13 +34,19 @@ host_lines() {
 }
 
 require_debian
-[ -z "$VAR_TIMEZONE" ] || set_timezone
-[ "$VAR_SET_HOSTNAME" = false ] || set_hostname
+if [ -n "$VAR_TIMEZONE" ]; then
+  set_timezone
+fi
+if [ "$VAR_SET_HOSTNAME" != false ]; then
+  set_hostname
+fi
 
 lines=$(host_lines)
-# cloud-init may make /etc/hosts anew from its template at each boot.
+# cloud-init's template gets the lines too, because cloud-init may rewrite /etc/hosts from it at each boot.
 for file in /etc/hosts /etc/cloud/templates/hosts.debian.tmpl; do
-  [ ! -e "$file" ] || put_block "$file" "$lines"
+  if [ -e "$file" ]; then
+    put_block "$file" "$lines"
+  fi
 done
 
 # shellcheck disable=SC2046

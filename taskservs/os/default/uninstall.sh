@@ -4,5 +4,7 @@ set -eu
 . ./shared/block.sh
 
 for file in /etc/hosts /etc/cloud/templates/hosts.debian.tmpl; do
-  [ ! -e "$file" ] || put_block "$file" ''
+  if [ -e "$file" ]; then
+    put_block "$file" ''
+  fi
 done

@@ -11,21 +11,21 @@ as_postgres() (
   setpriv --reuid postgres --regid postgres --init-groups env HOME=/var/lib/postgresql "$@"
 )
 
-# Runs standard input on the server, at the port that it has now.
+# Runs the SQL on standard input. The port comes from the running server, which may not have the new one yet.
 sql() {
   as_postgres "/usr/lib/postgresql/$MAJOR/bin/psql" --port "$(sed -n 4p "$DATA/postmaster.pid")" --dbname postgres \
     --no-psqlrc --quiet --tuples-only --no-align --set ON_ERROR_STOP=1 --set VERBOSITY=terse
 }
 
 install_software() {
-  # Debian's own attempt at a cluster fails on a volume that holds one already.
+  # Keeps Debian's package from making the cluster `main`, which fails on a volume that holds one already.
   echo 'create_main_cluster = false' | put_file - /etc/postgresql-common/createcluster.d/provisioning.conf
   major=$(find_major)
-  # Data can be read only by the major version that wrote it.
+  # Installs the major version of any existing data, because no other can read it.
   apt_install "postgresql${major:+-$major}"
 }
 
-# The data has come on a volume, from a server whose /etc is gone.
+# Makes a configuration for data that has none, as on a volume from a replaced server.
 adopt_data() {
   echo "Adopting the data in $DATA"
   chown -R postgres:postgres "${DATA%/*}"
@@ -37,13 +37,15 @@ adopt_data() {
   pg_createcluster "$MAJOR" main
 }
 
-# The last value of a setting counts, and pg_createcluster appends its own to the file of adopted data.
+# Moves the include of conf.d to the end of postgresql.conf, so that our settings win. The last value of a setting
+# counts, and pg_createcluster appends its own when it adopts data.
 include_last() {
   include="include_dir = 'conf.d'"
   case $(grep -Ev '^[[:space:]]*(#|$)' "$ETC/postgresql.conf" | tail -n 1) in
     "$include"*) return ;;
   esac
-  { grep -v "^$include" "$ETC/postgresql.conf" && echo "$include"; } >main.conf
+  grep -v "^$include" "$ETC/postgresql.conf" >main.conf
+  echo "$include" >>main.conf
   put_file main.conf "$ETC/postgresql.conf" 644 postgres:postgres
 }
 
@@ -55,14 +57,20 @@ configuration() {
 
 check_configuration() {
   put_file postgresql.conf "$ETC/provisioning.draft" 640 root:postgres >/dev/null
-  said=$(as_postgres "/usr/lib/postgresql/$MAJOR/bin/postgres" -D "$DATA" --config-file="$ETC/provisioning.draft" -C port 2>&1) &&
-    said=''
+  errors=''
+  # Asking for one setting makes postgres read the whole file, without starting.
+  if ! printed=$(as_postgres "/usr/lib/postgresql/$MAJOR/bin/postgres" -D "$DATA" --config-file="$ETC/provisioning.draft" -C port 2>&1); then
+    errors=$printed
+  fi
   rm "$ETC/provisioning.draft"
-  [ -z "$said" ] || fail "PostgreSQL refuses these settings. Nothing was changed.
-$said"
+  if [ -n "$errors" ]; then
+    fail "PostgreSQL refuses these settings. Nothing was changed.
+$errors"
+  fi
 }
 
-# Its unit counts as started before the server has recovered, and also where that fails.
+# Waits until the server answers, and fails if it exits. Its unit counts as started while it still recovers, and even
+# if it fails to.
 wait_for_server() {
   until echo 'SELECT 1' | sql >/dev/null 2>&1; do
     if ! as_postgres "/usr/lib/postgresql/$MAJOR/bin/pg_ctl" status -D "$DATA" >/dev/null; then
@@ -85,8 +93,9 @@ install_software
 locate_cluster
 
 if [ ! -e "$DATA/PG_VERSION" ]; then
-  [ ! -e "$ETC/postgresql.conf" ] ||
+  if [ -e "$ETC/postgresql.conf" ]; then
     fail "$ETC is there, but $DATA holds no data. Mount its volume, or remove $ETC to start with an empty server."
+  fi
   pg_createcluster "$MAJOR" main -- --data-checksums
 elif [ ! -e "$ETC/postgresql.conf" ]; then
   adopt_data
@@ -102,7 +111,7 @@ ensure_service "$UNIT" reload "$ETC/conf.d/provisioning.conf"
 systemctl enable --quiet --now postgresql
 wait_for_server
 
-# The server knows which parameters a reload cannot change.
+# Restarts only if the reload left settings unapplied, which the server lists in pg_file_settings.
 pending=$(echo 'SELECT count(*) FROM pg_file_settings WHERE error IS NOT NULL' | sql)
 if [ "$pending" != 0 ]; then
   echo "Running systemctl restart $UNIT"
@@ -114,7 +123,7 @@ reopen_old_ports
 sql <sql/access.sql >pg_hba.conf
 sql <sql/objects.sql >/dev/null
 put_file pg_hba.conf "$ETC/pg_hba.conf" 640 postgres:postgres
-# A reload ends no session.
+# Loads the access rules. A reload ends no session, so it is done every time.
 systemctl reload "$UNIT"
 
 output host "$(client_address "$address")"

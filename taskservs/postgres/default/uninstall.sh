@@ -6,7 +6,9 @@ set -eu
 . ./lib/cluster.sh
 
 # Without this file, whatever PostgreSQL is here is someone else's.
-[ -e /etc/postgresql-common/createcluster.d/provisioning.conf ] || exit 0
+if [ ! -e /etc/postgresql-common/createcluster.d/provisioning.conf ]; then
+  exit 0
+fi
 
 locate_cluster
 if [ -n "$MAJOR" ]; then
@@ -15,8 +17,10 @@ if [ -n "$MAJOR" ]; then
   apt_remove postgresql "postgresql-$MAJOR"
   if [ "$VAR_DELETE_DATA" = true ]; then
     rm -rf "$ETC"
-    # The folder itself may be a mount point.
-    [ ! -d "$DATA" ] || find "$DATA" -mindepth 1 -delete
+    # Empties the folder and keeps it, because it may be a mount point.
+    if [ -d "$DATA" ]; then
+      find "$DATA" -mindepth 1 -delete
+    fi
   fi
 fi
 remove_private_rules

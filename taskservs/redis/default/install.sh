@@ -9,26 +9,32 @@ CONFIG=/etc/redis/provisioning.conf
 DATA=/var/lib/redis
 
 configuration() {
-  # Escaped byte by byte, so that any password is one argument.
+  # Writes each byte of the password as \xHH, so that Redis reads any password as one argument.
   printf '%s' "$VAR_PASSWORD" | od -An -v -tx1 | tr -d '\n' | sed 's/ /\\x/g; s/.*/requirepass "&"\n/'
   printf '%s\n' "bind $(local_and "$bound")" "port $VAR_PORT" "dir $DATA" 'appendonly yes'
   cat settings.conf
 }
 
-# Redis has no dry run. It stops at the first bad line, so one is put last, and must be the one that it names.
+# Redis cannot check a configuration without starting. So this adds an invalid directive at the end: Redis stops at the
+# first invalid line, and if it names that one, all the others are valid.
 check_configuration() {
-  said=$(redis-server "$PWD/redis.conf" --end-of-check 2>&1) || true
-  case $said in
+  printed=$(redis-server "$PWD/redis.conf" --end-of-check 2>&1) || true
+  case $printed in
     *">>> 'end-of-check"*) ;;
-    *) fail "Redis refuses these settings. Nothing was changed.$said" ;;
+    *) fail "Redis refuses these settings. Nothing was changed.$printed" ;;
   esac
 }
 
-# Redis would ignore a snapshot that has no append-only file beside it, and start empty. A snapshot is a valid one.
+# Copies dump.rdb to the append-only file if there is none yet; Redis accepts a snapshot as one. Otherwise it would
+# ignore dump.rdb and start empty.
 adopt_snapshot() {
-  if [ -e "$DATA/appendonlydir" ] || [ -e "$DATA/appendonly.aof" ]; then return; fi
+  if [ -e "$DATA/appendonlydir" ] || [ -e "$DATA/appendonly.aof" ]; then
+    return
+  fi
   systemctl stop redis-server
-  [ ! -e "$DATA/dump.rdb" ] || put_file "$DATA/dump.rdb" "$DATA/appendonly.aof" 640 redis:redis
+  if [ -e "$DATA/dump.rdb" ]; then
+    put_file "$DATA/dump.rdb" "$DATA/appendonly.aof" 640 redis:redis
+  fi
 }
 
 require_debian
@@ -39,14 +45,16 @@ if [ ! -e "$CONFIG" ] && systemctl is-active --quiet redis-server; then
   fail "A Redis that this taskserv did not install is running. Its address and password would be replaced. Stop it first,
 to have it taken over."
 fi
-is_installed redis-server || start_only_with redis-server "$CONFIG"
+if ! is_installed redis-server; then
+  start_only_with redis-server "$CONFIG"
+fi
 apt_install redis-server
 
 (umask 077 && configuration >redis.conf)
 check_configuration
 keep_private "$(private_socket "$VAR_LISTEN" "$VAR_PORT")" "$VAR_TRUSTED"
 
-# A volume from another server may have another number for the account.
+# Gives the data to redis. On a volume from another server, the files may have another user ID.
 mkdir -p "$DATA"
 find "$DATA" ! -user redis -exec chown -h redis:redis {} +
 adopt_snapshot

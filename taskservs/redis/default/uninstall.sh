@@ -12,11 +12,13 @@ fi
 
 remove_service redis-server
 remove_private_rules
-[ ! -e /etc/redis/redis.conf ] || put_block /etc/redis/redis.conf ''
+if [ -e /etc/redis/redis.conf ]; then
+  put_block /etc/redis/redis.conf ''
+fi
 rm -f /etc/redis/provisioning.conf
 apt_remove redis-server
 
 if [ "$VAR_DELETE_DATA" = true ] && [ -d /var/lib/redis ]; then
-  # The folder itself may be a mount point.
+  # Empties the folder and keeps it, because it may be a mount point.
   find /var/lib/redis -mindepth 1 -delete
 fi

@@ -8,12 +8,16 @@ set -eu
 # shellcheck source=/dev/null
 . ./volumes
 
-check() {
+# Each of these three gets MOUNT_PATH DEVICE FILESYSTEM ASSUME_EMPTY. DEVICE is empty for a volume that the provider
+# mounts itself, as in a container.
+check_volume() {
   case $1 in
     [!/]* | *[!A-Za-z0-9._:+@/-]*) fail "The mount path \"$1\" must be absolute, and made of letters, digits and . _ : + @ -" ;;
   esac
   path=$(realpath -m "$1")
-  ! grep -qxF "$path" wanted-paths || fail "Two volumes have the mount path $path"
+  if grep -qxF "$path" wanted-paths; then
+    fail "Two volumes have the mount path $path"
+  fi
   echo "$path" >>wanted-paths
   if [ -z "$2" ]; then
     mountpoint -q "$path" || fail "The volume for $path has no device, and nothing is mounted there"
@@ -21,7 +25,9 @@ check() {
   fi
 
   wait_for_device "$2"
-  ! grep -qxF "$(realpath "$2")" wanted-devices || fail "$2 has two mount paths"
+  if grep -qxF "$(realpath "$2")" wanted-devices; then
+    fail "$2 has two mount paths"
+  fi
   realpath "$2" >>wanted-devices
   check_disk "$2" "$3" "$4"
   if without_block /etc/fstab | awk -v path="$path" '$1 !~ /^#/ && $2 == path { found = 1 } END { exit !found }'; then
@@ -33,28 +39,44 @@ check() {
   fi
 }
 
-format() {
-  [ -n "$2" ] || return 0
-  if [ "$3" = xfs ]; then apt_install e2fsprogs xfsprogs; else apt_install e2fsprogs; fi
+format_volume() {
+  if [ -z "$2" ]; then
+    return 0
+  fi
+  if [ "$3" = xfs ]; then
+    apt_install e2fsprogs xfsprogs
+  else
+    apt_install e2fsprogs
+  fi
   format_if_empty "$2" "$3"
   fstab_line "$(realpath -m "$1")" "$2" "$3" >>fstab
 }
 
-use() {
-  [ -n "$2" ] || return 0
-  is_mounted_from "$1" "$2" || attach "$1" "$2" "$3"
+mount_volume() {
+  if [ -z "$2" ]; then
+    return 0
+  fi
+  if ! is_mounted_from "$1" "$2"; then
+    attach "$1" "$2" "$3"
+  fi
   grow "$1" "$2" "$3"
 }
 
 require_debian
-[ -e /etc/fstab ] || touch /etc/fstab
-tee wanted-paths wanted-devices fstab </dev/null
+if [ ! -e /etc/fstab ]; then
+  touch /etc/fstab
+fi
+: >wanted-paths
+: >wanted-devices
+: >fstab
 
-each_volume check
-each_volume format
+each_volume check_volume
+each_volume format_volume
 for path in $(managed_paths | sort -r); do
-  grep -qxF "$path" wanted-paths || detach "$path"
+  if ! grep -qxF "$path" wanted-paths; then
+    detach "$path"
+  fi
 done
 put_block /etc/fstab "$(cat fstab)"
 systemctl daemon-reload
-each_volume use
+each_volume mount_volume

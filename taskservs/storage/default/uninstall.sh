@@ -5,7 +5,9 @@ set -eu
 . ./shared/block.sh
 . ./lib/mounts.sh
 
-[ -e /etc/fstab ] || exit 0
+if [ ! -e /etc/fstab ]; then
+  exit 0
+fi
 for path in $(managed_paths | sort -r); do
   detach "$path"
 done

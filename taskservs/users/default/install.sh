@@ -9,81 +9,122 @@ require_debian
 # shellcheck source=/dev/null
 . ./accounts
 
-check() {
+# These functions are called by each_account, which sets $name, $state, $sudo, $shell, $groups and $keys.
+
+# Checks the account, and adds its name to the files `sudoers` and `keyed` if it gets sudo or keys.
+check_account() {
   refuse_lockout
   if [ "$state" = absent ]; then
-    ! exists "$name" || [ "$(id -u "$name")" -ge 1000 ] || fail "$name is a system account, so it is not removed"
-    return
+    if exists "$name" && [ "$(id -u "$name")" -lt 1000 ]; then
+      fail "$name is a system account, so it is not removed"
+    fi
+    return 0
   fi
-  [ "$shell" = - ] || [ -x "$shell" ] || fail "The shell $shell of $name is not installed"
-  [ "$sudo" = false ] || echo "$name" >>sudoers
-  [ "$keys" != - ] || return 0
+  if [ "$shell" != - ] && [ ! -x "$shell" ]; then
+    fail "The shell $shell of $name is not installed"
+  fi
+  if [ "$sudo" != false ]; then
+    echo "$name" >>sudoers
+  fi
+  if [ "$keys" = - ]; then
+    return 0
+  fi
   echo "$name" >>keyed
   number=0
   printf '%s\n' "$keys" | while read -r line; do
     number=$((number + 1))
-    [ -z "$line" ] || [ -n "$(fingerprint_of "$line")" ] || fail "Key $number of $name is not an SSH public key"
+    if [ -n "$line" ] && [ -z "$(fingerprint_of "$line")" ]; then
+      fail "Key $number of $name is not an SSH public key"
+    fi
   done
 }
 
-create() {
-  if getent group "$name" >/dev/null; then set -- --gid "$name"; else set -- --user-group; fi
-  # sshd may refuse a locked account, which is what useradd makes by default. No password matches a star.
+create_account() {
+  if getent group "$name" >/dev/null; then
+    set -- --gid "$name"
+  else
+    set -- --user-group
+  fi
+  # The hash * matches no password. useradd's default would lock the account, and sshd may then refuse its keys too.
   useradd --create-home --shell /bin/bash --password '*' "$@" "$name"
   echo "Made the account $name"
 }
 
-grant() {
-  [ "$state" = present ] || return 0
-  exists "$name" || create
-  [ "$shell" = - ] || usermod --shell "$shell" "$name"
+update_account() {
+  if [ "$state" != present ]; then
+    return 0
+  fi
+  if ! exists "$name"; then
+    create_account
+  fi
+  if [ "$shell" != - ]; then
+    usermod --shell "$shell" "$name"
+  fi
   if [ "$groups" != - ]; then
     for group in $(echo "$groups" | tr , ' '); do groupadd --force "$group"; done
     usermod --groups "$groups" "$name"
   fi
-  [ "$keys" != - ] || return 0
+  if [ "$keys" = - ]; then
+    return 0
+  fi
   if [ "$name" = "$LOGIN" ]; then
-    held=$(needed_keys "$keys")
-    # sshd goes by the first line that matches.
-    keys=$(printf '%s\n' "$held" "$keys" | sed '/^$/d')
+    # Keeps a key that this run may have logged in with. It goes first, because sshd uses the first line that matches.
+    kept_keys=$(needed_keys "$keys")
+    keys=$(printf '%s\n' "$kept_keys" "$keys" | sed '/^$/d')
   fi
   write_keys "$name" "$keys"
 }
 
-remove() {
-  if [ "$state" = present ] || ! exists "$name"; then return; fi
-  # The next account with this number would inherit the home folder, and the keys in it.
-  [ ! -d "$(getent passwd "$name" | cut -d: -f6)" ] || write_keys "$name" ''
-  if [ "$VAR_DELETE_DATA" = true ]; then set -- --remove; fi
+remove_account() {
+  if [ "$state" = present ] || ! exists "$name"; then
+    return
+  fi
+  # Empties its keys first, because a later account with the same user ID would own the home folder and accept them.
+  if [ -d "$(getent passwd "$name" | cut -d: -f6)" ]; then
+    write_keys "$name" ''
+  fi
+  if [ "$VAR_DELETE_DATA" = true ]; then
+    set -- --remove
+  fi
   userdel "$@" "$name" || fail "$name has lost its keys and sudo, but cannot be removed. End its processes, and run this again."
   echo "Removed the account $name"
 }
 
-note_listed() {
+add_to_listed() {
   echo "$name" >>listed
 }
 
-tee listed keyed sudoers </dev/null
-each_account note_listed
-each_account check
+: >listed
+: >keyed
+: >sudoers
+each_account add_to_listed
+each_account check_account
 if [ "$LOGIN" != root ] && has_sudo_rule "$LOGIN" && ! grep -qxF "$LOGIN" sudoers; then
   fail "This run is logged in as $LOGIN, so it does not take sudo from that account. Log in as another account for that."
 fi
 
-held=''
+kept_keys=''
+# Records the accounts before their keys are written, so that the keys can be removed after an interrupted run too.
 keyed_accounts | sort -u - keyed >known
 put_file known "$KEYED" 600 >/dev/null
-each_account grant
+each_account update_account
 # shellcheck disable=SC2046
 write_sudoers $(cat sudoers)
+# Removes the keys of accounts that have left the list.
 for dropped in $(keyed_accounts); do
-  if grep -qxF "$dropped" listed || ! exists "$dropped"; then continue; fi
-  [ "$dropped" != "$LOGIN" ] || fail "This run is logged in as $LOGIN, so that account must stay in the list."
+  if grep -qxF "$dropped" listed || ! exists "$dropped"; then
+    continue
+  fi
+  if [ "$dropped" = "$LOGIN" ]; then
+    fail "This run is logged in as $LOGIN, so that account must stay in the list."
+  fi
   write_keys "$dropped" ''
 done
 sort -u keyed | put_file - "$KEYED" 600 >/dev/null
-each_account remove
+each_account remove_account
 
-[ -z "$held" ] || fail "The new keys of $LOGIN are in place, but this run may depend on one that is to go, so that was kept:
-$(printf '%s\n' "$held" | ssh-keygen -l -f -)
+if [ -n "$kept_keys" ]; then
+  fail "The new keys of $LOGIN are in place, but this run may depend on one that is to go, so that was kept:
+$(printf '%s\n' "$kept_keys" | ssh-keygen -l -f -)
 Run this again with a new key (ssh.key, or PROVISIONING_SSH_KEY), which proves that it works."
+fi

@@ -1,7 +1,9 @@
 # Checks and writes this member's configuration.
 
 check_settings() {
-  [ "$VAR_CLIENT_PORT" != "$VAR_PEER_PORT" ] || fail 'client_port and peer_port must differ'
+  if [ "$VAR_CLIENT_PORT" = "$VAR_PEER_PORT" ]; then
+    fail 'client_port and peer_port must differ'
+  fi
   [ "$VAR_ELECTION_TIMEOUT_MS" -ge $((5 * VAR_HEARTBEAT_MS)) ] || fail 'election_timeout_ms must be at least five times heartbeat_ms'
   if [ "$ADDRESS" = 127.0.0.1 ] && [ "$(wc -l <members)" -gt 1 ]; then
     fail "$PROVISIONING_HOSTNAME has no private address for the other members to reach. Give it one, or set network: public"
@@ -26,10 +28,12 @@ close_private_ports() {
     "$VAR_TRUSTED $(cut -d ' ' -f 2 members | resolve_addresses)"
 }
 
-# configuration IP
+# configuration BOUND_IP: prints the environment file of etcd. Any change to it restarts the member.
 configuration() (
-  listen=$HERE
-  [ "$1" = 127.0.0.1 ] || listen=$listen,$(url "$1" "$VAR_CLIENT_PORT")
+  listen=$LOCAL_URL
+  if [ "$1" != 127.0.0.1 ]; then
+    listen=$listen,$(url "$1" "$VAR_CLIENT_PORT")
+  fi
   cat <<END
 # Written by provisioning, format 1.
 # Cluster: $PROVISIONING_NAME
@@ -57,9 +61,11 @@ ETCD_ELECTION_TIMEOUT=$VAR_ELECTION_TIMEOUT_MS
 ETCD_PRE_VOTE=true
 ETCD_LOGGER=zap
 END
-  # etcd 3.4 starts on other processors only when told to.
+  # etcd 3.4 refuses to start on arm64 without this setting.
   architecture=$(dpkg --print-architecture)
-  [ "$architecture" != arm64 ] || echo ETCD_UNSUPPORTED_ARCH=arm64
+  if [ "$architecture" = arm64 ]; then
+    echo ETCD_UNSUPPORTED_ARCH=arm64
+  fi
 )
 
 write_unit() {
@@ -73,13 +79,13 @@ RequiresMountsFor=$VAR_DATA_DIR
 Type=exec
 EnvironmentFile=
 EnvironmentFile=$CONFIG
-EnvironmentFile=-$ONCE
+EnvironmentFile=-$NEXT_START_SETTINGS
 END
 }
 
 write_client_settings() {
   put_file - /etc/etcd/client.env <<END
-export ETCDCTL_API=3 ETCDCTL_ENDPOINTS=$HERE
+export ETCDCTL_API=3 ETCDCTL_ENDPOINTS=$LOCAL_URL
 export ETCDCTL_CACERT=$PKI/ca.crt ETCDCTL_CERT=$PKI/admin.crt ETCDCTL_KEY=$PKI/admin.key
 END
 }

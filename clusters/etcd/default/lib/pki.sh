@@ -1,7 +1,7 @@
 # The cluster's certificate authority, and the keys of this member. Every member holds the authority's key, so that
 # any of them can admit the next. All other keys are made where they are used.
 
-# Only a certificate with this name may speak on the peer port.
+# The peer port accepts only certificates with this common name, so a client cannot pose as a member.
 MEMBER_NAME=etcd-member
 RENEW_SECONDS=$((365 * 24 * 3600))
 
@@ -10,7 +10,9 @@ new_key() {
 }
 
 ensure_authority() (
-  [ ! -s "$PKI/ca.crt" ] || exit 0
+  if [ -s "$PKI/ca.crt" ]; then
+    exit 0
+  fi
   key=$(new_key)
   printf '%s\n' "$key" | put_file - "$PKI/ca.key" 600
   certificate=$(openssl req -x509 -new -key "$PKI/ca.key" -subj /CN=etcd-ca -days 10950 -addext keyUsage=critical,keyCertSign)
@@ -36,7 +38,7 @@ ensure_certificate() (
     rm -f "$base.crt"
   fi
   chown "$owner" "$base.key"
-  # PEM readers skip text before the certificate, so the file itself can say what it was issued for.
+  # The first line of the file records what it was issued for, so that a change shows. PEM readers skip that line.
   purpose="Issued for $subject $*"
   if grep -sqxF "$purpose" "$base.crt" && openssl verify -CAfile "$PKI/ca.crt" "$base.crt" >/dev/null 2>&1 &&
     openssl x509 -in "$base.crt" -noout -checkend "$RENEW_SECONDS" >/dev/null; then
@@ -47,7 +49,8 @@ ensure_certificate() (
   printf '%s\n' "$purpose" "$certificate" | put_file - "$base.crt"
 )
 
-# ensure_certificates BOUND_IP: the member's certificate names the address that etcd binds and the one that it advertises.
+# ensure_certificates BOUND_IP: the member's certificate names the address that etcd binds and the one that it
+# advertises.
 ensure_certificates() (
   names=IP:127.0.0.1,DNS:localhost,DNS:$PROVISIONING_HOSTNAME,IP:$1
   advertised_ip=$(resolve_address "$ADDRESS")
@@ -58,6 +61,6 @@ ensure_certificates() (
     names=$names,DNS:$ADDRESS
   fi
   ensure_certificate member "$MEMBER_NAME" etcd:etcd extendedKeyUsage=serverAuth,clientAuth "subjectAltName=$names"
-  # The name of etcd's own administrator, so that the scripts keep working after `etcdctl auth enable`.
+  # The common name is root, etcd's own administrator, so that the scripts keep working after `etcdctl auth enable`.
   ensure_certificate admin root root:root extendedKeyUsage=clientAuth
 )

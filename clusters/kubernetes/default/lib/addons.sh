@@ -1,34 +1,40 @@
-# What a control-plane node keeps in the cluster itself.
+# The objects that a control-plane node applies to the cluster: its taint, access rules, CoreDNS's settings and Flannel.
 
 apply_file() {
-  retry 120 ask apply --server-side --force-conflicts --field-manager provisioning --filename "$1"
+  retry 120 kube_quick apply --server-side --force-conflicts --field-manager provisioning --filename "$1"
 }
 
 apply_corefile() {
-  [ -n "$VAR_COREFILE" ] || return 0
+  if [ -z "$VAR_COREFILE" ]; then
+    return 0
+  fi
   printf '%s' "$VAR_COREFILE" >Corefile
-  lookup configmap coredns --namespace kube-system --output 'jsonpath={.data.Corefile}' >Corefile.now
-  [ "$(cat Corefile)" != "$(cat Corefile.now)" ] || return 0
+  kube_get configmap coredns --namespace kube-system --output 'jsonpath={.data.Corefile}' >Corefile.now
+  if [ "$(cat Corefile)" = "$(cat Corefile.now)" ]; then
+    return 0
+  fi
   kube create configmap coredns --namespace kube-system --from-file Corefile --dry-run=client --output yaml >coredns.yaml
   apply_file coredns.yaml
-  retry 120 ask rollout restart deployment/coredns --namespace kube-system
+  retry 120 kube_quick rollout restart deployment/coredns --namespace kube-system
 }
 
 apply_taint() {
   taint=node-role.kubernetes.io/control-plane
   if [ "$(cat files/workloads.txt)" = refused ]; then
-    retry 120 ask taint node "$NODE" --overwrite "$taint:NoSchedule"
+    retry 120 kube_quick taint node "$NODE" --overwrite "$taint:NoSchedule"
     return
   fi
-  lookup node "$NODE" --output 'jsonpath={.spec.taints[*].key}' >taints.txt
-  ! grep -qF "$taint" taints.txt || retry 120 ask taint node "$NODE" "$taint-"
+  kube_get node "$NODE" --output 'jsonpath={.spec.taints[*].key}' >taints.txt
+  if grep -qF "$taint" taints.txt; then
+    retry 120 kube_quick taint node "$NODE" "$taint-"
+  fi
 }
 
 # A changed command restarts every Flannel pod. So a Flannel that runs without the flag for source ports gets it only
 # with a new image, which restarts the pods anyway, or from the action update-flannel.
 apply_flannel() {
   flag=--ip-masq-fully-random-disable
-  lookup daemonset flannel --namespace kube-system --ignore-not-found \
+  kube_get daemonset flannel --namespace kube-system --ignore-not-found \
     --output 'jsonpath={.spec.template.spec.containers[0].image} {.spec.template.spec.containers[0].command}' >flannel.now
   image=$(cut -d ' ' -f 1 flannel.now)
   if grep -qF "image: \"$image\"" files/flannel.yaml && ! grep -qF -- "$flag" flannel.now; then
@@ -44,5 +50,7 @@ apply_addons() {
   apply_taint
   apply_file files/access.yaml
   apply_corefile
-  [ "$VAR_NETWORK" != flannel ] || apply_flannel
+  if [ "$VAR_NETWORK" = flannel ]; then
+    apply_flannel
+  fi
 }

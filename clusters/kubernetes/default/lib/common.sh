@@ -1,4 +1,4 @@
-# What every script of the package starts with.
+# Paths, addresses and kubectl helpers that every script of this package uses.
 # shellcheck disable=SC2034 # The scripts use these variables.
 . ./shared/debian.sh
 . ./shared/retry.sh
@@ -6,11 +6,16 @@
 
 PATH=/usr/local/bin:$PATH
 KUBERNETES=/etc/kubernetes
-# What this package knows of the node: `fixed` settings, the installed `version`, and marks of unfinished work.
+# This package's files about the node:
+#   fixed      the settings that cannot change
+#   version    the installed version
+#   upgrading  the version of an unfinished upgrade
+#   leading    exists while this node upgrades the cluster as a whole
+#   drained    exists while this node is drained for an upgrade
 STATE=/var/lib/provisioning-kubernetes/v1
-# Every node runs a balancer here, so the address outlives any control-plane node.
+# The cluster's API address. Every node runs a balancer there, so it works whichever control-plane node is lost.
 ENDPOINT=127.0.0.1:7443
-# Set on a node once its join is complete. It holds the server's machine ID.
+# An annotation that a node gets once its join is complete. It holds the server's machine ID.
 JOINED=provisioning/joined
 
 node_name() {
@@ -19,7 +24,9 @@ node_name() {
 
 node_address() {
   address=$PROVISIONING_PRIVATE_IP
-  [ "$VAR_NODE_ADDRESS" = private ] || address=$PROVISIONING_PUBLIC_IP
+  if [ "$VAR_NODE_ADDRESS" != private ]; then
+    address=$PROVISIONING_PUBLIC_IP
+  fi
   case $address in
     *[!0-9.]*) getent ahostsv4 "$address" | awk 'NR == 1 { print $1 }' ;;
     *) echo "$address" ;;
@@ -33,8 +40,8 @@ is_control_plane() {
   [ "$PROVISIONING_ROLE" = control-plane ]
 }
 
-# kubectl with the strongest credentials of this node. A control-plane node asks its own API server, since the
-# balancer may pick the very one that is being changed.
+# Runs kubectl as the administrator on a control-plane node, and as kubelet on a worker. A control-plane node uses its
+# own API server, because the balancer might pick one that is being changed or removed.
 kube() {
   if is_control_plane; then
     set -- --kubeconfig "$KUBERNETES/admin.conf" --server "https://$ADDRESS:6443" "$@"
@@ -44,33 +51,40 @@ kube() {
   kubectl --cache-dir "$STATE/cache" "$@"
 }
 
-# The same, for a request that should be quick.
-ask() {
+# Like kube, but gives up after 15 seconds.
+kube_quick() {
   kube --request-timeout 15s "$@"
 }
 
-# lookup ARGUMENT…: `kubectl get`, repeated while the API is away. Its warnings stay out of the result.
-lookup() {
-  retry 120 lookup_once "$@" >&2 && cat lookup.txt
+# kube_get ARGUMENT…: runs `kubectl get` until the API answers. The result goes through a file, because retry would
+# mix warnings into it.
+kube_get() {
+  retry 120 kube_get_once "$@" >&2 || return
+  cat result.txt
 }
 
-lookup_once() {
-  ask get "$@" >lookup.txt
+kube_get_once() {
+  kube_quick get "$@" >result.txt
 }
 
-# The version that the control plane was made with or last upgraded to.
+# Prints the version that the control plane was made with or last upgraded to.
 cluster_version() {
-  lookup configmap kubeadm-config --namespace kube-system --output 'jsonpath={.data.ClusterConfiguration}' >cluster.txt
+  kube_get configmap kubeadm-config --namespace kube-system --output 'jsonpath={.data.ClusterConfiguration}' >cluster.txt
   sed -n 's/^kubernetesVersion: v//p' cluster.txt
 }
 
-# drain NODE [FLAG…]: a node that cannot be emptied goes back into service.
+# drain NODE [FLAG…]: moves the pods off a node. If that fails, it uncordons the node and ends the script.
 drain() {
-  drain_once "$@" && return
-  # A worker may not ask about a pod that has left it, which kubectl takes for a failure. Now it finds none to ask about.
-  ! grep -q 'is forbidden' drain.txt || ! drain_once "$@" || return 0
+  if drain_once "$@"; then
+    return 0
+  fi
+  # A worker that drains itself may not read a pod once that has left it, so kubectl fails although the drain worked.
+  # A second attempt finds no pods, and succeeds.
+  if grep -q 'is forbidden' drain.txt && drain_once "$@"; then
+    return 0
+  fi
   cat drain.txt >&2
-  ask uncordon "$1" || true
+  kube_quick uncordon "$1" || true
   fail "$1 could not be drained, and is back in service. Move the pods named above, or raise drain_timeout_seconds"
 }
 

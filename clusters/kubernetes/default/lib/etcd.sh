@@ -6,8 +6,8 @@ etcdctl() {
     --cacert "$pki/ca.crt" --cert "$pki/healthcheck-client.crt" --key "$pki/healthcheck-client.key" "$@"
 }
 
-# remove_etcd_member NODE [ADDRESS]: one that never started has no name yet. etcd itself refuses a removal that would
-# cost its quorum, and also any for some seconds after a member has connected.
+# remove_etcd_member NODE [ADDRESS]: removes the member with that name or address. One that never started has no name.
+# Call it with retry: etcd refuses for some seconds after a member has connected. It also refuses to lose its quorum.
 remove_etcd_member() {
   members=$(etcdctl member list) || return
   for id in $(echo "$members" | awk -F ', ' -v name="$1" -v peer="https://${2:-}:2380" '$3 == name || $4 == peer { print $1 }'); do
@@ -15,6 +15,7 @@ remove_etcd_member() {
   done
 }
 
+# Prints the address of the node that is being admitted or evicted, also if it has left the settings.
 member_address() {
   awk -v name="$PROVISIONING_MEMBER_HOSTNAME" -v fallback="${PROVISIONING_MEMBER_PRIVATE_IP:-}" \
     '$1 == name { found = $2 } END { print found ? found : fallback }' files/control-plane.txt

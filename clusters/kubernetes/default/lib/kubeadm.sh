@@ -1,13 +1,18 @@
-# kubeadm's configuration. Every call gets one: without it, kubeadm asks the internet for the newest version and
-# takes the address of the default route.
+# Prints kubeadm's configuration files. Every call of kubeadm gets one: without it, kubeadm asks the internet for the
+# newest version and takes the address of the default route.
 
 API_VERSION=kubeadm.k8s.io/v1beta4
 
 pull_policy() {
-  if [ "$VAR_PULL_IMAGES" = true ]; then echo IfNotPresent; else echo Never; fi
+  if [ "$VAR_PULL_IMAGES" = true ]; then
+    echo IfNotPresent
+  else
+    echo Never
+  fi
 }
 
-# The flags of the API server are the same for the whole cluster, so its address needs a patch.
+# Makes the API server bind only this node's address. That takes a patch, because kubeadm gives all nodes the same
+# flags.
 write_patches() {
   mkdir -p patches
   printf '[{ "op": "add", "path": "/spec/containers/0/command/-", "value": "--bind-address=%s" }]\n' "$ADDRESS" \
@@ -24,13 +29,17 @@ nodeRegistration:
   criSocket: unix:///run/containerd/containerd.sock
   imagePullPolicy: $(pull_policy)
   taints: []
-  # A node's name need not resolve, and the folder may be a new file system with its lost+found.
+  # A node's name need not resolve, and /var/lib/etcd may be a new file system that holds lost+found.
   ignorePreflightErrors: [Hostname, DirAvailable--var-lib-etcd]
 END
 }
 
-# Containers share one machine. When that is busy, these two would lose their lease and restart again and again.
-patient_leaders() {
+# Prints longer leader leases for the controller manager and the scheduler, for nodes that are containers. Those share
+# one machine, and when it is busy, the two programs would lose their leases and restart again and again.
+container_leases() {
+  if ! in_container; then
+    return 0
+  fi
   for component in controllerManager scheduler; do
     cat <<END
 $component:
@@ -41,7 +50,7 @@ END
   done
 }
 
-# cluster_config VERSION: ends inside the InitConfiguration, for a caller to add to.
+# cluster_config VERSION: prints a ClusterConfiguration and then an InitConfiguration, to which a caller can append.
 cluster_config() {
   cat <<END
 apiVersion: $API_VERSION
@@ -54,7 +63,7 @@ networking: { podSubnet: $VAR_POD_RANGE, serviceSubnet: $VAR_SERVICE_RANGE }
 apiServer: { extraArgs: [{ name: shutdown-watch-termination-grace-period, value: 2s }] }
 dns: { imageTag: "$VAR_COREDNS_IMAGE_TAG" }
 etcd: { local: { dataDir: /var/lib/etcd, imageTag: "$VAR_ETCD_IMAGE_TAG" } }
-$(! in_container || patient_leaders)
+$(container_leases)
 ---
 $(node_config InitConfiguration)
 localAPIEndpoint: { advertiseAddress: $ADDRESS }
@@ -75,8 +84,10 @@ kind: KubeProxyConfiguration
 healthzBindAddress: 127.0.0.1:10256
 nodePortAddresses: [$addresses]
 END
-  # From a container, kube-proxy would resize the connection table of the machine under it.
-  ! in_container || printf '%s\n' 'conntrack: { maxPerCore: 0 }' 'oomScoreAdj: 0'
+  # In a container, kube-proxy must not resize the connection table, which belongs to the host.
+  if in_container; then
+    printf '%s\n' 'conntrack: { maxPerCore: 0 }' 'oomScoreAdj: 0'
+  fi
 }
 
 join_config() {
@@ -84,7 +95,9 @@ join_config() {
 $(node_config JoinConfiguration)
 discovery: { file: { kubeConfigPath: "$PWD/discovery.conf" }, tlsBootstrapToken: "$JOIN_TOKEN" }
 END
-  is_control_plane || return 0
+  if ! is_control_plane; then
+    return 0
+  fi
   cat <<END
 controlPlane: { localAPIEndpoint: { advertiseAddress: $ADDRESS }, certificateKey: "$JOIN_CERTIFICATE_KEY" }
 END

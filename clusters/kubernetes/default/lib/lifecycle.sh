@@ -1,15 +1,20 @@
-# Making, upgrading and clearing a node. Each bears being interrupted and run again.
+# Making, upgrading and clearing a node. Each function can be interrupted and run again.
 
 bootstrap() {
-  { cluster_config "$VAR_VERSION" && proxy_config; } >init.yaml
-  # The later phases keep what they find, so they resume a bootstrap, or revive the data that an uninstall kept.
+  cluster_config "$VAR_VERSION" >init.yaml
+  proxy_config >>init.yaml
+  # Skips kubeadm's preflight checks if keys exist already, since they would refuse that. The other phases keep the
+  # files that they find, so they finish an interrupted bootstrap, or start the cluster on the data that an uninstall
+  # kept.
   skipped=show-join-command
-  [ ! -e "$KUBERNETES/pki/ca.key" ] || skipped=$skipped,preflight
+  if [ -e "$KUBERNETES/pki/ca.key" ]; then
+    skipped=$skipped,preflight
+  fi
   kubeadm init --config init.yaml --skip-token-print --skip-phases "$skipped"
 }
 
 join_cluster() {
-  # The leader has forgotten any earlier attempt.
+  # Clears what an earlier attempt or cluster left here. admit.sh has already removed this node from the cluster.
   if [ -e /var/lib/kubelet/config.yaml ] || [ -e "$KUBERNETES/pki" ] || [ -e /var/lib/etcd/member ]; then
     clear_node
     set_data_aside
@@ -19,23 +24,25 @@ join_cluster() {
   kubeadm join --config join.yaml
 }
 
-note_joined() {
+record_installed_node() {
   fixed_settings | put_file - "$STATE/fixed"
   echo "$VAR_VERSION" | put_file - "$STATE/version"
 }
 
 upgrade_node() {
-  use_programs kubeadm kubectl
+  install_programs kubeadm kubectl
   upgrade_config >upgrade.yaml
-  # Pods leave first: a node that cannot be drained then stays as it was. With one node, they have nowhere to go.
-  lookup nodes --output name >nodes.txt
+  # Drains first, so that a node which cannot be drained stays on its version. The only node of a cluster is not
+  # drained, because its pods have nowhere to go.
+  kube_get nodes --output name >nodes.txt
   if [ "$(wc -l <nodes.txt)" -gt 1 ]; then
     : >"$STATE/drained"
     drain "$NODE"
   fi
   echo "$VAR_VERSION" | put_file - "$STATE/upgrading"
   cluster=$(cluster_version)
-  # `upgrade apply` notes the new version before it is done, so the node that began it also repeats it.
+  # The first control-plane node upgrades the cluster as a whole. `upgrade apply` records the new version before it has
+  # finished, so the file `leading` tells this node to repeat it after an interruption.
   if is_control_plane && { is_older "$cluster" "$VAR_VERSION" || [ -e "$STATE/leading" ]; }; then
     : >"$STATE/leading"
     cluster_config "$cluster" >init.yaml
@@ -47,15 +54,15 @@ upgrade_node() {
 }
 
 runs_wanted_version() {
-  [ "$(ask get node "$NODE" --output 'jsonpath={.status.nodeInfo.kubeletVersion}' | sed 's/^v//; s/[-+].*//')" = "$VAR_VERSION" ] ||
+  [ "$(kube_quick get node "$NODE" --output 'jsonpath={.status.nodeInfo.kubeletVersion}' | sed 's/^v//; s/[-+].*//')" = "$VAR_VERSION" ] ||
     fail "The kubelet of $NODE does not report $VAR_VERSION"
 }
 
-# A new kubelet may hash the same manifests differently, and then replaces their pods some seconds after its start.
-# Until then the old pods look healthy.
+# True once the control-plane pods that the new kubelet wants are Ready. It may hash the same manifests differently, and
+# then replaces their pods some seconds after its start. Until then the old pods look healthy, so hashes are compared.
 runs_own_static_pods() {
-  ask get --raw "/api/v1/nodes/$NODE/proxy/pods" >wanted.json || return
-  ask get pods --all-namespaces --field-selector "spec.nodeName=$NODE" --output \
+  kube_quick get --raw "/api/v1/nodes/$NODE/proxy/pods" >wanted.json || return
+  kube_quick get pods --all-namespaces --field-selector "spec.nodeName=$NODE" --output \
     'jsonpath={range .items[*]}{.metadata.annotations.kubernetes\.io/config\.hash} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}' \
     >running.txt || return
   hashes=$(grep -o '"kubernetes.io/config.hash":"[0-9a-f]*"' wanted.json | cut -d '"' -f 4)
@@ -66,14 +73,19 @@ runs_own_static_pods() {
 
 finish_upgrade() {
   retry 300 runs_wanted_version
-  ! is_control_plane || retry 300 runs_own_static_pods
+  if is_control_plane; then
+    retry 300 runs_own_static_pods
+  fi
   echo "$VAR_VERSION" | put_file - "$STATE/version"
   rm -f "$STATE/upgrading" "$STATE/leading"
 }
 
-return_to_service() {
-  [ -e "$STATE/drained" ] || return 0
-  retry 120 ask uncordon "$NODE"
+# Uncordons the node if an upgrade drained it.
+uncordon_if_drained() {
+  if [ ! -e "$STATE/drained" ]; then
+    return 0
+  fi
+  retry 120 kube_quick uncordon "$NODE"
   rm "$STATE/drained"
 }
 
@@ -81,24 +93,34 @@ return_to_service() {
 clear_node() {
   remove_service kubernetes-vxlan
   rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE/drained"
-  if [ -e "$KUBERNETES/pki/ca.key" ] && [ ! -e "$STATE/pki" ]; then mv "$KUBERNETES/pki" "$STATE/pki"; fi
-  # Otherwise kubeadm would wait for an API that no longer knows this node.
+  # Moves the keys out of the way, because kubeadm's reset deletes their folder.
+  if [ -e "$KUBERNETES/pki/ca.key" ] && [ ! -e "$STATE/pki" ]; then
+    mv "$KUBERNETES/pki" "$STATE/pki"
+  fi
+  # With this file, kubeadm would wait for an API that no longer knows this node.
   rm -f "$KUBERNETES/admin.conf"
   if [ -x /usr/local/bin/kubeadm ]; then
     kubeadm reset phase cleanup-node --cri-socket unix:///run/containerd/containerd.sock
   fi
   rm -rf "$KUBERNETES/pki"
-  [ ! -e "$STATE/pki" ] || mv "$STATE/pki" "$KUBERNETES/pki"
+  if [ -e "$STATE/pki" ]; then
+    mv "$STATE/pki" "$KUBERNETES/pki"
+  fi
   rm -f /etc/cni/net.d/10-kube-vxlan.conflist /etc/cni/net.d/10-flannel.conflist
   for link in kube-vxlan flannel.1 cni0; do
-    [ ! -e "/sys/class/net/$link" ] || ip link delete "$link"
+    if [ -e "/sys/class/net/$link" ]; then
+      ip link delete "$link"
+    fi
   done
 }
 
-# A newcomer must start empty, but what an earlier cluster left may be the only copy.
+# Moves an earlier cluster's keys and data to /var/backups. A node must join without them, but they may be the only
+# copy.
 set_data_aside() {
   for path in "$KUBERNETES/pki" /var/lib/etcd/member; do
-    [ -e "$path" ] || continue
+    if [ ! -e "$path" ]; then
+      continue
+    fi
     kept=/var/backups/kubernetes/$(date +%Y%m%dT%H%M%S)
     (umask 077 && mkdir -p "$kept")
     mv "$path" "$kept/"

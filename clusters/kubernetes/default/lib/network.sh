@@ -60,7 +60,8 @@ input_chain() {
     fi
   fi
   if has_private_node_ports; then
-    # kube-proxy answers a Service's health checks here. A program that listens on all addresses, as sshd may, stays open.
+    # kube-proxy answers a Service's health checks here. A program that listens on all addresses, as sshd may, stays
+    # open.
     echo "    ip daddr $ADDRESS tcp dport $NODE_PORT_RANGE ct state new socket wildcard 0 jump trusted_or_inside"
   fi
   echo '  }'

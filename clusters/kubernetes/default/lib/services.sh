@@ -5,7 +5,9 @@ SCRIPTS=/usr/local/lib/kubernetes
 
 balancer_config() {
   listen=$ENDPOINT
-  if is_control_plane && [ "$VAR_PUBLIC_API" = true ]; then listen=0.0.0.0:${ENDPOINT#*:}; fi
+  if is_control_plane && [ "$VAR_PUBLIC_API" = true ]; then
+    listen=0.0.0.0:${ENDPOINT#*:}
+  fi
   cat <<END
 global
   user haproxy
@@ -52,12 +54,16 @@ start_balancer() {
   ensure_service kubernetes-balancer reload "$KUBERNETES/balancer.cfg"
 }
 
-# What differs from node to node, and so cannot be in the configuration that kubeadm shares.
+# Prints kubelet's settings for this node. They cannot be in kubeadm's configuration, which all nodes share.
 kubelet_node_config() {
   driver=cgroupfs
-  ! grep -Eq '^ *SystemdCgroup *= *true' /etc/containerd/config.toml || driver=systemd
+  if grep -Eq '^ *SystemdCgroup *= *true' /etc/containerd/config.toml; then
+    driver=systemd
+  fi
   resolver=/run/systemd/resolve/resolv.conf
-  [ -e "$resolver" ] || resolver=/etc/resolv.conf
+  if [ ! -e "$resolver" ]; then
+    resolver=/etc/resolv.conf
+  fi
   cat <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -66,8 +72,11 @@ cgroupDriver: $driver
 resolvConf: $resolver
 failSwapOn: false
 END
-  in_container || return 0
-  # A container cannot lower its OOM score, and the disk that it sees is not its own to clean.
+  if ! in_container; then
+    return 0
+  fi
+  # In a container, kubelet cannot lower its OOM score. It also sees the host's disk, and must not delete images or
+  # evict pods when that is full.
   cat <<END
 oomScoreAdj: 0
 imageGCHighThresholdPercent: 100
@@ -83,15 +92,17 @@ configure_kubelet() {
   put_file files/kubelet-config.json "$KUBERNETES/kubelet.d/20-variables.conf"
   put_file files/prepare-node.sh "$SCRIPTS/prepare-node.sh"
   put_file files/kubelet.service "$UNITS/kubelet.service"
-  # kubeadm checks for what this sets up before it starts kubelet.
+  # kubelet's unit runs this script too, but kubeadm checks for its effects before kubelet first starts.
   ADDRESS=$ADDRESS SERVICE_RANGE=$VAR_SERVICE_RANGE sh files/prepare-node.sh
   systemctl daemon-reload
 }
 
+# Any change to these files restarts kubelet, also one to a comment.
 start_kubelet() {
   ensure_service kubelet restart /usr/local/bin/kubelet "$UNITS/kubelet.service" "$KUBERNETES"/kubelet.d/*.conf
 }
 
+# Any change to these files restarts the service, also one to a comment.
 start_vxlan() {
   put_file files/vxlan.sh "$SCRIPTS/vxlan.sh"
   put_file files/kubernetes-vxlan.service "$UNITS/kubernetes-vxlan.service"

@@ -2,7 +2,8 @@
 . ./shared/download.sh
 
 DOWNLOADS=/var/cache/provisioning-kubernetes
-# Kept with containerd's data, so that these marks go when the images do.
+# Has an empty file for each image archive that was imported. It is in containerd's folder, so it is deleted with the
+# images.
 IMPORTED=/var/lib/containerd/provisioning-imported
 ARCH=$(dpkg --print-architecture)
 PROGRAMS=v$VAR_VERSION/bin/linux/$ARCH
@@ -20,7 +21,8 @@ check_checksums() {
 }
 
 install_debian_packages() {
-  # Only the program is wanted. Its own service belongs to the haproxy taskserv, which enables it.
+  # Disables Debian's haproxy service, because the balancer has a unit of its own. The haproxy taskserv enables it
+  # again.
   if ! is_installed haproxy; then
     apt_install haproxy ca-certificates conntrack curl iproute2 iptables nftables
     systemctl disable --quiet haproxy
@@ -39,13 +41,17 @@ fetch_software() {
   done
   install_cni_plugins
   while read -r path; do
-    [ -z "$path" ] || import_images "$path"
+    if [ -n "$path" ]; then
+      import_images "$path"
+    fi
   done <files/image-archives.txt
 }
 
 install_cni_plugins() {
   sum=$(checksum_of "$CNI_PLUGINS")
-  [ "$sum" != "$(cat "$STATE/cni" 2>/dev/null)" ] || [ ! -e /opt/cni/bin/loopback ] || return 0
+  if [ "$sum" = "$(cat "$STATE/cni" 2>/dev/null)" ] && [ -e /opt/cni/bin/loopback ]; then
+    return 0
+  fi
   download "$VAR_CNI_DOWNLOAD_URL" "$CNI_PLUGINS" "$sum" "$DOWNLOADS/cni.tgz"
   mkdir -p /opt/cni/bin
   tar --extract --no-same-owner --file "$DOWNLOADS/cni.tgz" --directory /opt/cni/bin
@@ -55,7 +61,9 @@ install_cni_plugins() {
 
 import_images() {
   sum=$(checksum_of "$1")
-  [ ! -e "$IMPORTED/$sum" ] || return 0
+  if [ -e "$IMPORTED/$sum" ]; then
+    return 0
+  fi
   download "$VAR_DOWNLOAD_URL" "$1" "$sum" "$DOWNLOADS/images.tar"
   ctr --namespace k8s.io images import "$DOWNLOADS/images.tar"
   mkdir -p "$IMPORTED"
@@ -63,10 +71,13 @@ import_images() {
   rm "$DOWNLOADS/images.tar"
 }
 
-# use_programs PROGRAM…: puts the fetched ones in place.
-use_programs() {
-  for program; do
-    [ -e "$DOWNLOADS/$program" ] || continue
+# install_programs PROGRAM…: moves those that were downloaded to /usr/local/bin. The first move may copy between file
+# systems, so only the second, which is atomic, replaces the program.
+install_programs() {
+  for program in "$@"; do
+    if [ ! -e "$DOWNLOADS/$program" ]; then
+      continue
+    fi
     chmod 755 "$DOWNLOADS/$program"
     mv -f "$DOWNLOADS/$program" "/usr/local/bin/.$program.new"
     mv -f "/usr/local/bin/.$program.new" "/usr/local/bin/$program"

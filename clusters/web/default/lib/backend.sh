@@ -4,13 +4,17 @@ install_backend() {
   fi
   refuse_foreign nginx "$NGINX_CONFIG"
   apt_install nginx-light curl iproute2
-  # Debian enables the unit, whose stock site would listen on every address after the next boot.
-  owns "$NGINX_CONFIG" || systemctl disable --quiet nginx
+  # Disables nginx until it has our configuration. Debian's default site would listen on every address after a boot.
+  if ! owns "$NGINX_CONFIG"; then
+    systemctl disable --quiet nginx
+  fi
 
   socket=$(own_socket)
   require_port nginx "$socket" "$NGINX_CONFIG"
   site=$SITES/$(digest_of lib/files.sh)
-  [ -d "$site" ] || write_site
+  if [ ! -d "$site" ]; then
+    write_site
+  fi
   echo "d ${NGINX_SOCKET%/*} 0700 root root" | put_file - /etc/tmpfiles.d/nginx-status.conf
   install -d -m 700 "${NGINX_SOCKET%/*}"
 
@@ -18,7 +22,7 @@ install_backend() {
   digest=$(digest_of site.conf)
   nginx_configuration >nginx.conf
   nginx -t -q -c "$PWD/nginx.conf" >check.log 2>&1 || fail "nginx refuses the new configuration: $(cat check.log)"
-  # Requests that are under way still read the site before this one.
+  # The previous site's folder is kept, because requests that are under way still read from it.
   last_site=$(sed -n "s|^    root \($SITES/.*\);$|\1|p" "$NGINX_CONFIG")
   keep_private "$(private_backend_sockets)" "$VAR_TRUSTED $(resolve_addresses <balancers)"
   activate nginx nginx.conf "$NGINX_CONFIG" "$NGINX_SOCKET" "$digest"
@@ -28,7 +32,7 @@ install_backend() {
   output software_version "$(package_version nginx-light)"
 }
 
-# Each set of files has a folder of its own, so that a reload changes them all at once.
+# Writes the variable `files` into the new folder $site. A reload then switches nginx to all the new files at once.
 write_site() (
   umask 022
   rm -rf "$SITES/draft"
@@ -74,7 +78,8 @@ site_configuration() {
     root ${VAR_ROOT:-$site};
     if (-f \$draining_file) { return 503; }
 END
-  [ -z "$VAR_PROXY_PASS" ] || cat <<END
+  if [ -n "$VAR_PROXY_PASS" ]; then
+    cat <<END
     location / {
       proxy_pass $VAR_PROXY_PASS;
       proxy_http_version 1.1;
@@ -83,6 +88,7 @@ END
       proxy_set_header Connection \$connection_header;
     }
 END
+  fi
   printf '%s\n' "$VAR_EXTRA_CONFIG"
 }
 
@@ -125,13 +131,17 @@ END
 }
 
 remove_backend() {
-  owns "$NGINX_CONFIG" || return 0
+  if ! owns "$NGINX_CONFIG"; then
+    return 0
+  fi
   if systemctl is-active --quiet nginx; then
     touch "$DRAINING"
-    # A balancer gives up on a backend after two checks, a second apart.
+    # Waits until the balancers send no more requests. That takes two failed checks, a second apart.
     sleep 3
   fi
   withdraw nginx "$NGINX_CONFIG"
   rm -rf "$DRAINING" /etc/tmpfiles.d/nginx-status.conf "${NGINX_SOCKET%/*}"
-  [ "$VAR_DELETE_DATA" != true ] || rm -rf "$SITES"
+  if [ "$VAR_DELETE_DATA" = true ]; then
+    rm -rf "$SITES"
+  fi
 }

@@ -2,7 +2,9 @@ install_balancer() {
   apt_install iproute2
   socket=$(own_socket) tls=''
   # shellcheck disable=SC2016
-  [ -z "$VAR_CERTIFICATE" ] || tls=' ssl crt "$CERTIFICATE"'
+  if [ -n "$VAR_CERTIFICATE" ]; then
+    tls=' ssl crt "$CERTIFICATE"'
+  fi
   cat - backends.cfg >proxies.cfg <<END
 listen web
   mode http

@@ -1,4 +1,4 @@
-# What all the scripts need.
+# Paths and helpers that every script of this package uses.
 # shellcheck disable=SC2034
 . ./shared/debian.sh
 . ./shared/retry.sh

@@ -1,6 +1,6 @@
 # Finds Debian's cluster "main", which is one server and its data.
 
-# The major version of the data on this server; otherwise that of the installed software, if any.
+# Prints the major version of the data on this server; otherwise that of the installed software, if any.
 find_major() {
   for pattern in '/var/lib/postgresql/*/main/PG_VERSION' '/usr/lib/postgresql/*/bin/postgres'; do
     # shellcheck disable=SC2086

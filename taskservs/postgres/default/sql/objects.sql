@@ -7,7 +7,7 @@ SET log_min_error_statement = panic;
 SET log_error_verbosity = terse;
 SET pg_stat_statements.track = none;
 SET password_encryption = 'scram-sha-256';
--- A value may end in a line break, which psql would drop without the dot.
+-- The dot keeps psql from dropping a line break at the end of the password. It is cut off again below.
 \set password `printenv VAR_PASSWORD; echo .`
 \set roles `printenv VAR_ROLES`
 \set databases `printenv VAR_DATABASES`
@@ -26,11 +26,11 @@ SELECT
   format('COMMENT ON ROLE %I IS %L', key, :'mark')
 FROM jsonb_each(:'roles') \gexec
 
--- A role that left the settings keeps what it owns.
+-- A role that has left the settings can no longer log in. It is not dropped, because it may own data.
 SELECT format('ALTER ROLE %I NOLOGIN PASSWORD NULL', rolname)
 FROM pg_roles WHERE shobj_description(oid, 'pg_authid') = :'mark' AND NOT :'roles'::jsonb ? rolname \gexec
 
--- Fails on an owner that does not exist, before any of the above counts.
+-- Fails on an owner that does not exist, which rolls back the changes above.
 SELECT quote_ident(value->>'owner')::regrole FROM jsonb_each(:'databases');
 COMMIT;
 

@@ -1,13 +1,20 @@
 # What is on a disk, and making a file system on it.
 
+# Names the disk that is being formatted, so that the next run can repeat an interrupted mkfs.
 FORMATTING=/var/lib/provisioning-storage/v1/formatting
+# How much of the start and the end of a disk is read to see whether it is empty.
 EDGE_BYTES=$((64 * 1024 * 1024))
 
-# Older QEMU hosts, as cloudscale.ch has some, cut the UUID in a disk's link to 20 characters.
+# device_link PATH: prints the path, or its shortened form if only that exists. Older QEMU hosts, of which cloudscale.ch
+# has some, cut the UUID in a disk's link to 20 characters.
 device_link() {
   case $1 in
     */scsi-0QEMU_QEMU_HARDDISK_????????-????-????-????-????????????)
-      if [ ! -e "$1" ] && [ -e "${1%????????????????}" ]; then set -- "${1%????????????????}"; fi
+      shortened=${1%????????????????}
+      if [ ! -e "$1" ] && [ -e "$shortened" ]; then
+        printf %s "$shortened"
+        return
+      fi
       ;;
   esac
   printf %s "$1"
@@ -36,9 +43,13 @@ reads_as_zeros() (
   cmp -s -n "$length" "$1" /dev/zero && cmp -s -n "$length" -i "$((size - length)):0" "$1" /dev/zero
 )
 
-# A new, encrypted EBS volume may read as noise. Unlike most data, that does not compress.
+# True if the disk looks unused: it reads as zeros, or it is an EBS volume whose start does not compress. A new,
+# encrypted EBS volume may read as random bytes, whereas most data compresses.
 reads_as_new() {
-  reads_as_zeros "$1" || case $1 in
+  if reads_as_zeros "$1"; then
+    return 0
+  fi
+  case $1 in
     */nvme-Amazon_Elastic_Block_Store_*) [ "$(head -c "$EDGE_BYTES" "$1" | gzip -1 | wc -c)" -ge "$EDGE_BYTES" ] ;;
     *) false ;;
   esac
@@ -48,15 +59,20 @@ identity_of() {
   echo "$1 $(blockdev --getsize64 "$1")"
 }
 
+# True if an earlier run began to format this disk and did not finish. What it holds is then no data.
+is_being_formatted() {
+  [ "$(cat "$FORMATTING" 2>/dev/null)" = "$(identity_of "$1")" ]
+}
+
 # check_disk DEVICE FILESYSTEM ASSUME_EMPTY: passes if it has that file system, or nothing.
 check_disk() (
   found=$(signatures_of "$1")
   case $found in
     "$2") ;;
     '')
-      # What an interrupted mkfs wrote is not data.
-      [ "$3" = true ] || [ "$(cat "$FORMATTING" 2>/dev/null)" = "$(identity_of "$1")" ] || reads_as_new "$1" ||
+      if [ "$3" != true ] && ! is_being_formatted "$1" && ! reads_as_new "$1"; then
         fail "$1 holds data of no known format, so it is not formatted. If it is new, add its mount path to assume_empty."
+      fi
       ;;
     ext4 | xfs) fail "$1 holds $found, not $2, so it is not formatted. To mount it, set \"filesystem: $found\"." ;;
     *) fail "$1 holds data ($found), so it is not formatted" ;;
@@ -71,13 +87,20 @@ format_if_empty() (
     echo "Formatting $1 as $2"
     "mkfs.$2" -q "$1"
   fi
-  [ "$(cat "$FORMATTING" 2>/dev/null)" != "$(identity_of "$1")" ] || rm "$FORMATTING"
+  if is_being_formatted "$1"; then
+    rm "$FORMATTING"
+  fi
 )
 
-# grow MOUNT_PATH DEVICE FILESYSTEM: does nothing where the file system fills the disk.
+# grow MOUNT_PATH DEVICE FILESYSTEM: grows the file system to the size of the disk, if it is smaller.
 grow() (
   rescan=/sys/class/block/$(basename "$(realpath "$2")")/device/rescan
-  [ ! -w "$rescan" ] || echo 1 >"$rescan"
-  if [ "$3" = xfs ]; then set -- xfs_growfs "$1"; else set -- resize2fs "$2"; fi
-  said=$("$@" 2>&1) || fail "$said"
+  if [ -w "$rescan" ]; then
+    echo 1 >"$rescan"
+  fi
+  if [ "$3" = xfs ]; then
+    printed=$(xfs_growfs "$1" 2>&1) || fail "$printed"
+  else
+    printed=$(resize2fs "$2" 2>&1) || fail "$printed"
+  fi
 )

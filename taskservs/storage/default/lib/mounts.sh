@@ -5,7 +5,8 @@ MOUNT_OPTIONS=defaults,nofail,x-systemd.before=local-fs.target,x-systemd.device-
 
 # fstab_line MOUNT_PATH DEVICE FILESYSTEM
 fstab_line() (
-  # A name like /dev/sdb may change at a boot. A UUID does not, but a volume's clone shares it.
+  # A name like /dev/sdb may change at a boot, so it is replaced by the UUID. A link under /dev/disk is kept, because it
+  # is stable too and, unlike the UUID, differs between a volume and its clone.
   case $2 in
     /dev/disk/by-*) source=$2 ;;
     *) source=UUID=$(blkid --probe --match-tag UUID --output value "$2") ;;
@@ -25,7 +26,8 @@ managed_paths() {
 # attach MOUNT_PATH DEVICE FILESYSTEM
 attach() {
   mkdir -p "$1"
-  # While the volume is missing, a service then fails, and does not start afresh on the root disk.
+  # Makes the empty folder immutable. If the volume is ever missing, a service then fails instead of starting with no
+  # data on the root disk.
   chattr +i "$1" 2>/dev/null || true
   mount -t "$3" "$2" "$1"
 }

@@ -1,14 +1,15 @@
 # An account's keys and sudo rule.
 
 SUDOERS=/etc/sudoers.d/provisioning-users
-# The accounts whose keys this taskserv has written, so that it can take them back.
+# The accounts whose keys this taskserv has written, so that it can remove them later.
 KEYED=/var/lib/provisioning-users/v1/keyed
 
 exists() {
   getent passwd "$1" >/dev/null
 }
 
-# as_account NAME SCRIPT, in its home folder. Root must not follow links that the account can make.
+# as_account NAME SCRIPT: runs the script as that account, in its home folder. Run as root, it would follow any link
+# that the account has put there.
 as_account() {
   setpriv --reuid "$1" --regid "$(id -g "$1")" --init-groups \
     sh -ec "cd \"\$1\"; $2" sh "$(getent passwd "$1" | cut -d: -f6)"
@@ -20,7 +21,9 @@ read_keys() {
 
 # write_keys NAME KEYS
 write_keys() {
-  [ "$(read_keys "$1")" != "$2" ] || return 0
+  if [ "$(read_keys "$1")" = "$2" ]; then
+    return 0
+  fi
   printf '%s\n' "$2" | as_account "$1" 'umask 077; mkdir -p .ssh; cd .ssh; rm -f authorized_keys.new
     cat >authorized_keys.new; sync authorized_keys.new; mv -f authorized_keys.new authorized_keys'
   echo "Wrote the keys of $1"
@@ -32,7 +35,9 @@ fingerprint_of() {
 }
 
 keyed_accounts() {
-  [ ! -e "$KEYED" ] || cat "$KEYED"
+  if [ -e "$KEYED" ]; then
+    cat "$KEYED"
+  fi
 }
 
 has_sudo_rule() {

@@ -1,20 +1,25 @@
-# What must stay, for the operator to come back.
+# Refuses changes after which the operator could no longer log in.
 
 LOGIN=$(login_user)
-# Without a live connection to ask, sudo still tells who called it.
+# If the connection has dropped, the account that called sudo or doas is the login.
 LOGIN=${LOGIN:-${SUDO_USER:-${DOAS_USER:-root}}}
 
-# Reads the variables of each_account.
+# Fails if the settings remove the operator's own account, or take its shell or a group. Reads the variables of
+# each_account.
 # shellcheck disable=SC2154
 refuse_lockout() {
-  [ "$name" = "$LOGIN" ] || return 0
+  if [ "$name" != "$LOGIN" ]; then
+    return 0
+  fi
   advice="Log in as another account for that."
   [ "$state" = present ] || fail "This run is logged in as $name, so it does not remove that account. $advice"
   if [ "$shell" != - ] && ! grep -qxF "$shell" /etc/shells; then
     fail "This run is logged in as $name, so it does not give it $shell, which is not in /etc/shells. $advice"
   fi
-  [ "$groups" != - ] || return 0
-  # Any group may be what sudo or sshd goes by.
+  if [ "$groups" = - ]; then
+    return 0
+  fi
+  # Every group must stay, because sudo or sshd may depend on any of them.
   for group in $(id -nG "$name"); do
     case ,$groups,$(id -ng "$name"), in
       *,"$group",*) ;;
@@ -23,7 +28,8 @@ refuse_lockout() {
   done
 }
 
-# needed_keys WANTED: the lines of the login's authorized_keys that this run may have come in by, and that WANTED drops.
+# needed_keys WANTED: prints the lines of the login's authorized_keys that WANTED drops, and that this run may have
+# logged in with. If the key of this login is not known, that can be any line.
 needed_keys() (
   used=$(login_fingerprint)
   # A key that gains options, such as from= or command=, counts as dropped.
@@ -32,7 +38,9 @@ needed_keys() (
   printf '%s\n' "$present" | while read -r line; do
     fingerprint=$(fingerprint_of "$line")
     if [ -n "$fingerprint" ] && [ "$fingerprint" = "${used:-$fingerprint}" ]; then
-      printf '%s\n' "$1" "$unrestricted" | grep -qxF -e "$line" -e "$fingerprint" || printf '%s\n' "$line"
+      if ! printf '%s\n' "$1" "$unrestricted" | grep -qxF -e "$line" -e "$fingerprint"; then
+        printf '%s\n' "$line"
+      fi
     fi
   done
 )
