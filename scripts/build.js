@@ -65,7 +65,7 @@ function buildModules() {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   return build({
     ...COMMON,
-    entryPoints: { index: 'src/index.ts', 'local-server': 'providers/local/daemon/main.ts' },
+    entryPoints: { index: 'src/api/index.ts', 'local-server': 'providers/local/daemon/main.ts' },
     outdir: 'dist',
     splitting: true,
     format: 'esm',

@@ -1,62 +1,50 @@
 import { dirname, relative, resolve, sep } from 'node:path';
 
-/** The folders and files of src/, lowest first. Each may import only from those before it. */
+/** Stands for every folder that is not listed: a subject of its own, such as bundles/. */
+const OTHER_SUBJECTS = '*';
+
+/** The folders of src/, lowest first. Each may import only from those before it. */
 const LAYERS = [
-  'text',
-  'memo',
-  'queue',
-  'retry',
-  'group',
-  'this-machine',
-  'limits',
-  'errors',
-  'time-limit',
-  'package-root',
-  'operator',
-  'graph',
-  'load',
-  'secrets',
-  'events',
-  'library',
+  'base',
   'providers',
-  'settings',
-  'ssh',
-  'runner',
+  'config',
+  'engine',
+  'remote',
   'render',
   'hosts',
-  'kubernetes',
-  'steps',
-  'bundles',
-  'operations',
+  'rollout',
+  'packages',
+  'clusters',
+  'servers',
   'services',
+  'planner',
+  OTHER_SUBJECTS,
   'report',
-  'command-line',
+  'commands',
   'workflows',
-  'validate',
   'api',
   'cli',
-  'index',
 ];
 
 const SOURCE = resolve(import.meta.dirname, '../src');
 
 /** A provider's own folder counts as the middleware that it plugs into. */
-function layerOf(path) {
+function folderOf(path) {
   const [first, second] = relative(SOURCE, path).split(sep);
-  return first !== '..' ? first.replace(/\..*/, '') : second === 'providers' ? second : undefined;
+  if (first !== '..') return first;
+  return second === 'providers' ? second : undefined;
 }
+
+const rankOf = (folder) => LAYERS.indexOf(LAYERS.includes(folder) ? folder : OTHER_SUBJECTS);
 
 /** An ESLint rule: imports go one way, also those of types and the late ones. */
 export const oneWayImports = {
   create(context) {
-    const own = layerOf(context.filename);
+    const own = folderOf(context.filename);
     const check = ({ source: node }) => {
-      const other = node?.value?.startsWith('.') && layerOf(resolve(dirname(context.filename), node.value));
-      if (!other) return;
-      const unlisted = [own, other].find((layer) => !LAYERS.includes(layer));
-      if (unlisted) context.report({ node, message: `${unlisted} has no place in scripts/layers.js` });
-      else if (LAYERS.indexOf(other) > LAYERS.indexOf(own))
-        context.report({ node, message: `${own} must not import ${other}, which lies above it` });
+      const other = node?.value?.startsWith('.') && folderOf(resolve(dirname(context.filename), node.value));
+      if (!other || other === own || rankOf(other) < rankOf(own)) return;
+      context.report({ node, message: `${own} must not import ${other}, which is not below it in scripts/layers.js` });
     };
     return { 'ImportDeclaration, ImportExpression, ExportNamedDeclaration, ExportAllDeclaration, TSImportType': check };
   },

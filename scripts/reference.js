@@ -32,9 +32,9 @@ function table(head, rows) {
 }
 
 async function commandsPage() {
-  const { COMMANDS } = await importSource('src/command-line/catalogue.ts');
-  const { FLAGS } = await importSource('src/command-line/flags.ts');
-  const { EVERYWHERE } = await importSource('src/command-line/spec.ts');
+  const { COMMANDS } = await importSource('src/commands/catalogue/catalogue.ts');
+  const { FLAGS } = await importSource('src/commands/catalogue/flags.ts');
+  const { EVERYWHERE } = await importSource('src/commands/catalogue/spec.ts');
   const flagList = (names) => names.map((name) => code(/--[\w-]+/.exec(FLAGS[name].usage)[0])).join(', ');
   const commands = COMMANDS.flatMap(({ usage, summary, alias, flags, formats, examples }) => [
     `### ${code(usage)}`,
@@ -60,7 +60,7 @@ async function commandsPage() {
 }
 
 async function errorsPage() {
-  const { ERROR_CODES } = await importSource('src/errors/codes.ts');
+  const { ERROR_CODES } = await importSource('src/base/errors/codes.ts');
   const rows = Object.entries(ERROR_CODES).map(([name, [cause, remedy]]) => [code(name), cause, remedy]);
   return [
     '# Error codes',

@@ -1,17 +1,17 @@
 import { EC2, type Filter, type ResourceType, type Tag, type TagSpecification } from '@aws-sdk/client-ec2';
-import { messageOf, ProvisioningError } from '../../src/errors/error.js';
-import { ApiError, failureOfStatus, noReply, type Failure } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import { messageOf, ProvisioningError } from '../../src/base/errors/error.js';
+import { ApiError, failureOfStatus, noReply, type ApiFailure } from '../../src/providers/cloud/api-error.js';
+import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { endpoint, noCredentials } from '../../src/providers/cloud/credentials.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
-import { Memo } from '../../src/memo.js';
+import { Memo } from '../../src/base/memo.js';
 
 type Options = { abortSignal: AbortSignal };
 export type Request<Reply> = (ec2: EC2, options: Options) => Promise<Reply>;
 
 const TIMEOUT_MS = 60_000;
 
-const FAILURES: [RegExp, Failure][] = [
+const FAILURES: [RegExp, ApiFailure][] = [
   [/^(RequestLimitExceeded|Throttling(Exception)?)$/, 'throttled'],
   [
     /^(DependencyViolation|Incorrect\w*State|VolumeInUse|InvalidPlacementGroup\.InUse|InvalidSubnet\.Conflict)$/,
@@ -77,7 +77,7 @@ export class Ec2Api {
         return await send();
       } catch (error) {
         if (!(error instanceof ApiError) || error.failure !== 'missing' || attempts === 7) throw error;
-        await this.context.patience.sleep(500 * 2 ** attempts);
+        await this.context.waiter.sleep(500 * 2 ** attempts);
       }
     }
   }
@@ -110,14 +110,14 @@ export class Ec2Api {
     );
   }
 
-  private send<Reply>(alsoRetried: Failure[], request: Request<Reply>): Promise<Reply> {
-    const { patience } = this.context;
-    return patience.retry(['throttled', 'unreachable', ...alsoRetried], () =>
-      patience.within(TIMEOUT_MS, async (abortSignal) => {
+  private send<Reply>(alsoRetried: ApiFailure[], request: Request<Reply>): Promise<Reply> {
+    const { waiter } = this.context;
+    return waiter.retry(['throttled', 'unreachable', ...alsoRetried], () =>
+      waiter.within(TIMEOUT_MS, async (abortSignal) => {
         await this.region();
         await this.maskCredentials();
         return request(this.ec2, { abortSignal }).catch((error: unknown) => {
-          patience.signal.throwIfAborted();
+          waiter.signal.throwIfAborted();
           throw classify(error);
         });
       }),
@@ -148,7 +148,7 @@ export function tagged(ResourceType: ResourceType, name: string, labels: Labels)
   return [{ ResourceType, Tags: tags({ Name: name, ...labels }) }];
 }
 
-export function resource(id: string | undefined, list: Tag[] = []): Resource {
+export function resource(id: string | undefined, list: Tag[] = []): CloudResource {
   return { id: id ?? '', labels: Object.fromEntries(list.map(({ Key = '', Value = '' }) => [Key, Value])) };
 }
 

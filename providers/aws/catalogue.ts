@@ -1,7 +1,7 @@
 import type { _InstanceType, Image, InstanceTypeInfo } from '@aws-sdk/client-ec2';
 import { failedAs, unlessMissing } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
-import { Memo } from '../../src/memo.js';
+import { Memo } from '../../src/base/memo.js';
 import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { filters, type Ec2Api } from './api.js';
 

@@ -4,7 +4,7 @@ import type {
   InstanceNetworkInterfaceSpecification,
   RunInstancesRequest,
 } from '@aws-sdk/client-ec2';
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import type * as Base from '../../src/providers/cloud/cloud.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';

@@ -1,6 +1,6 @@
-import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { shortDigest } from '../../src/providers/cloud/labels.js';
-import type { PublicKey } from '../../src/providers/cloud/public-keys.js';
+import type { AuthorizedKey } from '../../src/providers/cloud/public-keys.js';
 import { resource, tagged, type Ec2Api } from './api.js';
 
 const PAIR_TYPES = ['ssh-ed25519', 'ssh-rsa'];
@@ -12,7 +12,10 @@ export class Keys {
     private readonly context: CloudContext,
   ) {}
 
-  async forLaunch(keys: PublicKey[], userData: string | undefined): Promise<{ KeyName?: string; UserData?: string }> {
+  async forLaunch(
+    keys: AuthorizedKey[],
+    userData: string | undefined,
+  ): Promise<{ KeyName?: string; UserData?: string }> {
     const first = pairKey(keys);
     const text = fullUserData(keys, userData);
     return {
@@ -27,7 +30,7 @@ export class Keys {
     );
   }
 
-  private async pair({ text }: PublicKey): Promise<string> {
+  private async pair({ text }: AuthorizedKey): Promise<string> {
     const { owner, shared } = this.context;
     const KeyName = owner.name('key', shortDigest(text));
     const input = {
@@ -43,25 +46,25 @@ export class Keys {
     return KeyName;
   }
 
-  private async list(): Promise<(Resource & { name: string | undefined })[]> {
+  private async list(): Promise<(CloudResource & { name: string | undefined })[]> {
     const Filters = this.api.ofInfra;
     const { KeyPairs = [] } = await this.api.repeat((ec2, options) => ec2.describeKeyPairs({ Filters }, options));
     return KeyPairs.map((raw) => ({ ...resource(raw.KeyPairId, raw.Tags), name: raw.KeyName }));
   }
 }
 
-function pairKey(keys: PublicKey[]): PublicKey | undefined {
+function pairKey(keys: AuthorizedKey[]): AuthorizedKey | undefined {
   return keys.find(({ type }) => PAIR_TYPES.includes(type));
 }
 
 /** The user data as it is sent: with the keys that do not become the key pair. */
-export function fullUserData(keys: PublicKey[], userData: string | undefined): string | undefined {
+export function fullUserData(keys: AuthorizedKey[], userData: string | undefined): string | undefined {
   const others = keys.filter((key) => key !== pairKey(keys));
   return others.length > 0 ? withKeys(userData, others) : userData;
 }
 
 /** A MIME archive. cloud-init tells the kind of a plain part by its first line, and adds these keys to any in it. */
-function withKeys(userData: string | undefined, keys: PublicKey[]): string {
+function withKeys(userData: string | undefined, keys: AuthorizedKey[]): string {
   const config = {
     merge_how: [
       { name: 'list', settings: ['append'] },

@@ -1,13 +1,13 @@
 import type { Filter } from '@aws-sdk/client-ec2';
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import { contains, formatRange, parseRange } from '../../src/providers/cloud/addresses.js';
-import type { CloudContext, Network, NewServer, Resource } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext, Network, NewServer, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { existingNetwork } from '../../src/providers/cloud/shared.js';
-import { Queue } from '../../src/queue.js';
+import pLimit from 'p-limit';
 import { filters, resource, tagged, type Ec2Api } from './api.js';
 import { Vpcs, type Vpc } from './vpcs.js';
 
-interface Subnet extends Resource {
+interface Subnet extends CloudResource {
   vpcId: string;
   zone: string;
   range: string;
@@ -23,7 +23,7 @@ const SUBNET_PREFIX = 24;
 /** A server joins a subnet, which lies in one zone. A wider range is cut into /24s as servers need them. */
 export class Networks {
   readonly vpcs: Vpcs;
-  private readonly cuts = new Queue();
+  private readonly cuts = pLimit(1);
 
   constructor(
     private readonly api: Ec2Api,
@@ -68,7 +68,7 @@ export class Networks {
           ?.SubnetId ?? ''
       );
     };
-    const subnet = await shared.memo.get(title, () => this.cuts.add(() => shared.findOrMake({ title, find, make })));
+    const subnet = await shared.memo.get(title, () => this.cuts(() => shared.findOrMake({ title, find, make })));
     if (subnet.zone === zone) return subnet;
     const message = `${address} is in the subnet ${subnet.range} of ${subnet.zone}, and ${hostname} is in ${zone}`;
     throw new ProvisioningError('network_differs', message, {

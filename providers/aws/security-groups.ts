@@ -1,14 +1,14 @@
 import type { IpPermission } from '@aws-sdk/client-ec2';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
-import { Memo } from '../../src/memo.js';
+import { Memo } from '../../src/base/memo.js';
 import { ANYWHERE, describeRules, type Rule } from '../../src/providers/cloud/rules.js';
 import { resource, tagged, type Ec2Api } from './api.js';
 import { PUBLIC_LABEL, type Server } from './shapes.js';
 import type { Vpcs } from './vpcs.js';
 
-interface Group extends Resource {
+interface Group extends CloudResource {
   vpcId: string | undefined;
   rules: Rule[];
 }
@@ -72,7 +72,7 @@ export class SecurityGroups {
         } catch (error) {
           // Another run, or a call whose reply was lost, has done a part.
           if (!failedAs(error, 'exists', 'missing') || attempts === 5) throw error;
-          await this.context.patience.sleep(1000 * attempts);
+          await this.context.waiter.sleep(1000 * attempts);
         }
       }
     });

@@ -1,4 +1,4 @@
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { CloudVolume, NewVolume } from '../../src/providers/cloud/cloud.js';
 import { tagged, type Ec2Api } from './api.js';
 import { toVolume, type Server } from './shapes.js';

@@ -1,14 +1,14 @@
 import type { Filter } from '@aws-sdk/client-ec2';
 import { ApiError, failedAs } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { expectRange } from '../../src/providers/cloud/shared.js';
 import { filters, resource, tagged, type Ec2Api, type Request } from './api.js';
 
-export interface Vpc extends Resource {
+export interface Vpc extends CloudResource {
   range: string;
 }
 
-interface Gateway extends Resource {
+interface Gateway extends CloudResource {
   vpcId: string | undefined;
 }
 

@@ -1,4 +1,4 @@
-import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { bearerToken, endpoint } from '../../src/providers/cloud/credentials.js';
 import { HttpApi, type Explanation } from '../../src/providers/cloud/http.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
@@ -18,10 +18,10 @@ export class CloudscaleApi extends HttpApi {
       context.operator.warn('The API of cloudscale.ch is in maintenance. Requests are repeated for about ten minutes');
       return { ...explain(body, status, method), failure: 'maintenance' };
     };
-    super({ title: 'cloudscale.ch', baseUrl: `${root}/v1`, authorization, explain: explainAndWarn }, context.patience);
+    super({ title: 'cloudscale.ch', baseUrl: `${root}/v1`, authorization, explain: explainAndWarn }, context.waiter);
   }
 
-  async ofInfra<Raw extends Tagged>(kind: string): Promise<(Raw & Resource)[]> {
+  async ofInfra<Raw extends Tagged>(kind: string): Promise<(Raw & CloudResource)[]> {
     return (await this.get<Raw[]>(`/${kind}`, { [`tag:${LABEL.infra}`]: this.context.owner.infra })).map(resource);
   }
 
@@ -40,7 +40,7 @@ export class CloudscaleApi extends HttpApi {
   }
 }
 
-export function resource<Raw extends Tagged>(raw: Raw): Raw & Resource {
+export function resource<Raw extends Tagged>(raw: Raw): Raw & CloudResource {
   return { ...raw, id: raw.uuid, labels: raw.tags ?? {} };
 }
 

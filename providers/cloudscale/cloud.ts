@@ -2,7 +2,7 @@ import { unlessMissing } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import type * as Base from '../../src/providers/cloud/cloud.js';
 import type { Labels } from '../../src/providers/cloud/labels.js';
-import { Memo } from '../../src/memo.js';
+import { Memo } from '../../src/base/memo.js';
 import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { CloudscaleApi, resource } from './api.js';
 import { Networks } from './networks.js';

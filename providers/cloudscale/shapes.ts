@@ -1,4 +1,4 @@
-import type { CloudServer, CloudVolume, Resource } from '../../src/providers/cloud/cloud.js';
+import type { CloudServer, CloudVolume, CloudResource } from '../../src/providers/cloud/cloud.js';
 import type { Tagged } from './api.js';
 
 export interface RawServer extends Tagged {
@@ -31,7 +31,7 @@ const STATES: Record<string, CloudServer['state']> = {
   error: 'broken',
 };
 
-export function toServer({ interfaces = [], ...raw }: RawServer & Resource): Server {
+export function toServer({ interfaces = [], ...raw }: RawServer & CloudResource): Server {
   const [root, ...volumes] = raw.volumes ?? [];
   const addressOn = (side: string): string | undefined =>
     interfaces.flatMap(({ type, addresses }) => (type === side ? addresses : [])).find(({ version }) => version === 4)
@@ -54,7 +54,7 @@ export function toServer({ interfaces = [], ...raw }: RawServer & Resource): Ser
   };
 }
 
-export function toVolume({ id, labels, zone, size_gb, server_uuids }: RawVolume & Resource): CloudVolume {
+export function toVolume({ id, labels, zone, size_gb, server_uuids }: RawVolume & CloudResource): CloudVolume {
   // Older compute hosts cut the id in this link to 20 characters.
   const device = `/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_${id}`;
   return { id, labels, zone: zone.slug, sizeGb: size_gb, serverId: server_uuids?.[0], device };

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
-import { poll } from '../../src/retry.js';
+import { poll } from '../../src/base/retry.js';
 import type { Engine } from './engine.js';
 import { providerFile } from './files.js';
 import { grantsFor, networkFlags, systemFlags } from './flags.js';

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
-import { hasCode, ProvisioningError } from '../../src/errors/error.js';
-import { isOnPath } from '../../src/this-machine.js';
+import { hasCode, ProvisioningError } from '../../src/base/errors/error.js';
+import { isOnPath } from '../../src/base/this-machine.js';
 
 export type EngineName = 'podman' | 'docker';
 

@@ -1,4 +1,4 @@
-import { packagePath } from '../../src/package-root.js';
+import { packagePath } from '../../src/base/package-root.js';
 
 export function providerFile(name: string): string {
   return packagePath(`providers/container/${name}`);

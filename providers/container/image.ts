@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { ProviderContext } from '../../src/providers/provider.js';
 import type { Engine } from './engine.js';
 import type { Host } from './host.js';

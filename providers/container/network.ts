@@ -1,6 +1,6 @@
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
-import { poll } from '../../src/retry.js';
+import { poll } from '../../src/base/retry.js';
 import type { Engine } from './engine.js';
 import type { Owner } from './labels.js';
 import { Range } from './range.js';

@@ -1,4 +1,4 @@
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type {
   Difference,
   KeptVolume,

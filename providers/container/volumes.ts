@@ -1,6 +1,6 @@
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { KeptVolume, MachineSpec } from '../../src/providers/provider.js';
-import { retry } from '../../src/retry.js';
+import { retry } from '../../src/base/retry.js';
 import type { Engine } from './engine.js';
 import { type Owner, readLabels } from './labels.js';
 

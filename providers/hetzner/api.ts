@@ -1,5 +1,5 @@
-import { ApiError, type Failure } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, Progress } from '../../src/providers/cloud/cloud.js';
+import { ApiError, type ApiFailure } from '../../src/providers/cloud/api-error.js';
+import type { CloudContext, ProgressCheck } from '../../src/providers/cloud/cloud.js';
 import { bearerToken, endpoint } from '../../src/providers/cloud/credentials.js';
 import { HttpApi, type Explanation } from '../../src/providers/cloud/http.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
@@ -42,7 +42,7 @@ const ACTIONS_PER_REQUEST = 25;
 const LOW_BUDGET = 20;
 const SIDE_ACTION_MS = 180_000;
 
-const FAILURES: Record<string, Failure> = {
+const FAILURES: Record<string, ApiFailure> = {
   rate_limit_exceeded: 'throttled',
   conflict: 'busy',
   locked: 'busy',
@@ -70,10 +70,10 @@ export class HetznerApi extends HttpApi {
         explain,
         spacingMs: (headers) => (Number(headers.get('ratelimit-remaining') ?? Infinity) < LOW_BUDGET ? 1000 : 0),
       },
-      context.patience,
+      context.waiter,
     );
     const pace = { spacingMs: POLL_SPACING_MS, pageSize: ACTIONS_PER_REQUEST };
-    this.actions = new Poller(context.patience, () => this.awaitedActions(), pace);
+    this.actions = new Poller(context.waiter, () => this.awaitedActions(), pace);
   }
 
   /** All pages. It starts again if the list shrank meanwhile, because an entry then slips onto a page already read. */
@@ -103,7 +103,7 @@ export class HetznerApi extends HttpApi {
     return String(reply[kind]?.id);
   }
 
-  async act(path: string, action: string, body?: object): Promise<Progress> {
+  async act(path: string, action: string, body?: object): Promise<ProgressCheck> {
     return this.progress(await this.send<Accepted>('POST', `${path}/actions/${action}`, body));
   }
 
@@ -113,7 +113,7 @@ export class HetznerApi extends HttpApi {
   }
 
   /** A reply says only that the work was accepted. */
-  progress({ action, actions = [], next_actions = [] }: Accepted): Progress {
+  progress({ action, actions = [], next_actions = [] }: Accepted): ProgressCheck {
     let left = [...(action ? [action] : []), ...actions, ...next_actions];
     return async () => {
       left = unfinished(left);
@@ -125,8 +125,8 @@ export class HetznerApi extends HttpApi {
     };
   }
 
-  private async finish(call: string, progress: Progress): Promise<void> {
-    if (await this.context.patience.until(progress, SIDE_ACTION_MS)) return;
+  private async finish(call: string, progress: ProgressCheck): Promise<void> {
+    if (await this.context.waiter.until(progress, SIDE_ACTION_MS)) return;
     throw new ApiError('failed', `${call} at Hetzner has been running for three minutes`);
   }
 

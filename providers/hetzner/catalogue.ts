@@ -1,6 +1,6 @@
 import { unlessMissing } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
-import { Memo } from '../../src/memo.js';
+import { Memo } from '../../src/base/memo.js';
 import type { CloudContext, CloudObjection } from '../../src/providers/cloud/cloud.js';
 import type { MachineSpec, Price } from '../../src/providers/provider.js';
 import type { HetznerApi, Labelled, Listed } from './api.js';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { ApiError, failedAs, unlessMissing } from '../../src/providers/cloud/api-error.js';
 import type * as Base from '../../src/providers/cloud/cloud.js';
 import type { Labels } from '../../src/providers/cloud/labels.js';
-import type { PublicKey } from '../../src/providers/cloud/public-keys.js';
+import type { AuthorizedKey } from '../../src/providers/cloud/public-keys.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
 import type { MachineSpec, Price } from '../../src/providers/provider.js';
 import { HetznerApi, listed, PAGE_SIZE, POLL_SPACING_MS, type Accepted, type Labelled } from './api.js';
@@ -141,7 +141,7 @@ export class Hetzner implements Base.Cloud<Server> {
   }
 
   /** The key's name in the project. A project holds a key only once, whoever put it there. */
-  private async uploaded({ blob, text }: PublicKey): Promise<string> {
+  private async uploaded({ blob, text }: AuthorizedKey): Promise<string> {
     const { owner, shared } = this.context;
     const fingerprint = createHash('md5')
       .update(blob)

@@ -1,7 +1,7 @@
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext } from '../../src/providers/cloud/cloud.js';
 import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
-import { Memo } from '../../src/memo.js';
+import { Memo } from '../../src/base/memo.js';
 import { bySources, describeRules, formatPorts, parsePorts, type Rule } from '../../src/providers/cloud/rules.js';
 import type { HetznerApi, Labelled, Listed } from './api.js';
 import type { Server } from './shapes.js';

@@ -1,9 +1,9 @@
-import { ProvisioningError } from '../../src/errors/error.js';
-import { suggest } from '../../src/errors/suggest.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
+import { suggest } from '../../src/base/errors/suggest.js';
 import { ApiError } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, Network, Progress } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext, Network, ProgressCheck } from '../../src/providers/cloud/cloud.js';
 import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
-import { Queue } from '../../src/queue.js';
+import pLimit from 'p-limit';
 import type { HetznerApi, Labelled, Listed } from './api.js';
 import type { Catalogue } from './catalogue.js';
 
@@ -14,7 +14,7 @@ interface RawNetwork extends Labelled {
 }
 
 export class Networks {
-  private readonly joins = new Queue();
+  private readonly joins = pLimit(1);
 
   constructor(
     private readonly api: HetznerApi,
@@ -39,10 +39,10 @@ export class Networks {
   }
 
   /** One at a time: Hetzner refuses changes to a network while another is under way, and each try costs budget. */
-  join(serverId: string, { id }: Network, ip: string | undefined): Promise<Progress> {
-    const attach = (): Promise<Progress> =>
+  join(serverId: string, { id }: Network, ip: string | undefined): Promise<ProgressCheck> {
+    const attach = (): Promise<ProgressCheck> =>
       this.api.act(`/servers/${serverId}`, 'attach_to_network', { network: Number(id), ip });
-    return this.joins.add(() => this.context.patience.retry(['busy'], attach));
+    return this.joins(() => this.context.waiter.retry(['busy'], attach));
   }
 
   async release(): Promise<void> {

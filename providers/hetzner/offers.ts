@@ -1,6 +1,6 @@
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import type { CloudObjection } from '../../src/providers/cloud/cloud.js';
-import { list } from '../../src/text/words.js';
+import { list } from '../../src/base/text/words.js';
 
 interface Deprecation {
   unavailable_after: string;

@@ -3,8 +3,8 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { hasCode } from '../../src/errors/error.js';
-import { processExists } from '../../src/this-machine.js';
+import { hasCode } from '../../src/base/errors/error.js';
+import { processExists } from '../../src/base/this-machine.js';
 import { createFile, listFolder, readIfThere } from './files.js';
 import type { ServerFolder } from './folder.js';
 

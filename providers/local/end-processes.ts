@@ -1,4 +1,4 @@
-import { poll } from '../../src/retry.js';
+import { poll } from '../../src/base/retry.js';
 import { processTable, type Process } from './process-table.js';
 
 const GRACE_MS = 2000;

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { Marks } from '../../src/providers/provider.js';
-import { parseJson } from '../../src/text/json.js';
+import { parseJson } from '../../src/base/text/json.js';
 import { createFile, listFolder, readIfThere, removeTree, replaceFile } from './files.js';
 import type { KeyPair } from './keys.js';
 

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { hasCode } from '../../src/errors/error.js';
+import { hasCode } from '../../src/base/errors/error.js';
 
 export const MARKER_VARIABLE = 'PROVISIONING_LOCAL_SERVER';
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasCode, ProvisioningError } from '../../src/errors/error.js';
+import { hasCode, ProvisioningError } from '../../src/base/errors/error.js';
 import type { Machine, MachineSpec, Marks, Provider, ProviderContext } from '../../src/providers/provider.js';
 import { isRunning, lastClaim, LOOPBACK } from './claims.js';
 import { endProcesses } from './end-processes.js';

@@ -1,4 +1,4 @@
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { Machine, ProviderType } from '../../src/providers/provider.js';
 
 function refuse(verb: string, { hostname }: { hostname: string }): Promise<never> {

@@ -1,5 +1,5 @@
-import type { Failure } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, Resource } from '../../src/providers/cloud/cloud.js';
+import type { ApiFailure } from '../../src/providers/cloud/api-error.js';
+import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { bearerToken, endpoint, noCredentials, settingOr } from '../../src/providers/cloud/credentials.js';
 import { HttpApi, type Explanation } from '../../src/providers/cloud/http.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
@@ -12,7 +12,7 @@ export interface Labelled {
   labels?: LabelList | { label?: LabelList };
 }
 
-export type Listed<Raw> = Omit<Raw, 'labels'> & Resource;
+export type Listed<Raw> = Omit<Raw, 'labels'> & CloudResource;
 
 interface ErrorReply {
   error?: { error_code?: string; error_message?: string };
@@ -23,7 +23,7 @@ interface ErrorReply {
 
 export const PAGE_SIZE = 100;
 
-const FAILURES: [RegExp, Failure][] = [
+const FAILURES: [RegExp, ApiFailure][] = [
   [/_STATE_ILLEGAL$|^(SERVER_CREATING_LIMIT_REACHED|NETWORK_NOT_EMPTY|STORAGE_IN_USE)$/, 'busy'],
   [/_LIMIT_REACHED$|^INSUFFICIENT_CREDITS$/, 'quota'],
   [/_RESOURCES_UNAVAILABLE$/, 'soldOut'],
@@ -39,7 +39,7 @@ export class UpCloudApi extends HttpApi {
   constructor(private readonly context: CloudContext) {
     const authorization = authorize(context);
     const root = (endpoint(context, 'UPCLOUD_DEBUG_API_BASE_URL') ?? 'https://api.upcloud.com').replace(/\/1\.3$/, '');
-    super({ title: 'UpCloud', baseUrl: `${root}/1.3`, authorization, explain }, context.patience);
+    super({ title: 'UpCloud', baseUrl: `${root}/1.3`, authorization, explain }, context.waiter);
   }
 
   /** A list comes wrapped twice, as in `{ servers: { server: [] } }`. */

@@ -1,8 +1,8 @@
-import { ProvisioningError } from '../../src/errors/error.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
-import { Memo } from '../../src/memo.js';
-import type { Operator } from '../../src/operator.js';
+import { Memo } from '../../src/base/memo.js';
+import type { Operator } from '../../src/base/operator.js';
 import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
 import type { UpCloudApi } from './api.js';
 

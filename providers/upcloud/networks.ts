@@ -1,5 +1,5 @@
-import { ProvisioningError } from '../../src/errors/error.js';
-import { suggest } from '../../src/errors/suggest.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
+import { suggest } from '../../src/base/errors/suggest.js';
 import { overlaps } from '../../src/providers/cloud/addresses.js';
 import type { CloudContext, Network } from '../../src/providers/cloud/cloud.js';
 import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';

@@ -1,4 +1,5 @@
 import Type from 'typebox';
+import { apiOptions } from './api-options.js';
 import { bundleFile, bundleForms, publishedBundle } from './bundle.js';
 import { classFile, publishedClass } from './class.js';
 import { cluster } from './cluster.js';
@@ -31,7 +32,7 @@ export const published = {
 };
 
 /** Compiled at build time, and imported from `#validators`. */
-export const validated = { settings, manifest, classFile, journal, installRecord, roster, kept };
+export const validated = { settings, manifest, classFile, journal, installRecord, roster, kept, apiOptions };
 
 /** Imported from `#bundle-schemas`, and compiled only when a bundle needs one. */
 export const forBundles = { bundleFile, bundleForms };

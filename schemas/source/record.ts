@@ -114,7 +114,7 @@ export const kept = Type.Object({ format: Type.Number(), secrets: texts, former:
 /** A journal also has a key `ran:SOURCE/NAME` for each script that has succeeded. */
 type RanScripts = { [key: `ran:${string}`]: boolean | undefined };
 
-export type Half = Static<typeof half>;
+export type FolderSource = Static<typeof half>;
 export type Script = Static<typeof script>;
 export type Check = Static<typeof check>;
 export type Journal = Static<typeof journal> & RanScripts;

@@ -9,13 +9,13 @@ export async function validate(options: InfraOptions = {}): Promise<ValidationRe
 }
 
 export async function plan(options: ApplyOptions = {}): Promise<RunReport> {
-  return (await engine()).converge('plan', options);
+  return (await engine()).run('plan', options);
 }
 
 export async function apply(options: ApplyOptions = {}): Promise<RunReport> {
-  return (await engine()).converge('apply', options);
+  return (await engine()).run('apply', options);
 }
 
 export async function destroy(options: RemovalOptions = {}): Promise<RunReport> {
-  return (await engine()).destroy(options);
+  return (await engine()).run('destroy', options);
 }

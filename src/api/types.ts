@@ -1,6 +1,6 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import type { ProvisioningError } from '../errors/error.js';
-import type { Action, Status } from '../graph/step.js';
+import type { ProvisioningError } from '../base/errors/error.js';
+import type { Action, Status } from '../engine/graph/step.js';
 
 /** The command's flags of the same names. */
 export interface InfraOptions {

@@ -1,6 +1,6 @@
 // Describes build/bundle-schemas.js, which scripts/schemas.js writes.
 import type { FormName } from '../../schemas/source/bundle-forms.js';
-import type { Schema } from '../load/schema.js';
+import type { Schema } from '../config/yaml/schema.js';
 
 export const bundleFile: Schema;
 export const bundleForms: Record<FormName, Schema>;

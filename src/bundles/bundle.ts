@@ -1,11 +1,11 @@
 import type { CommonSettings, FormName } from '../../schemas/source/bundle-forms.js';
-import type { Position } from '../errors/error.js';
-import type { KindFacts } from '../kubernetes/kinds.js';
-import type { Identity } from '../kubernetes/object.js';
-import type { Validator } from '../load/schema.js';
-import type { Tree } from '../load/tree.js';
-import type { Reference } from '../load/references/deferred.js';
-import { durationOr } from '../text/duration.js';
+import type { Position } from '../base/errors/error.js';
+import type { KindFacts } from './kubernetes/kinds.js';
+import type { ObjectRef } from './kubernetes/object.js';
+import type { Validator } from '../config/yaml/schema.js';
+import type { Tree } from '../config/yaml/tree.js';
+import type { Reference } from '../config/references/deferred.js';
+import { durationOr } from '../base/text/duration.js';
 import type { BundleSizeLimit } from './size-limit.js';
 
 /** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
@@ -56,7 +56,7 @@ export interface Resource {
   declared: Tree & CommonSettings;
   /** Invalid parts were left out of `declared`. */
   invalid: boolean;
-  identity: Identity;
+  identity: ObjectRef;
   /** May still hold references. Of an external resource, only the identity. */
   object: Tree;
   /** Parts of the object are missing, because they are invalid or not known yet. */

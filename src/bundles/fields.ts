@@ -1,10 +1,10 @@
-import { ProvisioningError } from '../errors/error.js';
-import { suggest } from '../errors/suggest.js';
-import { textAt, typeOf } from '../kubernetes/object.js';
-import { schemaOf } from '../kubernetes/schema.js';
-import { childSchema } from '../load/schema.js';
-import { formatPath, mapChildren, valueAt, type Tree } from '../load/tree.js';
-import { isSettled, type Path, type Reference } from '../load/references/deferred.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { suggest } from '../base/errors/suggest.js';
+import { textAt, typeOf } from './kubernetes/object.js';
+import { schemaOf } from './kubernetes/schema.js';
+import { childSchema } from '../config/yaml/schema.js';
+import { formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
+import { isResolved, type Path, type Reference } from '../config/references/deferred.js';
 import { nameOf, type Resource } from './bundle.js';
 import { dataKeysOf } from './forms/expansion.js';
 
@@ -19,7 +19,7 @@ export function readField(resource: Resource, object: Tree | undefined, field: P
   const value = isSecretField(resource, field)
     ? (textAt(object, 'stringData', key) ?? valueAt(mapChildren(valueAt(object, 'data'), decode), key))
     : valueAt(object, ...field);
-  return isSettled(value) ? value : undefined;
+  return isResolved(value) ? value : undefined;
 }
 
 /** Throws where the field can never have a value. */

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { ProvisioningError } from '../errors/error.js';
-import { suggest } from '../errors/suggest.js';
-import { findYaml, loadFile, yamlNamesIn } from '../load/file.js';
-import type { Lookup } from '../load/references/deferred.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { suggest } from '../base/errors/suggest.js';
+import { findYaml, loadFile, yamlNamesIn } from '../config/yaml/file.js';
+import type { Lookup } from '../config/references/deferred.js';
 import type { BundleRequest } from './load.js';
 
 /** The names of the files in an infra's `bundles/`. */

@@ -1,15 +1,15 @@
 import type { BundleFile } from '../../schemas/source/bundle.js';
 import type { Form } from '../../schemas/source/bundle-forms.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { identityOf } from '../kubernetes/object.js';
-import { readObjects } from '../kubernetes/read-objects.js';
-import { check } from '../load/check.js';
-import { entriesOf, isTree, mapChildren, merge, positionOf, type Tree } from '../load/tree.js';
-import type { SchemaCompiler } from '../load/user-schema.js';
-import { Deferred, isSettled, substitute } from '../load/references/deferred.js';
-import { bindInputs, type InputRequest } from '../load/references/inputs.js';
-import { resolvePath } from '../text/path.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { identityOf } from './kubernetes/object.js';
+import { readObjects } from './kubernetes/read-objects.js';
+import { check } from '../config/yaml/check.js';
+import { entriesOf, isTree, mapChildren, merge, positionOf, type Tree } from '../config/yaml/tree.js';
+import type { SchemaCompiler } from '../config/yaml/user-schema.js';
+import { Deferred, isResolved, substitute } from '../config/references/deferred.js';
+import { bindInputs, type InputRequest } from '../config/references/inputs.js';
+import { resolvePath } from '../base/text/path.js';
 import type { Bundle, Group, Resource } from './bundle.js';
 import { formOf } from './forms/form-of.js';
 import { literalText } from './members.js';
@@ -22,10 +22,10 @@ interface Sources {
 }
 
 /** The inputs and the namespace with which a bundle is used. */
-type BundleArguments = Pick<InputRequest, 'given' | 'mayLack' | 'position'> & { namespace?: unknown };
+type BundleArguments = Pick<InputRequest, 'given' | 'allowMissing' | 'position'> & { namespace?: unknown };
 
 /** Reads a bundle, and those nested in it, into `bundle.root` and `bundle.resources`. */
-export class Flattener {
+export class BundleFlattener {
   constructor(
     private readonly bundle: Bundle,
     private readonly sources: Sources,
@@ -33,7 +33,7 @@ export class Flattener {
   ) {}
 
   /** Reads a bundle into `group`. `chain` names the bundles that it is nested in, and then the bundle itself. */
-  fill(group: Group, chain: string[], { given, mayLack, position, namespace }: BundleArguments): void {
+  fill(group: Group, chain: string[], { given, allowMissing, position, namespace }: BundleArguments): void {
     const { bundle, sources, problems } = this;
     const bundleName = chain.at(-1) ?? '';
     if (chain.indexOf(bundleName) < chain.length - 1) {
@@ -49,14 +49,14 @@ export class Flattener {
       return new Deferred([['inputs', key]], () => position);
     };
     const owner = `the bundle ${bundleName}`;
-    const request = { owner, given, mayLack, position, hide, mask: (secret: string) => sources.mask(secret) };
+    const request = { owner, given, allowMissing, position, hide, mask: (secret: string) => sources.mask(secret) };
     const inputs = bindInputs(file, request, sources.compile, problems);
     const inScope = <Value>(value: Value): Value =>
       substitute(value, scopeOf(group, inputs, bundle.sizeLimit, problems)) as Value;
     const own = inScope(head);
     if (group === bundle.root) {
       bundle.head = { inputs, namespace: own.namespace };
-      bundle.isClusterUnknown = !isSettled(own.cluster);
+      bundle.isClusterUnknown = !isResolved(own.cluster);
     }
     this.setCluster(literalText(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
     for (const value of [own.timeout, own.labels, ...entriesOf(own.labels).map(([, label]) => label)]) {
@@ -107,11 +107,11 @@ export class Flattener {
     const name = literalText(this.bundle, entry.bundle, 'the name of a bundle');
     literalText(this.bundle, entry.with, 'the whole of "with"');
     if (name === undefined) return;
-    const mayLack = entry.with instanceof Deferred;
+    const allowMissing = entry.with instanceof Deferred;
     const given = isTree(entry.with) ? entry.with : {};
     this.fill(inner, [...chain, name], {
       given,
-      mayLack,
+      allowMissing,
       position: positionOf(entry, 'bundle'),
       namespace: entry.namespace,
     });

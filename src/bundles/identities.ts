@@ -1,11 +1,11 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { didYouMean } from '../errors/suggest.js';
-import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from '../kubernetes/kinds.js';
-import { brokenNameRule } from '../kubernetes/names.js';
-import { describe, keyOf, NAMESPACE, treeAt, typeOf, type Identity } from '../kubernetes/object.js';
-import { positionOf, type Tree } from '../load/tree.js';
-import { asText, Deferred, substitute } from '../load/references/deferred.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { didYouMean } from '../base/errors/suggest.js';
+import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from './kubernetes/kinds.js';
+import { brokenNameRule } from './kubernetes/names.js';
+import { describe, keyOf, NAMESPACE, treeAt, typeOf, type ObjectRef } from './kubernetes/object.js';
+import { positionOf, type Tree } from '../config/yaml/tree.js';
+import { asText, Deferred, substitute } from '../config/references/deferred.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { literalText, findField } from './members.js';
 
@@ -41,7 +41,7 @@ class Identifier {
     private readonly problems: Problems,
   ) {}
 
-  identify(resource: Resource): Identity {
+  identify(resource: Resource): ObjectRef {
     if (this.started.has(resource)) return resource.identity;
     this.started.add(resource);
     const identity = this.problems.attempt(() => this.read(resource));
@@ -49,7 +49,7 @@ class Identifier {
     return resource.identity;
   }
 
-  private read(resource: Resource): Identity {
+  private read(resource: Resource): ObjectRef {
     const { form, declared, group, path } = resource;
     const object = treeAt(declared, form === 'object' ? 'object' : 'manifest');
     const metadata = treeAt(object, 'metadata');
@@ -79,7 +79,7 @@ class Identifier {
     return { apiVersion, kind, name, namespace };
   }
 
-  private kindOf(resource: Resource, holder: Tree): Pick<Identity, 'apiVersion' | 'kind'> & { namespaced: boolean } {
+  private kindOf(resource: Resource, holder: Tree): Pick<ObjectRef, 'apiVersion' | 'kind'> & { namespaced: boolean } {
     const position = positionOf(holder, 'kind') ?? resource.locate();
     const kind = holder.kind ? this.text(holder.kind, 'a kind') : undefined;
     const apiVersion = holder.apiVersion ? this.text(holder.apiVersion, 'a kind') : undefined;
@@ -123,7 +123,7 @@ class Identifier {
     return asText(filled);
   }
 
-  private checkName(identity: Identity, position: Position | undefined): void {
+  private checkName(identity: ObjectRef, position: Position | undefined): void {
     const rule = isKnown(identity.name) ? brokenNameRule(identity) : undefined;
     if (rule === undefined) return;
     const message = `"${identity.name}" cannot be the name of a ${identity.kind}`;

@@ -1,8 +1,8 @@
-import { Problems } from '../errors/problems.js';
-import { NAMESPACE, typeOf } from '../kubernetes/object.js';
-import { asText, Deferred, referencesIn } from '../load/references/deferred.js';
-import { parsePath } from '../load/references/parse.js';
-import { valueAt } from '../load/tree.js';
+import { Problems } from '../base/errors/problems.js';
+import { NAMESPACE, typeOf } from './kubernetes/object.js';
+import { asText, Deferred, referencesIn } from '../config/references/deferred.js';
+import { parsePath } from '../config/references/parse.js';
+import { valueAt } from '../config/yaml/tree.js';
 import type { Bundle } from './bundle.js';
 import { readerOf } from './files.js';
 import { outlineBundle, type BundleRequest } from './load.js';
@@ -12,13 +12,13 @@ import { outlineBundle, type BundleRequest } from './load.js';
  * `env.NAME` for each value that moves objects to another namespace, or renames all of them. An unknown value reads as
  * its reference.
  */
-export type Instance = Map<string, string>;
+export type BundleInstance = Map<string, string>;
 
 /** Finds a bundle's instance. `renaming` lists the values that rename only some objects, which make no new instance. */
 export async function instanceOf(
   bundle: Bundle,
   request: BundleRequest,
-): Promise<{ instance: Instance; renaming: string[] }> {
+): Promise<{ instance: BundleInstance; renaming: string[] }> {
   const { inputs, namespace } = bundle.head;
   // Load the bundle with no input or variable resolved. Its identities then show where each is used, also in nested
   // bundles.
@@ -30,7 +30,7 @@ export async function instanceOf(
   const inNames = made.filter((each) => typeOf(each) !== NAMESPACE).map(({ name }) => pathsIn(name));
   const inEveryName = inNames[0]?.filter((path) => inNames.every((each) => each.includes(path))) ?? [];
 
-  const instance: Instance = new Map();
+  const instance: BundleInstance = new Map();
   const isDerived = referencesIn(namespace).some(({ path }) => path[0] === 'resources');
   if (namespace !== undefined && !isDerived) instance.set('namespace', asText(namespace));
   const values = { inputs, env: { ...process.env } };
@@ -44,16 +44,16 @@ const pathsIn = (text = ''): string[] =>
   [...text.matchAll(/\$\{\{ ((?:inputs|env)\..*?) \}\}/g)].map(([, path = '']) => path);
 
 /** Compares only the keys that both have, so that a bundle keeps its objects when it gains or loses an input. */
-export function isSameInstance(a: Instance, b: Instance): boolean {
+export function isSameInstance(a: BundleInstance, b: BundleInstance): boolean {
   return [...a].every(([key, value]) => (b.get(key) ?? value) === value);
 }
 
 /** Whether the same inputs and variables made both, in whichever namespace. */
-export const hasSameValues = (a: Instance, b: Instance): boolean =>
+export const hasSameValues = (a: BundleInstance, b: BundleInstance): boolean =>
   [...a.keys(), ...b.keys()].every((key) => key === 'namespace' || a.get(key) === b.get(key));
 
 /** Describes an instance, in words that follow "the bundle NAME" in a message. */
-export function describeInstance(instance: Instance): string {
+export function describeInstance(instance: BundleInstance): string {
   const values = [...instance].flatMap(([key, value]) =>
     key === 'namespace' ? [] : `${key.replace(/^inputs\./, '')}=${value}`,
   );

@@ -1,4 +1,4 @@
-import { childOf, isTree, mapChildren, merge, originOf, put, type Tree } from '../load/tree.js';
+import { childOf, isTree, mapChildren, merge, originOf, put, type Tree } from '../config/yaml/tree.js';
 
 /** Maps merge, `null` removes a key, and lists of named items merge by name. All else is replaced. */
 export function mergeManifest(object: Tree, manifest: Tree | undefined): Tree {

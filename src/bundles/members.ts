@@ -1,7 +1,7 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { suggest } from '../errors/suggest.js';
-import { formatPath } from '../load/tree.js';
-import { Deferred, type Path, type Reference } from '../load/references/deferred.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { suggest } from '../base/errors/suggest.js';
+import { formatPath } from '../config/yaml/tree.js';
+import { Deferred, type Path, type Reference } from '../config/references/deferred.js';
 import { isGroup, nameOf, resourcesIn, type Bundle, type Group, type Resource } from './bundle.js';
 
 /** What a name such as `backend.credentials` stands for. Undefined inside a group that could not be read. */

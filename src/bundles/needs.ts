@@ -1,10 +1,10 @@
-import { ProvisioningError } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { kindDefinedBy } from '../kubernetes/kinds.js';
-import { DEFINITION, keyOf, NAMESPACE, typeOf, type Identity } from '../kubernetes/object.js';
-import { podOf, requirementsOf } from '../kubernetes/pods.js';
-import { entriesOf, positionOf } from '../load/tree.js';
-import { referencesIn } from '../load/references/deferred.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { kindDefinedBy } from './kubernetes/kinds.js';
+import { DEFINITION, keyOf, NAMESPACE, typeOf, type ObjectRef } from './kubernetes/object.js';
+import { podOf, requirementsOf } from './kubernetes/pods.js';
+import { entriesOf, positionOf } from '../config/yaml/tree.js';
+import { referencesIn } from '../config/references/deferred.js';
 import { resourcesIn, type Bundle, type Resource } from './bundle.js';
 import { literalText, findField, findMember } from './members.js';
 
@@ -36,7 +36,7 @@ export function impliedNeeds(
   definitions: Map<string, Resource>,
 ): Resource[] {
   const { identity, object } = resource;
-  const namespace: Identity = { apiVersion: 'v1', kind: NAMESPACE, name: identity.namespace ?? '' };
+  const namespace: ObjectRef = { apiVersion: 'v1', kind: NAMESPACE, name: identity.namespace ?? '' };
   const named = [namespace, identity, ...requirementsOf(podOf(identity, object), identity.namespace)];
   return [...named.map((each) => byIdentity.get(keyOf(each))), definitions.get(typeOf(identity))].filter(
     (other): other is Resource => other !== undefined && other !== resource && other.identity.kind !== '',

@@ -1,12 +1,12 @@
-import type { Problems } from '../errors/problems.js';
-import { orderByNeeds } from '../graph/order.js';
-import { describe } from '../kubernetes/object.js';
+import type { Problems } from '../base/errors/problems.js';
+import { orderByNeeds } from '../engine/graph/order.js';
+import { describe } from './kubernetes/object.js';
 import type { Bundle, Resource } from './bundle.js';
 import { isKnown } from './identities.js';
 import { cycleError, definitionsIn, impliedNeeds } from './needs.js';
 
 /** Checks bundles that go to one cluster against each other, and adds the edges between them. */
-export function joinNeighbours(bundles: Bundle[], problems: Problems): void {
+export function linkBundles(bundles: Bundle[], problems: Problems): void {
   const owners = ownersIn(bundles, problems);
   const definitions = definitionsIn([...owners.values()]);
   const resources = bundles.flatMap((bundle) => bundle.resources);

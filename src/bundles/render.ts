@@ -1,8 +1,8 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
-import { toYaml } from '../kubernetes/write-yaml.js';
-import { formatPath, valueAt, type Tree } from '../load/tree.js';
-import { referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { Problems } from '../base/errors/problems.js';
+import { toYaml } from './kubernetes/write-yaml.js';
+import { formatPath, valueAt, type Tree } from '../config/yaml/tree.js';
+import { referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
 import { build } from './build.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { readField } from './fields.js';

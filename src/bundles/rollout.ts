@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { keyOf, typeOf } from '../kubernetes/object.js';
-import { configurationOf, podOf, ROLLING_KINDS } from '../kubernetes/pods.js';
-import { toYaml } from '../kubernetes/write-yaml.js';
-import { merge, type Tree } from '../load/tree.js';
+import { keyOf, typeOf } from './kubernetes/object.js';
+import { configurationOf, podOf, ROLLING_KINDS } from './kubernetes/pods.js';
+import { toYaml } from './kubernetes/write-yaml.js';
+import { merge, type Tree } from '../config/yaml/tree.js';
 import type { Bundle, Resource } from './bundle.js';
 
 const DIGEST_ANNOTATION = 'provisioning/configuration';

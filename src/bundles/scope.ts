@@ -1,7 +1,7 @@
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { formatPath, valueAt, type Tree } from '../load/tree.js';
-import { Deferred, type Lookup } from '../load/references/deferred.js';
+import type { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { formatPath, valueAt, type Tree } from '../config/yaml/tree.js';
+import { Deferred, type Lookup } from '../config/references/deferred.js';
 import type { BundleSizeLimit } from './size-limit.js';
 import type { Group } from './bundle.js';
 

@@ -1,10 +1,10 @@
 import type { Settings } from '../../schemas/source/settings.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { suggest } from '../errors/suggest.js';
-import { positionOf } from '../load/tree.js';
-import type { Cluster, Infra } from '../settings/infra.js';
-import type { Run } from '../steps/run.js';
-import { resolvePath } from '../text/path.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { suggest } from '../base/errors/suggest.js';
+import { positionOf } from '../config/yaml/tree.js';
+import type { Cluster, Infra } from '../config/settings/infra.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { resolvePath } from '../base/text/path.js';
 import type { Bundle } from './bundle.js';
 import { accessFor, type Destination } from './live/destination.js';
 
@@ -20,13 +20,21 @@ export interface Site {
   /** Undefined in an offline check and in a rehearsal, unless it is a cluster of the infra. */
   destination: Destination | undefined;
   /** The same for bundles that are known to share a cluster. */
-  place: string | undefined;
+  clusterKey: string | undefined;
 }
 
-export const siteOf = (cluster: Cluster): Site => ({ destination: { cluster }, place: `the cluster ${cluster.name}` });
+export const siteOf = (cluster: Cluster): Site => ({
+  destination: { cluster },
+  clusterKey: `the cluster ${cluster.name}`,
+});
 
 /** The command line wins over the entry in the settings, and that over the bundle's file. */
-export function chooseSite({ infra, phase }: Run, bundle: Bundle, entry: BundleEntry, options: SiteOptions): Site {
+export function chooseSite(
+  { infra, values }: Workspace,
+  bundle: Bundle,
+  entry: BundleEntry,
+  options: SiteOptions,
+): Site {
   if (entry.cluster !== undefined && (entry.kubeconfig ?? entry.context) !== undefined) {
     const message = `the bundle ${bundle.name} has both a cluster and a kubeconfig or context`;
     throw new ProvisioningError('invalid_value', message, { position: positionOf(entry, 'cluster') });
@@ -40,16 +48,16 @@ export function chooseSite({ infra, phase }: Run, bundle: Bundle, entry: BundleE
     if (entry.cluster !== undefined) return siteOf(findCluster(infra, entry.cluster, positionOf(entry, 'cluster')));
     if (bundle.cluster) return siteOf(findCluster(infra, bundle.cluster.name, bundle.cluster.position));
     if (bundle.isClusterUnknown) {
-      if (phase === 'check') return { destination: undefined, place: undefined };
+      if (values.offline) return { destination: undefined, clusterKey: undefined };
       throw new ProvisioningError('unknown_cluster', `the cluster of the bundle ${bundle.name} is not known`, {
         hint: 'Give the input or the variable that its `cluster` refers to.',
       });
     }
   }
   const isOutOfBounds = infra.isRehearsal && (options.kubeconfig ?? options.context) === undefined;
-  if (phase === 'check' || isOutOfBounds) return { destination: undefined, place: JSON.stringify([file, context]) };
+  if (values.offline || isOutOfBounds) return { destination: undefined, clusterKey: JSON.stringify([file, context]) };
   const access = accessFor(bundle, file, context);
-  return { destination: { access }, place: access.server.origin + access.server.pathname.replace(/\/$/, '') };
+  return { destination: { access }, clusterKey: access.server.origin + access.server.pathname.replace(/\/$/, '') };
 }
 
 function findCluster(infra: Infra, name: string, position: Position | undefined): Cluster {

@@ -1,7 +1,7 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { formatBytes, LIMITS } from '../limits.js';
-import { entriesOf } from '../load/tree.js';
-import { Deferred } from '../load/references/deferred.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
+import { entriesOf } from '../config/yaml/tree.js';
+import { Deferred } from '../config/references/deferred.js';
 
 type Locate = () => Position | undefined;
 

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Problems } from '../errors/problems.js';
-import { isTree, merge, positionOf } from '../load/tree.js';
-import { Deferred, referencesIn } from '../load/references/deferred.js';
-import type { Infra } from '../settings/infra.js';
-import { targetOf } from '../settings/target.js';
-import type { Run, Workspace } from '../steps/run.js';
+import { Problems } from '../base/errors/problems.js';
+import { isTree, merge, positionOf } from '../config/yaml/tree.js';
+import { Deferred, referencesIn } from '../config/references/deferred.js';
+import type { Infra } from '../config/settings/infra.js';
+import { targetOf } from '../config/settings/target.js';
+import type { Workspace } from '../hosts/workspace.js';
 import type { Bundle } from './bundle.js';
 import { readerOf } from './files.js';
 import { instanceOf } from './instance.js';
-import { Owner } from './live/ownership.js';
+import { BundleOwner } from './live/ownership.js';
 import { loadBundle, outlineBundle, type BundleRequest } from './load.js';
 import { chooseSite, type BundleEntry, type Site, type SiteOptions } from './site.js';
 
@@ -20,7 +20,7 @@ export interface BundleOptions extends SiteOptions {
 /** A bundle as this infra uses it. */
 export interface BundleUse extends Site {
   bundle: Bundle;
-  owner: Owner;
+  owner: BundleOwner;
   /** See `instanceOf`. */
   renaming: string[];
 }
@@ -40,10 +40,15 @@ export async function openBundle(
   return loadBundle({ ...requestOf(workspace, name, inputs), mayLackInputs }, problems);
 }
 
-export async function useOf(run: Run, bundle: Bundle, options: BundleOptions, problems: Problems): Promise<BundleUse> {
-  const entry = entryOf(run.infra, bundle.name);
-  const site = problems.attempt(() => chooseSite(run, bundle, entry ?? {}, options));
-  const request = requestOf(run, bundle.name, undefined);
+export async function useOf(
+  workspace: Workspace,
+  bundle: Bundle,
+  options: BundleOptions,
+  problems: Problems,
+): Promise<BundleUse> {
+  const entry = entryOf(workspace.infra, bundle.name);
+  const site = problems.attempt(() => chooseSite(workspace, bundle, entry ?? {}, options));
+  const request = requestOf(workspace, bundle.name, undefined);
   const { instance, renaming } = await instanceOf(bundle, request);
   let isListed = entry !== undefined;
   // --input may ask for another instance than the one in the settings.
@@ -51,8 +56,8 @@ export async function useOf(run: Run, bundle: Bundle, options: BundleOptions, pr
     const listed = await instanceOf(await outlineBundle(request, new Problems()), request);
     isListed = isDeepStrictEqual(instance, listed.instance);
   }
-  const owner = new Owner(run.infra.name, bundle.name, instance, isListed);
-  return { bundle, owner, renaming, destination: site?.destination, place: site?.place };
+  const owner = new BundleOwner(workspace.infra.name, bundle.name, instance, isListed);
+  return { bundle, owner, renaming, destination: site?.destination, clusterKey: site?.clusterKey };
 }
 
 function requestOf({ infra, values }: Workspace, name: string, inputs: BundleOptions['inputs']): BundleRequest {

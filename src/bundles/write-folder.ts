@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { refusal } from '../errors/problems.js';
+import { refusal } from '../base/errors/problems.js';
 import type { Rendering } from './render.js';
 
 /**

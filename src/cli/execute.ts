@@ -1,11 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { CommanderError } from 'commander';
-import { toProvisioningError } from '../errors/error.js';
-import { Refusal, refusal } from '../errors/problems.js';
-import { Call } from './call.js';
-import { handle } from './handlers.js';
+import type { Request } from '../commands/catalogue/program.js';
+import { callCommand } from '../commands/call.js';
+import { statusOf, type Result } from '../commands/result.js';
+import { toProvisioningError } from '../base/errors/error.js';
+import { Refusal, refusal } from '../base/errors/problems.js';
+import { commandOf } from '../workflows/table.js';
 import { Printer } from './printer.js';
-import type { Request } from '../command-line/program.js';
+import { Terminal } from './terminal.js';
 
 const SIGNAL_STATUS = { SIGINT: 130, SIGTERM: 143 };
 /** Scripts get five seconds to end by themselves, so this is ample unless a server hangs. */
@@ -24,46 +26,48 @@ export function refuseUsage({ code, message }: CommanderError): void {
   printer.flush();
 }
 
+/** Runs the command, prints its result, and exits. */
 export async function execute(request: Request): Promise<never> {
+  const { flags } = request;
   const interruption = new AbortController();
   setMaxListeners(0, interruption.signal);
   // Through the environment, a rehearsal also holds for the commands that a local script starts.
-  request.flags.provider ??= process.env.PROVISIONING_PROVIDER || undefined;
-  if (request.flags.provider !== undefined) process.env.PROVISIONING_PROVIDER = request.flags.provider;
-  const printer = new Printer(request.flags);
-  const call = new Call(request, printer, interruption.signal);
+  flags.provider ??= process.env.PROVISIONING_PROVIDER || undefined;
+  if (flags.provider !== undefined) process.env.PROVISIONING_PROVIDER = flags.provider;
+  const printer = new Printer(flags);
+  const terminal = new Terminal(request, printer, interruption.signal);
   let interruptedWith: number | undefined;
+
   const exit = async (status: number): Promise<never> => {
+    if (interruptedWith !== undefined)
+      printer.fail(refusal('interrupted', 'interrupted', { hint: terminal.afterInterruption }).errors);
     await printer.settle();
-    process.exit(status);
+    process.exit(interruptedWith ?? status);
   };
-  const fail = (error: unknown): void => {
-    if (interruptedWith !== undefined) return;
-    printer.fail(error instanceof Refusal ? error.errors : [toProvisioningError(error)]);
-    call.status = error instanceof Refusal ? 2 : toProvisioningError(error).code === 'lock_held' ? 4 : 1;
+  const fail = (error: unknown): number => {
+    const errors = error instanceof Refusal ? error.errors : [toProvisioningError(error)];
+    if (interruptedWith === undefined) printer.fail(errors);
+    return error instanceof Refusal ? 2 : statusOf({ failures: errors.map((each) => ({ error: each })) });
   };
-  const stop = (): Promise<never> => {
-    printer.fail(refusal('interrupted', 'interrupted', { hint: call.afterInterruption }).errors);
-    return exit(interruptedWith ?? 1);
+  const show = async (result: Result): Promise<number> => {
+    if (result.attach) return (await import('./attach.js')).attach(result.attach, flags.tty === true, printer);
+    await result.stream?.((lines) => printer.stream(lines), printer.out);
+    for (const { error, step } of result.failures ?? []) printer.fail([error], { step, log: terminal.logOf(step) });
+    printer.result(result, `${request.name}${flags.check ? ' --check' : ''}`);
+    return statusOf(result);
   };
+
   for (const [signal, status] of Object.entries(SIGNAL_STATUS)) {
     process.on(signal, () => {
-      if (interruptedWith !== undefined) return void stop();
-      interruptedWith = status;
+      // The first signal winds the run down. A second one ends it at once.
+      setTimeout(() => void exit(status), interruptedWith === undefined ? WIND_DOWN_MS : 0);
+      interruptedWith ??= status;
       interruption.abort();
-      setTimeout(() => void stop(), WIND_DOWN_MS);
     });
   }
   process.on('uncaughtException', (error) => {
     fail(error);
-    void exit(interruptedWith ?? 1);
+    void exit(1);
   });
-
-  try {
-    await handle(call);
-  } catch (error) {
-    fail(error);
-  }
-  await call.close();
-  return interruptedWith === undefined ? exit(call.status) : stop();
+  return exit(await callCommand(commandOf(request), request, terminal, show).catch(fail));
 }

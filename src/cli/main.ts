@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { buildProgram } from '../command-line/program.js';
+import { buildProgram } from '../commands/catalogue/program.js';
 import { watchOutput } from './watch-output.js';
 
 watchOutput();

@@ -1,11 +1,13 @@
 import { appendFileSync } from 'node:fs';
-import { messageOf, type ProvisioningError } from '../errors/error.js';
-import { EventStream } from '../events/stream.js';
+import type { Result } from '../commands/result.js';
+import { messageOf, type ProvisioningError } from '../base/errors/error.js';
+import { EventStream } from '../engine/events/stream.js';
 import { describeError, errorJson, type ErrorContext } from '../report/errors.js';
 import { annotation, jobSummary } from '../report/github.js';
 import type { LiveProgress } from '../report/live.js';
-import { PLAIN_SCREEN, screenOf, wrap, type Screen } from '../report/style.js';
-import { oneLine } from '../text/printable.js';
+import { PLAIN_SCREEN, screenOf, type Screen } from '../report/style.js';
+import { wrap } from '../report/width.js';
+import { oneLine } from '../base/text/printable.js';
 
 /** Beyond this many, errors are only counted; --json has them all. */
 const MOST_ERRORS = 50;
@@ -14,6 +16,7 @@ const MOST_ERRORS = 50;
 export class Printer {
   readonly out = screenOf(process.stdout);
   readonly err = screenOf(process.stderr);
+  readonly events = new EventStream();
   live: LiveProgress | undefined;
   private document: object | undefined;
   private lines: string[] = [];
@@ -23,22 +26,21 @@ export class Printer {
   private unwritten = '';
   private hasFlushed = false;
 
-  constructor(
-    private readonly flags: { json?: boolean; debug?: boolean },
-    readonly events = new EventStream(),
-  ) {
+  constructor(private readonly flags: { json?: boolean; debug?: boolean }) {
     this.events.subscribe((event) => event.type === 'warning' && this.warn(event.message));
   }
 
-  /** The command's result, as JSON and as text. It is printed last, after any errors. */
-  result(document: object, lines: () => string[]): void {
-    this.document = document;
-    if (!this.flags.json) this.lines = lines();
+  /** Keeps the result, to print it last, after any errors. Steps also go in the job summary of GitHub Actions. */
+  result(result: Result, command: string): void {
+    this.document = result.data;
+    if (!this.flags.json) this.lines = result.text(this.out);
+    if (result.report) this.summary = { command, describe: (screen) => result.text(screen) };
   }
 
-  /** Puts a run's steps in the job summary of GitHub Actions, followed by the errors. */
-  summarize(command: string, describe: (screen: Screen) => string[]): void {
-    this.summary = { command, describe };
+  /** Prints lines at once, and waits while the reader is behind. Returns false once nobody reads any more. */
+  async stream(lines: string[]): Promise<boolean> {
+    if (lines.length === 0) return true;
+    return new Promise((resolve) => process.stdout.write(`${lines.join('\n')}\n`, (error) => resolve(!error)));
   }
 
   fail(errors: ProvisioningError[], context: ErrorContext = {}): void {
@@ -70,7 +72,10 @@ export class Printer {
     this.writeProgress();
     if (process.env.GITHUB_ACTIONS === 'true') this.tellGitHub(errors.slice(0, MOST_ERRORS));
     if (blocks.length > 0) process.stderr.write(`${blocks.join('\n\n')}\n${this.lines.length > 0 ? '\n' : ''}`);
-    if (!json) return void (this.lines.length > 0 && process.stdout.write(`${this.lines.join('\n')}\n`));
+    if (!json) {
+      if (this.lines.length > 0) process.stdout.write(`${this.lines.join('\n')}\n`);
+      return;
+    }
     const document = {
       ok: errors.length === 0,
       ...(this.document ?? { steps: [] }),
@@ -94,7 +99,7 @@ export class Printer {
     );
   }
 
-  protected warn(message: string): void {
+  private warn(message: string): void {
     this.warnings.push(message);
     const text = wrap(`warning: ${oneLine(message)}`, this.err.width - 2)
       .join('\n  ')

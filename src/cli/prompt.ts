@@ -1,13 +1,13 @@
 import { Writable } from 'node:stream';
-import { Queue } from '../queue.js';
+import pLimit from 'p-limit';
 
 export const hasTerminal = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
-const questions = new Queue();
+const questions = pLimit(1);
 
 /** One question at a time. Undefined if the input ends, or the command is interrupted, before an answer. */
 export function ask(question: string, signal: AbortSignal, { hidden = false } = {}): Promise<string | undefined> {
-  return questions.add(
+  return questions(
     () =>
       new Promise<string | undefined>((resolve) => {
         const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;

@@ -1,5 +1,5 @@
 import { fstatSync, writeFileSync } from 'node:fs';
-import { hasCode, messageOf } from '../errors/error.js';
+import { hasCode, messageOf } from '../base/errors/error.js';
 
 /** Success, and "plan found changes". A caller goes on to read the output after either. */
 const STATUSES_WITH_A_RESULT = [0, 3];

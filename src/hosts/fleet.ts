@@ -1,14 +1,15 @@
 import { join } from 'node:path';
-import { ProvisioningError } from '../errors/error.js';
-import { firstErrorOf } from '../errors/problems.js';
-import { merge } from '../load/tree.js';
-import type { Operator } from '../operator.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { firstErrorOf } from '../base/errors/problems.js';
+import { merge } from '../config/yaml/tree.js';
+import type { Operator } from '../base/operator.js';
 import { Account } from '../providers/account.js';
 import type { Machine, ProviderContext } from '../providers/provider.js';
 import { offlineAddresses, type AddressBook, type Addresses } from '../render/addresses.js';
 import type { Facts, Values } from '../render/values.js';
-import type { AccountDeclaration, Infra, Server } from '../settings/infra.js';
-import { WORK_FOLDER, workFolder } from '../settings/work-folder.js';
+import type { AccountDeclaration, Infra, Server } from '../config/settings/infra.js';
+import type { LiveTopologies } from '../config/topologies/live.js';
+import { WORK_FOLDER, workFolder } from '../config/settings/work-folder.js';
 
 /** What the providers say exists. An account that cannot be asked fails only what needs it. */
 export class Fleet implements AddressBook {
@@ -22,6 +23,8 @@ export class Fleet implements AddressBook {
       throw new ProvisioningError('no_address', `${server.hostname} has no ${which.replace('_ip', '')} address`);
     },
   };
+  /** What the machines say of the infra's topologies. */
+  readonly topologies: LiveTopologies | undefined;
   private readonly accounts = new Map<AccountDeclaration, Account | ProvisioningError>();
   private readonly asked = new Map<AccountDeclaration, Promise<void>>();
   private readonly strays = new Map<string, Server>();
@@ -31,7 +34,9 @@ export class Fleet implements AddressBook {
     private readonly values: Values,
     private readonly operator: Operator,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.topologies = infra.topologies?.live();
+  }
 
   /** Asks the accounts of these servers, or all accounts, once each. */
   async observe(servers?: Server[]): Promise<void> {
@@ -57,13 +62,29 @@ export class Fleet implements AddressBook {
     return account instanceof Error ? account : undefined;
   }
 
+  /** Throws if its account could not be asked. Undefined if there is no such machine, or nobody was asked. */
   machineOf(server: Server): Machine | undefined {
-    return this.accountOf(server).machine(server.hostname);
+    return this.accounts.has(server.account) ? this.accountOf(server).machine(server.hostname) : undefined;
+  }
+
+  /** As `machineOf`, but undefined also where the account could not be asked. */
+  knownMachine(server: Server): Machine | undefined {
+    return this.failureOf(server) ? undefined : this.machineOf(server);
+  }
+
+  /** The servers of the settings, and those that are beyond their pool's `replicas`. */
+  servers(): Server[] {
+    return [...this.infra.servers.values(), ...(this.topologies?.surplus ?? [])];
+  }
+
+  /** One of `servers`. */
+  server(hostname: string): Server | undefined {
+    return this.infra.servers.get(hostname) ?? this.topologies?.surplus.find((each) => each.hostname === hostname);
   }
 
   /** True only where its provider says that there is no such server. */
   isMissing(server: Server): boolean {
-    return !this.failureOf(server) && !this.machineOf(server);
+    return this.accounts.has(server.account) && !this.failureOf(server) && !this.machineOf(server);
   }
 
   /** Runs something that may give a server other addresses. */
@@ -86,7 +107,7 @@ export class Fleet implements AddressBook {
   orphans(): Server[] {
     return [...this.accounts].flatMap(([declaration, account]) => {
       const machines = account instanceof Error ? [] : account.all();
-      const left = machines.filter(({ hostname }) => this.infra.servers.get(hostname)?.account !== declaration);
+      const left = machines.filter(({ hostname }) => this.server(hostname)?.account !== declaration);
       return left.map(({ hostname }) => this.stray(declaration, hostname));
     });
   }
@@ -128,7 +149,7 @@ export class Fleet implements AddressBook {
     });
     const account = new Account(provider, signal);
     await account.refresh();
-    infra.topologies?.recognise(declaration, account.all());
+    this.topologies?.recognise(declaration, account.all());
     return account;
   }
 }

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, ProvisioningError, toProvisioningError } from '../errors/error.js';
-import { firstErrorOf } from '../errors/problems.js';
-import { backoffMs } from '../retry.js';
-import { pathIn } from '../runner/place.js';
-import type { InstallRecord, Stored } from '../runner/record.js';
-import * as requests from '../runner/requests.js';
-import type { Session } from '../runner/session.js';
-import type { Server } from '../settings/infra.js';
-import { durationOr, formatDuration } from '../text/duration.js';
+import { hasCode, ProvisioningError, toProvisioningError } from '../base/errors/error.js';
+import { firstErrorOf } from '../base/errors/problems.js';
+import { backoffMs } from '../base/retry.js';
+import { pathIn } from '../remote/runner/place.js';
+import type { InstallRecord, Stored } from '../remote/runner/record.js';
+import * as requests from '../remote/runner/requests.js';
+import type { Session } from '../remote/runner/session.js';
+import type { Server } from '../config/settings/infra.js';
+import { durationOr, formatDuration } from '../base/text/duration.js';
 import { HostLock, type LockListener, type LockOptions } from './lock.js';
-import type { Pool, PoolMember } from './pool.js';
+import type { ConnectionPool, PoolMember } from './pool.js';
 
 const DEFAULT_RUNNING_TIMEOUT_MS = 5 * 60_000;
 const SHORTEST_OPEN_TIMEOUT_MS = 5000;
@@ -21,7 +21,7 @@ export const runningTimeoutOf = (server: Server): number =>
   durationOr(server.settings.running_timeout as string | undefined, DEFAULT_RUNNING_TIMEOUT_MS);
 
 export interface HostOptions extends LockOptions {
-  pool: Pool;
+  pool: ConnectionPool;
   /** One attempt at a logged-in session. */
   open(lock: boolean, signal: AbortSignal): Promise<Session>;
   /** Whether the server was made a moment ago. It may then still refuse the right key. */
@@ -33,12 +33,12 @@ export interface HostOptions extends LockOptions {
 export interface Need extends LockListener {
   lock?: boolean;
   /** Keeps trying until the server's running_timeout. Without it, an earlier failure to connect is thrown again. */
-  patient?: boolean;
+  waits?: boolean;
 }
 
 /** A server across connections: it waits until the server is ready, and reconnects. */
 export class Host implements PoolMember {
-  isPrecious = false;
+  closesLast = false;
   /** True once a reviewed plan was checked against this server's records. */
   isReviewed = false;
   readonly lock: HostLock;
@@ -59,12 +59,13 @@ export class Host implements PoolMember {
     this.lock = new HostLock(server.hostname, options);
   }
 
-  get reattached(): Set<string> {
-    return this.lock.reattached;
-  }
-
   get isIdle(): boolean {
     return this.users === 0 && !this.opening && !this.closing;
+  }
+
+  /** True if the last try to connect has failed. */
+  get isUnreachable(): boolean {
+    return this.failure !== undefined;
   }
 
   /** As last seen, by place. Undefined if the server has not been reached. */
@@ -85,14 +86,6 @@ export class Host implements PoolMember {
     }
   }
 
-  expect(place: string, attempt: string | undefined): void {
-    this.lock.expect(place, attempt);
-  }
-
-  forgetRecords(): void {
-    this.lock.forgetRecords();
-  }
-
   /** Connects, and returns the error if that fails. A conflict with another run, or an interruption, is thrown. */
   async reach(need: Need = {}): Promise<ProvisioningError | undefined> {
     try {
@@ -111,13 +104,9 @@ export class Host implements PoolMember {
     this.isBooting = true;
   }
 
-  /** Removes a place, or only these paths below it. See `discard` for when it does. */
-  removeFiles(place: string, paths?: string[]): Promise<void> {
-    return this.discard(requests.remove(paths?.map((path) => pathIn(place, path)) ?? [pathIn(place)]));
-  }
-
-  /** Runs a clean-up command if the connection is still open, also after an interruption. It never fails. */
-  async discard(command: string): Promise<void> {
+  /** Removes a place, or only these paths below it, if the connection is still open. It never fails. */
+  async removeFiles(place: string, paths?: string[]): Promise<void> {
+    const command = requests.remove(paths?.map((path) => pathIn(place, path)) ?? [pathIn(place)]);
     await this.session?.channel.request(command).catch(() => undefined);
   }
 
@@ -143,7 +132,7 @@ export class Host implements PoolMember {
     for (let attempt = 1; ; attempt++) {
       signal.throwIfAborted();
       try {
-        if (this.failure && !need.patient) throw this.failure;
+        if (this.failure && !need.waits) throw this.failure;
         await this.closing;
         const session = this.session?.isOpen ? this.session : await this.open(need, timeoutMs);
         if (need.lock) await this.lock.acquire(session, need);
@@ -155,7 +144,7 @@ export class Host implements PoolMember {
         const reconnectsAnyway = error.code === 'connection_lost' && attempt < ATTEMPTS_AFTER_LOSS;
         if (!reconnectsAnyway) {
           if (!this.session?.isOpen) this.failure = error;
-          if (!need.patient || !this.isTemporary(error)) throw error;
+          if (!need.waits || !this.isTemporary(error)) throw error;
           if (leftMs <= 0) {
             this.failure = notReady(error, timeoutMs);
             throw this.failure;

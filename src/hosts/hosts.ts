@@ -1,17 +1,17 @@
 import { hostname as ownHostname } from 'node:os';
-import { refusal } from '../errors/problems.js';
-import type { Operator } from '../operator.js';
+import { refusal } from '../base/errors/problems.js';
+import type { Operator } from '../base/operator.js';
 import type { Values } from '../render/values.js';
-import type { Elevation } from '../runner/elevate.js';
-import { randomId } from '../runner/place.js';
-import { Session, type Lease } from '../runner/session.js';
-import type { Infra, Server } from '../settings/infra.js';
-import type { Connection, Dialer } from '../ssh/types.js';
-import { parseDuration } from '../text/duration.js';
-import { oneLine } from '../text/printable.js';
+import type { Elevation } from '../remote/runner/elevate.js';
+import { randomId } from '../remote/runner/place.js';
+import { Session, type Lease } from '../remote/runner/session.js';
+import type { Infra, Server } from '../config/settings/infra.js';
+import type { Connection, Dialer } from '../remote/ssh/types.js';
+import { parseDuration } from '../base/text/duration.js';
+import { oneLine } from '../base/text/printable.js';
 import type { Fleet } from './fleet.js';
 import { Host } from './host.js';
-import { Pool, type PoolMember } from './pool.js';
+import { ConnectionPool, type PoolMember } from './pool.js';
 import { Targets, type IpType } from './targets.js';
 import { Turns } from './turns.js';
 
@@ -30,7 +30,7 @@ export interface ReachOptions {
 export class Hosts {
   readonly targets: Targets;
   private readonly hosts = new Map<Server, Host>();
-  private readonly pool = new Pool();
+  private readonly pool = new ConnectionPool();
   private readonly turns: Turns;
   private readonly stop = {};
   private readonly lease: Lease = {
@@ -60,7 +60,7 @@ export class Hosts {
   }
 
   dialer(): Promise<Dialer> {
-    this.loading ??= import('../ssh/dialer.js').then(({ createDialer }) => createDialer(this.operator));
+    this.loading ??= import('../remote/ssh/dialer.js').then(({ createDialer }) => createDialer(this.operator));
     return this.loading;
   }
 
@@ -84,7 +84,7 @@ export class Hosts {
 
   /** Lends a plain connection with no runner. An interruption closes it. */
   async withConnection<Result>(server: Server, work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    const member: PoolMember = { isIdle: false, isPrecious: false, disconnect: () => Promise.resolve() };
+    const member: PoolMember = { isIdle: false, closesLast: false, disconnect: () => Promise.resolve() };
     await this.pool.enter(member);
     let connection: Connection | undefined;
     const close = (): void => connection?.close();

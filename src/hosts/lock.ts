@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ProvisioningError } from '../errors/error.js';
-import { isJobPlace } from '../runner/place.js';
-import type { Session } from '../runner/session.js';
-import { formatDuration } from '../text/duration.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { isJobPlace } from '../remote/runner/place.js';
+import type { Session } from '../remote/runner/session.js';
+import { formatDuration } from '../base/text/duration.js';
 
 const POLL_MS = 250;
 

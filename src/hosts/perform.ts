@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, ProvisioningError } from '../errors/error.js';
-import type { StepContext } from '../graph/step.js';
-import { backoffMs } from '../retry.js';
-import { Cursor } from '../runner/download.js';
-import { QueuedJob, type JobEnd } from '../runner/job-queue.js';
-import { isJobPlace, pathIn } from '../runner/place.js';
-import type { Journal, Script, Stored } from '../runner/record.js';
-import * as requests from '../runner/requests.js';
-import type { Session } from '../runner/session.js';
-import { deliver, diskFullIn, fitsOneRequest, requireWritten, type Delivery } from '../runner/staging.js';
+import { hasCode, ProvisioningError } from '../base/errors/error.js';
+import type { StepContext } from '../engine/graph/step.js';
+import { backoffMs } from '../base/retry.js';
+import { Cursor } from '../remote/runner/download.js';
+import { QueuedJob, type JobEnd } from '../remote/runner/job-queue.js';
+import { isJobPlace, pathIn } from '../remote/runner/place.js';
+import type { Journal, Script, Stored } from '../remote/runner/record.js';
+import * as requests from '../remote/runner/requests.js';
+import type { Session } from '../remote/runner/session.js';
+import { deliver, diskFullIn, fitsOneRequest, requireWritten, type Delivery } from '../remote/runner/staging.js';
 import type { Host, Need } from './host.js';
 import {
   checkCalls,
@@ -68,7 +68,7 @@ class Execution {
     const { host, watcher, lane } = this.options;
     const need: Need = {
       lock: this.task.locked,
-      patient: true,
+      waits: true,
       progress: (message) => watcher.progress(message),
       whileReattached: async (session) => {
         if (this.isOnServer(session) && !this.task.maskOutputs) await this.log.drain(session.channel, watcher.signal);

@@ -6,12 +6,12 @@ const RESERVED_DESCRIPTORS = 48;
 export interface PoolMember {
   readonly isIdle: boolean;
   /** True for a connection to close last, because its lock keeps other runs out of a whole cluster. */
-  readonly isPrecious: boolean;
+  readonly closesLast: boolean;
   disconnect(): Promise<void>;
 }
 
 /** Keeps the connections within the limit on file descriptors, by closing idle ones when another needs room. */
-export class Pool {
+export class ConnectionPool {
   private readonly members = new Set<PoolMember>();
   private readonly waiting: (() => void)[] = [];
   private readonly capacity = Math.max(2, descriptorLimit() - RESERVED_DESCRIPTORS);
@@ -19,7 +19,7 @@ export class Pool {
   async enter(member: PoolMember): Promise<void> {
     while (this.members.size >= this.capacity && !this.members.has(member)) {
       const all = [...this.members];
-      const ordinary = all.filter((each) => !each.isPrecious);
+      const ordinary = all.filter((each) => !each.closesLast);
       const idle = (ordinary.length > 0 ? ordinary : all).find((each) => each.isIdle);
       if (idle) await idle.disconnect();
       else await new Promise<void>((resolve) => this.waiting.push(resolve));

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, ProvisioningError } from '../errors/error.js';
-import * as requests from '../runner/requests.js';
-import { formatDuration } from '../text/duration.js';
-import { startTimeOf } from '../this-machine.js';
+import { hasCode, ProvisioningError } from '../base/errors/error.js';
+import * as requests from '../remote/runner/requests.js';
+import { formatDuration } from '../base/text/duration.js';
+import { startTimeOf } from '../base/this-machine.js';
 import type { Fleet } from './fleet.js';
 import { runningTimeoutOf, type Host } from './host.js';
 import type { Watcher } from './perform.js';
@@ -18,7 +18,7 @@ export async function reboot(fleet: Fleet, host: Host, boot: string, watcher: Wa
     const message = `${server.hostname} is the machine that runs provisioning, and is not rebooted`;
     throw new ProvisioningError('reboot_failed', message, { hint: 'Reboot it yourself, and run the command again.' });
   }
-  const need = { patient: true, progress: (message: string) => watcher.progress(message) };
+  const need = { waits: true, progress: (message: string) => watcher.progress(message) };
   await host.use({ ...need, lock: true }, async (session) => {
     if (session.boot !== boot) return;
     const reply = await session.channel.request(requests.reboot()).catch((error: unknown) => {
@@ -50,7 +50,7 @@ export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: 
     const stopped = account.machine(server.hostname);
     if (stopped) await account.start(stopped, runningTimeoutOf(server));
   });
-  await host.use({ patient: true, progress: (message) => watcher.progress(message) }, () => undefined);
+  await host.use({ waits: true, progress: (message) => watcher.progress(message) }, () => undefined);
 }
 
 /** The id of this machine's current boot, in the form that runner.sh gives. */

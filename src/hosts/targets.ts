@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { ProvisioningError } from '../errors/error.js';
-import { positionOf } from '../load/tree.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { positionOf } from '../config/yaml/tree.js';
 import type { Machine } from '../providers/provider.js';
 import type { Values } from '../render/values.js';
-import type { Infra, Server } from '../settings/infra.js';
-import type { HostKeyPolicy, SshTarget } from '../ssh/types.js';
-import { resolvePath } from '../text/path.js';
+import type { Infra, Server } from '../config/settings/infra.js';
+import type { HostKeyPolicy, SshTarget } from '../remote/ssh/types.js';
+import { resolvePath } from '../base/text/path.js';
 import type { Fleet } from './fleet.js';
 
 export type IpType = 'public' | 'private';
@@ -75,7 +75,7 @@ export class Targets {
     if (host !== undefined) return { ...target, host, bastion };
     const isStatic = !server.account.type.traits.ownsServers;
     if (isStatic && !this.iptype) {
-      const { isAlias } = await import('../ssh/alias.js');
+      const { isAlias } = await import('../remote/ssh/alias.js');
       if (await isAlias(target)) return { ...target, bastion };
     }
     const kind = this.iptype ?? 'public';

@@ -1,11 +1,11 @@
-import type { ErrorCode } from '../errors/codes.js';
-import { ProvisioningError } from '../errors/error.js';
-import { formatBytes, LIMITS } from '../limits.js';
-import type { Check, Half, Journal, Script, Stored } from '../runner/record.js';
-import * as requests from '../runner/requests.js';
-import type { Session } from '../runner/session.js';
-import type { Delivery } from '../runner/staging.js';
-import { formatDuration } from '../text/duration.js';
+import type { ErrorCode } from '../base/errors/codes.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
+import type { Check, FolderSource, Journal, Script, Stored } from '../remote/runner/record.js';
+import * as requests from '../remote/runner/requests.js';
+import type { Session } from '../remote/runner/session.js';
+import type { Delivery } from '../remote/runner/staging.js';
+import { formatDuration } from '../base/text/duration.js';
 
 /** Scripts and health checks to run in one place on a server. */
 export interface Task<Kind extends Journal = Journal> {
@@ -23,7 +23,7 @@ export interface Task<Kind extends Journal = Journal> {
   exports?: string;
   scripts: Script[];
   /** The folder in which checks run. */
-  checkSource?: Half;
+  checkSource?: FolderSource;
   checks?: Check[];
   /** False tries each check once. */
   awaitsHealth?: boolean;

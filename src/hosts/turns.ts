@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Server } from '../settings/infra.js';
+import type { Server } from '../config/settings/infra.js';
 
 interface Turn {
   started: Promise<void>;

@@ -1,7 +1,7 @@
-import { ProvisioningError } from '../errors/error.js';
-import { Memo } from '../memo.js';
-import { Queue } from '../queue.js';
-import { formatDuration } from '../text/duration.js';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { ProvisioningError } from '../base/errors/error.js';
+import { Memo } from '../base/memo.js';
+import { formatDuration } from '../base/text/duration.js';
 import { systemClock, type Clock } from './clock.js';
 import type {
   Difference,
@@ -24,8 +24,8 @@ const LONGEST_POLL_MS = 2000;
 export class Account {
   private machines = new Map<string, Machine>();
   private nextList: Promise<void> | undefined;
-  private readonly lists = new Queue();
-  private readonly marking = new Memo<Queue>();
+  private readonly lists = pLimit(1);
+  private readonly marking = new Memo<LimitFunction>();
 
   constructor(
     private readonly provider: Provider,
@@ -44,7 +44,7 @@ export class Account {
 
   /** Callers that come while a list is under way share the next one, so that none sees an answer older than its call. */
   refresh(): Promise<void> {
-    this.nextList ??= this.lists.add(async () => {
+    this.nextList ??= this.lists(async () => {
       this.nextList = undefined;
       this.machines = new Map((await this.provider.list()).map((machine) => [machine.hostname, machine]));
     });
@@ -87,7 +87,7 @@ export class Account {
       await this.provider.mark(current, marks);
       current.marks = (this.machine(hostname) ?? current).marks = marks;
     };
-    return this.marking.get(hostname, () => new Queue()).add(write);
+    return this.marking.get(hostname, () => pLimit(1))(write);
   }
 
   /** Removes what the servers shared, if none is left. */

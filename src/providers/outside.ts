@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { isAbsolute, join, resolve as resolvePath } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { resolve } from 'import-meta-resolve';
-import { hasCode, messageOf, ProvisioningError } from '../errors/error.js';
+import { hasCode, messageOf, ProvisioningError } from '../base/errors/error.js';
 import type { Provider, ProviderType } from './provider.js';
 
 const REQUIRED_METHODS = ['list', 'create', 'start', 'stop', 'delete', 'mark'] as const;

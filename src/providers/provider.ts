@@ -1,6 +1,6 @@
 import type { AccountSettings } from '../../schemas/source/account.js';
 import type { ServerSettings } from '../../schemas/source/server.js';
-import type { Operator } from '../operator.js';
+import type { Operator } from '../base/operator.js';
 import type { Clock } from './clock.js';
 
 /** What a provider's module exports as its default. */

@@ -1,4 +1,4 @@
-import type { Server } from '../settings/infra.js';
+import type { Server } from '../config/settings/infra.js';
 
 /** What an address reads while it is not known. */
 export const PLACEHOLDER_ADDRESS = '127.0.0.1';
@@ -32,15 +32,15 @@ export const offlineAddresses: AddressBook = {
   },
 };
 
-/** For files that are really sent: a server that does not exist has no address. */
-export function withoutPlaceholders(book: AddressBook): AddressBook {
+/** A server that does not exist has no address, unless it is about to be made. */
+export function withoutPlaceholders(book: AddressBook, isComing: (server: Server) => boolean): AddressBook {
   return {
     get revision() {
       return book.revision;
     },
     addressesOf(server) {
       const addresses = book.addressesOf(server);
-      return addresses.known ? addresses : { pub: '', priv: '', known: true };
+      return addresses.known || isComing(server) ? addresses : { pub: '', priv: '', known: true };
     },
   };
 }

@@ -1,15 +1,16 @@
-import { createHash, createHmac } from 'node:crypto';
-import { canonicalJson } from '../load/tree.js';
-import { isSettled } from '../load/references/deferred.js';
-import type { InstallRecord, Parts } from '../runner/record.js';
-import { list } from '../text/words.js';
-import type { Folder } from './halves.js';
-import type { Rendering } from './renderer.js';
+import { createHmac } from 'node:crypto';
+import { canonicalJson } from '../config/yaml/tree.js';
+import type { InstallRecord, Parts } from '../remote/runner/record.js';
+import type { Folder } from './folders.js';
+import type { RenderedInstall } from './renderer.js';
 
-export type Identity = Pick<InstallRecord, 'digest' | 'salt' | 'parts' | 'version' | 'profile' | 'role' | 'halves'>;
+export type InstallDigest = Pick<
+  InstallRecord,
+  'digest' | 'salt' | 'parts' | 'version' | 'profile' | 'role' | 'halves'
+>;
 
 /** The salt never leaves the server's record, so that no secret can be guessed from a digest. */
-export function identify(rendering: Rendering, salt: string): Identity {
+export function identify(rendering: RenderedInstall, salt: string): InstallDigest {
   const { install, folders, sources, vars, addresses } = rendering;
   const hash = (value: unknown): string =>
     createHmac('sha256', salt).update(canonicalJson(value)).digest('base64url').slice(0, 22);
@@ -33,29 +34,6 @@ const listing = (folders: Folder[]): [string, boolean, string][] =>
     files.map(({ path, executable, hash }): [string, boolean, string] => [`${source}/${path}`, executable, hash]),
   );
 
-export const fingerprintOf = (value: unknown): string =>
-  createHash('sha256').update(canonicalJson(value)).digest('hex');
-
 export function changedKeys(before: Record<string, string>, now: Record<string, string>): string[] {
   return Object.keys({ ...before, ...now }).filter((key) => before[key] !== now[key]);
-}
-
-/** Why an install differs from its record, as far as is known. Empty if nothing known differs. */
-export function differences(record: InstallRecord, now: Identity, rendering: Rendering): string[] {
-  const transition = (what: string, from: string | null, to: string | null): string[] =>
-    from === to ? [] : [`${what} ${from ?? 'none'} → ${to ?? 'none'}`];
-  const vars = changedKeys(record.parts.vars, now.parts.vars).filter((name) => isSettled(rendering.vars[name]));
-  const files = changedKeys(record.parts.files, now.parts.files)
-    .filter((path) => !rendering.unknownFiles.has(path) || !(path in record.parts.files))
-    .filter((path) => [record, now].every(({ halves }) => halves.some((half) => path.startsWith(`${half}/`))))
-    .map((path) => (now.halves.length > 1 ? path : path.slice(path.indexOf('/') + 1)));
-  return [
-    ...transition('version', record.version, now.version),
-    ...transition('profile', record.profile, now.profile),
-    ...transition('role', record.role, now.role),
-    ...transition('folders', record.halves.join('+'), now.halves.join('+')),
-    ...(vars.length > 0 ? [`${vars.length === 1 ? 'variable' : 'variables'} ${list(vars)} changed`] : []),
-    ...(files.length > 0 ? [`${list(files)} changed`] : []),
-    ...(rendering.addresses.known && record.parts.addresses !== now.parts.addresses ? ['its address changed'] : []),
-  ];
 }

@@ -1,7 +1,7 @@
 import type { Environment } from 'minijinja-js';
-import { messageOf } from '../errors/error.js';
-import { formatBytes, LIMITS } from '../limits.js';
-import { TIME_LIMIT, withinTimeLimit } from '../time-limit.js';
+import { messageOf } from '../base/errors/error.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
+import { TIME_LIMIT, withinTimeLimit } from '../base/time-limit.js';
 import { FILTERS } from './filters.js';
 import { loadMiniJinja } from './sandbox.js';
 

@@ -1,10 +1,10 @@
-import { PackageFile } from '../library/file.js';
-import { asText, isSettled } from '../load/references/deferred.js';
-import type { Delivery } from '../runner/staging.js';
-import { Masker } from '../secrets/masker.js';
-import { decodeText } from '../text/decode.js';
-import { quote } from '../text/shell.js';
-import { UNKNOWN_TEXT, type Rendering } from './renderer.js';
+import { PackageFile } from '../config/library/file.js';
+import { asText, isResolved } from '../config/references/deferred.js';
+import type { Delivery } from '../remote/runner/staging.js';
+import { Masker } from '../config/secrets/masker.js';
+import { decodeText } from '../base/text/decode.js';
+import { quote } from '../base/text/shell.js';
+import { UNKNOWN_TEXT, type RenderedInstall } from './renderer.js';
 import { environmentName } from './variables.js';
 
 export const KEPT_FILE = 'kept.json';
@@ -27,7 +27,7 @@ export function exportsOf(variables: Record<string, string>): string {
 }
 
 /** All that goes into an install's folder on the server. */
-export function filesToSend(rendering: Rendering, kept: Kept | undefined): Delivery['files'] {
+export function filesToSend(rendering: RenderedInstall, kept: Kept | undefined): Delivery['files'] {
   const own = (path: string, text: string): Delivery['files'][number] => ({
     path,
     file: new PackageFile(path, false, Buffer.from(text)),
@@ -41,8 +41,8 @@ export function filesToSend(rendering: Rendering, kept: Kept | undefined): Deliv
   ];
 }
 
-function environmentOf({ install, addresses, vars }: Rendering): Record<string, string> {
-  const known = Object.entries(vars).filter(([, value]) => isSettled(value));
+function environmentOf({ install, addresses, vars }: RenderedInstall): Record<string, string> {
+  const known = Object.entries(vars).filter(([, value]) => isResolved(value));
   return {
     PROVISIONING_HOSTNAME: install.server.hostname,
     PROVISIONING_PUBLIC_IP: addresses.pub,
@@ -54,12 +54,12 @@ function environmentOf({ install, addresses, vars }: Rendering): Record<string, 
   };
 }
 
-export function keptOf({ vars, folders }: Rendering, secrets: string[]): Kept {
+export function keptOf({ vars, folders }: RenderedInstall, secrets: string[]): Kept {
   const masker = new Masker();
   for (const secret of secrets) masker.add(secret);
   const shown: Kept['shown'] = {};
   for (const [name, value] of Object.entries(vars)) {
-    shown[`vars.${name}`] = `${isSettled(value) ? masker.text(asText(value)) : UNKNOWN_TEXT}\n`;
+    shown[`vars.${name}`] = `${isResolved(value) ? masker.text(asText(value)) : UNKNOWN_TEXT}\n`;
   }
   for (const { source, files } of folders) {
     for (const { path, content } of files) {

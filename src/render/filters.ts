@@ -1,5 +1,5 @@
-import { hostAndPort } from '../text/address.js';
-import { quote } from '../text/shell.js';
+import { hostAndPort } from '../base/text/address.js';
+import { quote } from '../base/text/shell.js';
 
 /** Converts a filter's argument to text. MiniJinja passes `none` and undefined names as undefined, and maps as Map. */
 function textOf(value: unknown): string | undefined {

@@ -1,7 +1,7 @@
 // Even in strict mode, MiniJinja's filters and `~` treat an undefined name as empty. `or` fails on one, so such names
 // are rewritten to use it.
-import type { Position } from '../errors/error.js';
-import { Source } from '../load/source.js';
+import type { Position } from '../base/errors/error.js';
+import { Source } from '../config/yaml/source.js';
 import { endOf, tagsOf, type Token } from './tags.js';
 
 const KEYWORDS = new Set(['and', 'or', 'not', 'in', 'is', 'if', 'elif', 'else', 'set', 'do', 'autoescape']);

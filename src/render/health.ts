@@ -1,13 +1,13 @@
 import { manifest as manifestValidator } from '#validators';
 import type { HealthCheck, Manifest } from '../../schemas/source/package.js';
-import type { Problems } from '../errors/problems.js';
-import { check } from '../load/check.js';
-import { positionOf, valueAt, type Tree } from '../load/tree.js';
-import { isSettled, substitute } from '../load/references/deferred.js';
-import type { Check, InstallRecord } from '../runner/record.js';
-import type { Install } from '../settings/infra.js';
-import { durationOr } from '../text/duration.js';
-import { quote } from '../text/shell.js';
+import type { Problems } from '../base/errors/problems.js';
+import { check } from '../config/yaml/check.js';
+import { positionOf, valueAt, type Tree } from '../config/yaml/tree.js';
+import { isResolved, substitute } from '../config/references/deferred.js';
+import type { Check, InstallRecord } from '../remote/runner/record.js';
+import type { Install } from '../config/settings/infra.js';
+import { durationOr } from '../base/text/duration.js';
+import { quote } from '../base/text/shell.js';
 import type { Addresses } from './addresses.js';
 
 export const paceOf = ({
@@ -33,12 +33,12 @@ export function healthOf(
     private_ip: addresses.priv || addresses.pub,
   };
   let resolved: Manifest = { health, services };
-  if (!isSettled(resolved)) {
+  if (!isResolved(resolved)) {
     const substituted = substitute(resolved, ({ path }) => valueAt({ vars, server }, ...path));
     resolved = check(manifestValidator, substituted, problems) as Manifest;
   }
   const applies = (each: { roles?: string[] }): boolean =>
-    isSettled(each) && (each.roles?.includes(install.role) ?? true);
+    isResolved(each) && (each.roles?.includes(install.role) ?? true);
   return {
     checks: (resolved.health ?? []).filter(applies).map((each) => ({
       ...probeOf(each, problems),

@@ -9,11 +9,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
-import type { Masker } from '../secrets/masker.js';
-import type { Infra, Install } from '../settings/infra.js';
-import { WORK_FOLDER, workFolder } from '../settings/work-folder.js';
-import { resolvePath } from '../text/path.js';
-import type { Rendering } from './renderer.js';
+import type { Masker } from '../config/secrets/masker.js';
+import type { Infra, Install } from '../config/settings/infra.js';
+import { WORK_FOLDER, workFolder } from '../config/settings/work-folder.js';
+import { resolvePath } from '../base/text/path.js';
+import type { RenderedInstall } from './renderer.js';
 
 /** Keeps rendered files on the operator's machine where the settings ask for that, and clears them where not. */
 export class RenderedCopies {
@@ -28,7 +28,7 @@ export class RenderedCopies {
     private readonly masker: Masker,
   ) {}
 
-  update({ install, folders }: Rendering): void {
+  update({ install, folders }: RenderedInstall): void {
     const base = this.baseFolder(install);
     const folder = join(base, 'on-server', install.server.hostname, install.name);
     // It lists what the tool made, so that cleaning never takes a file of the user's.

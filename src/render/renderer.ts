@@ -1,25 +1,25 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import { ProvisioningError } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import type { PackageFile } from '../library/file.js';
-import { formatBytes } from '../limits.js';
-import type { Source } from '../load/source.js';
-import { formatPath, mapChildren, valueAt, type Tree } from '../load/tree.js';
-import { Deferred, isSettled, referencesIn } from '../load/references/deferred.js';
-import type { InstallRecord } from '../runner/record.js';
-import type { Infra, Install, Server } from '../settings/infra.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import type { PackageFile } from '../config/library/file.js';
+import { formatBytes } from '../base/limits.js';
+import type { Source } from '../config/yaml/source.js';
+import { formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
+import { Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
+import type { InstallRecord } from '../remote/runner/record.js';
+import type { Infra, Install, Server } from '../config/settings/infra.js';
 import { PLACEHOLDER_ADDRESS, type AddressBook, type Addresses } from './addresses.js';
-import { foldersOf, isCombined, type Folder } from './halves.js';
+import { foldersOf, isCombined, type Folder } from './folders.js';
 import { healthOf } from './health.js';
 import { templateCode } from './tags.js';
-import { listsMembers, listsServers, Templates, type Shared } from './templates.js';
+import { listsMembers, listsServers, Templates, type TemplateGlobals } from './templates.js';
 import type { Facts, Values } from './values.js';
 import { resolveVariables } from './variables.js';
 
 export const UNKNOWN_TEXT = '(not known yet)';
 
 /** An install as it would be sent. */
-export interface Rendering extends Pick<InstallRecord, 'checks' | 'services'> {
+export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'services'> {
   install: Install;
   mode: InstallMode;
   /** Before and after rendering. */
@@ -52,7 +52,7 @@ export class Renderer {
   ) {}
 
   /** Mistakes in variables and templates are noted in `problems`. Throws where a folder is missing or malformed. */
-  render(install: Install, mode: InstallMode, facts: Facts, problems: Problems): Rendering {
+  render(install: Install, mode: InstallMode, facts: Facts, problems: Problems): RenderedInstall {
     if (this.revision !== this.book.revision) {
       this.revision = this.book.revision;
       this.templates.clear();
@@ -61,7 +61,7 @@ export class Renderer {
     const vars = resolveVariables(this.infra, install, this.values, facts, problems);
     const sources = foldersOf(this.infra, install, mode);
     const addresses = this.book.addressesOf(install.server);
-    const rendering: Rendering = {
+    const rendering: RenderedInstall = {
       install,
       mode,
       sources,
@@ -96,7 +96,7 @@ export class Renderer {
   }
 
   private renderFile(
-    rendering: Rendering,
+    rendering: RenderedInstall,
     source: string,
     file: PackageFile,
     template: Source,
@@ -107,7 +107,7 @@ export class Renderer {
       throw new ProvisioningError('over_limit', `the rendered files are over ${formatBytes(this.mostBytes)} in all`);
     const code = templateCode(template);
     const usesAll = /\bvars\b(?!\.)/.test(code);
-    const unknownVars = Object.keys(vars).filter((name) => !isSettled(vars[name]) && (usesAll || code.includes(name)));
+    const unknownVars = Object.keys(vars).filter((name) => !isResolved(vars[name]) && (usesAll || code.includes(name)));
     const context = { vars: this.withPlaceholders(install, vars), server: this.describe(install.server) };
     const shared = this.shared(install, template);
     const text = problems.attempt(() => {
@@ -141,7 +141,7 @@ export class Renderer {
   }
 
   private withPlaceholders(install: Install, vars: Tree): unknown {
-    if (isSettled(vars)) return vars;
+    if (isResolved(vars)) return vars;
     const hide = (value: unknown): unknown => (value instanceof Deferred ? UNKNOWN_TEXT : mapChildren(value, hide));
     const blanks: Tree = { array: [], object: {}, integer: 1, number: 1, boolean: false };
     return mapChildren(vars, (value, name) => {
@@ -150,7 +150,7 @@ export class Renderer {
     });
   }
 
-  private shared(install: Install, template: Source): Shared {
+  private shared(install: Install, template: Source): TemplateGlobals {
     const [withServers, withMembers] = [listsServers(template), listsMembers(template)];
     const cluster =
       install.kind === 'cluster' ? { name: install.name, profile: install.profile, role: install.role } : undefined;
@@ -166,7 +166,7 @@ export class Renderer {
     };
   }
 
-  private unknownAmong({ key }: Shared, install: Install, template: Source): string[] {
+  private unknownAmong({ key }: TemplateGlobals, install: Install, template: Source): string[] {
     let unknown = this.unknownAddresses.get(key);
     if (!unknown) {
       const members = listsMembers(template) ? this.membersOf(install).map(({ server }) => server) : [];
@@ -188,7 +188,7 @@ export class Renderer {
 
   private describe(server: Server): object {
     const { pub, priv, devices = [] } = this.book.addressesOf(server);
-    const written = isSettled(server.settings.storages)
+    const written = isResolved(server.settings.storages)
       ? (server.settings.storages as { name: string }[] | undefined)
       : [];
     const storages = (written ?? []).map((storage) => ({

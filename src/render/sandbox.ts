@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { compileFunction } from 'node:vm';
 import type * as MiniJinja from 'minijinja-js';
-import { LIMITS } from '../limits.js';
+import { LIMITS } from '../base/limits.js';
 
 const PAGE_BYTES = 65_536;
 const HEADER_BYTES = 8;

@@ -1,6 +1,6 @@
-import { ProvisioningError } from '../errors/error.js';
-import { LIMITS } from '../limits.js';
-import type { Source } from '../load/source.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { LIMITS } from '../base/limits.js';
+import type { Source } from '../config/yaml/source.js';
 
 /** A name, a number, a string, or one other character. */
 export interface Token {

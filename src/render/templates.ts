@@ -1,13 +1,13 @@
 import type { Environment } from 'minijinja-js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { formatBytes, LIMITS } from '../limits.js';
-import type { Source } from '../load/source.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
+import type { Source } from '../config/yaml/source.js';
 import { currentEngine, type Engine } from './engine.js';
 import { Guarded } from './guards.js';
 import { templateCode } from './tags.js';
 
 /** Data that many renders share. The engine copies whatever it is given, so this is handed over once per `key`. */
-export interface Shared {
+export interface TemplateGlobals {
   key: string;
   globals(): Record<string, unknown>;
 }
@@ -19,7 +19,7 @@ export class Templates {
   /** Templates that went over a limit. They fail at once for the next server, since each try can take seconds. */
   private readonly overLimit = new Map<Source, ProvisioningError>();
 
-  render(template: Source, shared: Shared, context: object): string {
+  render(template: Source, shared: TemplateGlobals, context: object): string {
     const known = this.overLimit.get(template);
     if (known) throw known;
     try {
@@ -35,7 +35,7 @@ export class Templates {
     this.environments.clear();
   }
 
-  private attempt(template: Source, shared: Shared, context: object): string {
+  private attempt(template: Source, shared: TemplateGlobals, context: object): string {
     if (!this.engine?.isUsable) this.environments.clear();
     const engine = currentEngine();
     this.engine = engine;

@@ -1,18 +1,25 @@
 import { settings as settingsValidator } from '#validators';
 import type { AccountSettings } from '../../schemas/source/account.js';
 import type { ServerSettings } from '../../schemas/source/server.js';
-import { hasCode, ProvisioningError, toProvisioningError } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
-import { check } from '../load/check.js';
-import { childOf, entriesOf, formatPath, originOf, put, type Tree } from '../load/tree.js';
-import type { Operator } from '../operator.js';
-import { asText, Deferred, isSettled, referencesIn, substitute, type Reference } from '../load/references/deferred.js';
-import type { Secrets } from '../secrets/secrets.js';
-import type { AccountDeclaration, Infra, Server } from '../settings/infra.js';
-import { unsetVariable } from '../settings/read.js';
-import { targetOf } from '../settings/target.js';
-import { resolvePath } from '../text/path.js';
-import { findYaml } from '../load/file.js';
+import { hasCode, ProvisioningError, toProvisioningError } from '../base/errors/error.js';
+import { Problems } from '../base/errors/problems.js';
+import { check } from '../config/yaml/check.js';
+import { childOf, entriesOf, formatPath, originOf, put, type Tree } from '../config/yaml/tree.js';
+import type { Operator } from '../base/operator.js';
+import {
+  asText,
+  Deferred,
+  isResolved,
+  referencesIn,
+  substitute,
+  type Reference,
+} from '../config/references/deferred.js';
+import type { Secrets } from '../config/secrets/secrets.js';
+import type { AccountDeclaration, Infra, Server } from '../config/settings/infra.js';
+import { unsetVariable } from '../config/settings/read.js';
+import { targetOf } from '../config/settings/target.js';
+import { resolvePath } from '../base/text/path.js';
+import { findYaml } from '../config/yaml/file.js';
 
 /** What is known of the servers when a value is resolved. Whatever it does not answer stays a reference. */
 export interface Facts {
@@ -37,14 +44,15 @@ export class Values {
   constructor(
     private readonly infra: Infra,
     private readonly operator: Operator,
-    private readonly offline: boolean,
+    /** True where nothing may use the network. A value that is not at hand is then unknown, and no error. */
+    readonly offline: boolean,
   ) {}
 
   /** Decrypts the secrets that `value` refers to, and no others. */
   async unlock(value: unknown): Promise<void> {
     const paths = referencesIn(value).flatMap(({ path }) => (path[0] === 'secrets' ? [path.slice(1)] : []));
     if (paths.length === 0) return;
-    const { Secrets } = await import('../secrets/secrets.js');
+    const { Secrets } = await import('../config/secrets/secrets.js');
     this.secrets ??= new Secrets(this.secretsFiles(), { ...this.operator, mask: (text) => this.markSecret(text) });
     await this.secrets.unlock(paths, { offline: this.offline });
   }
@@ -70,7 +78,7 @@ export class Values {
     facts: Facts = {},
   ): Promise<ServerSettings[Key]> {
     const written = server.settings[key];
-    if (isSettled(written)) return written as ServerSettings[Key];
+    if (isResolved(written)) return written as ServerSettings[Key];
     if (!facts.withoutSecrets) await this.unlock(written);
     const single: Tree = {};
     put(single, key, this.resolve(written, facts), originOf(server.settings, key));
@@ -79,7 +87,7 @@ export class Values {
   }
 
   async accountSettings({ name, settings }: AccountDeclaration): Promise<AccountSettings> {
-    if (isSettled(settings)) return settings;
+    if (isResolved(settings)) return settings;
     await this.unlock(settings);
     const checked = this.checked({ providers: { [name]: this.resolve(settings, {}) } }, {});
     return childOf(checked.providers, name) as AccountSettings;
@@ -91,6 +99,11 @@ export class Values {
       this.secretTexts.add(text);
       this.operator.mask(text);
     }
+  }
+
+  /** Whether this very text is a secret. */
+  isSecret(text: string): boolean {
+    return this.secretTexts.has(text);
   }
 
   /** The secrets that occur in `value`. */

@@ -1,12 +1,12 @@
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { formatBytes, LIMITS } from '../limits.js';
-import { check } from '../load/check.js';
-import { childOf, isTree, originOf, positionOf, put, type Tree } from '../load/tree.js';
-import { secretParts } from '../load/user-schema.js';
-import { asText, Deferred, isSettled } from '../load/references/deferred.js';
-import type { Infra, Install } from '../settings/infra.js';
-import { reaches, variablesOf, withDefaults } from '../settings/variables.js';
+import type { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
+import { check } from '../config/yaml/check.js';
+import { childOf, isTree, originOf, positionOf, put, type Tree } from '../config/yaml/tree.js';
+import { secretParts } from '../config/yaml/user-schema.js';
+import { asText, Deferred, isResolved } from '../config/references/deferred.js';
+import type { Infra, Install } from '../config/settings/infra.js';
+import { reaches, variablesOf, withDefaults } from '../config/settings/variables.js';
 import type { Facts, Values } from './values.js';
 
 export const environmentName = (prefix: string, key: string): string =>
@@ -86,7 +86,7 @@ export function checkForEnvironment(vars: Tree, problems: Problems): void {
     if (!/^\w+$/.test(variable)) refuse('cannot be the name of an environment variable');
     if (names.has(variable)) refuse(`and vars.${names.get(variable)} would both be ${variable}`, 'Rename one.');
     names.set(variable, name);
-    const text = isSettled(value) ? asText(value) : '';
+    const text = isResolved(value) ? asText(value) : '';
     if (text.includes('\0')) refuse('holds a NUL character, which no environment variable can', 'Encode it as base64.');
     if (Buffer.byteLength(text) > LIMITS.variableBytes) {
       refuse(

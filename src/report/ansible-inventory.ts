@@ -1,9 +1,9 @@
 import { Document, visit } from 'yaml';
-import type { Server } from '../settings/infra.js';
-import { asArguments, keyOptions, proxyOptions } from '../ssh/client-options.js';
-import type { Route } from '../ssh/route.js';
-import { printable } from '../text/printable.js';
-import { quote } from '../text/shell.js';
+import type { Server } from '../config/settings/infra.js';
+import { asArguments, keyOptions, proxyOptions } from '../remote/ssh/client-options.js';
+import type { Route } from '../remote/ssh/route.js';
+import { printable } from '../base/text/printable.js';
+import { quote } from '../base/text/shell.js';
 
 /** An inventory in Ansible's YAML form, with a group for each provider, label, taskserv, cluster and role. */
 export function ansibleInventory(routes: Map<Server, Route>): string[] {

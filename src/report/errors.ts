@@ -1,5 +1,5 @@
-import type { Position, ProvisioningError } from '../errors/error.js';
-import { oneLine, printable } from '../text/printable.js';
+import type { Position, ProvisioningError } from '../base/errors/error.js';
+import { oneLine, printable } from '../base/text/printable.js';
 import { shortPath, type Screen } from './style.js';
 import { widthOf, wrap } from './width.js';
 

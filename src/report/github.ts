@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from 'node:path';
-import type { ProvisioningError } from '../errors/error.js';
-import { printable } from '../text/printable.js';
+import type { ProvisioningError } from '../base/errors/error.js';
+import { printable } from '../base/text/printable.js';
 
 /** GitHub drops a step's summary beyond 1 MiB, and one step may run several commands. */
 const MOST_SUMMARY_BYTES = 200_000;

@@ -1,4 +1,4 @@
-import type { Step } from '../graph/step.js';
+import type { Links } from '../engine/unit.js';
 
 export interface GraphNode {
   id: string;
@@ -8,9 +8,9 @@ export interface GraphNode {
 export type GraphFormat = 'text' | 'mermaid' | 'dot';
 
 /** The steps that are shown, with edges through the others drawn straight, and none that a chain already implies. */
-export function visibleGraph(steps: Step[]): GraphNode[] {
+export function visibleGraph(steps: Links[]): GraphNode[] {
   const byId = new Map(steps.flatMap((step) => [step.id, ...(step.milestones ?? [])].map((id) => [id, step] as const)));
-  const edgesOf = ({ needs = [], after = [], follows }: Step): string[] => [
+  const edgesOf = ({ needs = [], after = [], follows }: Links): string[] => [
     ...(follows ? [follows] : []),
     ...needs,
     ...after,

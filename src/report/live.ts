@@ -1,8 +1,8 @@
 import { Listr, ListrLogger, ProcessOutput, type ListrDefaultRendererLogLevels } from 'listr2';
-import type { Event } from '../events/event.js';
-import { LastLines } from '../events/lines.js';
-import type { StepInfo } from '../graph/step.js';
-import { oneLine } from '../text/printable.js';
+import type { Event } from '../engine/events/event.js';
+import { LastLines } from '../engine/events/lines.js';
+import type { StepInfo } from '../engine/graph/step.js';
+import { oneLine } from '../base/text/printable.js';
 
 /** However many servers there are, the display keeps to this many rows, each with a few lines of detail. */
 const MOST_ROWS = 7;

@@ -1,7 +1,7 @@
-import type { Subscriber } from '../events/event.js';
-import { LineSplitter } from '../events/lines.js';
-import { formatDuration } from '../text/duration.js';
-import { oneLine } from '../text/printable.js';
+import type { Subscriber } from '../engine/events/event.js';
+import { LineSplitter } from '../engine/events/lines.js';
+import { formatDuration } from '../base/text/duration.js';
+import { oneLine } from '../base/text/printable.js';
 import { verdictOf } from './steps.js';
 
 /** Per step. A CI log has limits of its own, and the whole log is in a file. */
@@ -19,7 +19,7 @@ interface Printed {
 /** Progress as lines that each name their step, for logs. */
 export function plainProgress(write: (text: string) => void): Subscriber {
   const steps = new Map<string, Printed>();
-  let [acts, quiet] = [false, new Set<string>()];
+  let acts = false;
   const printedOf = (id: string): Printed => {
     const printed = steps.get(id) ?? { splitter: new LineSplitter(), lines: 0, bytes: 0 };
     steps.set(id, printed);
@@ -32,8 +32,7 @@ export function plainProgress(write: (text: string) => void): Subscriber {
     write(shown.map((line) => `[${id}] | ${oneLine(line.slice(0, LONGEST_LINE))}\n`).join(''));
   };
   return (event) => {
-    if (event.type === 'graph')
-      [acts, quiet] = [event.acts, new Set(event.steps.flatMap(({ id, info }) => (info.quiet ? id : [])))];
+    if (event.type === 'graph') acts = event.acts;
     if (!acts) return;
     if (event.type === 'progress' && printedOf(event.id).lastProgress !== event.message) {
       printedOf(event.id).lastProgress = event.message;
@@ -46,11 +45,11 @@ export function plainProgress(write: (text: string) => void): Subscriber {
       if (isFull(printed)) write(`[${event.id}] the rest of its output is only in its log\n`);
     }
     if (event.type !== 'result') return;
-    const { id, status, reason, durationMs } = event.result;
+    const { id, info, status, reason, durationMs } = event.result;
     const printed = steps.get(id);
     if (printed && !isFull(printed)) print(id, printed, printed.splitter.end());
     steps.delete(id);
-    if (status === 'unchanged' || (quiet.has(id) && status !== 'failed')) return;
+    if (status === 'unchanged' || (info?.quiet && status !== 'failed')) return;
     const why = status === 'changed' ? ` in ${formatDuration(durationMs)}` : `: ${oneLine(reason ?? '')}`;
     write(`[${id}] ${verdictOf(event.result)}${why}\n`);
   };

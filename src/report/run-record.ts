@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf } from '../errors/error.js';
-import type { Event } from '../events/event.js';
-import { WORK_FOLDER, workFolder } from '../settings/work-folder.js';
+import { messageOf } from '../base/errors/error.js';
+import type { Event } from '../engine/events/event.js';
+import { WORK_FOLDER, workFolder } from '../config/settings/work-folder.js';
 import { stepJson } from './steps.js';
 
 const KEPT_RUNS = 50;

@@ -1,6 +1,6 @@
-import { keyOptions, literal, type ClientOption } from '../ssh/client-options.js';
-import type { Route } from '../ssh/route.js';
-import { oneLine } from '../text/printable.js';
+import { keyOptions, literal, type ClientOption } from '../remote/ssh/client-options.js';
+import type { Route } from '../remote/ssh/route.js';
+import { oneLine } from '../base/text/printable.js';
 
 /** A `Host` block for each server, and for each bastion on the way to one. */
 export function sshConfig(routes: Route[]): string[] {

@@ -1,10 +1,11 @@
-import type { StepResult } from '../graph/step.js';
-import { groupBy } from '../group.js';
-import type { Report } from '../operations/execute.js';
-import type { ServerItem } from '../operations/server-list.js';
-import { formatDuration } from '../text/duration.js';
-import { oneLine, printable } from '../text/printable.js';
-import { count, list } from '../text/words.js';
+import type { StepResult } from '../engine/graph/step.js';
+import { groupBy } from '../base/group.js';
+import type { Report } from '../engine/driver.js';
+import type { KeptVolume } from '../providers/provider.js';
+import type { ServerItem } from '../servers/items.js';
+import { formatDuration } from '../base/text/duration.js';
+import { oneLine, printable } from '../base/text/printable.js';
+import { count, list } from '../base/text/words.js';
 import { markOf, type Screen } from './style.js';
 import { table } from './table.js';
 
@@ -13,6 +14,12 @@ const MOST_ALIKE = 6;
 const MOST_SERVERS = 24;
 
 const DONE: Record<string, string> = { create: 'created', update: 'updated', replace: 'replaced', delete: 'removed' };
+
+/** With what an apply has left behind. */
+export interface FullReport extends Report {
+  servers?: ServerItem[];
+  keptVolumes?: KeptVolume[];
+}
 
 export function verdictOf({ status, action, info }: StepResult): string {
   if (status === 'planned') return action === 'unknown' ? 'planned' : action;
@@ -23,7 +30,7 @@ export function verdictOf({ status, action, info }: StepResult): string {
     : (DONE[action] ?? status);
 }
 
-export function describeReport(report: Report, screen: Screen, elapsedMs: number): string[] {
+export function describeReport(report: FullReport, screen: Screen, elapsedMs: number): string[] {
   const { steps, servers = [], keptVolumes = [], digest } = report;
   const volumes = keptVolumes.map(({ name, hostname, sizeGb, id }) =>
     [name, hostname, `${sizeGb} GB`, id].map(oneLine),
@@ -152,7 +159,18 @@ function summaryOf({ steps, phase }: Report, elapsedMs: number): string {
   return steps.every(({ status }) => status === 'unchanged') ? 'No changes.' : `Plan: ${parts.join(', ')}.`;
 }
 
-export function stepJson({ id, info, action, status, reason, durationMs, library, diff, cause }: StepResult): object {
+export function stepJson({
+  id,
+  info,
+  action,
+  status,
+  reason,
+  durationMs,
+  library,
+  diff,
+  cause,
+  batch,
+}: StepResult): object {
   const { kind, name, server = null } = info ?? {};
   return {
     id,
@@ -166,5 +184,6 @@ export function stepJson({ id, info, action, status, reason, durationMs, library
     library,
     diff,
     cause,
+    batch,
   };
 }

@@ -1,8 +1,6 @@
 import { Chalk, supportsColor, supportsColorStderr, type ChalkInstance } from 'chalk';
 import { isAbsolute, relative } from 'node:path';
-import type { Status } from '../graph/step.js';
-
-export { wrap } from './width.js';
+import type { Status } from '../engine/graph/step.js';
 
 /** One of the two output streams, and what it can show. */
 export interface Screen {

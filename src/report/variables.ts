@@ -1,7 +1,7 @@
-import type { Tree } from '../load/tree.js';
-import { asText } from '../load/references/deferred.js';
-import { oneLine } from '../text/printable.js';
-import { list } from '../text/words.js';
+import type { Tree } from '../config/yaml/tree.js';
+import { asText } from '../config/references/deferred.js';
+import { oneLine } from '../base/text/printable.js';
+import { list } from '../base/text/words.js';
 import type { Screen } from './style.js';
 import { table } from './table.js';
 

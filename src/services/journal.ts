@@ -1,13 +1,13 @@
-import { hasCode, ProvisioningError } from '../errors/error.js';
-import { installPlace } from '../runner/place.js';
-import type { Install } from '../settings/infra.js';
-import { readKept } from '../steps/kept.js';
-import { maskOutputs } from '../steps/outputs.js';
-import type { Run } from '../steps/run.js';
-import { quote } from '../text/shell.js';
+import { hasCode, ProvisioningError } from '../base/errors/error.js';
+import { installPlace } from '../remote/runner/place.js';
+import type { Install } from '../config/settings/infra.js';
+import { readKept } from '../hosts/kept.js';
+import { maskOutputs } from '../packages/outputs.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { quote } from '../base/text/shell.js';
 import type { Service } from './registry.js';
 
-export interface Entry {
+export interface LogEntry {
   /** By the server's clock, in microseconds since 1970. */
   at: number;
   server: string;
@@ -24,25 +24,25 @@ export class JournalReader {
   private hasBegun = false;
 
   constructor(
-    private readonly run: Run,
+    private readonly workspace: Workspace,
     readonly install: Install,
     private readonly service: Service,
     private readonly lines: number,
   ) {}
 
   /** The last few entries, and on later calls those that are new. Secrets are masked. */
-  async read(): Promise<Entry[]> {
-    const { run, install, service } = this;
+  async read(): Promise<LogEntry[]> {
+    const { workspace, install, service } = this;
     const { server } = install;
     // With no lines wanted, one is read all the same, for its cursor.
     const first = this.hasBegun ? '' : `-n ${Math.max(1, this.lines)}`;
     const range = this.cursor === undefined ? first : `--after-cursor ${quote(this.cursor)}`;
     const command = `journalctl -q --all -o json --output-fields MESSAGE -u ${quote(service.unit)} ${range}`;
-    const { status, bytes } = await run.hosts.of(server).use({}, async (session) => {
+    const { status, bytes } = await workspace.hosts.of(server).use({}, async (session) => {
       const stored = this.hasBegun ? undefined : session.stored(installPlace(install));
-      if (stored) maskOutputs(run, stored, install);
-      if (stored) await readKept(run, server, installPlace(install), stored.record);
-      return session.channel.request(this.hasBegun ? `${command} | head -n ${MOST_ENTRIES}` : command);
+      if (stored) maskOutputs(workspace, stored, install);
+      if (stored) await readKept(workspace, server, installPlace(install), stored.record);
+      return session.run(this.hasBegun ? `${command} | head -n ${MOST_ENTRIES}` : command);
     });
     if (status !== 0) throw new ProvisioningError('no_journal', `cannot read the journal: ${bytes.toString().trim()}`);
     const entries = bytes
@@ -55,10 +55,10 @@ export class JournalReader {
   }
 
   /** As `read`, but waits for a server that has gone away. */
-  async readAgain(): Promise<Entry[]> {
+  async readAgain(): Promise<LogEntry[]> {
     for (;;) {
       try {
-        await this.run.hosts.of(this.install.server).use({ patient: true }, () => undefined);
+        await this.workspace.hosts.of(this.install.server).use({ waits: true }, () => undefined);
         return await this.read();
       } catch (error) {
         if (!hasCode(error, 'connection_lost')) throw error;
@@ -66,7 +66,7 @@ export class JournalReader {
     }
   }
 
-  private parse(line: string): Entry[] {
+  private parse(line: string): LogEntry[] {
     const fields = fieldsOf(line);
     if (!fields) return [];
     this.cursor = fields.__CURSOR;
@@ -78,7 +78,7 @@ export class JournalReader {
         at: Number(fields.__REALTIME_TIMESTAMP),
         server: this.install.server.hostname,
         service: this.service.name,
-        message: this.run.events.masker.text(text),
+        message: this.workspace.events.masker.text(text),
       },
     ];
   }

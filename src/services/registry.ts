@@ -1,12 +1,12 @@
-import type { ProvisioningError } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { asText } from '../load/references/deferred.js';
-import { matcherOf, presentInstalls, requireServers, selectsAll, type Selectors } from '../operations/select.js';
-import { installPlace } from '../runner/place.js';
-import type { InstallRecord } from '../runner/record.js';
-import type { Install } from '../settings/infra.js';
-import { isInService, type Run } from '../steps/run.js';
+import type { ProvisioningError } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { asText } from '../config/references/deferred.js';
+import { matcherOf, presentInstalls, requireServers, selectsAll, type Selectors } from '../config/settings/select.js';
+import { installPlace } from '../remote/runner/place.js';
+import type { InstallRecord } from '../remote/runner/record.js';
+import type { Install } from '../config/settings/infra.js';
+import { isInService, type Workspace } from '../hosts/workspace.js';
 
 export interface Service {
   name: string;
@@ -28,18 +28,18 @@ export interface ServiceGroup {
  * what really runs; where there is none, the manifest says what would.
  */
 export async function findServices(
-  run: Run,
+  workspace: Workspace,
   names: string[],
   selectors: Selectors,
   problems: Problems,
 ): Promise<ServiceGroup[]> {
-  const servers = requireServers(run, selectors, problems);
-  const isOnline = run.phase !== 'check';
-  if (isOnline) await run.fleet.observe();
+  const servers = requireServers(workspace.infra, selectors, problems);
+  const { driver, fleet } = workspace;
+  await driver.look(() => fleet.observe());
   const groupOf = async (install: Install): Promise<ServiceGroup> => {
     const { server } = install;
-    const host = run.hosts.of(server);
-    const failure = isOnline && isInService(run, server) ? await host.reach() : undefined;
+    const host = workspace.hosts.of(server);
+    const failure = isInService(workspace, server) ? await driver.look(() => host.reach()) : undefined;
     const record = host.records?.get(installPlace(install))?.record;
     const recorded = Object.entries(record?.services ?? {}).map(([name, { unit, port = null }]) => ({
       name,

@@ -1,9 +1,9 @@
-import { ProvisioningError, toProvisioningError } from '../errors/error.js';
-import { installPlace } from '../runner/place.js';
-import type { Server } from '../settings/infra.js';
-import { checkHealth } from '../steps/health.js';
-import type { Run } from '../steps/run.js';
-import { quote } from '../text/shell.js';
+import { ProvisioningError, toProvisioningError } from '../base/errors/error.js';
+import { installPlace } from '../remote/runner/place.js';
+import type { Server } from '../config/settings/infra.js';
+import { checkHealth } from '../hosts/health.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { quote } from '../base/text/shell.js';
 import type { Service, ServiceGroup } from './registry.js';
 
 interface ServiceStatus extends Service {
@@ -17,11 +17,11 @@ interface ServiceStatus extends Service {
 }
 
 /** `unknown` where the server has no systemd. */
-export function unitStates(run: Run, server: Server, services: Service[]): Promise<string[]> {
-  return run.hosts.of(server).use({}, (session) =>
+export function unitStates(workspace: Workspace, server: Server, services: Service[]): Promise<string[]> {
+  return workspace.hosts.of(server).use({}, (session) =>
     Promise.all(
       services.map(async ({ unit }) => {
-        const { bytes } = await session.channel.request(`systemctl is-active -- ${quote(unit)} 2>/dev/null`);
+        const { bytes } = await session.run(`systemctl is-active -- ${quote(unit)} 2>/dev/null`);
         return /^[a-z-]+$/m.exec(bytes.toString())?.[0] ?? 'unknown';
       }),
     ),
@@ -29,7 +29,7 @@ export function unitStates(run: Run, server: Server, services: Service[]): Promi
 }
 
 /** Asks systemd, and runs the install's health checks once. It takes no lock. */
-export async function statusOf(run: Run, group: ServiceGroup): Promise<ServiceStatus[]> {
+export async function statusOf(workspace: Workspace, group: ServiceGroup): Promise<ServiceStatus[]> {
   const { install, services, record, failure } = group;
   const { server } = install;
   const item = (
@@ -51,8 +51,8 @@ export async function statusOf(run: Run, group: ServiceGroup): Promise<ServiceSt
     if (failure) throw failure;
     if (!record) return services.map((each) => item(each, 'missing', false, amiss('it is not installed')));
     const [states, unhealthy] = await Promise.all([
-      unitStates(run, server, services),
-      checkHealth(run, server, installPlace(install), record),
+      unitStates(workspace, server, services),
+      checkHealth(workspace, server, installPlace(install), record),
     ]);
     return services.map((service, index) => {
       const state = states[index] ?? 'unknown';
@@ -60,7 +60,7 @@ export async function statusOf(run: Run, group: ServiceGroup): Promise<ServiceSt
       return item(service, state, state === 'unknown' && record.checks.length === 0 ? null : !error, error);
     });
   } catch (error) {
-    run.signal.throwIfAborted();
+    workspace.signal.throwIfAborted();
     return services.map((each) => item(each, 'unreachable', null, toProvisioningError(error)));
   }
 }

@@ -1,12 +1,12 @@
-import type { Batching } from '../steps/batches/batching.js';
+import type { Batching } from '../rollout/batches.js';
 import { exportsOf } from '../render/environment.js';
 import { paceOf } from '../render/health.js';
-import { durationOr } from '../text/duration.js';
-import type { Attempt } from './attempt.js';
+import { durationOr } from '../base/text/duration.js';
+import type { OperationAttempt } from './attempt.js';
 import { parseCommand } from './command.js';
 import type { Work } from './workflow.js';
 
-export function batchingOf({ settings, variables }: Attempt): Batching | undefined {
+export function batchingOf({ settings, variables }: OperationAttempt): Batching | undefined {
   const { batch, pause, health, max_failures: maxFailures, skip_health: skipHealth } = settings;
   if (batch === undefined) return undefined;
   return {

@@ -1,13 +1,13 @@
-import { budgetOf, type Batching } from '../steps/batches/batching.js';
-import type { StepResult } from '../graph/step.js';
-import { list } from '../text/words.js';
-import type { Attempt } from './attempt.js';
+import { countOf, type Share } from '../rollout/shares.js';
+import type { StepResult } from '../engine/graph/step.js';
+import { list } from '../base/text/words.js';
+import type { OperationAttempt } from './attempt.js';
 
-/** The servers that failed, if those are all that did and the budget covers them. It warns of them. */
+/** Names the servers that failed, with a warning, if `max_failures` allows that many and nothing else failed. */
 export function excusedFailures(
-  { work, events }: Attempt,
+  { work, events }: OperationAttempt,
   results: StepResult[],
-  maxFailures: Batching['maxFailures'],
+  maxFailures: Share | undefined,
 ): string | undefined {
   const serversOf = (some: StepResult[]): (string | undefined)[] => [...new Set(some.map(({ info }) => info?.server))];
   // A step that was skipped with no cause is one of a server in maintenance.
@@ -15,7 +15,7 @@ export function excusedFailures(
     results.filter(({ status, cause, info }) => info?.server && (status !== 'skipped' || cause)),
   );
   const failed = serversOf(results.filter(({ error, cause }) => error ?? cause));
-  const budget = budgetOf(maxFailures, active.length);
+  const budget = countOf(maxFailures ?? 0, active.length);
   if (failed.length === 0 || failed.length > budget || failed.includes(undefined)) return undefined;
   const names = list(failed as string[], 3);
   events.warn(`${work.id} failed on ${names}, which is within its budget of ${budget}`);

@@ -1,9 +1,9 @@
 import { closeSync, existsSync, fdatasyncSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ProvisioningError } from '../errors/error.js';
-import { isTree } from '../load/tree.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { isTree } from '../config/yaml/tree.js';
 import { CHECKPOINT_FILE, runFolder, runIds } from '../report/run-record.js';
-import { parseJson } from '../text/json.js';
+import { parseJson } from '../base/text/json.js';
 import { isAlive, type ProcessMark } from './processes.js';
 
 const FORMAT = 1;
@@ -25,14 +25,21 @@ export type Ending = 'succeeded' | 'failed' | 'rolled_back' | 'interrupted';
 
 export type Line =
   | { event: 'begin'; process: ProcessMark }
-  | { event: 'step'; id: string; status: Progress['status']; reason?: string; outputs?: Outputs; durationMs?: number }
+  | {
+      event: 'step';
+      id: string;
+      status: OperationState['status'];
+      reason?: string;
+      outputs?: Outputs;
+      durationMs?: number;
+    }
   | { event: 'server'; id: string; hostname: string; outputs: Outputs }
   | { event: 'process'; id: string; process: ProcessMark }
   | { event: 'rollback' }
   | { event: 'forget'; ids: string[] }
   | { event: 'end'; status: Ending };
 
-export interface Progress {
+export interface OperationState {
   status: 'running' | 'finished' | 'failed' | 'skipped';
   /** It began, and a kill or an interruption came before its end. Its script may have gone on. */
   isUnderWay: boolean;
@@ -52,7 +59,7 @@ export interface Progress {
  * a kill costs at most a torn last line, which is ignored.
  */
 export class Checkpoint {
-  readonly steps = new Map<string, Progress>();
+  readonly steps = new Map<string, OperationState>();
   readonly folder: string;
   /** How often finished work was forgotten, after a rollback. */
   round = 0;
@@ -127,7 +134,7 @@ export class Checkpoint {
       for (const id of line.ids) this.steps.delete(id);
     }
     if (!('id' in line)) return;
-    const progress: Progress = this.steps.get(line.id) ?? {
+    const progress: OperationState = this.steps.get(line.id) ?? {
       status: 'running',
       isUnderWay: false,
       outputs: {},

@@ -1,24 +1,19 @@
 import { CommanderError, type Command as Parser } from 'commander';
-import { FLAGS, type FlagName } from '../command-line/flags.js';
-import { buildProgram, type Request } from '../command-line/program.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { asText, isSettled } from '../load/references/deferred.js';
-import { quote } from '../text/shell.js';
+import { FLAGS, type FlagName } from '../commands/catalogue/flags.js';
+import { buildProgram, type Request } from '../commands/catalogue/program.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { asText, isResolved } from '../config/references/deferred.js';
+import { quote } from '../base/text/shell.js';
 import type { Word } from './words.js';
 
-export interface Command extends Request {
+export interface NestedCommand extends Request {
   /** True where a word is not known yet, so that what it selects is not either. */
   isPartial: boolean;
   /** The names of its flags, with those whose values are not known yet. */
   given: Set<string>;
 }
 
-/** Commands that have no place in a workflow, and what to use instead. */
-const UNFIT: [RegExp, string][] = [
-  [/^workflow (run|resume)$/, 'Write "workflow: NAME" to call another workflow.'],
-  [/^server ssh$| shell$/, 'It needs a terminal. Use "script" or "server exec".'],
-  [/^(init|completion|logs)$| new$/, 'Use "local" for that.'],
-];
+/** These are given to the whole run, or make no sense in one. */
 const OF_THE_RUN: FlagName[] = ['infra', 'provider', 'json', 'follow'];
 
 /** Each spelling of a flag that takes a value → its name. */
@@ -32,10 +27,12 @@ const textOf = (word: Word, protect = (value: string): string => value): string 
   word.map((part) => (typeof part === 'string' ? part : protect(asText(part.value)))).join('');
 
 /** Parses the words of a `run` with the real command line. A flag whose value is not known yet is left out. */
-export function parseCommand(words: Word[], position: Position | undefined): Command {
+export function parseCommand(words: Word[], position: Position | undefined): NestedCommand {
   const refuse = (message: string, hint?: string): ProvisioningError =>
     new ProvisioningError('invalid_command', message, { position, hint });
-  const [passed, operands, leftOut] = [[] as string[], [] as Word[], [] as string[]];
+  const passed: string[] = [];
+  const operands: Word[] = [];
+  const leftOut: string[] = [];
   let isPastFlags = false;
   for (let index = 0; index < words.length; index++) {
     const word = words[index] ?? [];
@@ -53,23 +50,22 @@ export function parseCommand(words: Word[], position: Position | undefined): Com
     if (/^--health(=|$)/.test(text) && whole.flat().some((part) => typeof part !== 'string')) {
       throw refuse('a reference cannot stand inside shell text', 'Use the keys `health` and `vars`.');
     }
-    if (isSettled(whole)) passed.push(...whole.map((each) => textOf(each)));
+    if (isResolved(whole)) passed.push(...whole.map((each) => textOf(each)));
     else leftOut.push(text.replace(/=.*/s, ''));
   }
 
   const request = parse(passed, refuse);
   const { name, spec, flags } = request;
-  const [, instead] = UNFIT.find(([pattern]) => pattern.test(name)) ?? [];
-  if (instead) throw refuse(`a workflow cannot run "${name}"`, instead);
+  if (spec.notInWorkflows) throw refuse(`a workflow cannot run "${name}"`, spec.notInWorkflows);
   const stray = leftOut.find((flag) => !spec.flags?.some((each) => each === VALUE_FLAGS.get(flag)));
   if (stray) throw refuse(`${name} does not take ${stray} here`);
   const own = OF_THE_RUN.find((flag) => flags[flag] !== undefined);
   if (own) throw refuse(`--${own} cannot be given to one operation`);
   // `server exec` hands its words to a shell, for which a value must stay text.
-  const args = name === 'server exec' ? operands.slice(2).map((word) => forShell(word, refuse)) : request.args;
+  const args = spec.names === 'shell words' ? operands.slice(2).map((word) => forShell(word, refuse)) : request.args;
   const known = Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [flag]));
   const given = new Set([...known, ...leftOut.flatMap((flag) => VALUE_FLAGS.get(flag) ?? [])]);
-  return { ...request, args, isPartial: !isSettled(words), given };
+  return { ...request, args, isPartial: !isResolved(words), given };
 }
 
 function forShell(word: Word, refuse: (message: string, hint: string) => Error): string {

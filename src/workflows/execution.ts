@@ -1,16 +1,18 @@
 import { rmSync } from 'node:fs';
-import { messageOf } from '../errors/error.js';
-import { Limit } from '../graph/limit.js';
-import { Skip, type Claim, type Outcome, type Step, type StepContext, type StepResult } from '../graph/step.js';
-import { asText } from '../load/references/deferred.js';
+import type { Io, Unit } from '../engine/unit.js';
+import { messageOf } from '../base/errors/error.js';
+import { Limit } from '../engine/graph/limit.js';
+import { Skip, type Claim, type Outcome, type StepResult } from '../engine/graph/step.js';
+import { asText } from '../config/references/deferred.js';
 import { environmentName } from '../render/variables.js';
-import type { Run } from '../steps/run.js';
-import { formatDuration } from '../text/duration.js';
-import type { Attempt, Done, Launcher } from './attempt.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { formatDuration } from '../base/text/duration.js';
+import type { OperationAttempt, Done } from './attempt.js';
 import { batchingOf } from './batches.js';
 import type { Checkpoint, Ending, Line } from './checkpoint.js';
 import { parseCommand } from './command.js';
-import { footprintOf, Territory } from './footprint.js';
+import { footprintOf, Footprints } from './footprint.js';
+import type { Launcher } from './launcher.js';
 import { runLocal, scratchOf } from './local.js';
 import { markOf } from './processes.js';
 import { withInfraValues, withOutputs } from './resolve.js';
@@ -18,10 +20,10 @@ import { withRetries, type Deadline } from './retry.js';
 import { rollbacksDue } from './rollback.js';
 import { runCommand } from './run-command.js';
 import { runScript } from './script.js';
-import { operationSteps, stepOf } from './steps.js';
+import { operationUnits, rollbackUnits } from './units.js';
 import type { Operation, Scope, Work, Workflow } from './workflow.js';
 
-interface WorkflowReport {
+export interface WorkflowReport {
   status: Ending;
   /** The operations, then the rollbacks. */
   steps: StepResult[];
@@ -32,36 +34,40 @@ interface WorkflowReport {
 /** One run of a workflow, from wherever its checkpoint stands. */
 export class Execution {
   private readonly inner = new Map<string, StepResult[]>();
-  private readonly territory = new Territory();
+  private readonly footprints = new Footprints();
   private readonly limits = new Map<Scope, Limit>();
   private readonly deadlines = new Map<Scope, Deadline>();
   /** The failure after which nothing more starts. */
   private haltedBy: string | undefined;
 
   constructor(
-    private readonly run: Run,
+    private readonly workspace: Workspace,
     private readonly workflow: Workflow,
     private readonly checkpoint: Checkpoint,
     private readonly launcher: Launcher,
   ) {}
 
   async execute(): Promise<WorkflowReport> {
-    const { run, workflow, checkpoint, inner } = this;
+    const { workspace, workflow, checkpoint, inner } = this;
     checkpoint.note({ event: 'begin', process: markOf(process.pid) });
-    const forward = operationSteps(workflow, (operation, context) => this.operate(operation, context));
+    const hasFinished = ({ id }: Work): boolean => checkpoint.steps.get(id)?.status === 'finished';
+    const forward = operationUnits(workflow, { hasFinished, carryOut: (operation, io) => this.operate(operation, io) });
     // Nothing is undone until it is known how the operations that were under way have ended.
     const due = checkpoint.isRollingBack ? forward.filter(({ id }) => this.isUnderWay(id)) : forward;
-    const steps = await this.runSteps(due);
-    if (checkpoint.isRollingBack && !run.signal.aborted) steps.push(...(await this.runSteps(this.rollbackSteps())));
+    const steps = await this.run(due);
+    if (checkpoint.isRollingBack && !workspace.signal.aborted) {
+      const carryOut = (work: Work, io: Io): Promise<Outcome> => this.carryOut(work, io, [], []);
+      steps.push(...(await this.run(rollbackUnits(rollbacksDue(workflow, checkpoint), { hasFinished, carryOut }))));
+    }
     const status = this.endingAfter(steps);
     checkpoint.note({ event: 'end', status });
     return { status, steps, inner };
   }
 
   private endingAfter(steps: StepResult[]): Ending {
-    const { run, workflow, checkpoint } = this;
+    const { workspace, workflow, checkpoint } = this;
     if (workflow.operations.every(({ id }) => checkpoint.steps.get(id)?.status === 'finished')) return 'succeeded';
-    if (run.signal.aborted) return 'interrupted';
+    if (workspace.signal.aborted) return 'interrupted';
     const hasFailedToUndo = steps.some(({ info, error }) => info?.kind === 'rollback' && error);
     return checkpoint.isRollingBack && !hasFailedToUndo ? 'rolled_back' : 'failed';
   }
@@ -70,9 +76,9 @@ export class Execution {
     return this.checkpoint.steps.get(id)?.isUnderWay ?? false;
   }
 
-  private async runSteps(steps: Step[]): Promise<StepResult[]> {
-    const ids = new Set(steps.map(({ id }) => id));
-    const unsubscribe = this.run.events.subscribe((event) => {
+  private async run(units: Unit[]): Promise<StepResult[]> {
+    const ids = new Set(units.map(({ id }) => id));
+    const unsubscribe = this.workspace.events.subscribe((event) => {
       if (event.type !== 'result' || !ids.has(event.result.id)) return;
       const { id, status, reason, durationMs } = event.result;
       try {
@@ -82,14 +88,14 @@ export class Execution {
         // Only `workflow status` would have read it, and the run's last line reports the cause.
       }
     });
-    return this.run.events.run(steps, this.run.signal, true).finally(unsubscribe);
+    return (await this.workspace.driver.run({ units }).finally(unsubscribe)).steps;
   }
 
   private noteUnlessFinished(line: Line & { id: string }): void {
     if (this.checkpoint.steps.get(line.id)?.status !== 'finished') this.note(line);
   }
 
-  private async operate(operation: Operation, context: StepContext): Promise<Outcome> {
+  private async operate(operation: Operation, io: Io): Promise<Outcome> {
     const halt: Claim = {
       admits: () => {
         if (this.haltedBy !== undefined && !this.isUnderWay(operation.id)) throw new Skip(this.haltedBy);
@@ -100,74 +106,61 @@ export class Execution {
     };
     const claims = [halt, ...operation.scopes.map((scope) => this.limitOf(scope).claim(operation.id))];
     try {
-      return await this.carryOut(operation, context, claims, operation.scopes);
+      return await this.carryOut(operation, io, claims, operation.scopes);
     } catch (error) {
-      if (error instanceof Skip || context.signal.aborted || operation.onFailure === 'continue') throw error;
+      if (error instanceof Skip || io.signal.aborted || operation.onFailure === 'continue') throw error;
       this.haltedBy ??= operation.id;
       if (operation.onFailure !== 'rollback') throw error;
-      // The failure first, or a resume would take this operation for one that is under way.
+      // The failure is recorded first. Otherwise a resume would take this operation for one that is under way.
       this.note({ event: 'step', id: operation.id, status: 'failed', reason: messageOf(error) });
       this.note({ event: 'rollback' });
       throw error;
     }
   }
 
-  /** One at a time. One that fails does not keep the rest from running. */
-  private rollbackSteps(): Step[] {
-    const due = rollbacksDue(this.workflow, this.checkpoint);
-    return due.map((work, index) => ({
-      ...stepOf(work, (context) => this.carryOut(work, context, [], [])),
-      after: due.slice(Math.max(0, index - 1), index).map(({ id }) => id),
-    }));
-  }
-
-  private async carryOut(written: Work, context: StepContext, claims: Claim[], scopes: Scope[]): Promise<Outcome> {
-    const { run, checkpoint } = this;
+  private async carryOut(written: Work, io: Io, claims: Claim[], scopes: Scope[]): Promise<Outcome> {
+    const { workspace, checkpoint } = this;
     const { id } = written;
-    if (checkpoint.steps.get(id)?.status === 'finished')
-      return { action: 'none', status: 'unchanged', reason: 'it finished earlier in this run' };
-    context.intend('update');
     const work = withOutputs(this.workflow, checkpoint, written);
     const command = work.kind === 'run' ? parseCommand(work.words, work.position) : undefined;
-    await context.hold([...claims, ...this.territory.claim(footprintOf(run.infra, work, command))]);
+    await io.hold([...claims, ...this.footprints.claim(footprintOf(workspace.infra, work, command))]);
 
     const startedAt = performance.now();
     this.note({ event: 'step', id, status: 'running' });
-    const { outputs, reason, changed } = await withRetries(work.settings, this.deadlineOf(scopes), context, (signal) =>
-      this.attempt(work, context, signal),
+    const { outputs, reason, changed } = await withRetries(work.settings, this.deadlineOf(scopes), io, (signal) =>
+      this.attempt(work, io, signal),
     );
     this.note({ event: 'step', id, status: 'finished', outputs, reason, durationMs: performance.now() - startedAt });
     if (work.kind === 'local') rmSync(scratchOf({ checkpoint, work }), { recursive: true, force: true });
     return changed ? { action: 'update', status: 'changed', reason } : { action: 'none', status: 'unchanged', reason };
   }
 
-  private async attempt(written: Work, context: StepContext, signal: AbortSignal): Promise<Done> {
-    const { run, launcher, checkpoint } = this;
+  private async attempt(written: Work, io: Io, signal: AbortSignal): Promise<Done> {
+    const { workspace, launcher, checkpoint } = this;
     const results: StepResult[] = [];
     this.inner.set(written.id, results);
-    const setting = { signal, events: run.events.nested(written.id, (result) => results.push(result)) };
-    const work = await withInfraValues(run, launcher, setting, written);
+    const surroundings = { signal, events: workspace.events.nested(written.id, (result) => results.push(result)) };
+    const work = await withInfraValues(workspace, launcher, surroundings, written);
     const { settings } = work;
     const variables = Object.fromEntries(
       Object.entries(settings.vars ?? {}).map(([name, value]) => [environmentName('VAR', name), asText(value)]),
     );
-    const attempt: Attempt = {
-      ...setting,
+    const attempt: OperationAttempt = {
+      ...surroundings,
       work,
       settings,
       variables,
-      context,
+      io,
       checkpoint,
       note: (line) => this.note(line),
     };
-    if (work.kind === 'local') return runLocal(run, attempt);
-    if (work.kind === 'script')
-      return launcher.withRun(setting, (fresh) => runScript(fresh, attempt), batchingOf(attempt));
-    return runCommand(launcher, attempt, results);
+    if (work.kind === 'local') return runLocal(workspace, attempt);
+    if (work.kind === 'run') return runCommand(launcher, attempt, results);
+    return launcher.withWorkspace(surroundings, (fresh, call) => runScript(call, fresh, attempt), batchingOf(attempt));
   }
 
   private note(line: Line): void {
-    const { masker } = this.run.events;
+    const { masker } = this.workspace.events;
     const stored = { ...line };
     if ('reason' in stored) stored.reason &&= masker.text(stored.reason);
     if ('outputs' in stored && stored.outputs) {

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { workflow as validator } from '#workflow-validator';
 import type { WorkflowFile } from '../../schemas/source/workflow.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { findYaml, loadFile, yamlNamesIn } from '../load/file.js';
-import { readSource } from '../load/source.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { findYaml, loadFile, yamlNamesIn } from '../config/yaml/file.js';
+import { readSource } from '../config/yaml/source.js';
 
 export const workflowNames = (folder: string): string[] => yamlNamesIn(join(folder, 'workflows'));
 

@@ -1,11 +1,11 @@
 import { workflow as validator } from '#workflow-validator';
 import type { OnFailure, OperationSettings, WorkflowFile, WorkSettings } from '../../schemas/source/workflow.js';
-import { ProvisioningError, type Position } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { LIMITS } from '../limits.js';
-import { check } from '../load/check.js';
-import { fromEnvironment } from '../load/file.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { LIMITS } from '../base/limits.js';
+import { check } from '../config/yaml/check.js';
+import { fromEnvironment } from '../config/yaml/file.js';
 import {
   childOf,
   entriesOf,
@@ -16,30 +16,30 @@ import {
   positionOf,
   valueAt,
   type Tree,
-} from '../load/tree.js';
-import type { SchemaCompiler } from '../load/user-schema.js';
-import { Deferred, isSettled, referencesIn, substitute, type Lookup } from '../load/references/deferred.js';
-import { bindInputs } from '../load/references/inputs.js';
-import { durationOr } from '../text/duration.js';
+} from '../config/yaml/tree.js';
+import type { SchemaCompiler } from '../config/yaml/user-schema.js';
+import { Deferred, isResolved, referencesIn, substitute, type Lookup } from '../config/references/deferred.js';
+import { bindInputs } from '../config/references/inputs.js';
+import { durationOr } from '../base/text/duration.js';
 import type { WorkflowSource } from './files.js';
 import { kindOf, readWork } from './work.js';
 import type { Operation, Scope, Work } from './workflow.js';
 
-export interface Surroundings {
+export interface FlattenContext {
   read(name: string, namedAt: Position | undefined): WorkflowSource;
   compile: SchemaCompiler;
   mask(secret: string): void;
 }
 
 /** A use of a workflow, and what its operations inherit. */
-export interface Use {
+export interface WorkflowUse {
   /** The workflows that lead to it, itself last. */
   chain: string[];
   path: string[];
   outer: Scope[];
   given: Tree;
   /** True leaves a missing input unknown. */
-  mayLack: boolean;
+  allowMissing: boolean;
   position?: Position;
   settings?: Pick<OperationSettings, 'retry' | 'timeout' | 'on_failure'>;
 }
@@ -53,18 +53,18 @@ interface WrittenNeed {
 }
 
 /** Reads a workflow and those that it calls into one tree of operations. */
-export class Flattener {
+export class WorkflowFlattener {
   readonly needs: WrittenNeed[] = [];
   /** Members that are there, but have a mistake. What names them is not another. */
   readonly broken = new Map<Scope, Set<string>>();
   private size = 0;
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly surroundings: FlattenContext,
     private readonly problems: Problems,
   ) {}
 
-  flatten(use: Use): Scope {
+  flatten(use: WorkflowUse): Scope {
     const { problems } = this;
     const name = use.chain.at(-1) ?? '';
     if (use.chain.indexOf(name) < use.chain.length - 1)
@@ -106,7 +106,7 @@ export class Flattener {
 
   private member(
     written: OperationSettings,
-    place: Use,
+    place: WorkflowUse,
     lookupFor: LookupMaker,
     scope: Scope,
   ): Operation | Scope | undefined {
@@ -138,7 +138,7 @@ export class Flattener {
         ...place,
         chain: [...place.chain, early.workflow],
         given,
-        mayLack: false,
+        allowMissing: false,
         position,
         settings,
       });
@@ -151,7 +151,7 @@ export class Flattener {
   private operation(
     written: OperationSettings,
     kind: Work['kind'],
-    place: Use,
+    place: WorkflowUse,
     lookupFor: LookupMaker,
     onFailure: OnFailure,
   ): Operation {
@@ -184,11 +184,11 @@ export class Flattener {
         hint: 'This key takes only inputs, and variables that are set.',
       });
     }
-    return mapChildren(settings, (value) => (isSettled(value) ? value : undefined)) as Settings;
+    return mapChildren(settings, (value) => (isResolved(value) ? value : undefined)) as Settings;
   }
 
   /** Fills in inputs and variables, and has references to operations start at the outermost workflow. */
-  private lookupIn(use: Use, content: Partial<WorkflowFile>): LookupMaker {
+  private lookupIn(use: WorkflowUse, content: Partial<WorkflowFile>): LookupMaker {
     const { compile } = this.surroundings;
     const { problems } = this;
     const schemas = substitute(content.inputs ?? {}, fromEnvironment) as Record<string, Tree>;

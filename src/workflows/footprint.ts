@@ -1,27 +1,32 @@
+// What each operation may lock or change. Operations that overlap in that do not run at once.
 import type { WorkSettings } from '../../schemas/source/workflow.js';
-import { Refusal, type Problems } from '../errors/problems.js';
-import type { Claim } from '../graph/step.js';
-import { presentServers, selectInstalls, selectsAll, selectServers, type Selectors } from '../operations/select.js';
-import { isSettled } from '../load/references/deferred.js';
-import type { Infra, Server } from '../settings/infra.js';
-import type { Command } from './command.js';
+import { selectorsOf } from '../commands/call.js';
+import { Refusal, type Problems } from '../base/errors/problems.js';
+import type { Claim } from '../engine/graph/step.js';
+import { isResolved } from '../config/references/deferred.js';
+import type { Infra, Server } from '../config/settings/infra.js';
+import {
+  presentServers,
+  selectEntries,
+  selectServers,
+  withFellows,
+  type Selectors,
+} from '../config/settings/select.js';
+import type { NestedCommand } from './command.js';
 import type { Work } from './workflow.js';
 
-/** What an operation may lock or change: hostnames, bundles, or simply everything. */
+/** Hostnames and bundles, or simply everything. */
 type Footprint = string[] | 'everything';
 
-const ONLY_LOOKS = /^(validate|plan|graph|output|versions)$| (list|show|status|ip|price|render|logs)$/;
-/** Other commands may also name what has left the settings. */
-const NAMES_LISTED = /^(taskserv|cluster) (install|status|run)$|^server (create|exec)$/;
-
-export const selectorsOf = ({ servers = [], labels = {} }: WorkSettings): Selectors => ({
-  servers,
-  labels: Object.entries(labels).map((pair) => pair.join('=')),
-});
+export function scriptSelectors({ servers = [], labels = {} }: WorkSettings): Selectors {
+  return { servers, labels: Object.entries(labels).map((pair) => pair.join('=')) };
+}
 
 /** Notes a name or a selector that matches nothing, before the first operation runs. */
-export function checkSelection(infra: Infra, work: Work, command: Command | undefined, problems: Problems): void {
-  if (work.kind !== 'script' && !(command && NAMES_LISTED.test(command.name))) return;
+export function checkSelection(infra: Infra, work: Work, command: NestedCommand | undefined, problems: Problems): void {
+  const mustBeListed =
+    work.kind === 'script' || command?.spec.touches === 'listed' || command?.spec.names === 'cluster';
+  if (!mustBeListed) return;
   try {
     selectedBy(infra, work.settings, command);
   } catch (error) {
@@ -31,44 +36,37 @@ export function checkSelection(infra: Infra, work: Work, command: Command | unde
 }
 
 /** A change to one member takes the locks of its fellows, so they count too. Where in doubt, everything does. */
-export function footprintOf(infra: Infra, { kind, settings }: Work, command: Command | undefined): Footprint {
-  if (kind === 'local' || (command && (ONLY_LOOKS.test(command.name) || command.flags.check))) return [];
-  if (command?.name.startsWith('bundle ') && !command.isPartial) return [`bundle/${command.args[0]}`];
+export function footprintOf(infra: Infra, { kind, settings }: Work, command: NestedCommand | undefined): Footprint {
+  const touches = command?.spec.touches;
+  if (kind === 'local' || touches === 'nothing' || command?.flags.check) return [];
+  if (touches === 'everything' || command?.isPartial) return 'everything';
+  if (touches === 'bundle') return [`bundle/${command?.args[0]}`];
   try {
     const servers = selectedBy(infra, settings, command);
-    if (!servers) return 'everything';
-    const clusters = new Set(
-      servers.flatMap(({ installs }) => installs.flatMap((each) => (each.kind === 'cluster' ? each.name : []))),
-    );
-    const fellows = [...clusters].flatMap(
-      (name) => infra.clusters.get(name)?.entries.map(({ server }) => server) ?? [],
-    );
-    return [...servers, ...fellows].map(({ hostname }) => hostname);
+    return servers ? withFellows(infra, servers).map(({ hostname }) => hostname) : 'everything';
   } catch (error) {
     if (error instanceof Refusal) return 'everything';
     throw error;
   }
 }
 
-/** Undefined where that cannot be told. */
-function selectedBy(infra: Infra, settings: WorkSettings, command: Command | undefined): Server[] | undefined {
-  const present = presentServers({ infra });
-  if (!command)
-    return isSettled([settings.servers, settings.labels]) ? selectServers(present, selectorsOf(settings)) : undefined;
-  const { name, args, flags, isPartial } = command;
-  const [group, verb] = name.split(' ');
-  if (isPartial || !['server', 'service', 'taskserv', 'cluster'].includes(group ?? '')) return undefined;
-  if (['delete', 'evict', 'uninstall'].includes(verb ?? '')) return undefined;
-  const hosts = group === 'server' && verb !== 'exec' ? args : [];
-  const selectors = { servers: [...hosts, ...(flags.server ?? [])], labels: flags.label ?? [] };
-  const servers = selectServers(present, selectors);
-  if (group !== 'taskserv' && group !== 'cluster') return servers;
-  const names = verb === 'run' ? args.slice(0, 1) : args;
-  return selectInstalls(servers, group, names, !selectsAll(selectors)).map(({ server }) => server);
+/** Undefined while a selector is not known yet. */
+function selectedBy(infra: Infra, settings: WorkSettings, command: NestedCommand | undefined): Server[] | undefined {
+  if (!command) {
+    if (!isResolved([settings.servers, settings.labels])) return undefined;
+    return selectServers(presentServers(infra), scriptSelectors(settings));
+  }
+  if (command.isPartial) return undefined;
+  const { args, spec } = command;
+  const serversWith = (kind: 'taskserv' | 'cluster', names: string[]): Server[] =>
+    selectEntries(infra, kind, names, selectorsOf(command)).map(({ server }) => server);
+  if (spec.names === 'action') return serversWith('cluster', args.slice(0, 1));
+  if (spec.names === 'taskserv' || spec.names === 'cluster') return serversWith(spec.names, args);
+  return selectServers(presentServers(infra), selectorsOf(command));
 }
 
-/** Keeps operations whose footprints overlap from running at once. */
-export class Territory {
+/** The footprints of the operations that are running. */
+export class Footprints {
   private readonly taken = new Set<Set<string> | 'everything'>();
 
   claim(footprint: Footprint): Claim[] {

@@ -1,16 +1,17 @@
-import type { Position } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { orderByNeeds } from '../graph/order.js';
-import { formatPath, type Tree } from '../load/tree.js';
-import { loadSchemaCompiler, type SchemaCompiler } from '../load/user-schema.js';
-import { Deferred, referencesIn, type Reference } from '../load/references/deferred.js';
-import { fingerprintOf } from '../render/digest.js';
-import type { Run } from '../steps/run.js';
+import type { Unknown } from '../commands/validate.js';
+import type { Position } from '../base/errors/error.js';
+import { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { orderByNeeds } from '../engine/graph/order.js';
+import { formatPath, type Tree } from '../config/yaml/tree.js';
+import { loadSchemaCompiler, type SchemaCompiler } from '../config/yaml/user-schema.js';
+import { Deferred, referencesIn, type Reference } from '../config/references/deferred.js';
+import { fingerprintOf } from '../config/yaml/fingerprint.js';
+import type { Workspace } from '../hosts/workspace.js';
 import { checkBatches } from './check-batches.js';
-import { parseCommand, type Command } from './command.js';
+import { parseCommand, type NestedCommand } from './command.js';
 import { readWorkflow, workflowNames, type WorkflowSource } from './files.js';
-import { Flattener } from './flatten.js';
+import { WorkflowFlattener } from './flatten.js';
 import { checkSelection } from './footprint.js';
 import { isToInfra, isToOperation, outputTarget } from './references.js';
 import {
@@ -28,20 +29,23 @@ const ROOTS = ['inputs', 'operations', 'env', 'secrets', 'servers', 'clusters'];
 
 /** Reads a workflow and checks all that needs no network. In an offline check, a missing input is only unknown. */
 export async function loadWorkflow(
-  run: Run,
+  workspace: Workspace,
   name: string,
   given: Tree,
   problems: Problems,
 ): Promise<Workflow | undefined> {
   const sources = new Map<string, WorkflowSource>();
   const read = (wanted: string, namedAt: Position | undefined): WorkflowSource => {
-    const source = sources.get(wanted) ?? readWorkflow(run.infra.folder, wanted, problems, namedAt);
+    const source = sources.get(wanted) ?? readWorkflow(workspace.infra.folder, wanted, problems, namedAt);
     sources.set(wanted, source);
     return source;
   };
   const compile: SchemaCompiler = await loadSchemaCompiler();
-  const flattener = new Flattener({ read, compile, mask: (secret) => run.values.markSecret(secret) }, problems);
-  const use = { chain: [name], path: [], outer: [], given, mayLack: run.phase === 'check' };
+  const flattener = new WorkflowFlattener(
+    { read, compile, mask: (secret) => workspace.values.markSecret(secret) },
+    problems,
+  );
+  const use = { chain: [name], path: [], outer: [], given, allowMissing: workspace.values.offline };
   const root = problems.attempt(() => flattener.flatten(use));
   if (!root) return undefined;
 
@@ -50,16 +54,16 @@ export async function loadWorkflow(
   const isWhole = [...flattener.broken.values()].every(({ size }) => size === 0);
   for (const operation of operations) addReferenced(root, operation, isWhole ? problems : new Problems());
   const works = operations.flatMap(worksOf);
-  await checkInfraReferences(run, referencesIn(works.map(valuesOf)).filter(isToInfra), problems);
-  const commands = new Map<Work, Command | undefined>();
+  await checkInfraReferences(workspace, referencesIn(works.map(valuesOf)).filter(isToInfra), problems);
+  const commands = new Map<Work, NestedCommand | undefined>();
   for (const work of works.filter(({ words }) => words.length > 0)) {
     const command = problems.attempt(() => parseCommand(work.words, work.position));
     if (command) checkBatches(work, command, problems);
     commands.set(work, command);
   }
   // Scaling rewrites the settings, so later operations may name servers that are not there yet.
-  if (![...commands.values()].some((command) => command?.name === 'topology scale'))
-    for (const work of works) checkSelection(run.infra, work, commands.get(work), problems);
+  if (![...commands.values()].some((command) => command?.spec.editsSettings))
+    for (const work of works) checkSelection(workspace.infra, work, commands.get(work), problems);
 
   const digest = fingerprintOf([...sources].map(([each, { text }]) => [each, text]));
   const schemas = Object.entries(sources.get(name)?.content.inputs ?? {});
@@ -68,12 +72,12 @@ export async function loadWorkflow(
 }
 
 /** For `validate`. Returns each value that is not at hand, with the step that needs it. */
-export async function checkWorkflows(run: Run, problems: Problems): Promise<[value: string, step: string][]> {
-  const unknown: [string, string][] = [];
-  for (const name of workflowNames(run.infra.folder)) {
-    const workflow = await loadWorkflow(run, name, {}, problems);
+export async function checkWorkflows(workspace: Workspace, problems: Problems): Promise<Unknown[]> {
+  const unknown: Unknown[] = [];
+  for (const name of workflowNames(workspace.infra.folder)) {
+    const workflow = await loadWorkflow(workspace, name, {}, problems);
     for (const work of workflow?.operations.flatMap(worksOf) ?? [])
-      unknown.push(...unknownIn(work).map((value): [string, string] => [value, work.id]));
+      unknown.push(...unknownIn(work).map((value): Unknown => [value, work.id]));
   }
   return unknown;
 }
@@ -87,7 +91,7 @@ export const worksOf = (operation: Operation): Work[] => [
   ...(operation.rollback ? [operation.rollback] : []),
 ];
 
-function addWrittenNeeds({ needs, broken }: Flattener, problems: Problems): void {
+function addWrittenNeeds({ needs, broken }: WorkflowFlattener, problems: Problems): void {
   for (const { member, scope, name, position } of needs) {
     let found: Operation | Scope | undefined = scope;
     for (const key of name.split('.')) {
@@ -114,11 +118,7 @@ function addReferenced(root: Scope, operation: Operation, problems: Problems): v
   }
 }
 
-async function checkInfraReferences(
-  { values, phase }: Run,
-  references: Reference[],
-  problems: Problems,
-): Promise<void> {
+async function checkInfraReferences({ values }: Workspace, references: Reference[], problems: Problems): Promise<void> {
   const known = references.filter(({ path }) => ROOTS.includes(String(path[0])));
   for (const { path, locate } of references.filter((each) => !known.includes(each))) {
     problems.add('invalid_reference', `${formatPath(path)}: unknown name "${path[0]}"`, {
@@ -128,7 +128,7 @@ async function checkInfraReferences(
   }
   const deferred = known.map(({ path, locate }) => new Deferred([path], locate));
   await values.unlock(deferred);
-  for (const each of deferred) problems.attempt(() => values.resolve(each, { lenient: phase === 'check' }));
+  for (const each of deferred) problems.attempt(() => values.resolve(each, { lenient: values.offline }));
 }
 
 function inOrder(operations: Operation[], problems: Problems): Operation[] {

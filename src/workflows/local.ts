@@ -3,15 +3,15 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ProvisioningError } from '../errors/error.js';
-import { LastLines } from '../events/lines.js';
-import { formatBytes, LIMITS } from '../limits.js';
-import { fingerprintOf } from '../render/digest.js';
-import { interpreterOf } from '../render/halves.js';
-import { parseOutputs } from '../runner/outputs.js';
-import { requireWellFormed } from '../steps/action.js';
-import type { Run } from '../steps/run.js';
-import type { Attempt, Done } from './attempt.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { LastLines } from '../engine/events/lines.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
+import { fingerprintOf } from '../config/yaml/fingerprint.js';
+import { interpreterOf } from '../render/folders.js';
+import { parseOutputs } from '../remote/runner/outputs.js';
+import { requireWellFormed } from '../packages/outputs.js';
+import type { Workspace } from '../hosts/workspace.js';
+import type { OperationAttempt, Done } from './attempt.js';
 import { isAlive, markOf } from './processes.js';
 import { secretOutputsOf } from './workflow.js';
 
@@ -36,36 +36,36 @@ echo $status >"$0"
 exit $status`;
 
 /** Where a local script and what it leaves are kept until its end is in the checkpoint. */
-export const scratchOf = ({ checkpoint, work }: Pick<Attempt, 'checkpoint' | 'work'>): string =>
+export const scratchOf = ({ checkpoint, work }: Pick<OperationAttempt, 'checkpoint' | 'work'>): string =>
   join(checkpoint.folder, `local.${fingerprintOf([checkpoint.round, work.id]).slice(0, 16)}`);
 
 /** Runs a script on the operator's machine, in the infra's folder. */
-export async function runLocal(run: Run, attempt: Attempt): Promise<Done> {
-  const { work, context, checkpoint, signal } = attempt;
+export async function runLocal(workspace: Workspace, attempt: OperationAttempt): Promise<Done> {
+  const { work, io, checkpoint, signal } = attempt;
   const folder = scratchOf(attempt);
   const earlier = checkpoint.steps.get(work.id)?.process;
-  if (earlier && isAlive(earlier))
-    context.progress(`waiting for its script, which still runs as process ${earlier.pid}`);
+  if (earlier && isAlive(earlier)) io.progress(`waiting for its script, which still runs as process ${earlier.pid}`);
   while (earlier && isAlive(earlier)) await sleep(100, undefined, { signal });
 
   const [statusFile, outputFile] = [join(folder, 'status'), join(folder, 'outputs')];
   const hasFinished = existsSync(statusFile) && readFileSync(statusFile, 'utf8') === '0\n';
   const secret = secretOutputsOf(work);
-  const [held, last] = [[] as Buffer[], new LastLines()];
-  const masking = run.events.masker.stream();
+  const held: Buffer[] = [];
+  const last = new LastLines();
+  const masking = workspace.events.masker.stream();
   const show = (bytes: Buffer): void => {
     last.add(masking.write(bytes));
-    context.output(bytes);
+    io.output(bytes);
   };
   // The log may hold a secret output, which is not known until the end.
   const status = hasFinished
     ? 0
-    : await start(run, attempt, (bytes) => (secret.length > 0 ? held.push(bytes) : show(bytes)));
+    : await start(workspace, attempt, (bytes) => (secret.length > 0 ? held.push(bytes) : show(bytes)));
 
   const size = statSync(outputFile, { throwIfNoEntry: false })?.size ?? 0;
   const text = size > 0 && size <= LIMITS.outputBytes ? readFileSync(outputFile, 'utf8') : '';
   const { values, written, mistake } = parseOutputs(text);
-  run.values.markSecret(secret.map((key) => written.get(key)));
+  workspace.values.markSecret(secret.map((key) => written.get(key)));
   held.forEach(show);
   last.add(masking.end());
   if (status !== 0 || mistake || size > LIMITS.outputBytes) rmSync(folder, { recursive: true, force: true });
@@ -84,8 +84,8 @@ export async function runLocal(run: Run, attempt: Attempt): Promise<Done> {
 
 /** Resolves to its exit status, or to the signal that ended it. */
 async function start(
-  { infra, options }: Run,
-  attempt: Attempt,
+  { infra, debug }: Workspace,
+  attempt: OperationAttempt,
   sink: (bytes: Buffer) => void,
 ): Promise<number | string> {
   const { work, variables, signal } = attempt;
@@ -95,7 +95,7 @@ async function start(
   writeFileSync(join(folder, 'script'), work.text);
   writeFileSync(join(folder, 'outputs'), '');
   const interpreter = interpreterOf(work.text);
-  const trace = options.debug && interpreter[0] === 'sh' ? ['-x'] : [];
+  const trace = debug && interpreter[0] === 'sh' ? ['-x'] : [];
   const env = {
     ...process.env,
     ...variables,
@@ -127,7 +127,7 @@ async function start(
     child.stdout.on('data', sink);
     child.stdin.on('error', () => undefined);
     attempt.note({ event: 'process', id: work.id, process: markOf(pid) });
-    attempt.context.progress('running script');
+    attempt.io.progress('running script');
     child.stdin.end('\n');
     const [status, ending] = await exited;
     if (signal.aborted) signalGroup('SIGKILL');

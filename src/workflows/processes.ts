@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { processExists, startTimeOf } from '../this-machine.js';
+import { processExists, startTimeOf } from '../base/this-machine.js';
 
 /** A process of the operator's machine, as a later run can recognise it. */
 export interface ProcessMark {

@@ -1,7 +1,7 @@
-import { ProvisioningError } from '../errors/error.js';
-import { suggest } from '../errors/suggest.js';
-import { formatPath } from '../load/tree.js';
-import type { Reference } from '../load/references/deferred.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { suggest } from '../base/errors/suggest.js';
+import { formatPath } from '../config/yaml/tree.js';
+import type { Reference } from '../config/references/deferred.js';
 import { isScope, nameOf, type Operation, type Scope } from './workflow.js';
 
 interface OutputTarget {

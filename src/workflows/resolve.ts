@@ -1,14 +1,15 @@
 import type { WorkSettings } from '../../schemas/source/workflow.js';
-import { ProvisioningError } from '../errors/error.js';
-import { Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { check } from '../load/check.js';
-import { formatPath } from '../load/tree.js';
-import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../load/references/deferred.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { check } from '../config/yaml/check.js';
+import { formatPath } from '../config/yaml/tree.js';
+import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
 import { notKnown, type Facts } from '../render/values.js';
-import { factsFor } from '../steps/outputs.js';
-import type { Run } from '../steps/run.js';
-import type { Launcher, Setting } from './attempt.js';
+import { readFacts } from '../packages/outputs.js';
+import type { Workspace } from '../hosts/workspace.js';
+import type { OperationContext } from './attempt.js';
+import type { Launcher } from './launcher.js';
 import type { Checkpoint } from './checkpoint.js';
 import { isToOperation, outputTarget } from './references.js';
 import type { Word } from './words.js';
@@ -50,18 +51,23 @@ export function withOutputs(workflow: Workflow, checkpoint: Checkpoint, work: Wo
 }
 
 /** Fills in secrets, and addresses and outputs as they are now. */
-export async function withInfraValues(run: Run, launcher: Launcher, setting: Setting, work: Work): Promise<Work> {
+export async function withInfraValues(
+  workspace: Workspace,
+  launcher: Launcher,
+  surroundings: OperationContext,
+  work: Work,
+): Promise<Work> {
   const live = referencesIn(valuesOf(work)).filter(({ path }) => path[0] === 'servers' || path[0] === 'clusters');
-  const observe = async (fresh: Run): Promise<Map<string, unknown>> => {
+  const observe = async (fresh: Workspace): Promise<Map<string, unknown>> => {
     await fresh.fleet.observe();
-    const facts = await factsFor(fresh, live);
+    const facts = await readFacts(fresh, live);
     return new Map(live.map((reference) => [formatPath(reference.path), valueOf(fresh, reference, facts)]));
   };
-  const observed = live.length > 0 ? await launcher.withRun(setting, observe) : undefined;
-  return fill(work, (reference) => observed?.get(formatPath(reference.path)) ?? valueOf(run, reference, {}));
+  const observed = live.length > 0 ? await launcher.withWorkspace(surroundings, observe) : undefined;
+  return fill(work, (reference) => observed?.get(formatPath(reference.path)) ?? valueOf(workspace, reference, {}));
 }
 
-function valueOf({ values }: Run, reference: Reference, facts: Facts): unknown {
+function valueOf({ values }: Workspace, reference: Reference, facts: Facts): unknown {
   const value = values.resolve(new Deferred([reference.path], reference.locate), facts);
   if (value instanceof Deferred) throw notKnown(reference);
   return value;

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WorkSettings } from '../../schemas/source/workflow.js';
-import { messageOf, ProvisioningError } from '../errors/error.js';
-import { Refusal } from '../errors/problems.js';
-import type { StepContext } from '../graph/step.js';
-import { durationOr, formatDuration } from '../text/duration.js';
+import type { Io } from '../engine/unit.js';
+import { messageOf, ProvisioningError } from '../base/errors/error.js';
+import { Refusal } from '../base/errors/problems.js';
+import { durationOr, formatDuration } from '../base/text/duration.js';
 
 type Retry = NonNullable<WorkSettings['retry']>;
 
@@ -27,7 +27,7 @@ export function delayAfter(failures: number, { delay, backoff = 2, max_delay: lo
 export async function withRetries<Result>(
   { retry = { attempts: 1 }, timeout }: WorkSettings,
   deadline: Deadline | undefined,
-  context: StepContext,
+  io: Io,
   attempt: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
   const timeoutMs = durationOr(timeout, 0) || Infinity;
@@ -40,14 +40,14 @@ export async function withRetries<Result>(
     );
     if (left <= 0) throw late;
     try {
-      return await withTimeout(Math.min(left, timeoutMs), late, context.signal, attempt);
+      return await withTimeout(Math.min(left, timeoutMs), late, io.signal, attempt);
     } catch (error) {
-      context.signal.throwIfAborted();
+      io.signal.throwIfAborted();
       const pause = delayAfter(number, retry);
       const isTooLate = performance.now() + pause >= (deadline?.at ?? Infinity);
       if (number >= retry.attempts || error instanceof Refusal || isTooLate) throw error;
-      context.progress(`${messageOf(error)}; attempt ${number + 1} of ${retry.attempts} in ${formatDuration(pause)}`);
-      await sleep(pause, undefined, { signal: context.signal });
+      io.progress(`${messageOf(error)}; attempt ${number + 1} of ${retry.attempts} in ${formatDuration(pause)}`);
+      await sleep(pause, undefined, { signal: io.signal });
     }
   }
 }

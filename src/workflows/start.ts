@@ -1,11 +1,12 @@
-import { ProvisioningError } from '../errors/error.js';
-import { refusal, type Problems } from '../errors/problems.js';
-import { suggest } from '../errors/suggest.js';
-import { checkOffline } from '../operations/preflight.js';
-import { presentInstalls, presentServers } from '../operations/select.js';
-import { referencesIn } from '../load/references/deferred.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { refusal, type Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { checkPackages } from '../packages/check.js';
+import { Packages } from '../packages/packages.js';
+import { presentInstalls, presentServers } from '../config/settings/select.js';
+import { referencesIn } from '../config/references/deferred.js';
 import { newRun } from '../report/run-record.js';
-import type { Run } from '../steps/run.js';
+import type { Workspace } from '../hosts/workspace.js';
 import { Checkpoint } from './checkpoint.js';
 import { loadWorkflow, worksOf } from './load.js';
 import { isToOperation, outputTarget } from './references.js';
@@ -16,24 +17,35 @@ import { valuesOf, type Workflow } from './workflow.js';
 type Inputs = Record<string, string>;
 
 /** Throws with every mistake in the workflow, its inputs and the infra. */
-export async function requireWorkflow(run: Run, name: string, inputs: Inputs, problems: Problems): Promise<Workflow> {
-  const workflow = await loadWorkflow(run, name, inputs, problems);
+export async function requireWorkflow(
+  workspace: Workspace,
+  name: string,
+  inputs: Inputs,
+  problems: Problems,
+): Promise<Workflow> {
+  const workflow = await loadWorkflow(workspace, name, inputs, problems);
   // A mistake in a package would otherwise show only when the operation that installs it starts.
-  if (workflow?.operations.some(({ kind }) => kind === 'run'))
-    await checkOffline(
-      run,
-      { servers: [], installs: presentInstalls(presentServers(run)), withoutSecrets: true },
-      problems,
-    );
+  if (workflow?.operations.some(({ kind }) => kind === 'run')) {
+    const installs = presentInstalls(presentServers(workspace.infra));
+    await checkPackages(new Packages(workspace, [], {}), installs, problems, { withoutSecrets: true });
+  }
   problems.throwIfAny();
   return workflow as Workflow;
 }
 
-export function beginRun(run: Run, workflow: Workflow, inputs: Inputs, provider: string | undefined): Checkpoint {
-  const { folder } = run.infra;
+export function beginRun(
+  workspace: Workspace,
+  workflow: Workflow,
+  inputs: Inputs,
+  provider: string | undefined,
+): Checkpoint {
+  const { folder } = workspace.infra;
   const kept = Object.entries(inputs).map(
     ([name, text]) =>
-      [name, run.events.masker.text(text) === text && !workflow.secretInputs.includes(name) ? text : null] as const,
+      [
+        name,
+        workspace.events.masker.text(text) === text && !workflow.secretInputs.includes(name) ? text : null,
+      ] as const,
   );
   return Checkpoint.create(folder, newRun(folder, 'workflow run'), {
     workflow: workflow.name,
@@ -46,7 +58,7 @@ export function beginRun(run: Run, workflow: Workflow, inputs: Inputs, provider:
 }
 
 /** The run with this id, or the latest of the workflow with this name, or the latest of all. */
-export function findRun({ infra }: Run, wanted: string | undefined): Checkpoint {
+export function findRun({ infra }: Workspace, wanted: string | undefined): Checkpoint {
   const all = Checkpoint.all(infra.folder);
   const found = all.find(({ id, header }) => wanted === undefined || wanted === id || wanted === header.workflow);
   if (found) return found;
@@ -58,13 +70,13 @@ export function findRun({ infra }: Run, wanted: string | undefined): Checkpoint 
 
 /** Reads the workflow again with the run's inputs, and refuses unless the run can go on as it began. */
 export async function prepareResume(
-  run: Run,
+  workspace: Workspace,
   wanted: string | undefined,
   given: Inputs,
   provider: string | undefined,
   problems: Problems,
 ): Promise<{ workflow: Workflow; checkpoint: Checkpoint }> {
-  const { id, header } = findRun(run, wanted);
+  const { id, header } = findRun(workspace, wanted);
   const anew = `"provisioning workflow run ${header.workflow}" starts it anew.`;
   const inputs = { ...given };
   for (const name of Object.keys({ ...header.inputs, ...given })) {
@@ -84,13 +96,13 @@ export async function prepareResume(
     const how = header.provider === null ? 'without --provider' : `with --provider ${header.provider}`;
     throw refusal('usage', `the run ${id} began ${how}, and can only go on that way`);
   }
-  const workflow = await requireWorkflow(run, header.workflow, inputs, problems);
+  const workflow = await requireWorkflow(workspace, header.workflow, inputs, problems);
   if (workflow.digest !== header.digest)
     throw refusal('workflow_changed', `the workflow ${workflow.name} has changed since the run ${id} began`, {
       hint: anew,
     });
 
-  const checkpoint = findRun(run, id);
+  const checkpoint = findRun(workspace, id);
   if (checkpoint.status === 'running')
     throw new ProvisioningError('lock_held', `the run ${id} is still going, as process ${checkpoint.process?.pid}`);
   const undone = checkpoint.isRollingBack ? [] : undoneSteps(workflow, checkpoint);

@@ -1,5 +1,5 @@
-import { ProvisioningError, type Position } from '../errors/error.js';
-import { Deferred } from '../load/references/deferred.js';
+import { ProvisioningError, type Position } from '../base/errors/error.js';
+import { Deferred } from '../config/references/deferred.js';
 
 /** One argument: text as it was written, and the values of references, which are never split or read as syntax. */
 export type Word = (string | { value: unknown })[];

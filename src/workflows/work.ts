@@ -1,12 +1,12 @@
 import { workflow as validator } from '#workflow-validator';
 import type { OperationSettings, WorkSettings } from '../../schemas/source/workflow.js';
-import type { Position } from '../errors/error.js';
-import type { Problems } from '../errors/problems.js';
-import { check } from '../load/check.js';
-import { childOf, isTree, mapChildren, positionOf, valueAt } from '../load/tree.js';
-import { Deferred, substitute, type Lookup } from '../load/references/deferred.js';
+import type { Position } from '../base/errors/error.js';
+import type { Problems } from '../base/errors/problems.js';
+import { check } from '../config/yaml/check.js';
+import { childOf, isTree, mapChildren, positionOf, valueAt } from '../config/yaml/tree.js';
+import { Deferred, substitute, type Lookup } from '../config/references/deferred.js';
 import { checkForEnvironment } from '../render/variables.js';
-import { list } from '../text/words.js';
+import { list } from '../base/text/words.js';
 import { splitWords, type Word } from './words.js';
 import type { Work } from './workflow.js';
 

@@ -1,6 +1,6 @@
 import type { OnFailure, WorkSettings } from '../../schemas/source/workflow.js';
-import type { Position } from '../errors/error.js';
-import type { Validator } from '../load/schema.js';
+import type { Position } from '../base/errors/error.js';
+import type { Validator } from '../config/yaml/schema.js';
 import type { Word } from './words.js';
 
 /** A workflow with those that it calls flattened into it. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { budgetOf, splitIntoBatches } from '../../src/steps/batches/batching.js';
+import { countOf, splitIntoBatches } from '../../src/rollout/shares.js';
 import { waitUntil } from '../support/infra.js';
 import { codes, progressOf, tracedInfra } from '../workflows/support.js';
 
@@ -9,7 +9,7 @@ const upTo = (length) => Array.from({ length }, (_, index) => index);
 test('sizes are counts or shares of all servers, and the last repeats', () => {
   expect(splitIntoBatches(upTo(20), [1, '10%', '40%']).map(({ length }) => length)).toEqual([1, 2, 8, 8, 1]);
   expect(splitIntoBatches(upTo(3), ['10%'])).toEqual([[0], [1], [2]]);
-  expect([undefined, 2, '0%', '19%', '20%'].map((amount) => budgetOf(amount, 5))).toEqual([0, 2, 0, 0, 1]);
+  expect([0, 2, '0%', '19%', '20%'].map((amount) => countOf(amount, 5))).toEqual([0, 2, 0, 0, 1]);
 });
 
 test('every server is in exactly one batch, in order', () => {

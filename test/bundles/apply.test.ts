@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { parseQuantity } from '../../src/kubernetes/quantity.js';
-import { faultOfSchedule } from '../../src/kubernetes/schedule.js';
+import { parseQuantity } from '../../src/bundles/kubernetes/quantity.js';
+import { scheduleError } from '../../src/bundles/kubernetes/schedule.js';
 import { provisioning, repository } from '../support/command.js';
 import { until } from '../support/lab/until.js';
 import { describeWith } from '../support/programs.js';
@@ -87,7 +87,7 @@ describeWith(API_PROGRAMS, 'on a real control plane', () => {
   test('the cluster takes each quantity and schedule that passes offline', async () => {
     const passing = (texts, passes) => [...new Set(fc.sample(texts, { seed: 9, numRuns: 400 }))].filter(passes);
     const amounts = passing(quantityLike, (text) => parseQuantity(text) >= 0);
-    const schedules = passing(scheduleLike, (text) => faultOfSchedule(text) === undefined);
+    const schedules = passing(scheduleLike, (text) => scheduleError(text) === undefined);
     expect(Math.min(amounts.length, schedules.length)).toBeGreaterThan(30);
     const jobOf = (schedule, memory) => {
       const pod = {

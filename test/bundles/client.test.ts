@@ -2,12 +2,12 @@ import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Api } from '../../src/kubernetes/api.js';
-import { Client } from '../../src/kubernetes/client.js';
-import { BUILT_IN_KINDS } from '../../src/kubernetes/kinds.js';
-import { accessFrom, parseKubeconfig, readKubeconfig } from '../../src/kubernetes/kubeconfig.js';
-import { parseQuantity } from '../../src/kubernetes/quantity.js';
-import { faultOfSchedule, isTimeZone } from '../../src/kubernetes/schedule.js';
+import { Api } from '../../src/bundles/kubernetes/api.js';
+import { Client } from '../../src/bundles/kubernetes/client.js';
+import { BUILT_IN_KINDS } from '../../src/bundles/kubernetes/kinds.js';
+import { accessFrom, parseKubeconfig, readKubeconfig } from '../../src/bundles/kubernetes/kubeconfig.js';
+import { parseQuantity } from '../../src/bundles/kubernetes/quantity.js';
+import { scheduleError, isTimeZone } from '../../src/bundles/kubernetes/schedule.js';
 import { startRelay } from '../support/relay.js';
 import { testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
@@ -133,7 +133,7 @@ echo "{\\"status\\": {\\"token\\": \\"$token\\"}}"`;
       [0, 1, 2, 3, 4].map((at) => Array(5).fill('*').with(at, part).join(' ')),
     );
     for (const schedule of [...inEachField, '@hourly', '@reboot', '@every 1h30m', '* * * *', 'TZ=UTC * * * * *']) {
-      expect(faultOfSchedule(schedule) === undefined, schedule).toBe(await accepts({ schedule }));
+      expect(scheduleError(schedule) === undefined, schedule).toBe(await accepts({ schedule }));
     }
     const zones =
       'UTC CET PST Local Europe/Zurich europe/zurich Europe/ZURICH Etc/GMT+1 +01:00 America/Port-au-Prince Mars/Base';

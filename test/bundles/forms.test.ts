@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { renderBundle } from '../../src/index.js';
+import { renderBundle } from '../../src/api/index.js';
 import { byResource, everyForm, rendered } from './support.js';
 
 let objects;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { readerOf } from '../../src/bundles/files.js';
 import { loadBundle } from '../../src/bundles/load.js';
-import { Problems } from '../../src/errors/problems.js';
+import { Problems } from '../../src/base/errors/problems.js';
 import { repository } from '../support/command.js';
 import { testFolder } from '../support/folders.js';
 import { mistakes, rendered } from './support.js';

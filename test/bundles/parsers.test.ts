@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseQuantity } from '../../src/kubernetes/quantity.js';
-import { faultOfSchedule } from '../../src/kubernetes/schedule.js';
+import { parseQuantity } from '../../src/bundles/kubernetes/quantity.js';
+import { scheduleError } from '../../src/bundles/kubernetes/schedule.js';
 import { quantityLike, scheduleLike } from './support.js';
 
 const holds = (...property) => fc.assert(fc.property(...property), { seed: 9, numRuns: 1000 });
@@ -25,7 +25,7 @@ test('an amount is the same in each unit', () => {
 
 test('any text is a schedule, or has a fault that is put in words', () => {
   holds(fc.oneof(scheduleLike, fc.string({ unit: 'binary' })), (text) => {
-    expect(faultOfSchedule(text) ?? 'fine').toMatch(/^(fine$|the |it needs a duration|it has \d+ fields|".*" is no )/s);
+    expect(scheduleError(text) ?? 'fine').toMatch(/^(fine$|the |it needs a duration|it has \d+ fields|".*" is no )/s);
   });
 });
 
@@ -39,6 +39,6 @@ test('a range is taken exactly when it rises within its field', () => {
   holds(ranges, ([field, first, last, step]) => {
     const schedule = Array(5).fill('*').with(field, `${first}-${last}/${step}`).join(' ');
     const isValid = least[field] <= first && first <= last && last <= most[field] && step > 0;
-    expect(faultOfSchedule(schedule) === undefined).toBe(isValid);
+    expect(scheduleError(schedule) === undefined).toBe(isValid);
   });
 });

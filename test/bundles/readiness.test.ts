@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readinessOf } from '../../src/kubernetes/readiness.js';
+import { readinessOf } from '../../src/bundles/kubernetes/readiness.js';
 
 const VERSIONS = { Job: 'batch/v1', Pod: 'v1', Service: 'v1', PersistentVolumeClaim: 'v1', Widget: 'example.com/v1' };
 const object = (kind, spec, status) => ({

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { schemaOf } from '../../src/kubernetes/schema.js';
+import { schemaOf } from '../../src/bundles/kubernetes/schema.js';
 import { describeWith, testData } from '../support/programs.js';
 
 /** Notes where `ours` would refuse something that `theirs` allows, or allow a key that it does not know. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { fileURLToPath } from 'node:url';
-import { renderBundle } from '../../src/index.js';
+import { renderBundle } from '../../src/api/index.js';
 import { testFolder } from '../support/folders.js';
 
 export const everyForm = fileURLToPath(new URL('fixtures/every-form', import.meta.url));

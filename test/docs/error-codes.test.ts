@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ERROR_CODES } from '../../src/errors/codes.js';
+import { ERROR_CODES } from '../../src/base/errors/codes.js';
 
 const repository = join(import.meta.dirname, '../..');
 const read = (path) => readFileSync(join(repository, path), 'utf8');

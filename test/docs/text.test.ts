@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { HANDLERS } from '../../src/cli/handlers.js';
-import { COMMANDS } from '../../src/command-line/catalogue.js';
-import { buildProgram } from '../../src/command-line/program.js';
-import { nameOf } from '../../src/command-line/spec.js';
+import { ALL_COMMANDS } from '../../src/workflows/table.js';
+import { COMMANDS } from '../../src/commands/catalogue/catalogue.js';
+import { buildProgram } from '../../src/commands/catalogue/program.js';
+import { nameOf } from '../../src/commands/catalogue/spec.js';
 import { repository } from '../support/command.js';
 import { blocksOf, pages } from './pages.js';
 
 test('every command has a handler and an example', () => {
-  expect(Object.keys(HANDLERS).sort()).toEqual(COMMANDS.map(nameOf).sort());
+  expect(Object.keys(ALL_COMMANDS).sort()).toEqual(COMMANDS.map(nameOf).sort());
   expect(COMMANDS.filter(({ examples }) => examples.length === 0)).toEqual([]);
 });
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Limit } from '../../src/graph/limit.js';
-import { orderByNeeds } from '../../src/graph/order.js';
-import { runGraph } from '../../src/graph/scheduler.js';
+import { Limit } from '../../src/engine/graph/limit.js';
+import { orderByNeeds } from '../../src/engine/graph/order.js';
+import { runGraph } from '../../src/engine/graph/scheduler.js';
 
 const SEEDED = { seed: 20261225, numRuns: 400 };
 const silent = { progress() {}, output() {}, finished() {} };

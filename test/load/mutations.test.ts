@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { apply, ProvisioningError, Refusal, validate } from '../../src/index.js';
+import { apply, ProvisioningError, Refusal, validate } from '../../src/api/index.js';
 import { repository } from '../support/command.js';
 import { mutation, seeded } from '../support/fuzz.js';
 import { exampleInfra, filesBelow } from '../support/infra.js';

@@ -1,15 +1,15 @@
 import { settings } from '#validators';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ProvisioningError } from '../../src/errors/error.js';
-import { Problems } from '../../src/errors/problems.js';
-import { Source } from '../../src/load/source.js';
-import { formatPath } from '../../src/load/tree.js';
-import { parseYaml } from '../../src/load/yaml.js';
-import { substitute } from '../../src/load/references/deferred.js';
-import { parsePath, parseReferences } from '../../src/load/references/parse.js';
-import { parseOutputs } from '../../src/runner/outputs.js';
-import { formatDuration, parseDuration } from '../../src/text/duration.js';
+import { ProvisioningError } from '../../src/base/errors/error.js';
+import { Problems } from '../../src/base/errors/problems.js';
+import { Source } from '../../src/config/yaml/source.js';
+import { formatPath } from '../../src/config/yaml/tree.js';
+import { parseYaml } from '../../src/config/yaml/yaml.js';
+import { substitute } from '../../src/config/references/deferred.js';
+import { parsePath, parseReferences } from '../../src/config/references/parse.js';
+import { parseOutputs } from '../../src/remote/runner/outputs.js';
+import { formatDuration, parseDuration } from '../../src/base/text/duration.js';
 import { seeded, soup } from '../support/fuzz.js';
 
 const SEEDED = seeded(500);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { secretParts } from '../../src/load/user-schema.js';
+import { secretParts } from '../../src/config/yaml/user-schema.js';
 
 test('a part of a variable can be secret', () => {
   const account = { properties: { password: { secret: true }, tokens: { items: { secret: true } } } };

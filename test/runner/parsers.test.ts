@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { FrameReader } from '../../src/runner/frames.js';
-import { parseObservation } from '../../src/runner/observation.js';
-import { parseOutputs } from '../../src/runner/outputs.js';
+import { FrameReader } from '../../src/remote/runner/frames.js';
+import { parseObservation } from '../../src/remote/runner/observation.js';
+import { parseOutputs } from '../../src/remote/runner/outputs.js';
 import { mutation, seeded, soup } from '../support/fuzz.js';
 import { filesBelow, linesOf, testInfra } from '../support/infra.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { backoffMs, poll, retry } from '../../src/retry.js';
+import { backoffMs, poll, retry } from '../../src/base/retry.js';
 
 function fakeClock() {
   const pauses = [];

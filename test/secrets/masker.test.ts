@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Masker } from '../../src/secrets/masker.js';
+import { Masker } from '../../src/config/secrets/masker.js';
 import { describeWith } from '../support/programs.js';
 
 const seeded = { seed: 7, numRuns: 300 };

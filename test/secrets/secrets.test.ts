@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { armor, Encrypter, generateX25519Identity } from 'age-encryption';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { decryptValue, sopsText } from '../../src/secrets/sops/value.js';
+import { decryptValue, sopsText } from '../../src/config/secrets/sops/value.js';
 import { writeFiles } from '../support/folders.js';
 import { describeWith, testData } from '../support/programs.js';
 import { encryptValue, writeSopsFile } from '../support/sops.js';

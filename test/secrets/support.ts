@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { onTestFinished, vi } from 'vitest';
-import { Secrets } from '../../src/secrets/secrets.js';
+import { Secrets } from '../../src/config/secrets/secrets.js';
 import { testFolder } from '../support/folders.js';
 
 /** A folder that also stands in for the home folder, with none of this machine's keys in the environment. */

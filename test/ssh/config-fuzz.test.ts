@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { SshConfig } from '../../src/ssh/config/lookup.js';
-import { findRoute } from '../../src/ssh/route.js';
+import { SshConfig } from '../../src/remote/ssh/config/lookup.js';
+import { findRoute } from '../../src/remote/ssh/route.js';
 import { writeFiles } from '../support/folders.js';
 import { seeded, soup } from '../support/fuzz.js';
 import { setUp } from './support.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Watchdog } from '../../src/ssh/waiting.js';
+import { Watchdog } from '../../src/remote/ssh/waiting.js';
 import { describeWith } from '../support/programs.js';
 import { freePort } from '../support/sshd.js';
 import { behindRelay, serverPort, setUp, testSshd, TRANSPORTS, until } from './support.js';

@@ -3,7 +3,7 @@ import { appendFileSync, copyFileSync, mkdirSync, readFileSync, rmSync } from 'n
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { strings, uint32 } from '../../src/text/ssh-wire.js';
+import { strings, uint32 } from '../../src/base/text/ssh-wire.js';
 import { testFolder, writeFiles } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
 import { makeKey, startSshd } from '../support/sshd.js';

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { KnownHosts, withoutHost } from '../../src/ssh/host-keys/known-hosts.js';
-import { strings } from '../../src/text/ssh-wire.js';
+import { KnownHosts, withoutHost } from '../../src/remote/ssh/host-keys/known-hosts.js';
+import { strings } from '../../src/base/text/ssh-wire.js';
 import { testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { onTestFinished, vi } from 'vitest';
-import { createDialer } from '../../src/ssh/dialer.js';
+import { createDialer } from '../../src/remote/ssh/dialer.js';
 import { testFolder } from '../support/folders.js';
 import { startRelay } from '../support/relay.js';
 import { startSshd } from '../support/sshd.js';

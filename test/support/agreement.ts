@@ -1,46 +1,51 @@
 import { expect } from 'vitest';
 
-/** The flags that `plan` lacks, and how many values each takes. */
-const APPLY_ONLY = {
-  '--expect-plan': 1,
-  '--batch': 1,
-  '--pause': 1,
-  '--max-failures': 1,
-  '--health': 1,
-  '--skip-health': 0,
-};
+/** The commands that take --plan. */
+const WITH_PLAN_FLAG = /^(bundle apply|destroy|(taskserv|cluster) uninstall|server (delete|replace))( |$)/;
+/** A refusal (exit status 2) that a plan has no cause for, since it asks nobody. */
+const ONLY_IN_APPLY = ['needs_confirmation', 'declined', 'plan_changed'];
+/** Failures of a step that come from a decision, and not from a write. */
+const DECIDED = ['too_many_unavailable', 'no_leader', 'bootstrap_refused', 'cluster_split', 'downgrade'];
 
 /**
  * Runs a command through `report`, which takes its words and resolves to its JSON document with `exitCode`.
- * An `apply` is planned first, and must agree with that plan, which the result then holds as `plan`.
+ * One that has a plan is planned first, and must agree with that plan, which the result then holds as `plan`.
  */
 export async function reportWithPlan(words, report) {
   const planWords = planFor(words);
   if (!planWords) return report(words);
   const plan = await report(planWords);
   const applied = await report(words);
-  expectAgreement(plan, applied);
+  const message = `plan and apply disagree.\n${plan.all}\n${applied.all}`;
+  expectSameSteps(plan, applied, message);
+  expectSameEarlyFailures(plan, applied, message);
   return { ...applied, plan };
 }
 
 function planFor(words) {
   if (words.includes('--check') || words.includes('--plan')) return undefined;
-  if (words[0] === 'bundle' && words[1] === 'apply') return [...words, '--plan'];
+  if (WITH_PLAN_FLAG.test(words.join(' '))) return [...words, '--plan'];
   if (words[0] !== 'apply') return undefined;
-  const isForPlan = (word, index) => !(word in APPLY_ONLY) && !APPLY_ONLY[words[index - 1]];
-  return words.with(0, 'plan').filter(isForPlan);
+  return words.with(0, 'plan').filter((word, index) => ![word, words[index - 1]].includes('--expect-plan'));
 }
 
-/** An apply that succeeds does just what was planned. One that fails changes only what was planned. */
-function expectAgreement(plan, applied) {
-  const foretold = actionsOf(plan.steps ?? []);
+/** An apply that succeeds does just what was planned, in the same batches. One that fails changes only what was planned. */
+function expectSameSteps(plan, applied, message) {
+  const foretold = summaryOf(plan.steps ?? []);
   const isWhole = applied.exitCode === 0;
-  const done = actionsOf((applied.steps ?? []).filter(({ status }) => isWhole || status === 'changed'));
-  for (const id of Object.keys(done)) if (foretold[id] === 'unknown') done[id] = 'unknown';
+  const done = summaryOf((applied.steps ?? []).filter(({ status }) => isWhole || status === 'changed'));
+  for (const id of Object.keys(done)) if (foretold[id]?.action === 'unknown') done[id].action = 'unknown';
 
-  const message = `plan and apply disagree.\n${plan.all}\n${applied.all}`;
-  if (isWhole) expect({ exitCode: 0, actions: done }, message).toEqual({ exitCode: plan.exitCode, actions: foretold });
+  if (isWhole) expect({ exitCode: 0, steps: done }, message).toEqual({ exitCode: plan.exitCode, steps: foretold });
   else expect(foretold, message).toMatchObject(done);
 }
 
-const actionsOf = (steps) => Object.fromEntries(steps.map(({ id, action }) => [id, action]));
+/** What an apply refuses before it has changed anything, its plan refuses too. */
+function expectSameEarlyFailures(plan, applied, message) {
+  if (applied.steps?.some(({ status }) => status === 'changed')) return;
+  const isForeseeable = (code) => (applied.exitCode === 2 ? !ONLY_IN_APPLY.includes(code) : DECIDED.includes(code));
+  const codesOf = ({ errors = [] }) => errors.map(({ code }) => code);
+  expect(codesOf(plan), message).toEqual(expect.arrayContaining(codesOf(applied).filter(isForeseeable)));
+}
+
+const summaryOf = (steps) => Object.fromEntries(steps.map(({ id, action, batch }) => [id, { action, batch }]));

@@ -1,9 +1,9 @@
 import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Source } from '../../src/load/source.js';
-import { withNumber } from '../../src/settings/topologies/edit.js';
-import { Scaling } from '../../src/operations/scale.js';
+import { Source } from '../../src/config/yaml/source.js';
+import { withNumber } from '../../src/config/topologies/edit.js';
+import { Scaling } from '../../src/commands/scaling.js';
 import { testFolder } from '../support/folders.js';
 import { loadFolder } from './support.js';
 

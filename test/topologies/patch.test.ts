@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { applyOperation } from '../../src/settings/topologies/patch.js';
+import { applyOperation } from '../../src/config/topologies/patch.js';
 
 const target = () => ({ map: { a: 1, 'x/y~': 2 }, list: ['p', 'q'] });
 

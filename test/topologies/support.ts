@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { Problems } from '../../src/errors/problems.js';
-import { loadInfra } from '../../src/settings/load.js';
+import { Problems } from '../../src/base/errors/problems.js';
+import { loadInfra } from '../../src/config/settings/load.js';
 import { repository } from '../support/command.js';
 import { testFolder } from '../support/folders.js';
 

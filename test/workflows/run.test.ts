@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { quote } from '../../src/text/shell.js';
+import { quote } from '../../src/base/text/shell.js';
 import { launcher } from '../support/command.js';
 import { exampleInfra, filesBelow } from '../support/infra.js';
 import { codes, tracedInfra } from './support.js';

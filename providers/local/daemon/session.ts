@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { PseudoTtyInfo, ServerChannel, Session } from 'ssh2';
-import { messageOf } from '../../../src/errors/error.js';
+import { messageOf } from '../../../src/base/errors/error.js';
 import type { ServerFolder } from '../folder.js';
 import { ChannelOutput } from './channel-output.js';
 import { spawnWithPipes } from './spawn.js';

@@ -3,8 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import { quote } from '../../../src/text/shell.js';
-import { isOnPath } from '../../../src/this-machine.js';
+import { quote } from '../../../src/base/text/shell.js';
+import { isOnPath } from '../../../src/base/this-machine.js';
 import type { ServerFolder } from '../folder.js';
 
 export interface Size {

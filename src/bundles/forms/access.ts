@@ -1,8 +1,8 @@
 import type { Form } from '../../../schemas/source/bundle-forms.js';
-import { didYouMean, suggest } from '../../errors/suggest.js';
-import { BUILT_IN_KINDS, findKind } from '../../kubernetes/kinds.js';
-import { groupOf } from '../../kubernetes/object.js';
-import { isTree, type Tree } from '../../load/tree.js';
+import { didYouMean, suggest } from '../../base/errors/suggest.js';
+import { BUILT_IN_KINDS, findKind } from '../kubernetes/kinds.js';
+import { groupOf } from '../kubernetes/object.js';
+import { isTree, type Tree } from '../../config/yaml/tree.js';
 import type { Expansion, Location } from './expansion.js';
 
 const RBAC = 'rbac.authorization.k8s.io';

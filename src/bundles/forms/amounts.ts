@@ -1,6 +1,6 @@
-import { suggest } from '../../errors/suggest.js';
-import { parseQuantity, QUANTITY_RULE } from '../../kubernetes/quantity.js';
-import type { Tree } from '../../load/tree.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { parseQuantity, QUANTITY_RULE } from '../kubernetes/quantity.js';
+import type { Tree } from '../../config/yaml/tree.js';
 import { entries, nonEmpty, type Expansion, type Location } from './expansion.js';
 
 const USUAL = ['cpu', 'memory', 'ephemeral-storage'];

@@ -1,6 +1,6 @@
 import type { Container, Probe } from '../../../schemas/source/bundle-parts.js';
-import { suggest } from '../../errors/suggest.js';
-import { isTree, type Tree } from '../../load/tree.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { isTree, type Tree } from '../../config/yaml/tree.js';
 import { mergeManifest } from '../manifest.js';
 import { requestsAndLimits } from './amounts.js';
 import { entries, nonEmpty, locationOfName, type Expansion } from './expansion.js';

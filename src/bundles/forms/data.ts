@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, statSync } from 'node:fs';
 import type { Form } from '../../../schemas/source/bundle-forms.js';
-import { messageOf } from '../../errors/error.js';
-import type { Tree } from '../../load/tree.js';
-import { resolvePath } from '../../text/path.js';
+import { messageOf } from '../../base/errors/error.js';
+import type { Tree } from '../../config/yaml/tree.js';
+import { resolvePath } from '../../base/text/path.js';
 import { entries, nonEmpty, type Expansion, type Location } from './expansion.js';
 
 /** Kubernetes' own limit. */

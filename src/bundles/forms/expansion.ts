@@ -1,9 +1,9 @@
-import type { ErrorCode } from '../../errors/codes.js';
-import type { Problems } from '../../errors/problems.js';
-import { suggest } from '../../errors/suggest.js';
-import { treeAt, typeOf } from '../../kubernetes/object.js';
-import { childOf, isTree, positionOf, type Key } from '../../load/tree.js';
-import { list } from '../../text/words.js';
+import type { ErrorCode } from '../../base/errors/codes.js';
+import type { Problems } from '../../base/errors/problems.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { treeAt, typeOf } from '../kubernetes/object.js';
+import { childOf, isTree, positionOf, type Key } from '../../config/yaml/tree.js';
+import { list } from '../../base/text/words.js';
 import { isGroup, nameOf, type Bundle, type Resource } from '../bundle.js';
 import { isKnown } from '../identities.js';
 import { literalText, findMember } from '../members.js';

@@ -1,17 +1,17 @@
 import { bundleForms } from '#bundle-schemas';
 import type { FormName } from '../../../schemas/source/bundle-forms.js';
-import { ProvisioningError } from '../../errors/error.js';
-import { didYouMean } from '../../errors/suggest.js';
-import { conform } from '../../load/conform.js';
-import { positionOf, type Tree } from '../../load/tree.js';
-import { asText, Deferred } from '../../load/references/deferred.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { didYouMean } from '../../base/errors/suggest.js';
+import { coerce } from '../../config/yaml/coerce.js';
+import { positionOf, type Tree } from '../../config/yaml/tree.js';
+import { asText, Deferred } from '../../config/references/deferred.js';
 import type { Resource } from '../bundle.js';
 
 const SHORT_KINDS = Object.keys(bundleForms).filter((form) => /^[A-Z]/.test(form));
 
 /** Which schema an entry of `resources` must fit. */
 export function formOf(key: string, entry: Tree, locate: Resource['locate']): FormName {
-  if (conform({ type: 'boolean' }, entry.external) === true) return 'external';
+  if (coerce({ type: 'boolean' }, entry.external) === true) return 'external';
   if (entry.external instanceof Deferred) {
     throw new ProvisioningError('invalid_reference', '"external" must be known at once', { position: locate() });
   }

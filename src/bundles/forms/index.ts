@@ -1,5 +1,5 @@
 import type { Form, ShortKind } from '../../../schemas/source/bundle-forms.js';
-import type { Tree } from '../../load/tree.js';
+import type { Tree } from '../../config/yaml/tree.js';
 import { binding, role, serviceAccount } from './access.js';
 import { configMap, secret } from './data.js';
 import type { Expansion } from './expansion.js';

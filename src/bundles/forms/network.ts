@@ -1,9 +1,9 @@
 import type { Form } from '../../../schemas/source/bundle-forms.js';
-import { suggest } from '../../errors/suggest.js';
-import { listAt, treeAt } from '../../kubernetes/object.js';
-import { containersOf, POD_KINDS, podOf } from '../../kubernetes/pods.js';
-import { isTree, type Tree } from '../../load/tree.js';
-import { asText, isSettled } from '../../load/references/deferred.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { listAt, treeAt } from '../kubernetes/object.js';
+import { containersOf, POD_KINDS, podOf } from '../kubernetes/pods.js';
+import { isTree, type Tree } from '../../config/yaml/tree.js';
+import { asText, isResolved } from '../../config/references/deferred.js';
 import { nameOf, type Resource } from '../bundle.js';
 import { entries, isComplete, nonEmpty, type Expansion, type Location } from './expansion.js';
 import { WORKLOAD_LABEL } from './workloads.js';
@@ -34,7 +34,7 @@ export function service(form: Form<'Service'>, expansion: Expansion): Tree {
 
 function hasKnownPorts({ declared: { containers = {} }, invalid }: Resource): boolean {
   return (
-    !invalid && isTree(containers) && Object.values(containers).every((each) => isTree(each) && isSettled(each.ports))
+    !invalid && isTree(containers) && Object.values(containers).every((each) => isTree(each) && isResolved(each.ports))
   );
 }
 

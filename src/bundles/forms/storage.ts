@@ -1,7 +1,7 @@
 import type { Form } from '../../../schemas/source/bundle-forms.js';
 import type { Claim } from '../../../schemas/source/bundle-parts.js';
-import { treeAt } from '../../kubernetes/object.js';
-import { merge, type Tree } from '../../load/tree.js';
+import { treeAt } from '../kubernetes/object.js';
+import { merge, type Tree } from '../../config/yaml/tree.js';
 import { amountAt } from './amounts.js';
 import type { Expansion } from './expansion.js';
 

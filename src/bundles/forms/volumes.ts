@@ -1,7 +1,7 @@
 import type { Container, PodSettings } from '../../../schemas/source/bundle-parts.js';
-import { asDnsLabel } from '../../kubernetes/names.js';
-import { textAt } from '../../kubernetes/object.js';
-import { isTree, merge, type Tree } from '../../load/tree.js';
+import { asDnsLabel } from '../kubernetes/names.js';
+import { textAt } from '../kubernetes/object.js';
+import { isTree, merge, type Tree } from '../../config/yaml/tree.js';
 import type { Resource } from '../bundle.js';
 import { entries, isComplete, nonEmpty, locationOfName, type Expansion, type Location } from './expansion.js';
 

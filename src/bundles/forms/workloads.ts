@@ -1,9 +1,9 @@
 import type { Form } from '../../../schemas/source/bundle-forms.js';
 import type { Container, PodSettings } from '../../../schemas/source/bundle-parts.js';
-import { asLabelValue } from '../../kubernetes/names.js';
-import { faultOfSchedule, isTimeZone } from '../../kubernetes/schedule.js';
-import { didYouMean } from '../../errors/suggest.js';
-import { merge, type Tree } from '../../load/tree.js';
+import { asLabelValue } from '../kubernetes/names.js';
+import { scheduleError, isTimeZone } from '../kubernetes/schedule.js';
+import { didYouMean } from '../../base/errors/suggest.js';
+import { merge, type Tree } from '../../config/yaml/tree.js';
 import { pullSecrets } from './access.js';
 import { container, portsOf } from './container.js';
 import { entries, nonEmpty, type Expansion } from './expansion.js';
@@ -115,7 +115,7 @@ export function job(form: Form<'Job' | 'CronJob'>, expansion: Expansion): Tree {
 
 export function cronJob(form: Form<'CronJob'>, expansion: Expansion): Tree {
   const { schedule, timeZone, concurrencyPolicy, suspend } = form;
-  const fault = typeof schedule === 'string' ? faultOfSchedule(schedule) : undefined;
+  const fault = typeof schedule === 'string' ? scheduleError(schedule) : undefined;
   if (fault) expansion.fail('invalid_schedule', `the schedule cannot be "${schedule}": ${fault}`, [form, 'schedule']);
   if (typeof timeZone === 'string' && !isTimeZone(timeZone)) {
     const near = didYouMean(timeZone, ['UTC', ...Intl.supportedValuesOf('timeZone')]);

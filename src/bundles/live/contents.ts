@@ -1,5 +1,5 @@
-import { hasCode } from '../../errors/error.js';
-import type { Api, ServedKind } from '../../kubernetes/api.js';
+import { hasCode } from '../../base/errors/error.js';
+import type { Api, ServedKind } from '../kubernetes/api.js';
 import {
   DEFINITION,
   describe,
@@ -9,11 +9,11 @@ import {
   NAMESPACE,
   typeOf,
   uidOf,
-  type Identity,
-} from '../../kubernetes/object.js';
-import { isLeaving } from '../../kubernetes/readiness.js';
-import type { Tree } from '../../load/tree.js';
-import { list } from '../../text/words.js';
+  type ObjectRef,
+} from '../kubernetes/object.js';
+import { isTerminating } from '../kubernetes/readiness.js';
+import type { Tree } from '../../config/yaml/tree.js';
+import { list } from '../../base/text/words.js';
 
 /** Kubernetes puts these into every namespace. */
 const FURNITURE = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
@@ -22,7 +22,7 @@ const FURNITURE = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
  * Deleting a Namespace or a CustomResourceDefinition deletes all that is in it or of its kind. Says why this one
  * must stay: it holds something whose uid is not in `going`, or that cannot be ruled out.
  */
-export async function reasonToKeep(api: Api, identity: Identity, going: Set<string>): Promise<string | undefined> {
+export async function reasonToKeep(api: Api, identity: ObjectRef, going: Set<string>): Promise<string | undefined> {
   const type = typeOf(identity);
   if (type !== NAMESPACE && type !== DEFINITION) return undefined;
   const { kinds, silent } = await api.allKinds();
@@ -55,7 +55,7 @@ export async function reasonToKeep(api: Api, identity: Identity, going: Set<stri
     if (owners.length > 0) return owners.every(followsOwner);
     return FURNITURE.includes(`${kind} ${name}`) || (kind === 'Endpoints' && services.has(name));
   };
-  const staying = objects.filter((object) => !going.has(uidOf(object)) && !isLeaving(object) && !isDerived(object));
+  const staying = objects.filter((object) => !going.has(uidOf(object)) && !isTerminating(object) && !isDerived(object));
   const names = staying.map((object) => describe(identityOf(object))).sort();
   return names.length > 0 ? `deleting it would also delete ${list(names, 3)}` : undefined;
 }

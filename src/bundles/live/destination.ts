@@ -1,24 +1,24 @@
 import { existsSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
-import { ProvisioningError } from '../../errors/error.js';
-import { suggest } from '../../errors/suggest.js';
-import { Skip, type StepContext } from '../../graph/step.js';
-import { Api } from '../../kubernetes/api.js';
-import { Client } from '../../kubernetes/client.js';
-import { accessFrom, parseKubeconfig, readKubeconfig, type Access } from '../../kubernetes/kubeconfig.js';
-import type { Dial } from '../../kubernetes/transport.js';
-import { firstRoleOf, type Cluster, type Server } from '../../settings/infra.js';
-import type { Connection } from '../../ssh/types.js';
-import { outputsOf, storedOf } from '../../steps/outputs.js';
-import type { Run } from '../../steps/run.js';
-import { resolvePath } from '../../text/path.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { Skip, type StepContext } from '../../engine/graph/step.js';
+import { Api } from '../kubernetes/api.js';
+import { Client } from '../kubernetes/client.js';
+import { accessFrom, parseKubeconfig, readKubeconfig, type ClusterConfig } from '../kubernetes/kubeconfig.js';
+import type { Dial } from '../kubernetes/transport.js';
+import { firstRoleOf, type Cluster, type Server } from '../../config/settings/infra.js';
+import type { Connection } from '../../remote/ssh/types.js';
+import { readOutputs } from '../../packages/outputs.js';
+import { readInstall, type Workspace } from '../../hosts/workspace.js';
+import { resolvePath } from '../../base/text/path.js';
 import type { Bundle } from '../bundle.js';
 
 /** Where a bundle goes: a cluster of the infra, or the one that a kubeconfig names. */
-export type Destination = { cluster: Cluster } | { access: Access };
+export type Destination = { cluster: Cluster } | { access: ClusterConfig };
 
 /** Reads no more than files. Nothing is guessed: a bundle must not land on whichever cluster was used last. */
-export function accessFor(bundle: Bundle, file: string | undefined, context: string | undefined): Access {
+export function accessFor(bundle: Bundle, file: string | undefined, context: string | undefined): ClusterConfig {
   const listed = (process.env.KUBECONFIG ?? '')
     .split(delimiter)
     .filter(Boolean)
@@ -34,18 +34,18 @@ export function accessFor(bundle: Bundle, file: string | undefined, context: str
 
 /** Undefined where the infra's cluster is not installed. The connection ends with the command. */
 export async function reach(
-  run: Run,
+  workspace: Workspace,
   destination: Destination,
   context?: Pick<StepContext, 'failureOf'>,
 ): Promise<Api | undefined> {
-  if ('access' in destination) return open(run, destination.access);
+  if ('access' in destination) return open(workspace, destination.access);
   const members = firstRoleOf(destination.cluster);
   let failure: unknown;
   for (const install of members.filter(({ server }) => !server.maintenance || members.length === 1)) {
     try {
-      const stored = await storedOf(run, install);
+      const stored = await readInstall(workspace, install);
       if (stored?.record.state !== 'done') continue;
-      const outputs = await outputsOf(run, stored, install);
+      const outputs = await readOutputs(workspace, stored, install);
       const text = outputs.get('kubeconfig');
       if (text === undefined) {
         throw new ProvisioningError('missing_output', `${install.id} has no output "kubeconfig"`, {
@@ -53,9 +53,9 @@ export async function reach(
         });
       }
       const access = accessFrom([parseKubeconfig(text, `the kubeconfig of ${install.id}`)], undefined);
-      return await open(run, access, dialerFrom(run, install.server));
+      return await open(workspace, access, dialerFrom(workspace, install.server));
     } catch (error) {
-      run.signal.throwIfAborted();
+      workspace.signal.throwIfAborted();
       failure ??= error;
     }
   }
@@ -65,20 +65,20 @@ export async function reach(
   return undefined;
 }
 
-async function open(run: Run, access: Access, dial?: Dial): Promise<Api> {
-  const client = new Client(access, run.operator, run.signal, dial);
-  run.hosts.onClose(() => client.close());
+async function open(workspace: Workspace, access: ClusterConfig, dial?: Dial): Promise<Api> {
+  const client = new Client(access, workspace.operator, workspace.signal, dial);
+  workspace.hosts.onClose(() => client.close());
   // One failure here says more than the same failure for each resource.
   await client.request('/api');
   return new Api(client);
 }
 
 /** Connects from the server, so the API needs no public address. A lost SSH connection is made again. */
-function dialerFrom(run: Run, server: Server): Dial {
+function dialerFrom(workspace: Workspace, server: Server): Dial {
   let current: Promise<Connection> | undefined;
   const connect = async (): Promise<Connection> => {
-    const connection = await run.hosts.connect(server);
-    run.hosts.onClose(() => connection.close());
+    const connection = await workspace.hosts.connect(server);
+    workspace.hosts.onClose(() => connection.close());
     return connection;
   };
   return async (host, port) => {

@@ -1,10 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import { describe, identityOf, treeAt, typeOf } from '../../kubernetes/object.js';
-import { toYaml } from '../../kubernetes/write-yaml.js';
-import { childOf, entriesOf, formatPath, isTree, mapChildren, merge, type Key, type Tree } from '../../load/tree.js';
+import { describe, identityOf, treeAt, typeOf } from '../kubernetes/object.js';
+import { toYaml } from '../kubernetes/write-yaml.js';
+import {
+  childOf,
+  entriesOf,
+  formatPath,
+  isTree,
+  mapChildren,
+  merge,
+  type Key,
+  type Tree,
+} from '../../config/yaml/tree.js';
 import type { Values } from '../../render/values.js';
-import { list } from '../../text/words.js';
-import { withoutBookkeeping, type Change } from './converge.js';
+import { list } from '../../base/text/words.js';
+import { withoutBookkeeping, type ObjectChange } from './live-object.js';
 
 const HOLDS_SECRETS = 'provisioning/holds-secrets';
 
@@ -15,11 +24,16 @@ export function withSecretsNoted(object: Tree): Tree {
 
 const heldSecrets = (object: Tree): boolean => HOLDS_SECRETS in treeAt(object, 'metadata', 'annotations');
 
-/** Which fields an update changes, without their values. */
-export function changedFields({ action, before, after }: Change): string | undefined {
-  if (action !== 'update' || !before) return undefined;
-  const paths = differingPaths(withoutBookkeeping(before), withoutBookkeeping(after), []).map(formatPath);
-  const words = paths.map((path) =>
+/** The fields that an update changes. */
+export function changedPaths({ action, before, after }: ObjectChange): string[] {
+  if (action !== 'update' || !before) return [];
+  return differingPaths(withoutBookkeeping(before), withoutBookkeeping(after), []).map(formatPath);
+}
+
+/** Names those fields, without their values. */
+export function changedFields(change: ObjectChange): string | undefined {
+  if (change.action !== 'update') return undefined;
+  const words = changedPaths(change).map((path) =>
     path.endsWith('["provisioning/configuration"]') ? 'a ConfigMap or Secret that it uses' : path,
   );
   return `${list(words, 3)} changed`;
@@ -37,7 +51,7 @@ function differingPaths(before: unknown, after: unknown, path: Key[]): Key[][] {
  * The masker knows only today's secrets, so in an object that holds one, no text that goes away is shown either.
  * Of a Secret, only the keys are.
  */
-export async function diffOfChange({ before, after }: Change, values: Values): Promise<string> {
+export async function diffOfChange({ before, after }: ObjectChange, values: Values): Promise<string> {
   const identity = identityOf(after);
   const isSecret = typeOf(identity) === 'Secret';
   const [old, now] = [before && withoutBookkeeping(before), withoutBookkeeping(after)];

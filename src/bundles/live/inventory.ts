@@ -1,23 +1,23 @@
-import { hasCode } from '../../errors/error.js';
-import type { Api, ServedKind } from '../../kubernetes/api.js';
-import { describe, identityOf, keyOf, listAt, uidOf, type Identity } from '../../kubernetes/object.js';
-import { childOf, type Tree } from '../../load/tree.js';
+import { hasCode } from '../../base/errors/error.js';
+import type { Api, ServedKind } from '../kubernetes/api.js';
+import { describe, identityOf, keyOf, listAt, uidOf, type ObjectRef } from '../kubernetes/object.js';
+import { childOf, type Tree } from '../../config/yaml/tree.js';
 import type { Bundle, Resource } from '../bundle.js';
 import type { BundleUse } from '../use.js';
-import { claimantOf, formatError, isMarked, marksOf, selectorOf, type Marks } from './ownership.js';
+import { claimantOf, formatError, isMarked, marksOf, selectorOf, type OwnerMarks } from './ownership.js';
 
 /** An object in the cluster that a bundle of the infra made. */
 export interface Made {
-  identity: Identity;
+  identity: ObjectRef;
   uid: string;
-  marks: Marks;
+  marks: OwnerMarks;
   /** Of a claim: the key of its StatefulSet. */
   claimant: string | undefined;
   /** Some controllers copy every mark to what they make, which then is theirs to delete. */
   isControlled: boolean;
 }
 
-export interface Holding extends Made {
+export interface OwnedObject extends Made {
   /** What asks for it, if anything still does. */
   resource?: Resource;
   /** Why it is no longer asked for. */
@@ -56,7 +56,7 @@ export async function inventoryOf(api: Api, infraName: string, bundle: Bundle | 
 }
 
 /** The part of an inventory that this use may delete. */
-export function holdingsOf({ bundle, owner }: BundleUse, inventory: Made[]): Holding[] {
+export function holdingsOf({ bundle, owner }: BundleUse, inventory: Made[]): OwnedObject[] {
   // Only the cluster knew that a custom kind has no namespace.
   const outsideNamespaces = new Map(
     bundle.resources.map((each) => [keyOf({ ...each.identity, namespace: undefined }), each]),

@@ -1,69 +1,56 @@
-import type { ProvisioningError } from '../../errors/error.js';
-import type { Step } from '../../graph/step.js';
-import type { Run } from '../../steps/run.js';
+import type { Unit } from '../../engine/unit.js';
+import type { ProvisioningError } from '../../base/errors/error.js';
+import type { Context } from '../../planner/context.js';
 import { hasSameValues } from '../instance.js';
 import { departedIn } from './departed.js';
 import { holdingsOf } from './inventory.js';
-import { removalSteps, type Removal } from './removal.js';
-import { failure, look, removalOf, warnOfOtherInstances, type Sight, type Target } from './sight.js';
-import type { BundleSteps } from './steps.js';
+import { removalUnits } from './removal.js';
+import { failedSurvey, removalOf, survey, warnOfOtherInstances, type Survey, type SurveySite } from './survey.js';
+import type { BundleUnits } from './units.js';
 
-/** What has left the bundles that are applied. With `elsewhere`, also the bundles that have left the settings. */
-export class Leftovers {
-  constructor(
-    private readonly run: Run,
-    private readonly applied: BundleSteps[],
-    private readonly elsewhere?: Target[],
-  ) {}
+/**
+ * Deletes what has left the applied bundles, each once all of its bundle is ready. With `elsewhere`, it also deletes
+ * the bundles that have left the settings. Without `prune` it is called after the other units, and a failure only warns.
+ */
+export async function leftOverUnits(
+  context: Context,
+  applied: BundleUnits[],
+  { prune, elsewhere }: { prune: boolean | undefined; elsewhere?: SurveySite[] },
+): Promise<Unit[]> {
+  const warning = (what: string) => (error: ProvisioningError) =>
+    context.events.warn(`cannot tell ${what}: ${error.message}`);
+  const failures = new Map<BundleUnits, Unit>();
+  const surveyOf = async (units: BundleUnits): Promise<Survey | undefined> => {
+    const { use, api, connectionId } = units;
+    if (prune)
+      return survey(context, use, undefined, (error) =>
+        failures.set(units, failedSurvey(use.bundle, error, [connectionId])),
+      );
+    return api && survey(context, use, api, warning(`what has left the bundle ${use.bundle.name}`));
+  };
+  const others = (elsewhere ?? []).map(
+    (site) => () =>
+      survey(context, site, undefined, warning(`which bundles have left the settings on ${site.clusterKey}`)),
+  );
+  const surveys =
+    (await context.driver.look(() => Promise.all([...applied.map(surveyOf), ...others.map((start) => start())]))) ?? [];
 
-  /** Each goes once all of its bundle is ready. */
-  async pruning(): Promise<Step[]> {
-    const { run } = this;
-    if (run.phase === 'check') return [];
-    const failures = new Map<BundleSteps, Step>();
-    const removals = await this.find((steps) =>
-      look(run, steps.use, undefined, (error) =>
-        failures.set(steps, { ...failure(steps.use.bundle, error), needs: [steps.connectionId] }),
-      ),
+  const staying = applied.map(({ use }) => use);
+  const removals = applied.flatMap(({ use, ids }, index) => {
+    const found = surveys[index];
+    if (!found) return [];
+    // After the namespace in a file is changed, no input leads to the old instance any more.
+    warnOfOtherInstances(
+      context,
+      use,
+      found.inventory.filter(({ marks }) => hasSameValues(use.owner.instance, marks.instance)),
     );
-    return [...this.applied.flatMap((steps) => failures.get(steps) ?? []), ...(await removalSteps(run, removals))];
-  }
-
-  /** What --prune would delete, once the other steps have run. */
-  async unpruned(): Promise<Step[]> {
-    const { run } = this;
-    if (run.phase === 'check') return [];
-    const removals = await this.find(async ({ use, api }) => {
-      const warn = this.warning(`what has left the bundle ${use.bundle.name}`);
-      return api && (await look(run, use, api, warn));
-    });
-    return removalSteps(run, removals, { isHeld: true });
-  }
-
-  private async find(lookAt: (steps: BundleSteps) => Promise<Sight | undefined>): Promise<Removal[]> {
-    const { run, applied, elsewhere } = this;
-    const staying = applied.map(({ use }) => use);
-    const sights = await Promise.all([
-      ...applied.map(lookAt),
-      ...(elsewhere ?? []).map((site) =>
-        look(run, site, undefined, this.warning(`which bundles have left the settings on ${site.place}`)),
-      ),
-    ]);
-    const removals = applied.flatMap(({ use, ids }, index) => {
-      const sight = sights[index];
-      if (!sight) return [];
-      // After the namespace in a file is changed, no input leads to the old instance any more.
-      const stranded = sight.inventory.filter(({ marks }) => hasSameValues(use.owner.instance, marks.instance));
-      warnOfOtherInstances(run, use, stranded);
-      const holdings = holdingsOf(use, sight.inventory).filter(({ departure }) => departure !== undefined);
-      return removalOf(use.bundle.name, sight, holdings, staying, { bundle: use.bundle, needs: ids });
-    });
+    const objects = holdingsOf(use, found.inventory).filter(({ departure }) => departure !== undefined);
+    return removalOf(use.bundle.name, found, objects, staying, { bundle: use.bundle, needs: ids });
+  });
+  if (elsewhere) {
     const needs = applied.flatMap(({ ids }) => ids);
-    const departed = elsewhere ? departedIn(run, sights, staying) : [];
-    return [...removals, ...departed.map((removal) => ({ ...removal, needs }))];
+    removals.push(...departedIn(context, surveys, staying).map((removal) => ({ ...removal, needs })));
   }
-
-  private warning(what: string): (error: ProvisioningError) => void {
-    return ({ message }) => this.run.events.warn(`cannot tell ${what}: ${message}`);
-  }
+  return [...applied.flatMap((units) => failures.get(units) ?? []), ...(await removalUnits(context, removals))];
 }

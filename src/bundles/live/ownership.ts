@@ -1,8 +1,8 @@
-import { ProvisioningError } from '../../errors/error.js';
-import { asLabelValue } from '../../kubernetes/names.js';
-import { describe, identityOf, listAt, textAt, typeOf } from '../../kubernetes/object.js';
-import { merge, type Tree } from '../../load/tree.js';
-import { describeInstance, isSameInstance, type Instance } from '../instance.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { asLabelValue } from '../kubernetes/names.js';
+import { describe, identityOf, listAt, textAt, typeOf } from '../kubernetes/object.js';
+import { merge, type Tree } from '../../config/yaml/tree.js';
+import { describeInstance, isSameInstance, type BundleInstance } from '../instance.js';
 
 const INFRA = 'provisioning/infra';
 const BUNDLE = 'provisioning/bundle';
@@ -14,11 +14,11 @@ const LISTED = 'provisioning/listed';
 const CLAIM_OF = 'provisioning/claim-of';
 
 /** Whose an object is. It is written on the object itself, so there is no list to lose. */
-export interface Marks {
+export interface OwnerMarks {
   /** These two are the values of labels, so a long name is shortened. */
   infra: string | undefined;
   bundle: string | undefined;
-  instance: Instance;
+  instance: BundleInstance;
   /** The settings asked for it, so it goes once they no longer do. */
   isListed: boolean;
 }
@@ -26,7 +26,7 @@ export interface Marks {
 const labelOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'labels', key);
 const annotationOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'annotations', key);
 
-export function marksOf(object: Tree): Marks {
+export function marksOf(object: Tree): OwnerMarks {
   return {
     infra: labelOf(object, INFRA),
     bundle: labelOf(object, BUNDLE),
@@ -52,25 +52,25 @@ export function formatError(object: Tree): ProvisioningError | undefined {
 }
 
 /** One instance of a bundle, which marks what it applies, and touches nothing else. */
-export class Owner {
+export class BundleOwner {
   private readonly labels: Record<string, string>;
 
   constructor(
     infraName: string,
     private readonly bundleName: string,
-    readonly instance: Instance,
+    readonly instance: BundleInstance,
     readonly isListed: boolean,
   ) {
     this.labels = { [INFRA]: asLabelValue(infraName), [BUNDLE]: asLabelValue(bundleName) };
   }
 
   /** Of this bundle, in whichever instance. */
-  isKin({ infra, bundle }: Marks): boolean {
+  isKin({ infra, bundle }: OwnerMarks): boolean {
     return infra === this.labels[INFRA] && bundle === this.labels[BUNDLE];
   }
 
   /** The settings list a bundle once, so what they asked for earlier is theirs wherever it is. */
-  owns(marks: Marks): boolean {
+  owns(marks: OwnerMarks): boolean {
     return this.isKin(marks) && ((this.isListed && marks.isListed) || isSameInstance(this.instance, marks.instance));
   }
 
@@ -115,7 +115,7 @@ export class Owner {
     return merge(object, this.metadataOf(this), marksClaims ? { spec: { volumeClaimTemplates } } : undefined);
   }
 
-  private metadataOf({ instance, isListed }: Pick<Marks, 'instance' | 'isListed'>, more?: Tree): Tree {
+  private metadataOf({ instance, isListed }: Pick<OwnerMarks, 'instance' | 'isListed'>, more?: Tree): Tree {
     const annotations = {
       [FORMAT]: CURRENT_FORMAT,
       ...(instance.size > 0 && { [INSTANCE]: new URLSearchParams([...instance]).toString() }),

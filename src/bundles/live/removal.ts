@@ -1,25 +1,26 @@
-import { ProvisioningError } from '../../errors/error.js';
-import type { Outcome, Step, StepContext } from '../../graph/step.js';
-import type { Api } from '../../kubernetes/api.js';
-import { findKind } from '../../kubernetes/kinds.js';
-import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf } from '../../kubernetes/object.js';
-import { POD_KINDS } from '../../kubernetes/pods.js';
-import { turnsUntil } from '../../kubernetes/poll.js';
-import { asText } from '../../load/references/deferred.js';
-import { valueAt } from '../../load/tree.js';
-import type { Run } from '../../steps/run.js';
-import { formatDuration } from '../../text/duration.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { junction, UNCHANGED } from '../../engine/simple-units.js';
+import type { Change, Io, Unit } from '../../engine/unit.js';
+import type { Api } from '../kubernetes/api.js';
+import { findKind } from '../kubernetes/kinds.js';
+import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf } from '../kubernetes/object.js';
+import { POD_KINDS } from '../kubernetes/pods.js';
+import { attemptsUntil } from '../kubernetes/poll.js';
+import { asText } from '../../config/references/deferred.js';
+import { valueAt } from '../../config/yaml/tree.js';
+import type { Context } from '../../planner/context.js';
+import { formatDuration } from '../../base/text/duration.js';
 import { DEFAULT_TIMEOUT_MS, timeoutOf, type Bundle } from '../bundle.js';
 import { reasonToKeep } from './contents.js';
-import type { Holding } from './inventory.js';
+import type { OwnedObject } from './inventory.js';
 
 /** What is to go of one bundle. */
-export interface Removal {
+export interface BundleRemoval {
   name: string;
   /** Missing for one that has left the settings. */
   bundle?: Bundle;
   api: Api;
-  holdings: Holding[];
+  objects: OwnedObject[];
   /** The bundles that stay on that cluster. */
   neighbours: Bundle[];
   needs?: string[];
@@ -30,61 +31,62 @@ const VOLUMES = ['PersistentVolumeClaim', 'PersistentVolume'];
 const STAGES = [0, 1, 2, 3];
 
 /** Custom objects go while their controllers still run, and pods before what they use. */
-function stageOf({ identity }: Holding): number {
+function stageOf({ identity }: OwnedObject): number {
   const type = typeOf(identity);
   if (!findKind([], identity.kind, identity.apiVersion)) return 0;
   if (POD_KINDS.includes(type)) return 1;
   return [NAMESPACE, DEFINITION, 'PersistentVolume'].includes(type) ? 3 : 2;
 }
 
-const stageId = ({ name }: Removal, stage: number): string => `removal/${name}/${stage}`;
+const stageId = ({ name }: BundleRemoval, stage: number): string => `removal/${name}/${stage}`;
 
 /** No key of a resource starts with a dash, so a leftover cannot take the id of one. */
-function idOf({ name }: Removal, { resource, identity }: Holding): string {
+function idOf({ name }: BundleRemoval, { resource, identity }: OwnedObject): string {
   return (
     resource?.id ??
     ['resource', name, '-', typeOf(identity), identity.namespace, identity.name].filter(Boolean).join('/')
   );
 }
 
-/** The steps that delete these objects. With `isHeld` they only say so, and need no other step. */
-export async function removalSteps(run: Run, removals: Removal[], { isHeld = false } = {}): Promise<Step[]> {
-  const goingOf = (removal: Removal): string[] =>
-    removal.holdings.filter((holding) => !reasonToSpare(run, removal, holding)).map(({ uid }) => uid);
+/** The units that delete these objects, or say why one is kept. */
+export async function removalUnits(context: Context, removals: BundleRemoval[]): Promise<Unit[]> {
+  const goingOf = (removal: BundleRemoval): string[] =>
+    removal.objects.filter((owned) => !reasonToSpare(context, removal, owned)).map(({ uid }) => uid);
   const allGoing = new Set(removals.flatMap(goingOf));
-  const steps = removals.flatMap((removal) => {
+  const units = removals.flatMap((removal) => {
     const ownGoing = new Set(goingOf(removal));
-    return removal.holdings.map(async (holding) => {
+    return removal.objects.map(async (owned) => {
       const kept =
-        reasonToSpare(run, removal, holding) ?? (await reasonToKeep(removal.api, holding.identity, allGoing));
-      const step = describedStep(removal, holding);
-      if (kept !== undefined) return { ...step, run: () => keep(run, holding, kept) };
-      if (!isHeld) return deletion(run, removal, holding, ownGoing);
-      const reason = `${holding.departure}; --prune deletes it`;
-      return { ...step, run: (): Outcome => ({ action: 'delete', status: 'skipped', reason }) };
+        reasonToSpare(context, removal, owned) ?? (await reasonToKeep(removal.api, owned.identity, allGoing));
+      return deletion(context, removal, owned, kept, ownGoing);
     });
   });
-  return [...(isHeld ? [] : stageSteps(removals)), ...(await Promise.all(steps))];
+  return [...stageUnits(removals), ...(await Promise.all(units))];
 }
 
-/** Bundles keep pace, since one may have objects in another's Namespace. A failure stops only its own bundle. */
-function stageSteps(removals: Removal[]): Step[] {
-  const idsBefore = (removal: Removal, stage: number): string[] => [
+/** All bundles go through the stages together, since one may have objects in another's Namespace. A failure stops only its own bundle. */
+function stageUnits(removals: BundleRemoval[]): Unit[] {
+  const idsBefore = (removal: BundleRemoval, stage: number): string[] => [
     stageId(removal, stage - 1),
-    ...removal.holdings.filter((each) => stageOf(each) === stage - 1).map((each) => idOf(removal, each)),
+    ...removal.objects.filter((each) => stageOf(each) === stage - 1).map((each) => idOf(removal, each)),
   ];
   return removals.flatMap((removal) =>
-    STAGES.map((stage): Step => ({
-      id: stageId(removal, stage),
-      needs: stage === 0 ? removal.needs : idsBefore(removal, stage),
-      after: stage === 0 ? removal.after : removals.flatMap((each) => idsBefore(each, stage)),
-      run: () => ({ action: 'none', status: 'unchanged' }),
-    })),
+    STAGES.map((stage) =>
+      junction({
+        id: stageId(removal, stage),
+        needs: stage === 0 ? removal.needs : idsBefore(removal, stage),
+        after: stage === 0 ? removal.after : removals.flatMap((each) => idsBefore(each, stage)),
+      }),
+    ),
   );
 }
 
-function reasonToSpare(run: Run, { neighbours }: Removal, { identity }: Holding): string | undefined {
-  if (VOLUMES.includes(typeOf(identity)) && !run.options.deleteVolumes) {
+function reasonToSpare(
+  { options }: Context,
+  { neighbours }: BundleRemoval,
+  { identity }: OwnedObject,
+): string | undefined {
+  if (VOLUMES.includes(typeOf(identity)) && !options.deleteVolumes) {
     return 'it holds data, which only --delete-volumes deletes';
   }
   // Its objects may be yet to be made, so a look into the Namespace would not show them.
@@ -94,41 +96,49 @@ function reasonToSpare(run: Run, { neighbours }: Removal, { identity }: Holding)
   return user && `the bundle ${user.name} uses it`;
 }
 
-function describedStep(removal: Removal, holding: Holding): Omit<Step, 'run'> {
-  const { resource, identity } = holding;
-  const name = resource ? [removal.name, ...resource.path].join('/') : `${removal.name}: ${describe(identity)}`;
-  const needs = [stageId(removal, stageOf(holding))];
-  return { id: idOf(removal, holding), info: { kind: 'resource', name }, needs, target: holding.uid };
-}
-
-function keep(run: Run, { identity }: Holding, reason: string): Outcome {
-  run.events.warn(`${describe(identity)} is kept: ${reason}`);
-  return { action: 'none', status: 'unchanged', reason: `kept: ${reason}` };
-}
-
-function deletion(run: Run, removal: Removal, holding: Holding, going: Set<string>): Step {
+/** `kept` is the reason for which the object stays after all. */
+function deletion(
+  { events }: Context,
+  removal: BundleRemoval,
+  owned: OwnedObject,
+  kept: string | undefined,
+  going: Set<string>,
+): Unit<void, Change & { uid: string }> {
   const { api, bundle } = removal;
-  const { identity, resource, uid, departure: reason } = holding;
+  const { identity, resource, uid, departure } = owned;
+  const name = resource ? [removal.name, ...resource.path].join('/') : `${removal.name}: ${describe(identity)}`;
+  const keep = (reason: string): string => {
+    events.warn(`${describe(identity)} is kept: ${reason}`);
+    return `kept: ${reason}`;
+  };
   return {
-    ...describedStep(removal, holding),
-    loss: { text: `delete the ${describe(identity)}`, isData: VOLUMES.includes(typeOf(identity)) },
-    async run(context) {
-      if (run.phase !== 'apply') return { action: 'delete', status: 'planned', reason };
-      context.intend('delete');
+    id: idOf(removal, owned),
+    info: { kind: 'resource', name },
+    needs: [stageId(removal, stageOf(owned))],
+    losses:
+      kept === undefined
+        ? [{ text: `delete the ${describe(identity)}`, isData: VOLUMES.includes(typeOf(identity)) }]
+        : [],
+    pruneHint: '--prune deletes it',
+    observe: () => undefined,
+    decide: () => ({ action: kept === undefined ? 'delete' : 'none', uid }),
+    describe: () => (kept === undefined ? departure : keep(kept)),
+    async apply({ action }, _seen, io) {
+      if (action === 'none') return {};
       // Something may have been put there since the first look, and another bundle's part may have failed to go.
       const late = await reasonToKeep(api, identity, going);
-      if (late !== undefined) return keep(run, holding, late);
-      await remove(api, holding, bundle ? timeoutOf(resource ?? bundle.root) : DEFAULT_TIMEOUT_MS, context);
-      return { action: 'delete', status: 'changed', reason };
+      if (late !== undefined) return { ...UNCHANGED, reason: keep(late) };
+      await remove(api, owned, bundle ? timeoutOf(resource ?? bundle.root) : DEFAULT_TIMEOUT_MS, io);
+      return {};
     },
   };
 }
 
-async function remove(api: Api, { identity, uid }: Holding, timeoutMs: number, context: StepContext): Promise<void> {
+async function remove(api: Api, { identity, uid }: OwnedObject, timeoutMs: number, io: Io): Promise<void> {
   await api.delete(identity, uid);
-  context.progress('waiting until it is gone');
+  io.progress('waiting until it is gone');
   let finalizers: unknown;
-  for await (const { isLast } of turnsUntil(Date.now() + timeoutMs, context.signal)) {
+  for await (const { isLast } of attemptsUntil(Date.now() + timeoutMs, io.signal)) {
     const live = await api.get(identity);
     if (!live || uidOf(live) !== uid) return;
     if (isLast) finalizers = valueAt(live, 'metadata', 'finalizers') ?? valueAt(live, 'spec', 'finalizers');

@@ -1,11 +1,11 @@
-import type { Api } from '../../kubernetes/api.js';
-import { describe } from '../../kubernetes/object.js';
-import type { Readiness } from '../../kubernetes/readiness.js';
-import { isSettled } from '../../load/references/deferred.js';
-import { list } from '../../text/words.js';
+import type { Api } from '../kubernetes/api.js';
+import { describe } from '../kubernetes/object.js';
+import type { Readiness } from '../kubernetes/readiness.js';
+import { isResolved } from '../../config/references/deferred.js';
+import { list } from '../../base/text/words.js';
 import { nameOf, type Bundle, type Resource } from '../bundle.js';
-import { judge } from './converge.js';
-import type { Owner } from './ownership.js';
+import { judge } from './live-object.js';
+import type { BundleOwner } from './ownership.js';
 
 export interface ResourceStatus {
   id: string;
@@ -18,7 +18,7 @@ export interface ResourceStatus {
 }
 
 /** Without `api`, the cluster itself is not there yet. */
-export async function statusOf(bundle: Bundle, owner: Owner, api: Api | undefined): Promise<ResourceStatus[]> {
+export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | undefined): Promise<ResourceStatus[]> {
   const look = async ({ identity, form, declared }: Resource): Promise<Readiness | undefined> => {
     const live = await api?.get(identity);
     if (!api || !live)
@@ -27,7 +27,7 @@ export async function statusOf(bundle: Bundle, owner: Owner, api: Api | undefine
         : undefined;
     const objection = form === 'external' ? undefined : owner.objectionTo(live);
     if (objection) return { state: 'error', reason: objection.message };
-    return judge(api, live, isSettled(declared.ready_when) ? declared.ready_when : undefined);
+    return judge(api, live, isResolved(declared.ready_when) ? declared.ready_when : undefined);
   };
   const found = new Map(
     await Promise.all(bundle.resources.map(async (resource) => [resource, await look(resource)] as const)),

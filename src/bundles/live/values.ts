@@ -1,65 +1,95 @@
-import type { StepContext } from '../../graph/step.js';
-import { turnsUntil } from '../../kubernetes/poll.js';
-import { formatPath, type Tree } from '../../load/tree.js';
-import { referencesIn, substitute, type Reference } from '../../load/references/deferred.js';
-import { targetOf } from '../../settings/target.js';
-import { factsFor, secretOutputsOf } from '../../steps/outputs.js';
+// Resolves the references in a resource's declaration.
+import type { Io } from '../../engine/unit.js';
+import type { Workspace } from '../../hosts/workspace.js';
+import type { Api } from '../kubernetes/api.js';
+import { attemptsUntil } from '../kubernetes/poll.js';
+import { referencesIn, substitute, type Reference } from '../../config/references/deferred.js';
+import { formatPath, type Tree } from '../../config/yaml/tree.js';
+import { readFacts, secretOutputsOf, sourcesOf } from '../../packages/outputs.js';
+import type { Facts } from '../../render/values.js';
+import { targetOf } from '../../config/settings/target.js';
 import { isFromInfra, timeoutOf, type Resource } from '../bundle.js';
 import { isSecretField, readField } from '../fields.js';
 import { findField } from '../members.js';
 import { outsideLookup } from '../outside.js';
-import type { Progress } from './progress.js';
+import type { BundleUse } from '../use.js';
+
+/** For each resource that has had its turn: what was asked for, and what the cluster has or would have. */
+export type Applied = Map<Resource, { wanted?: Tree; live?: Tree; changes?: boolean }>;
+
+/** What the resources of one bundle share during one command. */
+export interface BundleState {
+  readonly workspace: Workspace;
+  readonly use: BundleUse;
+  readonly applied: Applied;
+  readonly api: Api | undefined;
+  readonly showsDiffs: boolean;
+}
 
 /** The declaration, with each reference resolved that can be. */
-export async function fillIn(progress: Progress, resource: Resource, context: StepContext): Promise<Tree> {
-  const { run, bundle } = progress;
+export async function fillIn(
+  state: BundleState,
+  resource: Resource,
+  io: Io,
+): Promise<{ filled: Tree; readsSecretOutput: boolean }> {
+  const { workspace } = state;
+  const facts = await readFacts(workspace, referencesIn(resource.declared).filter(isFromInfra), io);
+  const filled = await fill(state, resource, facts, io);
+  // An output that is not declared secret may still contain a secret.
+  return {
+    filled,
+    readsSecretOutput: [...(facts.outputs?.values() ?? [])].some((value) => workspace.values.isSecret(value)),
+  };
+}
+
+export const fillInOffline = (state: BundleState, resource: Resource): Promise<Tree> =>
+  fill(state, resource, { lenient: true }, undefined);
+
+async function fill(state: BundleState, resource: Resource, facts: Facts, io: Io | undefined): Promise<Tree> {
+  const { workspace, use } = state;
   const { declared } = resource;
-  const references = referencesIn(declared);
-  await run.values.unlock(declared);
-  const facts =
-    run.phase === 'check' ? { lenient: true } : await factsFor(run, references.filter(isFromInfra), context);
+  await workspace.values.unlock(declared);
   const fields = new Map<string, unknown>();
-  for (const reference of references.filter(({ path }) => path[0] === 'resources')) {
-    fields.set(formatPath(reference.path), await read(progress, reference, timeoutOf(resource), context));
+  for (const reference of referencesIn(declared).filter(({ path }) => path[0] === 'resources')) {
+    fields.set(formatPath(reference.path), await read(state, reference, io?.deadline(timeoutOf(resource)) ?? 0, io));
   }
-  const outside = outsideLookup(run, bundle, facts);
+  const outside = outsideLookup(workspace, use.bundle, facts);
   return substitute(declared, (reference) => fields.get(formatPath(reference.path)) ?? outside(reference)) as Tree;
 }
 
-/** A controller may fill in a field some time after its object counts as ready. */
+/** Reads a field of another resource. A controller may fill it in some time after its object counts as ready. */
 async function read(
-  { run, bundle, api, seen }: Progress,
+  { workspace, use, api, applied }: BundleState,
   reference: Reference,
-  timeoutMs: number,
-  context: StepContext,
+  deadline: number,
+  io: Io | undefined,
 ): Promise<unknown> {
-  const found = findField(bundle.root, reference);
+  const found = findField(use.bundle.root, reference);
   if (!found) return undefined;
   const { resource, field } = found;
-  const { wanted, live } = seen.get(resource) ?? {};
+  const { wanted, live } = applied.get(resource) ?? {};
   let value = readField(resource, wanted, field) ?? readField(resource, live, field);
-  if (value === undefined && run.phase === 'apply') {
-    context.progress(`waiting: ${formatPath(reference.path)} has no value yet`);
-    for await (const { isLast } of turnsUntil(Date.now() + timeoutMs, run.signal)) {
+  if (value === undefined && deadline > Date.now()) {
+    io?.progress(`waiting: ${formatPath(reference.path)} has no value yet`);
+    for await (const { isLast } of attemptsUntil(deadline, workspace.signal)) {
       value = readField(resource, await api?.get(resource.identity), field);
       if (value !== undefined || isLast) break;
     }
   }
-  if (isSecretField(resource, field)) run.values.markSecret(value);
+  if (isSecretField(resource, field)) workspace.values.markSecret(value);
   return value;
 }
 
 /** Judged by the references, so that the answer does not depend on which secrets this run happens to know. */
-export function takesSecrets({ run, bundle }: Progress, { declared }: Resource): boolean {
+export function takesSecrets({ workspace, use }: BundleState, { declared }: Resource): boolean {
   return referencesIn(declared).some((reference) => {
     const [root] = reference.path;
     if (root === 'secrets' || root === 'inputs') return true;
     if (root === 'resources') {
-      const found = findField(bundle.root, reference);
+      const found = findField(use.bundle.root, reference);
       return found !== undefined && isSecretField(found.resource, found.field);
     }
-    const target = targetOf(run.infra, reference);
-    if (target.kind === 'taskserv-output') return secretOutputsOf(target.install).includes(target.key);
-    return target.kind === 'cluster-output' && secretOutputsOf(target.cluster.members[0]).includes(target.key);
+    const target = targetOf(workspace.infra, reference);
+    return 'key' in target && secretOutputsOf(sourcesOf(target)[0]).includes(target.key);
   });
 }

@@ -1,15 +1,15 @@
-import { COMMANDS, GROUPS } from '../../command-line/catalogue.js';
-import { FLAGS, flagSpec, MODES, type FlagName } from '../../command-line/flags.js';
-import { SHELLS } from '../../command-line/groups/infra.js';
-import { EVERYWHERE, nameOf, type CommandSpec } from '../../command-line/spec.js';
-import { namesOf, type Subject, type Typed } from './names.js';
+import { COMMANDS } from '../../commands/catalogue/catalogue.js';
+import { FLAGS, flagSpec, MODES, type FlagName } from '../../commands/catalogue/flags.js';
+import { SHELLS } from '../../commands/catalogue/groups/infra.js';
+import { EVERYWHERE, nameOf, type CommandSpec, type NameKind } from '../../commands/catalogue/spec.js';
+import { namesOf, type Typed } from './names.js';
 
 /** Asks the shell to complete a path. No name can look like it. */
 const PATHS = '<path>';
 /** What may be put on a command line as it is. */
 const PLAIN_WORD = /^[\w.:=@/+-]+$/;
 
-const SUBJECT_OF_FLAG: Partial<Record<FlagName, Subject>> = {
+const NAMES_OF_FLAG: Partial<Record<FlagName, NameKind>> = {
   server: 'server',
   bootstrap: 'server',
   label: 'label',
@@ -28,7 +28,8 @@ interface Line extends Typed {
 
 /** What the last of `words`, which follow the program's name, may become. */
 export async function complete(words: string[]): Promise<string[]> {
-  const [last = '', earlier] = [words.at(-1), words.slice(0, -1)];
+  const last = words.at(-1) ?? '';
+  const earlier = words.slice(0, -1);
   if (earlier.includes('--')) return [];
   const [, flag, value = last] = /^(--[\w-]+)=(.*)$/.exec(last) ?? [];
   const found = await candidates(readLine(flag ? [...earlier, flag] : earlier), value);
@@ -77,23 +78,19 @@ function candidates(line: Line, start: string): Promise<string[]> | string[] {
 
 function valuesOf(name: FlagName, line: Line): Promise<string[]> | string[] {
   const { usage, choices = [] } = flagSpec(name);
-  const subject = SUBJECT_OF_FLAG[name];
-  if (subject) return namesOf(subject, line);
+  const kind = NAMES_OF_FLAG[name];
+  if (kind) return namesOf(kind, line);
   if (name === 'mode') return MODES;
   if (name === 'format') return line.spec?.formats ?? [];
   return /<(dir|file|path)>/.test(usage) ? [PATHS] : [...choices];
 }
 
-/** The usage tells what an argument is: a `name` is one of the things that its group of commands is about. */
 function argumentsOf(spec: CommandSpec, line: Line): Promise<string[]> | string[] {
-  const [group = '', verb] = nameOf(spec).split(' ');
   const slots = [...spec.usage.matchAll(/[[<]([\w-]+?)s?(\.\.\.)?[\]>]/g)];
   const [, slot] = slots[line.args.length] ?? slots.find(([, , repeats]) => repeats) ?? [];
   if (slot === 'dir') return [PATHS];
   if (slot === 'shell') return SHELLS;
   if (slot === 'host') return namesOf('server', line);
   if (slot === 'workflow' || slot === 'topology' || slot === 'action') return namesOf(slot, line);
-  if (!slot?.startsWith('name') || verb === 'new') return [];
-  if (verb === 'show' && group !== 'class') return namesOf(`library ${group}` as Subject, line);
-  return namesOf(group in GROUPS ? (group as Subject) : 'install', line);
+  return slot?.startsWith('name') && spec.completes ? namesOf(spec.completes, line) : [];
 }

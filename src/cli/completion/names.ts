@@ -1,16 +1,17 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { Problems } from '../../errors/problems.js';
-import { Library } from '../../library/library.js';
-import type { Kind } from '../../library/package.js';
-import { yamlNamesIn } from '../../load/file.js';
+import { Problems } from '../../base/errors/problems.js';
+import { Library } from '../../config/library/library.js';
+import type { Kind } from '../../config/library/package.js';
+import { yamlNamesIn } from '../../config/yaml/file.js';
 import { builtInProviders } from '../../providers/registry.js';
-import type { Infra, Install } from '../../settings/infra.js';
-import { loadInfra } from '../../settings/load.js';
-import { findSettings } from '../../settings/locate.js';
-import { classNames } from '../../settings/topologies/class.js';
-import type { FlagName } from '../../command-line/flags.js';
-import { isLifecycle } from '../../steps/action.js';
+import type { Infra, Install } from '../../config/settings/infra.js';
+import { loadInfra } from '../../config/settings/load.js';
+import { findSettings } from '../../config/settings/locate.js';
+import { classNames } from '../../config/topologies/class.js';
+import type { FlagName } from '../../commands/catalogue/flags.js';
+import type { NameKind } from '../../commands/catalogue/spec.js';
+import { isLifecycle } from '../../packages/action.js';
 
 /** What stands on the line so far. */
 export interface Typed {
@@ -23,7 +24,7 @@ const installsOf = (infra: Infra | undefined, kind?: Kind): Install[] =>
 
 const libraryOf = (infra: Infra | undefined): Library => infra?.library ?? new Library(undefined, []);
 
-const SUBJECTS = {
+const NAMES: Record<NameKind, (infra: Infra | undefined, typed: Typed) => string[]> = {
   server: (infra) => [...(infra?.servers.keys() ?? [])],
   label: (infra) =>
     [...(infra?.servers.values() ?? [])].flatMap(({ labels }) => Object.entries(labels).map((pair) => pair.join('='))),
@@ -44,9 +45,7 @@ const SUBJECTS = {
     const files = member?.package ? readdirSync(join(member.package.folder, member.profile)) : [];
     return files.flatMap((file) => /^(.+)\.sh(\.j2)?$/.exec(file)?.[1] ?? []).filter((name) => !isLifecycle(name));
   },
-} satisfies Record<string, (infra: Infra | undefined, typed: Typed) => string[]>;
-
-export type Subject = keyof typeof SUBJECTS;
+};
 
 const asTheShellWould = (path: string): string =>
   path
@@ -55,12 +54,12 @@ const asTheShellWould = (path: string): string =>
     .replace(/["']/g, '');
 
 /** From the infra's files alone. Mistakes in them are for another command to report. */
-export async function namesOf(subject: Subject, typed: Typed): Promise<string[]> {
+export async function namesOf(kind: NameKind, typed: Typed): Promise<string[]> {
   try {
     const file = findSettings(typed.values.infra && asTheShellWould(typed.values.infra));
     // Pressing Tab in somebody's folder must not run their code.
     const infra = file === undefined ? undefined : await loadInfra(file, new Problems(), { builtInOnly: true });
-    return SUBJECTS[subject](infra, typed);
+    return NAMES[kind](infra, typed);
   } catch {
     return [];
   }

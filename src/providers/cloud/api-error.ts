@@ -1,4 +1,4 @@
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 
 const FAILURES = {
   throttled: { code: 'rate_limited', transient: true },
@@ -20,7 +20,7 @@ const FAILURES = {
   failed: { code: 'action_failed', transient: false },
 } as const;
 
-const HINTS: Partial<Record<Failure, string>> = {
+const HINTS: Partial<Record<ApiFailure, string>> = {
   quota: 'Raise the limit of the account or free some of it. The same command then does the rest.',
   soldOut: 'Try again later, or choose another plan or zone.',
   denied: 'Check that the credentials are current and may write.',
@@ -29,7 +29,7 @@ const HINTS: Partial<Record<Failure, string>> = {
 
 const LONGEST_MESSAGE = 500;
 
-export type Failure = keyof typeof FAILURES;
+export type ApiFailure = keyof typeof FAILURES;
 
 /** A provider's "no", sorted by what can be done about it. */
 export class ApiError extends ProvisioningError {
@@ -38,7 +38,7 @@ export class ApiError extends ProvisioningError {
   readonly retryAfterMs: number | undefined;
 
   constructor(
-    readonly failure: Failure,
+    readonly failure: ApiFailure,
     message: string,
     { hint = HINTS[failure], retryAfterMs }: { hint?: string; retryAfterMs?: number } = {},
   ) {
@@ -48,7 +48,7 @@ export class ApiError extends ProvisioningError {
   }
 }
 
-export function failedAs(error: unknown, ...failures: Failure[]): error is ApiError {
+export function failedAs(error: unknown, ...failures: ApiFailure[]): error is ApiError {
   return error instanceof ApiError && failures.includes(error.failure);
 }
 
@@ -62,7 +62,7 @@ export async function unlessMissing<Result>(request: Promise<Result>): Promise<R
 }
 
 /** For a reply whose code says nothing more. */
-export function failureOfStatus(status: number): Failure {
+export function failureOfStatus(status: number): ApiFailure {
   if (status === 429) return 'throttled';
   if (status >= 500 || status === 408) return 'unsure';
   if (status === 401 || status === 403) return 'denied';

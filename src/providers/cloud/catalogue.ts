@@ -1,4 +1,4 @@
-import { suggest } from '../../errors/suggest.js';
+import { suggest } from '../../base/errors/suggest.js';
 import type { Objection } from '../provider.js';
 
 /** Objects unless `value` is unset or among the choices. `place` is such as "Hetzner in fsn1". */

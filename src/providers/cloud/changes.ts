@@ -9,7 +9,7 @@ import { LABEL } from './labels.js';
 import { describeRules, wantedRules } from './rules.js';
 
 /** A difference, with the next move towards removing it. One that needs a replacement has none. */
-export interface Change extends Difference {
+export interface CloudChange extends Difference {
   move?: Move;
 }
 
@@ -27,7 +27,7 @@ export class Changes {
     private readonly inventory: Inventory,
   ) {}
 
-  async of(spec: MachineSpec, server: CloudServer): Promise<Change[]> {
+  async of(spec: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
     const known = (key: string): boolean => !isUnknown(spec.unknown, key);
     const found = await Promise.all([
       known('firewall') && known('public_ip') ? this.firewall(spec, server) : [],
@@ -38,7 +38,7 @@ export class Changes {
     return [...found.flat(), ...this.fixedAtBirth(spec, server).filter(({ key }) => known(key))];
   }
 
-  private fixedAtBirth(spec: MachineSpec, server: CloudServer): Change[] {
+  private fixedAtBirth(spec: MachineSpec, server: CloudServer): CloudChange[] {
     const labels = this.context.owner.birthLabels(spec);
     const { range, existing } = this.context.settings.network ?? {};
     const anyAddress = (range ?? existing) ? (server.privateIp ?? 'an address on the network') : undefined;
@@ -56,7 +56,7 @@ export class Changes {
     );
   }
 
-  private async firewall(spec: MachineSpec, server: CloudServer): Promise<Change[]> {
+  private async firewall(spec: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
     const { firewall } = this.cloud;
     // A server keeps its public side, and so its rules, until it is replaced.
     if (!firewall || !server.isPublic || spec.public_ip === false) return [];
@@ -66,7 +66,7 @@ export class Changes {
     return from === to ? [] : [{ key: 'firewall', from, to, needs: 'nothing', move }];
   }
 
-  private async plan({ plan }: MachineSpec, server: CloudServer): Promise<Change[]> {
+  private async plan({ plan }: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
     if (!plan || plan === server.plan) return [];
     const change = { key: 'plan', from: server.plan, to: plan };
     if ((await this.cloud.canResize?.(server, plan)) === false) return [{ ...change, needs: 'replacement' }];
@@ -74,7 +74,7 @@ export class Changes {
     return [{ ...change, needs: 'restart', move }];
   }
 
-  private async rootDisk({ root_size_gb: sizeGb }: MachineSpec, server: CloudServer): Promise<Change[]> {
+  private async rootDisk({ root_size_gb: sizeGb }: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
     const disk = sizeGb && (await this.cloud.rootDisk?.(server));
     if (!disk || disk.sizeGb === sizeGb) return [];
     const change = { key: 'root_size_gb', from: String(disk.sizeGb), to: String(sizeGb) };
@@ -83,11 +83,11 @@ export class Changes {
     return [{ ...change, needs, move: this.growth(disk.id, sizeGb) }];
   }
 
-  private async storages({ hostname, storages = [] }: MachineSpec, server: CloudServer): Promise<Change[]> {
+  private async storages({ hostname, storages = [] }: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
     if (storages.length === 0 && server.volumeIds.length === 0) return [];
     const volumes = await this.inventory.volumes(hostname);
     const isAttached = ({ id }: CloudVolume): boolean => server.volumeIds.includes(id);
-    const wanted = storages.flatMap((storage): Change[] => {
+    const wanted = storages.flatMap((storage): CloudChange[] => {
       const named = volumes.filter((volume) => nameOf(volume) === storage.name);
       const attached = named.find(isAttached);
       if (attached) return this.size(hostname, storage, attached);
@@ -101,7 +101,7 @@ export class Changes {
     return [...wanted, ...unwanted.map((volume) => this.detachment(volume, server))];
   }
 
-  private size(hostname: string, { name, size_gb: sizeGb }: Storage, volume: CloudVolume): Change[] {
+  private size(hostname: string, { name, size_gb: sizeGb }: Storage, volume: CloudVolume): CloudChange[] {
     if (sizeGb < volume.sizeGb && !this.warned.has(volume.id)) {
       this.warned.add(volume.id);
       this.context.operator.warn(`The volume ${name} of ${hostname} keeps its ${volume.sizeGb} GB: it cannot shrink`);
@@ -116,7 +116,7 @@ export class Changes {
   }
 
   /** With the server stopped, because the volume may be mounted. */
-  private detachment(volume: CloudVolume, server: CloudServer): Change {
+  private detachment(volume: CloudVolume, server: CloudServer): CloudChange {
     const move = { title: `to let go of ${nameOf(volume)}`, run: () => this.cloud.detachVolume(volume.id, server) };
     const from = describe(nameOf(volume), volume.sizeGb);
     return { key: 'storages', from, to: `${nameOf(volume)} (kept)`, needs: 'restart', move };

@@ -6,7 +6,7 @@ import { parsePublicKey } from './public-keys.js';
 import { parsePorts } from './rules.js';
 
 /** What one cloud allows, as far as that is known without asking it. */
-export interface Limits {
+export interface CloudLimits {
   title: string;
   hasFirewall: boolean;
   /** The shortest and the longest prefix of a network. */
@@ -37,7 +37,7 @@ export function withoutUnknown<Settings extends object>(settings: Settings, unkn
 }
 
 export function checkCloudServer(
-  limits: Limits,
+  limits: CloudLimits,
   given: Server,
   account: AccountSettings,
   unknown: string[],
@@ -50,12 +50,15 @@ export function checkCloudServer(
     ...storages(limits, server),
     ...network(limits, server, account),
     ...firewall(limits, server),
-    ...(isUnknown(unknown, 'ssh') || isUnknown(unknown, 'public_ip') ? [] : wayIn(limits, server, account)),
+    ...(isUnknown(unknown, 'ssh') || isUnknown(unknown, 'public_ip') ? [] : checkReachable(limits, server, account)),
   ];
   return faults.map(([key, message, hint]) => ({ key, message, hint }));
 }
 
-function* basics({ title, rootGb, userDataBytes = Infinity }: Limits, server: Server): Generator<Fault, void, void> {
+function* basics(
+  { title, rootGb, userDataBytes = Infinity }: CloudLimits,
+  server: Server,
+): Generator<Fault, void, void> {
   if (server.hostname !== undefined && !HOSTNAME.test(server.hostname)) {
     yield ['hostname', `At ${title} a hostname is up to 63 letters, digits, dots and dashes, with no dash at an end`];
   }
@@ -76,7 +79,7 @@ function* basics({ title, rootGb, userDataBytes = Infinity }: Limits, server: Se
 }
 
 function* storages(
-  { title, volumeGb: [least, most] }: Limits,
+  { title, volumeGb: [least, most] }: CloudLimits,
   { storages = [] }: Server,
 ): Generator<Fault, void, void> {
   for (const [index, { name, size_gb: size }] of storages.entries()) {
@@ -88,7 +91,7 @@ function* storages(
   }
 }
 
-function* network(limits: Limits, server: Server, { network }: AccountSettings): Generator<Fault, void, void> {
+function* network(limits: CloudLimits, server: Server, { network }: AccountSettings): Generator<Fault, void, void> {
   const { range: text, existing } = network ?? {};
   const [widest, narrowest] = limits.prefixes;
   const range = parseRange(text ?? '');
@@ -117,7 +120,7 @@ function* network(limits: Limits, server: Server, { network }: AccountSettings):
   }
 }
 
-function* firewall({ title, hasFirewall }: Limits, server: Server): Generator<Fault, void, void> {
+function* firewall({ title, hasFirewall }: CloudLimits, server: Server): Generator<Fault, void, void> {
   if (server.firewall && !hasFirewall) {
     return yield ['firewall', `${title} has no firewall`, 'The `firewall` taskserv filters on the server itself.'];
   }
@@ -137,7 +140,11 @@ function* firewall({ title, hasFirewall }: Limits, server: Server): Generator<Fa
   }
 }
 
-function* wayIn({ hasFirewall }: Limits, server: Server, { network }: AccountSettings): Generator<Fault, void, void> {
+function* checkReachable(
+  { hasFirewall }: CloudLimits,
+  server: Server,
+  { network }: AccountSettings,
+): Generator<Fault, void, void> {
   const { bastion: named, port = 22 } = server.ssh ?? {};
   // A bastion that is set in the defaults also lands on the bastion itself.
   const bastion = named === server.hostname ? undefined : named;

@@ -1,23 +1,23 @@
 import type { MachineSpec, Objection, Price, ProviderContext } from '../provider.js';
 import type { Labels, Owner } from './labels.js';
-import type { Patience } from './patience.js';
-import type { PublicKey } from './public-keys.js';
+import type { Waiter } from './waiter.js';
+import type { AuthorizedKey } from './public-keys.js';
 import type { Rule } from './rules.js';
 import type { SharedResources } from './shared.js';
 
 /** What the middleware gives a cloud to work with. */
 export interface CloudContext extends ProviderContext {
   owner: Owner;
-  patience: Patience;
+  waiter: Waiter;
   shared: SharedResources;
 }
 
-export interface Resource {
+export interface CloudResource {
   id: string;
   labels: Labels;
 }
 
-export interface CloudServer extends Resource {
+export interface CloudServer extends CloudResource {
   state: 'running' | 'stopped' | 'changing' | 'deleting' | 'broken' | 'unknown';
   /** It takes no orders just now, whatever its state. */
   locked?: boolean;
@@ -41,7 +41,7 @@ export interface CloudServer extends Resource {
   hostKeys?: string[];
 }
 
-export interface CloudVolume extends Resource {
+export interface CloudVolume extends CloudResource {
   zone: string;
   sizeGb: number;
   serverId?: string;
@@ -57,7 +57,7 @@ export interface Network {
 export interface NewServer {
   spec: MachineSpec & { zone: string; plan: string; image: string };
   labels: Labels;
-  keys: PublicKey[];
+  keys: AuthorizedKey[];
   network?: Network;
   address?: string;
   groupId?: string;
@@ -81,13 +81,13 @@ export interface CloudObjection extends Objection {
 
 export interface Created {
   id: string;
-  progress?: Progress;
+  progress?: ProgressCheck;
 }
 
 /** For work that goes on after the reply: true once it is through. It throws if the work failed. */
-export type Progress = () => Promise<boolean>;
+export type ProgressCheck = () => Promise<boolean>;
 
-export type Started = Promise<Progress | void>;
+export type Started = Promise<ProgressCheck | void>;
 
 /**
  * The calls of one cloud's API. The middleware decides which to make, waits, and looks again after each.
@@ -144,9 +144,9 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   /** Groups whose members run on different hosts. */
   groups: {
     limit: number;
-    list(): Promise<Resource[]>;
+    list(): Promise<CloudResource[]>;
     create(group: { name: string; zone: string; labels: Labels }): Promise<string>;
-    remove(group: Resource): Promise<unknown>;
+    remove(group: CloudResource): Promise<unknown>;
   };
 
   /** Removes the networks, firewalls and keys that this account owns. */

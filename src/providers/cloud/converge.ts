@@ -1,8 +1,8 @@
-import { ProvisioningError } from '../../errors/error.js';
-import { formatDuration } from '../../text/duration.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { formatDuration } from '../../base/text/duration.js';
 import { ApiError } from './api-error.js';
-import type { Progress, Started } from './cloud.js';
-import type { Patience } from './patience.js';
+import type { ProgressCheck, Started } from './cloud.js';
+import type { Waiter } from './waiter.js';
 
 export interface Move {
   /** Completes "HOST is still waiting …". */
@@ -24,8 +24,8 @@ export interface Goal {
  * Looks, makes one move, and looks again. No move relies on an earlier one's reply, so a lost reply,
  * a killed run and a second run at the same time all come to the same thing.
  */
-export async function converge(patience: Patience, { hostname, timeoutMs, next }: Goal): Promise<void> {
-  const deadline = patience.now() + timeoutMs;
+export async function converge(waiter: Waiter, { hostname, timeoutMs, next }: Goal): Promise<void> {
+  const deadline = waiter.now() + timeoutMs;
   const late = ({ title }: Move, cause?: ApiError): ProvisioningError =>
     new ProvisioningError('not_ready', `${hostname} is still waiting ${title} after ${formatDuration(timeoutMs)}`, {
       hint: 'running_timeout sets this deadline. The same command takes it up from here.',
@@ -42,22 +42,22 @@ export async function converge(patience: Patience, { hostname, timeoutMs, next }
     // A list may lag behind a move that worked.
     const isWait = !move.run || key === done.at(-1);
     const isRepeat = before !== undefined || done.includes(key);
-    if ((isWait || isRepeat) && patience.now() >= deadline) throw late(move, before?.error);
+    if ((isWait || isRepeat) && waiter.now() >= deadline) throw late(move, before?.error);
     if (isWait) {
-      await patience.pause(looks++);
+      await waiter.pause(looks++);
       continue;
     }
-    let progress: Progress | void;
+    let progress: ProgressCheck | void;
     try {
       progress = await move.run?.();
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       // Even a final "no" gets one more look: another run may have made this move.
       failed = { key, error, attempts: (before?.attempts ?? 0) + 1 };
-      await patience.backOff(error, failed.attempts);
+      await waiter.backOff(error, failed.attempts);
       continue;
     }
-    if (progress && !(await patience.until(progress, deadline - patience.now()))) throw late(move);
+    if (progress && !(await waiter.until(progress, deadline - waiter.now()))) throw late(move);
     done.push(key);
     [failed, looks] = [undefined, 0];
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import type { MachineSpec } from '../provider.js';
 import { ApiError } from './api-error.js';
 import type { CloudServer, NewServer, Started } from './cloud.js';
@@ -7,7 +7,7 @@ import type { Move } from './converge.js';
 import { isHalfMade } from './inventory.js';
 import type { Job } from './job.js';
 import { LABEL, withMarks } from './labels.js';
-import { distinctKeys, parsePublicKey, type PublicKey } from './public-keys.js';
+import { distinctKeys, parsePublicKey, type AuthorizedKey } from './public-keys.js';
 
 const LIST_LAG_MS = 30_000;
 const HOST_KEYS_MS = 90_000;
@@ -106,7 +106,7 @@ export class Creation {
   }
 
   private elapsed(event: string): number {
-    const now = this.job.tools.context.patience.now();
+    const now = this.job.tools.context.waiter.now();
     if (!this.firstSeen.has(event)) this.firstSeen.set(event, now);
     return now - this.firstSeen.get(event)!;
   }
@@ -119,7 +119,7 @@ export function expectNoNeedOfNetwork(spec: MachineSpec, accountName: string): v
   });
 }
 
-function publicKeys({ hostname, authorizedKeys }: MachineSpec): PublicKey[] {
+function publicKeys({ hostname, authorizedKeys }: MachineSpec): AuthorizedKey[] {
   if (authorizedKeys.length === 0 || !authorizedKeys.every((line) => parsePublicKey(line))) {
     const fault = authorizedKeys.length === 0 ? 'no public key to let in' : 'a key that is not an SSH public key';
     throw new ProvisioningError('invalid_key', `${hostname} has ${fault}`);

@@ -1,4 +1,4 @@
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import type { ProviderContext } from '../provider.js';
 
 type Key = 'token' | 'username' | 'password';

@@ -1,11 +1,11 @@
-import { parseJson } from '../../text/json.js';
-import { ApiError, failureOfStatus, noReply, type Failure } from './api-error.js';
-import type { Patience } from './patience.js';
+import { parseJson } from '../../base/text/json.js';
+import { ApiError, failureOfStatus, noReply, type ApiFailure } from './api-error.js';
+import type { Waiter } from './waiter.js';
 
 type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 
 export interface Explanation {
-  failure?: Failure;
+  failure?: ApiFailure;
   text?: string;
   /** In place of the usual one for that kind of failure. */
   hint?: string;
@@ -31,7 +31,7 @@ export class HttpApi {
 
   constructor(
     private readonly dialect: Dialect,
-    private readonly patience: Patience,
+    private readonly waiter: Waiter,
   ) {}
 
   get<Reply>(path: string, query: Record<string, string | number> = {}): Promise<Reply> {
@@ -40,28 +40,28 @@ export class HttpApi {
   }
 
   send<Reply = unknown>(method: Method, path: string, body?: unknown): Promise<Reply> {
-    const failures: Failure[] = [
+    const failures: ApiFailure[] = [
       'throttled',
       'unreachable',
       ...(method === 'POST' ? [] : (['unsure', 'maintenance', 'busy'] as const)),
     ];
-    return this.patience.retry(failures, async () => {
+    return this.waiter.retry(failures, async () => {
       await this.takeTurn();
       return (await this.exchange(method, path, body)) as Reply;
     });
   }
 
   private takeTurn(): Promise<void> {
-    const now = this.patience.now();
+    const now = this.waiter.now();
     const slot = Math.max(this.nextSlot, now);
     this.nextSlot = slot + this.spacingMs;
-    return this.patience.sleep(slot - now);
+    return this.waiter.sleep(slot - now);
   }
 
   private async exchange(method: Method, path: string, body: unknown): Promise<unknown> {
     const subject = `${method} ${path.split('?')[0]} at ${this.dialect.title}`;
     const { response, text } = await this.fetch(method, path, body).catch((error: unknown) => {
-      this.patience.signal.throwIfAborted();
+      this.waiter.signal.throwIfAborted();
       throw noReply(error, subject);
     });
     this.spacingMs = this.dialect.spacingMs?.(response.headers) ?? 0;
@@ -83,11 +83,11 @@ export class HttpApi {
   }
 
   private holdBack(milliseconds: number): void {
-    this.nextSlot = Math.max(this.nextSlot, this.patience.now() + milliseconds);
+    this.nextSlot = Math.max(this.nextSlot, this.waiter.now() + milliseconds);
   }
 
   private fetch(method: Method, path: string, body: unknown): Promise<{ response: Response; text: string }> {
-    return this.patience.within(method === 'GET' ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS, async (signal) => {
+    return this.waiter.within(method === 'GET' ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS, async (signal) => {
       const response = await fetch(this.dialect.baseUrl + path, {
         method,
         signal,
@@ -106,7 +106,7 @@ export class HttpApi {
 
   private retryAfter(header: string | null): number | undefined {
     if (!header) return undefined;
-    const milliseconds = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - this.patience.now();
+    const milliseconds = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - this.waiter.now();
     return milliseconds > 0 ? milliseconds : undefined;
   }
 }

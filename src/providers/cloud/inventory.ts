@@ -1,5 +1,5 @@
-import { ProvisioningError } from '../../errors/error.js';
-import { groupBy } from '../../group.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { groupBy } from '../../base/group.js';
 import type { Machine } from '../provider.js';
 import type { Cloud, CloudContext, CloudServer, CloudVolume } from './cloud.js';
 import { LABEL, marksOf, type Labels } from './labels.js';
@@ -25,11 +25,11 @@ export class Inventory {
     private readonly cloud: Cloud,
     private readonly context: CloudContext,
   ) {
-    const { patience } = context;
+    const { waiter } = context;
     const servers = async (): Promise<CloudServer[]> =>
-      (this.latest = { servers: await cloud.servers(), at: patience.now() }).servers;
-    this.serverPoller = new Poller(patience, servers, cloud.pace);
-    this.volumePoller = new Poller(patience, () => cloud.volumes(), cloud.pace);
+      (this.latest = { servers: await cloud.servers(), at: waiter.now() }).servers;
+    this.serverPoller = new Poller(waiter, servers, cloud.pace);
+    this.volumePoller = new Poller(waiter, () => cloud.volumes(), cloud.pace);
   }
 
   async servers(): Promise<CloudServer[]> {
@@ -42,7 +42,7 @@ export class Inventory {
   }
 
   async recent(): Promise<CloudServer[]> {
-    return this.context.patience.now() - this.latest.at < RECENT_MS ? this.known() : this.servers();
+    return this.context.waiter.now() - this.latest.at < RECENT_MS ? this.known() : this.servers();
   }
 
   /** The oldest first. There is more than one only after a race or a lost reply. */
@@ -77,14 +77,14 @@ export class Inventory {
       const clashes = groups.filter((group) => group.length > 1 && !group.every(isHalfMade));
       for (const group of clashes) this.expectWithdrawal(group);
       if (clashes.length === 0) return this.describe(groups.flatMap((group) => group.slice(0, 1)));
-      await this.context.patience.pause(looks);
+      await this.context.waiter.pause(looks);
     }
   }
 
   /** A half-made twin of a finished server is an error, unless it is so young that its maker may still remove it. */
   expectWithdrawal(twins: CloudServer[]): void {
     const isYoung = (server: CloudServer): boolean =>
-      Math.abs(this.context.patience.now() - server.createdAt) < WITHDRAWAL_MS;
+      Math.abs(this.context.waiter.now() - server.createdAt) < WITHDRAWAL_MS;
     const halfMade = twins.filter(isHalfMade);
     if (halfMade.length === twins.length - 1 && halfMade.every(isYoung)) return;
     const ids = twins.map((server) => (isHalfMade(server) ? `${server.id} (half-made)` : server.id)).join(', ');

@@ -1,6 +1,6 @@
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import { ApiError, unlessMissing } from './api-error.js';
-import type { Change, Changes } from './changes.js';
+import type { CloudChange, Changes } from './changes.js';
 import type { Cloud, CloudContext, CloudServer } from './cloud.js';
 import { converge, type Move } from './converge.js';
 import type { Inventory } from './inventory.js';
@@ -17,7 +17,7 @@ export interface Tools {
   placement: Placement;
 }
 
-export type Power = 'running' | 'stopped';
+export type CloudPower = 'running' | 'stopped';
 
 /** One piece of work on one server, under one deadline. Each move it names follows from the server as just seen. */
 export class Job {
@@ -30,7 +30,7 @@ export class Job {
   ) {}
 
   run(next: () => Promise<Move | undefined>): Promise<void> {
-    return converge(this.tools.context.patience, { hostname: this.hostname, timeoutMs: this.timeoutMs, next });
+    return converge(this.tools.context.waiter, { hostname: this.hostname, timeoutMs: this.timeoutMs, next });
   }
 
   /** Runs on the server with this id, whenever it is at rest. */
@@ -52,11 +52,11 @@ export class Job {
     return { title: state === 'deleting' ? 'to be deleted' : waitsFor };
   }
 
-  power(server: CloudServer, wanted: Power): Move | undefined {
+  power(server: CloudServer, wanted: CloudPower): Move | undefined {
     const { cloud, context } = this.tools;
     if (server.state === wanted) return undefined;
     if (wanted === 'running') return { on: server.id, title: 'to start', run: () => cloud.start(server) };
-    const now = context.patience.now();
+    const now = context.waiter.now();
     const since = this.askedToStop.get(server.id) ?? now;
     this.askedToStop.set(server.id, since);
     // A system may ignore the power button.
@@ -69,7 +69,7 @@ export class Job {
   }
 
   /** Makes the changes, with one restart for all that need it, and leaves the server as `power` says. */
-  change(server: CloudServer, changes: Change[], power: Power): Move | undefined {
+  change(server: CloudServer, changes: CloudChange[], power: CloudPower): Move | undefined {
     const live = changes.find(({ needs }) => needs === 'nothing')?.move;
     if (live) return { ...live, on: server.id };
     const cold = changes.find(({ needs }) => needs === 'restart')?.move;

@@ -1,5 +1,5 @@
 import { createHash, scryptSync } from 'node:crypto';
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import type { MachineSpec, Marks } from '../provider.js';
 import { parsePublicKey } from './public-keys.js';
 

@@ -1,6 +1,6 @@
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import { formatAddress, parseRange } from './addresses.js';
-import type { Cloud, CloudContext, Network, NewServer, Resource } from './cloud.js';
+import type { Cloud, CloudContext, Network, NewServer, CloudResource } from './cloud.js';
 import { hostnameOf, type Inventory } from './inventory.js';
 import { LABEL, labelValue, shortDigest } from './labels.js';
 
@@ -54,13 +54,13 @@ export class Placement {
   }
 
   /** Those that it has, and those on their way. */
-  private members(group: Resource, besides: string): number {
+  private members(group: CloudResource, besides: string): number {
     const present = this.inventory.known().filter(({ groupId }) => groupId === group.id);
     const coming = [...this.chosenGroups].filter(([, id]) => id === group.id).map(([hostname]) => hostname);
     return new Set([...present.map(hostnameOf), ...coming].filter((hostname) => hostname !== besides)).size;
   }
 
-  private numberedGroup(title: string, zone: string): Promise<Resource> {
+  private numberedGroup(title: string, zone: string): Promise<CloudResource> {
     const { owner, shared } = this.context;
     const { groups } = this.cloud;
     const value = labelValue(`${title}-${zone}`);

@@ -1,5 +1,5 @@
-import { Queue } from '../../queue.js';
-import type { Patience } from './patience.js';
+import pLimit from 'p-limit';
+import type { Waiter } from './waiter.js';
 
 /** So many requests go out at once before the spacing applies, so that a small infra never waits. */
 const BURST = 30;
@@ -7,11 +7,11 @@ const BURST = 30;
 /** One repeated question, asked once for all who wait for its answer. */
 export class Poller<Item> {
   private upcoming: Promise<Item[]> | undefined;
-  private readonly polls = new Queue();
+  private readonly polls = pLimit(1);
   private paidUntil = 0;
 
   constructor(
-    private readonly patience: Patience,
+    private readonly waiter: Waiter,
     private readonly ask: () => Promise<Item[]>,
     /** In the long run, one page is asked for in each `spacingMs`. */
     private readonly pace: { spacingMs: number; pageSize: number },
@@ -19,19 +19,19 @@ export class Poller<Item> {
 
   /** An answer that was asked for after this call. */
   next(): Promise<Item[]> {
-    return (this.upcoming ??= this.polls.add(() => this.poll()));
+    return (this.upcoming ??= this.polls(() => this.poll()));
   }
 
   private async poll(): Promise<Item[]> {
     const { spacingMs, pageSize } = this.pace;
     try {
-      await this.patience.sleep(this.paidUntil - BURST * spacingMs - this.patience.now());
+      await this.waiter.sleep(this.paidUntil - BURST * spacingMs - this.waiter.now());
     } finally {
       this.upcoming = undefined;
     }
     const items = await this.ask();
     const pages = Math.max(1, Math.ceil(items.length / pageSize));
-    this.paidUntil = Math.max(this.paidUntil, this.patience.now()) + pages * spacingMs;
+    this.paidUntil = Math.max(this.paidUntil, this.waiter.now()) + pages * spacingMs;
     return items;
   }
 }

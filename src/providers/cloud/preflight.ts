@@ -1,4 +1,4 @@
-import { ProvisioningError } from '../../errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import type { MachineSpec, Objection } from '../provider.js';
 import { nameOf } from './changes.js';
 import { isUnknown } from './check.js';
@@ -70,8 +70,8 @@ export class Preflight {
   private async findNetwork(spec: NewServer['spec']): Promise<{ network?: Network; objections: Objection[] }> {
     const { context } = this.tools;
     if (isUnknown(spec.unknown, 'network_private_ip')) return { objections: [] };
-    const { owner, patience, operator } = context;
-    this.onlooker ??= this.connect({ ...context, shared: new SharedResources(owner, patience, operator, true) });
+    const { owner, waiter, operator } = context;
+    this.onlooker ??= this.connect({ ...context, shared: new SharedResources(owner, waiter, operator, true) });
     try {
       const network = await this.onlooker.network(spec);
       if (!network) expectNoNeedOfNetwork(spec, context.accountName);

@@ -1,14 +1,14 @@
-import { messageOf, ProvisioningError } from '../../errors/error.js';
+import { messageOf, ProvisioningError } from '../../base/errors/error.js';
 import type * as Api from '../provider.js';
 import { ApiError, unlessMissing } from './api-error.js';
-import { Changes, nameOf, type Change } from './changes.js';
+import { Changes, nameOf, type CloudChange } from './changes.js';
 import { isUnknown, withoutUnknown } from './check.js';
 import type { Cloud, CloudContext } from './cloud.js';
 import { Creation } from './creation.js';
 import { hostnameOf, Inventory } from './inventory.js';
-import { Job, type Power, type Tools } from './job.js';
+import { Job, type CloudPower, type Tools } from './job.js';
 import { LABEL, marksOf, Owner, withMarks } from './labels.js';
-import { Patience } from './patience.js';
+import { Waiter } from './waiter.js';
 import { Placement } from './placement.js';
 import { Preflight } from './preflight.js';
 import { SharedResources } from './shared.js';
@@ -22,8 +22,8 @@ export class CloudProvider implements Api.Provider {
 
   constructor(given: Api.ProviderContext, connect: (context: CloudContext) => Cloud) {
     const owner = new Owner(given.infraName, given.accountName);
-    const patience = new Patience(given.signal, given.clock);
-    const context = { ...given, owner, patience, shared: new SharedResources(owner, patience, given.operator) };
+    const waiter = new Waiter(given.signal, given.clock);
+    const context = { ...given, owner, waiter, shared: new SharedResources(owner, waiter, given.operator) };
     const cloud = connect(context);
     const inventory = new Inventory(cloud, context);
     const [changes, placement] = [new Changes(cloud, context, inventory), new Placement(cloud, context, inventory)];
@@ -112,7 +112,7 @@ export class CloudProvider implements Api.Provider {
 
   async update(spec: Api.MachineSpec, machine: Api.Machine, asked: Api.Difference[], timeoutMs: number): Promise<void> {
     const mayRestart = asked.some(({ needs }) => needs === 'restart');
-    const isAsked = ({ key, needs }: Change): boolean =>
+    const isAsked = ({ key, needs }: CloudChange): boolean =>
       asked.some((difference) => difference.key === key) && (mayRestart || needs === 'nothing');
     // Again, since a server may have waited long for its turn to restart.
     const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
@@ -155,7 +155,7 @@ export class CloudProvider implements Api.Provider {
     return new Job(this.tools, hostname, timeoutMs);
   }
 
-  private switch(machine: Api.Machine, power: Power, timeoutMs: number | undefined): Promise<void> {
+  private switch(machine: Api.Machine, power: CloudPower, timeoutMs: number | undefined): Promise<void> {
     const job = this.job(machine, timeoutMs);
     return job.runOn(machine.id, (server) => {
       if (server.labels[LABEL.pending] !== 'create')
@@ -169,8 +169,8 @@ export class CloudProvider implements Api.Provider {
     job: Job,
     spec: Api.MachineSpec,
     id: string,
-    power: Power,
-    isAsked: (change: Change) => boolean,
+    power: CloudPower,
+    isAsked: (change: CloudChange) => boolean,
   ): Promise<void> {
     const { changes, context } = this.tools;
     try {

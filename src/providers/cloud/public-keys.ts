@@ -1,4 +1,4 @@
-export interface PublicKey {
+export interface AuthorizedKey {
   type: string;
   blob: Buffer;
   /** Without the comment. */
@@ -6,7 +6,7 @@ export interface PublicKey {
 }
 
 /** One line as in a `.pub` file. */
-export function parsePublicKey(line: string): PublicKey | undefined {
+export function parsePublicKey(line: string): AuthorizedKey | undefined {
   const [, type = '', base64 = ''] = /^(\S+)[ \t]+([A-Za-z0-9+/]+=*)(?:[ \t].*)?$/.exec(line.trim()) ?? [];
   const blob = Buffer.from(base64, 'base64');
   // The encoded key starts with its own type.
@@ -15,7 +15,7 @@ export function parsePublicKey(line: string): PublicKey | undefined {
 }
 
 /** Each key once, whatever its comment. Lines that are no key are left out. */
-export function distinctKeys(lines: string[]): PublicKey[] {
+export function distinctKeys(lines: string[]): AuthorizedKey[] {
   const keys = lines.flatMap((line) => parsePublicKey(line) ?? []);
   return [...new Map(keys.map((key) => [key.text, key])).values()];
 }

@@ -1,15 +1,15 @@
-import { ProvisioningError } from '../../errors/error.js';
-import type { Operator } from '../../operator.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import type { Operator } from '../../base/operator.js';
 import { ApiError, failedAs, unlessMissing } from './api-error.js';
-import type { Resource } from './cloud.js';
+import type { CloudResource } from './cloud.js';
 import type { Owner } from './labels.js';
-import { Memo } from '../../memo.js';
-import type { Patience } from './patience.js';
+import { Memo } from '../../base/memo.js';
+import type { Waiter } from './waiter.js';
 
 /** How long another run may take to withdraw its copy, and a list to show a new one. */
 const SETTLE_MS = 10_000;
 
-export interface Wanted<Item extends { id: string }> {
+export interface WantedResource<Item extends { id: string }> {
   /** Such as "network in fsn1". It tells one wanted thing from another. */
   title: string;
   find: () => Promise<Item[]>;
@@ -25,22 +25,22 @@ export class SharedResources {
 
   constructor(
     private readonly owner: Owner,
-    private readonly patience: Patience,
+    private readonly waiter: Waiter,
     private readonly operator: Operator,
     /** For a check: what does not exist yet is reported as `not_made_yet`. */
     readonly onlyLooks = false,
   ) {}
 
-  own<Item extends Resource>(items: Item[]): Item[] {
+  own<Item extends CloudResource>(items: Item[]): Item[] {
     return items.filter(({ labels }) => this.owner.owns(labels));
   }
 
   /** As `findOrMake`, once for all servers. */
-  once<Item extends { id: string }>(wanted: Wanted<Item>): Promise<Item> {
+  once<Item extends { id: string }>(wanted: WantedResource<Item>): Promise<Item> {
     return this.memo.get(wanted.title, () => this.findOrMake(wanted));
   }
 
-  async findOrMake<Item extends { id: string }>(wanted: Wanted<Item>): Promise<Item> {
+  async findOrMake<Item extends { id: string }>(wanted: WantedResource<Item>): Promise<Item> {
     let failure: ApiError | undefined;
     for (let attempts = 1; ; attempts++) {
       const found = await wanted.find();
@@ -54,7 +54,7 @@ export class SharedResources {
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
         failure = error;
-        await this.patience.backOff(error, attempts);
+        await this.waiter.backOff(error, attempts);
         continue;
       }
       return this.keepOrWithdraw(wanted, id);
@@ -62,14 +62,14 @@ export class SharedResources {
   }
 
   /** Removes what this account owns among `items`. What others still use stays, with a warning. */
-  async sweep<Item extends Resource>(
+  async sweep<Item extends CloudResource>(
     title: string,
     items: Item[],
     remove: (item: Item) => Promise<unknown>,
   ): Promise<void> {
     for (const item of this.own(items)) {
       try {
-        await unlessMissing(this.patience.retry(['busy'], () => remove(item)));
+        await unlessMissing(this.waiter.retry(['busy'], () => remove(item)));
       } catch (error) {
         if (!failedAs(error, 'busy')) throw error;
         this.operator.warn(`The ${title} ${item.id} is kept, because it is still in use: ${error.message}`);
@@ -81,9 +81,9 @@ export class SharedResources {
    * A run that sees only its own copy uses it. Of two that see each other, the higher id withdraws at once.
    * So a rival that stays has not seen this copy, and may be in use already: then this one goes.
    */
-  private async keepOrWithdraw<Item extends { id: string }>(wanted: Wanted<Item>, id: string): Promise<Item> {
+  private async keepOrWithdraw<Item extends { id: string }>(wanted: WantedResource<Item>, id: string): Promise<Item> {
     let found: Item[] = [];
-    await this.patience.until(async () => {
+    await this.waiter.until(async () => {
       found = await wanted.find();
       return found.some((item) => item.id === id) && (found.length === 1 || found.some((item) => item.id < id));
     }, SETTLE_MS);
@@ -93,9 +93,9 @@ export class SharedResources {
     return this.theOne(wanted);
   }
 
-  private async theOne<Item extends { id: string }>({ title, find }: Wanted<Item>): Promise<Item> {
+  private async theOne<Item extends { id: string }>({ title, find }: WantedResource<Item>): Promise<Item> {
     let found: Item[] = [];
-    const only = await this.patience.until(async () => (found = await find()).length === 1 && found[0], 2 * SETTLE_MS);
+    const only = await this.waiter.until(async () => (found = await find()).length === 1 && found[0], 2 * SETTLE_MS);
     if (only) return only;
     if (found.length === 0) throw new ApiError('failed', `The new ${title} does not show up at the provider`);
     const ids = found.map(({ id }) => id).join(', ');

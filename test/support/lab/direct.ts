@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import container from '../../../providers/container/index.js';
 import { Account } from '../../../src/providers/account.js';
-import { quote } from '../../../src/text/shell.js';
+import { quote } from '../../../src/base/text/shell.js';
 import { until } from './until.js';
 
 export const DEADLINE_MS = 180_000;

@@ -1,0 +1,160 @@
+import { hasCode, ProvisioningError } from '../../base/errors/error.js';
+import { merge, type Tree } from '../../config/yaml/tree.js';
+import type { Client } from './client.js';
+import type { KindFacts } from './kinds.js';
+import { listAt, textAt, typeOf, type ObjectRef } from './object.js';
+
+const FIELD_MANAGER = 'provisioning';
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+const PAGE = '500';
+
+export interface ServedKind extends KindFacts {
+  verbs: string[];
+}
+
+interface Selection {
+  namespace?: string;
+  labels?: string;
+  fields?: string;
+  metadataOnly?: boolean;
+}
+
+/** The objects of one cluster. */
+export class Api {
+  private readonly versions = new Map<string, Promise<ServedKind[]>>();
+
+  constructor(readonly client: Client) {}
+
+  /** Looks up a kind. Returns undefined if the cluster does not serve it, such as before its definition is applied. */
+  async kind({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<ServedKind | undefined> {
+    const find = async (): Promise<ServedKind | undefined> =>
+      (await this.kindsOf(apiVersion)).find((each) => each.kind === kind);
+    const wasAsked = this.versions.has(apiVersion);
+    const found = await find();
+    if (found || !wasAsked) return found;
+    this.versions.delete(apiVersion);
+    return find();
+  }
+
+  /** Each kind that can be listed and deleted, once. `silent` names the API versions that did not answer. */
+  async allKinds(): Promise<{ kinds: ServedKind[]; silent: string[] }> {
+    const groups = listAt(await this.client.request('/apis'), 'groups');
+    const apiVersions = [
+      'v1',
+      ...groups.flatMap((group) => listAt(group, 'versions').map(({ groupVersion }) => String(groupVersion))),
+    ];
+    const silent: string[] = [];
+    const lists = await Promise.all(
+      apiVersions.map((apiVersion) =>
+        this.kindsOf(apiVersion).catch((error: unknown) => {
+          if (!hasCode(error, 'kubernetes_refused', 'kubernetes_forbidden')) throw error;
+          silent.push(apiVersion);
+          return [];
+        }),
+      ),
+    );
+    // Keep the first version of each kind, because a group lists its preferred version first.
+    const usable = lists.flat().filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
+    const byType = new Map(usable.reverse().map((kind) => [typeOf(kind), kind]));
+    return { kinds: [...byType.values()].reverse(), silent };
+  }
+
+  async get(identity: ObjectRef): Promise<Tree | undefined> {
+    const kind = await this.kind(identity);
+    return kind && this.client.request(pathOf(kind, identity)).catch(ignoreNotFound);
+  }
+
+  /** Lists objects, and adds the `apiVersion` and `kind` that the API leaves out of a list's items. */
+  async list(kind: KindFacts, { namespace, labels, fields, metadataOnly }: Selection): Promise<Tree[]> {
+    const items: Tree[] = [];
+    let next: string | undefined;
+    do {
+      const query = { labelSelector: labels, fieldSelector: fields, limit: PAGE, continue: next };
+      const page = await this.client
+        .request(pathOf(kind, { namespace }), { query, accept: metadataOnly ? METADATA_ONLY : undefined })
+        .catch(ignoreNotFound);
+      items.push(...listAt(page, 'items').map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind })));
+      next = textAt(page, 'metadata', 'continue') || undefined;
+    } while (next);
+    return items;
+  }
+
+  /**
+   * Applies on the server side, and fails if the object has changed or appeared since it was `seen`. For a new object
+   * it sends the resourceVersion 1, which the cluster ignores when it creates, and which no existing object has.
+   */
+  async apply(identity: ObjectRef, object: Tree, seen: Tree | undefined, isDryRun: boolean): Promise<Tree> {
+    const kind = await this.kind(identity);
+    if (!kind) throw notServed(identity);
+    const metadata = {
+      resourceVersion: textAt(seen, 'metadata', 'resourceVersion') ?? '1',
+      namespace: kind.namespaced ? identity.namespace : undefined,
+      // Clear these, since an object that was exported from a cluster still has them.
+      uid: undefined,
+      managedFields: undefined,
+    };
+    return this.client.request(pathOf(kind, identity), {
+      method: 'PATCH',
+      contentType: 'application/apply-patch+yaml',
+      query: {
+        fieldManager: FIELD_MANAGER,
+        force: 'true',
+        fieldValidation: 'Strict',
+        dryRun: isDryRun ? 'All' : undefined,
+      },
+      body: merge(object, { metadata }),
+    });
+  }
+
+  /** Deletes the object with this uid, and no other of its name. It remains until all that it owns is gone. */
+  async delete(identity: ObjectRef, uid: string): Promise<void> {
+    const kind = await this.kind(identity);
+    if (!kind) return;
+    const body = { propagationPolicy: 'Foreground', preconditions: { uid } };
+    await this.client.request(pathOf(kind, identity), { method: 'DELETE', body }).catch((error: unknown) => {
+      if (!hasCode(error, 'kubernetes_not_found', 'kubernetes_conflict')) throw error;
+    });
+  }
+
+  private kindsOf(apiVersion: string): Promise<ServedKind[]> {
+    const ask = async (): Promise<ServedKind[]> => {
+      const reply = await this.client.request(rootOf(apiVersion)).catch((error: unknown) => {
+        this.versions.delete(apiVersion);
+        return ignoreNotFound(error);
+      });
+      return listAt(reply, 'resources')
+        .filter(({ name }) => !String(name).includes('/'))
+        .map(({ name, kind, namespaced, verbs }) => ({
+          apiVersion,
+          kind: String(kind),
+          plural: String(name),
+          namespaced: namespaced === true,
+          verbs: Array.isArray(verbs) ? verbs.map(String) : [],
+        }));
+    };
+    const asked = this.versions.get(apiVersion) ?? ask();
+    this.versions.set(apiVersion, asked);
+    return asked;
+  }
+}
+
+function notServed({ apiVersion, kind }: ObjectRef): ProvisioningError {
+  return new ProvisioningError('unknown_kind', `the cluster has no kind ${kind} in ${apiVersion}`, {
+    hint: 'Add its CustomResourceDefinition to the bundle, or name the resource that installs it under "needs".',
+  });
+}
+
+function ignoreNotFound(error: unknown): undefined {
+  if (!hasCode(error, 'kubernetes_not_found')) throw error;
+  return undefined;
+}
+
+function rootOf(apiVersion: string): string {
+  return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion.split('/').map(encodeURIComponent).join('/')}`;
+}
+
+function pathOf(kind: KindFacts, { namespace, name }: { namespace?: string; name?: string }): string {
+  const scope = kind.namespaced && namespace !== undefined ? ['namespaces', namespace] : [];
+  const segments = [...scope, kind.plural, ...(name === undefined ? [] : [name])];
+  return `${rootOf(kind.apiVersion)}/${segments.map(encodeURIComponent).join('/')}`;
+}

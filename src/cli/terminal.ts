@@ -1,0 +1,77 @@
+import type { Request } from '../commands/catalogue/program.js';
+import type { Caller, Watching } from '../commands/call.js';
+import type { Loss } from '../engine/unit.js';
+import { refusal } from '../base/errors/problems.js';
+import type { EventStream } from '../engine/events/stream.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { plainProgress } from '../report/plain.js';
+import { RunRecord } from '../report/run-record.js';
+import { oneLine } from '../base/text/printable.js';
+import { count } from '../base/text/words.js';
+import { boundHeapFor } from './memory.js';
+import type { Printer } from './printer.js';
+import { ask, hasTerminal } from './prompt.js';
+
+const MOST_LOSSES = 15;
+
+/** The operator at the command line, as the caller of a command. */
+export class Terminal implements Caller {
+  readonly events: EventStream;
+  afterInterruption = 'The same command, run again, finishes the job.';
+  private record: RunRecord | undefined;
+
+  constructor(
+    private readonly request: Request,
+    private readonly printer: Printer,
+    readonly signal: AbortSignal,
+  ) {
+    this.events = printer.events;
+  }
+
+  /** The file that holds what a step printed. */
+  logOf(step: string | undefined): string | undefined {
+    return step === undefined ? undefined : this.record?.logOf(step);
+  }
+
+  async watch({ infra }: Workspace, { progress, folder, afterInterruption }: Watching): Promise<void> {
+    const { events, printer, request } = this;
+    boundHeapFor(infra.servers.size);
+    this.afterInterruption = afterInterruption ?? this.afterInterruption;
+    const record = new RunRecord(infra.folder, request.name, (message) => events.warn(message), folder);
+    this.record = record;
+    events.subscribe((event) => record.handle(event));
+
+    const isLive = process.stderr.isTTY && !process.env.CI && process.env.TERM !== 'dumb' && !request.flags.debug;
+    if (isLive && progress !== 'lines') {
+      const live = new (await import('../report/live.js')).LiveProgress();
+      printer.live = live;
+      events.subscribe((event) => live.handle(event));
+    } else if (progress !== 'terminal') {
+      events.subscribe(plainProgress((text) => printer.progress(text)));
+    }
+  }
+
+  async confirm(losses: Loss[], infraName: string, signal: AbortSignal): Promise<void> {
+    // Servers and volumes are always listed. Of the rest, a long list shows only its start.
+    const minor = losses.filter(({ isData }) => !isData);
+    const hidden = new Set(minor.length > MOST_LOSSES + 1 ? minor.slice(MOST_LOSSES) : []);
+    const shown = losses.filter((loss) => !hidden.has(loss)).map(({ text }) => text);
+    if (hidden.size > 0) shown.push(`… and ${hidden.size} more, none of them a server or a volume`);
+    const what = `would make ${count(losses.length, 'removal')} in the infra ${infraName}`;
+    if (!hasTerminal())
+      throw refusal('needs_confirmation', `this ${what}`, {
+        details: shown,
+        hint: 'There is no terminal to ask on. --yes confirms it.',
+      });
+    const answer = await this.printer.aside(() => {
+      process.stderr.write(`This ${what}:\n${shown.map((loss) => `  - ${oneLine(loss)}\n`).join('')}`);
+      return ask('Go on? [y/N] ', signal);
+    });
+    if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw refusal('declined', 'nothing was changed');
+  }
+
+  async askSecret(question: string, signal: AbortSignal): Promise<string | undefined> {
+    if (!hasTerminal()) return undefined;
+    return this.printer.aside(() => ask(`${oneLine(question).replace(/:? *$/, ':')} `, signal, { hidden: true }));
+  }
+}

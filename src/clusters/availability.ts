@@ -1,0 +1,62 @@
+import { checkHealth } from '../hosts/health.js';
+import type { InstallRecord } from '../remote/runner/record.js';
+import { serverStepId, type Server } from '../config/settings/infra.js';
+import type { ClusterState } from './cluster-state.js';
+
+export interface MemberFacts {
+  /** Undefined for a cluster that has no roster. */
+  isInRoster: boolean | undefined;
+  inMaintenance: boolean;
+  isReached: boolean;
+  /** True if the package has health checks, and the server was not made just now. */
+  shouldBeHealthy: boolean;
+  isMember: boolean;
+  state: InstallRecord['state'] | undefined;
+}
+
+/** Why a server is unavailable to its cluster. `health` leaves that to its health checks, and undefined means it is not. */
+export function whyUnavailable(facts: MemberFacts): string | undefined {
+  const { isInRoster, state } = facts;
+  if (isInRoster === false) return undefined;
+  if (facts.inMaintenance) return 'is in maintenance';
+  // Without health checks or a roster, nothing says that the cluster depends on a server.
+  if (!facts.isReached) return isInRoster || facts.shouldBeHealthy ? 'cannot be reached' : undefined;
+  if (!facts.isMember && !isInRoster) return undefined;
+  if (!facts.isMember) return state ? 'has not finished joining' : 'is gone';
+  return state === 'done' ? 'health' : 'has an unfinished change';
+}
+
+/** Checks each member that is not changing just now, and notes in the cluster's budget which are unavailable. */
+export async function noteUnavailable(state: ClusterState): Promise<void> {
+  const { workspace, budget, cluster } = state;
+  const { upstream } = workspace.driver;
+  const check = async (server: Server): Promise<string | undefined> => {
+    // A plan cannot know whether its changes repair a server, and must not refuse what may be a repair.
+    if (upstream.hasPending(server.hostname)) return undefined;
+    const record = state.storedOn(server)?.record;
+    const isNew = ['create', 'replace'].includes(upstream.decided(serverStepId(server.hostname))?.action ?? '');
+    const why = whyUnavailable({
+      isInRoster: state.hasRoster ? state.rosterEntry(server.hostname) !== undefined : undefined,
+      inMaintenance: server.maintenance,
+      isReached: !state.unreached.has(server),
+      shouldBeHealthy: Boolean(cluster.package?.manifest.health?.length) && !isNew,
+      isMember: state.isMember(server),
+      state: record?.state,
+    });
+    if (why !== 'health' || !record) return why;
+    return (await checkHealth(workspace, server, state.place, record)) && 'is unhealthy';
+  };
+  const note = async (server: Server): Promise<void> => {
+    const why = await check(server);
+    if (why === undefined) budget.down.delete(server.hostname);
+    else budget.down.set(server.hostname, why);
+  };
+  await Promise.all(
+    state
+      .servers()
+      .filter(({ hostname }) => !budget.isChanging(hostname))
+      .map(note),
+  );
+  if (!state.hasRoster) return;
+  for (const entry of state.roster().members) if (!state.serverOf(entry)) budget.down.set(entry.hostname, 'is gone');
+}

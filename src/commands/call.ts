@@ -1,0 +1,162 @@
+// One call of a command. The CLI, workflows and the library API all go through `callCommand`.
+import type { Flags } from './catalogue/flags.js';
+import type { Request } from './catalogue/program.js';
+import { Driver, type Graph, type Report } from '../engine/driver.js';
+import type { Loss } from '../engine/unit.js';
+import { Problems, refusal } from '../base/errors/problems.js';
+import type { EventStream } from '../engine/events/stream.js';
+import { isInService, type Workspace } from '../hosts/workspace.js';
+import type { Context } from '../planner/context.js';
+import type { Batching } from '../rollout/batches.js';
+import type { Server } from '../config/settings/infra.js';
+import type { LoadOptions } from '../config/settings/load.js';
+import { withFellows, type Selectors } from '../config/settings/select.js';
+import { openWorkspace } from './open-workspace.js';
+import type { Result } from './result.js';
+
+/** Whoever calls a command, and the ways to ask them something. */
+export interface Caller {
+  events: EventStream;
+  signal: AbortSignal;
+  /** Resolves if they agree to these losses, and throws if not. */
+  confirm(losses: Loss[], infraName: string, signal: AbortSignal): Promise<void>;
+  /** Asks without echo. Undefined where nobody can be asked. */
+  askSecret(question: string, signal: AbortSignal): Promise<string | undefined>;
+  /** Hears that steps are about to run, for showing and recording them. */
+  watch?(workspace: Workspace, watching: Watching): Promise<void>;
+  /** For a command inside a workflow: the run that holds the locks, and the operation's batches. */
+  runId?: string;
+  batching?: Batching;
+}
+
+export interface Watching {
+  /** `lines` shows what scripts print in a terminal too. `terminal` shows progress nowhere else. */
+  progress?: 'lines' | 'terminal';
+  /** The folder of a run's record that exists already, to add to. */
+  folder?: string;
+  /** What to tell an operator who interrupts it. */
+  afterInterruption?: string;
+}
+
+export type Command = (call: Call) => Result | Promise<Result>;
+
+interface Opening extends LoadOptions {
+  /** Default: whether --check is given. */
+  offline?: boolean;
+  /** Default: whether --plan is given, or the command touches nothing. */
+  readOnly?: boolean;
+}
+
+export class Call {
+  readonly args: string[];
+  readonly flags: Flags;
+  /** Mistakes found so far. A command adds its own, and refuses before it touches anything. */
+  readonly problems = new Problems();
+  readonly batching: Batching | undefined;
+  private workspace: Workspace | undefined;
+
+  constructor(
+    readonly request: Request,
+    readonly caller: Caller,
+  ) {
+    this.args = request.args;
+    this.flags = request.flags;
+    this.batching = this.readBatching();
+  }
+
+  /** The values of --server and --label, with the arguments where those are hostnames. */
+  get selectors(): Selectors {
+    return selectorsOf(this.request);
+  }
+
+  /** The flags, as the planner takes them. */
+  get options(): Context['options'] {
+    return { ...this.flags, mode: this.flags.mode || undefined };
+  }
+
+  private readBatching(): Batching | undefined {
+    const { batch, pause, maxFailures, health, skipHealth } = this.flags;
+    if (!batch && [pause, maxFailures, health, skipHealth].some((flag) => flag !== undefined)) {
+      throw refusal('usage', '--pause, --max-failures, --health and --skip-health need --batch');
+    }
+    if (!batch) return this.caller.batching;
+    return { sizes: batch, pauseMs: pause, maxFailures, skipHealth, health: health ? { command: health } : undefined };
+  }
+
+  /** The values of --input. */
+  inputs(): Record<string, string> {
+    const pairs = (this.flags.input ?? []).map((pair) => {
+      const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+      // The text is not quoted, since it may be a secret.
+      if (key === undefined) throw refusal('usage', '--input takes NAME=VALUE');
+      return [key, value] as const;
+    });
+    return Object.fromEntries(pairs);
+  }
+
+  /** Loads the infra. */
+  async open({ offline, readOnly, ...loading }: Opening = {}): Promise<Workspace> {
+    const { flags, caller } = this;
+    const wishes = {
+      offline: offline === true || flags.check === true,
+      readOnly: readOnly ?? (flags.plan === true || this.request.spec.touches === 'nothing'),
+    };
+    const driver = Driver.for(wishes, caller.events, caller.signal);
+    const options = {
+      ...flags,
+      ...loading,
+      runId: caller.runId,
+      lockTimeoutMs: flags.lockTimeout,
+      offline: wishes.offline,
+    };
+    this.workspace = await openWorkspace(caller, driver, options, this.problems);
+    return this.workspace;
+  }
+
+  /** Loads the infra for a command that runs steps. */
+  async start(watching: Watching = {}, opening: Opening = {}): Promise<Workspace> {
+    const workspace = await this.open(opening);
+    if (!this.flags.check) await this.caller.watch?.(workspace, watching);
+    return workspace;
+  }
+
+  /** Runs a graph under the rollout's limits, after asking about its losses. `locked` are the servers that it may change. */
+  run<Extra>(context: Context, locked: Server[], graph: Graph<Extra>): Promise<Report & Partial<Extra>> {
+    const { infra, hosts, events } = context;
+    const reachable = withFellows(infra, locked).filter((server) => isInService(context, server));
+    return context.driver.run({
+      ...graph,
+      gate: context.rollout,
+      confirm: this.flags.yes ? undefined : (losses) => this.caller.confirm(losses, infra.name, context.signal),
+      lock: async () => {
+        await hosts.lockFirst(reachable, (message) => events.warn(message));
+        await graph.lock?.();
+      },
+    });
+  }
+
+  /** Closes its connections. A result that goes on streaming needs them until then. */
+  async close(): Promise<void> {
+    await this.workspace?.hosts.close();
+  }
+}
+
+export function selectorsOf({ spec, args, flags }: Request): Selectors {
+  const hosts = spec.names === 'servers' ? args : [];
+  return { servers: [...hosts, ...(flags.server ?? [])], labels: flags.label ?? [] };
+}
+
+/** Runs a command, and hands its result to `use` while its connections are still open. */
+export async function callCommand<Value>(
+  command: Command,
+  request: Request,
+  caller: Caller,
+  use: (result: Result) => Value | Promise<Value>,
+): Promise<Value> {
+  const call = new Call(request, caller);
+  try {
+    return await use(await command(call));
+  } finally {
+    await call.close();
+  }
+}

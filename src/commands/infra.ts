@@ -1,0 +1,157 @@
+// The commands for the whole infra: plan, apply, destroy and graph.
+import type { Unit } from '../engine/unit.js';
+import { refusal } from '../base/errors/problems.js';
+import { readRecords, type Workspace } from '../hosts/workspace.js';
+import { askProviders, openContext, type Context } from '../planner/context.js';
+import { serversToApply, serversToDestroy } from '../planner/server-subject.js';
+import type { Subject } from '../planner/subject.js';
+import { installsInBatches } from '../planner/wanted.js';
+import { drawGraph, visibleGraph, type GraphFormat } from '../report/graph.js';
+import type { FullReport } from '../report/steps.js';
+import { releaseAccounts } from '../servers/account-units.js';
+import { warnOfOpenServers } from '../servers/check.js';
+import { serverItems } from '../servers/items.js';
+import type { Server } from '../config/settings/infra.js';
+import { requireSettings } from '../config/settings/locate.js';
+import { presentInstalls, selectsAll, selectServers } from '../config/settings/select.js';
+import type { Call, Command } from './call.js';
+import { stepsResult, type Result } from './result.js';
+import { openSubjects } from './subjects.js';
+
+export const plan: Command = async (call) => {
+  const workspace = await call.start();
+  const report = await applyInfra(call, workspace);
+  warnOfOpenServers(
+    workspace,
+    selectServers([...workspace.fleet.servers(), ...workspace.fleet.orphans()], call.selectors).filter(
+      ({ absent }) => !absent,
+    ),
+  );
+  const hasChanges = report.steps.some(({ action }) => action !== 'none');
+  return { ...stepsResult(report), status: call.flags.exitCode && hasChanges ? 3 : 0 };
+};
+
+export const apply: Command = async (call) => {
+  const workspace = await call.start();
+  const { expectPlan } = call.flags;
+  if (expectPlan !== undefined)
+    await workspace.driver.requirePlan(expectPlan, (driver) =>
+      applyInfra(call, { ...workspace, driver }, { isReview: true }),
+    );
+  return stepsResult(await applyInfra(call, workspace));
+};
+
+export const scale: Command = async (call) => {
+  const { pool, replicas, infra } = call.flags;
+  if (pool === undefined || replicas === undefined) {
+    throw refusal('usage', 'topology scale needs --pool and --replicas', {
+      hint: 'For example: provisioning topology scale blue --pool md-0 --replicas 3',
+    });
+  }
+  const { Scaling } = await import('./scaling.js');
+  const scaling = new Scaling(requireSettings(infra), { topology: call.args[0] ?? '', pool, replicas });
+  const workspace = await call.start({}, { amend: (settings) => scaling.amend(settings) });
+  scaling.prepare(workspace.infra);
+  const onStart = (): void => {
+    if (workspace.infra.isRehearsal) workspace.events.warn('this is a rehearsal, so the settings are not edited');
+    else scaling.commit();
+  };
+  return stepsResult(await applyInfra(call, workspace, { onStart }));
+};
+
+export const destroy: Command = async (call) => {
+  const { selectors, problems, flags } = call;
+  const context = openContext(await call.start(), call.options);
+  const isWhole = selectsAll(selectors);
+  const servers = serversToDestroy(context, selectors);
+  const others = isWhole ? await openSubjects(context, { isDestroy: true, prune: false, problems }) : [];
+  await askProviders(context, problems);
+  const units = await removals([servers, ...others], false);
+  const accounts = isWhole ? [...context.infra.accounts.values()] : servers.touched().map(({ account }) => account);
+  const release = await releaseAccounts(context, accounts, units, isWhole && flags.deleteVolumes);
+  const afterApply = (): Partial<FullReport> => ({ keptVolumes: release.keptVolumes() });
+  return stepsResult(await call.run(context, servers.touched(), { units: [...units, ...release.units], afterApply }));
+};
+
+export const graph: Command = async (call) =>
+  graphResult(call, (await buildGraph(call, await call.open({ offline: true }))).units);
+
+export function graphResult({ flags: { format } }: Call, units: Unit[]): Result {
+  const items = visibleGraph(units);
+  const lines = drawGraph(items, (format ?? 'text') as GraphFormat);
+  return { data: { items, ...(format && { text: lines.join('\n') }) }, text: () => lines };
+}
+
+interface Applying {
+  /** True for the plan that `apply --expect-plan` makes first. */
+  isReview?: boolean;
+  onStart?: () => void;
+}
+
+async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart }: Applying = {}): Promise<FullReport> {
+  const { context, subjects, units: all, touched } = await buildGraph(call, workspace);
+  const units = installsInBatches(context, call.batching, all);
+  const release = await releaseAccounts(
+    context,
+    touched.filter(({ absent }) => absent).map(({ account }) => account),
+    units,
+  );
+  const leftOver = async (): Promise<Unit[]> =>
+    (await Promise.all(subjects.map(async (subject) => subject.leftOver()))).flat();
+  return call.run(context, touched, {
+    name: context.infra.name,
+    units: [...units, ...release.units],
+    async lock() {
+      // A review must see what the apply will, and an edit cannot be taken back. So a held lock refuses these first.
+      if (isReview || onStart) await readRecords(context, touched, { lock: true, waits: false });
+      if (isReview) for (const server of touched) context.hosts.of(server).isReviewed = true;
+    },
+    onStart,
+    leftOver: call.flags.prune ? undefined : leftOver,
+    afterApply: () => ({
+      servers: serverItems(
+        context,
+        touched.filter(({ absent }) => !absent),
+      ),
+      keptVolumes: release.keptVolumes(),
+    }),
+  });
+}
+
+/** Selects, checks the files, asks the providers, and has each subject give its units. */
+async function buildGraph(
+  call: Call,
+  workspace: Workspace,
+): Promise<{ context: Context; subjects: Subject[]; units: Unit[]; touched: Server[] }> {
+  const { selectors, problems } = call;
+  const { infra, fleet } = workspace;
+  const prune = call.flags.prune ?? false;
+  // With --prune or topologies, a selector may name a server that only its provider still knows.
+  if ((prune || infra.topologies) && !selectsAll(selectors) && problems.size === 0)
+    await askProviders(workspace, problems);
+  const selected =
+    problems.attempt(() => selectServers([...fleet.servers(), ...(prune ? fleet.orphans() : [])], selectors)) ?? [];
+  const context = openContext(workspace, call.options, presentInstalls(selected));
+
+  const request = { isDestroy: false, prune, problems };
+  const servers = await serversToApply(context, selected, selectors, request);
+  // The other subjects belong to no server, so selecting servers leaves them out.
+  const subjects = [servers, ...(selectsAll(selectors) ? await openSubjects(context, request) : [])];
+  await askProviders(context, problems);
+
+  const units: Unit[] = [];
+  for (const subject of subjects) units.push(...(await subject.wanted()));
+  units.push(...(await removals(subjects, prune)));
+  return { context, subjects, units, touched: servers.touched() };
+}
+
+/** What is absent of a later subject goes before anything of an earlier one, which it may stand on. */
+async function removals(subjects: Subject[], prune: boolean): Promise<Unit[]> {
+  const units: Unit[] = [];
+  for (const subject of subjects) {
+    const absent = await subject.absent();
+    for (const unit of units) unit.after = [...(unit.after ?? []), ...absent.map(({ id }) => id)];
+    units.push(...absent, ...(prune ? await subject.leftOver() : []));
+  }
+  return units;
+}

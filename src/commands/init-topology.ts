@@ -1,0 +1,192 @@
+import { randomInt } from 'node:crypto';
+import { refusal } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { Library } from '../config/library/library.js';
+import { childOf, type Tree } from '../config/yaml/tree.js';
+import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
+import { refuseExisting, schemaLine, uniqueName, writeNew } from './scaffold.js';
+import { builtInProviders } from '../providers/registry.js';
+import { asText, Deferred } from '../config/references/deferred.js';
+import { oneLine } from '../base/text/printable.js';
+import { list } from '../base/text/words.js';
+import { requireClass, type ClusterClass } from '../config/topologies/class.js';
+import { defaultsOf } from '../config/topologies/server.js';
+import { defaultReplicas, describeReplicas } from '../config/topologies/summary.js';
+import { schemasAt } from '../config/topologies/variables.js';
+
+const TOPOLOGY = 'main';
+
+interface CloudNotes {
+  /** How the cloud's own tools find the credentials. */
+  credentials: string;
+  /** Where it is false, the `firewall` taskserv filters on each server. */
+  hasFirewall: boolean;
+  /** What to know about its firewall. */
+  firewall?: string[];
+}
+
+const CLOUDS: Record<string, CloudNotes> = {
+  aws: { credentials: "Credentials come from the AWS SDK's usual places.", hasFirewall: true },
+  cloudscale: { credentials: 'The token comes from CLOUDSCALE_API_TOKEN.', hasFirewall: false },
+  hetzner: { credentials: 'The token comes from HCLOUD_TOKEN.', hasFirewall: true },
+  upcloud: {
+    credentials: 'The token comes from UPCLOUD_TOKEN.',
+    hasFirewall: true,
+    firewall: [
+      "UpCloud's firewall keeps no state: connections to the internet work only for SSH, DNS, NTP, HTTP and HTTPS.",
+      'For other ports, or on a trial account, use the "firewall" taskserv in its place.',
+    ],
+  },
+};
+
+/** Writes settings with one topology of a class. Returns the files. */
+export async function initTopology(folder: string, className: string, wanted: string | undefined): Promise<string[]> {
+  refuseExisting(folder);
+  const found = requireClass(new Library(folder, []), className);
+  const { version, pools } = found.definition;
+  // The built-in packages need root, which a local server never gives.
+  const isBuiltIn = found.library === 'built-in';
+  const provider = wanted ?? (isBuiltIn ? 'container' : 'local');
+  const usable = builtInProviders.filter((each) => each !== 'static' && !(isBuiltIn && each === 'local'));
+  if (!usable.includes(provider)) {
+    throw refusal('usage', `the class ${className} cannot run on the provider "${provider}"`, {
+      hint: suggest(provider, usable),
+    });
+  }
+  const schemas = schemasAt(found.definition, provider);
+  const chosen = found.definition.init?.variables?.[provider] ?? {};
+  const variables = await Promise.all(
+    Object.entries(schemas).map(([name, schema]) => variableLines(name, schema, childOf(chosen, name))),
+  );
+  // A firewall in `defaults_servers` would override one in the class's own defaults.
+  const cloud = 'firewall' in defaultsOf(found.definition, provider) ? undefined : CLOUDS[provider];
+  const lines = [
+    schemaLine(folder, 'settings'),
+    '#',
+    '#   provisioning apply',
+    `#   provisioning topology scale ${TOPOLOGY} --pool ${Object.keys(pools).at(-1)} --replicas 3`,
+    '#   provisioning destroy',
+    '',
+    '# Labels all that this infra owns. Keep it unique, and do not change it later.',
+    `name: ${uniqueName(folder)}`,
+    '',
+    ...accountLines(found, provider, chosen.region ?? childOf(schemas.region, 'default')),
+    '# Any server key, for all servers.',
+    'defaults_servers:',
+    `  provider: ${provider}`,
+    ...(cloud ? firewallLines(found, cloud) : []),
+    '',
+    'topologies:',
+    `  # Its servers are named ${TOPOLOGY}-POOL-N. "provisioning class show ${className}" describes the class.`,
+    `  ${TOPOLOGY}:`,
+    `    class: ${className}`,
+    `    version: ^${version}`,
+    '    pools:',
+    ...Object.entries(pools).flatMap(([name, { description, replicas }]) => [
+      ...(description ? [`      # ${oneLine(description)}`] : []),
+      `      ${name}:`,
+      `        replicas: ${asText(defaultReplicas(replicas))} # ${oneLine(describeReplicas(replicas))}`,
+      ...(cloud ? publicPortLines(found, cloud, name) : []),
+    ]),
+    ...(variables.length > 0 ? ['    variables:', ...variables.flat().map((line) => `      ${line}`)] : []),
+  ];
+  return writeNew(folder, { 'settings.yaml': `${lines.join('\n')}\n` });
+}
+
+function accountLines({ definition }: ClusterClass, provider: string, region: unknown): string[] {
+  const cloud = CLOUDS[provider];
+  if (!cloud) return [];
+  const keys = [
+    ...(provider === 'aws' && typeof region === 'string'
+      ? [`    region: ${yamlOf(region)} # the same as the topology's`]
+      : []),
+    ...(definition.private_network
+      ? [`    network: { range: ${randomRange()} } # private; made with the first server`]
+      : []),
+  ];
+  return ['providers:', `  # ${cloud.credentials}`, `  ${provider}:${keys.length > 0 ? '' : ' {}'}`, ...keys, ''];
+}
+
+/**
+ * One of 15,360 ranges, so that two infras of an account, or a VPN, rarely have the same. It keeps clear of the usual
+ * ranges of pods (10.42, 10.244), Services (10.43, 10.96 to 10.111) and containers (10.88, 10.89, 10.213, 172.17 on).
+ */
+function randomRange(): string {
+  return `10.${randomInt(140, 200)}.${randomInt(256)}.0/24`;
+}
+
+/** Closes every server to all but SSH. */
+function firewallLines({ definition }: ClusterClass, cloud: CloudNotes): string[] {
+  if (cloud.hasFirewall) {
+    return [
+      '  # Only SSH comes in from the internet. The private network is not filtered.',
+      ...(cloud.firewall ?? []).map((line) => `  # ${line}`),
+      '  firewall: [{ port: 22 }]',
+    ];
+  }
+  const trusted = definition.init?.trusted ?? [];
+  return [
+    "  # This cloud has no firewall, so each server gets its own. Only SSH and the infra's servers come in.",
+    '  taskservs:',
+    '    - name: firewall',
+    ...(trusted.length > 0
+      ? [`      vars: { trusted: [${trusted.map(yamlOf).join(', ')}] } # and the cluster's own ranges`]
+      : []),
+  ];
+}
+
+/** Opens the ports that a pool is there to serve. */
+function publicPortLines({ definition }: ClusterClass, cloud: CloudNotes, pool: string): string[] {
+  const ports = definition.init?.public?.[pool] ?? [];
+  if (ports.length === 0) return [];
+  const rules = (numbers: number[]): string => `[${numbers.map((port) => `{ port: ${port} }`).join(', ')}]`;
+  return [
+    '        server:',
+    '          # What the firewall lets in here. Change it too if this pool serves on another port.',
+    cloud.hasFirewall
+      ? `          firewall: ${rules([22, ...ports])}`
+      : `          taskservs: [{ name: firewall, vars: { allow: ${rules(ports)} } }]`,
+  ];
+}
+
+/**
+ * What must be given, cannot change later, or is `chosen` by the class for new settings is written out.
+ * The other variables are there to be uncommented.
+ */
+async function variableLines(name: string, schema: Tree, chosen: unknown): Promise<string[]> {
+  const isRequired = !('default' in schema);
+  const about = [
+    asText(schema.description ?? '').replace(/[^.]$/, '$&.'),
+    Array.isArray(schema.enum) ? `One of ${list(schema.enum.map(asText), 8, 'or')}.` : '',
+    schema.immutable ? 'Fixed while servers exist.' : '',
+    isRequired ? 'Required.' : '',
+  ].filter(Boolean);
+  const comment = about.length > 0 ? [`# ${oneLine(about.join(' '))}`] : [];
+  if (chosen !== undefined) return [...comment, `${name}: ${yamlOf(chosen)}`];
+  const value = schema.secret
+    ? undefined
+    : isRequired
+      ? await sampleOf(name, schema)
+      : (schema.default ?? childOf(schema.examples, 0));
+  const fromEnvironment = `"\${{ env.${name.toUpperCase().replaceAll('-', '_')} }}"`;
+  const text = value === undefined ? (isRequired || schema.secret ? fromEnvironment : '') : yamlOf(value);
+  const isWritten = isRequired || (schema.immutable === true && schema.default !== null);
+  return [...comment, `${isWritten ? '' : '# '}${name}: ${text}`.trim()];
+}
+
+/** The first of some likely values that the schema takes. */
+async function sampleOf(name: string, schema: Tree): Promise<unknown> {
+  const { validate } = (await loadSchemaCompiler())(schema, `variables.${name}`, undefined);
+  const offered = [schema.examples, schema.enum].flatMap((each) => (Array.isArray(each) ? (each as unknown[]) : []));
+  return [...offered, schema.const, schema.minimum, 'example', 1, false, [], {}].find(
+    (each) => each !== undefined && validate(each),
+  );
+}
+
+function yamlOf(value: unknown): string {
+  if (typeof value === 'string' && /^\w[\w./-]*$/.test(value) && !/^(null|true|false)$/i.test(value)) return value;
+  // Text that only looks like a reference must stay text.
+  return JSON.stringify(value, function (this: Tree, key, each: unknown) {
+    return typeof each === 'string' && !(this[key] instanceof Deferred) ? each.replaceAll('${{', '$$${{') : each;
+  });
+}

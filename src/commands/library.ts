@@ -1,0 +1,126 @@
+import { dirname, join } from 'node:path';
+import { refusal } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { Library } from '../config/library/library.js';
+import type { Kind, Package } from '../config/library/package.js';
+import { newPackage } from './scaffold.js';
+import { selectsAll, selectServers } from '../config/settings/select.js';
+import { shortPath, type Screen } from '../report/style.js';
+import { table } from '../report/table.js';
+import { variableTable } from '../report/variables.js';
+import type { Install } from '../config/settings/infra.js';
+import { findSettings, requireSettings } from '../config/settings/locate.js';
+import { isLifecycle } from '../packages/action.js';
+import { oneLine } from '../base/text/printable.js';
+import { list as listWords } from '../base/text/words.js';
+import type { Call } from './call.js';
+import { tableResult, type Result } from './result.js';
+
+/** Outside an infra, and in one with mistakes, the library can still be browsed. */
+async function openLibrary(call: Call, kind: Kind): Promise<{ library: Library; installs: Install[] }> {
+  if (findSettings(call.flags.infra) === undefined) return { library: new Library(undefined, []), installs: [] };
+  const { infra } = await call.open({ offline: true });
+  const servers = selectServers([...infra.servers.values()], call.selectors);
+  return {
+    library: infra.library,
+    installs: servers.flatMap(({ installs }) => installs).filter((each) => each.kind === kind && !each.absent),
+  };
+}
+
+export async function list(call: Call, kind: Kind): Promise<Result> {
+  const { library, installs } = await openLibrary(call, kind);
+  const used = installs.map(({ name }) => name);
+  const usedPackages = installs.map(({ packageName }) => packageName);
+  const unused = selectsAll(call.selectors) ? library.names(kind).filter((name) => !usedPackages.includes(name)) : [];
+  const items = [...new Set([...used, ...unused])].map((name) => {
+    const uses = installs.filter((install) => install.name === name);
+    const packageName = uses[0]?.packageName ?? name;
+    const found = library.find(kind, packageName, call.problems);
+    const { version = null, description = null } = found?.manifest ?? {};
+    return {
+      name,
+      package: packageName,
+      version,
+      description,
+      library: found?.library ?? null,
+      servers: uses.map(({ server }) => server.hostname),
+    };
+  });
+  return tableResult(
+    items,
+    ['NAME', 'VERSION', 'LIBRARY', 'USED ON', 'DESCRIPTION'],
+    ({ name, version, library: from, servers, description }) => [
+      name,
+      version,
+      from,
+      servers.length > 2 ? `${servers.length} servers` : servers.join(', ') || null,
+      description ?? '',
+    ],
+  );
+}
+
+export async function show(call: Call, kind: Kind): Promise<Result> {
+  const [name = ''] = call.args;
+  const { library, installs } = await openLibrary(call, kind);
+  const uses = installs.filter((install) => install.name === name || install.packageName === name);
+  const found = uses[0]?.package ?? library.find(kind, name, call.problems);
+  if (!found)
+    throw refusal('no_match', `no library has the ${kind} "${name}"`, { hint: suggest(name, library.names(kind)) });
+  const files = found.profiles.flatMap((profile) => library.folders.read(join(found.folder, profile)));
+  const actions = [...new Set(files.flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []))].filter(
+    (each) => kind === 'cluster' && !isLifecycle(each),
+  );
+  const servers = uses.map(({ server }) => server.hostname);
+  const { manifest, ...facts } = found;
+  const item = { ...facts, ...manifest, actions, servers };
+  return {
+    data: { ...item, items: [item] },
+    text: (screen) => describePackage(found, { Actions: actions, 'Used on': servers }, screen),
+  };
+}
+
+function describePackage(
+  { name, library, folder, profiles, manifest }: Package,
+  more: Record<string, string[]>,
+  screen: Screen,
+): string[] {
+  const {
+    version,
+    description,
+    roles,
+    provides,
+    conflicts,
+    requires = {},
+    outputs = {},
+    services = {},
+    vars = {},
+  } = manifest;
+  const facts = {
+    Library: [`${library} (${shortPath(folder)})`],
+    Profiles: profiles,
+    Roles: roles,
+    Requires: Object.entries(requires).map((pair) => pair.join(' ')),
+    Provides: provides,
+    Conflicts: conflicts,
+    Outputs: Object.entries(outputs).map(([key, { secret }]) => (secret ? `${key} (secret)` : key)),
+    Services: Object.keys(services),
+    ...more,
+  };
+  return [
+    oneLine(`${name} ${version ?? ''}`).trim() + (description ? `: ${oneLine(description)}` : ''),
+    '',
+    ...table(
+      screen,
+      Object.entries(facts).flatMap(([label, values]) =>
+        values?.length ? [[label, oneLine(listWords(values, 12))]] : [],
+      ),
+    ),
+    ...variableTable(screen, vars),
+  ];
+}
+
+export function create({ args: [name = ''], flags }: Call, kind: Kind): Result {
+  const files = newPackage(dirname(requireSettings(flags.infra)), kind, name);
+  const next = `Add "${name}" to a server's ${kind}s, then run "provisioning ${kind} install ${name}".`;
+  return { data: { files }, text: () => [...files.map((file) => `Wrote ${oneLine(shortPath(file))}`), '', next] };
+}

@@ -1,0 +1,70 @@
+import type { Driver } from '../engine/driver.js';
+import type { Problems } from '../base/errors/problems.js';
+import type { EventStream } from '../engine/events/stream.js';
+import { Fleet } from '../hosts/fleet.js';
+import { Hosts, type ReachOptions } from '../hosts/hosts.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { childOf, formatPath } from '../config/yaml/tree.js';
+import { secretParts } from '../config/yaml/user-schema.js';
+import type { Operator } from '../base/operator.js';
+import { Values } from '../render/values.js';
+import type { Infra } from '../config/settings/infra.js';
+import { loadInfra, type LoadOptions } from '../config/settings/load.js';
+import { requireSettings } from '../config/settings/locate.js';
+import { unsetVariable } from '../config/settings/read.js';
+import { variablesOf } from '../config/settings/variables.js';
+
+interface WorkspaceOptions extends ReachOptions, LoadOptions {
+  infra?: string;
+  debug?: boolean;
+  /** Promises that nothing will use the network. */
+  offline: boolean;
+}
+
+/** Mistakes in the files are noted in `problems`, so that the command can add its own before it refuses. */
+export async function openWorkspace(
+  caller: {
+    events: EventStream;
+    signal: AbortSignal;
+    askSecret(question: string, signal: AbortSignal): Promise<string | undefined>;
+  },
+  driver: Driver,
+  options: WorkspaceOptions,
+  problems: Problems,
+): Promise<Workspace> {
+  const { events, signal } = caller;
+  const operator: Operator = {
+    warn: (message) => events.warn(message),
+    mask: (secret) => events.masker.add(secret),
+    askSecret: (question) => caller.askSecret(question, signal),
+  };
+  const infra = await loadInfra(requireSettings(options.infra), problems, options);
+  const values = new Values(infra, operator, options.offline);
+  maskWrittenSecrets(infra, values);
+  for (const warning of infra.warnings) events.warn(warning);
+  for (const reference of infra.unset) {
+    if (options.offline) events.warn(`${formatPath(reference.path)} is not set, so what depends on it is not checked`);
+    else problems.include(unsetVariable(reference));
+  }
+  const fleet = new Fleet(infra, values, operator, signal);
+  const hosts = new Hosts(infra, values, fleet, operator, signal, options);
+  return { infra, values, fleet, hosts, driver, events, operator, signal, debug: options.debug ?? false };
+}
+
+/** Masks the secrets that stand in the settings, before any message can quote the line that holds one. */
+function maskWrittenSecrets(infra: Infra, values: Values): void {
+  values.markSecret(infra.topologies?.secrets);
+  for (const { settings } of infra.accounts.values()) values.markSecret(settings.token);
+  for (const { settings } of infra.servers.values()) {
+    values.markSecret([
+      settings.sudo_password,
+      childOf(settings.ssh, 'passphrase'),
+      childOf(settings.ssh, 'private_key'),
+    ]);
+  }
+  for (const install of infra.installs.values()) {
+    for (const [name, { schema }] of (install.package && infra.variableSchemas.get(install.package)) ?? []) {
+      values.markSecret(secretParts(schema, childOf(variablesOf(install), name) ?? childOf(install.entry.vars, name)));
+    }
+  }
+}

@@ -1,0 +1,75 @@
+// Installing and uninstalling taskservs and clusters.
+import { earlyDepartures } from '../clusters/departures.js';
+import { fixedUnit, UNCHANGED } from '../engine/simple-units.js';
+import { refusal } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import type { Kind } from '../config/library/package.js';
+import { installedOn } from '../packages/uninstall-unit.js';
+import { askProviders, checkOffline, checkOnline, openContext, readSelectedClusters } from '../planner/context.js';
+import { inMaintenance, removalUnits } from '../planner/removal-units.js';
+import { planRemoval } from '../planner/removal.js';
+import { announceNewcomers, installsInBatches, wantedUnits } from '../planner/wanted.js';
+import { serverItems } from '../servers/items.js';
+import { matcherOf, requireExplicit, selectEntries, selectsAll } from '../config/settings/select.js';
+import type { Call } from './call.js';
+import { stepsResult, type Result } from './result.js';
+import { selectKnown } from './select.js';
+
+/** Installs packages, with whatever they require, on servers that exist. */
+export async function install(call: Call, kind: Kind): Promise<Result> {
+  const { problems } = call;
+  const workspace = await call.start();
+  const named = problems.attempt(() => selectEntries(workspace.infra, kind, call.args, call.selectors)) ?? [];
+  const servers = [...new Set(named.map(({ server }) => server))];
+  const context = openContext(workspace, call.options, named);
+  if (named.length === 0) context.events.warn(`no server lists a ${kind}`);
+
+  const checked = await checkOffline(context, servers, problems);
+  await askProviders(context, problems);
+  await checkOnline(context, []);
+  const departures = (await readSelectedClusters(context)).flatMap((state) => earlyDepartures(state, () => false));
+
+  const wanted = wantedUnits(context, { servers, departures, checked, serverOptions: () => ({ manages: false }) });
+  announceNewcomers(context, wanted);
+  const units = installsInBatches(context, call.batching, wanted);
+  return stepsResult(
+    await call.run(context, servers, { units, afterApply: () => ({ servers: serverItems(context, servers) }) }),
+  );
+}
+
+export async function uninstall(call: Call, kind: Kind): Promise<Result> {
+  const { args: names, selectors } = call;
+  requireExplicit(`a ${kind} or a server`, names.length > 0 || !selectsAll(selectors) || call.flags.all === true);
+  const context = openContext(await call.start(), call.options);
+  const servers = await selectKnown(context, call);
+  const isNamed = (each: { kind: Kind; name: string }): boolean =>
+    each.kind === kind && (names.length === 0 || names.some((name) => matcherOf(name)(each.name)));
+  const removal = await planRemoval(context, { packages: { on: servers, where: isNamed } });
+
+  const listed = servers.flatMap((server) => server.installs);
+  const known = [...servers.flatMap((server) => installedOn(context, server)), ...listed]
+    .filter((each) => each.kind === kind)
+    .map(({ name }) => name);
+  const unknown = names.find((name) => !known.some(matcherOf(name)));
+  if (unknown !== undefined)
+    throw refusal('no_match', `no selected server has the ${kind} "${unknown}"`, { hint: suggest(unknown, known) });
+
+  const removed = new Set(removal.packages.map(({ install }) => install));
+  const notInstalled = listed
+    .filter((each) => isNamed(each) && !each.server.maintenance && !removed.has(each))
+    .map(({ id, name, server }) =>
+      fixedUnit({ id, info: { kind, name, server: server.hostname } }, { ...UNCHANGED, reason: 'it is not installed' }),
+    );
+  const units = [
+    ...inMaintenance(servers.filter(({ installs }) => installs.some(isNamed))),
+    ...removalUnits(context, removal),
+    ...notInstalled,
+  ];
+  return stepsResult(
+    await call.run(
+      context,
+      removal.packages.map(({ server }) => server),
+      { units },
+    ),
+  );
+}

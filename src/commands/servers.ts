@@ -1,0 +1,154 @@
+// The commands that change servers.
+import { fixedUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
+import type { Unit } from '../engine/unit.js';
+import { refusal } from '../base/errors/problems.js';
+import { readRecords } from '../hosts/workspace.js';
+import { checkPackages } from '../packages/check.js';
+import { askProviders, checkOffline, checkOnline, openContext, type Context } from '../planner/context.js';
+import { inMaintenance, removalUnits } from '../planner/removal-units.js';
+import { planRemoval } from '../planner/removal.js';
+import { planReplacement, replacementUnits } from '../planner/replace.js';
+import { wantedUnits } from '../planner/wanted.js';
+import { inBatches } from '../rollout/batches.js';
+import { releaseAccounts } from '../servers/account-units.js';
+import { checkServers } from '../servers/check.js';
+import { refuseProtected } from '../servers/delete-unit.js';
+import { serverItems } from '../servers/items.js';
+import { machineSpecOf } from '../servers/machine-spec.js';
+import { powerUnit, type Power } from '../servers/power.js';
+import { serverLinks } from '../servers/server-unit.js';
+import type { Server } from '../config/settings/infra.js';
+import {
+  presentInstalls,
+  presentServers,
+  requireExplicit,
+  requireServers,
+  selectsAll,
+  selectServers,
+} from '../config/settings/select.js';
+import type { Call, Command } from './call.js';
+import { stepsResult, type Result } from './result.js';
+import { ownedAmong, selectKnown } from './select.js';
+
+/** Makes the missing servers, and waits until all are ready. */
+export const create: Command = async (call) => {
+  const { problems } = call;
+  const context = openContext(await call.start(), call.options);
+  const servers = problems.attempt(() => selectServers(presentServers(context.infra), call.selectors)) ?? [];
+  // A mistake in a package is cheaper to hear of before its server costs money.
+  await checkPackages(context.packages, presentInstalls(servers), problems, { withoutSecrets: true });
+  await checkServers(context, servers, problems);
+  await askProviders(context, problems);
+  await checkOnline(
+    context,
+    servers.filter((server) => context.fleet.isMissing(server)),
+    servers,
+  );
+  const units = wantedUnits(context, { servers, serverOptions: () => ({ manages: true }) });
+  return runAndList(call, context, units, servers, []);
+};
+
+export async function switchPower(call: Call, power: Power): Promise<Result> {
+  const { selectors } = call;
+  if (power === 'stop') requireNamed(call);
+  const context = openContext(await call.start(), call.options);
+  const known = (await selectKnown(context, call)).filter(
+    ({ absent }) => !absent || power === 'stop' || !selectsAll(selectors),
+  );
+  const servers = power === 'restart' ? known : ownedAmong(context, known, selectors, power);
+  const selected = new Set(servers);
+  const whole = [...context.infra.clusters.values()].filter(({ members }) =>
+    members.every(({ server }) => selected.has(server)),
+  );
+  const units = servers
+    .filter(({ maintenance }) => !maintenance)
+    .map((server) =>
+      powerUnit(
+        context,
+        server,
+        power,
+        serverLinks(server),
+        whole.map(({ name }) => name),
+      ),
+    );
+  const all = [...inMaintenance(servers), ...inBatches(context, call.batching, units)];
+  return runAndList(call, context, all, servers, power === 'start' ? [] : servers);
+}
+
+/** Evicts, recreates and reinstalls the servers, one at a time, each healthy before the next. */
+export const replace: Command = async (call) => {
+  const { selectors, problems, options } = call;
+  requireNamed(call);
+  const workspace = await call.start();
+  const selected =
+    problems.attempt(() =>
+      ownedAmong(workspace, selectServers(presentServers(workspace.infra), selectors), selectors, 'replace'),
+    ) ?? [];
+  const servers = selected.filter(({ maintenance }) => !maintenance);
+  await checkOffline(openContext(workspace, options, presentInstalls(servers)), servers, problems);
+  await askProviders(workspace, problems);
+  refuseProtected(workspace, servers);
+
+  await readRecords(workspace, servers);
+  const replacement = planReplacement(workspace, servers, options.bootstrap);
+  const context = openContext(workspace, { ...options, replacing: replacement.due }, presentInstalls(servers));
+  await checkOnline(context, replacement.due, servers);
+  const units = [...inMaintenance(selected), ...(await replacementUnits(context, replacement))];
+  return runAndList(call, context, units, selected, servers);
+};
+
+/** Evicts and deletes. Nothing is uninstalled from a server that is about to go. */
+export const remove: Command = async (call) => {
+  const { selectors, flags } = call;
+  requireNamed(call);
+  const context = openContext(await call.start(), call.options);
+  const servers = ownedAmong(context, await selectKnown(context, call), selectors, 'delete');
+  const removal = await planRemoval(context, { servers, keepsPackages: true });
+  const missing = servers
+    .filter((server) => !server.maintenance && context.fleet.isMissing(server))
+    .map((server) => fixedUnit(serverLinks(server), { ...UNCHANGED, reason: 'it does not exist' }));
+  const units = [...inMaintenance(servers), ...removalUnits(context, removal), ...missing];
+  const release = await releaseAccounts(
+    context,
+    servers.map(({ account }) => account),
+    units,
+    selectsAll(selectors) && flags.deleteVolumes,
+  );
+  const graph = { units: [...units, ...release.units], afterApply: () => ({ keptVolumes: release.keptVolumes() }) };
+  return stepsResult(await call.run(context, servers, graph));
+};
+
+/** Puts the infra's labels on the server that has this id at its provider. */
+export const adopt: Command = async (call) => {
+  const { id } = call.flags;
+  if (id === undefined) throw refusal('usage', "name the server's id at its provider with --id");
+  const context = openContext(await call.start(), call.options);
+  const { fleet } = context;
+  const [server, second] = requireServers(context.infra, call.selectors, call.problems);
+  if (!server || second) throw refusal('usage', 'name one server to adopt');
+  await fleet.observe([server]);
+  const unit = workUnit({ ...serverLinks(server), intent: 'update' }, async () => {
+    const before = fleet.machineOf(server);
+    const spec = await machineSpecOf(context, server, { ...fleet.facts, lenient: true });
+    await fleet.change(server, (account) => account.adopt(spec, id));
+    return before?.id === id ? UNCHANGED : { reason: `adopted ${id}` };
+  });
+  return runAndList(call, context, [unit], [server], []);
+};
+
+function requireNamed({ selectors, flags }: Call): void {
+  requireExplicit('a server', !selectsAll(selectors) || flags.all === true);
+}
+
+/** Runs the units, and lists these servers as they are afterwards. */
+async function runAndList(
+  call: Call,
+  context: Context,
+  units: Unit[],
+  listed: Server[],
+  locked: Server[],
+): Promise<Result> {
+  return stepsResult(
+    await call.run(context, locked, { units, afterApply: () => ({ servers: serverItems(context, listed) }) }),
+  );
+}

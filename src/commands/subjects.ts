@@ -1,0 +1,26 @@
+import type { Infra } from '../config/settings/infra.js';
+import type { Context } from '../planner/context.js';
+import type { OpenSubject, Subject, SubjectRequest } from '../planner/subject.js';
+
+/** Bundles may also be left on a Kubernetes cluster of the infra after the last has left the settings. */
+const mayHaveBundles = ({ settings, clusters }: Infra): boolean =>
+  settings.bundles !== undefined ||
+  [...clusters.values()].some((cluster) => cluster.package?.manifest.outputs?.kubeconfig);
+
+/**
+ * What an infra has besides its servers and their packages. A subject may stand on those before it, so its removals
+ * come before theirs. Each is imported when it is needed.
+ */
+const SUBJECTS: OpenSubject[] = [
+  async (context, request) =>
+    mayHaveBundles(context.infra) ? (await import('../bundles/subject.js')).bundleSubject(context, request) : undefined,
+];
+
+export async function openSubjects(context: Context, request: SubjectRequest): Promise<Subject[]> {
+  const subjects: Subject[] = [];
+  for (const open of SUBJECTS) {
+    const subject = await open(context, request);
+    if (subject) subjects.push(subject);
+  }
+  return subjects;
+}

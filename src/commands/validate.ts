@@ -1,0 +1,66 @@
+import { join } from 'node:path';
+import type { Problems } from '../base/errors/problems.js';
+import { groupBy } from '../base/group.js';
+import { isFolder } from '../config/library/folder.js';
+import { referencesIn, type Reference } from '../config/references/deferred.js';
+import { formatPath } from '../config/yaml/tree.js';
+import { checkOffline, openContext, type Context } from '../planner/context.js';
+import { serverStepId, type Infra } from '../config/settings/infra.js';
+import { presentInstalls, presentServers, selectsAll, selectServers } from '../config/settings/select.js';
+import { serverReferences } from '../config/settings/variables.js';
+import { oneLine } from '../base/text/printable.js';
+import { count, list } from '../base/text/words.js';
+import type { Call } from './call.js';
+import type { Result } from './result.js';
+import { openSubjects } from './subjects.js';
+
+/** A value that is not at hand, and a step that could not be checked in full without it. */
+export type Unknown = [value: string, step: string];
+
+export const hasFolder = ({ folder }: Infra, name: string): boolean => isFolder(join(folder, name));
+
+/** `checkMore` checks the workflows, which stand above the commands. */
+export async function validate(
+  call: Call,
+  checkMore: (context: Context, problems: Problems) => Promise<Unknown[]>,
+): Promise<Result> {
+  const { selectors, problems } = call;
+  const workspace = await call.open({ offline: true });
+  const { infra } = workspace;
+  const servers = problems.attempt(() => selectServers(presentServers(infra), selectors)) ?? [];
+  const installs = presentInstalls(servers);
+  const context = openContext(workspace, call.options, installs);
+
+  const checked = await checkOffline(context, servers, problems);
+  const subjects = selectsAll(selectors)
+    ? await openSubjects(context, { isDestroy: false, prune: false, problems })
+    : [];
+  if (selectsAll(selectors) && hasFolder(infra, 'bundles'))
+    await (await import('../bundles/subject.js')).checkUnlisted(context, problems);
+  const unknownInMore = await checkMore(context, problems);
+  problems.throwIfAny();
+
+  const references: [string, Reference[]][] = [
+    ...[...checked].map(([{ id }, { vars }]): [string, Reference[]] => [id, referencesIn(vars)]),
+    ...subjects.flatMap((subject) => subject.unknown ?? []),
+    ...servers.map((server): [string, Reference[]] => [
+      serverStepId(server.hostname),
+      [...serverReferences(server), ...referencesIn(server.account.settings)].filter(({ path }) => path[0] === 'env'),
+    ]),
+  ];
+  const all = [
+    ...references.flatMap(([id, own]) => own.map(({ path }): Unknown => [formatPath(path), id])),
+    ...unknownInMore,
+  ];
+  const unknown = [...groupBy(all, ([value]) => value)].map(([value, uses]) => ({
+    value,
+    steps: uses.map(([, step]) => step),
+  }));
+  return {
+    data: { steps: [], servers: servers.length, installs: installs.length, unknown },
+    text: () => [
+      ...unknown.map(({ value, steps }) => oneLine(`Not known yet: ${value}, for ${list(steps, 2)}`)),
+      `${infra.name} is valid: ${count(servers.length, 'server')}, ${count(installs.length, 'install')}.`,
+    ],
+  };
+}

@@ -1,0 +1,107 @@
+import compare from 'semver/functions/compare.js';
+import satisfies from 'semver/functions/satisfies.js';
+import valid from 'semver/functions/valid.js';
+import { refusal, Refusal, type Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import type { Kind } from '../config/library/package.js';
+import { parseOutputs } from '../remote/runner/outputs.js';
+import { installPlace } from '../remote/runner/place.js';
+import { finishedVersionOf, type Stored } from '../remote/runner/record.js';
+import { isInService } from '../hosts/workspace.js';
+import { maskOutputs } from '../packages/outputs.js';
+import { installedOn } from '../packages/uninstall-unit.js';
+import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
+import { matcherOf, presentServers, selectServers } from '../config/settings/select.js';
+import type { Command } from './call.js';
+import { tableResult, type Failure } from './result.js';
+
+interface VersionItem {
+  server: string;
+  kind: Kind;
+  name: string;
+  installed: string | null;
+  /** The range in the settings, or else the library's version. */
+  wanted: string | null;
+  library: string | null;
+  software: string | null;
+  status: 'current' | 'outdated' | 'ahead' | 'unsatisfied' | 'missing' | 'unfinished' | 'unwanted' | 'unknown';
+}
+
+/** What the records say is installed, beside what the settings and the library say should be. */
+export const versions: Command = async (call) => {
+  const { args: names, selectors, problems } = call;
+  const workspace = await call.open();
+  const servers = problems.attempt(() => selectServers(presentServers(workspace.infra), selectors)) ?? [];
+  refuseAllButMismatches(problems);
+  await workspace.fleet.observe(servers);
+  const failures: Failure[] = [];
+  const itemsOf = async (server: Server): Promise<VersionItem[]> => {
+    const host = workspace.hosts.of(server);
+    const failure = isInService(workspace, server) ? await host.reach() : undefined;
+    if (failure) failures.push({ error: failure, step: serverStepId(server.hostname) });
+    const wanted = server.installs.filter(({ absent }) => !absent);
+    const others = host.records
+      ? installedOn(workspace, server).filter(({ install }) => !install || install.absent)
+      : [];
+    const isKnown = !failure && !server.maintenance;
+    return [...wanted.map((install) => ({ ...install, install })), ...others].map(({ kind, name, install }) => {
+      const stored = host.records?.get(installPlace({ kind, name }));
+      const listed = install?.absent ? undefined : install;
+      const library = install?.package?.manifest.version ?? null;
+      if (stored) maskOutputs(workspace, stored, install);
+      const software = stored && parseOutputs(stored.outputs).values.get('software_version');
+      return {
+        server: server.hostname,
+        kind,
+        name,
+        installed: stored ? finishedVersionOf(stored.record) : null,
+        wanted: listed ? (listed.entry.version ?? library) : null,
+        library,
+        software: software ? workspace.events.masker.text(software) : null,
+        status: isKnown ? statusOf(listed, stored) : 'unknown',
+      };
+    });
+  };
+  const all = (await Promise.all(servers.map(itemsOf))).flat();
+  const stray = names.find((name) => !all.some((item) => matcherOf(name)(item.name)));
+  if (stray !== undefined) {
+    const known = all.map(({ name }) => name);
+    throw refusal('no_match', `no selected server has a package "${stray}"`, { hint: suggest(stray, known) });
+  }
+  const matchers = names.map(matcherOf);
+  const items = all.filter(({ name }) => names.length === 0 || matchers.some((matches) => matches(name)));
+  const hasDrifted = items.some(({ status }) => status !== 'current' && status !== 'unknown');
+  return {
+    ...tableResult(items, ['SERVER', 'PACKAGE', 'INSTALLED', 'WANTED', 'LIBRARY', 'SOFTWARE', 'STATUS'], (item) => [
+      item.server,
+      item.name,
+      item.installed,
+      item.wanted,
+      item.library,
+      item.software,
+      item.status,
+    ]),
+    failures,
+    status: call.flags.exitCode && hasDrifted ? 3 : 0,
+  };
+};
+
+/** A library that has moved out of the wanted range stops other commands. Here it is what the operator came to see. */
+function refuseAllButMismatches(problems: Problems): void {
+  try {
+    problems.throwIfAny();
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.errors.some(({ code }) => code !== 'version_mismatch')) throw error;
+  }
+}
+
+function statusOf(install: Install | undefined, stored: Stored | undefined): VersionItem['status'] {
+  if (!install) return 'unwanted';
+  if (!stored) return 'missing';
+  if (stored.record.state !== 'done' || stored.record.removing) return 'unfinished';
+  const [installed, library] = [stored.record.version, install.package?.manifest.version ?? null];
+  const range = install.entry.version;
+  if (range !== undefined && !satisfies(library ?? '', range)) return 'unsatisfied';
+  if (installed === library) return 'current';
+  return valid(installed) && valid(library) && compare(installed ?? '', library ?? '') > 0 ? 'ahead' : 'outdated';
+}

@@ -1,0 +1,100 @@
+import { manifest as manifestValidator } from '#validators';
+import { join } from 'node:path';
+import type { Manifest } from '../../../schemas/source/package.js';
+import type { Problems } from '../../base/errors/problems.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { findYaml, loadFile } from '../yaml/file.js';
+import { entriesOf, positionOf, type Tree } from '../yaml/tree.js';
+import { referencesIn } from '../references/deferred.js';
+import { subfolders } from './folder.js';
+import { checkRange, checkVersion } from './versions.js';
+
+export type Kind = 'taskserv' | 'cluster';
+
+export interface Package {
+  kind: Kind;
+  name: string;
+  folder: string;
+  /** Which library supplied it, as shown to the user. */
+  library: string;
+  /** `health`, `services` and the defaults of `vars` may still hold references. */
+  manifest: Manifest;
+  profiles: string[];
+}
+
+const PROBES = ['command', 'http', 'tcp', 'file'];
+
+export function loadPackage(kind: Kind, name: string, folder: string, library: string, problems: Problems): Package {
+  const loaded = problems.attempt(() => {
+    const file = findYaml(join(folder, 'package'));
+    return file === undefined ? {} : loadFile(file, manifestValidator, problems);
+  });
+  const manifest: Manifest = dropMisplacedReferences(loaded ?? {}, problems);
+  manifest.version = checkVersion(manifest, problems);
+  for (const required of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, required, problems);
+  checkHealth(manifest, problems);
+  checkRoles(manifest, problems);
+  if (kind === 'taskserv' && manifest.roles) {
+    problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
+  }
+  return { kind, name, folder, library, manifest, profiles: subfolders(folder) };
+}
+
+function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
+  for (const [key, value] of Object.entries(manifest)) {
+    if (key === 'vars') continue;
+    const takesReferences = key === 'health' || key === 'services';
+    for (const { path, locate } of referencesIn(value)) {
+      const [root, name] = path.map(String);
+      if (takesReferences && (root === 'vars' || root === 'server')) {
+        const known = root === 'vars' ? Object.keys(manifest.vars ?? { [name ?? '']: 0 }) : SERVER_FACTS;
+        if (known.includes(name ?? '')) continue;
+        problems.add('invalid_reference', `there is no ${root}.${name}`, {
+          position: locate(),
+          hint: suggest(name ?? '', known),
+        });
+      } else {
+        const hint = 'In a manifest, `health` and `services` can refer to vars.NAME and server.private_ip.';
+        problems.add('invalid_reference', `${key} cannot hold this reference`, { position: locate(), hint });
+      }
+      delete manifest[key];
+    }
+  }
+  return manifest;
+}
+
+const SERVER_FACTS = ['hostname', 'public_ip', 'private_ip'];
+
+function checkHealth(manifest: Manifest, problems: Problems): void {
+  for (const check of manifest.health ?? []) {
+    if (PROBES.filter((probe) => probe in check).length !== 1) {
+      const message = 'a health check needs exactly one of command, http, tcp and file';
+      problems.add('invalid_value', message, { position: positionOf(check) });
+    }
+    for (const { locate } of referencesIn(check.command)) {
+      const hint = 'Variables are in its environment: write "$VAR_NAME".';
+      problems.add('invalid_reference', 'a command cannot hold a reference', { position: locate(), hint });
+    }
+  }
+}
+
+/** The roles to which checks, services and variables are limited must be the package's own. */
+function checkRoles({ health = [], services = {}, vars = {}, roles: known = [] }: Manifest, problems: Problems): void {
+  for (const [name, schema] of Object.entries(vars)) {
+    const roles = schema.roles ?? undefined;
+    if (roles === undefined || (Array.isArray(roles) && roles.length > 0)) continue;
+    problems.add('invalid_value', `vars.${name}.roles must be a list of one or more roles`, {
+      position: positionOf(schema, 'roles'),
+    });
+  }
+  for (const { roles } of [...health, ...Object.values(services), ...Object.values(vars)]) {
+    for (const [index, role] of entriesOf(roles)) {
+      if (known.includes(String(role))) continue;
+      const hint = suggest(String(role), known);
+      problems.add('unknown_role', `the package has no role "${String(role)}"`, {
+        position: positionOf(roles, index),
+        hint,
+      });
+    }
+  }
+}

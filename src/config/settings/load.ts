@@ -1,0 +1,101 @@
+import { dirname, join } from 'node:path';
+import type { Settings } from '../../../schemas/source/settings.js';
+import { Problems } from '../../base/errors/problems.js';
+import { isFolder, subfolders } from '../library/folder.js';
+import { Library } from '../library/library.js';
+import { loadSchemaCompiler } from '../yaml/user-schema.js';
+import { entriesOf, mapChildren, positionOf } from '../yaml/tree.js';
+import type { Validator } from '../yaml/schema.js';
+import type { Reference } from '../references/deferred.js';
+import { resolvePath } from '../../base/text/path.js';
+import { addAccounts } from './accounts.js';
+import { checkReferences } from './check-references.js';
+import { addClusters } from './clusters.js';
+import { freezeInfra, type Infra, type InfraDraft } from './infra.js';
+import { readSettings } from './read.js';
+import { moveToProvider } from './rehearsal.js';
+import { addServers } from './servers.js';
+
+export interface LoadOptions {
+  /** Runs every server on this provider instead of its own. */
+  provider?: string;
+  /** Loads no provider from outside the project, and so runs none of the infra's code. */
+  builtInOnly?: boolean;
+  /** Makes a change that is not in the file yet. */
+  amend?(settings: Settings): void;
+}
+
+/** Reads an infra, noting every mistake in `problems`. Throws only where the settings cannot be parsed at all. */
+export async function loadInfra(file: string, problems: Problems, options: LoadOptions = {}): Promise<Infra> {
+  const folder = dirname(file);
+  const unset: Reference[] = [];
+  const settings = problems.attempt(() => readSettings(file, problems, unset));
+  if (!settings) problems.throwIfAny();
+  const infra: InfraDraft = {
+    name: settings?.name ?? '',
+    folder,
+    file,
+    settings: settings ?? {},
+    library: new Library(folder, settings?.library_paths ?? []),
+    accounts: new Map(),
+    servers: new Map(),
+    clusters: new Map(),
+    installs: new Map(),
+    variableSchemas: new Map(),
+    unset,
+    warnings: [],
+    isRehearsal: options.provider !== undefined,
+  };
+  const { provider } = options;
+  options.amend?.(infra.settings);
+  if (infra.settings.topologies)
+    infra.topologies = await (await import('../topologies/load.js')).expandTopologies(infra, problems, provider);
+  if (provider !== undefined) moveToProvider(infra.settings, provider);
+  checkLibraryPaths(infra, problems);
+  await addAccounts(infra, problems, options.builtInOnly);
+  addServers(infra, problems);
+  addClusters(infra, problems);
+  await compileVariableSchemas(infra, problems);
+  checkReferences(infra, problems);
+  // A server that a mistake has dropped would make its clusters and folders look unused.
+  if (infra.servers.size >= (infra.settings.servers?.length ?? 0)) warnOfUnused(infra);
+  return freezeInfra(infra);
+}
+
+function checkLibraryPaths({ settings, folder }: Infra, problems: Problems): void {
+  for (const [index, path] of entriesOf(settings.library_paths)) {
+    if (isFolder(resolvePath(folder, String(path)))) continue;
+    problems.add('unreadable_file', `the library ${String(path)} is not a folder`, {
+      position: positionOf(settings.library_paths, index),
+    });
+  }
+}
+
+async function compileVariableSchemas(infra: InfraDraft, problems: Problems): Promise<void> {
+  const packages = new Set([...infra.installs.values()].flatMap((install) => install.package ?? []));
+  const withVariables = [...packages].filter(({ manifest }) => manifest.vars);
+  if (withVariables.length === 0) return;
+  const compile = await loadSchemaCompiler();
+  for (const found of withVariables) {
+    const schemas = new Map<string, Validator>();
+    for (const [name, written] of Object.entries(found.manifest.vars ?? {})) {
+      // `roles` says who gets the variable, and is no part of its schema.
+      const schema = mapChildren(written, (value, key) => (key === 'roles' ? undefined : value));
+      const validator = problems.attempt(() => compile(schema, `vars.${name}`, positionOf(found.manifest.vars, name)));
+      schemas.set(name, validator ?? compile({ default: '' }, name, undefined));
+    }
+    infra.variableSchemas.set(found, schemas);
+  }
+}
+
+function warnOfUnused({ folder, settings, servers, clusters, warnings }: Infra): void {
+  for (const name of Object.keys(settings.clusters ?? {}).filter((each) => !clusters.has(each)))
+    warnings.push(`clusters.${name} is never used: no server lists it`);
+  for (const kinds of ['taskservs', 'clusters']) {
+    for (const name of subfolders(join(folder, kinds))) {
+      for (const hostname of subfolders(join(folder, kinds, name)).filter((each) => !servers.has(each))) {
+        warnings.push(`${kinds}/${name}/${hostname} is never used: the settings have no server "${hostname}"`);
+      }
+    }
+  }
+}

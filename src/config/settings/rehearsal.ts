@@ -1,0 +1,25 @@
+import type { ServerSettings } from '../../../schemas/source/server.js';
+import type { Settings } from '../../../schemas/source/settings.js';
+
+/** Puts every server on one provider, and drops what only made sense on the one that it was written for. */
+export function moveToProvider(settings: Settings, provider: string): void {
+  const accounts = settings.providers ?? {};
+  const ranges = new Set(Object.values(accounts).flatMap((account) => account.network?.range ?? []));
+  const range = ranges.size === 1 ? [...ranges][0] : undefined;
+  const own = Object.hasOwn(accounts, provider) ? accounts[provider] : undefined;
+  // Drop the other accounts, so that nothing asks a real cloud or takes its servers for orphans.
+  settings.providers = { [provider]: { ...(range !== undefined && { network: { range } }), ...own } };
+  settings.defaults_servers ??= {};
+  const defaults = settings.defaults_servers;
+  const isDefaultProvider = defaults.provider === provider;
+  for (const server of [...(settings.servers ?? []), defaults]) moveServer(server, provider, isDefaultProvider);
+}
+
+/** Moves one server to `provider`, unless it is there already, by its own key or through the defaults. */
+export function moveServer(server: Partial<ServerSettings>, provider: string, isDefaultProvider: boolean): void {
+  if (server.provider === provider || (server.provider === undefined && isDefaultProvider)) return;
+  for (const key of ['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'network_public_ip', 'protect'] as const)
+    delete server[key];
+  for (const key of ['host_key', 'host_key_checking', 'port'] as const) delete server.ssh?.[key];
+  server.provider = provider;
+}

@@ -1,0 +1,62 @@
+import { ProvisioningError } from '../../base/errors/error.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { formatPath } from '../yaml/tree.js';
+import type { Reference } from '../references/deferred.js';
+import { installId, type Cluster, type Infra, type Install, type Server } from './infra.js';
+
+/** What a reference in the settings points to. */
+export type Target =
+  | { kind: 'env' | 'secret' }
+  | { kind: 'address'; server: Server; which: 'public_ip' | 'private_ip' }
+  | { kind: 'taskserv-output'; install: Install; key: string }
+  | { kind: 'cluster-output'; cluster: Cluster; key: string };
+
+/** Throws where the reference can never have a value. */
+export function targetOf(infra: Infra, { path, locate }: Reference): Target {
+  const invalid = (reason: string, hint?: string): ProvisioningError =>
+    new ProvisioningError('invalid_reference', `${formatPath(path)}: ${reason}`, { position: locate(), hint });
+  const outputKey = (rest: string[], install: Install | undefined, form: string): string => {
+    const [word, key] = rest;
+    if (word !== 'outputs' || key === undefined || rest.length > 2)
+      throw invalid('this is not an output', `Write ${form}.`);
+    const declared = install?.package?.manifest.outputs;
+    if (!declared || Object.hasOwn(declared, key)) return key;
+    throw invalid(`${install.packageName} declares no output "${key}"`, suggest(key, Object.keys(declared)));
+  };
+  const [root = '', name = '', ...rest] = path.map(String);
+
+  if (root === 'env' && path.length === 2) return { kind: 'env' };
+  if (root === 'secrets' && path.length > 1) return { kind: 'secret' };
+  if (root === 'env' || root === 'secrets') throw invalid('this names no single value', `Write ${root}.NAME.`);
+  if (root === 'clusters') {
+    const cluster = infra.clusters.get(name);
+    if (!cluster?.members.length) throw invalid(`there is no cluster "${name}"`, suggest(name, infra.clusters.keys()));
+    return { kind: 'cluster-output', cluster, key: outputKey(rest, cluster.members[0], 'clusters.NAME.outputs.KEY') };
+  }
+  if (root !== 'servers')
+    throw invalid(`unknown name "${root}"`, suggest(root, ['env', 'secrets', 'servers', 'clusters']));
+
+  const server = infra.servers.get(name);
+  if (!server) {
+    const dotted = [...infra.servers.keys()].find((hostname) => hostname.startsWith(`${name}.`));
+    throw invalid(
+      `there is no server "${name}"`,
+      dotted ? `Write servers["${dotted}"].` : suggest(name, infra.servers.keys()),
+    );
+  }
+  if (server.absent) throw invalid(`${name} is marked absent`);
+  const [which = '', taskserv = '', ...output] = rest;
+  if ((which === 'public_ip' || which === 'private_ip') && rest.length === 1) return { kind: 'address', server, which };
+  if (which !== 'taskservs')
+    throw invalid(`a server has no "${which}"`, suggest(which, ['public_ip', 'private_ip', 'taskservs']));
+  const install = infra.installs.get(installId('taskserv', taskserv, name));
+  if (!install || install.absent) {
+    const names = server.installs.filter((each) => each.kind === 'taskserv' && !each.absent).map((each) => each.name);
+    throw invalid(`${name} has no taskserv "${taskserv}"`, suggest(taskserv, names));
+  }
+  return {
+    kind: 'taskserv-output',
+    install,
+    key: outputKey(output, install, 'servers.HOST.taskservs.NAME.outputs.KEY'),
+  };
+}

@@ -1,0 +1,43 @@
+import { isTree, merge, originOf, put, valueAt, type Tree } from '../yaml/tree.js';
+import { referencesIn, type Reference } from '../references/deferred.js';
+import type { Install, Server } from './infra.js';
+
+const merged = new WeakMap<Install['entry'], unknown>();
+
+/** The manifest's defaults under the settings' values. It may hold references, or be one. */
+export function variablesOf(install: Install): unknown {
+  const { vars = {} } = install.entry;
+  if (!merged.has(install.entry)) merged.set(install.entry, isTree(vars) ? withDefaults(install, vars) : vars);
+  return merged.get(install.entry);
+}
+
+export function withDefaults(install: Install, vars: Tree): Tree {
+  const defaults: Tree = {};
+  for (const [name, schema] of Object.entries(install.package?.manifest.vars ?? {})) {
+    if ('default' in schema) put(defaults, name, schema.default, originOf(schema, 'default'));
+  }
+  const all = merge(defaults, withoutBlanks(vars, defaults));
+  for (const name of Object.keys(all)) if (!reaches(install, name)) delete all[name];
+  return all;
+}
+
+/** False for a variable that the manifest limits to other roles than this member's. */
+export function reaches({ package: found, role }: Install, variable: string): boolean {
+  const roles = valueAt(found?.manifest.vars, variable, 'roles');
+  return !Array.isArray(roles) || roles.includes(role);
+}
+
+/** A variable that is written without a value leaves its default alone. */
+function withoutBlanks(vars: Tree, defaults: Tree): Tree {
+  const blanks = Object.keys(defaults).filter((name) => vars[name] === null);
+  if (blanks.length === 0) return vars;
+  const copy = merge(vars);
+  for (const name of blanks) delete copy[name];
+  return copy;
+}
+
+/** The references in a server's own keys, its packages aside. */
+export function serverReferences({ settings }: Server): Reference[] {
+  const { taskservs, clusters, ...own } = settings;
+  return referencesIn(own);
+}

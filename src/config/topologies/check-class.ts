@@ -1,0 +1,116 @@
+import type { ClassFile, Patch } from '../../../schemas/source/class.js';
+import type { Problems } from '../../base/errors/problems.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { childOf, entriesOf, formatPath, isTree, positionOf, type Key } from '../yaml/tree.js';
+import { Deferred, referencesIn } from '../references/deferred.js';
+
+/** Where a class may hold references. `*` is any key, and a final `*` leaves the map itself out. */
+const TEMPLATES = [
+  'pools/*/server/*',
+  'clusters/*/*',
+  'defaults/*',
+  'providers/*/defaults/*',
+  'patches/*/when',
+  'patches/*/in/*',
+  ...['path', 'from', 'value'].map((key) => `patches/*/patch/*/${key}`),
+  'variables/*/default',
+  'providers/*/variables/*/default',
+].map((pattern) => pattern.split('/'));
+
+const FROM_SETTINGS = ['env', 'secrets', 'servers', 'clusters'];
+
+/** Finds the mistakes that no use of the class could avoid, also in the parts that today's variables switch off. */
+export function checkClass(definition: ClassFile, problems: Problems): void {
+  const before = problems.size;
+  checkReferences(definition, definition, [], problems);
+  if (problems.size > before) return;
+  const { variables = {}, providers = {}, patches = [], pools, init = {} } = definition;
+  if (pools && Object.keys(pools).length === 0)
+    problems.add('invalid_value', 'a class needs a pool', { position: positionOf(definition, 'pools') });
+  for (const [name, schema] of Object.entries(variables)) {
+    if (schema.secret !== true || schema.immutable !== true) continue;
+    problems.add('invalid_value', `the variable ${name} cannot be both secret and immutable`, {
+      position: positionOf(schema, 'immutable', 'key'),
+      hint: "A digest of an immutable value is kept in the servers' labels, where a secret could be guessed from it.",
+    });
+  }
+  const refinements = Object.values(providers).map((provider) => provider.variables ?? {});
+  for (const refined of [...refinements, ...Object.values(init.variables ?? {})]) {
+    for (const name of Object.keys(refined).filter((each) => !Object.hasOwn(variables, each))) {
+      problems.add('unknown_variable', `the class has no variable "${name}"`, {
+        position: positionOf(refined, name, 'key'),
+        hint: suggest(name, Object.keys(variables)),
+      });
+    }
+  }
+  for (const name of Object.keys(init.public ?? {})) {
+    if (Object.hasOwn(pools, name)) continue;
+    problems.add('unknown_pool', `the class has no pool "${name}"`, {
+      position: positionOf(init.public, name, 'key'),
+      hint: suggest(name, Object.keys(pools)),
+    });
+  }
+  for (const patch of patches) checkPatch(definition, patch, problems);
+}
+
+function checkReferences(definition: ClassFile, value: unknown, path: Key[], problems: Problems): void {
+  const matches = (pattern: string[]): boolean =>
+    pattern.length === path.length && pattern.every((part, index) => part === '*' || part === path[index]);
+  if (TEMPLATES.some(matches)) return checkTemplate(definition, value, path, problems);
+  if (value instanceof Deferred)
+    problems.add('invalid_reference', `${formatPath(path)} cannot hold a reference`, { position: value.locate() });
+  for (const [key, child] of entriesOf(value)) checkReferences(definition, child, [...path, key], problems);
+}
+
+function checkTemplate(definition: ClassFile, template: unknown, path: Key[], problems: Problems): void {
+  const names = namesAt(definition, path);
+  for (const reference of referencesIn(template)) {
+    const [root = '', name = ''] = reference.path.map(String);
+    const known = names.get(root);
+    if (FROM_SETTINGS.includes(root) || known === 'any' || known?.includes(name)) continue;
+    problems.add('invalid_reference', `there is no ${formatPath(reference.path)} here`, {
+      position: reference.locate(),
+      hint: known ? suggest(name, known) : suggest(root, [...names.keys(), ...FROM_SETTINGS]),
+    });
+  }
+}
+
+/** What a template at this path can refer to, besides what the settings can. */
+function namesAt(definition: ClassFile, [section, key, below]: Key[]): Map<string, string[] | 'any'> {
+  const names = new Map<string, string[] | 'any'>();
+  if (section === 'variables' || (section === 'providers' && below === 'variables')) return names;
+  names.set('vars', Object.keys(definition.variables ?? {})).set('topology', ['name']);
+  const patch = section === 'patches' ? childOf(definition.patches, key ?? 0) : undefined;
+  if (section === 'clusters' || childOf(patch, 'clusters')) return names;
+  const isDefault = section === 'defaults' || section === 'providers';
+  return names.set('pool', ['name', 'index']).set('server', isDefault ? 'any' : ['hostname']);
+}
+
+function checkPatch(definition: ClassFile, patch: Patch, problems: Problems): void {
+  const refuse = (container: object, key: Key, message: string, hint?: string): void =>
+    problems.add('invalid_patch', message, { position: positionOf(container, key), hint });
+  if (patch.pools && patch.clusters) refuse(patch, 'clusters', 'a patch changes pools or clusters, not both');
+  if (patch.in && !('when' in patch)) refuse(patch, 'in', '`in` needs a `when` to compare with');
+  const isLone = patch.when instanceof Deferred && patch.when.parts.length === 1;
+  if ('when' in patch && !isLone && typeof patch.when !== 'boolean') {
+    const hint = 'There are no expressions. To compare, add `in: [VALUE, …]`.';
+    refuse(patch, 'when', '`when` must be one reference, such as ${{ vars.NAME }}', hint);
+  }
+  for (const kind of ['pools', 'clusters'] as const) {
+    const [listed = [], known] = [patch[kind], Object.keys(definition[kind] ?? {})];
+    for (const [index, name] of listed.entries()) {
+      if (known.includes(name)) continue;
+      refuse(listed, index, `the class has no ${kind.slice(0, -1)} "${name}"`, suggest(name, known));
+    }
+  }
+  for (const [, operation] of entriesOf(patch.patch)) {
+    if (!isTree(operation) || typeof operation.op !== 'string') continue;
+    const needed = { remove: 'path', move: 'from', copy: 'from' }[operation.op] ?? 'value';
+    if (needed !== 'path' && !(needed in operation)) refuse(operation, 'op', `${operation.op} needs a \`${needed}\``);
+    for (const key of ['path', 'from']) {
+      const pointer = operation[key];
+      if (typeof pointer !== 'string' || pointer.startsWith('/')) continue;
+      refuse(operation, key, `"${pointer}" is not a path to a key`, 'Write it as in /labels/tier.');
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import { ProvisioningError, type Position } from '../../base/errors/error.js';
+import { fromEnvironment } from '../yaml/file.js';
+import { Source } from '../yaml/source.js';
+import { childOf, entriesOf, formatPath, isTree, originOf, put, type Origin, type Tree } from '../yaml/tree.js';
+import { Deferred, substitute, type Path, type Reference } from '../references/deferred.js';
+
+/** What a class's templates are filled with. */
+export interface ClassScope {
+  /** `vars`, `topology`, `pool` and `server`. */
+  names: Tree;
+  /** The variables that the settings give, and not the class's defaults. */
+  given: Tree;
+  /** Where the settings ask for this pool or topology. */
+  usedAt: Origin | undefined;
+  /** The name in the infra of a cluster that the class names. */
+  clusterName: (name: string) => string;
+}
+
+/** A file whose every position also points to a second place. */
+class PairedSource extends Source {
+  constructor(
+    private readonly first: Source,
+    private readonly second: Origin,
+  ) {
+    super(first.file, first.text);
+  }
+
+  override positionAt(offset: number): Position {
+    return { ...this.first.positionAt(offset), seeAlso: this.second.source.positionAt(this.second.valueOffset) };
+  }
+}
+
+export function paired(origin: Origin | undefined, other: Origin | undefined): Origin | undefined {
+  return origin && other ? { ...origin, source: new PairedSource(origin.source, other) } : (origin ?? other);
+}
+
+/** For pointing to a key, where its value is a whole map. */
+export function keyOrigin(container: object | undefined, key: string): Origin | undefined {
+  const origin = container && originOf(container, key);
+  return origin && { ...origin, valueOffset: origin.keyOffset };
+}
+
+/**
+ * A copy of a template with the class's own references replaced. A key whose reference yields nothing is left out.
+ * Each value remembers both its line in the class and the line of the settings that brought it about.
+ */
+export function fill(template: object, scope: ClassScope): Tree {
+  const copy = Array.isArray(template) ? [] : {};
+  for (const [key, child] of entriesOf(template)) {
+    const value = fillValue(child, scope);
+    if (child instanceof Deferred && value === null) continue;
+    const inClass = originOf(template, key);
+    const inSettings = child instanceof Deferred ? givenAt(child, scope) : undefined;
+    const origin = inSettings ? paired(inSettings, inClass) : paired(inClass, scope.usedAt);
+    put(copy, Array.isArray(copy) ? copy.length : key, value, origin);
+  }
+  return copy;
+}
+
+export function fillValue(template: unknown, scope: ClassScope): unknown {
+  if (Array.isArray(template) || isTree(template)) return fill(template, scope);
+  if (!(template instanceof Deferred)) return template;
+  const renamed = (path: Path): Path =>
+    path[0] === 'clusters' && path.length > 1 ? path.with(1, scope.clusterName(String(path[1]))) : path;
+  const locate = (): Position | undefined => {
+    const position = template.locate();
+    return position && { ...position, seeAlso: scope.usedAt?.source.positionAt(scope.usedAt.valueOffset) };
+  };
+  const parts = template.parts.map((part) => (typeof part === 'string' ? part : renamed(part)));
+  return substitute(new Deferred(parts, locate), (reference) => lookUp(reference, scope.names));
+}
+
+/** Null where a name of the class has no value, and undefined for a reference that is resolved later. */
+export function lookUp(reference: Reference, names: Tree): unknown {
+  const { path, locate } = reference;
+  const [root = '', ...rest] = path;
+  if (root === 'env') return fromEnvironment(reference);
+  if (!Object.hasOwn(names, root)) return undefined;
+  let value = names[root];
+  for (const [index, key] of rest.entries()) {
+    if (value instanceof Deferred) {
+      const [only, more] = value.parts;
+      if (Array.isArray(only) && more === undefined)
+        return new Deferred([[...only, ...rest.slice(index)]], value.locate);
+      throw new ProvisioningError('invalid_reference', `${formatPath(path)} looks inside a text`, {
+        position: locate(),
+      });
+    }
+    value = childOf(value, key);
+  }
+  return value ?? null;
+}
+
+/** Where the settings give the first variable that this value is made from. */
+export function givenAt({ paths }: Deferred, { given }: ClassScope): Origin | undefined {
+  const path = paths.find(([root, name = '']) => root === 'vars' && Object.hasOwn(given, name));
+  return path && originOf(given, path[1] ?? '');
+}

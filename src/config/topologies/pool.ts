@@ -1,0 +1,49 @@
+import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
+import type { Origin, Tree } from '../yaml/tree.js';
+import type { ClusterClass } from './class.js';
+import type { ClassScope } from './fill.js';
+import type { PoolClass } from './replicas.js';
+
+export interface Topology {
+  name: string;
+  settings: TopologySettings;
+  class: ClusterClass;
+  /** What the members share, by the cluster's name in the infra. */
+  clusters: Tree;
+  pools: Pool[];
+}
+
+export interface Pool {
+  topology: Topology;
+  name: string;
+  settings: PoolSettings;
+  /** Its name in the class, and what the class says of it. */
+  className: string;
+  class: PoolClass;
+  /** Where the settings ask for it. */
+  usedAt: Origin | undefined;
+  replicas: number;
+  account: string;
+  providerType: string;
+  vars: Tree;
+  /** The variables that the settings give. */
+  given: Tree;
+}
+
+export const prefixOf = ({ topology, name }: Pick<Pool, 'topology' | 'name'>): string => `${topology.name}-${name}-`;
+
+export const clusterNameIn = ({ name, class: { definition } }: Topology, cluster: string): string =>
+  Object.hasOwn(definition.clusters ?? {}, cluster) ? `${name}-${cluster}` : cluster;
+
+export function scopeOf(
+  topology: Topology,
+  use: Pick<Pool, 'vars' | 'given' | 'usedAt'>,
+  names: Tree = {},
+): ClassScope {
+  return {
+    names: { vars: use.vars, topology: { name: topology.name }, ...names },
+    given: use.given,
+    usedAt: use.usedAt,
+    clusterName: (cluster) => clusterNameIn(topology, cluster),
+  };
+}

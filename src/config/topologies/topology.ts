@@ -1,0 +1,193 @@
+import satisfies from 'semver/functions/satisfies.js';
+import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
+import { ProvisioningError, type Position } from '../../base/errors/error.js';
+import { suggest } from '../../base/errors/suggest.js';
+import { checkRange } from '../library/versions.js';
+import { childOf, merge, originOf, positionOf, put, valueAt, type Origin, type Tree } from '../yaml/tree.js';
+import type { SchemaCompiler } from '../yaml/user-schema.js';
+import { Deferred, referencesIn } from '../references/deferred.js';
+import { DEFAULT_PROVIDER } from '../settings/accounts.js';
+import type { Infra } from '../settings/infra.js';
+import { unsetVariable } from '../settings/read.js';
+import { classNames, loadClass, type ClusterClass } from './class.js';
+import { conformed, type Findings } from './conformed.js';
+import { fill, fillValue, keyOrigin } from './fill.js';
+import { applyPatches } from './patch.js';
+import { clusterNameIn, scopeOf, type Pool, type Topology } from './pool.js';
+import { checkReplicas, replicasValidator, type PoolClass } from './replicas.js';
+import { defaultsOf, patchesOf } from './server.js';
+import { resolveVariables, schemasAt, withDefaults, writtenVariables } from './variables.js';
+
+interface Reading extends Findings {
+  infra: Infra;
+  compile: SchemaCompiler;
+  /** Gathers the values of secret variables. */
+  secrets: unknown[];
+}
+
+const positionAt = (origin: Origin | undefined): Position | undefined => origin?.source.positionAt(origin.valueOffset);
+
+/** One entry of `topologies`, checked against its class. A pool with a mistake is noted and left out. */
+export function readTopology(name: string, settings: TopologySettings, reading: Reading): Topology {
+  const { infra, problems, compile } = reading;
+  const topology: Topology = { name, settings, class: classOf(name, settings, reading), clusters: {}, pools: [] };
+  const usedAt = keyOrigin(infra.settings.topologies, name);
+  const { pools: listed = {} } = settings;
+  // First, since a message about any mistake may quote a line that holds one.
+  for (const [key, { secret, default: fallback }] of Object.entries(topology.class.definition.variables ?? {})) {
+    const values = [settings, ...Object.values(listed)].map(({ variables }) => childOf(variables, key));
+    if (secret) reading.secrets.push(fallback, ...values);
+  }
+  const used = Object.entries(listed).map(([key, pool]) => pool.class ?? key);
+  const implied = Object.entries(topology.class.definition.pools).filter(
+    ([key, pool]) =>
+      !used.includes(key) && !Object.hasOwn(listed, key) && !replicasValidator(pool, compile).validate(0),
+  );
+  for (const [key, pool] of [...implied.map(([key]) => [key, {}] as const), ...Object.entries(listed)]) {
+    problems.attempt(() =>
+      topology.pools.push(readPool(topology, key, pool, keyOrigin(listed, key) ?? usedAt, reading)),
+    );
+  }
+  // Without a sound pool, the provider is not known.
+  const [first] = topology.pools;
+  if (first || used.length + implied.length === 0) addClusters(topology, first?.providerType, usedAt, reading);
+  return topology;
+}
+
+function classOf(name: string, settings: TopologySettings, { infra, problems }: Reading): ClusterClass {
+  const { class: className } = settings;
+  if (typeof className !== 'string') {
+    throw new ProvisioningError('invalid_value', `the topology ${name} needs a "class"`, {
+      position: positionOf(infra.settings.topologies, name, 'key'),
+      hint: '"provisioning class list" shows them.',
+    });
+  }
+  const found = loadClass(infra.library, className);
+  if (!found) {
+    throw new ProvisioningError('unknown_class', `there is no class "${className}"`, {
+      position: positionOf(settings, 'class'),
+      hint: suggest(className, classNames(infra.library)),
+    });
+  }
+  const [range, { version }] = [checkRange(settings, 'version', problems), found.definition];
+  if (range === undefined || satisfies(version, range)) return found;
+  const declared = positionOf(found.definition, 'version');
+  const message = `the class ${found.name} ${range} is wanted, but the library "${found.library}" has ${version}`;
+  throw new ProvisioningError('version_mismatch', message, {
+    position: positionOf(settings, 'version'),
+    related: declared && [declared],
+  });
+}
+
+function readPool(
+  topology: Topology,
+  name: string,
+  settings: PoolSettings,
+  usedAt: Origin | undefined,
+  reading: Reading,
+): Pool {
+  const { infra, problems, compile } = reading;
+  const { definition } = topology.class;
+  const className = settings.class ?? name;
+  const poolClass = childOf(definition.pools, className) as PoolClass | undefined;
+  if (!poolClass) {
+    const declared = positionOf(definition, 'pools', 'key');
+    const near = suggest(className, Object.keys(definition.pools)) ?? '';
+    throw new ProvisioningError('unknown_pool', `the class ${topology.class.name} has no pool "${className}"`, {
+      position: 'class' in settings ? positionOf(settings, 'class') : positionAt(usedAt),
+      related: declared && [declared],
+      hint: 'class' in settings ? near : `${near} A pool of another name needs "class: POOL".`,
+    });
+  }
+  const given = merge(writtenVariables(topology.settings), writtenVariables(settings));
+  const draft = { topology, name, settings, className, class: poolClass, usedAt, given };
+  const account = accountOf(draft, infra);
+  const providerType = (valueAt(infra.settings.providers, account, 'type') as string | undefined) ?? account;
+  const countAt = positionAt(originOf(settings, 'replicas') ?? usedAt);
+  const replicas =
+    topology.settings.state === 'absent'
+      ? 0
+      : (problems.attempt(() => checkReplicas(name, poolClass, settings.replicas, countAt, compile)) ?? 0);
+  const position = positionOf(infra.settings.topologies, topology.name, 'key');
+  const vars = resolveVariables(topology.class, { given, providerType, isNeeded: () => true, position }, compile);
+  const pool: Pool = { ...draft, replicas, account, providerType, vars };
+  checkEarlyVariables(pool, reading);
+  checkOverrides(pool, reading);
+  return pool;
+}
+
+/** Found before the variables are checked, since what they may be depends on the provider. */
+function accountOf(pool: Omit<Pool, 'account' | 'providerType' | 'vars' | 'replicas'>, { settings }: Infra): string {
+  const { topology, given } = pool;
+  const vars = withDefaults(schemasAt(topology.class.definition, undefined), given);
+  const scope = scopeOf(topology, { ...pool, vars }, { pool: { name: pool.name } });
+  const provider =
+    pool.settings.server?.provider ??
+    topology.settings.server?.provider ??
+    fillValue(pool.class.server?.provider, scope) ??
+    settings.defaults_servers?.provider ??
+    DEFAULT_PROVIDER;
+  if (!(provider instanceof Deferred)) return typeof provider === 'string' ? provider : JSON.stringify(provider);
+  const [path = []] = provider.paths;
+  if (path[0] === 'env') throw unsetVariable({ path, locate: provider.locate });
+  throw new ProvisioningError('invalid_reference', 'provider can refer only to env.NAME', {
+    position: provider.locate(),
+  });
+}
+
+/** Conditions and immutable variables must be known before any server is asked. */
+function checkEarlyVariables(pool: Pool, { problems, unset }: Reading): void {
+  const { definition } = pool.topology.class;
+  const conditions = (definition.patches ?? []).map(({ when }) => when);
+  unset.push(...referencesIn(fill(conditions, scopeOf(pool.topology, pool))).filter(({ path }) => path[0] === 'env'));
+  for (const [name, { immutable }] of Object.entries(schemasAt(definition, pool.providerType))) {
+    for (const reference of immutable ? referencesIn(pool.vars[name]) : []) {
+      if (reference.path[0] === 'env') unset.push(reference);
+      else
+        problems.add('invalid_reference', `the immutable variable ${name} can refer only to env.NAME`, {
+          position: reference.locate(),
+        });
+    }
+  }
+}
+
+const variablesIn = (template: unknown): unknown[] =>
+  referencesIn(template).flatMap(({ path: [root, name] }) => (root === 'vars' ? [name] : []));
+
+/** A value for one pool cannot reach what all members of a cluster share. */
+function checkOverrides(pool: Pool, { problems }: Reading): void {
+  const { definition } = pool.topology.class;
+  const used = variablesIn([pool.class.server, patchesOf(pool), defaultsOf(definition, pool.providerType)]);
+  const shared = variablesIn([definition.clusters, definition.patches?.filter(({ clusters }) => clusters)]);
+  const own = writtenVariables(pool.settings);
+  for (const name of Object.keys(own).filter((each) => shared.includes(each) && !used.includes(each))) {
+    const declared = positionOf(definition.variables, name, 'key');
+    problems.add('invalid_value', `the variable ${name} is for a whole cluster, so a pool cannot set it`, {
+      position: positionOf(own, name, 'key'),
+      related: declared && [declared],
+      hint: "Move it to the topology's variables.",
+    });
+  }
+}
+
+function addClusters(
+  topology: Topology,
+  providerType: string | undefined,
+  usedAt: Origin | undefined,
+  reading: Reading,
+): void {
+  const { clusters = {}, patches = [] } = topology.class.definition;
+  const needed = variablesIn([clusters, patches.filter((patch) => patch.clusters)]);
+  const given = writtenVariables(topology.settings);
+  const use = { given, providerType, isNeeded: (name: string) => needed.includes(name), position: positionAt(usedAt) };
+  const scope = scopeOf(topology, { vars: resolveVariables(topology.class, use, reading.compile), given, usedAt });
+  for (const [name, template] of Object.entries(clusters)) {
+    const own = patches.filter(
+      (patch) => patch.clusters?.includes(name) && (patch.providers?.includes(providerType ?? '') ?? true),
+    );
+    const shared: Tree = {};
+    put(shared, 'package', name, keyOrigin(clusters, name));
+    const patched = applyPatches(fill(merge(shared, template), scope), own, scope);
+    topology.clusters[clusterNameIn(topology, name)] = conformed('cluster', patched, reading);
+  }
+}

@@ -1,0 +1,51 @@
+import { readFileSync, statSync } from 'node:fs';
+import { messageOf, ProvisioningError, type Position } from '../../base/errors/error.js';
+import { formatBytes, LIMITS } from '../../base/limits.js';
+import { decodeText, withLineFeeds } from '../../base/text/decode.js';
+
+/** A text file that errors can point into. */
+export class Source {
+  private lineStarts: number[] | undefined;
+
+  constructor(
+    readonly file: string,
+    readonly text: string,
+  ) {}
+
+  positionAt(offset: number): Position {
+    this.lineStarts ??= [0, ...[...this.text.matchAll(/\n/g)].map((match) => match.index + 1)];
+    let low = 0;
+    let high = this.lineStarts.length - 1;
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if ((this.lineStarts[middle] ?? 0) <= offset) low = middle;
+      else high = middle - 1;
+    }
+    const start = this.lineStarts[low] ?? 0;
+    const end = (this.lineStarts[low + 1] ?? this.text.length + 1) - 1;
+    const text = this.text.slice(start, this.text[end - 1] === '\r' ? end - 1 : end);
+    return { file: this.file, line: low + 1, column: offset - start + 1, text };
+  }
+}
+
+/** `namedAt` is where the user asked for this file. */
+export function readSource(file: string, namedAt?: Position): Source {
+  const fail = (reason: string, hint?: string): never => {
+    throw new ProvisioningError('unreadable_file', `cannot read ${file}: ${reason}`, { position: namedAt, hint });
+  };
+  let bytes: Buffer;
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats?.isFile()) return fail(stats ? 'it is not a file' : 'it does not exist');
+    if (stats.size > LIMITS.yamlFileBytes) {
+      const message = `${file} is over the limit of ${formatBytes(LIMITS.yamlFileBytes)}`;
+      throw new ProvisioningError('over_limit', message, { position: namedAt });
+    }
+    bytes = readFileSync(file);
+  } catch (error) {
+    if (error instanceof ProvisioningError) throw error;
+    return fail(messageOf(error));
+  }
+  const text = decodeText(bytes) ?? fail('it is not UTF-8, nor UTF-16 with a BOM', 'Save it as UTF-8.');
+  return new Source(file, withLineFeeds(text));
+}

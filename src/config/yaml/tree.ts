@@ -1,0 +1,84 @@
+import type { Position } from '../../base/errors/error.js';
+import type { Source } from './source.js';
+
+export type Key = string | number;
+export type Tree = Record<string, unknown>;
+
+export interface Origin {
+  source: Source;
+  keyOffset: number;
+  valueOffset: number;
+}
+
+// Where each value was written. This is kept beside the values, so that they stay plain data.
+const origins = new WeakMap<object, Map<Key, Origin>>();
+
+export function isTree(value: unknown): value is Tree {
+  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+export function entriesOf(value: unknown): [Key, unknown][] {
+  if (Array.isArray(value)) return [...(value as unknown[]).entries()];
+  return isTree(value) ? Object.entries(value) : [];
+}
+
+export function childOf(value: unknown, key: Key): unknown {
+  return (Array.isArray(value) || isTree(value)) && Object.hasOwn(value, key) ? (value as Tree)[key] : undefined;
+}
+
+export const valueAt = (value: unknown, ...path: Key[]): unknown => path.reduce(childOf, value);
+
+export function originOf(container: object, key: Key): Origin | undefined {
+  return origins.get(container)?.get(key);
+}
+
+export function put(container: object, key: Key, value: unknown, origin: Origin | undefined): void {
+  (container as Tree)[key] = value;
+  if (origin) origins.set(container, (origins.get(container) ?? new Map<Key, Origin>()).set(key, origin));
+}
+
+/** Where `container[key]` was written. Without a key, or for one that is missing, where the container starts. */
+export function positionOf(container: unknown, key?: Key, part: 'key' | 'value' = 'value'): Position | undefined {
+  const known = typeof container === 'object' && container !== null ? origins.get(container) : undefined;
+  const own = key === undefined ? undefined : known?.get(key);
+  if (own) return own.source.positionAt(part === 'key' ? own.keyOffset : own.valueOffset);
+  const first = known?.values().next().value;
+  return first?.source.positionAt(first.keyOffset);
+}
+
+/** A copy of a map or list with each child passed through `change`, which drops one by returning undefined. */
+export function mapChildren(value: unknown, change: (child: unknown, key: Key) => unknown): unknown {
+  if (!Array.isArray(value) && !isTree(value)) return value;
+  const copy: unknown[] | Tree = Array.isArray(value) ? [] : {};
+  for (const [key, child] of entriesOf(value)) {
+    const changed = change(child, key);
+    if (changed !== undefined) put(copy, Array.isArray(copy) ? copy.length : key, changed, originOf(value, key));
+  }
+  return copy;
+}
+
+/** Maps merge, and other values are replaced. Later trees win. Unmerged parts are shared, not copied. */
+export function merge(...trees: (object | undefined)[]): Tree {
+  const merged: Tree = {};
+  for (const tree of trees) {
+    if (!tree) continue;
+    for (const [key, value] of Object.entries(tree)) {
+      const under = childOf(merged, key);
+      put(merged, key, isTree(under) && isTree(value) ? merge(under, value) : value, originOf(tree, key));
+    }
+  }
+  return merged;
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_, each: unknown) =>
+    isTree(each) ? Object.fromEntries(Object.entries(each).sort(([a], [b]) => (a < b ? -1 : 1))) : each,
+  );
+}
+
+export function formatPath(path: Key[]): string {
+  const part = (key: Key, index: number): string =>
+    typeof key === 'string' && /^[\w-]+$/.test(key) ? `${index > 0 ? '.' : ''}${key}` : `[${JSON.stringify(key)}]`;
+  return path.map(part).join('');
+}

@@ -1,0 +1,54 @@
+import type { Install, Server } from '../config/settings/infra.js';
+import type { Io } from './unit.js';
+
+/** What a change takes down. rollout/rules.ts says which limits each type counts against. */
+export type Disruption =
+  /** Takes nothing down, so only --parallel limits it. `repairs` is a package that is available again afterwards. */
+  | { type: 'work'; server: Server; repairs?: Install }
+  | { type: 'restart' | 'replace' | 'delete'; server: Server }
+  /** `whole` names the clusters whose members all stop. */
+  | { type: 'stop'; server: Server; whole: string[] }
+  | { type: 'service'; server: Server; install: Install; stops: boolean; whole: string[] }
+  /** `leaving` names the clusters that go from this server too. */
+  | { type: 'uninstall'; server: Server; leaving: string[] }
+  | InstallDisruption
+  | Eviction;
+
+export interface InstallDisruption {
+  type: 'install';
+  server: Server;
+  install: Install;
+  isUpdate: boolean;
+  /** Given for a newcomer to a cluster with a roster. */
+  admission?: Admission;
+  /** True if all that the change does is make that server known to this one, as in a firewall. */
+  introduces(hostname: string): boolean;
+}
+
+export interface Admission {
+  isFirstRole: boolean;
+  /** Whether a leader could admit the newcomer now. */
+  isPossible(): boolean;
+  refusal(): Error;
+}
+
+export interface Eviction {
+  type: 'evict';
+  cluster: string;
+  hostname: string;
+  isDead: boolean;
+  /** True for an eviction that goes ahead however much is down. */
+  isForced: boolean;
+}
+
+/** Says when a disruption may go ahead. The rollout is the one implementation. */
+export interface Gate {
+  /** Takes the locks that it needs, and checks the members' health. True if the unit should then look again. */
+  prepare(disruption: Disruption, io: Io): Promise<boolean>;
+  /** Waits for its turn, or throws if that will never come. True if it counts against a limit on availability. */
+  enter(disruption: Disruption, io: Io): Promise<boolean>;
+  /** Waits until what was healthy before the change is healthy again. */
+  recover(disruption: Disruption, io: Io): Promise<void>;
+  /** Hears how each unit has ended. `undecided` is a failure before it could say what to do. */
+  ended(id: string, how: 'changed' | 'unchanged' | 'undecided' | 'failed', disruption: Disruption | undefined): void;
+}

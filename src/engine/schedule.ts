@@ -1,0 +1,99 @@
+// Hands units to the scheduler as steps, and tells the event stream how they get on.
+import type { EventStream } from './events/stream.js';
+import { runGraph } from './graph/scheduler.js';
+import { Skip, type Outcome, type Step, type StepContext, type StepResult } from './graph/step.js';
+import { groupBy } from '../base/group.js';
+import { UNCHANGED } from './simple-units.js';
+import type { Links } from './unit.js';
+
+interface Audience {
+  events: EventStream;
+  signal: AbortSignal;
+  /** False if nothing is changed. */
+  acts: boolean;
+}
+
+// Rounds may use an id again, so the scheduler knows each unit by its round and its id.
+const keyOf = (round: number | undefined, id: string): string => (round === undefined ? id : `${round}#${id}`);
+const idOf = (key: string): string => key.replace(/^\d+#/, '');
+
+/** Runs each unit as soon as its needs are met. Returns the masked results of those that are shown, one for each id. */
+export async function schedule<Item extends Links>(
+  units: Item[],
+  { events, signal, acts }: Audience,
+  run: (unit: Item, context: StepContext) => Promise<Outcome>,
+): Promise<StepResult[]> {
+  const byKey = new Map(units.map((unit) => [keyOf(unit.round, unit.id), unit]));
+  const results = new Map<string, StepResult>();
+  const finish = (result: StepResult): void => {
+    const unit = byKey.get(result.id);
+    if (!unit) return;
+    const masked = events.finish({ ...withPlainIds(result, unit), batch: unit.batch });
+    if (unit.info && (!unit.info.quiet || result.status === 'failed')) results.set(result.id, masked);
+  };
+  const steps = [...units.map((unit) => stepOf(unit, (context) => run(unit, context))), ...roundEnds(units)];
+  events.beginGraph(units, acts);
+  try {
+    await runGraph(steps, signal, {
+      progress: ({ id }, message) => events.progress(idOf(id), message),
+      output: ({ id }, bytes) => events.output(idOf(id), bytes),
+      finished: finish,
+    });
+  } finally {
+    events.endGraph();
+  }
+  return onePerId([...byKey.keys()].flatMap((key) => results.get(key) ?? []));
+}
+
+function stepOf(unit: Links, run: Step['run']): Step {
+  const { id, info, needs = [], after = [], follows, milestones = [], round } = unit;
+  if (round === undefined) return { id, info, needs, after, follows, milestones, run };
+  const key = (other: string): string => keyOf(round, other);
+  return {
+    id: key(id),
+    info,
+    needs: [keyOf(round - 1, 'end'), ...needs.map(key)],
+    after: after.map(key),
+    follows: follows && key(follows),
+    milestones: milestones.map(key),
+    run: (context) =>
+      run({
+        ...context,
+        id,
+        reach: (milestone) => context.reach(key(milestone)),
+        failureOf: (other) => context.failureOf(key(other)),
+      }),
+  };
+}
+
+function roundEnds(units: Links[]): Step[] {
+  const inRounds = units.filter(({ round }) => round !== undefined);
+  return [...groupBy(inRounds, ({ round }) => round)].map(([round, own]) => ({
+    id: keyOf(round, 'end'),
+    needs: own.map(({ id }) => keyOf(round, id)),
+    run: () => UNCHANGED,
+  }));
+}
+
+function withPlainIds(result: StepResult, unit: Links): StepResult {
+  if (unit.round === undefined) return result;
+  const plain = {
+    ...result,
+    id: unit.id,
+    action: result.action === 'unknown' ? (unit.intent ?? 'unknown') : result.action,
+  };
+  if (result.cause === undefined) return plain;
+  const cause = idOf(result.cause);
+  return { ...plain, cause, reason: new Skip(cause).message };
+}
+
+/** A unit that is in several rounds is listed once, in the last round that did something with it. */
+function onePerId(results: StepResult[]): StepResult[] {
+  const kept = new Map<string, StepResult>();
+  for (const result of results) {
+    const didSomething = result.status !== 'unchanged' && result.cause === undefined;
+    if (didSomething) kept.delete(result.id);
+    if (!kept.has(result.id)) kept.set(result.id, result);
+  }
+  return [...kept.values()];
+}

@@ -1,0 +1,46 @@
+import { toProvisioningError, type ProvisioningError } from '../base/errors/error.js';
+import { LastLines } from '../engine/events/lines.js';
+import type { Watcher } from './perform.js';
+import type { Task } from './task.js';
+import { newJobPlace } from '../remote/runner/place.js';
+import type { InstallRecord } from '../remote/runner/record.js';
+import type { Server } from '../config/settings/infra.js';
+import { newJournal, runJob } from './job.js';
+import { readKept } from './kept.js';
+import type { Workspace } from './workspace.js';
+
+/** Runs the checks of what is installed, in its own environment. Returns the first failure, with what it printed. */
+export async function checkHealth(
+  workspace: Workspace,
+  server: Server,
+  place: string,
+  record: InstallRecord,
+  options: { wait?: boolean; progress?: Watcher['progress'] } = {},
+): Promise<ProvisioningError | undefined> {
+  if (record.checks.length === 0) return undefined;
+  const printed = new LastLines();
+  const watcher: Watcher = {
+    signal: workspace.signal,
+    progress: options.progress ?? (() => undefined),
+    output: (bytes) => printed.add(bytes),
+  };
+  const task: Task = {
+    place: newJobPlace(),
+    journal: newJournal(),
+    home: { place, folder: record.folder },
+    scripts: [],
+    checks: record.checks,
+    checkSource: record.halves[0],
+    awaitsHealth: options.wait ?? false,
+    locked: false,
+  };
+  try {
+    await runJob(workspace, server, task, watcher);
+    return undefined;
+  } catch (error) {
+    workspace.signal.throwIfAborted();
+    // What a check prints may hold a secret of the installed version, which this run has not seen.
+    await readKept(workspace, server, place, record).catch(() => undefined);
+    return toProvisioningError(error).with({ details: printed.lines() });
+  }
+}

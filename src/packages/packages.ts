@@ -1,0 +1,116 @@
+import type { InstallMode } from '../../schemas/source/definitions.js';
+import type { Io } from '../engine/unit.js';
+import { Problems } from '../base/errors/problems.js';
+import type { Task } from '../hosts/task.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { referencesIn, type Reference } from '../config/references/deferred.js';
+import { withoutPlaceholders } from '../render/addresses.js';
+import { RenderedCopies } from '../render/keep.js';
+import { Renderer, type RenderedInstall } from '../render/renderer.js';
+import { notKnown } from '../render/values.js';
+import type { InstallRecord } from '../remote/runner/record.js';
+import { serverStepId, type Infra, type Install, type Server } from '../config/settings/infra.js';
+import { withRequirements } from '../config/settings/select.js';
+import { targetOf } from '../config/settings/target.js';
+import { variablesOf } from '../config/settings/variables.js';
+import { durationOr } from '../base/text/duration.js';
+import { resolvePath } from '../base/text/path.js';
+import { readFacts } from './outputs.js';
+
+export interface PackageOptions {
+  /** These two apply only to the installs that were named, and not to what those require. */
+  mode?: InstallMode;
+  force?: boolean;
+  allowDowngrade?: boolean;
+  diff?: boolean;
+}
+
+interface RenderOptions {
+  io?: Pick<Io, 'failureOf'>;
+  /** Leaves out the variables that need an address or an output which is not there. */
+  lenient?: boolean;
+}
+
+/** The installs that one command works on, and the rendering of their files. */
+export class Packages {
+  readonly named: ReadonlySet<Install>;
+  /** The named ones, and what they require. */
+  readonly selected: ReadonlySet<Install>;
+  readonly copies: RenderedCopies;
+  private readonly renderer: Renderer;
+
+  constructor(
+    readonly workspace: Workspace,
+    named: Install[],
+    readonly options: PackageOptions,
+  ) {
+    const { infra, values, fleet, events } = workspace;
+    this.named = new Set(named);
+    this.selected = withRequirements(named);
+    this.copies = new RenderedCopies(infra, events.masker);
+    this.renderer = new Renderer(
+      infra,
+      values,
+      withoutPlaceholders(fleet, (server) => this.isComing(server)),
+    );
+  }
+
+  /** The mode that the command or the settings name, if either does. */
+  namedMode(install: Install): InstallMode | undefined {
+    return (this.named.has(install) ? this.options.mode : undefined) ?? install.mode;
+  }
+
+  modeOf(install: Install, record: InstallRecord | undefined): InstallMode {
+    return this.namedMode(install) ?? record?.mode ?? 'library';
+  }
+
+  isForced(install: Install): boolean {
+    return this.options.force === true && this.named.has(install);
+  }
+
+  /** Renders with what the providers and servers say. A value stays unknown only if a pending change decides it. */
+  async render(install: Install, mode: InstallMode, { io, lenient }: RenderOptions = {}): Promise<RenderedInstall> {
+    const { workspace } = this;
+    const written = variablesOf(install);
+    const references = referencesIn(written);
+    if (references.length > 0) await workspace.values.unlock(written);
+    const facts = await readFacts(workspace, references, io).catch((error: unknown) => {
+      if (!lenient) throw error;
+      return workspace.fleet.facts;
+    });
+    const problems = new Problems();
+    const rendering = this.renderer.render(install, mode, facts, problems);
+    for (const reference of referencesIn(rendering.vars)) {
+      if (!lenient && !this.isPending(reference)) problems.include(notKnown(reference));
+    }
+    problems.throwIfAny();
+    return rendering;
+  }
+
+  private isPending(reference: Reference): boolean {
+    const target = targetOf(this.workspace.infra, reference);
+    // `readFacts` leaves an output out only if it is pending.
+    return target.kind === 'address' ? this.isComing(target.server) : this.workspace.driver.upstream.hasPending();
+  }
+
+  private isComing({ hostname }: Server): boolean {
+    return this.workspace.driver.upstream.pending(serverStepId(hostname)) !== undefined;
+  }
+}
+
+export function scriptLimitsOf(
+  { debug }: Workspace,
+  install: Install | undefined,
+): Pick<Task, 'timeoutMs' | 'retries' | 'trace'> {
+  const manifest = install?.package?.manifest;
+  return {
+    timeoutMs: durationOr(install?.entry.timeout ?? manifest?.timeout, 0),
+    retries: install?.entry.retries ?? manifest?.retries,
+    trace: debug,
+  };
+}
+
+/** Where the files that an install's scripts leave in $PROVISIONING_FETCH go. */
+export function fetchFolderOf({ folder }: Infra, { entry, server, name }: Install): string {
+  return resolvePath(folder, entry.target_save_path ?? `fetched/${server.hostname}/${name}`);
+}

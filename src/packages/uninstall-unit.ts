@@ -1,0 +1,146 @@
+import { joinReasons } from '../engine/driver.js';
+import type { Change, Links, Unit } from '../engine/unit.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { newJournal, runTask } from '../hosts/job.js';
+import { readKept } from '../hosts/kept.js';
+import type { Task } from '../hosts/task.js';
+import { isInService, type Workspace } from '../hosts/workspace.js';
+import type { Kind } from '../config/library/package.js';
+import { filesToSend, keptOf } from '../render/environment.js';
+import { actionScripts } from '../render/folders.js';
+import { installPlace, isJobPlace } from '../remote/runner/place.js';
+import { isInstalled, type InstallRecord } from '../remote/runner/record.js';
+import type { Install, Server } from '../config/settings/infra.js';
+import { outputMasker } from './outputs.js';
+import { scriptLimitsOf, type Packages } from './packages.js';
+
+/** A package that is on a server, whether or not the settings still list it. */
+export interface Installed {
+  server: Server;
+  kind: Kind;
+  name: string;
+  place: string;
+  /** Its entry, if the settings still have one. */
+  install: Install | undefined;
+}
+
+/** What is installed on a server by its records. Of one that was not reached, what the settings list. */
+export function installedOn(workspace: Workspace, server: Server): Installed[] {
+  if (!isInService(workspace, server)) return [];
+  const { records } = workspace.hosts.of(server);
+  const places = records
+    ? [...records.keys()].filter((place) => !isJobPlace(place))
+    : server.installs.map(installPlace);
+  return places.map((place) => {
+    const dot = place.indexOf('.');
+    const install = server.installs.find((each) => installPlace(each) === place);
+    return { server, kind: place.slice(0, dot) as Kind, name: place.slice(dot + 1), place, install };
+  });
+}
+
+interface UninstallOptions {
+  /** All that goes from this server in the same run. */
+  leaving: Installed[];
+  reason: string | undefined;
+}
+
+/** Takes a package off a server. */
+export function uninstallUnit(
+  packages: Packages,
+  target: Installed,
+  links: Links,
+  { leaving, reason }: UninstallOptions,
+): Unit<InstallRecord | undefined, Change & { attempt?: string }> {
+  const { workspace } = packages;
+  const { server, place } = target;
+  const host = workspace.hosts.of(server);
+  const clusters = leaving.filter(({ kind }) => kind === 'cluster').map(({ name }) => name);
+  return {
+    ...links,
+    intent: 'delete',
+    losses: [{ text: `uninstall the ${target.kind} ${target.name} from ${server.hostname}` }],
+    check: () => ({ action: 'delete', status: 'planned', reason }),
+    observe: (io) => host.use({ ...io.access, waits: false }, (session) => session.stored(place)?.record),
+    decide: (record) => (record ? { action: 'delete', attempt: record.attempt } : { action: 'none' }),
+    describe: ({ action }) => (action === 'none' ? 'it is not installed' : reason),
+    disrupts: (_change, record) => record && { type: 'uninstall', server, leaving: clusters },
+    vet: (_change, record) => record && refuseIfRequired(packages, target, leaving),
+    async apply(_change, record, io) {
+      if (!record) return {};
+      const task = await uninstallTask(packages, target, record, host.lock.reattached.delete(place));
+      if (task.scripts.length > 0) await runTask(workspace, server, task, io);
+      host.lock.expect(place, undefined);
+      await host.use(io.access, (session) => session.forget(place));
+      const note = task.scripts.length === 0 ? 'it has no uninstall.sh, so only its record went' : undefined;
+      return { reason: joinReasons(reason, note) };
+    },
+  };
+}
+
+function refuseIfRequired(
+  { workspace, selected }: Packages,
+  { server, kind, name }: Installed,
+  leaving: Installed[],
+): void {
+  if (kind !== 'taskserv') return;
+  const { records } = workspace.hosts.of(server);
+  for (const other of installedOn(workspace, server)) {
+    if (
+      leaving.some(({ place }) => place === other.place) ||
+      !records?.get(other.place)?.record.requires.includes(name)
+    )
+      continue;
+    // The settings that this run applies may have it require something else now.
+    if (other.install && selected.has(other.install) && other.install.requires.every((each) => each.name !== name))
+      continue;
+    throw new ProvisioningError(
+      'still_required',
+      `the ${other.kind} ${other.name} on ${server.hostname} requires ${name}`,
+      {
+        hint: 'Uninstall that first.',
+      },
+    );
+  }
+}
+
+/** From the library and settings of today where they still can be rendered, else from what the server kept. */
+async function uninstallTask(
+  packages: Packages,
+  { server, place, install }: Installed,
+  record: InstallRecord,
+  isReattached: boolean,
+): Promise<Task<InstallRecord>> {
+  const { workspace } = packages;
+  const { secrets } = await readKept(workspace, server, place, record);
+  const asInstalled = install && !isReattached ? { ...install, profile: record.profile, role: record.role } : undefined;
+  const rendering = asInstalled && (await packages.render(asInstalled, record.mode).catch(() => undefined));
+  const begun = newJournal();
+  const kept = Object.entries(record).filter(([key]) => record.removing === true || !key.startsWith('ran:'));
+  const journal: InstallRecord = {
+    ...(Object.fromEntries(kept) as InstallRecord),
+    ...begun,
+    running: null,
+    failed: null,
+    reboot: record.removing ? record.reboot : null,
+    installed: isInstalled(record),
+    removing: true,
+  };
+  if (rendering) {
+    journal.folder = `files.${begun.attempt}`;
+    journal.uninstall = actionScripts(rendering.folders, 'uninstall').reverse();
+  }
+  return {
+    place,
+    journal: isReattached && record.removing ? record : journal,
+    replaces: record.attempt,
+    continues: record.removing,
+    home: { place, folder: journal.folder },
+    files:
+      rendering &&
+      filesToSend(rendering, keptOf(rendering, [...secrets, ...workspace.values.secretsIn(rendering.vars)])),
+    scripts: journal.uninstall,
+    ...scriptLimitsOf(workspace, install),
+    locked: true,
+    maskOutputs: outputMasker(workspace, record.secretOutputs),
+  };
+}

@@ -1,0 +1,104 @@
+// Where removals stand in the graph of an `apply`, among the units that install.
+import { departureId } from '../clusters/evict-unit.js';
+import { workUnit } from '../engine/simple-units.js';
+import type { Unit } from '../engine/unit.js';
+import { orderByNeeds } from '../engine/graph/order.js';
+import { groupBy } from '../base/group.js';
+import { checkHealth } from '../hosts/health.js';
+import { installPlace } from '../remote/runner/place.js';
+import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
+import type { Context } from './context.js';
+import { deletionId, removalUnits, rivalsOf, uninstallId } from './removal-units.js';
+import type { RemovalPlan } from './removal.js';
+
+const ALL_HEALTHY = 'health';
+
+function addNeeds(unit: Unit, ids: string[]): void {
+  unit.needs = [...(unit.needs ?? []), ...ids];
+}
+
+/**
+ * The units of both removals. What is absent goes after the other work on its server and its cluster, unless it makes
+ * room for that. What is pruned goes once everything else has succeeded and is healthy.
+ */
+export function removalsAmong(
+  context: Context,
+  wanted: Unit[],
+  absent: RemovalPlan,
+  pruned: RemovalPlan,
+): { absent: Unit[]; pruned: Unit[] } {
+  const rank = (hostname: string): number => context.fleet.server(hostname)?.surplus?.index ?? 0;
+  const units = removalUnits(context, {
+    departures: [...absent.departures, ...pruned.departures].sort((a, b) => rank(b.hostname) - rank(a.hostname)),
+    packages: [...absent.packages, ...pruned.packages],
+    servers: [...absent.servers, ...pruned.servers],
+  });
+  const prunedIds = new Set([
+    ...pruned.departures.map(departureId),
+    ...pruned.packages.map((target) => uninstallId(context, target)),
+    ...pruned.servers.map(({ server }) => deletionId(context, server)),
+  ]);
+
+  // The removals on one server form a chain. If one must come before an install there, none can wait for one.
+  const makingRoom = new Set<string | undefined>();
+  for (const target of absent.packages) {
+    const rivals = rivalsOf(target);
+    if (rivals.length > 0) makingRoom.add(target.server.hostname);
+    for (const unit of wanted) if (rivals.includes(unit.id)) addNeeds(unit, [uninstallId(context, target)]);
+  }
+  const shown = wanted.filter(({ info }) => info);
+  for (const unit of units) {
+    if (!unit.info) continue;
+    const { kind, name, server } = unit.info;
+    const isRelated = ({ info }: Unit): boolean => {
+      if (info?.server === server && (info?.kind === 'evict' || !makingRoom.has(server))) return true;
+      return kind !== 'taskserv' && info?.kind === 'cluster' && info.name === name;
+    };
+    addNeeds(unit, prunedIds.has(unit.id) ? [ALL_HEALTHY] : shown.filter(isRelated).map(({ id }) => id));
+  }
+  highestFirst(
+    units,
+    absent.servers.map(({ server }) => server),
+  );
+
+  const gate = prunedIds.size > 0 ? [allHealthy(context, shown)] : [];
+  return {
+    absent: units.filter(({ id }) => !prunedIds.has(id)),
+    pruned: [...gate, ...units.filter(({ id }) => prunedIds.has(id))],
+  };
+}
+
+/** Each surplus server waits until the one above it is gone, so that a run which stops leaves no gap in a pool. */
+function highestFirst(units: Unit[], deleted: Server[]): void {
+  const surplus = deleted
+    .filter((server) => server.surplus)
+    .sort((a, b) => (b.surplus?.index ?? 0) - (a.surplus?.index ?? 0));
+  const above = new Map<string | undefined, string>();
+  for (const pool of groupBy(surplus, (server) => server.surplus?.pool).values()) {
+    for (const [index, higher] of pool.slice(0, -1).entries())
+      above.set(pool[index + 1]?.hostname, serverStepId(higher.hostname));
+  }
+  const byId = new Map(units.map((unit) => [unit.id, unit]));
+  const waitsFor = ({ info, needs = [] }: Unit): string[] => [needs, above.get(info?.server) ?? []].flat();
+  const ordering = orderByNeeds(units, (unit) => waitsFor(unit).flatMap((id) => byId.get(id) ?? []));
+  // Where a lower one must leave its cluster first, such as a dead one, only the deletions keep this order.
+  for (const unit of units) if ('order' in ordering || unit.info?.kind === 'server') unit.needs = waitsFor(unit);
+}
+
+function allHealthy(context: Context, wanted: Unit[]): Unit {
+  const check = async (install: Install): Promise<void> => {
+    const place = installPlace(install);
+    const record = context.hosts.of(install.server).records?.get(place)?.record;
+    const failure = record && (await checkHealth(context, install.server, place, record));
+    if (failure)
+      throw failure.with({ message: `nothing is pruned while ${install.id} is unhealthy: ${failure.message}` });
+  };
+  const links = {
+    id: ALL_HEALTHY,
+    info: { kind: 'health', name: 'all', quiet: true },
+    needs: wanted.map(({ id }) => id),
+  };
+  return workUnit(links, async () => {
+    await Promise.all([...context.packages.selected].filter(({ server }) => !server.maintenance).map(check));
+  });
+}

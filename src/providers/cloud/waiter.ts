@@ -1,0 +1,78 @@
+import { setMaxListeners } from 'node:events';
+import { systemClock, type Clock } from '../clock.js';
+import { ApiError, type ApiFailure } from './api-error.js';
+
+const ATTEMPTS: Partial<Record<ApiFailure, number>> = {
+  unreachable: 3,
+  unsure: 7,
+  busy: 10,
+  throttled: 20,
+  maintenance: 45,
+};
+const FIRST_BACKOFF_MS = 500;
+const LONGEST_BACKOFF_MS = 20_000;
+const LONGEST_RETRY_AFTER_MS = 300_000;
+const FIRST_POLL_MS = 100;
+const LONGEST_POLL_MS = 3000;
+
+/** How long to wait, and how often to try again. */
+export class Waiter {
+  constructor(
+    readonly signal: AbortSignal,
+    private readonly clock: Clock = systemClock,
+  ) {
+    // Every server that waits listens to it.
+    setMaxListeners(0, signal);
+  }
+
+  now(): number {
+    return this.clock.now();
+  }
+
+  async sleep(milliseconds: number): Promise<void> {
+    this.signal.throwIfAborted();
+    if (milliseconds > 0) await this.clock.sleep(milliseconds, this.signal);
+  }
+
+  within<Result>(milliseconds: number, request: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+    this.signal.throwIfAborted();
+    return this.clock.within(milliseconds, this.signal, request);
+  }
+
+  /** The pause after a number of looks that found no change. */
+  pause(looks: number): Promise<void> {
+    return this.sleep(Math.min(FIRST_POLL_MS * 2 ** looks, LONGEST_POLL_MS));
+  }
+
+  /** Looks until there is a result. Undefined once the time is up. */
+  async until<Result>(look: () => Promise<Result | undefined | false>, timeoutMs: number): Promise<Result | undefined> {
+    const deadline = this.now() + timeoutMs;
+    for (let looks = 0; ; looks++) {
+      const result = await look();
+      if (result) return result;
+      if (this.now() >= deadline) return undefined;
+      await this.pause(looks);
+    }
+  }
+
+  /** Waits before the next attempt. False, at once, if there should be none. */
+  async backOff(error: ApiError, attemptsMade: number): Promise<boolean> {
+    const retryAfterMs = error.retryAfterMs ?? 0;
+    error.spent ||= attemptsMade >= (ATTEMPTS[error.failure] ?? 1) || retryAfterMs > LONGEST_RETRY_AFTER_MS;
+    if (error.spent) return false;
+    const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** (attemptsMade - 1), LONGEST_BACKOFF_MS);
+    await this.sleep(retryAfterMs + ceiling * (0.5 + Math.random() / 2));
+    return true;
+  }
+
+  async retry<Result>(failures: ApiFailure[], task: () => Promise<Result>): Promise<Result> {
+    for (let attempts = 1; ; attempts++) {
+      try {
+        return await task();
+      } catch (error) {
+        const mayPass = error instanceof ApiError && failures.includes(error.failure);
+        if (!mayPass || !(await this.backOff(error, attempts))) throw error;
+      }
+    }
+  }
+}

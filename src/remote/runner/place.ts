@@ -1,0 +1,19 @@
+import { randomBytes } from 'node:crypto';
+import { quote } from '../../base/text/shell.js';
+
+// A place is a folder on the server that holds one journal, log and set of outputs: `KIND.NAME` for an install,
+// or `job.ID` for work that leaves no record.
+
+export const installPlace = ({ kind, name }: { kind: string; name: string }): string => `${kind}.${name}`;
+
+export const randomId = (): string => randomBytes(6).toString('hex');
+
+/** Pass `runId` for a job that runs under the lock. The lock's next holder then removes the place if it is left behind. */
+export const newJobPlace = (runId?: string): string => ['job', runId, randomId()].filter(Boolean).join('.');
+
+export const isJobPlace = (place: string): boolean => place.startsWith('job.');
+
+/** A path below a place, as a word for the runner's shell. */
+export function pathIn(place: string, ...parts: string[]): string {
+  return `"$${isJobPlace(place) ? 'p_runs' : 'p_home'}"/${quote([place, ...parts].join('/'))}`;
+}

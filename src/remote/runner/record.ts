@@ -1,0 +1,20 @@
+import type { InstallRecord, Journal, Roster } from '../../../schemas/source/record.js';
+
+export type * from '../../../schemas/source/record.js';
+
+export const RECORD_FORMAT = 1;
+
+/** What a server holds in one place. */
+export interface Stored<Kind extends Journal = InstallRecord> {
+  record: Kind;
+  /** The text of its $PROVISIONING_OUTPUT. */
+  outputs: string;
+  roster?: Roster;
+}
+
+export const isInstalled = (record: InstallRecord | undefined): boolean =>
+  record !== undefined && (record.installed || record.state === 'done');
+
+/** The version that last finished installing. An upgrade that failed does not count. */
+export const finishedVersionOf = (record: InstallRecord): string | null =>
+  record.state === 'done' ? record.version : (record.previousVersion ?? null);

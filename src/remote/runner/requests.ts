@@ -1,0 +1,192 @@
+// Builds the shell text of every request to runner.sh. Nothing here does I/O.
+// A `path` or `folder` is already a shell word, as `pathIn` returns it. Other text is quoted here.
+import { quote } from '../../base/text/shell.js';
+import { pathIn } from './place.js';
+import type { Check, FolderSource, InstallRecord, Journal, Roster, Script } from './record.js';
+
+const ROOT_STATE = '/var/lib/provisioning';
+const USER_STATE = '.local/state/provisioning';
+
+const json = (value: unknown): string => quote(JSON.stringify(value));
+const seconds = (milliseconds: number): string => String(milliseconds / 1000);
+/** runner.sh takes any word for true, and the empty word for false. */
+const flag = (isSet: boolean | undefined, word: string): string => (isSet ? word : "''");
+
+// Starting a session
+
+export const PASSWORD_PROMPT = '[provisioning-password]';
+export const SHELL_STARTED = '[provisioning-shell]';
+/** Matches what `becomeRoot` prints on success: the program that it used, and the login's home folder. */
+export const ROOT_READY = /^\[provisioning-root\] (\w+) (.*)\n/m;
+
+const CHOOSE_SUDO_OR_DOAS = `p_with=sudo
+if [ "$(id -u)" = 0 ]; then p_with=env
+elif ! command -v doas >/dev/null; then :
+elif ! command -v sudo >/dev/null; then p_with=doas
+elif ! sudo -n true 2>/dev/null && doas -n true 2>/dev/null; then p_with=doas; fi`;
+
+/** Replaces the login's shell by one that runs as root. `true` takes whichever program works. */
+export function becomeRoot(program: true | 'sudo' | 'doas'): string {
+  const announce = `'printf "\\n[%s-root] %s %s\\n" provisioning "$0" "$1"; exec sh'`;
+  return `{ echo '${SHELL_STARTED}'; ${program === true ? CHOOSE_SUDO_OR_DOAS : `p_with=${program}`}
+command -v $p_with >/dev/null || { echo "$p_with is not installed" >&2; exit 1; }
+case $p_with in sudo) set -- -H -S -p '${PASSWORD_PROMPT}' ;; doas) set -- -n ;; esac
+exec $p_with "$@" sh -c ${announce} $p_with "$HOME"; }\n`;
+}
+
+export const loadRunner = (script: string, nonce: string, outputLimit: number): string =>
+  `p_nonce=${nonce} p_output_limit=${outputLimit}\n${script}`;
+
+export interface StateLocation {
+  infraName: string;
+  hostname: string;
+  stateDir: string | undefined;
+  /** A server that is the operator's own machine has no cloud-init of its own, and keeps its records at home. */
+  onOperatorMachine: boolean;
+}
+
+/** Chooses the state directory. Also reports records in the other default one, and a cloud-init that still runs. */
+export function open(location: StateLocation, isRoot: boolean, loginHome: string | undefined): string {
+  const { stateDir, infraName, hostname, onOperatorMachine } = location;
+  const chosen = (stateDir ?? (isRoot ? ROOT_STATE : `~/${USER_STATE}`)).replace(/(.)\/+$/, '$1');
+  const folder = chosen.startsWith('~') ? `"$HOME"${quote(chosen.slice(1) || '/.')}` : quote(chosen);
+  const calls = [`p_open ${folder} ${infraName} ${hostname}`];
+  if (!onOperatorMachine && stateDir === undefined) {
+    const home = loginHome === undefined ? '"$HOME"' : quote(loginHome);
+    const other = isRoot ? `${home}/${USER_STATE}` : ROOT_STATE;
+    calls.push(`p_elsewhere ${other}/${infraName}/${hostname}`);
+  }
+  if (!onOperatorMachine) calls.push('p_cloud_init');
+  return calls.join(' && ');
+}
+
+// Wrappers around a request
+
+/** The braces make sure that a request never runs if a lost connection has cut it short. */
+export const whole = (command: string): string => `{ ${command}\n} </dev/null 2>&1; `;
+export const withReply = (request: string): string => `${request}p_reply $?\n`;
+export const ifStillLocked = (command: string): string => `p_renew && { ${command}\n}`;
+export const orExplainFailure = (command: string): string => `${command} || ${checkSpace()}`;
+
+// The lock
+
+export const lock = (leaseMs: number, runId: string, holder: string): string =>
+  `p_lock ${Math.ceil(leaseMs / 1000)} ${runId} ${quote(holder)}`;
+export const unlock = (): string => 'p_unlock';
+export const removeLeftoverJobs = (): string => 'p_owns && p_sweep';
+
+/** Reports those of the workers that have died, and renews the lease if this session has the lock. */
+export function heartbeat(workers: { chain: number; pid: string }[]): string {
+  const watches = workers.map(({ chain, pid }) => `p_watch ${chain} ${pid}`);
+  return [...watches, '[ -z "$p_mine" ] || p_renew'].join('; ');
+}
+
+// Records
+
+export const observe = (place?: string): string => (place === undefined ? 'p_observe' : `p_observe ${pathIn(place)}`);
+export const amendRecord = (place: string, patch: Partial<InstallRecord>): string =>
+  `p_append ${pathIn(place)} ${json(patch)}`;
+
+export const writeRecord = (place: string, record: Journal): string =>
+  `mkdir -p ${pathIn(place)} && printf '%s\\n' ${json(record)} >${pathIn(place, 'record')}`;
+
+export function saveRoster(place: string, roster: Roster): string {
+  const draft = pathIn(place, 'roster.new');
+  return `printf '%s\\n' ${json(roster)} >${draft} && mv -f ${draft} ${pathIn(place, 'roster')}`;
+}
+
+/** Removes the record first, so that a removal which is cut short leaves no record without its files. */
+export const removeInstall = (place: string): string =>
+  `rm -f ${pathIn(place, 'record')} && rm -rf ${pathIn(place)} && { rmdir "$p_home" || true; }`;
+
+// Files
+
+/** Always fails, and prints why a write may have failed. */
+export const checkSpace = (): string => 'p_space';
+export const makeFolder = (folder: string): string => `mkdir -p ${folder}`;
+export const remove = (paths: string[]): string => `rm -rf ${paths.join(' ')}`;
+export const removeIfFolder = (folder: string): string => `if [ -d ${folder} ]; then rm -rf ${folder}; fi`;
+export const listFiles = (folder: string): string => `(cd ${folder} && find . -type f -exec printf '%s\\0' {} +)`;
+export const isReadable = (path: string): string => `[ -r ${path} ]`;
+export const readFile = (path: string): string => `cat ${path}`;
+export const readRange = (path: string, offset: number, length: number): string => `p_read ${path} ${offset} ${length}`;
+
+/** Appends the raw bytes that follow on standard input, so it must not be wrapped by `whole`. */
+export const receive = (path: string, length: number, removeOnFailure: string): string =>
+  `p_receive ${path} ${length} ${removeOnFailure} 2>&1; `;
+
+export interface Layout {
+  folders: string[];
+  /** `format` is a printf format that needs no quoting. */
+  files: { path: string; format: string; umask: '022' | '077' }[];
+  /** Files and folders that get the mode 755. */
+  executable: string[];
+  removeOnFailure: string[];
+}
+
+export function writeFiles({ folders, files, executable, removeOnFailure }: Layout): string {
+  const commands = [
+    `mkdir -p ${folders.join(' ')}`,
+    ...files.map(({ path, format, umask }) => `umask ${umask} && printf '${format}' >${path}`),
+  ];
+  if (executable.length > 0) commands.push(`chmod 755 ${executable.join(' ')}`);
+  const undo = removeOnFailure.map((folder) => `p_drop ${folder}`).join('; ');
+  return `${commands.join(' &&\n')} && umask 077 || { umask 077; p_space; { ${undo}; } 2>/dev/null; false; }`;
+}
+
+// Workers
+
+export interface JobRequest {
+  place: string;
+  /** The folder with the job's files and environment. */
+  home: { place: string; folder: string };
+  /** Shell text that sets further variables. */
+  exports: string;
+  /** Whether its scripts write to their log through a pipe. */
+  isPiped: boolean;
+  /** Made by the builders under "The calls of a job". */
+  calls: string[];
+  /** Whether its folder was sent for this job, and is to be removed if the job never begins. */
+  ownsHome: boolean;
+}
+
+/** Starts a worker in the background, which runs the jobs in order until one does not finish. Prints its process id. */
+export function startWorker(chain: number, jobs: JobRequest[], isLocked: boolean, writeFirst?: string): string {
+  const homeOf = ({ home }: JobRequest): string => pathIn(home.place, home.folder);
+  const calls = jobs.flatMap((job, index) => [
+    `p_job ${chain}.${index} ${pathIn(job.place)} ${homeOf(job)} ${quote(job.exports)} ${flag(job.isPiped, 'piped')}`,
+    ...job.calls,
+  ]);
+  const sentFolders = jobs.map((job) => flag(job.ownsHome, homeOf(job)));
+  const work = `p_work ${chain} ${flag(isLocked, 'locked')}; ${calls.join(' &&\n')}; p_over ${sentFolders.join(' ')}`;
+  const start = `{ { ${work}; } </dev/null >/dev/null 2>&1 & printf %s $!; }`;
+  return writeFirst === undefined ? start : `{ ${writeFirst}; } && ${start}`;
+}
+
+export const cancelWorker = (chain: number, pid: string): string => `p_cancel ${chain} ${pid}`;
+export const stopEarlierWorkers = (): string => 'p_stop_workers';
+
+// The calls of a job
+
+export const begin = (journal: Journal, keepsLog: boolean | undefined): string =>
+  `p_begin ${json(journal)} ${flag(keepsLog, 'keep')}`;
+export const resume = (patch: Partial<Journal>): string[] => ['p_resume', `p_note ${json(patch)}`];
+
+export function runScript(key: string, script: Script, flags: string[], timeoutMs: number): string {
+  const command = [...script.interpreter, ...flags, `./${script.name}`].map(quote).join(' ');
+  return `p_script ${key} ${seconds(timeoutMs)} ${script.source} ${command}`;
+}
+
+export function runCheck(key: string, check: Check, source: FolderSource, repeats: boolean): string {
+  const interval = flag(repeats, seconds(check.intervalMs));
+  return `p_check ${key} ${seconds(Math.max(check.timeoutMs, 1))} ${source} ${quote(check.command)} ${interval}`;
+}
+
+export const pause = (): string => 'p_end stopped';
+export const pauseIfOutputs = (): string => 'p_pause_for_outputs';
+export const finish = (): string => 'p_done';
+
+// The server
+
+export const reboot = (): string =>
+  '(PATH=$PATH:/sbin:/usr/sbin; sync; if command -v reboot >/dev/null; then reboot; else shutdown -r now; fi)';

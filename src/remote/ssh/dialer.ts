@@ -1,0 +1,162 @@
+import { hasCode, messageOf, ProvisioningError } from '../../base/errors/error.js';
+import type { Operator } from '../../base/operator.js';
+import { Bastions } from './bastions.js';
+import { SshConfig } from './config/lookup.js';
+import { NoCommonAlgorithm, outOfFiles } from './failures.js';
+import { isOutOfFiles } from './files.js';
+import type { HostKeyCheck } from './host-keys/check.js';
+import { HostKeys } from './host-keys/host-keys.js';
+import { KeyIsLocked } from './keys/identity.js';
+import { Keyring, type Offer } from './keys/keyring.js';
+import { opensshTransport } from './openssh/transport.js';
+import { Pacer } from './pacing.js';
+import { findRoute, type Route } from './route.js';
+import { ssh2Transport } from './ssh2/transport.js';
+import type { ConnectAttempt, Link, Transport } from './transport.js';
+import type { Connection, Dialer, SshTarget } from './types.js';
+import { unlessAborted } from './waiting.js';
+
+export function createDialer(operator: Operator): Dialer {
+  return new SshDialer(operator);
+}
+
+class SshDialer implements Dialer {
+  private readonly config = new SshConfig();
+  private readonly pacer = new Pacer();
+  private readonly bastions = new Bastions((route, signal, needsOpenssh) => this.dial(route, signal, needsOpenssh));
+  private readonly keyring: Keyring;
+  private readonly hostKeys: HostKeys;
+
+  constructor(operator: Operator) {
+    this.keyring = new Keyring(operator);
+    this.hostKeys = new HostKeys(operator);
+  }
+
+  publicKey(target: SshTarget): Promise<string> {
+    return this.withRoute(target, async (route) => (await this.keyring.prove(route)).text);
+  }
+
+  connect(target: SshTarget, signal: AbortSignal): Promise<Connection> {
+    const dialling = this.withRoute(target, (route) => this.dial(route, signal, false));
+    return unlessAborted(dialling, signal, (link) => link.close());
+  }
+
+  trust(target: SshTarget, fingerprint: string, signal: AbortSignal): Promise<void> {
+    const trusting = this.withRoute(target, async (route) => {
+      const check = this.hostKeys.checkFor(route, fingerprint);
+      const transport = chooseTransport(route, false);
+      const key = await this.handshake(transport, { route, check, signal }, (attempt) =>
+        transport.fetchHostKey(attempt),
+      );
+      await this.hostKeys.replace(route, key);
+    });
+    return unlessAborted(trusting, signal);
+  }
+
+  close(): void {
+    this.bastions.close();
+    this.keyring.close();
+  }
+
+  private async withRoute<Result>(target: SshTarget, work: (route: Route) => Promise<Result>): Promise<Result> {
+    try {
+      return await work(await findRoute(this.config, target));
+    } catch (error) {
+      if (isOutOfFiles(error)) throw outOfFiles(target.name);
+      if (!hasCode(error, 'EACCES', 'EISDIR', 'EROFS', 'ELOOP')) throw error;
+      const message = `Cannot use an SSH file for ${target.name}: ${messageOf(error)}`;
+      const hint = 'Check that it is a file, and its permissions.';
+      throw new ProvisioningError('ssh_config_invalid', message, { hint, cause: error });
+    }
+  }
+
+  /** `needsOpenssh` is true for a bastion whose server uses the system's ssh, which can only tunnel through another ssh. */
+  private async dial(route: Route, signal: AbortSignal, needsOpenssh: boolean): Promise<Link> {
+    signal.throwIfAborted();
+    const offer = await this.keyring.offer(route);
+    const check = this.hostKeys.check(route);
+    const link = await this.logInWithFallback({ route, check, signal }, offer, needsOpenssh);
+    try {
+      if (link.hostKey) await this.hostKeys.remember(route, check, link.hostKey);
+      return link;
+    } catch (error) {
+      link.close();
+      throw error;
+    }
+  }
+
+  /** Uses ssh2 where it can, since it needs no processes, and otherwise the system's ssh. */
+  private async logInWithFallback(request: DialRequest, offer: Offer, needsOpenssh: boolean): Promise<Link> {
+    const { route, check } = request;
+    const isCertificateOrFido = offer.identities.map(({ publicKey }) => publicKey?.isPlain === false);
+    const prefersOpenssh =
+      offer.certificateFiles.length > 0 || isCertificateOrFido[0] === true || check.known.authorities.length > 0;
+    const transport = needsOpenssh ? opensshTransport : chooseTransport(route, prefersOpenssh);
+    try {
+      return await this.logIn(transport, request, offer);
+    } catch (error) {
+      const opensshMayWork =
+        error instanceof NoCommonAlgorithm ||
+        (hasCode(error, 'ssh_login_refused') && isCertificateOrFido.includes(true));
+      if (!opensshMayWork || transport !== ssh2Transport || route.target.transport === 'ssh2') throw error;
+      return this.logIn(opensshTransport, request, offer);
+    }
+  }
+
+  /** Asks for an encrypted key's passphrase only once a server accepts that key, and then logs in again. */
+  private async logIn(
+    transport: Transport,
+    request: DialRequest,
+    offer: Offer,
+    unlockFailure?: unknown,
+  ): Promise<Link> {
+    try {
+      return await this.handshake(transport, request, (attempt) => transport.logIn(attempt, offer));
+    } catch (error) {
+      if (!(error instanceof KeyIsLocked)) {
+        throw unlockFailure && hasCode(error, 'ssh_login_refused', 'ssh_key_unusable') ? unlockFailure : error;
+      }
+      try {
+        await error.identity.unlock?.();
+      } catch (failure) {
+        const identities = offer.identities.filter((identity) => identity !== error.identity);
+        return this.logIn(transport, request, { ...offer, identities }, unlockFailure ?? failure);
+      }
+      return this.logIn(transport, request, offer, unlockFailure);
+    }
+  }
+
+  private async handshake<Result>(
+    transport: Transport,
+    request: DialRequest,
+    work: (attempt: ConnectAttempt) => Promise<Result>,
+  ): Promise<Result> {
+    const { route, check, signal } = request;
+    for (;;) {
+      try {
+        return await this.bastions.through(route, transport === opensshTransport, (bastion) =>
+          this.pacer.run(route, signal, (onConnected) => work({ ...request, bastion, onConnected })),
+        );
+      } catch (error) {
+        if (!check.shouldTryOtherKeyType(error)) throw error;
+      }
+    }
+  }
+}
+
+interface DialRequest {
+  route: Route;
+  check: HostKeyCheck;
+  signal: AbortSignal;
+}
+
+function chooseTransport({ target, proxyCommand, hasOpensshOptions }: Route, prefersOpenssh: boolean): Transport {
+  if (target.transport !== 'ssh2') {
+    const needsOpenssh = target.transport === 'openssh' || proxyCommand !== undefined || hasOpensshOptions;
+    return needsOpenssh || prefersOpenssh ? opensshTransport : ssh2Transport;
+  }
+  if (proxyCommand === undefined) return ssh2Transport;
+  throw new ProvisioningError('ssh_config_invalid', `${target.name} has a ProxyCommand, which ssh2 cannot use`, {
+    hint: 'Set `ssh.transport` to `auto` or `openssh`.',
+  });
+}

@@ -1,0 +1,119 @@
+import { messageOf, ProvisioningError } from '../../../base/errors/error.js';
+import type { Operator } from '../../../base/operator.js';
+import { parseFingerprint, PublicKey } from '../keys/public-key.js';
+import type { Route } from '../route.js';
+import type { HostKeyPolicy } from '../types.js';
+import { HostKeyCheck, type KeyOnFile, type KnownHostKeys } from './check.js';
+import type { KnownKey } from './known-hosts.js';
+import { KnownHostsFiles } from './store.js';
+
+/** Looks up the host keys that are on file for a server, and pins new ones. */
+export class HostKeys {
+  private readonly files = new KnownHostsFiles();
+  /** Keys that were pinned through a policy's `store` function in this run. Its `expected` does not list them yet. */
+  private readonly saved = new WeakMap<HostKeyPolicy, KeyOnFile>();
+  /** The keys behind fingerprints, once a server has shown them. */
+  private readonly seen = new Map<string, PublicKey>();
+
+  constructor(private readonly operator: Operator) {}
+
+  check(route: Route): HostKeyCheck {
+    return new HostKeyCheck(route, this.knownKeys(route));
+  }
+
+  /** A check that takes only the key with this fingerprint, whatever was known before. */
+  checkFor(route: Route, text: string): HostKeyCheck {
+    const { name, hostKeys: policy } = route.target;
+    const fingerprint = parseFingerprint(text);
+    if (fingerprint === undefined) {
+      throw new ProvisioningError('ssh_config_invalid', `${JSON.stringify(text)} is not a SHA256 fingerprint`, {
+        hint: '`ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` on the server prints one.',
+      });
+    }
+    const known = this.knownKeys(route);
+    const isFixed = typeof policy.store === 'string' && policy.expected.length > 0;
+    if (isFixed && !known.trusted.some((each) => each.fingerprint === fingerprint)) {
+      throw new ProvisioningError('ssh_config_invalid', `The host key of ${name} is fixed by its settings`, {
+        hint: `Set \`ssh.host_key\` to ${fingerprint}.`,
+      });
+    }
+    return new HostKeyCheck(route, { ...known, trusted: [{ fingerprint, source: 'as given' }], authorities: [] });
+  }
+
+  /** Pins the key if the server had none on file. Call it after the login, which proves that the server holds the key. */
+  async remember(route: Route, check: HostKeyCheck, key: PublicKey): Promise<void> {
+    this.seen.set(key.fingerprint, key);
+    if (check.known.trusted.length > 0) return;
+    const { name, hostKeys: policy } = route.target;
+    // Another connection to the same server may have pinned a key meanwhile.
+    const latest = new HostKeyCheck(route, this.knownKeys(route, []));
+    const refusal = latest.refusal(key);
+    if (refusal) throw refusal;
+    if (latest.known.trusted.length > 0) return;
+    if (typeof policy.store === 'string') {
+      try {
+        this.files.add(policy.store, route.knownAs, key);
+      } catch (error) {
+        return this.operator.warn(`Cannot save the host key of ${name}, ${key.fingerprint}: ${messageOf(error)}`);
+      }
+    } else {
+      await this.save(policy, policy.store, key);
+    }
+    this.operator.warn(`Pinned the host key of ${name}: ${key.fingerprint}`);
+  }
+
+  async replace({ target, knownAs }: Route, key: PublicKey): Promise<void> {
+    const { store } = target.hostKeys;
+    if (typeof store === 'string') this.files.replace(store, knownAs, key);
+    else await this.save(target.hostKeys, store, key);
+  }
+
+  private async save(
+    policy: HostKeyPolicy,
+    store: (fingerprint: string) => Promise<void>,
+    key: PublicKey,
+  ): Promise<void> {
+    this.saved.set(policy, { fingerprint: key.fingerprint, key, source: 'pinned in this run' });
+    try {
+      await store(key.fingerprint);
+    } catch (error) {
+      this.saved.delete(policy);
+      throw error;
+    }
+  }
+
+  private knownKeys(route: Route, userFiles = route.knownHostsFiles): KnownHostKeys {
+    const { target, knownAs } = route;
+    const { store, expected } = target.hostKeys;
+    const paths = typeof store === 'string' ? [store, ...userFiles] : userFiles;
+    const files = paths.map((path) => ({ path, hosts: this.files.read(path, path !== store) }));
+    const revoked = files.flatMap(({ path, hosts }) => onFile(path, hosts.markedKeys('revoked', knownAs)));
+
+    const saved = this.saved.get(target.hostKeys);
+    const given = saved ? [saved] : expected.map((text) => this.parseExpected(text, target.name));
+    if (given.length > 0 || typeof store !== 'string') return { trusted: given, revoked, authorities: [] };
+    for (const group of [files.slice(0, 1), files.slice(1)]) {
+      const trusted = group.flatMap(({ path, hosts }) => onFile(path, hosts.keys(knownAs)));
+      const authorities = group.flatMap(({ hosts }) =>
+        hosts.markedKeys('cert-authority', knownAs).map(({ key }) => key),
+      );
+      if (trusted.length + authorities.length > 0) return { trusted, revoked, authorities };
+    }
+    return { trusted: [], revoked, authorities: [] };
+  }
+
+  private parseExpected(text: string, name: string): KeyOnFile {
+    const key = PublicKey.parse(text);
+    const fingerprint = key?.fingerprint ?? parseFingerprint(text);
+    if (fingerprint === undefined) {
+      const message = `The host key given for ${name} is not a key or a fingerprint`;
+      const hint = 'Write it as `ssh-ed25519 AAAA…` or `SHA256:…`.';
+      throw new ProvisioningError('ssh_config_invalid', message, { hint });
+    }
+    return { fingerprint, key: key ?? this.seen.get(fingerprint), source: 'from the settings or the provider' };
+  }
+}
+
+function onFile(path: string, keys: KnownKey[]): KeyOnFile[] {
+  return keys.map(({ key, line }) => ({ fingerprint: key.fingerprint, key, source: `${path}:${line}` }));
+}

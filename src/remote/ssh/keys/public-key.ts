@@ -1,0 +1,40 @@
+import { createHash } from 'node:crypto';
+import { WireReader } from '../../../base/text/ssh-wire.js';
+
+export class PublicKey {
+  readonly type: string;
+  /** `TYPE BASE64`, as in authorized_keys. Equal keys have equal text. */
+  readonly text: string;
+
+  /** Throws if the bytes do not start with a type. */
+  constructor(readonly blob: Buffer) {
+    this.type = new WireReader(blob).text();
+    this.text = `${this.type} ${blob.toString('base64')}`;
+  }
+
+  /** Reads `TYPE BASE64 [COMMENT]`. */
+  static parse(text: string): PublicKey | undefined {
+    const [type, base64 = ''] = text.trim().split(/\s+/);
+    try {
+      const key = new PublicKey(Buffer.from(base64, 'base64'));
+      return key.text === `${type} ${base64}` ? key : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  get fingerprint(): string {
+    return `SHA256:${createHash('sha256').update(this.blob).digest('base64').replace(/=+$/, '')}`;
+  }
+
+  /** False for certificates and FIDO keys, which need the system's ssh. */
+  get isPlain(): boolean {
+    return /^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)$/.test(this.type);
+  }
+}
+
+/** In the form that `PublicKey.fingerprint` has. Undefined for anything but a SHA256 fingerprint. */
+export function parseFingerprint(text: string): string | undefined {
+  const digest = /^(?:SHA256:)?([A-Za-z0-9+/]{43})=?$/i.exec(text.trim())?.[1];
+  return digest && `SHA256:${digest}`;
+}

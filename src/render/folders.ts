@@ -1,0 +1,144 @@
+import { existsSync } from 'node:fs';
+import { join, posix, relative } from 'node:path';
+import type { InstallMode } from '../../schemas/source/definitions.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { suggest } from '../base/errors/suggest.js';
+import type { PackageFile } from '../config/library/file.js';
+import { isFolder, subfolders } from '../config/library/folder.js';
+import { entriesOf, positionOf } from '../config/yaml/tree.js';
+import type { FolderSource, Script } from '../remote/runner/record.js';
+import type { Infra, Install } from '../config/settings/infra.js';
+import { ownFolderOf } from '../config/settings/installs.js';
+
+/** One folder of an install. */
+export interface Folder {
+  source: FolderSource;
+  files: PackageFile[];
+}
+
+const SOURCES: Record<InstallMode, FolderSource[]> = {
+  library: ['library'],
+  server: ['server'],
+  'library-server': ['library', 'server'],
+  'server-library': ['server', 'library'],
+  getfile: ['server'],
+};
+
+export const isCombined = (mode: InstallMode): boolean => SOURCES[mode].length > 1;
+
+/** The folders that `mode` runs, in order, before rendering. */
+export function foldersOf(infra: Infra, install: Install, mode: InstallMode): Folder[] {
+  return SOURCES[mode].flatMap((source) => {
+    const folder = source === 'library' ? libraryFolder(install, mode) : ownFolder(infra, install, mode);
+    if (folder === undefined) return [];
+    const files = withIncludes(infra, install, infra.library.folders.read(folder));
+    checkEntry(install, files, relative(infra.folder, folder));
+    return [{ source, files }];
+  });
+}
+
+function libraryFolder(
+  { package: found, profile, entry, kind, packageName, locate }: Install,
+  mode: InstallMode,
+): string {
+  if (!found) {
+    throw new ProvisioningError(
+      'unknown_package',
+      `mode ${mode} needs a library ${kind} "${packageName}", and there is none`,
+      {
+        position: locate(),
+        hint: `Mode "server" runs only the server's own folder.`,
+      },
+    );
+  }
+  if (found.profiles.includes(profile)) return join(found.folder, profile);
+  throw new ProvisioningError('unknown_profile', `${packageName} has no profile "${profile}"`, {
+    position: 'profile' in entry ? positionOf(entry, 'profile') : locate(),
+    hint:
+      suggest(profile, found.profiles) ??
+      `Its scripts belong in a subfolder: ${kind}s/${packageName}/${profile}/install.sh.`,
+  });
+}
+
+function ownFolder(infra: Infra, install: Install, mode: InstallMode): string | undefined {
+  const folder = ownFolderOf(infra, install);
+  if (isFolder(folder)) return folder;
+  if (isCombined(mode)) {
+    const parent = join(folder, '..');
+    if (!existsSync(parent) || subfolders(parent).length > 0) return undefined;
+  }
+  throw new ProvisioningError('missing_folder', `mode ${mode} needs the folder ${relative(infra.folder, folder)}`, {
+    position: install.locate(),
+    hint: "A server's own scripts lie in a subfolder that is named after the profile.",
+  });
+}
+
+const included = new WeakMap<PackageFile[], PackageFile[]>();
+
+function withIncludes(infra: Infra, { package: found }: Install, own: PackageFile[]): PackageFile[] {
+  let files = included.get(own);
+  if (files) return files;
+  files = [...own];
+  for (const [index, written] of entriesOf(found?.manifest.include)) {
+    const path = posix.normalize(String(written)).replace(/\/$/, '');
+    const escapes = /^(\/|\.\.?(\/|$))/.test(path);
+    const file = escapes || !found ? undefined : infra.library.findFile(path, found);
+    if (file === undefined) {
+      const message = escapes ? `${path} is not a path inside a library` : `no library has the file ${path}`;
+      throw new ProvisioningError('invalid_package', message, { position: positionOf(found?.manifest.include, index) });
+    }
+    files.push(...infra.library.folders.read(file, path));
+  }
+  const paths = new Set<string>();
+  const twice = files.find(({ path }) => paths.size === paths.add(path).size);
+  if (twice)
+    throw new ProvisioningError(
+      'invalid_package',
+      `two files of ${found?.name ?? 'a package'} would both be ${twice.path}`,
+    );
+  included.set(own, files);
+  return files;
+}
+
+const entryNames = ({ name, packageName }: Install): string[] => [
+  'install.sh',
+  `install-${name}.sh`,
+  `install-${packageName}.sh`,
+];
+
+function checkEntry(install: Install, files: PackageFile[], folder: string): void {
+  const entries = files.filter(({ path }) => entryNames(install).includes(path));
+  if (entries.length === 1) return;
+  const message =
+    entries.length === 0 ? 'has no install.sh' : `has both ${entries.map(({ path }) => path).join(' and ')}`;
+  throw new ProvisioningError('invalid_package', `${folder} ${message}`, {
+    position: install.locate(),
+    hint: `The entry is either install.sh or install-${install.name}.sh.`,
+  });
+}
+
+export function entryScripts(install: Install, folders: Folder[]): Script[] {
+  return folders.flatMap((folder) =>
+    entryNames(install)
+      .flatMap((name) => scriptIn(folder, name))
+      .slice(0, 1),
+  );
+}
+
+/** `ACTION.sh` in each of the folders that has it. */
+export function actionScripts(folders: Folder[], action: string): Script[] {
+  return folders.flatMap((folder) => scriptIn(folder, `${action}.sh`));
+}
+
+/** Scripts are handed to their interpreter, so that they also run from a folder mounted noexec. */
+function scriptIn({ source, files }: Folder, name: string): Script[] {
+  const content = files.find(({ path }) => path === name)?.content;
+  if (!content) return [];
+  return [
+    { source, name, interpreter: interpreterOf(Buffer.isBuffer(content) ? content.toString('utf8', 0, 512) : '') },
+  ];
+}
+
+export function interpreterOf(script: string): string[] {
+  return /^#!(.*\S)/.exec(script)?.[1]?.trim().split(/\s+/) ?? ['sh', '-e'];
+}

@@ -1,0 +1,270 @@
+import type { Disruption, Eviction, Gate, InstallDisruption } from '../engine/disruption.js';
+import type { Io } from '../engine/unit.js';
+import { hasCode } from '../base/errors/error.js';
+import { Limit } from '../engine/graph/limit.js';
+import type { Claim } from '../engine/graph/step.js';
+import { checkHealth } from '../hosts/health.js';
+import { readInstall, type Workspace } from '../hosts/workspace.js';
+import { Memo } from '../base/memo.js';
+import { installPlace } from '../remote/runner/place.js';
+import { isInstalled } from '../remote/runner/record.js';
+import type { Cluster, Install, Server } from '../config/settings/infra.js';
+import { Budget } from './budget.js';
+import { clusterCapacity, limitsOf, shareOf, waitingBehind, type RolloutLimits } from './rules.js';
+import { capacityOf } from './shares.js';
+
+/** After this long, the members' health is checked again before a change. */
+const FRESH_MS = 15_000;
+/** Before a change is refused, health that is older than this is checked again. */
+const RECHECK_MS = 1000;
+
+export interface RolloutOptions {
+  parallel?: number;
+  maxUnavailable?: string;
+}
+
+/** A cluster as the rollout sees it. */
+export interface GuardedCluster {
+  readonly cluster: Cluster;
+  readonly place: string;
+  readonly hasRoster: boolean;
+  readonly budget: Budget;
+  /** Takes the members' locks, and notes in the budget who is unavailable. It does so again once that is this old. */
+  assess(maxAgeMs?: number): Promise<void>;
+}
+
+type ServerDisruption = Exclude<Disruption, Eviction>;
+
+/** Every disruptive change passes through here: it waits for its turn, and then for what it took down to come back. */
+export class Rollout implements Gate {
+  private readonly parallel: Limit;
+  private readonly paces = new Memo<Limit>();
+  private readonly taskservs = new Memo<{ budget: Budget; installs: Install[]; assessed?: Promise<unknown> }>();
+  /** The limits that each disruption was let in under. */
+  private readonly entered = new WeakMap<Disruption, RolloutLimits>();
+  /** The hostnames of servers that this run has deleted, and is making anew. */
+  private readonly replaced = new Set<string>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly clusters: ReadonlyMap<string, GuardedCluster>,
+    private readonly options: RolloutOptions,
+  ) {
+    this.parallel = new Limit(options.parallel ?? Infinity);
+  }
+
+  async prepare(disruption: Disruption, io: Io): Promise<boolean> {
+    if (disruption.type === 'work') return false;
+    if (['restart', 'replace', 'stop', 'delete'].includes(disruption.type) && 'server' in disruption) {
+      // Another run must not lose the server from under it. But one that does not answer can still be taken down.
+      await this.workspace.hosts.of(disruption.server).reach({ ...io.access, waits: false });
+    }
+    const clusters = this.concerned(disruption);
+    if (clusters.length === 0) return false;
+    await io.caughtUp();
+    io.progress("taking the members' locks");
+    await Promise.all(clusters.map((cluster) => cluster.assess()));
+    return true;
+  }
+
+  async enter(disruption: Disruption, io: Io): Promise<boolean> {
+    if (disruption.type === 'evict') {
+      await io.hold([this.evictionClaim(disruption, io.id)]);
+      return true;
+    }
+    const { hostname } = disruption.server;
+    const limits = this.limitsOf(disruption);
+    const clusters = this.named(limits.clusters);
+    const admission = disruption.type === 'install' ? disruption.admission : undefined;
+    this.entered.set(disruption, limits);
+    if (disruption.type === 'install') await Promise.all(limits.taskservs.map(({ name }) => this.assessTaskserv(name)));
+
+    const arriving = disruption.type === 'install' ? this.introducedBy(disruption, clusters) : [];
+    const excusedIn = (cluster: GuardedCluster): string[] => [...arriving, ...this.waitingBehind(cluster, hostname)];
+    const capacityIn = ({ cluster }: GuardedCluster): number =>
+      clusterCapacity(cluster, hostname, this.options.maxUnavailable);
+    const claims = [
+      ...clusters.map((cluster) => cluster.budget.change(io.id, hostname, capacityIn(cluster), excusedIn(cluster))),
+      ...limits.taskservs.map((install) => this.taskservClaim(install, io.id)),
+      ...this.named(limits.stopping).map((cluster) =>
+        this.pace(cluster.cluster.name, capacityIn(cluster)).claim(hostname),
+      ),
+      ...(limits.isPaced ? [this.paceOfAll().claim(hostname)] : []),
+    ];
+    const isLimited = claims.length > 0 || admission !== undefined;
+    if (isLimited) {
+      await io.caughtUp();
+      io.progress('waiting for its turn');
+    }
+    if (admission && disruption.type === 'install') {
+      const { budget } = this.cluster(disruption.install.name);
+      await io.hold([budget.afterIntroductions()]);
+      const claim = budget.admission(io.id, admission.isFirstRole, () => admission.isPossible());
+      claims.push({ ...claim, refusal: () => admission.refusal() });
+    }
+    claims.push(this.parallel.claim(hostname));
+
+    try {
+      await io.hold(claims);
+    } catch (error) {
+      if (!hasCode(error, 'too_many_unavailable', 'no_leader')) throw error;
+      // What stood in the way may have come back since it was checked.
+      await Promise.all(this.concerned(disruption).map((cluster) => cluster.assess(io.access.waits ? RECHECK_MS : 0)));
+      await io.hold(claims);
+    }
+    for (const cluster of clusters) {
+      await cluster.assess(FRESH_MS);
+      cluster.budget.requireRoom(hostname, capacityIn(cluster), excusedIn(cluster));
+    }
+    return isLimited;
+  }
+
+  async recover(disruption: Disruption, io: Io): Promise<void> {
+    const limits = this.entered.get(disruption);
+    if (!limits || disruption.type === 'evict' || downtimeOf(disruption) !== undefined) return;
+    const { server } = disruption;
+    // The unit has waited for the health of its own package.
+    const own = 'install' in disruption ? installPlace(disruption.install) : undefined;
+    const wereHealthy = this.named(limits.clusters).filter(({ budget }) => !budget.down.has(server.hostname));
+    const places = [...wereHealthy.map(({ place }) => place), ...limits.taskservs.map(installPlace)];
+    for (const place of places.filter((each) => each !== own)) await this.awaitHealth(server, place, io);
+  }
+
+  ended(id: string, how: Parameters<Gate['ended']>[1], disruption: Disruption | undefined): void {
+    for (const { budget } of this.clusters.values()) budget.introductions.delete(id);
+    const install = this.workspace.infra.installs.get(id);
+    if (install && !install.absent && disruption?.type !== 'uninstall') {
+      const budget = this.budgetOf(install);
+      // The others must not go on to a version that this server cannot follow.
+      if (how === 'undecided') budget.fail(id);
+      if (how === 'changed') budget.down.delete(install.server.hostname);
+      if (how === 'changed' || how === 'unchanged') budget.awaited.delete(install.server.hostname);
+    }
+    if (disruption && how === 'changed') this.noteAvailability(disruption);
+  }
+
+  /** Notes who is down, or up again, after a change that is no install. */
+  private noteAvailability(disruption: Disruption): void {
+    if (disruption.type === 'evict') {
+      this.cluster(disruption.cluster).budget.down.delete(disruption.hostname);
+      return;
+    }
+    const { hostname } = disruption.server;
+    const downtime = downtimeOf(disruption);
+    if (disruption.type === 'replace') this.replaced.add(hostname);
+    if (disruption.type === 'work' && disruption.repairs) this.budgetOf(disruption.repairs).down.delete(hostname);
+    if (disruption.type === 'service' && disruption.install.kind === 'cluster') {
+      const { down } = this.budgetOf(disruption.install);
+      if (downtime === undefined) down.delete(hostname);
+      else down.set(hostname, downtime);
+    } else if (disruption.type !== 'service' && downtime !== undefined) {
+      for (const { budget } of this.named(this.entered.get(disruption)?.clusters ?? []))
+        budget.down.set(hostname, downtime);
+    }
+  }
+
+  private limitsOf(disruption: ServerDisruption): RolloutLimits {
+    const { server, type } = disruption;
+    const host = this.workspace.hosts.of(server);
+    // A restart counts against all clusters that a silent server lists, since the fault may be on our side.
+    const countsAll = type === 'restart' && host.isUnreachable;
+    const listed = server.installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
+    const hosted = this.named(listed.map(({ name }) => name))
+      .filter(({ place }) => countsAll || isInstalled(host.records?.get(place)?.record))
+      .map(({ cluster, hasRoster }) => ({ name: cluster.name, hasRoster }));
+    return limitsOf(disruption, hosted, this.options.maxUnavailable);
+  }
+
+  /** The clusters whose members must be locked and checked first. */
+  private concerned(disruption: Disruption): GuardedCluster[] {
+    if (disruption.type === 'evict') return this.named([disruption.cluster]);
+    const joined = disruption.type === 'install' && disruption.admission ? [disruption.install.name] : [];
+    return this.named([...this.limitsOf(disruption).clusters, ...joined]);
+  }
+
+  /** The servers that are on their way in, and that this change only introduces. It must not wait for them. */
+  private introducedBy(disruption: InstallDisruption, clusters: GuardedCluster[]): string[] {
+    const arriving = [...clusters.flatMap(({ budget }) => [...budget.awaited.keys()]), ...this.replaced];
+    return arriving.filter((hostname) => disruption.introduces(hostname));
+  }
+
+  private waitingBehind({ cluster, place }: GuardedCluster, hostname: string): string[] {
+    const { hosts, driver } = this.workspace;
+    const isBeingRepaired = ({ id, server }: Install): boolean =>
+      driver.upstream.includes(id) && hosts.of(server).records?.get(place)?.record.state === 'started';
+    return waitingBehind(cluster, hostname, isBeingRepaired);
+  }
+
+  private evictionClaim({ cluster: name, hostname, isDead, isForced }: Eviction, stepId: string): Claim {
+    const { budget, cluster } = this.cluster(name);
+    if (isDead) budget.down.set(hostname, 'is gone');
+    const capacity = isForced ? Infinity : clusterCapacity(cluster, hostname, this.options.maxUnavailable);
+    return budget.eviction(stepId, hostname, capacity);
+  }
+
+  private taskservClaim(install: Install, stepId: string): Claim {
+    const { budget, installs } = this.taskserv(install.name);
+    const capacity = capacityOf(shareOf(install, this.options.maxUnavailable) ?? '100%', installs.length);
+    return budget.change(stepId, install.server.hostname, capacity);
+  }
+
+  /** A server on which an earlier change of this taskserv failed counts as unavailable until it is repaired. */
+  private assessTaskserv(name: string): Promise<unknown> {
+    const taskserv = this.taskserv(name);
+    const assess = async (install: Install): Promise<void> => {
+      if (install.server.maintenance) return;
+      const record = (await readInstall(this.workspace, install).catch(() => undefined))?.record;
+      if (record?.installed && record.state !== 'done')
+        taskserv.budget.down.set(install.server.hostname, 'has an unfinished change');
+    };
+    return (taskserv.assessed ??= Promise.all(taskserv.installs.map(assess)));
+  }
+
+  private async awaitHealth(server: Server, place: string, io: Io): Promise<void> {
+    const { workspace } = this;
+    const name = place.replace('.', ' ');
+    const record = await workspace.hosts.of(server).use(io.access, (session) => session.stored(place)?.record);
+    const progress = (message: string): void => io.progress(`${name}: ${message}`);
+    const failure = record && (await checkHealth(workspace, server, place, record, { wait: true, progress }));
+    if (failure) throw failure.with({ message: `the ${name} did not recover: ${failure.message}` });
+  }
+
+  private taskserv(name: string): { budget: Budget; installs: Install[]; assessed?: Promise<unknown> } {
+    return this.taskservs.get(name, () => {
+      const all = [...this.workspace.infra.installs.values()];
+      const installs = all.filter((each) => each.kind === 'taskserv' && each.name === name && !each.absent);
+      return { budget: new Budget(`the taskserv ${name}`), installs };
+    });
+  }
+
+  private budgetOf({ kind, name }: Install): Budget {
+    return kind === 'cluster' ? this.cluster(name).budget : this.taskserv(name).budget;
+  }
+
+  private pace(key: string, capacity: number): Limit {
+    return this.paces.get(key, () => new Limit(capacity));
+  }
+
+  private paceOfAll(): Limit {
+    return this.paces.get('', () => {
+      const present = [...this.workspace.infra.servers.values()].filter(({ absent }) => !absent);
+      return new Limit(capacityOf(this.options.maxUnavailable ?? '100%', present.length));
+    });
+  }
+
+  private cluster(name: string): GuardedCluster {
+    return this.clusters.get(name) as GuardedCluster;
+  }
+
+  private named(names: string[]): GuardedCluster[] {
+    return names.map((name) => this.cluster(name));
+  }
+}
+
+/** Why the server or package stays unavailable after this disruption. Undefined for one that it comes back from. */
+function downtimeOf(disruption: ServerDisruption): string | undefined {
+  if (disruption.type === 'replace') return 'is being replaced';
+  if (disruption.type === 'delete') return 'is gone';
+  if (disruption.type === 'stop' || (disruption.type === 'service' && disruption.stops)) return 'is stopped';
+  return undefined;
+}

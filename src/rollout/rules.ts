@@ -1,0 +1,96 @@
+// Which limits each kind of disruption counts against. All of this is pure.
+import type { Disruption, Eviction } from '../engine/disruption.js';
+import type { Cluster, Install } from '../config/settings/infra.js';
+import { capacityOf, type Share } from './shares.js';
+
+export interface RolloutLimits {
+  /** The clusters that must be able to spare the server. */
+  clusters: string[];
+  /** The clusters that are stopping as a whole. Their health no longer matters, and their limit only sets the pace. */
+  stopping: string[];
+  /** The taskservs whose own `max_unavailable` counts. */
+  taskservs: Install[];
+  /** True if --max-unavailable also limits it among all servers. */
+  isPaced: boolean;
+}
+
+export interface HostedCluster {
+  name: string;
+  hasRoster: boolean;
+}
+
+/** `hosted` are the clusters that the server is an installed member of. `flag` is the value of --max-unavailable. */
+export function limitsOf(
+  disruption: Exclude<Disruption, Eviction>,
+  hosted: HostedCluster[],
+  flag: Share | undefined,
+): RolloutLimits {
+  const none: RolloutLimits = { clusters: [], stopping: [], taskservs: [], isPaced: false };
+  const hostedExcept = (names: string[]): string[] =>
+    hosted.map(({ name }) => name).filter((name) => !names.includes(name));
+  const limited = (installs: readonly Install[]): Install[] =>
+    installs.filter(
+      (install) => install.kind === 'taskserv' && !install.absent && shareOf(install, flag) !== undefined,
+    );
+  const isPaced = flag !== undefined;
+  switch (disruption.type) {
+    case 'work':
+      return none;
+    case 'install': {
+      const { install, isUpdate, admission } = disruption;
+      return {
+        ...none,
+        clusters: hostedExcept(admission ? [install.name] : []),
+        taskservs: limited(isUpdate ? [install] : []),
+      };
+    }
+    case 'service': {
+      const { install, whole } = disruption;
+      const stopsWhole = install.kind === 'cluster' && whole.includes(install.name);
+      return {
+        ...none,
+        clusters: hostedExcept(whole),
+        stopping: stopsWhole ? [install.name] : [],
+        taskservs: limited([install]),
+      };
+    }
+    case 'uninstall':
+      return { ...none, clusters: hostedExcept(disruption.leaving), isPaced };
+    case 'restart':
+      return { ...none, clusters: hostedExcept([]), taskservs: limited(disruption.server.installs), isPaced };
+    case 'stop':
+      // Stopping is what an operator does to a server in trouble, so only the flag holds it back.
+      return { ...none, clusters: isPaced ? hostedExcept(disruption.whole) : [], isPaced };
+    case 'replace':
+      // A cluster with a roster has evicted the server by now.
+      return { ...none, clusters: hosted.filter(({ hasRoster }) => !hasRoster).map(({ name }) => name) };
+    case 'delete':
+      return { ...none, isPaced };
+  }
+}
+
+/** The flag wins over the settings, and those over the manifest. */
+export function shareOf(install: Install | undefined, flag: Share | undefined): Share | undefined {
+  return flag ?? install?.entry.max_unavailable ?? install?.package?.manifest.max_unavailable;
+}
+
+/** How many members may be unavailable while this one changes. */
+export function clusterCapacity({ entries, members }: Cluster, hostname: string, flag: Share | undefined): number {
+  const own = entries.find(({ server }) => server.hostname === hostname) ?? entries[0];
+  return capacityOf(shareOf(own, flag) ?? 1, members.length);
+}
+
+/**
+ * The members of later roles whose failed change this run is about to finish. They do not count as unavailable for
+ * this server: their steps wait for its step, so a failed change could otherwise never be reverted.
+ */
+export function waitingBehind(
+  { members, roles }: Cluster,
+  hostname: string,
+  isBeingRepaired: (member: Install) => boolean,
+): string[] {
+  const own = members.find(({ server }) => server.hostname === hostname);
+  if (!own) return [];
+  const later = members.filter(({ role }) => roles.indexOf(role) > roles.indexOf(own.role));
+  return later.filter(isBeingRepaired).map(({ server }) => server.hostname);
+}

@@ -1,3 +1,0 @@
-import { kept } from '#validators';
-
-export const isKept = kept.validate;

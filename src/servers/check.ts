@@ -1,0 +1,74 @@
+// Finds the mistakes in servers' settings before any server is made.
+import type { ServerSettings } from '../../schemas/source/server.js';
+import { Problems } from '../base/errors/problems.js';
+import { groupBy } from '../base/group.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { positionOf } from '../config/yaml/tree.js';
+import type { MachineSpec } from '../providers/provider.js';
+import type { Server } from '../config/settings/infra.js';
+import { list } from '../base/text/words.js';
+import { machineSpecOf } from './machine-spec.js';
+
+const LOGIN_KEYS = ['ssh', 'network_public_ip', 'network_private_ip'];
+
+/** Resolves what reaching the servers needs. An offline command checks all of their keys instead, as far as it can. */
+export async function checkServers({ values }: Workspace, servers: Server[], problems: Problems): Promise<void> {
+  const lenient = values.offline;
+  for (const server of servers.filter(({ maintenance }) => !maintenance)) {
+    const own = Object.keys(server.settings).filter((key) => key !== 'taskservs' && key !== 'clusters');
+    for (const key of lenient ? own : LOGIN_KEYS) {
+      await noting(problems, values.setting(server, key as keyof ServerSettings, { lenient, early: true }));
+    }
+  }
+  if (lenient) return;
+  for (const account of new Set(servers.map((server) => server.account)))
+    await noting(problems, values.accountSettings(account));
+}
+
+/** Before anything is created: the key must work, and the providers must offer what the settings ask for. */
+export async function checkCreatable(workspace: Workspace, servers: Server[]): Promise<void> {
+  const { fleet } = workspace;
+  const problems = new Problems();
+  for (const [account, own] of groupBy(servers, (server) => server.account)) {
+    const specs: MachineSpec[] = [];
+    for (const server of own) {
+      const spec = await noting(problems, machineSpecOf(workspace, server, { ...fleet.facts, early: true }));
+      if (spec) specs.push(spec);
+    }
+    if (specs.length === 0) continue;
+    for (const { hostname, key, message, hint } of await fleet.accountOf({ account }).checkCatalogue(specs)) {
+      const settings = fleet.server(hostname)?.settings ?? {};
+      problems.add('invalid_server', message, {
+        position: positionOf(settings, key in settings ? key : 'hostname'),
+        hint,
+      });
+    }
+  }
+  problems.throwIfAny();
+}
+
+/** A cloud lets everything in unless it is told otherwise. */
+export function warnOfOpenServers({ events }: Workspace, servers: Server[]): void {
+  const open = servers.filter(({ account, settings, installs }) => {
+    const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
+    const hasTaskserv = installs.some(({ packageName, absent }) => packageName === 'firewall' && !absent);
+    return isCloud && settings.public_ip !== false && settings.firewall === undefined && !hasTaskserv;
+  });
+  if (open.length === 0) return;
+  const names = list(
+    open.map(({ hostname }) => hostname),
+    3,
+  );
+  events.warn(
+    `no firewall guards ${names}: whatever listens on a public address is open to the internet. Set "firewall", or add the taskserv "firewall"`,
+  );
+}
+
+/** As `problems.attempt`, for a promise. */
+async function noting<Result>(problems: Problems, work: Promise<Result>): Promise<Result | undefined> {
+  return work.catch((error: unknown) =>
+    problems.attempt(() => {
+      throw error;
+    }),
+  );
+}

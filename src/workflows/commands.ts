@@ -1,0 +1,137 @@
+// `workflow run`, `resume`, `list` and `status`, and `graph` for a workflow.
+import type { Call, Command } from '../commands/call.js';
+import { graphResult } from '../commands/infra.js';
+import { failuresOf, stepsResult, type Failure, type Result } from '../commands/result.js';
+import { ProvisioningError } from '../base/errors/error.js';
+import { Problems, refusal } from '../base/errors/problems.js';
+import type { StepResult } from '../engine/graph/step.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { describeReport, stepJson } from '../report/steps.js';
+import { table } from '../report/table.js';
+import { formatDuration } from '../base/text/duration.js';
+import { oneLine } from '../base/text/printable.js';
+import { Checkpoint } from './checkpoint.js';
+import { Execution, type WorkflowReport } from './execution.js';
+import { readWorkflow, workflowNames } from './files.js';
+import { Launcher, type FindCommand } from './launcher.js';
+import { beginRun, findRun, prepareResume, requireWorkflow } from './start.js';
+import { operationUnits } from './units.js';
+import type { Workflow } from './workflow.js';
+
+interface Prepared {
+  workflow: Workflow;
+  checkpoint: Checkpoint;
+}
+
+export async function run(call: Call, commandOf: FindCommand): Promise<Result> {
+  const inputs = call.inputs();
+  const workspace = await call.open();
+  const workflow = await requireWorkflow(workspace, call.args[0] ?? '', inputs, call.problems);
+  if (call.flags.check) return stepsResult(await workspace.driver.run({ units: operationUnits(workflow) }));
+  const checkpoint = beginRun(workspace, workflow, inputs, call.flags.provider);
+  return carryOut(call, workspace, { workflow, checkpoint }, commandOf);
+}
+
+export async function resume(call: Call, commandOf: FindCommand): Promise<Result> {
+  const inputs = call.inputs();
+  const workspace = await call.open();
+  const prepared = await prepareResume(workspace, call.args[0], inputs, call.flags.provider, call.problems);
+  return carryOut(call, workspace, prepared, commandOf);
+}
+
+async function carryOut(call: Call, workspace: Workspace, prepared: Prepared, commandOf: FindCommand): Promise<Result> {
+  const { workflow, checkpoint } = prepared;
+  const { id, folder } = checkpoint;
+  const afterInterruption = `"provisioning workflow resume ${id}" goes on from here.`;
+  // What a script prints is often its point, so it is shown in a terminal too.
+  await call.caller.watch?.(workspace, { progress: 'lines', folder, afterInterruption });
+  const launcher = new Launcher(call, workspace.infra, commandOf);
+  const report = await new Execution(workspace, workflow, checkpoint, launcher).execute();
+
+  const { status, steps, inner } = report;
+  const all = steps.flatMap((step) => [step, ...(inner.get(step.id) ?? [])]);
+  return {
+    data: { workflow: workflow.name, run: id, status, steps: all.map(stepJson) },
+    text(screen) {
+      const lines = describeReport({ phase: 'apply', steps }, screen, performance.now());
+      if (status === 'failed') lines.push(`To go on from here: provisioning workflow resume ${id}`);
+      if (status === 'rolled_back') lines.push('What had finished was rolled back, where it has a rollback.');
+      return lines;
+    },
+    failures: [...earlierFailures(prepared, steps), ...failuresOf(steps.flatMap((step) => causesOf(step, report)))],
+    status: status === 'failed' || status === 'rolled_back' ? 1 : 0,
+  };
+}
+
+/** The failed steps inside an operation. The operation itself is added, unless its error only repeats one of theirs. */
+function causesOf(operation: StepResult, { inner }: WorkflowReport): StepResult[] {
+  if (!operation.error) return [];
+  const failed = (inner.get(operation.id) ?? []).filter(({ error }) => error);
+  return failed.some(({ error }) => error?.code === operation.error?.code) ? failed : [...failed, operation];
+}
+
+/** A resumed rollback has no step for the failure that set it off, so that is read from the checkpoint. */
+function earlierFailures({ workflow, checkpoint }: Prepared, steps: StepResult[]): Failure[] {
+  return workflow.operations.flatMap(({ id }) => {
+    const { status, reason = '' } = checkpoint.steps.get(id) ?? {};
+    if (status !== 'failed' || steps.some((step) => step.id === id)) return [];
+    return [{ error: new ProvisioningError('operation_failed', reason), step: id }];
+  });
+}
+
+export const graph: Command = async (call) => {
+  const { server, label, mode } = call.flags;
+  if (server ?? label ?? mode) throw refusal('usage', "a workflow's graph takes no --server, --label or --mode");
+  const workflow = await requireWorkflow(await call.open({ offline: true }), call.args[0] ?? '', {}, call.problems);
+  return graphResult(call, operationUnits(workflow));
+};
+
+export const list: Command = async (call) => {
+  const { folder } = (await call.open({ offline: true })).infra;
+  const runs = Checkpoint.all(folder);
+  const items = workflowNames(folder).map((name) => {
+    // A file with a mistake is listed all the same; `validate` says what is wrong with it.
+    const problems = new Problems();
+    const { description, inputs = {} } = problems.attempt(() => readWorkflow(folder, name, problems))?.content ?? {};
+    const own = runs
+      .filter(({ header }) => header.workflow === name)
+      .map(({ id, status, header }) => ({ id, status, started: header.started }));
+    return { name, description: description ?? null, inputs: Object.keys(inputs), runs: own };
+  });
+  const rows = items.map(({ name, inputs, runs: [last], description }) =>
+    [name, inputs.join(', ') || '-', last?.id ?? '-', last?.status ?? '-', String(description ?? '')].map(oneLine),
+  );
+  return {
+    data: { items },
+    text: (screen) => table(screen, rows, ['WORKFLOW', 'INPUTS', 'LAST RUN', 'STATUS', 'DESCRIPTION']),
+  };
+};
+
+export const status: Command = async (call) => {
+  const checkpoint = findRun(await call.open({ offline: true }), call.args[0]);
+  const { id, header, steps, status: state } = checkpoint;
+  const items = [...new Set([...header.operations, ...steps.keys()])].map((step) => {
+    const { status: own = 'pending', reason = null, durationMs, servers } = steps.get(step) ?? {};
+    return {
+      id: step,
+      status: own === 'running' && state !== 'running' ? 'interrupted' : own,
+      reason,
+      duration_ms: durationMs === undefined ? null : Math.round(durationMs),
+      finished_on: [...(servers?.keys() ?? [])],
+    };
+  });
+  const rows = items.map((item) =>
+    [item.id, item.status, item.duration_ms === null ? '-' : formatDuration(item.duration_ms), item.reason ?? ''].map(
+      oneLine,
+    ),
+  );
+  const { workflow, started, inputs } = header;
+  return {
+    data: { workflow, run: id, status: state, started, inputs, items },
+    text: (screen) => [
+      oneLine(`${workflow}, run ${id}, started ${started}: ${state.replace('_', ' ')}`),
+      '',
+      ...table(screen, rows, ['STEP', 'STATUS', 'TIME', 'NOTE']),
+    ],
+  };
+};

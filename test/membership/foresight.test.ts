@@ -1,0 +1,75 @@
+// A plan says what the command would do or refuse, and changes nothing.
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { waitUntil } from '../support/infra.js';
+import { MEMBERSHIP, ring } from './ring.js';
+
+async function formed(size) {
+  const infra = ring(size);
+  await infra.ok('apply');
+  infra.news();
+  return infra;
+}
+
+const plannedIn = ({ steps }) =>
+  steps.filter(({ status }) => status === 'planned').map(({ id, action }) => `${action} ${id}`);
+
+test('a plan fails where a member is unavailable, and for the same reason as the apply', async () => {
+  const infra = await formed(3);
+  infra.sicken('n3');
+  infra.release(2);
+  const refused = {
+    exitCode: 1,
+    errors: [{ code: 'too_many_unavailable', message: expect.stringContaining('n3 is unhealthy') }],
+  };
+  expect(await infra.json('apply --server n1')).toMatchObject({ ...refused, plan: refused });
+  // A plan that includes the sick member may be its repair.
+  await infra.ok('plan');
+  expect(infra.news()).toEqual([]);
+});
+
+test('a plan runs the probes, and fails where they would refuse a bootstrap', async () => {
+  const infra = ring(2);
+  await infra.ok('server create');
+  infra.write({ '.provisioning/local/n2/home/id': 'older' });
+  const { exitCode, all } = await infra.json('plan');
+  expect([exitCode, all]).toEqual([1, expect.stringContaining('probe.sh found its data on n2')]);
+});
+
+test('removals take --plan, which needs no confirmation and removes nothing', async () => {
+  const infra = await formed(2);
+  expect(plannedIn(await infra.ok('server delete n2 --plan'))).toEqual(
+    expect.arrayContaining(['delete evict/ring/n2', 'delete server/n2']),
+  );
+  expect(plannedIn(await infra.ok('cluster uninstall ring --server n2 --plan'))).toContain('delete cluster/ring/n2');
+  expect(plannedIn(await infra.ok('server replace n1 --plan'))).toEqual(
+    expect.arrayContaining(['delete evict/ring/n1', 'replace server/n1', 'create cluster/ring/n1']),
+  );
+  expect(plannedIn(await infra.ok('destroy --plan'))).toEqual(
+    expect.arrayContaining(['delete server/n1', 'delete server/n2']),
+  );
+  expect(infra.news()).toEqual([]);
+  await infra.ok('plan --exit-code');
+});
+
+test('a killed replace goes on without replacing a finished server again, and the next one starts afresh', async () => {
+  const infra = await formed(3);
+  writeFileSync(infra.flag('hold-n2'), '');
+  const killed = infra.run('server replace --all --yes');
+  await waitUntil(() => infra.trace().at(-1) === 'begin n2');
+  killed.kill('SIGKILL');
+  await killed;
+  rmSync(infra.flag('hold-n2'));
+  for (const hostname of ['n1', 'n2', 'n3']) writeFileSync(infra.on(hostname, 'witness'), '');
+  const kept = () => ['n1', 'n2', 'n3'].filter((hostname) => existsSync(infra.on(hostname, 'witness')));
+  infra.news();
+
+  await infra.ok('server replace --all --yes');
+  expect(kept()).toEqual(['n1', 'n2']);
+  expect(infra.news(MEMBERSHIP).filter((line) => /^(evict n1|bootstrap)/.test(line))).toEqual([]);
+  expect(new Set(['n1', 'n2', 'n3'].map((hostname) => infra.readOn(hostname, 'id'))).size).toBe(1);
+  await infra.ok('plan --exit-code');
+
+  await infra.ok('server replace --all --yes');
+  expect(kept()).toEqual([]);
+});
