@@ -40,16 +40,8 @@ async function call(name: string, options: ApplyOptions): Promise<Result> {
   }
 }
 
-function flagsOf({
-  servers,
-  labels,
-  lockTimeoutMs,
-  provider,
-  signal,
-  onProgress,
-  confirm,
-  ...same
-}: ApplyOptions): Flags {
+function flagsOf(options: ApplyOptions): Flags {
+  const { servers, labels, lockTimeoutMs, provider, signal, onProgress, confirm, ...same } = options;
   return {
     ...same,
     server: servers,
@@ -73,11 +65,8 @@ function callerFor({ signal: given, onProgress, confirm }: ApplyOptions): Caller
     askSecret: () => Promise.resolve(undefined),
     async confirm(losses) {
       const details = losses.map(({ text }) => text);
-      if (!confirm)
-        throw refusal('needs_confirmation', 'this would delete or replace something', {
-          details,
-          hint: 'Pass `confirm`.',
-        });
+      const hint = 'Pass `confirm`.';
+      if (!confirm) throw refusal('needs_confirmation', 'this would delete or replace something', { details, hint });
       if (!(await confirm(details))) throw refusal('declined', 'nothing was changed');
     },
   };

@@ -14,7 +14,7 @@ export interface MemberFacts {
   state: InstallRecord['state'] | undefined;
 }
 
-/** Why a server is unavailable to its cluster. `health` leaves that to its health checks, and undefined means it is not. */
+/** Why a server is unavailable to its cluster, as far as its records tell. Undefined if they give no reason. */
 export function whyUnavailable(facts: MemberFacts): string | undefined {
   const { isInRoster, state } = facts;
   if (isInRoster === false) return undefined;
@@ -23,7 +23,7 @@ export function whyUnavailable(facts: MemberFacts): string | undefined {
   if (!facts.isReached) return isInRoster || facts.shouldBeHealthy ? 'cannot be reached' : undefined;
   if (!facts.isMember && !isInRoster) return undefined;
   if (!facts.isMember) return state ? 'has not finished joining' : 'is gone';
-  return state === 'done' ? 'health' : 'has an unfinished change';
+  return state === 'done' ? undefined : 'has an unfinished change';
 }
 
 /** Checks each member that is not changing just now, and notes in the cluster's budget which are unavailable. */
@@ -35,28 +35,26 @@ export async function noteUnavailable(state: ClusterState): Promise<void> {
     if (upstream.hasPending(server.hostname)) return undefined;
     const record = state.storedOn(server)?.record;
     const isNew = ['create', 'replace'].includes(upstream.decided(serverStepId(server.hostname))?.action ?? '');
-    const why = whyUnavailable({
+    const facts = {
       isInRoster: state.hasRoster ? state.rosterEntry(server.hostname) !== undefined : undefined,
       inMaintenance: server.maintenance,
       isReached: !state.unreached.has(server),
       shouldBeHealthy: Boolean(cluster.package?.manifest.health?.length) && !isNew,
       isMember: state.isMember(server),
       state: record?.state,
-    });
-    if (why !== 'health' || !record) return why;
-    return (await checkHealth(workspace, server, state.place, record)) && 'is unhealthy';
+    };
+    const why = whyUnavailable(facts);
+    if (why !== undefined || !record || !facts.isMember || facts.isInRoster === false) return why;
+    const failure = await checkHealth(workspace, server, state.place, record);
+    return failure ? 'is unhealthy' : undefined;
   };
   const note = async (server: Server): Promise<void> => {
     const why = await check(server);
     if (why === undefined) budget.down.delete(server.hostname);
     else budget.down.set(server.hostname, why);
   };
-  await Promise.all(
-    state
-      .servers()
-      .filter(({ hostname }) => !budget.isChanging(hostname))
-      .map(note),
-  );
+  const steady = state.servers().filter(({ hostname }) => !budget.isChanging(hostname));
+  await Promise.all(steady.map(note));
   if (!state.hasRoster) return;
   for (const entry of state.roster().members) if (!state.serverOf(entry)) budget.down.set(entry.hostname, 'is gone');
 }

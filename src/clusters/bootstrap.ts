@@ -7,6 +7,7 @@ import { findAction, runAction } from '../packages/action.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Install, Server } from '../config/settings/infra.js';
 import type { ClusterState } from './cluster-state.js';
+import { hostnamesOf } from '../base/text/words.js';
 
 /** Who is to start the cluster, by what has been seen. Undefined once it has started. */
 export function founderOf(state: ClusterState): Install | undefined {
@@ -79,17 +80,13 @@ export async function requireEmpty(state: ClusterState, founder: Install, io: Io
   const probed = suspects.filter((server) => mustAnswer.has(server));
   const results = await Promise.allSettled(probed.map((server) => findsData(state, founder, server, io)));
   const found = probed.filter((_, index) => results[index]?.status === 'fulfilled' && results[index].value);
-  if (found.length > 0) throw refusal(`probe.sh found its data on ${found.map(({ hostname }) => hostname).join(', ')}`);
+  if (found.length > 0) throw refusal(`probe.sh found its data on ${hostnamesOf(found).join(', ')}`);
   for (const result of results) if (result.status === 'rejected') throw result.reason;
 }
 
 /** Runs probe.sh. A server that is no member any more gets the founder's. */
-async function findsData(
-  { cluster, packages }: ClusterState,
-  founder: Install,
-  server: Server,
-  io: Io,
-): Promise<boolean> {
+async function findsData(state: ClusterState, founder: Install, server: Server, io: Io): Promise<boolean> {
+  const { cluster, packages } = state;
   const member = cluster.members.find((each) => each.server === server) ?? { ...founder, server };
   const rendering = await packages.render(member, packages.modeOf(member, undefined), { lenient: true });
   const script = findAction(rendering, 'probe');

@@ -55,10 +55,8 @@ export class ClusterState implements GuardedCluster {
   get entries(): Install[] {
     const surplus = this.workspace.fleet.topologies?.surplus ?? [];
     if (surplus.length === 0) return this.cluster.entries;
-    return [
-      ...this.cluster.entries,
-      ...surplus.flatMap(({ installs }) => installs.filter((each) => installPlace(each) === this.place)),
-    ];
+    const installs = surplus.flatMap((server) => server.installs);
+    return [...this.cluster.entries, ...installs.filter((install) => installPlace(install) === this.place)];
   }
 
   /** Whether the command installs it on any member. */
@@ -173,11 +171,8 @@ export class ClusterState implements GuardedCluster {
         const record = this.storedOn(server)?.record;
         if (!record || server.hostname === concerned) return record !== undefined;
         // A server of another cluster keeps that one's roster until it is moved.
-        return (
-          record.role === this.cluster.members[0]?.role &&
-          roster.cluster === before.cluster &&
-          !outsiders.includes(server)
-        );
+        if (roster.cluster !== before.cluster || outsiders.includes(server)) return false;
+        return record.role === this.cluster.members[0]?.role;
       });
       const write = (server: Server): Promise<void> =>
         this.workspace.hosts.of(server).use({ lock: true }, (session) => session.saveRoster(this.place, roster));
@@ -188,17 +183,14 @@ export class ClusterState implements GuardedCluster {
   }
 
   private pendingEntry({ hostname }: Server): InstallChange['entry'] {
-    return this.workspace.driver.upstream.pending<InstallChange>(installId('cluster', this.cluster.name, hostname))
-      ?.entry;
+    const id = installId('cluster', this.cluster.name, hostname);
+    return this.workspace.driver.upstream.pending<InstallChange>(id)?.entry;
   }
 
   private chosen(): Instance | undefined {
     const { saved } = this;
     if (saved) return this.instances().find(({ roster }) => roster.cluster === saved.cluster);
-    return chooseInstance(this.instances(), {
-      bootstrap: this.options.bootstrap,
-      mayMove: (hostname) => this.mayMove(hostname),
-    });
+    return chooseInstance(this.instances(), this.options.bootstrap, (hostname) => this.mayMove(hostname));
   }
 
   /** Worked out again only when a record or a roster has changed, since every step asks several times. */
@@ -210,10 +202,8 @@ export class ClusterState implements GuardedCluster {
     const holders = entries.flatMap((install, index) => {
       const held = stored[index];
       if (!held) return [];
-      return {
-        ...held,
-        entry: { ...this.newEntry(install, held.record.admission ?? ''), role: held.record.role, joined: true },
-      };
+      const { admission = '', role } = held.record;
+      return { ...held, entry: { ...this.newEntry(install, admission), role, joined: true } };
     });
     this.known = { basis, instances: instancesAmong(holders) };
     return this.known.instances;

@@ -56,23 +56,15 @@ function rosterOf(newestFirst: Holder[]): Roster {
   return { format: RECORD_FORMAT, cluster: newestFirst.map(identityOf)[0], serial: 0, members };
 }
 
-interface Wishes {
-  /** The hostname that --bootstrap names. */
-  bootstrap: string | undefined;
-  /** Whether the command lets this server give up the cluster that it holds. */
-  mayMove(hostname: string): boolean;
-}
-
 /** The cluster that a command works on: that of --bootstrap's server, else one whose servers must stay, else the largest. */
-export function chooseInstance(instances: Instance[], wishes: Wishes): Instance | undefined {
+export function chooseInstance(
+  instances: Instance[],
+  bootstrap: string | undefined,
+  mayMove: (hostname: string) => boolean,
+): Instance | undefined {
   if (instances.length < 2) return instances[0];
-  const findBy = (test: (hostname: string) => boolean): Instance | undefined =>
-    instances.find((instance) => dataHolders(instance).some(test));
-  return (
-    findBy((hostname) => hostname === wishes.bootstrap) ??
-    findBy((hostname) => !wishes.mayMove(hostname)) ??
-    instances[0]
-  );
+  const named = instances.find((instance) => dataHolders(instance).some((hostname) => hostname === bootstrap));
+  return named ?? instances.find((instance) => !dataHolders(instance).every(mayMove)) ?? instances[0];
 }
 
 /** The hostnames of the servers that may hold its data. */

@@ -46,13 +46,8 @@ export function membershipOf(state: ClusterState): Membership {
       if (founderOf(state) === install) return requireEmpty(state, install, io);
       const due = departuresOf(state).find((departure) => kindOf(departure) !== 'asked');
       if (!due) return;
-      throw new ProvisioningError(
-        'eviction_due',
-        `${due.hostname} must be evicted first: ${DEPARTURES[due.why].text}`,
-        {
-          hint: 'Run the command again, and confirm that.',
-        },
-      );
+      const message = `${due.hostname} must be evicted first: ${DEPARTURES[due.why].text}`;
+      throw new ProvisioningError('eviction_due', message, { hint: 'Run the command again, and confirm that.' });
     },
 
     async enter(install, io, hasRun) {
@@ -60,10 +55,8 @@ export function membershipOf(state: ClusterState): Membership {
       const admission = state.rosterEntry(install.server.hostname)?.admission ?? randomId();
       const joining = { admission, cluster: state.roster().cluster, bootstrap: false };
       if (hasRun(admission)) return { ...joining, variables: {} };
-      return {
-        ...joining,
-        variables: await oneAdmission(() => admit(state, install, state.newEntry(install, admission), io)),
-      };
+      const variables = await oneAdmission(() => admit(state, install, state.newEntry(install, admission), io));
+      return { ...joining, variables };
     },
 
     async noteJoined({ server: { hostname } }) {

@@ -36,11 +36,7 @@ export function requireOneCluster(state: ClusterState, server?: Server): void {
 export function splitError(state: ClusterState): ProvisioningError {
   const places = state.liveInstances().map((hostnames) => `one on ${list(hostnames.sort(), 3)}`);
   const flags = state.outsiders().map(({ hostname }) => `--rejoin ${hostname}`);
-  return new ProvisioningError(
-    'cluster_split',
-    `there are several clusters ${state.cluster.name}: ${places.join('; ')}`,
-    {
-      hint: `Decide which one to keep, and name the servers that are to give up their data and join it, such as ${flags.join(' ')}.`,
-    },
-  );
+  const message = `there are several clusters ${state.cluster.name}: ${places.join('; ')}`;
+  const hint = `Decide which one to keep, and name the servers that are to give up their data and join it, such as ${flags.join(' ')}.`;
+  return new ProvisioningError('cluster_split', message, { hint });
 }

@@ -1,4 +1,4 @@
-import type { Links } from '../engine/unit.js';
+import { waitsOf, type Links } from '../engine/unit.js';
 import { reachableFrom } from '../engine/graph/order.js';
 import { isInService } from '../hosts/workspace.js';
 import { templatesListServers } from '../packages/dependencies.js';
@@ -17,9 +17,7 @@ export const introductionsOn = (infra: Infra, server: Server): Install[] =>
  */
 export function expectNewcomers(state: ClusterState, units: Links[], replaced?: Server): void {
   const { workspace, cluster, budget } = state;
-  const edges = new Map(
-    units.map(({ id, needs = [], after = [], follows }) => [id, [...needs, ...after, ...(follows ? [follows] : [])]]),
-  );
+  const edges = new Map(units.map((unit) => [unit.id, waitsOf(unit)]));
   const isNew = ({ server }: Install): boolean => !state.isMember(server) || server === replaced;
   const atHand = cluster.members.filter(({ server }) => !server.maintenance && !state.unreached.has(server));
   const newcomers = atHand.filter((member) => edges.has(member.id) && isNew(member));

@@ -7,7 +7,7 @@ import { askProviders, checkOffline, checkOnline, openContext } from '../planner
 import { filesToSend } from '../render/environment.js';
 import { newJobPlace } from '../remote/runner/place.js';
 import { deliver } from '../remote/runner/staging.js';
-import { selectEntries, selectsAll } from '../config/settings/select.js';
+import { selectsAll } from '../config/settings/select.js';
 import { quote } from '../base/text/shell.js';
 import type { Call, Command } from './call.js';
 import type { Result } from './result.js';
@@ -35,7 +35,7 @@ export async function shell(call: Call, kind: Kind): Promise<Result> {
   const [name = '', ...words] = call.args;
   if (call.flags.json) throw refusal('usage', `${kind} shell passes its output on as it is, and takes no --json`);
   const workspace = await call.open();
-  const found = problems.attempt(() => selectEntries(workspace.infra, kind, [name], selectors)) ?? [];
+  const found = call.entries(workspace, kind, [name]);
   const context = openContext(workspace, call.options, found.slice(0, 1));
   await checkOffline(context, [], problems);
   await askProviders(context, problems);
@@ -46,10 +46,8 @@ export async function shell(call: Call, kind: Kind): Promise<Result> {
 
   const { server } = install;
   const { packages } = context;
-  const rendering = await packages.render(
-    install,
-    packages.modeOf(install, (await readInstall(context, install))?.record),
-  );
+  const stored = await readInstall(context, install);
+  const rendering = await packages.render(install, packages.modeOf(install, stored?.record));
   const script = enteringScript(rendering.folders[0]?.source ?? 'library', words);
   const files = [
     ...filesToSend(rendering, undefined),

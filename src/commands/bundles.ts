@@ -20,7 +20,7 @@ import { resolvePath } from '../base/text/path.js';
 import { oneLine } from '../base/text/printable.js';
 import { list } from '../base/text/words.js';
 import type { Call, Command } from './call.js';
-import { stepsResult, tableResult } from './result.js';
+import { tableResult } from './result.js';
 
 const optionsOf = (call: Call): BundleOptions => ({ ...call.flags, inputs: call.inputs() });
 
@@ -58,7 +58,7 @@ export const apply: Command = async (call) => {
   const applied = new BundleUnits(context, await locate(call, context, bundle));
   const leftOver = (): Promise<Unit[]> => leftOverUnits(context, [applied], { prune });
   const graph = prune ? { units: [...applied.wanted(), ...(await leftOver())] } : { units: applied.wanted(), leftOver };
-  return stepsResult(await call.run(context, [], graph));
+  return call.run(context, graph);
 };
 
 /** Its objects are found by their labels, so it needs only the inputs that say which instance is meant. */
@@ -69,7 +69,7 @@ export const remove: Command = async (call) => {
   for (const input of Object.keys(call.inputs()).filter((each) => use.renaming.includes(`inputs.${each}`))) {
     context.events.warn(`--input ${input} names no instance, so the objects of any other value of it are deleted too`);
   }
-  return stepsResult(await call.run(context, [], { units: await deletionUnits(context, [use]) }));
+  return call.run(context, { units: await deletionUnits(context, [use]) });
 };
 
 export const status: Command = async (call) => {
@@ -86,12 +86,7 @@ export const status: Command = async (call) => {
   const unready = items.filter(({ state }) => state !== 'ready').map(({ resource }) => resource);
   const error = new ProvisioningError('not_ready', `${list(unready)} ${unready.length === 1 ? 'is' : 'are'} not ready`);
   return {
-    ...tableResult(items, ['RESOURCE', 'KIND', 'STATE', 'REASON'], ({ resource, kind, state, reason }) => [
-      resource,
-      kind,
-      state,
-      reason ?? '',
-    ]),
+    ...tableResult(items, { RESOURCE: 'resource', KIND: 'kind', STATE: 'state', REASON: ({ reason }) => reason ?? '' }),
     failures: unready.length > 0 ? [{ error }] : [],
   };
 };

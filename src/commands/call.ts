@@ -1,18 +1,27 @@
 // One call of a command. The CLI, workflows and the library API all go through `callCommand`.
 import type { Flags } from './catalogue/flags.js';
 import type { Request } from './catalogue/program.js';
-import { Driver, type Graph, type Report } from '../engine/driver.js';
+import { Driver, type Graph } from '../engine/driver.js';
 import type { Loss } from '../engine/unit.js';
 import { Problems, refusal } from '../base/errors/problems.js';
 import type { EventStream } from '../engine/events/stream.js';
 import { isInService, type Workspace } from '../hosts/workspace.js';
 import type { Context } from '../planner/context.js';
 import type { Batching } from '../rollout/batches.js';
-import type { Server } from '../config/settings/infra.js';
+import type { AccountDeclaration, Install, Server } from '../config/settings/infra.js';
 import type { LoadOptions } from '../config/settings/load.js';
-import { withFellows, type Selectors } from '../config/settings/select.js';
+import {
+  presentServers,
+  selectEntries,
+  selectServers,
+  withFellows,
+  type Selectors,
+} from '../config/settings/select.js';
 import { openWorkspace } from './open-workspace.js';
-import type { Result } from './result.js';
+import { stepsResult, type Result, type RunResult } from './result.js';
+import type { Kind } from '../config/library/package.js';
+import { releaseAccounts } from '../servers/account-units.js';
+import { serverItems } from '../servers/items.js';
 
 /** Whoever calls a command, and the ways to ask them something. */
 export interface Caller {
@@ -45,6 +54,17 @@ interface Opening extends LoadOptions {
   offline?: boolean;
   /** Default: whether --plan is given, or the command touches nothing. */
   readOnly?: boolean;
+}
+
+/** What a command has the engine do. */
+interface Work extends Pick<Graph, 'units' | 'name' | 'lock' | 'onStart' | 'leftOver'> {
+  /** The servers that it may change. */
+  locked?: Server[];
+  /** The servers to list afterwards. */
+  listed?: Server[];
+  /** The accounts that lose servers. Each then removes what no server uses any more. */
+  emptied?: AccountDeclaration[];
+  deletesKeptVolumes?: boolean;
 }
 
 export class Call {
@@ -113,6 +133,16 @@ export class Call {
     return this.workspace;
   }
 
+  /** The selected servers of the settings. A selector that matches none is noted as a mistake. */
+  servers({ infra }: Workspace): Server[] {
+    return this.problems.attempt(() => selectServers(presentServers(infra), this.selectors)) ?? [];
+  }
+
+  /** The selected entries of this kind, in the same way. */
+  entries({ infra }: Workspace, kind: Kind, names = this.args): Install[] {
+    return this.problems.attempt(() => selectEntries(infra, kind, names, this.selectors)) ?? [];
+  }
+
   /** Loads the infra for a command that runs steps. */
   async start(watching: Watching = {}, opening: Opening = {}): Promise<Workspace> {
     const workspace = await this.open(opening);
@@ -120,19 +150,24 @@ export class Call {
     return workspace;
   }
 
-  /** Runs a graph under the rollout's limits, after asking about its losses. `locked` are the servers that it may change. */
-  run<Extra>(context: Context, locked: Server[], graph: Graph<Extra>): Promise<Report & Partial<Extra>> {
+  /** Runs units under the rollout's limits, after asking about their losses. */
+  async run(context: Context, work: Work): Promise<RunResult> {
     const { infra, hosts, events } = context;
+    const { units, locked = [], listed, emptied = [] } = work;
     const reachable = withFellows(infra, locked).filter((server) => isInService(context, server));
-    return context.driver.run({
-      ...graph,
+    const release = await releaseAccounts(context, emptied, units, work.deletesKeptVolumes);
+    const report = await context.driver.run({
+      ...work,
+      units: [...units, ...release.units],
       gate: context.rollout,
       confirm: this.flags.yes ? undefined : (losses) => this.caller.confirm(losses, infra.name, context.signal),
       lock: async () => {
         await hosts.lockFirst(reachable, (message) => events.warn(message));
-        await graph.lock?.();
+        await work.lock?.();
       },
+      afterApply: () => ({ servers: listed && serverItems(context, listed), keptVolumes: release.keptVolumes() }),
     });
+    return stepsResult(report);
   }
 
   /** Closes its connections. A result that goes on streaming needs them until then. */

@@ -4,7 +4,7 @@ import { Library } from '../config/library/library.js';
 import { builtInProviders } from '../providers/registry.js';
 import { asText } from '../config/references/deferred.js';
 import { shortPath, type Screen } from '../report/style.js';
-import { table } from '../report/table.js';
+import { factTable, table } from '../report/table.js';
 import { variableTable } from '../report/variables.js';
 import type { Infra } from '../config/settings/infra.js';
 import { loadInfra } from '../config/settings/load.js';
@@ -43,13 +43,13 @@ export const list: Command = async (call) => {
       call.caller.events.warn(`the class ${name} has mistakes, which "provisioning class show ${name}" lists`);
     return found ? [itemOf(found, settings)] : [];
   });
-  return tableResult(items, ['NAME', 'VERSION', 'LIBRARY', 'USED BY', 'DESCRIPTION'], (item) => [
-    item.name,
-    item.version,
-    item.library,
-    item.topologies.join(', ') || null,
-    item.description ?? '',
-  ]);
+  return tableResult(items, {
+    NAME: 'name',
+    VERSION: 'version',
+    LIBRARY: 'library',
+    'USED BY': ({ topologies }) => topologies.join(', ') || null,
+    DESCRIPTION: ({ description }) => description ?? '',
+  });
 };
 
 export const show: Command = async (call) => {
@@ -79,16 +79,13 @@ export const show: Command = async (call) => {
     'Details for --provider': provider === undefined ? item.providers : [],
     'Used by': item.topologies,
   };
-  const factRows = Object.entries(facts).flatMap(([label, values]) =>
-    values.length > 0 ? [[label, oneLine(values.join(', '))]] : [],
-  );
   const poolRows = pools.map(([name, { description = '', replicas }]) =>
     [name, describeReplicas(replicas), String(defaultReplicas(replicas)), description].map(oneLine),
   );
   const text = (out: Screen): string[] => [
     oneLine(`${item.name} ${item.version}${item.description ? `: ${item.description}` : ''}`),
     '',
-    ...table(out, factRows),
+    ...factTable(out, facts, (values) => values.join(', ')),
     '',
     ...table(out, poolRows, ['POOL', 'REPLICAS', 'DEFAULT', 'MEANING']),
     ...variableTable(out, item.variables),

@@ -19,9 +19,8 @@ import { askProviders, openContext } from '../planner/context.js';
 import { installPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Install } from '../config/settings/infra.js';
-import { selectEntries, selectsAll } from '../config/settings/select.js';
+import { selectsAll } from '../config/settings/select.js';
 import type { Command } from './call.js';
-import { stepsResult } from './result.js';
 
 /** Runs ACTION.sh on a leader, or on the selected members one after another. */
 export const run: Command = async (call) => {
@@ -36,7 +35,7 @@ export const run: Command = async (call) => {
     ...member,
     entry: merge(member.entry, { vars }) as Install['entry'],
   });
-  const members = (problems.attempt(() => selectEntries(infra, 'cluster', [name], selectors)) ?? []).map(withVars);
+  const members = call.entries(context, 'cluster', [name]).map(withVars);
   const file = flags.file === undefined ? undefined : fileToSend(flags.file);
   const checked = [...(await checkPackages(packages, members, problems, { lenient: true })).values()];
   if (checked[0] && !checked.some((rendering) => findAction(rendering, action)))
@@ -66,9 +65,8 @@ export const run: Command = async (call) => {
     const secret = secretOutputsOf(member);
     const isSecret = secret.length > 0 ? (key: string): boolean => secret.includes(key) : undefined;
     const { fetched } = await runAction(context, rendering, script, io, { file, fetchTo, isSecret, retries: 0 });
-    return fetched.length > 0
-      ? { reason: `brought back ${fetched.map((path) => resolve(fetchTo, path)).join(', ')}` }
-      : {};
+    if (fetched.length === 0) return {};
+    return { reason: `brought back ${fetched.map((path) => resolve(fetchTo, path)).join(', ')}` };
   };
   const idOf = ({ server }: Install): string => `action/${name}.${action}/${server.hostname}`;
   const units = targets.map((member, index) => {
@@ -78,23 +76,14 @@ export const run: Command = async (call) => {
       ? maintenanceUnit(links)
       : workUnit({ ...links, intent: 'update' }, (io) => runOn(member, io));
   });
-  return stepsResult(
-    await call.run(
-      context,
-      targets.map(({ server }) => server),
-      { units },
-    ),
-  );
+  return call.run(context, { units, locked: targets.map(({ server }) => server) });
 };
 
 async function leaderOf(state: ClusterState): Promise<Install> {
   await state.read();
-  if (
-    !state.cluster.members.some(({ server }) => isInstalled(state.storedOn(server)?.record)) &&
-    state.unreached.size === 0
-  ) {
+  const isAnywhere = state.cluster.members.some(({ server }) => isInstalled(state.storedOn(server)?.record));
+  if (!isAnywhere && state.unreached.size === 0)
     throw new ProvisioningError('not_installed', `the cluster ${state.cluster.name} is not installed`);
-  }
   const leader = await chooseLeader(state).catch((error: unknown) => {
     throw toProvisioningError(error).with({ hint: '--server HOST runs it there, healthy or not.' });
   });

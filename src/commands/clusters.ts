@@ -12,9 +12,10 @@ import { checkHealth } from '../hosts/health.js';
 import { readInstall } from '../hosts/workspace.js';
 import { askProviders, openContext } from '../planner/context.js';
 import type { Install } from '../config/settings/infra.js';
-import { matcherOf, selectEntries } from '../config/settings/select.js';
 import type { Command } from './call.js';
-import { stepsResult, tableResult } from './result.js';
+import { tableResult } from './result.js';
+import { hostnamesOf } from '../base/text/words.js';
+import { requireMatches, matcherOfAny } from './select.js';
 
 interface MemberStatus {
   version?: string | null;
@@ -25,7 +26,7 @@ interface MemberStatus {
 /** Runs each member's health checks once. It takes no lock, and changes nothing. */
 export const status: Command = async (call) => {
   const context = openContext(await call.open(), call.options);
-  const members = call.problems.attempt(() => selectEntries(context.infra, 'cluster', call.args, call.selectors)) ?? [];
+  const members = call.entries(context, 'cluster');
   await askProviders(context, call.problems);
   const unreachable = (error: unknown): MemberStatus => ({ status: 'unreachable', error: toProvisioningError(error) });
   const found = await Promise.all(
@@ -39,13 +40,7 @@ export const status: Command = async (call) => {
     return { cluster: name, server: server.hostname, role, version, status, reason };
   });
   return {
-    ...tableResult(items, ['CLUSTER', 'SERVER', 'ROLE', 'VERSION', 'STATUS'], (item) => [
-      item.cluster,
-      item.server,
-      item.role,
-      item.version,
-      item.status,
-    ]),
+    ...tableResult(items, { CLUSTER: 'cluster', SERVER: 'server', ROLE: 'role', VERSION: 'version', STATUS: 'status' }),
     failures: found.flatMap(({ member, error }) => (error ? [{ error, step: member.id }] : [])),
   };
 };
@@ -57,11 +52,8 @@ async function statusOf(state: ClusterState, member: Install): Promise<MemberSta
   if (server.maintenance) return { status: 'maintenance' };
   if (state.hasRoster) await state.read();
   const record = (await readInstall(workspace, member))?.record;
-  if (!record)
-    return {
-      status: 'missing',
-      error: unhealthy(workspace.fleet.isMissing(server) ? 'its server does not exist' : 'it is not installed'),
-    };
+  if (workspace.fleet.isMissing(server)) return { status: 'missing', error: unhealthy('its server does not exist') };
+  if (!record) return { status: 'missing', error: unhealthy('it is not installed') };
   const { version } = record;
   if (record.state !== 'done')
     return { version, status: 'unfinished', error: unhealthy('its last change did not finish') };
@@ -92,7 +84,7 @@ export const evict: Command = async (call) => {
       { action: 'delete', status: 'planned' },
     );
   const units = (await context.driver.look(() => evictionsOf(state, patterns))) ?? patterns.map(asNamed);
-  return stepsResult(await call.run(context, state.servers(), { units }));
+  return call.run(context, { units, locked: state.servers() });
 };
 
 async function evictionsOf(state: ClusterState, patterns: string[]): Promise<Unit[]> {
@@ -101,11 +93,9 @@ async function evictionsOf(state: ClusterState, patterns: string[]): Promise<Uni
   const { members } = state.roster();
   const [silence] = state.unreached.values();
   if (members.length === 0 && silence) throw silence;
-  const known = [...members.map(({ hostname }) => hostname), ...state.entries.map(({ server }) => server.hostname)];
-  const unknown = patterns.find((pattern) => !known.some(matcherOf(pattern)));
-  if (unknown !== undefined)
-    throw refusal('no_match', `the cluster ${name} has no member "${unknown}"`, { hint: suggest(unknown, known) });
-  const named = members.filter(({ hostname }) => patterns.some((pattern) => matcherOf(pattern)(hostname)));
+  const known = hostnamesOf([...members, ...state.entries.map(({ server }) => server)]);
+  requireMatches(patterns, known, `the cluster ${name} has no member`);
+  const named = members.filter(({ hostname }) => matcherOfAny(patterns)(hostname));
   if (named.length === 0) state.workspace.events.warn(`the roster of ${name} does not list ${patterns.join(' or ')}`);
   return evictUnits(named.map((entry) => departureOf(state, entry, 'named')));
 }

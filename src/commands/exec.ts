@@ -12,9 +12,9 @@ import type { Server } from '../config/settings/infra.js';
 import { requireServers } from '../config/settings/select.js';
 import type { Channel } from '../remote/ssh/types.js';
 import { oneLine } from '../base/text/printable.js';
-import { count, list } from '../base/text/words.js';
+import { count, hostnamesOf, list } from '../base/text/words.js';
 import type { Command } from './call.js';
-import { failuresOf, stepsResult } from './result.js';
+import { failuresOf } from './result.js';
 
 /** Per server. The whole output is in the run's log. */
 const KEPT_BYTES = 256 * 1024;
@@ -47,9 +47,10 @@ export const exec: Command = async (call) => {
       ? maintenanceUnit(links)
       : workUnit({ ...links, intent: 'update' }, (io) => runOn(server, io), { type: 'work', server });
   });
-  const report = await call.run(context, [], { units: inBatches(context, call.batching, units) });
-  if (call.flags.check) return stepsResult(report);
+  const result = await call.run(context, { units: inBatches(context, call.batching, units) });
+  if (call.flags.check) return result;
 
+  const { report } = result;
   const items = servers.map((server) => {
     const { hostname } = server;
     const bytes = printed.get(`exec/${hostname}`) ?? Buffer.alloc(0);
@@ -84,7 +85,7 @@ function relay(channel: Channel, io: Io): Promise<number | undefined> {
 function describeOutputs(items: { hostname: string; output: string }[], { colour }: Screen): string[] {
   return [...groupBy(items, ({ output }) => output)].flatMap(([output, alike]) => {
     if (output === '') return [];
-    const hostnames = alike.map(({ hostname }) => hostname);
+    const hostnames = hostnamesOf(alike);
     const splitter = new LineSplitter();
     const lines = [...splitter.add(Buffer.from(output)), ...splitter.end()].map(oneLine);
     if (hostnames.length === 1) return lines.map((line) => `${colour.bold(`${hostnames[0]}:`)} ${line}`);

@@ -7,38 +7,30 @@ import { serversToApply, serversToDestroy } from '../planner/server-subject.js';
 import type { Subject } from '../planner/subject.js';
 import { installsInBatches } from '../planner/wanted.js';
 import { drawGraph, visibleGraph, type GraphFormat } from '../report/graph.js';
-import type { FullReport } from '../report/steps.js';
-import { releaseAccounts } from '../servers/account-units.js';
 import { warnOfOpenServers } from '../servers/check.js';
-import { serverItems } from '../servers/items.js';
 import type { Server } from '../config/settings/infra.js';
 import { requireSettings } from '../config/settings/locate.js';
 import { presentInstalls, selectsAll, selectServers } from '../config/settings/select.js';
 import type { Call, Command } from './call.js';
-import { stepsResult, type Result } from './result.js';
+import { type Result, type RunResult } from './result.js';
 import { openSubjects } from './subjects.js';
+import type { Driver, Report } from '../engine/driver.js';
 
 export const plan: Command = async (call) => {
   const workspace = await call.start();
-  const report = await applyInfra(call, workspace);
-  warnOfOpenServers(
-    workspace,
-    selectServers([...workspace.fleet.servers(), ...workspace.fleet.orphans()], call.selectors).filter(
-      ({ absent }) => !absent,
-    ),
-  );
-  const hasChanges = report.steps.some(({ action }) => action !== 'none');
-  return { ...stepsResult(report), status: call.flags.exitCode && hasChanges ? 3 : 0 };
+  const result = await applyInfra(call, workspace);
+  warnOfOpenServers(workspace, selectServers(workspace.fleet.all(), call.selectors));
+  const hasChanges = result.report.steps.some(({ action }) => action !== 'none');
+  return { ...result, status: call.flags.exitCode && hasChanges ? 3 : 0 };
 };
 
 export const apply: Command = async (call) => {
   const workspace = await call.start();
   const { expectPlan } = call.flags;
-  if (expectPlan !== undefined)
-    await workspace.driver.requirePlan(expectPlan, (driver) =>
-      applyInfra(call, { ...workspace, driver }, { isReview: true }),
-    );
-  return stepsResult(await applyInfra(call, workspace));
+  const review = async (driver: Driver): Promise<Report> =>
+    (await applyInfra(call, { ...workspace, driver }, { isReview: true })).report;
+  if (expectPlan !== undefined) await workspace.driver.requirePlan(expectPlan, review);
+  return applyInfra(call, workspace);
 };
 
 export const scale: Command = async (call) => {
@@ -56,7 +48,7 @@ export const scale: Command = async (call) => {
     if (workspace.infra.isRehearsal) workspace.events.warn('this is a rehearsal, so the settings are not edited');
     else scaling.commit();
   };
-  return stepsResult(await applyInfra(call, workspace, { onStart }));
+  return applyInfra(call, workspace, { onStart });
 };
 
 export const destroy: Command = async (call) => {
@@ -66,11 +58,12 @@ export const destroy: Command = async (call) => {
   const servers = serversToDestroy(context, selectors);
   const others = isWhole ? await openSubjects(context, { isDestroy: true, prune: false, problems }) : [];
   await askProviders(context, problems);
-  const units = await removals([servers, ...others], false);
-  const accounts = isWhole ? [...context.infra.accounts.values()] : servers.touched().map(({ account }) => account);
-  const release = await releaseAccounts(context, accounts, units, isWhole && flags.deleteVolumes);
-  const afterApply = (): Partial<FullReport> => ({ keptVolumes: release.keptVolumes() });
-  return stepsResult(await call.run(context, servers.touched(), { units: [...units, ...release.units], afterApply }));
+  return call.run(context, {
+    units: await removals([servers, ...others], false),
+    locked: servers.touched(),
+    emptied: isWhole ? [...context.infra.accounts.values()] : servers.touched().map(({ account }) => account),
+    deletesKeptVolumes: isWhole && flags.deleteVolumes,
+  });
 };
 
 export const graph: Command = async (call) =>
@@ -88,19 +81,16 @@ interface Applying {
   onStart?: () => void;
 }
 
-async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart }: Applying = {}): Promise<FullReport> {
-  const { context, subjects, units: all, touched } = await buildGraph(call, workspace);
-  const units = installsInBatches(context, call.batching, all);
-  const release = await releaseAccounts(
-    context,
-    touched.filter(({ absent }) => absent).map(({ account }) => account),
-    units,
-  );
+async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart }: Applying = {}): Promise<RunResult> {
+  const { context, subjects, units, touched } = await buildGraph(call, workspace);
   const leftOver = async (): Promise<Unit[]> =>
     (await Promise.all(subjects.map(async (subject) => subject.leftOver()))).flat();
-  return call.run(context, touched, {
+  return call.run(context, {
     name: context.infra.name,
-    units: [...units, ...release.units],
+    units: installsInBatches(context, call.batching, units),
+    locked: touched,
+    listed: touched.filter(({ absent }) => !absent),
+    emptied: touched.filter(({ absent }) => absent).map(({ account }) => account),
     async lock() {
       // A review must see what the apply will, and an edit cannot be taken back. So a held lock refuses these first.
       if (isReview || onStart) await readRecords(context, touched, { lock: true, waits: false });
@@ -108,13 +98,6 @@ async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart 
     },
     onStart,
     leftOver: call.flags.prune ? undefined : leftOver,
-    afterApply: () => ({
-      servers: serverItems(
-        context,
-        touched.filter(({ absent }) => !absent),
-      ),
-      keptVolumes: release.keptVolumes(),
-    }),
   });
 }
 
@@ -129,8 +112,7 @@ async function buildGraph(
   // With --prune or topologies, a selector may name a server that only its provider still knows.
   if ((prune || infra.topologies) && !selectsAll(selectors) && problems.size === 0)
     await askProviders(workspace, problems);
-  const selected =
-    problems.attempt(() => selectServers([...fleet.servers(), ...(prune ? fleet.orphans() : [])], selectors)) ?? [];
+  const selected = problems.attempt(() => selectServers(prune ? fleet.all() : fleet.servers(), selectors)) ?? [];
   const context = openContext(workspace, call.options, presentInstalls(selected));
 
   const request = { isDestroy: false, prune, problems };

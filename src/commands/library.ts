@@ -6,11 +6,11 @@ import type { Kind, Package } from '../config/library/package.js';
 import { newPackage } from './scaffold.js';
 import { selectsAll, selectServers } from '../config/settings/select.js';
 import { shortPath, type Screen } from '../report/style.js';
-import { table } from '../report/table.js';
+import { factTable } from '../report/table.js';
 import { variableTable } from '../report/variables.js';
 import type { Install } from '../config/settings/infra.js';
 import { findSettings, requireSettings } from '../config/settings/locate.js';
-import { isLifecycle } from '../packages/action.js';
+import { actionsAmong } from '../packages/action.js';
 import { oneLine } from '../base/text/printable.js';
 import { list as listWords } from '../base/text/words.js';
 import type { Call } from './call.js';
@@ -46,17 +46,13 @@ export async function list(call: Call, kind: Kind): Promise<Result> {
       servers: uses.map(({ server }) => server.hostname),
     };
   });
-  return tableResult(
-    items,
-    ['NAME', 'VERSION', 'LIBRARY', 'USED ON', 'DESCRIPTION'],
-    ({ name, version, library: from, servers, description }) => [
-      name,
-      version,
-      from,
-      servers.length > 2 ? `${servers.length} servers` : servers.join(', ') || null,
-      description ?? '',
-    ],
-  );
+  return tableResult(items, {
+    NAME: 'name',
+    VERSION: 'version',
+    LIBRARY: 'library',
+    'USED ON': ({ servers }) => (servers.length > 2 ? `${servers.length} servers` : servers.join(', ') || null),
+    DESCRIPTION: ({ description }) => description ?? '',
+  });
 }
 
 export async function show(call: Call, kind: Kind): Promise<Result> {
@@ -67,55 +63,34 @@ export async function show(call: Call, kind: Kind): Promise<Result> {
   if (!found)
     throw refusal('no_match', `no library has the ${kind} "${name}"`, { hint: suggest(name, library.names(kind)) });
   const files = found.profiles.flatMap((profile) => library.folders.read(join(found.folder, profile)));
-  const actions = [...new Set(files.flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []))].filter(
-    (each) => kind === 'cluster' && !isLifecycle(each),
-  );
+  const actions = kind === 'cluster' ? actionsAmong(files) : [];
   const servers = uses.map(({ server }) => server.hostname);
   const { manifest, ...facts } = found;
   const item = { ...facts, ...manifest, actions, servers };
-  return {
-    data: { ...item, items: [item] },
-    text: (screen) => describePackage(found, { Actions: actions, 'Used on': servers }, screen),
-  };
+  return { data: { ...item, items: [item] }, text: (screen) => describePackage(item, screen) };
 }
 
-function describePackage(
-  { name, library, folder, profiles, manifest }: Package,
-  more: Record<string, string[]>,
-  screen: Screen,
-): string[] {
-  const {
-    version,
-    description,
-    roles,
-    provides,
-    conflicts,
-    requires = {},
-    outputs = {},
-    services = {},
-    vars = {},
-  } = manifest;
+type Shown = Omit<Package, 'manifest'> & Package['manifest'] & { actions: string[]; servers: string[] };
+
+function describePackage(item: Shown, screen: Screen): string[] {
+  const { name, version = '', description } = item;
   const facts = {
-    Library: [`${library} (${shortPath(folder)})`],
-    Profiles: profiles,
-    Roles: roles,
-    Requires: Object.entries(requires).map((pair) => pair.join(' ')),
-    Provides: provides,
-    Conflicts: conflicts,
-    Outputs: Object.entries(outputs).map(([key, { secret }]) => (secret ? `${key} (secret)` : key)),
-    Services: Object.keys(services),
-    ...more,
+    Library: [`${item.library} (${shortPath(item.folder)})`],
+    Profiles: item.profiles,
+    Roles: item.roles,
+    Requires: Object.entries(item.requires ?? {}).map((pair) => pair.join(' ')),
+    Provides: item.provides,
+    Conflicts: item.conflicts,
+    Outputs: Object.entries(item.outputs ?? {}).map(([key, { secret }]) => (secret ? `${key} (secret)` : key)),
+    Services: Object.keys(item.services ?? {}),
+    Actions: item.actions,
+    'Used on': item.servers,
   };
   return [
-    oneLine(`${name} ${version ?? ''}`).trim() + (description ? `: ${oneLine(description)}` : ''),
+    oneLine(`${name} ${version}`).trim() + (description ? `: ${oneLine(description)}` : ''),
     '',
-    ...table(
-      screen,
-      Object.entries(facts).flatMap(([label, values]) =>
-        values?.length ? [[label, oneLine(listWords(values, 12))]] : [],
-      ),
-    ),
-    ...variableTable(screen, vars),
+    ...factTable(screen, facts, (values) => listWords(values, 12)),
+    ...variableTable(screen, item.vars ?? {}),
   ];
 }
 

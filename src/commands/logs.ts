@@ -9,10 +9,12 @@ import { installedOn, type Installed } from '../packages/uninstall-unit.js';
 import { logsOfRun, runIds } from '../report/run-record.js';
 import { isJobPlace } from '../remote/runner/place.js';
 import { installId, serverStepId, type Server } from '../config/settings/infra.js';
-import { matcherOf, selectsAll, selectServers } from '../config/settings/select.js';
+import { selectsAll, selectServers } from '../config/settings/select.js';
 import { oneLine } from '../base/text/printable.js';
 import type { Command } from './call.js';
 import type { Failure, Result } from './result.js';
+import { hostnamesOf } from '../base/text/words.js';
+import { matcherOfAny } from './select.js';
 
 /** For --json, which holds a log in memory. */
 const JSON_BYTES = 1024 * 1024;
@@ -30,10 +32,10 @@ export const logs: Command = async (call) => {
   const workspace = await call.open();
   const servers = call.problems.attempt(() => selectServers([...workspace.infra.servers.values()], selectors)) ?? [];
   call.problems.throwIfAny();
-  const hostnames = new Set(servers.map(({ hostname }) => hostname));
+  const hostnames = new Set(hostnamesOf(servers));
   const isWanted = ({ step }: Log): boolean => {
     const parts = step.split('/');
-    const isNamed = args.length === 0 || args.some((name) => [step, ...parts].some(matcherOf(name)));
+    const isNamed = [step, ...parts].some(matcherOfAny(args));
     return isNamed && (selectsAll(selectors) || hostnames.has(parts.at(-1) ?? ''));
   };
   const failures: Failure[] = [];

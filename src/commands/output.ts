@@ -7,7 +7,7 @@ import { childOf, formatPath, type Tree } from '../config/yaml/tree.js';
 import { firstThatAnswers, readOutput, readOutputs, sourcesOf } from '../packages/outputs.js';
 import { askProviders } from '../planner/context.js';
 import { firstRoleOf, type Infra, type Install, type Server } from '../config/settings/infra.js';
-import { presentInstalls, presentServers, selectServers } from '../config/settings/select.js';
+import { presentInstalls } from '../config/settings/select.js';
 import { targetOf, type Target } from '../config/settings/target.js';
 import { oneLine, printable } from '../base/text/printable.js';
 import type { Command } from './call.js';
@@ -26,7 +26,7 @@ export const output: Command = async (call) => {
   const target = namesOneValue(path)
     ? problems.attempt(() => targetOf(infra, { path, locate: () => undefined }))
     : undefined;
-  const servers = problems.attempt(() => selectServers(presentServers(infra), call.selectors)) ?? [];
+  const servers = call.servers(workspace);
   await askProviders(workspace, problems);
   const show = (value: string): string => (flags.showSecrets ? value : workspace.events.masker.text(value));
 
@@ -93,13 +93,10 @@ function groupsOf(workspace: Workspace, servers: Server[]): Group[] {
   };
   const ofClusters = [...workspace.infra.clusters.values()].map((cluster): Group => ({
     path: ['clusters', cluster.name, 'outputs'],
-    read: async () =>
-      (
-        await firstThatAnswers(
-          workspace,
-          firstRoleOf(cluster).filter(({ server }) => selected.has(server)),
-        )
-      )?.outputs ?? [],
+    async read() {
+      const sources = firstRoleOf(cluster).filter(({ server }) => selected.has(server));
+      return (await firstThatAnswers(workspace, sources))?.outputs ?? [];
+    },
   }));
   const ofServers = servers.map((server): Group => ({
     path: ['servers', server.hostname],
@@ -128,10 +125,12 @@ async function readAll(
   const errors = new Set<ProvisioningError>();
   const read = async (group: Group): Promise<[Path, string][]> => {
     try {
-      const values = [...(await group.read())];
-      return values.flatMap(([key, value]) =>
-        value !== undefined && isWanted([...group.path, key]) ? [[[...group.path, key], value]] : [],
-      );
+      const values: [Path, string][] = [];
+      for (const [key, value] of await group.read()) {
+        const path = [...group.path, key];
+        if (value !== undefined && isWanted(path)) values.push([path, value]);
+      }
+      return values;
     } catch (error) {
       if (!hasCode(error, 'output_unavailable')) errors.add(toProvisioningError(error));
       return [];

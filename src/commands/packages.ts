@@ -1,25 +1,23 @@
 // Installing and uninstalling taskservs and clusters.
 import { earlyDepartures } from '../clusters/departures.js';
 import { fixedUnit, UNCHANGED } from '../engine/simple-units.js';
-import { refusal } from '../base/errors/problems.js';
-import { suggest } from '../base/errors/suggest.js';
 import type { Kind } from '../config/library/package.js';
 import { installedOn } from '../packages/uninstall-unit.js';
 import { askProviders, checkOffline, checkOnline, openContext, readSelectedClusters } from '../planner/context.js';
 import { inMaintenance, removalUnits } from '../planner/removal-units.js';
 import { planRemoval } from '../planner/removal.js';
 import { announceNewcomers, installsInBatches, wantedUnits } from '../planner/wanted.js';
-import { serverItems } from '../servers/items.js';
-import { matcherOf, requireExplicit, selectEntries, selectsAll } from '../config/settings/select.js';
+import { requireExplicit, selectsAll } from '../config/settings/select.js';
 import type { Call } from './call.js';
-import { stepsResult, type Result } from './result.js';
-import { selectKnown } from './select.js';
+import { type Result } from './result.js';
+import { matcherOfAny, requireMatches, selectKnown } from './select.js';
+import { namesOf } from '../base/text/words.js';
 
 /** Installs packages, with whatever they require, on servers that exist. */
 export async function install(call: Call, kind: Kind): Promise<Result> {
   const { problems } = call;
   const workspace = await call.start();
-  const named = problems.attempt(() => selectEntries(workspace.infra, kind, call.args, call.selectors)) ?? [];
+  const named = call.entries(workspace, kind);
   const servers = [...new Set(named.map(({ server }) => server))];
   const context = openContext(workspace, call.options, named);
   if (named.length === 0) context.events.warn(`no server lists a ${kind}`);
@@ -32,9 +30,7 @@ export async function install(call: Call, kind: Kind): Promise<Result> {
   const wanted = wantedUnits(context, { servers, departures, checked, serverOptions: () => ({ manages: false }) });
   announceNewcomers(context, wanted);
   const units = installsInBatches(context, call.batching, wanted);
-  return stepsResult(
-    await call.run(context, servers, { units, afterApply: () => ({ servers: serverItems(context, servers) }) }),
-  );
+  return call.run(context, { units, locked: servers, listed: servers });
 }
 
 export async function uninstall(call: Call, kind: Kind): Promise<Result> {
@@ -42,17 +38,13 @@ export async function uninstall(call: Call, kind: Kind): Promise<Result> {
   requireExplicit(`a ${kind} or a server`, names.length > 0 || !selectsAll(selectors) || call.flags.all === true);
   const context = openContext(await call.start(), call.options);
   const servers = await selectKnown(context, call);
-  const isNamed = (each: { kind: Kind; name: string }): boolean =>
-    each.kind === kind && (names.length === 0 || names.some((name) => matcherOf(name)(each.name)));
+  const matches = matcherOfAny(names);
+  const isNamed = (each: { kind: Kind; name: string }): boolean => each.kind === kind && matches(each.name);
   const removal = await planRemoval(context, { packages: { on: servers, where: isNamed } });
 
   const listed = servers.flatMap((server) => server.installs);
-  const known = [...servers.flatMap((server) => installedOn(context, server)), ...listed]
-    .filter((each) => each.kind === kind)
-    .map(({ name }) => name);
-  const unknown = names.find((name) => !known.some(matcherOf(name)));
-  if (unknown !== undefined)
-    throw refusal('no_match', `no selected server has the ${kind} "${unknown}"`, { hint: suggest(unknown, known) });
+  const known = [...servers.flatMap((server) => installedOn(context, server)), ...listed];
+  requireMatches(names, namesOf(known.filter((each) => each.kind === kind)), `no selected server has the ${kind}`);
 
   const removed = new Set(removal.packages.map(({ install }) => install));
   const notInstalled = listed
@@ -65,11 +57,5 @@ export async function uninstall(call: Call, kind: Kind): Promise<Result> {
     ...removalUnits(context, removal),
     ...notInstalled,
   ];
-  return stepsResult(
-    await call.run(
-      context,
-      removal.packages.map(({ server }) => server),
-      { units },
-    ),
-  );
+  return call.run(context, { units, locked: removal.packages.map(({ server }) => server) });
 }

@@ -38,7 +38,9 @@ export function statusOf({ failures = [], status = 0 }: Pick<Result, 'failures' 
 export const failuresOf = (steps: StepResult[]): Failure[] =>
   steps.flatMap(({ id, error }) => (error ? [{ error, step: id }] : []));
 
-export function stepsResult(report: FullReport): Result {
+export type RunResult = Result & { report: FullReport };
+
+export function stepsResult(report: FullReport): RunResult {
   const { steps, digest, servers, keptVolumes = [] } = report;
   const volumes = keptVolumes.map(({ sizeGb, ...rest }) => ({ ...rest, size_gb: sizeGb }));
   return {
@@ -49,12 +51,14 @@ export function stepsResult(report: FullReport): Result {
   };
 }
 
-/** For a command that lists things. A cell with no value reads as a dash. */
-export function tableResult<Item>(
-  items: Item[],
-  header: string[],
-  rowOf: (item: Item) => (string | number | null | undefined)[],
-): Result {
-  const rows = (): string[][] => items.map((item) => rowOf(item).map((cell) => oneLine(String(cell ?? '-'))));
-  return { data: { items }, text: (screen) => table(screen, rows(), header) };
+type Cell = string | number | null | undefined;
+
+/** For a command that lists things. `columns` has a key or a function for each heading. An empty cell reads as a dash. */
+export function tableResult<Item>(items: Item[], columns: Record<string, keyof Item | ((item: Item) => Cell)>): Result {
+  const rowOf = (item: Item): string[] =>
+    Object.values(columns).map((column) => {
+      const cell = typeof column === 'function' ? column(item) : (item[column] as Cell);
+      return oneLine(String(cell ?? '-'));
+    });
+  return { data: { items }, text: (screen) => table(screen, items.map(rowOf), Object.keys(columns)) };
 }

@@ -1,16 +1,5 @@
-import { randomUUID } from 'node:crypto';
-import {
-  accessSync,
-  chmodSync,
-  chownSync,
-  constants,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { accessSync, constants, readFileSync } from 'node:fs';
+import writeFileAtomic from 'write-file-atomic';
 import type { Settings } from '../../schemas/source/settings.js';
 import type { TopologySettings } from '../../schemas/source/topology.js';
 import { messageOf } from '../base/errors/error.js';
@@ -80,19 +69,7 @@ export class Scaling {
       throw refusal('file_changed', `${this.file} was edited while this command ran`, { hint: 'Run it again.' });
     }
     if (!after || after.equals(before)) return;
-    const target = realpathSync(this.file);
-    const draft = `${target}.${randomUUID()}.tmp`;
-    try {
-      this.writing(() => {
-        const { mode, uid, gid } = statSync(target);
-        writeFileSync(draft, after, { flag: 'wx', mode: 0o600, flush: true });
-        if (process.getuid?.() === 0) chownSync(draft, uid, gid);
-        chmodSync(draft, mode);
-        renameSync(draft, target);
-      });
-    } finally {
-      rmSync(draft, { force: true });
-    }
+    this.writing(() => writeFileAtomic.sync(this.file, after));
   }
 
   private writing(work: () => void): void {

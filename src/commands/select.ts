@@ -3,20 +3,21 @@ import type { Workspace } from '../hosts/workspace.js';
 import { askProviders } from '../planner/context.js';
 import { isOwned } from '../planner/removal.js';
 import type { Server } from '../config/settings/infra.js';
-import { selectsAll, selectServers, type Selectors } from '../config/settings/select.js';
+import { matcherOf, selectsAll, selectServers, type Selectors } from '../config/settings/select.js';
 import type { Call } from './call.js';
+import { suggest } from '../base/errors/suggest.js';
 
 /** Asks the providers, and selects among the servers of the settings and those that only the providers still know. */
 export async function selectKnown(workspace: Workspace, { selectors, problems }: Call): Promise<Server[]> {
   await askProviders(workspace, problems);
-  return selectServers([...workspace.fleet.servers(), ...workspace.fleet.orphans()], selectors);
+  return selectServers(workspace.fleet.all(), selectors);
 }
 
 /** One server. Other accounts are asked only if the settings do not have it. */
 export async function selectOne({ infra, fleet }: Workspace, hostname: string, { problems }: Call): Promise<Server> {
   problems.throwIfAny();
   if (!infra.servers.has(hostname)) await fleet.observe();
-  const [server, other] = selectServers([...fleet.servers(), ...fleet.orphans()], { servers: [hostname], labels: [] });
+  const [server, other] = selectServers(fleet.all(), { servers: [hostname], labels: [] });
   if (server && !other) return server;
   throw refusal('usage', `"${hostname}" matches several servers`, { hint: '"server exec" runs a command on many.' });
 }
@@ -33,4 +34,16 @@ export function ownedAmong({ events }: Workspace, servers: Server[], selectors: 
   }
   for (const { hostname } of others) events.warn(`${hostname} is a static server, and is left alone`);
   return owned;
+}
+
+/** Refuses a pattern that matches none of `known`. */
+export function requireMatches(patterns: string[], known: string[], complaint: string): void {
+  const unknown = patterns.find((pattern) => !known.some(matcherOf(pattern)));
+  if (unknown !== undefined) throw refusal('no_match', `${complaint} "${unknown}"`, { hint: suggest(unknown, known) });
+}
+
+/** With no patterns, every name matches. */
+export function matcherOfAny(patterns: string[]): (name: string) => boolean {
+  const matchers = patterns.map(matcherOf);
+  return (name) => matchers.length === 0 || matchers.some((matches) => matches(name));
 }

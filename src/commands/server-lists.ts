@@ -17,9 +17,8 @@ import { selectKnown } from './select.js';
 export const list: Command = async (call) => {
   const workspace = await call.open();
   const servers = await selectKnown(workspace, call);
-  const failures = [...new Set(servers.flatMap((server) => workspace.fleet.failureOf(server) ?? []))].map((error) => ({
-    error,
-  }));
+  const errors = new Set(servers.flatMap((server) => workspace.fleet.failureOf(server) ?? []));
+  const failures = [...errors].map((error) => ({ error }));
   const items = serverItems(workspace, servers);
   const { format = 'table' } = call.flags;
   if (format === 'table') return { data: { items }, text: (screen) => serverTable(items, screen), failures };
@@ -83,16 +82,13 @@ export const price: Command = async (call) => {
     const sum = own.reduce((total, { monthly }) => total + (monthly ?? 0), 0);
     return currency === null ? [] : { currency, monthly: Number(sum.toFixed(4)) };
   });
-  const listing = tableResult(
-    items,
-    ['SERVER', 'PROVIDER', 'PLAN', 'A MONTH'],
-    ({ hostname, provider, plan, monthly, currency }) => [
-      hostname,
-      provider,
-      plan,
+  const listing = tableResult(items, {
+    SERVER: 'hostname',
+    PROVIDER: 'provider',
+    PLAN: 'plan',
+    'A MONTH': ({ monthly, currency }) =>
       monthly === null || currency === null ? 'no price given' : formatPrice({ monthly, currency }),
-    ],
-  );
+  });
   const footer = totals.length > 0 ? ['', oneLine(`Total: ${totals.map(formatPrice).join(' + ')} a month.`)] : [];
   return { data: { items, totals }, text: (screen) => [...listing.text(screen), ...footer] };
 };

@@ -1,51 +1,37 @@
 // The commands that change servers.
 import { fixedUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
-import type { Unit } from '../engine/unit.js';
 import { refusal } from '../base/errors/problems.js';
 import { readRecords } from '../hosts/workspace.js';
 import { checkPackages } from '../packages/check.js';
-import { askProviders, checkOffline, checkOnline, openContext, type Context } from '../planner/context.js';
+import { askProviders, checkOffline, checkOnline, openContext } from '../planner/context.js';
 import { inMaintenance, removalUnits } from '../planner/removal-units.js';
 import { planRemoval } from '../planner/removal.js';
 import { planReplacement, replacementUnits } from '../planner/replace.js';
 import { wantedUnits } from '../planner/wanted.js';
 import { inBatches } from '../rollout/batches.js';
-import { releaseAccounts } from '../servers/account-units.js';
 import { checkServers } from '../servers/check.js';
 import { refuseProtected } from '../servers/delete-unit.js';
-import { serverItems } from '../servers/items.js';
 import { machineSpecOf } from '../servers/machine-spec.js';
 import { powerUnit, type Power } from '../servers/power.js';
 import { serverLinks } from '../servers/server-unit.js';
-import type { Server } from '../config/settings/infra.js';
-import {
-  presentInstalls,
-  presentServers,
-  requireExplicit,
-  requireServers,
-  selectsAll,
-  selectServers,
-} from '../config/settings/select.js';
+import { presentInstalls, requireExplicit, requireServers, selectsAll } from '../config/settings/select.js';
 import type { Call, Command } from './call.js';
-import { stepsResult, type Result } from './result.js';
+import { type Result } from './result.js';
 import { ownedAmong, selectKnown } from './select.js';
+import { namesOf } from '../base/text/words.js';
 
 /** Makes the missing servers, and waits until all are ready. */
 export const create: Command = async (call) => {
   const { problems } = call;
   const context = openContext(await call.start(), call.options);
-  const servers = problems.attempt(() => selectServers(presentServers(context.infra), call.selectors)) ?? [];
+  const servers = call.servers(context);
   // A mistake in a package is cheaper to hear of before its server costs money.
   await checkPackages(context.packages, presentInstalls(servers), problems, { withoutSecrets: true });
   await checkServers(context, servers, problems);
   await askProviders(context, problems);
-  await checkOnline(
-    context,
-    servers.filter((server) => context.fleet.isMissing(server)),
-    servers,
-  );
+  await checkOnline(context, context.fleet.missing(servers), servers);
   const units = wantedUnits(context, { servers, serverOptions: () => ({ manages: true }) });
-  return runAndList(call, context, units, servers, []);
+  return call.run(context, { units, listed: servers });
 };
 
 export async function switchPower(call: Call, power: Power): Promise<Result> {
@@ -57,22 +43,15 @@ export async function switchPower(call: Call, power: Power): Promise<Result> {
   );
   const servers = power === 'restart' ? known : ownedAmong(context, known, selectors, power);
   const selected = new Set(servers);
-  const whole = [...context.infra.clusters.values()].filter(({ members }) =>
-    members.every(({ server }) => selected.has(server)),
-  );
-  const units = servers
-    .filter(({ maintenance }) => !maintenance)
-    .map((server) =>
-      powerUnit(
-        context,
-        server,
-        power,
-        serverLinks(server),
-        whole.map(({ name }) => name),
-      ),
-    );
-  const all = [...inMaintenance(servers), ...inBatches(context, call.batching, units)];
-  return runAndList(call, context, all, servers, power === 'start' ? [] : servers);
+  const clusters = [...context.infra.clusters.values()];
+  const whole = namesOf(clusters.filter(({ members }) => members.every(({ server }) => selected.has(server))));
+  const switched = servers.filter(({ maintenance }) => !maintenance);
+  const units = switched.map((server) => powerUnit(context, server, power, serverLinks(server), whole));
+  return call.run(context, {
+    units: [...inMaintenance(servers), ...inBatches(context, call.batching, units)],
+    locked: power === 'start' ? [] : servers,
+    listed: servers,
+  });
 }
 
 /** Evicts, recreates and reinstalls the servers, one at a time, each healthy before the next. */
@@ -80,10 +59,7 @@ export const replace: Command = async (call) => {
   const { selectors, problems, options } = call;
   requireNamed(call);
   const workspace = await call.start();
-  const selected =
-    problems.attempt(() =>
-      ownedAmong(workspace, selectServers(presentServers(workspace.infra), selectors), selectors, 'replace'),
-    ) ?? [];
+  const selected = problems.attempt(() => ownedAmong(workspace, call.servers(workspace), selectors, 'replace')) ?? [];
   const servers = selected.filter(({ maintenance }) => !maintenance);
   await checkOffline(openContext(workspace, options, presentInstalls(servers)), servers, problems);
   await askProviders(workspace, problems);
@@ -94,7 +70,7 @@ export const replace: Command = async (call) => {
   const context = openContext(workspace, { ...options, replacing: replacement.due }, presentInstalls(servers));
   await checkOnline(context, replacement.due, servers);
   const units = [...inMaintenance(selected), ...(await replacementUnits(context, replacement))];
-  return runAndList(call, context, units, selected, servers);
+  return call.run(context, { units, locked: servers, listed: selected });
 };
 
 /** Evicts and deletes. Nothing is uninstalled from a server that is about to go. */
@@ -107,15 +83,12 @@ export const remove: Command = async (call) => {
   const missing = servers
     .filter((server) => !server.maintenance && context.fleet.isMissing(server))
     .map((server) => fixedUnit(serverLinks(server), { ...UNCHANGED, reason: 'it does not exist' }));
-  const units = [...inMaintenance(servers), ...removalUnits(context, removal), ...missing];
-  const release = await releaseAccounts(
-    context,
-    servers.map(({ account }) => account),
-    units,
-    selectsAll(selectors) && flags.deleteVolumes,
-  );
-  const graph = { units: [...units, ...release.units], afterApply: () => ({ keptVolumes: release.keptVolumes() }) };
-  return stepsResult(await call.run(context, servers, graph));
+  return call.run(context, {
+    units: [...inMaintenance(servers), ...removalUnits(context, removal), ...missing],
+    locked: servers,
+    emptied: servers.map(({ account }) => account),
+    deletesKeptVolumes: selectsAll(selectors) && flags.deleteVolumes,
+  });
 };
 
 /** Puts the infra's labels on the server that has this id at its provider. */
@@ -133,22 +106,9 @@ export const adopt: Command = async (call) => {
     await fleet.change(server, (account) => account.adopt(spec, id));
     return before?.id === id ? UNCHANGED : { reason: `adopted ${id}` };
   });
-  return runAndList(call, context, [unit], [server], []);
+  return call.run(context, { units: [unit], listed: [server] });
 };
 
 function requireNamed({ selectors, flags }: Call): void {
   requireExplicit('a server', !selectsAll(selectors) || flags.all === true);
-}
-
-/** Runs the units, and lists these servers as they are afterwards. */
-async function runAndList(
-  call: Call,
-  context: Context,
-  units: Unit[],
-  listed: Server[],
-  locked: Server[],
-): Promise<Result> {
-  return stepsResult(
-    await call.run(context, locked, { units, afterApply: () => ({ servers: serverItems(context, listed) }) }),
-  );
 }

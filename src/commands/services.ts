@@ -13,7 +13,7 @@ import { serviceUnits } from '../services/units.js';
 import { requireExplicit, selectsAll } from '../config/settings/select.js';
 import { oneLine } from '../base/text/printable.js';
 import type { Call, Command } from './call.js';
-import { stepsResult, tableResult, type Failure, type Result } from './result.js';
+import { tableResult, type Failure, type Result } from './result.js';
 
 const DEFAULT_LINES = 50;
 const POLL_MS = 500;
@@ -27,24 +27,23 @@ async function selected(call: Call, workspace: Workspace): Promise<ServiceGroup[
 /** A server that cannot be reached is a failure. With `requiresHealth`, so is a service that is not healthy. */
 export async function show(call: Call, { requiresHealth = false } = {}): Promise<Result> {
   const workspace = await call.open();
-  const found = (
-    await Promise.all((await selected(call, workspace)).map((group) => statusOf(workspace, group)))
-  ).flat();
+  const groups = await selected(call, workspace);
+  const found = (await Promise.all(groups.map((group) => statusOf(workspace, group)))).flat();
   const items = found.map(({ error, ...item }) => ({
     ...item,
     reason: error ? workspace.events.masker.text(error.message) : null,
   }));
   const healthOf = (healthy: boolean): string => (healthy ? 'healthy' : 'unhealthy');
   return {
-    ...tableResult(items, ['SERVICE', 'SERVER', 'PACKAGE', 'UNIT', 'PORT', 'STATE', 'HEALTH'], (item) => [
-      item.name,
-      item.server,
-      item.package,
-      item.unit,
-      item.port,
-      item.state,
-      item.healthy === null ? null : healthOf(item.healthy),
-    ]),
+    ...tableResult(items, {
+      SERVICE: 'name',
+      SERVER: 'server',
+      PACKAGE: 'package',
+      UNIT: 'unit',
+      PORT: 'port',
+      STATE: 'state',
+      HEALTH: ({ healthy }) => (healthy === null ? null : healthOf(healthy)),
+    }),
     failures: found.flatMap(({ name, server, state, error }) =>
       error && (requiresHealth || state === 'unreachable') ? [{ error, step: `service/${name}/${server}` }] : [],
     ),
@@ -52,21 +51,12 @@ export async function show(call: Call, { requiresHealth = false } = {}): Promise
 }
 
 export async function control(call: Call, verb: Verb): Promise<Result> {
-  if (verb === 'stop')
-    requireExplicit(
-      'a service or a server',
-      call.args.length > 0 || !selectsAll(call.selectors) || call.flags.all === true,
-    );
+  const isExplicit = call.args.length > 0 || !selectsAll(call.selectors) || call.flags.all === true;
+  if (verb === 'stop') requireExplicit('a service or a server', isExplicit);
   const context = openContext(await call.start(), call.options);
   const groups = await selected(call, context);
   const units = inBatches(context, call.batching, serviceUnits(context, verb, groups));
-  return stepsResult(
-    await call.run(
-      context,
-      groups.map(({ install }) => install.server),
-      { units },
-    ),
-  );
+  return call.run(context, { units, locked: groups.map(({ install }) => install.server) });
 }
 
 export const logs: Command = async (call) => {

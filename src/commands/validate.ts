@@ -6,7 +6,7 @@ import { referencesIn, type Reference } from '../config/references/deferred.js';
 import { formatPath } from '../config/yaml/tree.js';
 import { checkOffline, openContext, type Context } from '../planner/context.js';
 import { serverStepId, type Infra } from '../config/settings/infra.js';
-import { presentInstalls, presentServers, selectsAll, selectServers } from '../config/settings/select.js';
+import { presentInstalls, selectsAll } from '../config/settings/select.js';
 import { serverReferences } from '../config/settings/variables.js';
 import { oneLine } from '../base/text/printable.js';
 import { count, list } from '../base/text/words.js';
@@ -27,7 +27,7 @@ export async function validate(
   const { selectors, problems } = call;
   const workspace = await call.open({ offline: true });
   const { infra } = workspace;
-  const servers = problems.attempt(() => selectServers(presentServers(infra), selectors)) ?? [];
+  const servers = call.servers(workspace);
   const installs = presentInstalls(servers);
   const context = openContext(workspace, call.options, installs);
 

@@ -1,8 +1,7 @@
 import compare from 'semver/functions/compare.js';
 import satisfies from 'semver/functions/satisfies.js';
 import valid from 'semver/functions/valid.js';
-import { refusal, Refusal, type Problems } from '../base/errors/problems.js';
-import { suggest } from '../base/errors/suggest.js';
+import { Refusal, type Problems } from '../base/errors/problems.js';
 import type { Kind } from '../config/library/package.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
 import { installPlace } from '../remote/runner/place.js';
@@ -11,9 +10,10 @@ import { isInService } from '../hosts/workspace.js';
 import { maskOutputs } from '../packages/outputs.js';
 import { installedOn } from '../packages/uninstall-unit.js';
 import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
-import { matcherOf, presentServers, selectServers } from '../config/settings/select.js';
 import type { Command } from './call.js';
 import { tableResult, type Failure } from './result.js';
+import { namesOf } from '../base/text/words.js';
+import { requireMatches, matcherOfAny } from './select.js';
 
 interface VersionItem {
   server: string;
@@ -29,9 +29,9 @@ interface VersionItem {
 
 /** What the records say is installed, beside what the settings and the library say should be. */
 export const versions: Command = async (call) => {
-  const { args: names, selectors, problems } = call;
+  const { args: names, problems } = call;
   const workspace = await call.open();
-  const servers = problems.attempt(() => selectServers(presentServers(workspace.infra), selectors)) ?? [];
+  const servers = call.servers(workspace);
   refuseAllButMismatches(problems);
   await workspace.fleet.observe(servers);
   const failures: Failure[] = [];
@@ -63,24 +63,20 @@ export const versions: Command = async (call) => {
     });
   };
   const all = (await Promise.all(servers.map(itemsOf))).flat();
-  const stray = names.find((name) => !all.some((item) => matcherOf(name)(item.name)));
-  if (stray !== undefined) {
-    const known = all.map(({ name }) => name);
-    throw refusal('no_match', `no selected server has a package "${stray}"`, { hint: suggest(stray, known) });
-  }
-  const matchers = names.map(matcherOf);
-  const items = all.filter(({ name }) => names.length === 0 || matchers.some((matches) => matches(name)));
+  requireMatches(names, namesOf(all), 'no selected server has a package');
+  const isNamed = matcherOfAny(names);
+  const items = all.filter(({ name }) => isNamed(name));
   const hasDrifted = items.some(({ status }) => status !== 'current' && status !== 'unknown');
   return {
-    ...tableResult(items, ['SERVER', 'PACKAGE', 'INSTALLED', 'WANTED', 'LIBRARY', 'SOFTWARE', 'STATUS'], (item) => [
-      item.server,
-      item.name,
-      item.installed,
-      item.wanted,
-      item.library,
-      item.software,
-      item.status,
-    ]),
+    ...tableResult(items, {
+      SERVER: 'server',
+      PACKAGE: 'name',
+      INSTALLED: 'installed',
+      WANTED: 'wanted',
+      LIBRARY: 'library',
+      SOFTWARE: 'software',
+      STATUS: 'status',
+    }),
     failures,
     status: call.flags.exitCode && hasDrifted ? 3 : 0,
   };
@@ -99,7 +95,8 @@ function statusOf(install: Install | undefined, stored: Stored | undefined): Ver
   if (!install) return 'unwanted';
   if (!stored) return 'missing';
   if (stored.record.state !== 'done' || stored.record.removing) return 'unfinished';
-  const [installed, library] = [stored.record.version, install.package?.manifest.version ?? null];
+  const installed = stored.record.version;
+  const library = install.package?.manifest.version ?? null;
   const range = install.entry.version;
   if (range !== undefined && !satisfies(library ?? '', range)) return 'unsatisfied';
   if (installed === library) return 'current';

@@ -47,6 +47,11 @@ export interface Links extends Omit<Step, 'run'> {
   round?: number;
 }
 
+/** The ids that a unit waits for, in any way. */
+export function waitsOf({ needs = [], after = [], follows }: Links): string[] {
+  return follows === undefined ? [...needs, ...after] : [follows, ...needs, ...after];
+}
+
 export interface Loss {
   text: string;
   /** True for a server, a volume or a cluster's data. These are always listed, however many there are. */

@@ -19,7 +19,8 @@ export class Fleet implements AddressBook {
     address: (server, which) => {
       const { pub, priv, known } = this.addressesOf(server);
       const address = which === 'public_ip' ? pub : priv;
-      if (!known || address !== '') return known ? address : undefined;
+      if (!known) return undefined;
+      if (address !== '') return address;
       throw new ProvisioningError('no_address', `${server.hostname} has no ${which.replace('_ip', '')} address`);
     },
   };
@@ -77,6 +78,11 @@ export class Fleet implements AddressBook {
     return [...this.infra.servers.values(), ...(this.topologies?.surplus ?? [])];
   }
 
+  /** `servers` and `orphans`. */
+  all(): Server[] {
+    return [...this.servers(), ...this.orphans()];
+  }
+
   /** One of `servers`. */
   server(hostname: string): Server | undefined {
     return this.infra.servers.get(hostname) ?? this.topologies?.surplus.find((each) => each.hostname === hostname);
@@ -85,6 +91,10 @@ export class Fleet implements AddressBook {
   /** True only where its provider says that there is no such server. */
   isMissing(server: Server): boolean {
     return this.accounts.has(server.account) && !this.failureOf(server) && !this.machineOf(server);
+  }
+
+  missing(servers: Server[]): Server[] {
+    return servers.filter((server) => this.isMissing(server));
   }
 
   /** Runs something that may give a server other addresses. */

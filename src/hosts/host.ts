@@ -73,6 +73,10 @@ export class Host implements PoolMember {
     return this.session?.observation.stored as Map<string, Stored<InstallRecord>> | undefined;
   }
 
+  record(place: string): InstallRecord | undefined {
+    return this.records?.get(place)?.record;
+  }
+
   /** Runs `work` with an open session, and with the lock if `need` asks for it. */
   async use<Result>(need: Need, work: (session: Session) => Promise<Result> | Result): Promise<Result> {
     this.users++;
@@ -86,10 +90,15 @@ export class Host implements PoolMember {
     }
   }
 
+  /** Waits for what `need` asks for, and does nothing else. */
+  connect(need: Need = {}): Promise<undefined> {
+    return this.use(need, () => undefined);
+  }
+
   /** Connects, and returns the error if that fails. A conflict with another run, or an interruption, is thrown. */
   async reach(need: Need = {}): Promise<ProvisioningError | undefined> {
     try {
-      return await this.use(need, () => undefined);
+      return await this.connect(need);
     } catch (error) {
       if (hasCode(error, 'lock_held', 'overtaken') || this.options.signal.aborted) throw error;
       return toProvisioningError(error);

@@ -207,12 +207,7 @@ class Execution {
         if (!isStopped) schedule(this.log.offset > offset ? 0 : quietPolls + 1);
       };
       // A failed read ends the polling. The rest of the log is read when the job has ended.
-      timer = setTimeout(
-        () => {
-          read().catch(() => undefined);
-        },
-        backoffMs(quietPolls + 1, LOG_POLL),
-      );
+      timer = setTimeout(() => void read().catch(() => undefined), backoffMs(quietPolls + 1, LOG_POLL));
     };
     // Start with a longer pause, since most scripts have ended by then.
     schedule(1);

@@ -50,7 +50,7 @@ export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: 
     const stopped = account.machine(server.hostname);
     if (stopped) await account.start(stopped, runningTimeoutOf(server));
   });
-  await host.use({ waits: true, progress: (message) => watcher.progress(message) }, () => undefined);
+  await host.connect({ waits: true, progress: (message) => watcher.progress(message) });
 }
 
 /** The id of this machine's current boot, in the form that runner.sh gives. */

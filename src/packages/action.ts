@@ -35,13 +35,14 @@ export function findAction({ folders }: RenderedInstall, action: string): Script
 }
 
 export function unknownAction({ folders, install }: RenderedInstall, action: string): ProvisioningError {
-  const names = folders.flatMap(({ files }) => files.flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []));
-  const hint =
-    suggest(
-      action,
-      names.filter((name) => !isLifecycle(name)),
-    ) ?? 'An action is a script ACTION.sh beside install.sh.';
+  const known = actionsAmong(folders.flatMap(({ files }) => files));
+  const hint = suggest(action, known) ?? 'An action is a script ACTION.sh beside install.sh.';
   return new ProvisioningError('unknown_action', `${install.packageName} has no action "${action}"`, { hint });
+}
+
+export function actionsAmong(files: { path: string }[]): string[] {
+  const scripts = files.flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []);
+  return [...new Set(scripts)].filter((name) => !isLifecycle(name));
 }
 
 export const isLifecycle = (action: string): boolean => /^(install(-.*)?|uninstall|admit|evict|probe)$/.test(action);
@@ -59,6 +60,9 @@ export async function runAction(
   const place = newJobPlace(locked ? workspace.hosts.runId : undefined);
   const folder = 'files.0';
   let fetched: string[] = [];
+  const maskOutputs = (text: string): void => {
+    for (const [key, values] of parseOutputs(text).written) if (isSecret?.(key)) workspace.values.markSecret(values);
+  };
   const task: Task = {
     place,
     journal: newJournal(),
@@ -70,12 +74,7 @@ export async function runAction(
     ...scriptLimitsOf(workspace, install),
     ...(options.retries !== undefined && { retries: options.retries }),
     locked,
-    maskOutputs:
-      isSecret &&
-      ((text) =>
-        workspace.values.markSecret(
-          [...parseOutputs(text).written].flatMap(([key, values]) => (isSecret(key) ? values : [])),
-        )),
+    maskOutputs: isSecret ? maskOutputs : undefined,
     alwaysPauses: fetchTo !== undefined,
     afterScripts: async (session, stored) => {
       requireWellFormed(stored.outputs, script);

@@ -5,13 +5,21 @@ import { Problems, refusal } from '../base/errors/problems.js';
 import { orderByNeeds } from '../engine/graph/order.js';
 import { isFolder } from '../config/library/folder.js';
 import type { Source } from '../config/yaml/source.js';
-import { positionOf } from '../config/yaml/tree.js';
+import { childOf, positionOf } from '../config/yaml/tree.js';
 import { referencesIn, type Reference } from '../config/references/deferred.js';
 import { listsMembers, listsServers } from '../render/templates.js';
-import { firstRoleOf, serverStepId, type Cluster, type Infra, type Install } from '../config/settings/infra.js';
+import {
+  firstRoleOf,
+  serverStepId,
+  type Cluster,
+  type Infra,
+  type Install,
+  type Server,
+} from '../config/settings/infra.js';
 import { ownFolderOf } from '../config/settings/installs.js';
 import { targetOf, type Target } from '../config/settings/target.js';
 import { serverReferences, variablesOf } from '../config/settings/variables.js';
+import { hostnamesOf } from '../base/text/words.js';
 
 /** What one step waits for, whatever is selected. */
 export interface Edges {
@@ -24,6 +32,8 @@ export interface Edges {
 
 /** Reached once a server has its addresses, well before it is ready. */
 export const addressMilestone = (hostname: string): string => `address/${hostname}`;
+
+export const bastionOf = ({ settings }: Server): unknown => childOf(settings.ssh, 'bastion');
 
 /** What a step must wait for before it can read this value. */
 export function edgesTo(target: Target): Pick<Edges, 'needs' | 'after'> {
@@ -64,7 +74,7 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
   for (const server of servers) {
     const id = serverStepId(server.hostname);
     const own = addressMilestone(server.hostname);
-    const bastion = (server.settings.ssh as { bastion?: unknown } | undefined)?.bastion;
+    const bastion = bastionOf(server);
     const viaOwn = typeof bastion === 'string' && bastion !== server.hostname && infra.servers.has(bastion);
     const needs = referenced(serverReferences(server)).filter((need) => need !== own);
     edges.set(id, {
@@ -83,7 +93,7 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
       ...referenced(referencesIn(variablesOf(install))),
     ];
     const after: string[] = [];
-    if (templates.some(listsServers)) after.push(addresses('addresses', () => servers.map(({ hostname }) => hostname)));
+    if (templates.some(listsServers)) after.push(addresses('addresses', () => hostnamesOf(servers)));
     if (cluster && templates.some(listsMembers)) {
       after.push(addresses(`addresses/${cluster.name}`, () => cluster.members.map(({ server }) => server.hostname)));
     }

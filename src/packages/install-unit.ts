@@ -76,11 +76,10 @@ export function installUnit(
   const place = installPlace(install);
 
   const followsFrom = (seen: InstallFacts, hostname: string): boolean =>
-    followsFromServer(seen, (name) =>
-      referencesIn(childOf(variablesOf(install), name)).some(
-        ({ path }) => path[0] === 'servers' && path[1] === hostname,
-      ),
-    );
+    followsFromServer(seen, (name) => {
+      const references = referencesIn(childOf(variablesOf(install), name));
+      return references.some(({ path }) => path[0] === 'servers' && path[1] === hostname);
+    });
 
   return {
     ...links,
@@ -94,16 +93,14 @@ export function installUnit(
     },
 
     async observe(io): Promise<Seen> {
-      const isRemade = onlyFollowing !== undefined && isBlank(workspace, server);
+      const isEmpty = isBlank(workspace, server);
+      const isRemade = isEmpty && onlyFollowing !== undefined;
       if (isRemade || isStarting(workspace, server)) return undefined;
-      const stored = isBlank(workspace, server)
-        ? undefined
-        : await host.use(io.access, (session) => session.stored(place));
+      const stored = isEmpty ? undefined : await host.use(io.access, (session) => session.stored(place));
       const record = stored?.record;
       const named = onlyFollowing === undefined ? packages.namedMode(install) : install.mode;
-      const rendering = await packages.render(install, named ?? record?.mode ?? options.formerMode ?? 'library', {
-        io,
-      });
+      const mode = named ?? record?.mode ?? options.formerMode ?? 'library';
+      const rendering = await packages.render(install, mode, { io });
       const wanted = identify(rendering, record?.salt ?? randomId() + randomId() + randomId());
       const attempt: Attempt = { rendering, record, wanted, isForced: packages.isForced(install) };
       const isRunning = host.lock.reattached.has(place) && record?.digest === wanted.digest && !record.removing;
@@ -125,12 +122,8 @@ export function installUnit(
       if (!seen && onlyFollowing !== undefined) return { action: 'none', causes: [] };
       if (!seen) return { action: 'unknown', causes: [{ type: 'serverStopped' }] };
       const change = decideInstall(seen);
-      const isLeft =
-        onlyFollowing !== undefined &&
-        change.action !== 'none' &&
-        !seen.canTakeOver &&
-        !followsFrom(seen, onlyFollowing);
-      return isLeft ? { ...change, isSkipped: true } : change;
+      if (onlyFollowing === undefined || change.action === 'none' || seen.canTakeOver) return change;
+      return followsFrom(seen, onlyFollowing) ? change : { ...change, isSkipped: true };
     },
 
     describe(change, seen): string | undefined {

@@ -17,6 +17,7 @@ import { finishedVersionOf, isInstalled, type InstallRecord, type Stored } from 
 import { reaches } from '../config/settings/variables.js';
 import { outputMasker, requireWellFormed, sealOf, secretOutputsOf } from './outputs.js';
 import { fetchFolderOf, scriptLimitsOf } from './packages.js';
+import { namesOf } from '../base/text/words.js';
 
 const LARGE_BYTES = 16 * 1024 * 1024;
 
@@ -69,7 +70,7 @@ export async function takeOver(
   await runTask(workspace, server, { ...task, journal: record, home, retries: mayRetry ? task.retries : 0 }, io);
 }
 
-/** For an unchanged install: updates the parts of its record that are no reason to run anything. */
+/** For an unchanged install: brings its record's description up to date. */
 export async function refreshRecord(workspace: Workspace, { rendering }: Attempt, io: Io): Promise<void> {
   const { server } = rendering.install;
   const host = workspace.hosts.of(server);
@@ -98,19 +99,11 @@ export function hasRunAll({ rendering, record }: Attempt): boolean {
   return entryScripts(rendering.install, rendering.folders).every((script) => record?.[`ran:${scriptKey(script)}`]);
 }
 
-function descriptionOf({
-  install,
-  mode,
-  checks,
-  services,
-}: RenderedInstall): Pick<InstallRecord, 'mode' | 'checks' | 'services' | 'secretOutputs' | 'requires'> {
-  return {
-    mode,
-    checks,
-    services,
-    secretOutputs: secretOutputsOf(install),
-    requires: install.requires.map(({ name }) => name),
-  };
+/** The parts of a record that say what is installed, and are no reason to run anything. */
+type Description = Pick<InstallRecord, 'mode' | 'checks' | 'services' | 'secretOutputs' | 'requires'>;
+
+function descriptionOf({ install, mode, checks, services }: RenderedInstall): Description {
+  return { mode, checks, services, secretOutputs: secretOutputsOf(install), requires: namesOf(install.requires) };
 }
 
 function installTask(

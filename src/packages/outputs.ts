@@ -36,11 +36,8 @@ export async function readOutputs(
 
 /** Masks the outputs that the manifest or the record calls secret. */
 export function maskOutputs(workspace: Workspace, { record, outputs }: Stored, install?: Install): void {
-  outputMasker(workspace, [
-    ...record.secretOutputs,
-    ...(record.seal?.withSecrets ?? []),
-    ...secretOutputsOf(install),
-  ])?.(outputs);
+  const keys = [...record.secretOutputs, ...(record.seal?.withSecrets ?? []), ...secretOutputsOf(install)];
+  outputMasker(workspace, keys)?.(outputs);
 }
 
 /** For a task: masks the outputs with these keys before its log is shown. Undefined if there are none. */
@@ -84,8 +81,8 @@ export async function readFacts(
   const outputs = new Map<string, string>();
   for (const reference of references) {
     const target = targetOf(workspace.infra, reference);
-    const value =
-      'key' in target ? await readOutput(workspace, reference, sourcesOf(target), target.key, io) : undefined;
+    if (!('key' in target)) continue;
+    const value = await readOutput(workspace, reference, sourcesOf(target), target.key, io);
     if (value !== undefined) outputs.set(formatPath(reference.path), value);
   }
   return { ...workspace.fleet.facts, outputs };
@@ -128,11 +125,8 @@ export async function firstThatAnswers(
   if (cause !== undefined) throw new Skip(cause);
   if (sources.some(isPending)) return undefined;
   if (failure instanceof Error) throw failure;
-  throw new ProvisioningError(
-    'output_unavailable',
-    `the ${sources[0]?.kind} ${sources[0]?.name} is not installed yet`,
-    {
-      hint: `Install it first, or run "provisioning apply".`,
-    },
-  );
+  const message = `the ${sources[0]?.kind} ${sources[0]?.name} is not installed yet`;
+  throw new ProvisioningError('output_unavailable', message, {
+    hint: 'Install it first, or run "provisioning apply".',
+  });
 }

@@ -48,11 +48,8 @@ export class Packages {
     this.named = new Set(named);
     this.selected = withRequirements(named);
     this.copies = new RenderedCopies(infra, events.masker);
-    this.renderer = new Renderer(
-      infra,
-      values,
-      withoutPlaceholders(fleet, (server) => this.isComing(server)),
-    );
+    const addresses = withoutPlaceholders(fleet, (server) => this.isComing(server));
+    this.renderer = new Renderer(infra, values, addresses);
   }
 
   /** The mode that the command or the settings name, if either does. */

@@ -13,6 +13,7 @@ import { isInstalled, type InstallRecord } from '../remote/runner/record.js';
 import type { Install, Server } from '../config/settings/infra.js';
 import { outputMasker } from './outputs.js';
 import { scriptLimitsOf, type Packages } from './packages.js';
+import { namesOf } from '../base/text/words.js';
 
 /** A package that is on a server, whether or not the settings still list it. */
 export interface Installed {
@@ -77,29 +78,17 @@ export function uninstallUnit(
   };
 }
 
-function refuseIfRequired(
-  { workspace, selected }: Packages,
-  { server, kind, name }: Installed,
-  leaving: Installed[],
-): void {
+function refuseIfRequired({ workspace, selected }: Packages, target: Installed, leaving: Installed[]): void {
+  const { server, kind, name } = target;
   if (kind !== 'taskserv') return;
-  const { records } = workspace.hosts.of(server);
   for (const other of installedOn(workspace, server)) {
-    if (
-      leaving.some(({ place }) => place === other.place) ||
-      !records?.get(other.place)?.record.requires.includes(name)
-    )
-      continue;
+    if (leaving.some(({ place }) => place === other.place)) continue;
+    if (!workspace.hosts.of(server).record(other.place)?.requires.includes(name)) continue;
     // The settings that this run applies may have it require something else now.
-    if (other.install && selected.has(other.install) && other.install.requires.every((each) => each.name !== name))
-      continue;
-    throw new ProvisioningError(
-      'still_required',
-      `the ${other.kind} ${other.name} on ${server.hostname} requires ${name}`,
-      {
-        hint: 'Uninstall that first.',
-      },
-    );
+    const { install } = other;
+    if (install && selected.has(install) && !namesOf(install.requires).includes(name)) continue;
+    const message = `the ${other.kind} ${other.name} on ${server.hostname} requires ${name}`;
+    throw new ProvisioningError('still_required', message, { hint: 'Uninstall that first.' });
   }
 }
 

@@ -3,7 +3,6 @@ import { ClusterState, type ClusterOptions } from '../clusters/cluster-state.js'
 import { refusal, type Problems } from '../base/errors/problems.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { checkPackages, checkRecordedModes } from '../packages/check.js';
-import { hasRoster } from '../packages/dependencies.js';
 import { Packages, type PackageOptions } from '../packages/packages.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { Rollout, type RolloutOptions } from '../rollout/rollout.js';
@@ -38,12 +37,10 @@ export async function checkOffline(
   servers: Server[],
   problems: Problems,
 ): Promise<Map<Install, RenderedInstall>> {
-  const { infra, options, packages } = context;
+  const { options, packages } = context;
   const requireMember = (flag: string, hostname: string): void => {
-    const entries = [...packages.named].filter(
-      ({ kind, server }) => kind === 'cluster' && server.hostname === hostname,
-    );
-    if (entries.flatMap(({ name }) => infra.clusters.get(name) ?? []).some((cluster) => hasRoster(infra, cluster)))
+    const isNamedOn = (member: Install): boolean => member.server.hostname === hostname && packages.named.has(member);
+    if ([...context.clusters.values()].some((state) => state.hasRoster && state.cluster.members.some(isNamedOn)))
       return;
     problems.add('no_match', `${flag} names ${hostname}, which is not a selected member of a cluster with an admit.sh`);
   };
@@ -63,13 +60,11 @@ export async function askProviders({ driver, fleet }: Workspace, problems: Probl
 /** Refuses what only the providers and the records show to be a mistake. `made` are the servers that would be made. */
 export async function checkOnline(context: Context, made: Server[], managed: Server[] = made): Promise<void> {
   const { driver, fleet, packages } = context;
+  const inService = made.filter(({ maintenance }) => !maintenance);
   await driver.look(async () => {
     fleet.topologies?.guard([...managed, ...[...packages.selected].map(({ server }) => server)]);
     await checkRecordedModes(packages);
-    await checkCreatable(
-      context,
-      made.filter(({ maintenance }) => !maintenance),
-    );
+    await checkCreatable(context, inService);
   });
 }
 

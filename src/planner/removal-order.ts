@@ -6,7 +6,7 @@ import { orderByNeeds } from '../engine/graph/order.js';
 import { groupBy } from '../base/group.js';
 import { checkHealth } from '../hosts/health.js';
 import { installPlace } from '../remote/runner/place.js';
-import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
+import { serverStepId, type Install } from '../config/settings/infra.js';
 import type { Context } from './context.js';
 import { deletionId, removalUnits, rivalsOf, uninstallId } from './removal-units.js';
 import type { RemovalPlan } from './removal.js';
@@ -56,10 +56,7 @@ export function removalsAmong(
     };
     addNeeds(unit, prunedIds.has(unit.id) ? [ALL_HEALTHY] : shown.filter(isRelated).map(({ id }) => id));
   }
-  highestFirst(
-    units,
-    absent.servers.map(({ server }) => server),
-  );
+  highestFirst(units, absent);
 
   const gate = prunedIds.size > 0 ? [allHealthy(context, shown)] : [];
   return {
@@ -69,17 +66,16 @@ export function removalsAmong(
 }
 
 /** Each surplus server waits until the one above it is gone, so that a run which stops leaves no gap in a pool. */
-function highestFirst(units: Unit[], deleted: Server[]): void {
-  const surplus = deleted
-    .filter((server) => server.surplus)
-    .sort((a, b) => (b.surplus?.index ?? 0) - (a.surplus?.index ?? 0));
-  const above = new Map<string | undefined, string>();
+function highestFirst(units: Unit[], { servers }: RemovalPlan): void {
+  const surplus = servers.map(({ server }) => server).filter((server) => server.surplus);
+  surplus.sort((a, b) => (b.surplus?.index ?? 0) - (a.surplus?.index ?? 0));
+  const above = new Map<string | undefined, string[]>();
   for (const pool of groupBy(surplus, (server) => server.surplus?.pool).values()) {
     for (const [index, higher] of pool.slice(0, -1).entries())
-      above.set(pool[index + 1]?.hostname, serverStepId(higher.hostname));
+      above.set(pool[index + 1]?.hostname, [serverStepId(higher.hostname)]);
   }
   const byId = new Map(units.map((unit) => [unit.id, unit]));
-  const waitsFor = ({ info, needs = [] }: Unit): string[] => [needs, above.get(info?.server) ?? []].flat();
+  const waitsFor = ({ info, needs = [] }: Unit): string[] => [...needs, ...(above.get(info?.server) ?? [])];
   const ordering = orderByNeeds(units, (unit) => waitsFor(unit).flatMap((id) => byId.get(id) ?? []));
   // Where a lower one must leave its cluster first, such as a dead one, only the deletions keep this order.
   for (const unit of units) if ('order' in ordering || unit.info?.kind === 'server') unit.needs = waitsFor(unit);
@@ -88,7 +84,7 @@ function highestFirst(units: Unit[], deleted: Server[]): void {
 function allHealthy(context: Context, wanted: Unit[]): Unit {
   const check = async (install: Install): Promise<void> => {
     const place = installPlace(install);
-    const record = context.hosts.of(install.server).records?.get(place)?.record;
+    const record = context.hosts.of(install.server).record(place);
     const failure = record && (await checkHealth(context, install.server, place, record));
     if (failure)
       throw failure.with({ message: `nothing is pruned while ${install.id} is unhealthy: ${failure.message}` });

@@ -4,7 +4,7 @@ import { junction, maintenanceUnit, readingUnit } from '../engine/simple-units.j
 import type { Unit } from '../engine/unit.js';
 import { orderByNeeds } from '../engine/graph/order.js';
 import { groupBy } from '../base/group.js';
-import { allEdgesOf, dependenciesOf, reversed } from '../packages/dependencies.js';
+import { allEdgesOf, bastionOf, dependenciesOf, reversed } from '../packages/dependencies.js';
 import { uninstallUnit, type Installed } from '../packages/uninstall-unit.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import { deleteUnit } from '../servers/delete-unit.js';
@@ -24,39 +24,35 @@ export const uninstallId = (context: Context, { kind, name, server }: Installed)
 export const deletionId = (context: Context, server: Server): string => serverStepId(nameOf(context, server));
 
 export function removalUnits(context: Context, { departures, packages, servers }: RemovalPlan): Unit[] {
-  const evictionsOf = (server: Server, cluster?: string): string[] =>
-    departures
-      .filter(
-        ({ hostname, state }) =>
-          hostname === server.hostname && (cluster === undefined || cluster === state.cluster.name),
-      )
-      .map(departureId);
+  const evictionsOf = ({ hostname }: Server, cluster?: string): string[] => {
+    const own = departures.filter((departure) => departure.hostname === hostname);
+    return own.filter(({ state }) => cluster === undefined || cluster === state.cluster.name).map(departureId);
+  };
   const leaving = groupBy(packages, ({ server }) => server);
-  const lastOn = new Map<Server, string>();
+  // The uninstalls on one server form a chain.
+  const lastOn = new Map<Server, string[]>();
+  const lastOf = (server: Server): string[] => lastOn.get(server) ?? [];
   const uninstalls = inReverse(context, packages).map(({ id, needs, target }) => {
     if (!target) return junction({ id, needs });
     const { server, kind, name, reason } = target;
-    const previous = lastOn.get(server) ?? [];
-    lastOn.set(server, id);
     const links = {
       id,
       info: { kind, name, server: server.hostname },
-      needs: [needs, previous, evictionsOf(server, kind === 'cluster' ? name : undefined)].flat(),
+      needs: [...needs, ...lastOf(server), ...evictionsOf(server, kind === 'cluster' ? name : undefined)],
     };
+    lastOn.set(server, [id]);
     return uninstallUnit(context.packages, target, links, { leaving: leaving.get(server) ?? [], reason });
   });
 
   // A bastion goes after all work that may pass through it.
-  const allWork = [...lastOn.values(), ...departures.map(departureId)];
-  const behind = groupBy(new Set([...context.fleet.servers(), ...servers.map(({ server }) => server)]), bastionOf);
+  const allWork = [...[...lastOn.values()].flat(), ...departures.map(departureId)];
+  const deleted = new Set(servers.map(({ server }) => server));
+  const behind = groupBy(new Set([...context.fleet.servers(), ...deleted]), bastionOf);
   const deletions = servers.map(({ server, reason }) => {
     const hidden = (behind.get(server.hostname) ?? []).filter((other) => other !== server);
-    const needs = [lastOn.get(server) ?? [], evictionsOf(server), hidden.length > 0 ? allWork : []].flat();
-    needs.push(
-      ...hidden
-        .filter((other) => servers.some((each) => each.server === other))
-        .map((other) => deletionId(context, other)),
-    );
+    const needs = [...lastOf(server), ...evictionsOf(server)];
+    if (hidden.length > 0) needs.push(...allWork);
+    for (const other of hidden) if (deleted.has(other)) needs.push(deletionId(context, other));
     const links = { ...serverLinks(server), id: deletionId(context, server), needs };
     return deleteUnit(context, server, links, { deleteVolumes: context.options.deleteVolumes, reason });
   });
@@ -72,7 +68,7 @@ export function unreachedStatic({ hosts }: Context, servers: Server[]): Unit[] {
   const silent = servers.filter(
     (server) => !isOwned(server) && server.installs.length === 0 && hosts.of(server).isUnreachable,
   );
-  return silent.map((server) => readingUnit(serverLinks(server), () => hosts.of(server).use({}, () => undefined)));
+  return silent.map((server) => readingUnit(serverLinks(server), () => hosts.of(server).connect()));
 }
 
 /** The ids of the installs that conflict with this package, and so cannot be made while it is there. */
@@ -81,15 +77,13 @@ export function rivalsOf({ server, kind, install }: Installed): string[] {
   const excluded = install?.package?.manifest.conflicts ?? [];
   const rivals = server.installs.filter(({ absent, name, package: found }) => {
     const { conflicts = [], provides = [] } = found?.manifest ?? {};
+    if (absent) return false;
     return (
-      !absent &&
-      (conflicts.some((each) => names.includes(each)) || [name, ...provides].some((each) => excluded.includes(each)))
+      conflicts.some((each) => names.includes(each)) || [name, ...provides].some((each) => excluded.includes(each))
     );
   });
   return rivals.map(({ id }) => id);
 }
-
-const bastionOf = ({ settings }: Server): unknown => (settings.ssh as { bastion?: unknown } | undefined)?.bastion;
 
 /** The packages, each after those that depended on it, with the junctions between them. */
 function inReverse<Target extends Installed>(
@@ -97,8 +91,7 @@ function inReverse<Target extends Installed>(
   packages: Target[],
 ): { id: string; needs: string[]; target: Target | undefined }[] {
   const { infra, hosts } = context;
-  const recordOf = ({ server, place }: Installed): InstallRecord | undefined =>
-    hosts.of(server).records?.get(place)?.record;
+  const recordOf = ({ server, place }: Installed): InstallRecord | undefined => hosts.of(server).record(place);
   // A package that makes room for a rival goes first, since the removals behind it may wait for that rival's install.
   const makesRoom = new Set(packages.filter((target) => rivalsOf(target).length > 0));
   const newestFirst = packages
@@ -131,9 +124,6 @@ function inReverse<Target extends Installed>(
   };
   let ordering = orderByNeeds(edges.keys(), (id) => [...bySettings(id), ...byRecords(id)]);
   if ('cycle' in ordering) ordering = orderByNeeds(edges.keys(), bySettings);
-  return ('order' in ordering ? ordering.order : []).map((id) => ({
-    id,
-    needs: bySettings(id),
-    target: targets.get(id),
-  }));
+  if ('cycle' in ordering) return [];
+  return ordering.order.map((id) => ({ id, needs: bySettings(id), target: targets.get(id) }));
 }

@@ -7,6 +7,7 @@ import { installedOn, type Installed } from '../packages/uninstall-unit.js';
 import { refuseProtected } from '../servers/delete-unit.js';
 import type { Server } from '../config/settings/infra.js';
 import { readClusters, type Context } from './context.js';
+import { hostnamesOf } from '../base/text/words.js';
 
 export interface RemovalRequest {
   /** These lose all of their packages, and are then deleted if the infra owns them. */
@@ -48,23 +49,16 @@ export async function planRemoval(context: Context, request: RemovalRequest): Pr
     ...emptied.flatMap((server) => installedOn(context, server)),
     ...staying.flatMap((server) => installedOn(context, server)).filter(where),
   ];
-  if (!isListing)
-    refuseProtected(context, [
-      ...deleted,
-      ...emptied.filter((server) => packages.some((each) => each.server === server)),
-    ]);
+  const losingPackages = emptied.filter((server) => packages.some((each) => each.server === server));
+  if (!isListing) refuseProtected(context, [...deleted, ...losingPackages]);
 
   // A server that is to be deleted, and is gone already, may still be in a roster.
   const gone = new Set(keepsPackages ? servers.filter(({ maintenance }) => !maintenance) : deleted);
-  const states = await readClusters(
-    context,
-    ({ place }) => gone.size > 0 || packages.some((each) => each.place === place),
-  );
+  const losingIn = ({ place }: ClusterState): Server[] =>
+    packages.filter((each) => each.place === place).map(({ server }) => server);
+  const states = await readClusters(context, (state) => gone.size > 0 || losingIn(state).length > 0);
   const departures = states.flatMap((state) => {
-    const going = new Set([
-      ...gone,
-      ...packages.filter(({ place }) => place === state.place).map(({ server }) => server),
-    ]);
+    const going = new Set([...gone, ...losingIn(state)]);
     if (!isListing) refuseIfRosterUnknown(state, going);
     const isEvicted = ({ hostname }: Departure): boolean =>
       evicted.some((each) => each.state === state && each.hostname === hostname);
@@ -82,11 +76,7 @@ export const isOwned = ({ account }: Server): boolean => account.type.traits.own
 /** The members that must be evicted before these servers leave. A cluster that goes as a whole evicts nobody. */
 function departuresFrom(state: ClusterState, going: Set<Server | undefined>): Departure[] {
   const { members } = state.roster();
-  const dead = new Set(
-    departuresOf(state)
-      .filter((departure) => kindOf(departure) === 'dead')
-      .map(({ hostname }) => hostname),
-  );
+  const dead = new Set(hostnamesOf(departuresOf(state).filter((departure) => kindOf(departure) === 'dead')));
   const allGo = members.every((entry) => going.has(state.serverOf(entry)) || dead.has(entry.hostname));
   const hasSuccessors = state.cluster.members.some(
     (member) => state.packages.selected.has(member) && !going.has(member.server),

@@ -17,6 +17,7 @@ import { serverStepId, type Install, type Server } from '../config/settings/infr
 import { presentInstalls } from '../config/settings/select.js';
 import { readSelectedClusters, type Context } from './context.js';
 import { announceNewcomers, wantedUnits } from './wanted.js';
+import type { InstallRecord } from '../remote/runner/record.js';
 
 export interface Replacement {
   /** In the order of their rounds. */
@@ -29,17 +30,16 @@ export interface Replacement {
 /** The servers' records must have been read. */
 export function planReplacement(workspace: Workspace, servers: Server[], bootstrap: string | undefined): Replacement {
   const { fleet, hosts } = workspace;
-  const recordOf = (install: Install): { state: string; mode: ReplacementNote['modes'][string] } | undefined =>
-    hosts.of(install.server).records?.get(installPlace(install))?.record;
+  const recordOf = (install: Install): InstallRecord | undefined =>
+    hosts.of(install.server).record(installPlace(install));
   const idOf = (server: Server): string | null => fleet.knownMachine(server)?.id ?? null;
-  const note = findNote(workspace, servers) ?? {
-    machines: Object.fromEntries(servers.map((server) => [server.hostname, idOf(server)])),
-    modes: Object.fromEntries(
-      presentInstalls(servers).flatMap((install) =>
-        [recordOf(install) ?? []].flat().map(({ mode }) => [install.id, mode]),
-      ),
-    ),
-  };
+  const modes: ReplacementNote['modes'] = {};
+  for (const install of presentInstalls(servers)) {
+    const record = recordOf(install);
+    if (record) modes[install.id] = record.mode;
+  }
+  const machines = Object.fromEntries(servers.map((server) => [server.hostname, idOf(server)]));
+  const note = findNote(workspace, servers) ?? { machines, modes };
   const due = servers.filter((server) => idOf(server) === null || idOf(server) === note.machines[server.hostname]);
   // What is incomplete comes first, so that no second server goes while one is out.
   const rank = (server: Server): number => {
@@ -64,12 +64,9 @@ export async function replacementUnits(context: Context, replacement: Replacemen
       .slice(index + 1)
       .filter((each) => context.fleet.isMissing(each) || context.hosts.of(each).isUnreachable);
     const own = states.filter(({ cluster }) => cluster.members.some((member) => member.server === server));
+    const going = [server, ...dead].filter((each) => due.includes(each));
     const departures = own.flatMap((state) => {
-      const leaving = departuresIn(
-        state,
-        [server, ...dead].filter((each) => due.includes(each)),
-        earlier,
-      );
+      const leaving = departuresIn(state, going, earlier);
       if (due.includes(server)) requireOtherLeader(state, server, leaving, earlier);
       return leaving.filter((departure) => !evicted.has(departureId(departure)));
     });
@@ -142,13 +139,9 @@ function requireOtherLeader(state: ClusterState, server: Server, leaving: Depart
   const hasOther = staying.length > 0 || firstRole.some((member) => earlier.includes(member.server));
   const mayHaveStarted = state.rosterEntry(server.hostname) !== undefined || state.unreached.size > 0;
   if (hasOther || !mayHaveStarted) return;
-  throw refusal(
-    'no_leader',
-    `no other member could admit ${server.hostname} to the cluster ${state.cluster.name} again`,
-    {
-      hint: `Add another member first. Or accept a new, empty cluster with --bootstrap ${server.hostname}.`,
-    },
-  );
+  const message = `no other member could admit ${server.hostname} to the cluster ${state.cluster.name} again`;
+  const hint = `Add another member first. Or accept a new, empty cluster with --bootstrap ${server.hostname}.`;
+  throw refusal('no_leader', message, { hint });
 }
 
 /** The other members of its clusters, without those that are still to be made or admitted. */

@@ -49,20 +49,12 @@ export async function serversToApply(
     touched: () => [...present, ...absent(), ...(prune ? orphans() : [])],
 
     async wanted() {
-      await checkOnline(
-        context,
-        present.filter((server) => fleet.isMissing(server)),
-        present,
-      );
+      await checkOnline(context, fleet.missing(present), present);
       for (const state of await readSelectedClusters(context)) {
         departures.push(...earlyDepartures(state, (departure) => prune || kindOf(departure) === 'asked'));
       }
-      wanted = wantedUnits(context, {
-        servers: present,
-        departures,
-        checked,
-        serverOptions: () => ({ manages: true }),
-      });
+      const serverOptions = (): { manages: true } => ({ manages: true });
+      wanted = wantedUnits(context, { servers: present, departures, checked, serverOptions });
       announceNewcomers(context, wanted);
       // The servers of an account fail by themselves. An account with none may still hold orphans.
       const unused = [...infra.accounts.values()].filter(
@@ -74,12 +66,8 @@ export async function serversToApply(
     async absent() {
       const withAbsent = present.filter(({ installs }) => installs.some((install) => install.absent));
       const packages: RemovalRequest['packages'] = { on: withAbsent, where: ({ install }) => install?.absent === true };
-      const marked = await planRemoval(context, {
-        servers: absent(),
-        packages,
-        reason: 'it is marked absent',
-        evicted: departures,
-      });
+      const request = { servers: absent(), packages, reason: 'it is marked absent', evicted: departures };
+      const marked = await planRemoval(context, request);
       const units = removalsAmong(context, wanted, marked, prune ? await planRemoval(context, leftOver()) : NO_REMOVAL);
       pruned = units.pruned;
       return [...unreachedStatic(context, absent()), ...units.absent];
@@ -93,17 +81,15 @@ export async function serversToApply(
 
 export function serversToDestroy(context: Context, selectors: Selectors): ServerSubject {
   const { fleet, infra } = context;
-  const touched = (): Server[] => selectServers([...fleet.servers(), ...fleet.orphans()], selectors);
+  const touched = (): Server[] => selectServers(fleet.all(), selectors);
   return {
     touched,
     wanted: () => [],
     leftOver: () => [],
     async absent() {
       const servers = touched();
-      refuseProtected(
-        context,
-        servers.filter((server) => isInService(context, server)),
-      );
+      const inService = servers.filter((server) => isInService(context, server));
+      refuseProtected(context, inService);
       const removal = await planRemoval(context, { servers });
       return [
         ...accountFailures(context, selectsAll(selectors) ? [...infra.accounts.values()] : []),

@@ -13,18 +13,13 @@ export interface ErrorContext {
 }
 
 /** The lines that show an error to a person. */
-export function describeError(
-  error: ProvisioningError,
-  screen: Screen,
-  { step, log, debug }: ErrorContext = {},
-): string[] {
+export function describeError(error: ProvisioningError, screen: Screen, context: ErrorContext = {}): string[] {
+  const { step, log, debug } = context;
   const { colour, width } = screen;
   const label = step === undefined ? 'error:' : `${step} failed:`;
   const [first = '', ...rest] = wrap(`${label} ${oneLine(error.message)}`, width - 2);
-  const stack =
-    debug && error.cause instanceof Error
-      ? (error.cause.stack?.split('\n').filter((line) => /^\s+at /.test(line)) ?? [])
-      : [];
+  const trace = debug && error.cause instanceof Error ? error.cause.stack : undefined;
+  const stack = trace?.split('\n').filter((line) => /^\s+at /.test(line)) ?? [];
   const hint = error.hint === undefined ? [] : wrap(printable(error.hint), width - 2);
   return [
     colour.red.bold(label) + first.slice(label.length),
@@ -61,21 +56,9 @@ function excerpt(position: Position, prefix: string, { colour, width }: Screen):
 
 const positionJson = ({ file, line, column }: Position): object => ({ file, line, column });
 
-export function errorJson(
-  { code, message, hint, position, related, details }: ProvisioningError,
-  { step, log }: ErrorContext = {},
-): object {
-  const { file, line, column } = position ?? {};
-  return {
-    code,
-    message,
-    file,
-    line,
-    column,
-    hint,
-    step,
-    log,
-    ...(related.length > 0 && { related: related.map(positionJson) }),
-    ...(details.length > 0 && { details }),
-  };
+export function errorJson(error: ProvisioningError, { step, log }: ErrorContext = {}): object {
+  const { code, message, hint, position } = error;
+  const related = error.related.length > 0 ? error.related.map(positionJson) : undefined;
+  const details = error.details.length > 0 ? error.details : undefined;
+  return { code, message, ...(position && positionJson(position)), hint, step, log, related, details };
 }

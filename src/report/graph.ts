@@ -1,4 +1,4 @@
-import type { Links } from '../engine/unit.js';
+import { waitsOf, type Links } from '../engine/unit.js';
 
 export interface GraphNode {
   id: string;
@@ -10,24 +10,17 @@ export type GraphFormat = 'text' | 'mermaid' | 'dot';
 /** The steps that are shown, with edges through the others drawn straight, and none that a chain already implies. */
 export function visibleGraph(steps: Links[]): GraphNode[] {
   const byId = new Map(steps.flatMap((step) => [step.id, ...(step.milestones ?? [])].map((id) => [id, step] as const)));
-  const edgesOf = ({ needs = [], after = [], follows }: Links): string[] => [
-    ...(follows ? [follows] : []),
-    ...needs,
-    ...after,
-  ];
   const resolve = (id: string): string[] => {
     const step = byId.get(id);
-    return !step ? [] : step.info ? [step.id] : edgesOf(step).flatMap(resolve);
+    if (!step) return [];
+    return step.info ? [step.id] : waitsOf(step).flatMap(resolve);
   };
-  return steps
-    .filter(({ info }) => info)
-    .map((step) => {
-      const implied = step.follows ? `server/${step.info?.server}` : undefined;
-      return {
-        id: step.id,
-        needs: [...new Set(edgesOf(step).flatMap(resolve))].filter((id) => id !== step.id && id !== implied),
-      };
-    });
+  const shown = steps.filter(({ info }) => info);
+  return shown.map((step) => {
+    const implied = step.follows ? `server/${step.info?.server}` : undefined;
+    const needs = [...new Set(waitsOf(step).flatMap(resolve))].filter((id) => id !== step.id && id !== implied);
+    return { id: step.id, needs };
+  });
 }
 
 export function drawGraph(nodes: GraphNode[], format: GraphFormat): string[] {

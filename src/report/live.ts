@@ -59,14 +59,15 @@ export class LiveProgress {
 
   private begin(steps: { id: string; info: StepInfo }[]): void {
     const servers = new Set(steps.map(({ info }) => info.server));
-    const labelOf = ({ kind, name, server }: StepInfo): string =>
-      servers.size <= MOST_ROWS ? (server ?? name) : kind === 'server' ? 'servers' : `${kind} ${name}`;
+    const isByServer = servers.size <= MOST_ROWS;
     const rows = new Map<string, Row>();
+    const labelOf = ({ kind, name, server }: StepInfo): string => {
+      if (isByServer) return server ?? name;
+      return kind === 'server' ? 'servers' : `${kind} ${name}`;
+    };
     for (const { id, info } of steps) {
-      const label =
-        rows.has(labelOf(info)) || rows.size < MOST_ROWS - (servers.size <= MOST_ROWS ? 0 : 1)
-          ? labelOf(info)
-          : 'other steps';
+      const hasRoom = rows.has(labelOf(info)) || rows.size < (isByServer ? MOST_ROWS : MOST_ROWS - 1);
+      const label = hasRoom ? labelOf(info) : 'other steps';
       const row = rows.get(label) ?? { label, total: 0, ended: 0, failed: 0, active: new Map() };
       rows.set(label, row);
       this.rowOf.set(id, row);
@@ -123,12 +124,9 @@ function detailsOf({ active }: Row, most: number): string {
   const lines: string[] = [];
   for (const [id, { doing, printed }] of active) {
     const last = printed.lines().at(-1);
-    if (
-      lines.push(
-        oneLine(`${id}: ${doing.startsWith('running') && last ? last : doing}`).slice(0, process.stderr.columns - 6),
-      ) >= most
-    )
-      break;
+    const text = doing.startsWith('running') && last ? last : doing;
+    lines.push(oneLine(`${id}: ${text}`).slice(0, process.stderr.columns - 6));
+    if (lines.length >= most) break;
   }
   return lines.join('\n');
 }

@@ -1,6 +1,6 @@
 import type { StepResult } from '../engine/graph/step.js';
 import { groupBy } from '../base/group.js';
-import type { Report } from '../engine/driver.js';
+import { joinReasons, type Report } from '../engine/driver.js';
 import type { KeptVolume } from '../providers/provider.js';
 import type { ServerItem } from '../servers/items.js';
 import { formatDuration } from '../base/text/duration.js';
@@ -25,165 +25,104 @@ export function verdictOf({ status, action, info }: StepResult): string {
   if (status === 'planned') return action === 'unknown' ? 'planned' : action;
   if (status !== 'changed') return status;
   if (['action', 'exec', 'script', 'operation', 'rollback'].includes(info?.kind ?? '')) return 'ran';
-  return action === 'create' && (info?.kind === 'cluster' || info?.kind === 'taskserv')
-    ? 'installed'
-    : (DONE[action] ?? status);
+  if (action === 'create' && (info?.kind === 'cluster' || info?.kind === 'taskserv')) return 'installed';
+  return DONE[action] ?? status;
 }
 
 export function describeReport(report: FullReport, screen: Screen, elapsedMs: number): string[] {
   const { steps, servers = [], keptVolumes = [], digest } = report;
-  const volumes = keptVolumes.map(({ name, hostname, sizeGb, id }) =>
-    [name, hostname, `${sizeGb} GB`, id].map(oneLine),
-  );
-  const sections = [
-    stepLines(report, screen),
-    ...steps.flatMap(({ id, diff }) => (diff ? [[screen.colour.bold(id), ...diffLines(diff, screen)]] : [])),
-    servers.length > 0 ? serverTable(servers, screen, screen.width === Infinity ? Infinity : MOST_SERVERS) : [],
-    volumes.length > 0
-      ? [
-          ...table(screen, volumes, ['KEPT VOLUME', 'SERVER', 'SIZE', 'ID']),
-          'These are still paid for. "destroy --delete-volumes" deletes them.',
-        ]
-      : [],
-    [summaryOf(report, elapsedMs), ...(digest !== undefined ? [`Digest: ${digest}`] : [])],
-  ];
+  const sections = [stepLines(report, screen)];
+  for (const { id, diff } of steps) if (diff) sections.push([screen.colour.bold(id), ...diffLines(diff, screen)]);
+  if (servers.length > 0)
+    sections.push(serverTable(servers, screen, screen.width === Infinity ? Infinity : MOST_SERVERS));
+  if (keptVolumes.length > 0) {
+    const rows = keptVolumes.map(({ name, hostname, sizeGb, id }) => [name, hostname, `${sizeGb} GB`, id].map(oneLine));
+    const note = 'These are still paid for. "destroy --delete-volumes" deletes them.';
+    sections.push([...table(screen, rows, ['KEPT VOLUME', 'SERVER', 'SIZE', 'ID']), note]);
+  }
+  sections.push([summaryOf(report, elapsedMs), ...(digest === undefined ? [] : [`Digest: ${digest}`])]);
   return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
 }
 
 function stepLines({ steps, phase }: Report, screen: Screen): string[] {
-  const noteOf = ({ reason, library, status }: StepResult): string =>
-    oneLine(
-      [
-        status === 'changed' ? reason?.replace(/^new(; |$)/, '') : reason,
-        phase !== 'apply' && library && `from ${library}`,
-      ]
-        .filter(Boolean)
-        .join('; '),
-    );
-  const groups = groupBy(steps, (step) => {
+  const noteOf = ({ reason, library, status }: StepResult): string => {
+    const why = status === 'changed' ? reason?.replace(/^new(; |$)/, '') : reason;
+    const source = library && phase !== 'apply' ? `from ${library}` : undefined;
+    return oneLine(joinReasons(why, source) ?? '');
+  };
+  const keyOf = (step: StepResult): string => {
     const name = step.info?.kind === 'server' ? '' : step.info?.name;
     return JSON.stringify([step.info?.kind, name, step.status, step.action, step.status === 'skipped' || noteOf(step)]);
-  });
-  const alike = new Map(
-    [...groups.values()].flatMap((group) =>
-      group.length > MOST_ALIKE ? group.map((step) => [step, group] as const) : [],
-    ),
-  );
-  const rows = steps.flatMap((step) => {
-    const group = alike.get(step);
-    if (group && group[0] !== step) return [];
-    const id = group ? `${step.id.slice(0, step.id.lastIndexOf('/'))}/*` : step.id;
-    const members =
-      group &&
-      `${count(group.length, 'server')} (${list(
-        group.map(({ info }) => info?.server ?? ''),
-        2,
-      )})`;
-    return [
-      [
-        `${markOf(step.status, step.action, screen)} ${id}`,
-        verdictOf(step),
-        [members, noteOf(step)].filter(Boolean).join(': '),
-      ],
-    ];
-  });
+  };
+  const groups = groupBy(steps, keyOf);
+  const rows: string[][] = [];
+  for (const step of steps) {
+    const mark = markOf(step.status, step.action, screen);
+    const alike = groups.get(keyOf(step)) ?? [];
+    if (alike.length <= MOST_ALIKE) {
+      rows.push([`${mark} ${step.id}`, verdictOf(step), noteOf(step)]);
+    } else if (alike[0] === step) {
+      const hostnames = alike.map(({ info }) => info?.server ?? '');
+      const note = [`${count(alike.length, 'server')} (${list(hostnames, 2)})`, noteOf(step)]
+        .filter(Boolean)
+        .join(': ');
+      rows.push([`${mark} ${step.id.slice(0, step.id.lastIndexOf('/'))}/*`, verdictOf(step), note]);
+    }
+  }
   return table(screen, rows);
 }
 
 function diffLines(diff: string, { colour }: Screen): string[] {
-  const paint = (line: string): string =>
-    /^(\+\+\+|---|@@) /.test(line)
-      ? colour.dim(line)
-      : line.startsWith('+')
-        ? colour.green(line)
-        : line.startsWith('-')
-          ? colour.red(line)
-          : line;
+  const paint = (line: string): string => {
+    if (/^(\+\+\+|---|@@) /.test(line)) return colour.dim(line);
+    if (line.startsWith('+')) return colour.green(line);
+    return line.startsWith('-') ? colour.red(line) : line;
+  };
   return diff.split('\n').map((line) => paint(printable(line)));
 }
 
+/** Of more than `most` servers, those that do not run are shown first. */
 export function serverTable(servers: ServerItem[], screen: Screen, most = Infinity): string[] {
-  const { colour } = screen;
-  const hasPorts = servers.some(({ ssh_port: port }) => port !== undefined);
+  const isRunning = ({ state }: ServerItem): number => Number(state === 'running');
   const shown =
-    servers.length > most
-      ? servers.toSorted((a, b) => Number(a.state === 'running') - Number(b.state === 'running')).slice(0, most)
-      : servers;
-  const rows = shown.map(({ hostname, provider, state, public_ip: pub, private_ip: priv, ssh_port: port, orphan }) => [
-    oneLine(hostname),
-    provider,
-    (state === 'running' ? colour.green(state) : state === 'unknown' ? state : colour.yellow(state)) +
-      (orphan ? ' (not in the settings)' : ''),
-    ...[pub ?? '-', priv ?? '-', ...(hasPorts ? [String(port ?? '-')] : [])].map(oneLine),
-  ]);
-  return [
-    ...table({ ...screen, width: Infinity }, rows, [
-      'SERVER',
-      'PROVIDER',
-      'STATE',
-      'PUBLIC IP',
-      'PRIVATE IP',
-      ...(hasPorts ? ['SSH PORT'] : []),
-    ]),
-    ...(shown.length < servers.length ? [`… and ${servers.length - shown.length} more: provisioning server list`] : []),
-  ];
+    servers.length > most ? servers.toSorted((a, b) => isRunning(a) - isRunning(b)).slice(0, most) : servers;
+  const header = ['SERVER', 'PROVIDER', 'STATE', 'PUBLIC IP', 'PRIVATE IP'];
+  if (servers.some((server) => server.ssh_port !== undefined)) header.push('SSH PORT');
+  const rows = shown.map((server) => {
+    const addresses = [server.public_ip, server.private_ip, server.ssh_port].map((each) =>
+      oneLine(String(each ?? '-')),
+    );
+    const state = paintState(server, screen) + (server.orphan ? ' (not in the settings)' : '');
+    return [oneLine(server.hostname), server.provider, state, ...addresses].slice(0, header.length);
+  });
+  const lines = table({ ...screen, width: Infinity }, rows, header);
+  if (shown.length < servers.length)
+    lines.push(`… and ${servers.length - shown.length} more: provisioning server list`);
+  return lines;
 }
+
+function paintState({ state }: ServerItem, { colour }: Screen): string {
+  if (state === 'unknown') return state;
+  return state === 'running' ? colour.green(state) : colour.yellow(state);
+}
+
+const CHANGES = ['to create', 'to update', 'to replace', 'to delete', 'to prune', 'not known yet', 'changed'];
 
 function summaryOf({ steps, phase }: Report, elapsedMs: number): string {
-  const tally = (words: string[], wordOf: (step: StepResult) => string): string[] =>
-    words.flatMap((word) =>
-      [steps.filter((step) => wordOf(step) === word).length].flatMap((amount) =>
-        amount > 0 ? `${amount} ${word}` : [],
-      ),
-    );
   if (phase === 'check') return `Checked ${count(steps.length, 'step')}, with no network. Nothing was changed.`;
-  if (phase === 'apply') {
-    const parts = tally(['changed', 'unchanged', 'failed', 'skipped'], ({ status }) => status);
-    return parts.length === 0 ? 'Nothing to do.' : `${parts.join(', ')} in ${formatDuration(elapsedMs)}.`;
-  }
-  const words = [
-    'to create',
-    'to update',
-    'to replace',
-    'to delete',
-    'to prune',
-    'not known yet',
-    'unchanged',
-    'failed',
-    'skipped',
-  ];
-  const parts = tally(words, ({ status, action }) => {
+  const byWord = groupBy(steps, ({ status, action }) => {
     if (status === 'planned') return action === 'unknown' ? 'not known yet' : `to ${action}`;
-    return status === 'skipped' && action === 'delete' ? 'to prune' : status;
+    return phase === 'plan' && status === 'skipped' && action === 'delete' ? 'to prune' : status;
   });
-  return steps.every(({ status }) => status === 'unchanged') ? 'No changes.' : `Plan: ${parts.join(', ')}.`;
+  const words = [...CHANGES, 'unchanged', 'failed', 'skipped'].filter((word) => byWord.has(word));
+  const tally = words.map((word) => `${byWord.get(word)?.length} ${word}`).join(', ');
+  if (phase === 'apply') return tally === '' ? 'Nothing to do.' : `${tally} in ${formatDuration(elapsedMs)}.`;
+  return steps.every(({ status }) => status === 'unchanged') ? 'No changes.' : `Plan: ${tally}.`;
 }
 
-export function stepJson({
-  id,
-  info,
-  action,
-  status,
-  reason,
-  durationMs,
-  library,
-  diff,
-  cause,
-  batch,
-}: StepResult): object {
-  const { kind, name, server = null } = info ?? {};
-  return {
-    id,
-    kind,
-    name,
-    server,
-    action,
-    status,
-    reason: reason ?? null,
-    duration_ms: Math.round(durationMs),
-    library,
-    diff,
-    cause,
-    batch,
-  };
+export function stepJson(step: StepResult): object {
+  const { id, action, status, reason = null, library, diff, cause, batch } = step;
+  const { kind, name, server = null } = step.info ?? {};
+  const duration = Math.round(step.durationMs);
+  return { id, kind, name, server, action, status, reason, duration_ms: duration, library, diff, cause, batch };
 }

@@ -1,3 +1,4 @@
+import { oneLine } from '../base/text/printable.js';
 import type { Screen } from './style.js';
 import { widthOf, wrap } from './width.js';
 
@@ -24,4 +25,15 @@ export function table(screen: Screen, rows: string[][], header?: string[]): stri
     const lines = [(start + first).trimEnd(), ...rest.map((line) => ' '.repeat(margin) + line)];
     return row === header ? lines.map((line) => screen.colour.dim(line)) : lines;
   });
+}
+
+/** A row for each label that has values. */
+export function factTable(
+  screen: Screen,
+  facts: Record<string, string[] | undefined>,
+  join: (values: string[]) => string,
+): string[] {
+  const rows: string[][] = [];
+  for (const [label, values] of Object.entries(facts)) if (values?.length) rows.push([label, oneLine(join(values))]);
+  return table(screen, rows);
 }

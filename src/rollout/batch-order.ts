@@ -1,7 +1,8 @@
-import type { Links } from '../engine/unit.js';
+import { waitsOf, type Links } from '../engine/unit.js';
 import { refusal } from '../base/errors/problems.js';
 import { orderByNeeds } from '../engine/graph/order.js';
 import type { Server } from '../config/settings/infra.js';
+import { hostnamesOf } from '../base/text/words.js';
 
 /** The servers in `serverOf`, as `listed` has them, but each after those that its units wait for. */
 export function orderServers(listed: Server[], units: Links[], serverOf: Map<string, Server>): Server[] {
@@ -9,7 +10,7 @@ export function orderServers(listed: Server[], units: Links[], serverOf: Map<str
   const servers = [...listed, ...waits.keys()].filter((server) => waits.has(server));
   const ordering = orderByNeeds(servers, (server) => waits.get(server) ?? []);
   if ('order' in ordering) return ordering.order;
-  const path = ordering.cycle.map(({ hostname }) => hostname).join(' → ');
+  const path = hostnamesOf(ordering.cycle).join(' → ');
   throw refusal('cycle', `these servers wait for each other, so they cannot go in batches: ${path}`, {
     hint: 'Name one package or service at a time.',
   });
@@ -17,8 +18,7 @@ export function orderServers(listed: Server[], units: Links[], serverOf: Map<str
 
 function waitsAmongServers(units: Links[], serverOf: Map<string, Server>): Map<Server, Set<Server>> {
   const byId = new Map(units.flatMap((unit) => [unit.id, ...(unit.milestones ?? [])].map((id) => [id, unit])));
-  const earlier = ({ needs = [], after = [], follows = '' }: Links): Links[] =>
-    [...needs, ...after, follows].flatMap((id) => byId.get(id) ?? []);
+  const earlier = (unit: Links): Links[] => waitsOf(unit).flatMap((id) => byId.get(id) ?? []);
   const waits = new Map([...serverOf.values()].map((server) => [server, new Set<Server>()]));
   const ordering = orderByNeeds(units, earlier);
   // The scheduler reports a cycle among the units.

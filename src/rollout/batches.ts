@@ -11,9 +11,10 @@ import { isJobPlace, newJobPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Server } from '../config/settings/infra.js';
 import { formatDuration } from '../base/text/duration.js';
-import { count, list } from '../base/text/words.js';
+import { count, hostnamesOf, list } from '../base/text/words.js';
 import { orderServers } from './batch-order.js';
 import { countOf, splitIntoBatches, type Share } from './shares.js';
+import type { Task } from '../hosts/task.js';
 
 export interface Batching {
   /** The last one repeats. */
@@ -99,10 +100,7 @@ export function inBatches(
 
 function requireWithinBudget(failed: Server[], budget: number, later: Server[]): void {
   if (failed.length <= budget || later.length === 0) return;
-  const names = list(
-    failed.map(({ hostname }) => hostname),
-    3,
-  );
+  const names = list(hostnamesOf(failed), 3);
   const message = `${names} failed, over the budget of ${budget}, which leaves ${count(later.length, 'server')} untouched`;
   throw new ProvisioningError('rollout_stopped', message);
 }
@@ -116,7 +114,7 @@ async function awaitHealthy(
 ): Promise<void> {
   if (skipHealth && !health) return;
   const host = workspace.hosts.of(server);
-  await host.use({ ...io.access, lock: false }, () => undefined);
+  await host.connect({ ...io.access, lock: false });
   for (const [place, { record }] of [...(host.records ?? [])]) {
     if (skipHealth || isJobPlace(place) || !isInstalled(record)) continue;
     const failure = await checkHealth(workspace, server, place, record, { wait: true, progress: io.progress });
@@ -126,10 +124,6 @@ async function awaitHealthy(
   const { command, timeoutMs, intervalMs, exports } = { ...paceOf({}), ...health };
   const check = { label: command.trim().split('\n')[0] ?? '', command, timeoutMs, intervalMs };
   const task = inlineTask(workspace, server, { name: 'health', text: '' }, { place: newJobPlace() });
-  await runJob(
-    workspace,
-    server,
-    { ...task, scripts: [], checks: [check], checkSource: 'server', exports, locked: false },
-    io,
-  );
+  const checkOnly: Task = { ...task, scripts: [], checks: [check], checkSource: 'server', exports, locked: false };
+  await runJob(workspace, server, checkOnly, io);
 }

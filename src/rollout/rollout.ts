@@ -170,7 +170,7 @@ export class Rollout implements Gate {
     const countsAll = type === 'restart' && host.isUnreachable;
     const listed = server.installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
     const hosted = this.named(listed.map(({ name }) => name))
-      .filter(({ place }) => countsAll || isInstalled(host.records?.get(place)?.record))
+      .filter(({ place }) => countsAll || isInstalled(host.record(place)))
       .map(({ cluster, hasRoster }) => ({ name: cluster.name, hasRoster }));
     return limitsOf(disruption, hosted, this.options.maxUnavailable);
   }
@@ -191,7 +191,7 @@ export class Rollout implements Gate {
   private waitingBehind({ cluster, place }: GuardedCluster, hostname: string): string[] {
     const { hosts, driver } = this.workspace;
     const isBeingRepaired = ({ id, server }: Install): boolean =>
-      driver.upstream.includes(id) && hosts.of(server).records?.get(place)?.record.state === 'started';
+      driver.upstream.includes(id) && hosts.of(server).record(place)?.state === 'started';
     return waitingBehind(cluster, hostname, isBeingRepaired);
   }
 

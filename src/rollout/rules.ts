@@ -2,6 +2,7 @@
 import type { Disruption, Eviction } from '../engine/disruption.js';
 import type { Cluster, Install } from '../config/settings/infra.js';
 import { capacityOf, type Share } from './shares.js';
+import { namesOf } from '../base/text/words.js';
 
 export interface RolloutLimits {
   /** The clusters that must be able to spare the server. */
@@ -26,33 +27,22 @@ export function limitsOf(
   flag: Share | undefined,
 ): RolloutLimits {
   const none: RolloutLimits = { clusters: [], stopping: [], taskservs: [], isPaced: false };
-  const hostedExcept = (names: string[]): string[] =>
-    hosted.map(({ name }) => name).filter((name) => !names.includes(name));
+  const hostedExcept = (names: string[]): string[] => namesOf(hosted).filter((name) => !names.includes(name));
   const limited = (installs: readonly Install[]): Install[] =>
-    installs.filter(
-      (install) => install.kind === 'taskserv' && !install.absent && shareOf(install, flag) !== undefined,
-    );
+    installs.filter((each) => each.kind === 'taskserv' && !each.absent && shareOf(each, flag) !== undefined);
   const isPaced = flag !== undefined;
   switch (disruption.type) {
     case 'work':
       return none;
     case 'install': {
       const { install, isUpdate, admission } = disruption;
-      return {
-        ...none,
-        clusters: hostedExcept(admission ? [install.name] : []),
-        taskservs: limited(isUpdate ? [install] : []),
-      };
+      const joined = admission ? [install.name] : [];
+      return { ...none, clusters: hostedExcept(joined), taskservs: isUpdate ? limited([install]) : [] };
     }
     case 'service': {
       const { install, whole } = disruption;
-      const stopsWhole = install.kind === 'cluster' && whole.includes(install.name);
-      return {
-        ...none,
-        clusters: hostedExcept(whole),
-        stopping: stopsWhole ? [install.name] : [],
-        taskservs: limited([install]),
-      };
+      const stopping = install.kind === 'cluster' && whole.includes(install.name) ? [install.name] : [];
+      return { ...none, clusters: hostedExcept(whole), stopping, taskservs: limited([install]) };
     }
     case 'uninstall':
       return { ...none, clusters: hostedExcept(disruption.leaving), isPaced };

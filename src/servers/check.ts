@@ -6,7 +6,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import { positionOf } from '../config/yaml/tree.js';
 import type { MachineSpec } from '../providers/provider.js';
 import type { Server } from '../config/settings/infra.js';
-import { list } from '../base/text/words.js';
+import { hostnamesOf, list } from '../base/text/words.js';
 import { machineSpecOf } from './machine-spec.js';
 
 const LOGIN_KEYS = ['ssh', 'network_public_ip', 'network_private_ip'];
@@ -49,16 +49,13 @@ export async function checkCreatable(workspace: Workspace, servers: Server[]): P
 
 /** A cloud lets everything in unless it is told otherwise. */
 export function warnOfOpenServers({ events }: Workspace, servers: Server[]): void {
-  const open = servers.filter(({ account, settings, installs }) => {
+  const open = servers.filter(({ account, settings, installs, absent: isAbsent }) => {
     const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
     const hasTaskserv = installs.some(({ packageName, absent }) => packageName === 'firewall' && !absent);
-    return isCloud && settings.public_ip !== false && settings.firewall === undefined && !hasTaskserv;
+    return isCloud && !isAbsent && settings.public_ip !== false && settings.firewall === undefined && !hasTaskserv;
   });
   if (open.length === 0) return;
-  const names = list(
-    open.map(({ hostname }) => hostname),
-    3,
-  );
+  const names = list(hostnamesOf(open), 3);
   events.warn(
     `no firewall guards ${names}: whatever listens on a public address is open to the internet. Set "firewall", or add the taskserv "firewall"`,
   );

@@ -55,11 +55,19 @@ export function powerUnit(
     stop: { type: 'stop', server, whole },
     restart: { type: 'restart', server },
   };
-  const restart = async (io: Io): Promise<void> => {
-    io.progress('restarting');
-    // The provider's restart also works for a server that hangs.
-    if (server.account.type.traits.ownsServers) await restartThroughProvider(fleet, host, io);
-    else await reboot(fleet, host, await host.use({}, (session) => session.boot), io);
+  const switchTo: Record<Power, (machine: Machine, io: Io) => Promise<void>> = {
+    start: (machine, io) => boot(workspace, server, 'starting', io, (account) => account.start(machine, timeoutMs)),
+    async stop(machine, io) {
+      io.progress('stopping');
+      await host.expectBoot();
+      await fleet.change(server, (account) => account.stop(machine, timeoutMs));
+    },
+    async restart(_machine, io) {
+      io.progress('restarting');
+      // The provider's restart also works for a server that hangs.
+      if (server.account.type.traits.ownsServers) await restartThroughProvider(fleet, host, io);
+      else await reboot(fleet, host, await host.use({}, (session) => session.boot), io);
+    },
   };
   return {
     ...links,
@@ -72,11 +80,9 @@ export function powerUnit(
           hint: '"provisioning server create" makes it.',
         });
       }
-      const isSo =
-        power === 'start'
-          ? machine?.state === 'running'
-          : power === 'stop' && (!machine || machine.state === 'stopped');
-      return { action: isSo ? 'none' : 'update' };
+      if (power === 'start' && machine?.state === 'running') return { action: 'none' };
+      if (power === 'stop' && (!machine || machine.state === 'stopped')) return { action: 'none' };
+      return { action: 'update' };
     },
     describe({ action }, machine) {
       if (action !== 'none') return DONE[power];
@@ -85,17 +91,8 @@ export function powerUnit(
     },
     disrupts: ({ action }) => (action === 'none' ? undefined : disruptions[power]),
     async apply({ action }, machine, io) {
-      if (machine && action !== 'none') {
-        if (power === 'restart') await restart(io);
-        if (power === 'start')
-          await boot(workspace, server, 'starting', io, (account) => account.start(machine, timeoutMs));
-        if (power === 'stop') {
-          io.progress('stopping');
-          await host.expectBoot();
-          await fleet.change(server, (account) => account.stop(machine, timeoutMs));
-        }
-      }
-      if (power !== 'stop') await host.use({ ...io.access, lock: false }, () => undefined);
+      if (machine && action !== 'none') await switchTo[power](machine, io);
+      if (power !== 'stop') await host.connect({ ...io.access, lock: false });
     },
   };
 }

@@ -5,6 +5,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import type { Journal } from '../remote/runner/record.js';
 import * as requests from '../remote/runner/requests.js';
 import type { Server } from '../config/settings/infra.js';
+import { hostnamesOf } from '../base/text/words.js';
 
 const PLACE = 'job.replacement-note';
 
@@ -17,19 +18,9 @@ export interface ReplacementNote {
 
 /** The note of an unfinished command that named just these servers. Their records must have been read. */
 export function findNote({ hosts }: Workspace, servers: Server[]): ReplacementNote | undefined {
-  const hostnames = servers
-    .map(({ hostname }) => hostname)
-    .sort()
-    .join();
-  const notes = servers.map(
-    (server) => hosts.of(server).records?.get(PLACE)?.record as Partial<ReplacementNote> | undefined,
-  );
-  const note = notes.find(
-    (each) =>
-      Object.keys(each?.machines ?? {})
-        .sort()
-        .join() === hostnames,
-  );
+  const key = (hostnames: string[]): string => hostnames.sort().join();
+  const notes = servers.map((server) => hosts.of(server).record(PLACE) as Partial<ReplacementNote> | undefined);
+  const note = notes.find((each) => key(Object.keys(each?.machines ?? {})) === key(hostnamesOf(servers)));
   return note && { machines: note.machines ?? {}, modes: note.modes ?? {} };
 }
 

@@ -55,7 +55,7 @@ export function serverUnit(
 
   const connect = async (io: Io): Promise<void> => {
     io.reach(addressMilestone(server.hostname));
-    await hosts.of(server).use({ ...io.access, lock: io.access.lock && options.locks }, () => undefined);
+    await hosts.of(server).connect({ ...io.access, lock: io.access.lock && options.locks });
   };
 
   const create = async ({ spec, facts, machine }: NonNullable<Seen>, io: Io): Promise<void> => {
@@ -104,18 +104,12 @@ export function serverUnit(
       const waiting = joinReasons(...needingReplacement.map(describeDifference));
       if (waiting)
         events.warn(`${server.hostname}: ${waiting}. "provisioning server replace ${server.hostname}" does that`);
-      const move =
-        marks && 'origin' in marks
-          ? (infra.topologies?.describeMove(seen.machine.marks, marks) ?? 'it leaves its topology')
-          : undefined;
-      const protection = marks?.protect === undefined ? undefined : `protect → ${marks.protect}`;
-      return joinReasons(
-        starts ? 'it is stopped' : undefined,
-        move,
-        ...inPlace.map(describeDifference),
-        protection,
-        waiting,
-      );
+      const reasons = starts ? ['it is stopped'] : [];
+      if (marks && 'origin' in marks)
+        reasons.push(infra.topologies?.describeMove(seen.machine.marks, marks) ?? 'it leaves its topology');
+      reasons.push(...inPlace.map(describeDifference));
+      if (marks?.protect !== undefined) reasons.push(`protect → ${marks.protect}`);
+      return joinReasons(...reasons, waiting);
     },
 
     disrupts(change) {
@@ -131,7 +125,8 @@ export function serverUnit(
 
     async preview({ action, starts }, seen, io) {
       if (!seen || (action !== 'create' && action !== 'replace')) {
-        if (!starts) await connect(io);
+        // One that would have been started or made anew by now cannot be tried.
+        if (!starts && !workspace.driver.upstream.pending(links.id)) await connect(io);
         return {};
       }
       const price = await fleet.accountOf(server).price(seen.spec);

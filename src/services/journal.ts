@@ -6,6 +6,8 @@ import { maskOutputs } from '../packages/outputs.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { quote } from '../base/text/shell.js';
 import type { Service } from './registry.js';
+import { parseJson } from '../base/text/json.js';
+import { isTree } from '../config/yaml/tree.js';
 
 export interface LogEntry {
   /** By the server's clock, in microseconds since 1970. */
@@ -45,10 +47,8 @@ export class JournalReader {
       return session.run(this.hasBegun ? `${command} | head -n ${MOST_ENTRIES}` : command);
     });
     if (status !== 0) throw new ProvisioningError('no_journal', `cannot read the journal: ${bytes.toString().trim()}`);
-    const entries = bytes
-      .toString()
-      .split('\n')
-      .flatMap((line) => this.parse(line));
+    const lines = bytes.toString().split('\n');
+    const entries = lines.flatMap((line) => this.parse(line) ?? []);
     const isWanted = this.hasBegun || this.lines > 0;
     this.hasBegun = true;
     return isWanted ? entries : [];
@@ -58,7 +58,7 @@ export class JournalReader {
   async readAgain(): Promise<LogEntry[]> {
     for (;;) {
       try {
-        await this.workspace.hosts.of(this.install.server).use({ waits: true }, () => undefined);
+        await this.workspace.hosts.of(this.install.server).connect({ waits: true });
         return await this.read();
       } catch (error) {
         if (!hasCode(error, 'connection_lost')) throw error;
@@ -66,30 +66,18 @@ export class JournalReader {
     }
   }
 
-  private parse(line: string): LogEntry[] {
-    const fields = fieldsOf(line);
-    if (!fields) return [];
+  /** Undefined for a line that is no whole entry, such as a warning of journalctl's own. */
+  private parse(line: string): LogEntry | undefined {
+    const fields = parseJson(line);
+    if (!isTree(fields) || typeof fields.__CURSOR !== 'string') return undefined;
     this.cursor = fields.__CURSOR;
     // A message that is not plain text comes as a list of bytes.
-    const { MESSAGE: message } = fields;
-    const text = Array.isArray(message) ? Buffer.from(message).toString() : typeof message === 'string' ? message : '';
-    return [
-      {
-        at: Number(fields.__REALTIME_TIMESTAMP),
-        server: this.install.server.hostname,
-        service: this.service.name,
-        message: this.workspace.events.masker.text(text),
-      },
-    ];
-  }
-}
-
-/** Undefined for a line that is no whole entry, such as a warning of journalctl's own. */
-function fieldsOf(line: string): { __CURSOR: string; __REALTIME_TIMESTAMP: string; MESSAGE?: unknown } | undefined {
-  try {
-    const fields = JSON.parse(line) as ReturnType<typeof fieldsOf>;
-    return typeof fields?.__CURSOR === 'string' ? fields : undefined;
-  } catch {
-    return undefined;
+    const text = Array.isArray(fields.MESSAGE) ? Buffer.from(fields.MESSAGE).toString() : fields.MESSAGE;
+    return {
+      at: Number(fields.__REALTIME_TIMESTAMP),
+      server: this.install.server.hostname,
+      service: this.service.name,
+      message: typeof text === 'string' ? this.workspace.events.masker.text(text) : '',
+    };
   }
 }

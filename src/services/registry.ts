@@ -40,13 +40,14 @@ export async function findServices(
     const { server } = install;
     const host = workspace.hosts.of(server);
     const failure = isInService(workspace, server) ? await driver.look(() => host.reach()) : undefined;
-    const record = host.records?.get(installPlace(install))?.record;
-    const recorded = Object.entries(record?.services ?? {}).map(([name, { unit, port = null }]) => ({
+    const record = host.record(installPlace(install));
+    if (!record) return { install, record, failure, services: declaredBy(install) };
+    const services = Object.entries(record.services ?? {}).map(([name, { unit, port = null }]) => ({
       name,
       unit,
       port,
     }));
-    return { install, record, failure, services: record ? recorded : declaredBy(install) };
+    return { install, record, failure, services };
   };
   const all = (await Promise.all(presentInstalls(servers).map(groupOf))).filter(({ services }) => services.length > 0);
 

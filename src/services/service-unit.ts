@@ -9,7 +9,7 @@ import { installPlace } from '../remote/runner/place.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import type { Server } from '../config/settings/infra.js';
 import { quote } from '../base/text/shell.js';
-import { list } from '../base/text/words.js';
+import { list, namesOf } from '../base/text/words.js';
 import type { Service, ServiceGroup } from './registry.js';
 import { unitStates } from './status.js';
 
@@ -37,11 +37,10 @@ export function serviceUnit(
 ): Unit<Seen, Change & { due: Service[] }> {
   const { server } = install;
   const place = installPlace(install);
-  const namesOf = (some: Service[]): string => list(some.map(({ name }) => name));
   return {
     ...links,
     intent: 'update',
-    check: () => ({ action: 'update', status: 'planned', reason: `${verb} ${namesOf(services)}` }),
+    check: () => ({ action: 'update', status: 'planned', reason: `${verb} ${list(namesOf(services))}` }),
 
     async observe(io) {
       if (failure) throw failure;
@@ -64,7 +63,7 @@ export function serviceUnit(
 
     describe({ due }, seen) {
       if (!seen) return 'it is not installed';
-      if (due.length > 0) return `${DONE[verb]} ${namesOf(due)}`;
+      if (due.length > 0) return `${DONE[verb]} ${list(namesOf(due))}`;
       return verb === 'start' ? 'it runs already' : 'it is stopped already';
     },
 
@@ -86,11 +85,9 @@ export function serviceUnit(
 }
 
 async function systemctl(workspace: Workspace, server: Server, verb: Verb, services: Service[], io: Io): Promise<void> {
-  const lines = services
-    .map(({ unit }) => quote(unit))
-    .map(
-      (unit) =>
-        `systemctl --no-ask-password ${verb} -- ${unit} || { s=$?; journalctl -q -n 8 -u ${unit} || :; exit $s; }`,
-    );
+  const lines = services.map((service) => {
+    const unit = quote(service.unit);
+    return `systemctl --no-ask-password ${verb} -- ${unit} || { s=$?; journalctl -q -n 8 -u ${unit} || :; exit $s; }`;
+  });
   await runJob(workspace, server, inlineTask(workspace, server, { name: 'systemctl', text: lines.join('\n') }), io);
 }

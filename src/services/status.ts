@@ -32,19 +32,9 @@ export function unitStates(workspace: Workspace, server: Server, services: Servi
 export async function statusOf(workspace: Workspace, group: ServiceGroup): Promise<ServiceStatus[]> {
   const { install, services, record, failure } = group;
   const { server } = install;
-  const item = (
-    service: Service,
-    state: string,
-    healthy: boolean | null,
-    error?: ProvisioningError,
-  ): ServiceStatus => ({
-    ...service,
-    server: server.hostname,
-    package: install.name,
-    state,
-    healthy,
-    error,
-  });
+  const item = (service: Service, state: string, healthy: boolean | null, error?: ProvisioningError): ServiceStatus => {
+    return { ...service, server: server.hostname, package: install.name, state, healthy, error };
+  };
   const amiss = (what: string): ProvisioningError => new ProvisioningError('unhealthy', what);
   if (server.maintenance) return services.map((each) => item(each, 'maintenance', null));
   try {

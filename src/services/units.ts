@@ -36,11 +36,11 @@ export function serviceUnits(workspace: Workspace, verb: Verb, groups: ServiceGr
 /** By step id: the steps that come before it in an apply, with the install before it on its server. */
 function installOrder(infra: Infra): Map<string, string[]> {
   const order = new Map<string, string[]>();
-  const lastOn = new Map<Server | undefined, string>();
+  const lastOn = new Map<Server | undefined, string[]>();
   for (const [id, edges] of dependenciesOf(infra, new Map())) {
     const server = infra.installs.get(id)?.server;
-    order.set(id, [allEdgesOf(infra, id, edges), lastOn.get(server) ?? []].flat());
-    if (server) lastOn.set(server, id);
+    order.set(id, [...allEdgesOf(infra, id, edges), ...(lastOn.get(server) ?? [])]);
+    if (server) lastOn.set(server, [id]);
   }
   return order;
 }

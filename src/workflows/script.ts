@@ -38,7 +38,8 @@ export async function runScript(call: Call, workspace: Workspace, attempt: Opera
     });
   });
   const context = openContext(workspace, call.options);
-  const { steps: results } = await call.run(context, servers, { units: inBatches(context, call.batching, units) });
+  const { report } = await call.run(context, { units: inBatches(context, call.batching, units), locked: servers });
+  const results = report.steps;
   workspace.signal.throwIfAborted();
 
   const excused = excusedFailures(attempt, results, settings.max_failures);

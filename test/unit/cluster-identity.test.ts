@@ -28,8 +28,6 @@ test('without identities, shared admissions tell, and the newest roster holds', 
 
 test('a command works on the cluster that it names or may not move, else on the largest', () => {
   const choose = (bootstrap, movable) =>
-    dataHolders(
-      chooseInstance(instancesAmong(split), { bootstrap, mayMove: (hostname) => movable.includes(hostname) }),
-    );
+    dataHolders(chooseInstance(instancesAmong(split), bootstrap, (hostname) => movable.includes(hostname)));
   expect([choose(undefined, []), choose('c', []), choose(undefined, ['a', 'b'])]).toEqual([['a', 'b'], ['c'], ['c']]);
 });

@@ -105,7 +105,7 @@ describe('a budget', () => {
 });
 
 test.each([
-  [{}, 'health'],
+  [{}, undefined],
   [{ isInRoster: false, isReached: false }, undefined],
   [{ inMaintenance: true }, 'is in maintenance'],
   [{ isReached: false }, 'cannot be reached'],

@@ -23,6 +23,9 @@ function expecting<Value>(what: string, read: (text: string) => Value | undefine
   };
 }
 
+const duration = expecting('a duration, such as 90s or 5m', parseDuration);
+const wholeNumber = expecting('a whole number', (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined));
+
 /** All of them are the root command's, so that they may stand before or after a command. Each command names its own. */
 export const FLAGS = {
   infra: {
@@ -48,7 +51,7 @@ export const FLAGS = {
   lockTimeout: {
     usage: '--lock-timeout <duration>',
     summary: "wait this long for another run's lock",
-    parse: expecting('a duration, such as 90s or 5m', parseDuration),
+    parse: duration,
   },
   check: { usage: '--check', summary: 'validate, render and list the steps, with no network' },
   mode: {
@@ -87,11 +90,7 @@ export const FLAGS = {
       return sizes.every((size) => SHARE.test(size)) ? sizes : undefined;
     }),
   },
-  pause: {
-    usage: '--pause <duration>',
-    summary: 'wait this long between batches',
-    parse: expecting('a duration, such as 90s or 5m', parseDuration),
-  },
+  pause: { usage: '--pause <duration>', summary: 'wait this long between batches', parse: duration },
   maxFailures: {
     usage: '--max-failures <n>',
     summary: 'go on with the next batch unless more servers have failed (default: 0)',
@@ -103,7 +102,7 @@ export const FLAGS = {
   lines: {
     usage: '-n, --lines <n>',
     summary: 'this many past lines of each service (default: 50)',
-    parse: expecting('a whole number', (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined)),
+    parse: wholeNumber,
   },
   remote: { usage: '--remote', summary: 'read the logs that the servers kept' },
   run: { usage: '--run <id>', summary: 'the logs of this run' },
@@ -114,11 +113,7 @@ export const FLAGS = {
   tty: { usage: '-t, --tty', summary: 'give the command a terminal' },
   class: { usage: '--class <name>', summary: 'write a topology of this class' },
   pool: { usage: '--pool <name>', summary: 'which pool of the topology' },
-  replicas: {
-    usage: '--replicas <n>',
-    summary: 'how many servers the pool is to have',
-    parse: expecting('a whole number', (text) => (/^\d{1,9}$/.test(text) ? Number(text) : undefined)),
-  },
+  replicas: { usage: '--replicas <n>', summary: 'how many servers the pool is to have', parse: wholeNumber },
   bastion: { usage: '--bastion', summary: "the key of the server's bastion" },
   input: { usage: '--input <name=value>', summary: 'set an input; repeatable', parse: repeatable },
   kubeconfig: { usage: '--kubeconfig <file>', summary: "the cluster of this file, in place of the bundle's own" },

@@ -53,16 +53,12 @@ export function buildProgram(onRequest: (request: Request) => void): Command {
 
   const groups = new Map<string, Command>();
   const groupOf = (name: string): Command => {
-    const examples = COMMANDS.filter(({ usage }) => usage.startsWith(`${name} `))
-      .slice(0, 3)
-      .flatMap((spec) => spec.examples.slice(0, 1));
-    const group =
-      groups.get(name) ??
-      program
-        .command(name)
-        .description(GROUPS[name] ?? '')
-        .addHelpText('after', examplesOf(examples));
-    groups.set(name, group);
+    const known = groups.get(name);
+    if (known) return known;
+    const own = COMMANDS.filter(({ usage }) => usage.startsWith(`${name} `));
+    const examples = own.slice(0, 3).flatMap((spec) => spec.examples.slice(0, 1));
+    const group = program.command(name).description(GROUPS[name] ?? '');
+    groups.set(name, group.addHelpText('after', examplesOf(examples)));
     return group;
   };
   for (const spec of COMMANDS) {

@@ -1,4 +1,4 @@
-import type { CommandSpec } from '../spec.js';
+import { CHANGE, SELECT, type CommandSpec } from '../spec.js';
 
 export const classCommands: CommandSpec[] = [
   {
@@ -20,16 +20,6 @@ export const classCommands: CommandSpec[] = [
     editsSettings: true,
     summary: "Change a pool's replicas in the settings, and apply",
     examples: ['topology scale blue --pool md-0 --replicas 3'],
-    flags: [
-      'pool',
-      'replicas',
-      'iptype',
-      'parallel',
-      'check',
-      'lockTimeout',
-      'maxUnavailable',
-      'skipEvict',
-      'deleteVolumes',
-    ],
+    flags: ['pool', 'replicas', ...CHANGE.filter((flag) => !SELECT.includes(flag)), 'skipEvict', 'deleteVolumes'],
   },
 ];
