@@ -14,7 +14,7 @@ function program(server, transport, body, { openFiles = 1024 } = {}) {
   const { host, port, user, keyFile, hostKey } = server;
   const target = { name: 'web-1', host, port, user, transport, keyText: readFileSync(keyFile, 'utf8') };
   const contents = `
-    import { createDialer } from './src/ssh/dialer.ts';
+    import { createDialer } from './src/remote/ssh/dialer.ts';
     const dialer = createDialer({ warn() {}, mask() {} });
     const hostKeys = { expected: ['${hostKey}'], store: '${home}/known_hosts', acceptHint: () => '' };
     const connect = () => dialer.connect({ ...${JSON.stringify(target)}, hostKeys }, new AbortController().signal);
