@@ -43,6 +43,8 @@ export const oneWayImports = {
     const own = folderOf(context.filename);
     const check = ({ source: node }) => {
       const other = node?.value?.startsWith('.') && folderOf(resolve(dirname(context.filename), node.value));
+      // The schema of the settings gathers those of the subjects.
+      if (own === undefined && node?.value?.endsWith('/schema.js')) return;
       if (!other || other === own || rankOf(other) < rankOf(own)) return;
       context.report({ node, message: `${own} must not import ${other}, which is not below it in scripts/layers.js` });
     };

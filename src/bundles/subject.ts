@@ -51,6 +51,7 @@ export async function bundleSubject(
 
   return {
     unknown,
+    canRehearse: true,
     wanted: () => present.flatMap((units) => units.wanted()),
     absent: () => deletionUnits(context, absent, { staying, withDeparted: isDestroy }),
     leftOver() {

@@ -117,7 +117,7 @@ async function buildGraph(
 
   const request = { isDestroy: false, prune, problems };
   const servers = await serversToApply(context, selected, selectors, request);
-  // The other subjects belong to no server, so selecting servers leaves them out.
+  // A command that selects servers works on those alone.
   const subjects = [servers, ...(selectsAll(selectors) ? await openSubjects(context, request) : [])];
   await askProviders(context, problems);
 

@@ -20,7 +20,7 @@ export async function openSubjects(context: Context, request: SubjectRequest): P
   const subjects: Subject[] = [];
   for (const open of SUBJECTS) {
     const subject = await open(context, request);
-    if (subject) subjects.push(subject);
+    if (subject && (subject.canRehearse || !context.infra.isRehearsal)) subjects.push(subject);
   }
   return subjects;
 }

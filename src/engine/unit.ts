@@ -19,12 +19,12 @@ export interface Unit<Seen = unknown, Decided extends Change = Change> extends L
   observe(io: Io): Seen | Promise<Seen>;
   /** A pure function. The plan's digest hashes what it returns. */
   decide(seen: Seen): Decided;
-  /** Puts a change into words, for the report. */
-  describe?(change: Decided, seen: Seen): string | undefined;
   /** What the change takes down. The rollout then says when it may go ahead. */
   disrupts?(change: Decided, seen: Seen): Disruption | undefined;
   /** A last look once it is this unit's turn. Throws if the change must not be made. */
   vet?(change: Decided, seen: Seen, io: Io): void | Promise<void>;
+  /** Puts a change into words, for the report. */
+  describe?(change: Decided, seen: Seen): string | undefined;
   /** A plan calls this in place of `apply`. */
   preview?(change: Decided, seen: Seen, io: Io): Preview<Decided> | Promise<Preview<Decided>>;
   /** Writes. It is called for the action `none` too. What it returns corrects the report. */
@@ -33,9 +33,9 @@ export interface Unit<Seen = unknown, Decided extends Change = Change> extends L
 
 /** A unit's name and its place in the graph. */
 export interface Links extends Omit<Step, 'run'> {
-  /** The action that it is reported with if it fails before it has decided. */
+  /** The action that it is reported with by `--check`, and if it fails before it has decided. */
   intent?: Action;
-  /** What it would destroy. The operator is asked before any unit starts. */
+  /** What it would destroy. The operator is asked before any unit has observed. */
   losses?: Loss[];
   /** The library that supplied its package. */
   library?: string;
@@ -53,6 +53,7 @@ export function waitsOf({ needs = [], after = [], follows }: Links): string[] {
 }
 
 export interface Loss {
+  /** What would be done, as in "delete the server web-1". */
   text: string;
   /** True for a server, a volume or a cluster's data. These are always listed, however many there are. */
   isData?: boolean;

@@ -11,6 +11,8 @@ export interface Subject {
   absent(): Unit[] | Promise<Unit[]>;
   /** The units that remove what has left the settings. They run with --prune, and are otherwise only reported. */
   leftOver(): Unit[] | Promise<Unit[]>;
+  /** True if it changes nothing outside the infra's servers in a rehearsal. Otherwise a rehearsal leaves it out. */
+  canRehearse?: boolean;
   /** For `validate`: by unit id, the references whose values an offline check did not have. */
   unknown?: [id: string, references: Reference[]][];
 }
@@ -23,7 +25,7 @@ export interface SubjectRequest {
 }
 
 /**
- * Checks the subject's settings, with no network. Undefined where the infra has none of it.
+ * Checks the subject's settings, with no network. Undefined only where nothing of it can be left over either.
  * The subject's methods are called later. They read from the network only inside `context.driver.look`.
  */
 export type OpenSubject = (
