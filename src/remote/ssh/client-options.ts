@@ -1,6 +1,5 @@
 import { quote } from '../../base/text/shell.js';
 import { parseFingerprint, PublicKey } from './keys/public-key.js';
-import { configPath } from './openssh/arguments.js';
 import type { Route } from './route.js';
 
 export type ClientOption = [keyword: string, value: string];
@@ -8,17 +7,17 @@ export type ClientOption = [keyword: string, value: string];
 /** Escapes each `%`, which OpenSSH would take for the start of a token. */
 export const literal = (text: string): string => text.replaceAll('%', '%%');
 
+/** A file's name as the value of an option. */
+export const configPath = (file: string): string => `"${literal(file.replace(/["\\]/g, '\\$&'))}"`;
+
 /** The options with which `ssh` offers and trusts the same keys as this tool. The caller adds host, port and user. */
 export function keyOptions(route: Route): ClientOption[] {
   const { keyFile, selfContained } = route.target;
   const identities = keyFile === undefined ? route.identityFiles : [keyFile];
-  const isOnlyKey = keyFile !== undefined || selfContained || route.identitiesOnly;
-  return [
-    ...identities.map((file): ClientOption => ['IdentityFile', configPath(file)]),
-    ...route.certificateFiles.map((file): ClientOption => ['CertificateFile', configPath(file)]),
-    ...(isOnlyKey ? [['IdentitiesOnly', 'yes'] as ClientOption] : []),
-    ...hostKeyOptions(route),
-  ];
+  const options: ClientOption[] = identities.map((file) => ['IdentityFile', configPath(file)]);
+  for (const file of route.certificateFiles) options.push(['CertificateFile', configPath(file)]);
+  if (keyFile !== undefined || selfContained || route.identitiesOnly) options.push(['IdentitiesOnly', 'yes']);
+  return [...options, ...hostKeyOptions(route)];
 }
 
 function hostKeyOptions({ target, knownAs, knownHostsFiles, keywords }: Route): ClientOption[] {
@@ -30,12 +29,12 @@ function hostKeyOptions({ target, knownAs, knownHostsFiles, keywords }: Route): 
       ['KnownHostsCommand', `/bin/sh -c '${expected.map(knownHostsCommand).join('; ')}' sh %H %f %t %K`],
     ];
   }
-  const files = typeof store === 'string' ? [store, ...knownHostsFiles] : [];
-  return [
-    ...(strict ? [['StrictHostKeyChecking', 'yes'] as ClientOption] : []),
-    ...(keywords.has('hostkeyalias') ? [['HostKeyAlias', JSON.stringify(knownAs)] as ClientOption] : []),
-    ...(files.length > 0 ? [['UserKnownHostsFile', files.map(configPath).join(' ')] as ClientOption] : []),
-  ];
+  const options: ClientOption[] = [];
+  if (strict) options.push(['StrictHostKeyChecking', 'yes']);
+  if (keywords.has('hostkeyalias')) options.push(['HostKeyAlias', JSON.stringify(knownAs)]);
+  if (typeof store === 'string')
+    options.push(['UserKnownHostsFile', [store, ...knownHostsFiles].map(configPath).join(' ')]);
+  return options;
 }
 
 /** A shell command that prints the known_hosts line for a key. Unlike a file, it also works from a fingerprint. */

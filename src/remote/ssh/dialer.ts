@@ -4,7 +4,6 @@ import { Bastions } from './bastions.js';
 import { SshConfig } from './config/lookup.js';
 import { NoCommonAlgorithm, outOfFiles } from './failures.js';
 import { isOutOfFiles } from './files.js';
-import type { HostKeyCheck } from './host-keys/check.js';
 import { HostKeys } from './host-keys/host-keys.js';
 import { KeyIsLocked } from './keys/identity.js';
 import { Keyring, type Offer } from './keys/keyring.js';
@@ -15,6 +14,8 @@ import { ssh2Transport } from './ssh2/transport.js';
 import type { ConnectAttempt, Link, Transport } from './transport.js';
 import type { Connection, Dialer, SshTarget } from './types.js';
 import { unlessAborted } from './waiting.js';
+
+type DialRequest = Pick<ConnectAttempt, 'route' | 'check' | 'signal'>;
 
 export function createDialer(operator: Operator): Dialer {
   return new SshDialer(operator);
@@ -142,12 +143,6 @@ class SshDialer implements Dialer {
       }
     }
   }
-}
-
-interface DialRequest {
-  route: Route;
-  check: HostKeyCheck;
-  signal: AbortSignal;
 }
 
 function chooseTransport({ target, proxyCommand, hasOpensshOptions }: Route, prefersOpenssh: boolean): Transport {

@@ -1,21 +1,14 @@
-/** One of OpenSSH's host patterns: `*` and `?` are wild, and a leading `!` excludes. */
-export interface HostPattern {
-  excludes: boolean;
-  test(name: string): boolean;
-}
-
-export function hostPattern(text: string): HostPattern {
-  const excludes = text.startsWith('!');
-  const pattern = text.slice(excludes ? 1 : 0).toLowerCase();
-  return { excludes, test: isWild(pattern) ? (name) => matchesWild(pattern, name) : (name) => name === pattern };
-}
+// OpenSSH's host patterns: `*` and `?` are wild, and a leading `!` excludes.
 
 export const isWild = (pattern: string): boolean => /[*?]|^!/.test(pattern);
 
-/** Whether a pattern matches one of the lower-case names, and none excludes one. */
-export function matchesAny(patterns: HostPattern[], names: string[]): boolean {
-  const matching = patterns.filter((pattern) => names.some((name) => pattern.test(name)));
-  return matching.length > 0 && !matching.some((pattern) => pattern.excludes);
+/** Whether a pattern matches one of the names, and none excludes one. Both must be in lower case. */
+export function matchesAny(patterns: string[], names: string[]): boolean {
+  const matching = patterns.filter((pattern) => {
+    const wanted = pattern.startsWith('!') ? pattern.slice(1) : pattern;
+    return names.some((name) => matchesWild(wanted, name));
+  });
+  return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));
 }
 
 /** Matches by hand, because a regular expression can take exponential time on many stars. */

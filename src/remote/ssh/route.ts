@@ -6,7 +6,7 @@ import { quote } from '../../base/text/shell.js';
 import type { Option } from './config/file.js';
 import type { SshConfig } from './config/lookup.js';
 import { expand, localAccount, parseAmount, parseHop, parsePort, pathTokens, type Tokens } from './config/values.js';
-import type { HostKeyPolicy, SshTarget } from './types.js';
+import type { SshTarget } from './types.js';
 
 const MAX_HOPS = 10;
 const TIMEOUT_SECONDS = 20;
@@ -65,7 +65,7 @@ export async function findRoute(config: SshConfig, target: SshTarget, depth = 0)
   const keyAlias = value('hostkeyalias');
   let tokens: Tokens | undefined;
   const fill = (option: Option, text: string): string => {
-    tokens ??= pathTokens({ alias, host, port, user, keyAlias });
+    tokens ??= pathTokens(alias, host, port, user, keyAlias);
     return expand(option, text, tokens);
   };
   const paths = (option: Option | undefined): string[] | undefined =>
@@ -131,18 +131,16 @@ function checkTarget({ name, host, user }: SshTarget, depth: number): void {
 }
 
 /** The last of the hops, with those before it as its bastions. */
-function jumpHost(option: Option, hops: string, { hostKeys }: SshTarget): SshTarget | undefined {
-  return hops.split(',').reduce<SshTarget | undefined>((bastion, text) => {
-    const hop = parseHop(option, text);
-    return { ...hop, name: hop.host, bastion, hostKeys: jumpHostPolicy(hostKeys) };
-  }, undefined);
-}
-
-function jumpHostPolicy({ store, strict }: HostKeyPolicy): HostKeyPolicy {
+function jumpHost(option: Option, hops: string, { hostKeys: { store, strict } }: SshTarget): SshTarget | undefined {
   const file = typeof store === 'string' ? store : userKnownHosts();
   const acceptHint = (fingerprint: string): string =>
     `If ${fingerprint} is right, put this jump host's key in ${quote(file)}, in place of any other.`;
-  return { expected: [], store: file, strict, acceptHint };
+  let last: SshTarget | undefined;
+  for (const text of hops.split(',')) {
+    const hop = parseHop(option, text);
+    last = { ...hop, name: hop.host, bastion: last, hostKeys: { expected: [], store: file, strict, acceptHint } };
+  }
+  return last;
 }
 
 const userKnownHosts = (): string => join(homedir(), '.ssh', 'known_hosts');

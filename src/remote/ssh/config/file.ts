@@ -5,7 +5,6 @@ import picomatch from 'picomatch';
 import { hasCode, messageOf, ProvisioningError, type Position } from '../../../base/errors/error.js';
 import { resolvePath } from '../../../base/text/path.js';
 import { isOutOfFiles, readIfPresent } from '../files.js';
-import { hostPattern, type HostPattern } from '../patterns.js';
 
 const MAX_INCLUDE_DEPTH = 16;
 /** Options whose value is the rest of the line, not split into words. */
@@ -20,7 +19,7 @@ export interface Option {
 
 export interface Block {
   /** The `Host` lines that must all match: its own, and those around each `Include` that led here. */
-  conditions: HostPattern[][];
+  conditions: string[][];
   options: Option[];
 }
 
@@ -36,8 +35,8 @@ export function readConfigFile(path: string): ConfigFile {
   return config;
 }
 
-function readInto(config: ConfigFile, file: string, outer: HostPattern[][], depth: number): void {
-  const startBlock = (conditions: HostPattern[][]): Block => {
+function readInto(config: ConfigFile, file: string, outer: string[][], depth: number): void {
+  const startBlock = (conditions: string[][]): Block => {
     const block = { conditions, options: [] };
     config.blocks.push(block);
     return block;
@@ -48,7 +47,7 @@ function readInto(config: ConfigFile, file: string, outer: HostPattern[][], dept
     if (option === undefined) continue;
     const { keyword, values } = option;
     if (keyword === 'host') {
-      block = startBlock([...outer, values.map(hostPattern)]);
+      block = startBlock([...outer, values.map((pattern) => pattern.toLowerCase())]);
     } else if (keyword === 'match') {
       config.needsSsh ||= values.join(' ').toLowerCase() !== 'all';
       block = startBlock(outer);
@@ -108,10 +107,9 @@ function splitWords(text: string): string[] | undefined {
 
 function findFiles(pattern: string): string[] {
   const parts = resolvePath(join(homedir(), '.ssh'), pattern).split(sep);
-  const paths = parts.reduce<string[]>(
-    (folders, part) => folders.flatMap((folder) => namesLike(folder, part).map((name) => join(folder, name))),
-    [sep],
-  );
+  let paths: string[] = [sep];
+  for (const part of parts)
+    paths = paths.flatMap((folder) => namesLike(folder, part).map((name) => join(folder, name)));
   return paths.filter((path) => list(path) === undefined);
 }
 

@@ -11,13 +11,6 @@ import { readConfigFile, type Block, type ConfigFile, type Option } from './file
 const SSH_PROCESSES = 8;
 const FILE_LISTS = new Set(['userknownhostsfile', 'globalknownhostsfile']);
 
-export interface HostConfig {
-  /** The name under which `ssh` finds these options. */
-  alias: string;
-  /** In the order of the file, so the first of a keyword counts. */
-  options: Option[];
-}
-
 export const userConfigPath = (): string => join(homedir(), '.ssh', 'config');
 
 /** The user's SSH configuration, read once. */
@@ -26,8 +19,11 @@ export class SshConfig {
   private readonly answers = new Memo<Promise<Option[]>>();
   private readonly limitProcesses = pLimit(SSH_PROCESSES);
 
-  /** Applies the blocks that match the target's address or its name. A HostName counts only in the former. */
-  async lookUp(target: SshTarget): Promise<HostConfig> {
+  /**
+   * Applies the blocks that match the target's address or its name. A HostName counts only in the former.
+   * Returns their options in the order of the file, and the `alias` under which `ssh` finds them.
+   */
+  async lookUp(target: SshTarget): Promise<{ alias: string; options: Option[] }> {
     this.file ??= readConfigFile(userConfigPath());
     const { blocks, needsSsh } = this.file;
     const name = target.name.toLowerCase();

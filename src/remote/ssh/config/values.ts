@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { homedir, hostname, userInfo } from 'node:os';
+import type { SshTarget } from '../types.js';
 import { invalidOption, type Option } from './file.js';
 
 const SECONDS: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
@@ -19,21 +20,14 @@ export function localAccount(): { username: string; homedir: string } {
 }
 
 /** The `%` tokens of ssh_config(5), for paths. */
-export function pathTokens(remote: {
-  alias: string;
-  host: string;
-  port: number;
-  user: string;
-  keyAlias?: string;
-}): Tokens {
-  const { alias, host, port, user, keyAlias } = remote;
+export function pathTokens(alias: string, host: string, port: number, user: string, keyAlias = alias): Tokens {
   const local = hostname();
   return {
     C: createHash('sha1').update(`${local}${host}${port}${user}`).digest('hex'),
     d: homedir(),
     h: host,
     i: String(process.getuid?.()),
-    k: keyAlias ?? alias,
+    k: keyAlias,
     L: local.split('.')[0],
     l: local,
     n: alias,
@@ -68,14 +62,8 @@ export function parseAmount(option: Option | undefined): number | undefined {
   return parts.reduce((sum, [, count, unit = '']) => sum + Number(count) * (SECONDS[unit] ?? 1), 0) || undefined;
 }
 
-export interface Hop {
-  host: string;
-  user?: string;
-  port?: number;
-}
-
 /** `[ssh://][USER@]HOST[:PORT]`, with brackets around an IPv6 address. */
-export function parseHop(option: Option, text: string): Hop {
+export function parseHop(option: Option, text: string): Pick<SshTarget, 'host' | 'user' | 'port'> {
   const match = /^(?:ssh:\/\/)?(?:(.+)@)?(?:\[([^\]]+)\]|([^:@[\]/]+))(?::([^:/]+))?\/?$/.exec(text);
   const host = match?.[2] ?? match?.[3];
   if (!match || host === undefined) throw invalidOption(option, `the jump host "${text}" is not [USER@]HOST[:PORT]`);

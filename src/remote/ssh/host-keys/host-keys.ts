@@ -57,22 +57,16 @@ export class HostKeys {
         return this.operator.warn(`Cannot save the host key of ${name}, ${key.fingerprint}: ${messageOf(error)}`);
       }
     } else {
-      await this.save(policy, policy.store, key);
+      await this.replace(route, key);
     }
     this.operator.warn(`Pinned the host key of ${name}: ${key.fingerprint}`);
   }
 
+  /** Saves the key in place of any other. */
   async replace({ target, knownAs }: Route, key: PublicKey): Promise<void> {
-    const { store } = target.hostKeys;
-    if (typeof store === 'string') this.files.replace(store, knownAs, key);
-    else await this.save(target.hostKeys, store, key);
-  }
-
-  private async save(
-    policy: HostKeyPolicy,
-    store: (fingerprint: string) => Promise<void>,
-    key: PublicKey,
-  ): Promise<void> {
+    const policy = target.hostKeys;
+    const { store } = policy;
+    if (typeof store === 'string') return this.files.replace(store, knownAs, key);
     this.saved.set(policy, { fingerprint: key.fingerprint, key, source: 'pinned in this run' });
     try {
       await store(key.fingerprint);

@@ -1,7 +1,7 @@
 // The known_hosts format of sshd(8). Like OpenSSH, this skips lines that it does not understand.
 import { createHmac } from 'node:crypto';
 import { PublicKey } from '../keys/public-key.js';
-import { hostPattern, isWild, matchesAny } from '../patterns.js';
+import { isWild, matchesAny } from '../patterns.js';
 
 const LINE = /^\s*(?:@(revoked|cert-authority)\s+)?([^\s#@]\S*)\s+(\S+\s+\S+)/;
 
@@ -70,6 +70,6 @@ function matcher(hosts: string): (name: string) => boolean {
     const key = Buffer.from(salt, 'base64');
     return (name) => version === '1' && createHmac('sha1', key).update(name).digest('base64') === hash;
   }
-  const patterns = hosts.split(',').map(hostPattern);
+  const patterns = hosts.toLowerCase().split(',');
   return (name) => matchesAny(patterns, [name]);
 }

@@ -7,59 +7,45 @@ import type { PublicKey } from '../keys/public-key.js';
 import { Memo } from '../../../base/memo.js';
 import { KnownHosts, withoutHost } from './known-hosts.js';
 
-interface Loaded {
-  hosts: KnownHosts;
-  lacksFinalNewline: boolean;
-  /** Set once it is known that a line can be appended. */
-  isPlain?: boolean;
-}
-
 /** known_hosts files, each read once. Writes are synchronous, so that no two of this process interleave. */
 export class KnownHostsFiles {
-  private readonly files = new Memo<Loaded>();
+  private readonly files = new Memo<KnownHosts>();
+  /** The files that this process has added to, so that they are known to take another line. */
+  private readonly written = new Set<string>();
 
   /** With `isOptional`, a file that cannot be read counts as empty, as it does for ssh. */
   read(path: string, isOptional = false): KnownHosts {
-    return this.load(path, isOptional).hosts;
+    return this.files.get(path, () => {
+      try {
+        return new KnownHosts(readIfPresent(path) ?? '');
+      } catch (error) {
+        if (isOptional && hasCode(error, 'EACCES', 'EISDIR')) return new KnownHosts('');
+        throw error;
+      }
+    });
   }
 
   /** Appends a key. This process trusts it from now on, even if the writing fails. */
   add(path: string, name: string, key: PublicKey): void {
-    const file = this.load(path, false);
     const line = `${name} ${key.text}`;
-    file.hosts.addLine(line);
+    this.read(path).addLine(line);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    if (!file.isPlain && !isPlainText(path)) rewrite(path, (text) => text, line);
-    else appendFileSync(path, `${file.lacksFinalNewline ? '\n' : ''}${line}\n`);
-    file.isPlain = true;
-    file.lacksFinalNewline = false;
+    const text = this.written.has(path) ? undefined : readIfPresent(path);
+    // Rewrite a file that an editor saved in another form, such as UTF-16, since an appended line would spoil it.
+    if (text !== undefined && text !== readFileSync(path, 'utf8')) rewrite(path, readIfPresent(path) ?? '', line);
+    else appendFileSync(path, `${missingNewline(text ?? '')}${line}\n`);
+    this.written.add(path);
   }
 
   replace(path: string, name: string, key: PublicKey): void {
     this.files.forget(path);
     if (!existsSync(path)) return this.add(path, name, key);
-    rewrite(path, (text) => withoutHost(text, name), `${name} ${key.text}`);
-  }
-
-  private load(path: string, isOptional: boolean): Loaded {
-    return this.files.get(path, () => {
-      let text = '';
-      try {
-        text = readIfPresent(path) ?? '';
-      } catch (error) {
-        if (!isOptional || !hasCode(error, 'EACCES', 'EISDIR')) throw error;
-      }
-      return { hosts: new KnownHosts(text), lacksFinalNewline: lacksFinalNewline(text) };
-    });
+    rewrite(path, withoutHost(readIfPresent(path) ?? '', name), `${name} ${key.text}`);
   }
 }
 
-const lacksFinalNewline = (text: string): boolean => text !== '' && !text.endsWith('\n');
+const missingNewline = (text: string): string => (text === '' || text.endsWith('\n') ? '' : '\n');
 
-/** False for a file that an editor saved in another form, such as UTF-16, which an appended line would spoil. */
-const isPlainText = (path: string): boolean => !existsSync(path) || readIfPresent(path) === readFileSync(path, 'utf8');
-
-function rewrite(path: string, edit: (text: string) => string, newLine: string): void {
-  const text = edit(readIfPresent(path) ?? '');
-  writeFileAtomic.sync(path, `${text}${lacksFinalNewline(text) ? '\n' : ''}${newLine}\n`);
+function rewrite(path: string, text: string, newLine: string): void {
+  writeFileAtomic.sync(path, `${text}${missingNewline(text)}${newLine}\n`);
 }

@@ -1,8 +1,10 @@
 // A client of the SSH agent. ssh2's own is not used: it hides certificates and FIDO keys, and reconnects for each request.
 import { connect, type Socket } from 'node:net';
 import pLimit from 'p-limit';
+import { briefly } from '../failures.js';
 import { Watchdog } from '../waiting.js';
 import { strings, uint32, WireReader } from '../../../base/text/ssh-wire.js';
+import type { LoginKey } from './identity.js';
 import type { RsaHash } from './private-key.js';
 import { PublicKey } from './public-key.js';
 
@@ -12,11 +14,6 @@ const LIST_LIMIT_MS = 20_000;
 /** The agent may be asking its owner to confirm. */
 const SIGN_LIMIT_MS = 120_000;
 
-export interface AgentKey {
-  publicKey: PublicKey;
-  comment: string;
-}
-
 export class Agent {
   private socket: Socket | undefined;
   private settle: ((answer: Buffer | Error) => void) | undefined;
@@ -24,18 +21,20 @@ export class Agent {
 
   constructor(private readonly path: string) {}
 
-  async list(): Promise<AgentKey[]> {
+  async list(): Promise<LoginKey[]> {
     const answer = await this.request(Buffer.of(MESSAGE.list), LIST_LIMIT_MS);
     if (answer[0] !== MESSAGE.listAnswer) throw new Error('it refused to list its keys');
     const reader = new WireReader(answer, 1);
-    const keys: AgentKey[] = [];
+    const keys: LoginKey[] = [];
     for (let left = reader.uint32(); left > 0; left--) {
-      keys.push({ publicKey: new PublicKey(reader.bytes()), comment: reader.text() });
+      const publicKey = new PublicKey(reader.bytes());
+      const label = `the agent's key ${briefly(reader.text()) || publicKey.fingerprint}`;
+      keys.push({ label, heldBy: 'agent', publicKey, sign: (data, hash) => this.sign(publicKey, data, hash) });
     }
     return keys;
   }
 
-  async sign(key: PublicKey, data: Buffer, hash: RsaHash): Promise<Buffer> {
+  private async sign(key: PublicKey, data: Buffer, hash: RsaHash): Promise<Buffer> {
     const flags = uint32(key.type === 'ssh-rsa' ? RSA_FLAG[hash] : 0);
     const answer = await this.request(Buffer.concat([Buffer.of(MESSAGE.sign), strings(key.blob, data), flags]));
     if (answer[0] !== MESSAGE.signAnswer) throw new Error('the agent refused to sign');

@@ -1,8 +1,6 @@
 import type { LimitFunction } from 'p-limit';
 import { ProvisioningError } from '../../../base/errors/error.js';
 import type { Operator } from '../../../base/operator.js';
-import { briefly } from '../failures.js';
-import type { Agent, AgentKey } from './agent.js';
 import { inspectKey, openKey, type PrivateKey, type RsaHash } from './private-key.js';
 import { PublicKey } from './public-key.js';
 
@@ -26,15 +24,6 @@ export class KeyIsLocked extends Error {
   constructor(readonly identity: LoginKey) {
     super(`${identity.label} is locked`);
   }
-}
-
-export function agentIdentity(agent: Agent, { publicKey, comment }: AgentKey, label?: string): LoginKey {
-  return {
-    label: label ?? `the agent's key ${briefly(comment) || publicKey.fingerprint}`,
-    heldBy: 'agent',
-    publicKey,
-    sign: (data, hash) => agent.sign(publicKey, data, hash),
-  };
 }
 
 export interface KeySource {

@@ -7,8 +7,8 @@ import type { Operator } from '../../../base/operator.js';
 import { isOutOfFiles, readIfPresent } from '../files.js';
 import { Memo } from '../../../base/memo.js';
 import type { Route } from '../route.js';
-import { Agent, type AgentKey } from './agent.js';
-import { agentIdentity, keyUnusable, storedIdentity, type LoginKey, type KeySource } from './identity.js';
+import { Agent } from './agent.js';
+import { keyUnusable, storedIdentity, type KeySource, type LoginKey } from './identity.js';
 import { inspectKey, tidyKeyText } from './private-key.js';
 import { PublicKey } from './public-key.js';
 
@@ -23,11 +23,8 @@ export interface Offer {
   notes: string[];
 }
 
-interface AgentState {
-  agent?: Agent;
-  keys: AgentKey[];
-  notes: string[];
-}
+/** An agent's keys, or a note that says why it has none. */
+type AgentState = Pick<Offer, 'identities' | 'notes'>;
 
 /** Reads, decrypts and asks for each key once, however many servers use it. */
 export class Keyring {
@@ -89,11 +86,10 @@ export class Keyring {
 
     const hasChoice = own.length > 0 || route.identityFiles.length > 0 || selfContained;
     const defaultFiles = hasChoice ? [] : DEFAULT_KEYS.map((name) => join(homedir(), '.ssh', name));
-    const { agent, keys } = state;
     const all = [
       ...own,
       ...route.identityFiles.flatMap((file) => optional(file, true)),
-      ...(agent && !route.identitiesOnly ? keys.map((key) => agentIdentity(agent, key)) : []),
+      ...(route.identitiesOnly ? [] : state.identities),
       ...defaultFiles.flatMap((file) => optional(file, false)),
     ];
     const nameOf = (identity: LoginKey): string => identity.publicKey?.text ?? identity.label;
@@ -131,15 +127,15 @@ export class Keyring {
   }
 
   private async agentAt(path: string | undefined): Promise<AgentState> {
-    if (path === undefined) return { keys: [], notes: [] };
+    if (path === undefined) return { identities: [], notes: [] };
     return this.agents.get(path, async () => {
       const agent = new Agent(path);
       this.opened.push(agent);
       try {
-        return { agent, keys: await agent.list(), notes: [] };
+        return { identities: await agent.list(), notes: [] };
       } catch (error) {
         if (isOutOfFiles(error)) throw error;
-        return { keys: [], notes: [`The agent at ${path} does not work: ${messageOf(error)}`] };
+        return { identities: [], notes: [`The agent at ${path} does not work: ${messageOf(error)}`] };
       }
     });
   }
@@ -149,9 +145,9 @@ export function noKey({ target }: Route, { notes }: Offer): ProvisioningError {
   return keyUnusable(`There is no SSH key to log in to ${target.name} with`, KEY_HINT, notes);
 }
 
-function heldByAgent({ agent, keys }: AgentState, wanted: PublicKey | undefined, label: string): LoginKey | undefined {
-  const key = keys.find(({ publicKey }) => publicKey.text === wanted?.text);
-  return agent && key && agentIdentity(agent, key, label);
+function heldByAgent({ identities }: AgentState, wanted: PublicKey | undefined, label: string): LoginKey | undefined {
+  const key = identities.find(({ publicKey }) => publicKey?.text === wanted?.text);
+  return key && { ...key, label };
 }
 
 function readKeyFile(file: string): string | undefined {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { asArguments, configPath, literal } from '../client-options.js';
 import { userConfigPath } from '../config/lookup.js';
 import { localAccount } from '../config/values.js';
 import type { Offer } from '../keys/keyring.js';
@@ -36,13 +37,12 @@ const NEWER: Record<string, string> = { forkafterauthentication: 'no', knownhost
 /** Arguments for the master process, which holds the connection. It trusts only the known_hosts in its folder. */
 export function loginArguments(attempt: ConnectAttempt, folder: string, offer: Offer): string[] {
   const devices = offer.identities.flatMap(({ heldBy, file }) => (heldBy === 'device' && file ? file : []));
+  // Always name a key file, so that ssh does not load its default keys. Our agent offers those where they apply.
+  const keyFiles = devices.length > 0 ? devices : [join(folder, 'no-key')];
   return [
     ...options({ StrictHostKeyChecking: 'yes', IdentityAgent: agentIn(folder), IdentitiesOnly: 'no' }),
     ...options({ ControlMaster: 'yes', ControlPath: controlIn(folder) }),
-    // Always name a key file, so that ssh does not load its default keys. Our agent offers those where they apply.
-    ...(devices.length > 0 ? devices : [join(folder, 'no-key')]).flatMap((file) =>
-      options({ IdentityFile: configPath(file) }),
-    ),
+    ...keyFiles.flatMap((file) => options({ IdentityFile: configPath(file) })),
     ...offer.certificateFiles.flatMap((file) => options({ CertificateFile: configPath(file) })),
     ...common(attempt, folder),
   ];
@@ -71,12 +71,12 @@ function common({ route, bastion }: ConnectAttempt, folder: string): string[] {
     ...options(FIXED),
     ...options(Object.fromEntries(Object.entries(NEWER).filter(([keyword]) => route.keywords.has(keyword)))),
     ...options({
-      HostName: route.host.replaceAll('%', '%%'),
+      HostName: literal(route.host),
       ProxyCommand: proxyCommand,
       UserKnownHostsFile: knownHostsIn(folder),
-      ConnectTimeout: route.timeoutSeconds,
-      ServerAliveInterval: route.keepaliveSeconds,
-      ServerAliveCountMax: route.keepaliveCount,
+      ConnectTimeout: String(route.timeoutSeconds),
+      ServerAliveInterval: String(route.keepaliveSeconds),
+      ServerAliveCountMax: String(route.keepaliveCount),
     }),
     ...['-N', '-l', route.user, '-p', String(route.port), '--', route.alias],
   ];
@@ -88,9 +88,4 @@ function configFile({ target }: Route): string[] {
   return ['-F', !target.selfContained && existsSync(userConfigPath()) ? userConfigPath() : '/dev/null'];
 }
 
-function options(values: Record<string, string | number>): string[] {
-  return Object.entries(values).flatMap(([keyword, value]) => ['-o', `${keyword}=${value}`]);
-}
-
-/** A file's name as the value of an option. */
-export const configPath = (file: string): string => `"${file.replace(/["\\]/g, '\\$&').replaceAll('%', '%%')}"`;
+const options = (values: Record<string, string>): string[] => asArguments(Object.entries(values));

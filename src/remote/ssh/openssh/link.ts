@@ -79,7 +79,7 @@ export class OpensshLink implements Link {
   }
 
   lastForwardFailure(): string {
-    return [...this.master.log().matchAll(/open failed: (.*)/g)].at(-1)?.[1] ?? 'the connection failed';
+    return [...this.master.log.matchAll(/open failed: (.*)/g)].at(-1)?.[1] ?? 'the connection failed';
   }
 
   close(): void {

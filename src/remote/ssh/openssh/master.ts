@@ -21,9 +21,9 @@ exec ssh "$@" </dev/null 3<&-`;
 export interface Master {
   /** True once it has logged in; false if it ended first. */
   loggedIn: Promise<boolean>;
-  readonly isRunning: boolean;
+  isRunning: boolean;
   /** The end of its standard error. */
-  log(): string;
+  log: string;
   /** Also removes its folder. */
   stop(): void;
 }
@@ -43,25 +43,18 @@ export async function startMaster(folder: string, args: string[]): Promise<Maste
     buffer: false,
   });
   if (child.pid === undefined) throw (await child).cause;
-  let log = '';
-  let isRunning = true;
-  child.stderr.on('data', (chunk: Buffer) => (log = (log + chunk.toString()).slice(-KEPT_LOG)));
-  child.once('exit', () => (isRunning = false));
   const loggedIn = new Promise<boolean>((resolve) => {
     child.stdout.on('data', (chunk: Buffer) => {
       if (chunk.includes(READY)) resolve(true);
     });
     void child.then(() => resolve(false));
   });
-  return {
-    loggedIn,
-    get isRunning() {
-      return isRunning;
-    },
-    log: () => log,
-    stop() {
-      isRunning = false;
-      child.stdin.end();
-    },
+  const stop = (): void => {
+    master.isRunning = false;
+    child.stdin.end();
   };
+  const master: Master = { loggedIn, isRunning: true, log: '', stop };
+  child.stderr.on('data', (chunk: Buffer) => (master.log = (master.log + chunk.toString()).slice(-KEPT_LOG)));
+  child.once('exit', () => (master.isRunning = false));
+  return master;
 }

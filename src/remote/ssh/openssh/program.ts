@@ -1,13 +1,7 @@
 import { hasCode, ProvisioningError } from '../../../base/errors/error.js';
 
-export interface ProgramResult {
-  exitCode?: number;
-  stdout: string;
-  stderr: string;
-}
-
 /** Runs the system's ssh for a short command, and collects its output. */
-export async function runSsh(args: string[]): Promise<ProgramResult> {
+export async function runSsh(args: string[]): Promise<{ exitCode?: number; stdout: string; stderr: string }> {
   const { execa } = await import('execa');
   const result = await execa('ssh', args, { reject: false, stdin: 'ignore', detached: true });
   if (hasCode(result, 'ENOENT')) throw sshMissing();

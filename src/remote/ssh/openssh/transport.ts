@@ -21,14 +21,14 @@ const LOGIN_SECONDS = 120;
 export const opensshTransport: Transport = {
   async logIn(attempt, offer) {
     const { trusted, authorities } = attempt.check.known;
-    const keys = trusted.flatMap(({ key }) => key ?? []);
-    const first = keys.length + authorities.length > 0 ? await logInTrusting(attempt, offer, keys, undefined) : '';
+    const hasKeys = trusted.some(({ key }) => key) || authorities.length > 0;
+    const first = hasKeys ? await logInTrusting(attempt, offer) : '';
     if (typeof first !== 'string') return first;
     const key = await fetchHostKey(attempt).catch((error: unknown) => {
       const reasons = first.match(/^Certificate invalid: [ -~]*/gm);
       throw reasons && error instanceof ProvisioningError ? error.with({ details: reasons }) : error;
     });
-    const second = await logInTrusting(attempt, offer, [key], key);
+    const second = await logInTrusting(attempt, offer, key);
     if (typeof second !== 'string') return second;
     if (/revoked/i.test(second)) throw hostKeyRevoked(attempt.route, key.fingerprint, 'RevokedHostKeys');
     throw hostKeyNotTrusted(attempt.route, key.fingerprint, []);
@@ -50,20 +50,16 @@ async function fetchHostKey(attempt: ConnectAttempt): Promise<PublicKey> {
   });
   master.stop();
   const key = PublicKey.parse(written.replace(/^\S+/, ''));
-  if (key === undefined) throw diagnose(attempt, master.log());
+  if (key === undefined) throw diagnose(attempt, master.log);
   const refusal = attempt.check.refusal(key);
   if (refusal) throw refusal;
   return key;
 }
 
-/** Logs in, trusting only `keys` and the authorities. If the server shows another key, the result is ssh's log. */
-function logInTrusting(
-  attempt: ConnectAttempt,
-  offer: Offer,
-  keys: PublicKey[],
-  fetched: PublicKey | undefined,
-): Promise<Link | string> {
+/** Logs in, trusting the `fetched` key, or else those on file. If the server shows another, the result is ssh's log. */
+function logInTrusting(attempt: ConnectAttempt, offer: Offer, fetched?: PublicKey): Promise<Link | string> {
   const { route, check } = attempt;
+  const keys = fetched ? [fetched] : check.known.trusted.flatMap(({ key }) => key ?? []);
   const lines = [
     ...keys.map((key) => `* ${key.text}\n`),
     ...check.known.authorities.map((key) => `@cert-authority * ${key.text}\n`),
@@ -81,8 +77,8 @@ function logInTrusting(
     try {
       const master = await startMaster(folder, loginArguments(attempt, folder, offer));
       if (await waitForLogin(attempt, master)) return new OpensshLink(route, folder, master, fetched);
-      if (isHostKeyFailure(master.log())) return master.log();
-      const failure = diagnose(attempt, master.log(), offer);
+      if (isHostKeyFailure(master.log)) return master.log;
+      const failure = diagnose(attempt, master.log, offer);
       throw locked && failure.code === 'ssh_login_refused' ? new KeyIsLocked(locked) : failure;
     } finally {
       stopServing();

@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
-import ssh2, { type Algorithms, type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import ssh2, { type Algorithms, type ServerHostKeyAlgorithm } from 'ssh2';
 import { hasCode } from '../../../base/errors/error.js';
 import { noCommonAlgorithm, timedOut, closedBeforeGreeting, unreachable } from '../failures.js';
 import { isOutOfFiles } from '../files.js';
@@ -39,27 +39,17 @@ const SOCKET_PROBLEMS: Record<string, string> = {
   ETIMEDOUT: 'it does not answer',
 };
 
-interface Session {
-  client: Client;
-  socket: Duplex;
-  hostKey: PublicKey;
-}
-
 export const ssh2Transport: Transport = {
-  async logIn(attempt, offer) {
-    const { client, socket, hostKey } = await handshake(attempt, offer);
-    return new Ssh2Link(attempt.route, client, socket, hostKey);
-  },
-
+  logIn: handshake,
   async fetchHostKey(attempt) {
-    const { socket, hostKey } = await handshake(attempt, undefined);
-    socket.destroy();
-    return hostKey;
+    const link = await handshake(attempt, undefined);
+    link.close();
+    return link.hostKey;
   },
 };
 
-/** Without an offer, it stops once the server has proved its key. */
-function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<Session> {
+/** Connects and logs in. Without an offer, it stops once the server has proved its key. */
+function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<Ssh2Link> {
   const { route, check, signal } = attempt;
   return new Promise((resolve, reject) => {
     const client = new ssh2.Client();
@@ -81,7 +71,7 @@ function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<S
     };
     const succeed = (): void => {
       settle();
-      if (socket && hostKey) resolve({ client, socket, hostKey });
+      if (socket && hostKey) resolve(new Ssh2Link(route, client, socket, hostKey));
     };
     const watch = (): void => {
       if (!isSettled) watchdog.start(route.timeoutSeconds * 1000, () => fail(timedOut(route)));
