@@ -14,7 +14,10 @@ export interface Selectors {
 export const selectsAll = ({ servers, labels }: Selectors): boolean => servers.length + labels.length === 0;
 
 export function matcherOf(pattern: string): (name: string) => boolean {
-  return /[*?[{]/.test(pattern) ? picomatch(pattern, { dot: true, nonegate: true }) : (name) => name === pattern;
+  if (!/[*?[{]/.test(pattern)) return (name) => name === pattern;
+  const matches = picomatch(pattern, { dot: true, nonegate: true });
+  // Pass on the name alone. Given a second argument, as by `some` or `filter`, picomatch returns an object.
+  return (name) => matches(name);
 }
 
 /** Throws if a selector matches none of the candidates. */
@@ -25,14 +28,9 @@ export function selectServers(candidates: Server[], selectors: Selectors): Serve
     const matches = matcherOf(pattern);
     const found = candidates.filter(({ hostname }) => matches(hostname));
     for (const server of found) named.add(server);
-    const hint =
-      found.length === 0
-        ? suggest(
-            pattern,
-            candidates.map(({ hostname }) => hostname),
-          )
-        : undefined;
-    if (found.length === 0) problems.add('no_match', `no server matches "${pattern}"`, { hint });
+    if (found.length > 0) continue;
+    const hostnames = candidates.map(({ hostname }) => hostname);
+    problems.add('no_match', `no server matches "${pattern}"`, { hint: suggest(pattern, hostnames) });
   }
   let selected = candidates.filter((server) => named.has(server));
   for (const label of selectors.labels) {
@@ -44,29 +42,6 @@ export function selectServers(candidates: Server[], selectors: Selectors): Serve
   }
   problems.throwIfAny();
   return selected;
-}
-
-/** The entries of this kind on these servers that have one of the names, or all of them. */
-function selectInstalls(servers: Server[], kind: Kind, names: string[], isNarrowed: boolean): Install[] {
-  const listed = servers
-    .flatMap((server) => server.installs)
-    .filter((install) => install.kind === kind && !install.absent);
-  const problems = new Problems();
-  const matchers = names.map(matcherOf);
-  for (const [index, name] of names.entries()) {
-    if (listed.some((install) => matchers[index]?.(install.name))) continue;
-    problems.add('no_match', `no ${isNarrowed ? 'selected ' : ''}server lists the ${kind} "${name}"`, {
-      hint:
-        suggest(
-          name,
-          listed.map((install) => install.name),
-        ) ?? `Add it to a server's ${kind}s in the settings.`,
-    });
-  }
-  if (names.length === 0 && isNarrowed && listed.length === 0)
-    problems.add('no_match', `no selected server lists a ${kind}`);
-  problems.throwIfAny();
-  return listed.filter((install) => names.length === 0 || matchers.some((matches) => matches(install.name)));
 }
 
 export function withRequirements(installs: Install[]): Set<Install> {
@@ -92,9 +67,25 @@ export function requireServers(infra: Infra, selectors: Selectors, problems: Pro
   return servers;
 }
 
-/** The entries of this kind that have one of the names, on the selected servers. */
+/** The entries of this kind on the selected servers that have one of the names. Without names, all of them. */
 export function selectEntries(infra: Infra, kind: Kind, names: string[], selectors: Selectors): Install[] {
-  return selectInstalls(selectServers(presentServers(infra), selectors), kind, names, !selectsAll(selectors));
+  const servers = selectServers(presentServers(infra), selectors);
+  const listed = presentInstalls(servers).filter((install) => install.kind === kind);
+  const isNarrowed = !selectsAll(selectors);
+  if (names.length === 0) {
+    if (isNarrowed && listed.length === 0) throw refusal('no_match', `no selected server lists a ${kind}`);
+    return listed;
+  }
+  const problems = new Problems();
+  const listedNames = listed.map((install) => install.name);
+  for (const name of names) {
+    if (listedNames.some(matcherOf(name))) continue;
+    const hint = suggest(name, listedNames) ?? `Add it to a server's ${kind}s in the settings.`;
+    problems.add('no_match', `no ${isNarrowed ? 'selected ' : ''}server lists the ${kind} "${name}"`, { hint });
+  }
+  problems.throwIfAny();
+  const matchers = names.map(matcherOf);
+  return listed.filter((install) => matchers.some((matches) => matches(install.name)));
 }
 
 /** These servers, and the other members of their clusters. A change to one member takes the locks of all. */
