@@ -24,11 +24,12 @@ export const offlineAddresses: AddressBook = {
   revision: -1,
   addressesOf({ account, settings }) {
     const isStatic = !account.type.traits.ownsServers;
-    const read = (value: unknown): string =>
-      typeof value === 'string' ? value : value === undefined && isStatic ? '' : PLACEHOLDER_ADDRESS;
-    const written = [settings.network_public_ip, settings.network_private_ip];
-    const known = isStatic && written.every((value) => typeof value !== 'object');
-    return { pub: read(written[0]), priv: read(written[1]), known };
+    const read = (value: unknown): string => {
+      if (typeof value === 'string') return value;
+      return value === undefined && isStatic ? '' : PLACEHOLDER_ADDRESS;
+    };
+    const { network_public_ip: pub, network_private_ip: priv } = settings;
+    return { pub: read(pub), priv: read(priv), known: isStatic && typeof pub !== 'object' && typeof priv !== 'object' };
   },
 };
 

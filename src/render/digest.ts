@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { canonicalJson } from '../config/yaml/tree.js';
 import type { InstallRecord, Parts } from '../remote/runner/record.js';
-import type { Folder } from './folders.js';
+import { filesIn, type Folder } from './folders.js';
 import type { RenderedInstall } from './renderer.js';
 
 export type InstallDigest = Pick<
@@ -9,7 +9,7 @@ export type InstallDigest = Pick<
   'digest' | 'salt' | 'parts' | 'version' | 'profile' | 'role' | 'halves'
 >;
 
-/** The salt never leaves the server's record, so that no secret can be guessed from a digest. */
+/** Hashes an install and its parts. The salt stays in the server's record, so no secret can be guessed from them. */
 export function identify(rendering: RenderedInstall, salt: string): InstallDigest {
   const { install, folders, sources, vars, addresses } = rendering;
   const hash = (value: unknown): string =>
@@ -30,9 +30,7 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
 }
 
 const listing = (folders: Folder[]): [string, boolean, string][] =>
-  folders.flatMap(({ source, files }) =>
-    files.map(({ path, executable, hash }): [string, boolean, string] => [`${source}/${path}`, executable, hash]),
-  );
+  filesIn(folders).map(({ path, file }) => [path, file.executable, file.hash]);
 
 export function changedKeys(before: Record<string, string>, now: Record<string, string>): string[] {
   return Object.keys({ ...before, ...now }).filter((key) => before[key] !== now[key]);

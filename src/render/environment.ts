@@ -4,6 +4,7 @@ import type { Delivery } from '../remote/runner/staging.js';
 import { Masker } from '../config/secrets/masker.js';
 import { decodeText } from '../base/text/decode.js';
 import { quote } from '../base/text/shell.js';
+import { filesIn } from './folders.js';
 import { UNKNOWN_TEXT, type RenderedInstall } from './renderer.js';
 import { environmentName } from './variables.js';
 
@@ -15,7 +16,7 @@ export interface Kept {
   format: 1;
   /** For masking its log, also after a secret was rotated. */
   secrets: string[];
-  /** Those of the install that it replaced, which its script may have come across. */
+  /** The secrets of the install before it. They are masked too, since its script may have printed them. */
   former?: string[];
   /** The text of its variables and small text files, masked, by name. */
   shown: Record<string, string>;
@@ -28,17 +29,13 @@ export function exportsOf(variables: Record<string, string>): string {
 
 /** All that goes into an install's folder on the server. */
 export function filesToSend(rendering: RenderedInstall, kept: Kept | undefined): Delivery['files'] {
-  const own = (path: string, text: string): Delivery['files'][number] => ({
-    path,
-    file: new PackageFile(path, false, Buffer.from(text)),
-  });
-  return [
-    own('env', exportsOf(environmentOf(rendering))),
-    ...(kept ? [own(KEPT_FILE, JSON.stringify(kept))] : []),
-    ...rendering.folders.flatMap(({ source, files }) =>
-      files.map((file) => ({ path: `${source}/${file.path}`, file })),
-    ),
-  ];
+  const own = [textFile('env', exportsOf(environmentOf(rendering)))];
+  if (kept) own.push(textFile(KEPT_FILE, JSON.stringify(kept)));
+  return [...own, ...filesIn(rendering.folders)];
+}
+
+function textFile(path: string, text: string): Delivery['files'][number] {
+  return { path, file: new PackageFile(path, false, Buffer.from(text)) };
 }
 
 function environmentOf({ install, addresses, vars }: RenderedInstall): Record<string, string> {
@@ -61,11 +58,9 @@ export function keptOf({ vars, folders }: RenderedInstall, secrets: string[]): K
   for (const [name, value] of Object.entries(vars)) {
     shown[`vars.${name}`] = `${isResolved(value) ? masker.text(asText(value)) : UNKNOWN_TEXT}\n`;
   }
-  for (const { source, files } of folders) {
-    for (const { path, content } of files) {
-      const text = Buffer.isBuffer(content) && content.length <= SHOWN_BYTES ? decodeText(content) : undefined;
-      if (text !== undefined) shown[`${source}/${path}`] = masker.text(text);
-    }
+  for (const { path, file } of filesIn(folders)) {
+    const text = Buffer.isBuffer(file.content) && file.size <= SHOWN_BYTES ? decodeText(file.content) : undefined;
+    if (text !== undefined) shown[path] = masker.text(text);
   }
   return { format: 1, secrets, shown };
 }

@@ -26,6 +26,11 @@ const SOURCES: Record<InstallMode, FolderSource[]> = {
 
 export const isCombined = (mode: InstallMode): boolean => SOURCES[mode].length > 1;
 
+/** All files of the folders, each with its `SOURCE/PATH`. */
+export function filesIn(folders: Folder[]): { path: string; file: PackageFile }[] {
+  return folders.flatMap(({ source, files }) => files.map((file) => ({ path: `${source}/${file.path}`, file })));
+}
+
 /** The folders that `mode` runs, in order, before rendering. */
 export function foldersOf(infra: Infra, install: Install, mode: InstallMode): Folder[] {
   return SOURCES[mode].flatMap((source) => {
@@ -37,19 +42,12 @@ export function foldersOf(infra: Infra, install: Install, mode: InstallMode): Fo
   });
 }
 
-function libraryFolder(
-  { package: found, profile, entry, kind, packageName, locate }: Install,
-  mode: InstallMode,
-): string {
+function libraryFolder(install: Install, mode: InstallMode): string {
+  const { package: found, profile, entry, kind, packageName, locate } = install;
   if (!found) {
-    throw new ProvisioningError(
-      'unknown_package',
-      `mode ${mode} needs a library ${kind} "${packageName}", and there is none`,
-      {
-        position: locate(),
-        hint: `Mode "server" runs only the server's own folder.`,
-      },
-    );
+    const message = `mode ${mode} needs a library ${kind} "${packageName}", and there is none`;
+    const hint = `Mode "server" runs only the server's own folder.`;
+    throw new ProvisioningError('unknown_package', message, { position: locate(), hint });
   }
   if (found.profiles.includes(profile)) return join(found.folder, profile);
   throw new ProvisioningError('unknown_profile', `${packageName} has no profile "${profile}"`, {
@@ -90,12 +88,13 @@ function withIncludes(infra: Infra, { package: found }: Install, own: PackageFil
     files.push(...infra.library.folders.read(file, path));
   }
   const paths = new Set<string>();
-  const twice = files.find(({ path }) => paths.size === paths.add(path).size);
-  if (twice)
-    throw new ProvisioningError(
-      'invalid_package',
-      `two files of ${found?.name ?? 'a package'} would both be ${twice.path}`,
-    );
+  for (const { path } of files) {
+    if (paths.has(path)) {
+      const message = `two files of ${found?.name ?? 'a package'} would both be ${path}`;
+      throw new ProvisioningError('invalid_package', message);
+    }
+    paths.add(path);
+  }
   included.set(own, files);
   return files;
 }
@@ -118,25 +117,20 @@ function checkEntry(install: Install, files: PackageFile[], folder: string): voi
 }
 
 export function entryScripts(install: Install, folders: Folder[]): Script[] {
-  return folders.flatMap((folder) =>
-    entryNames(install)
-      .flatMap((name) => scriptIn(folder, name))
-      .slice(0, 1),
-  );
+  return folders.flatMap((folder) => scriptIn(folder, entryNames(install)) ?? []);
 }
 
 /** `ACTION.sh` in each of the folders that has it. */
 export function actionScripts(folders: Folder[], action: string): Script[] {
-  return folders.flatMap((folder) => scriptIn(folder, `${action}.sh`));
+  return folders.flatMap((folder) => scriptIn(folder, [`${action}.sh`]) ?? []);
 }
 
-/** Scripts are handed to their interpreter, so that they also run from a folder mounted noexec. */
-function scriptIn({ source, files }: Folder, name: string): Script[] {
-  const content = files.find(({ path }) => path === name)?.content;
-  if (!content) return [];
-  return [
-    { source, name, interpreter: interpreterOf(Buffer.isBuffer(content) ? content.toString('utf8', 0, 512) : '') },
-  ];
+/** The folder's script with one of the names. It is run through its interpreter, which also works on a noexec mount. */
+function scriptIn({ source, files }: Folder, names: string[]): Script | undefined {
+  const file = files.find(({ path }) => names.includes(path));
+  if (!file) return undefined;
+  const start = Buffer.isBuffer(file.content) ? file.content.toString('utf8', 0, 512) : '';
+  return { source, name: file.path, interpreter: interpreterOf(start) };
 }
 
 export function interpreterOf(script: string): string[] {

@@ -10,13 +10,9 @@ import { durationOr } from '../base/text/duration.js';
 import { quote } from '../base/text/shell.js';
 import type { Addresses } from './addresses.js';
 
-export const paceOf = ({
-  timeout,
-  interval,
-}: Pick<HealthCheck, 'timeout' | 'interval'>): Pick<Check, 'timeoutMs' | 'intervalMs'> => ({
-  timeoutMs: durationOr(timeout, 60_000),
-  intervalMs: durationOr(interval, 1000),
-});
+export function paceOf(health: Pick<HealthCheck, 'timeout' | 'interval'>): Pick<Check, 'timeoutMs' | 'intervalMs'> {
+  return { timeoutMs: durationOr(health.timeout, 60_000), intervalMs: durationOr(health.interval, 1000) };
+}
 
 /** The health checks and services of this install's role. Those that depend on an unknown value are left out. */
 export function healthOf(
@@ -26,7 +22,7 @@ export function healthOf(
   problems: Problems,
 ): Pick<InstallRecord, 'checks' | 'services'> {
   const { health = [], services = {} } = install.package?.manifest ?? {};
-  // Most services listen on the private address where there is one.
+  // Without a private address, `private_ip` reads the public one, since that is where services then listen.
   const server = {
     hostname: install.server.hostname,
     public_ip: addresses.pub,
@@ -52,7 +48,7 @@ export function healthOf(
   };
 }
 
-/** A server is asked for no particular program, so each probe uses the first one that is there. */
+/** The shell command for a health check. It uses the first suitable program that the server has. */
 function probeOf(health: HealthCheck, problems: Problems): Pick<Check, 'label' | 'command'> {
   const { command = 'false', http, tcp, file } = health;
   if (file !== undefined) {

@@ -13,15 +13,13 @@ import type { Masker } from '../config/secrets/masker.js';
 import type { Infra, Install } from '../config/settings/infra.js';
 import { WORK_FOLDER, workFolder } from '../config/settings/work-folder.js';
 import { resolvePath } from '../base/text/path.js';
+import { filesIn } from './folders.js';
 import type { RenderedInstall } from './renderer.js';
 
 /** Keeps rendered files on the operator's machine where the settings ask for that, and clears them where not. */
 export class RenderedCopies {
-  private readonly now = new Date()
-    .toISOString()
-    .replace(/\.\d+Z$/, '')
-    .replace(/[-:]/g, '')
-    .replace('T', '-');
+  /** As YYYYMMDD-HHMMSS. */
+  private readonly now = new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
 
   constructor(
     private readonly infra: Infra,
@@ -31,16 +29,15 @@ export class RenderedCopies {
   update({ install, folders }: RenderedInstall): void {
     const base = this.baseFolder(install);
     const folder = join(base, 'on-server', install.server.hostname, install.name);
-    // It lists what the tool made, so that cleaning never takes a file of the user's.
+    // The index lists the files that were written here, so that clearing never removes a file of the user's.
     const index = join(folder, `.${install.kind}-files.json`);
     if (existsSync(index)) this.clear(base, folder, index);
     const { clean_created_clusters: clusters, clean_created_taskservs: taskservs } = install.server.settings;
-    if (((install.kind === 'taskserv' ? taskservs : undefined) ?? clusters) !== false) return;
+    const cleans = install.kind === 'taskserv' ? (taskservs ?? clusters) : clusters;
+    if (cleans !== false) return;
 
     if (relative(this.infra.folder, base).split(sep)[0] === WORK_FOLDER) workFolder(this.infra.folder);
-    const entries = folders.flatMap(({ source, files }) =>
-      files.map((file) => ({ path: `${source}/${file.path}`, file })),
-    );
+    const entries = filesIn(folders);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     writeFileSync(index, JSON.stringify({ format: 1, files: entries.map(({ path }) => path) }), { mode: 0o600 });
     for (const { path, file } of entries) {
@@ -75,7 +72,7 @@ export class RenderedCopies {
   }
 }
 
-/** A kill may have cut the index short, before any file was written. */
+/** The files that an index lists. One that a kill has cut short lists none, since it is written before them. */
 function listedIn(index: string): string[] {
   try {
     return (JSON.parse(readFileSync(index, 'utf8')) as { files: unknown[] }).files.map(String);

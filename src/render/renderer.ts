@@ -1,8 +1,10 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
+import { Memo } from '../base/memo.js';
 import type { PackageFile } from '../config/library/file.js';
 import { formatBytes } from '../base/limits.js';
+import { presentServers } from '../config/settings/select.js';
 import type { Source } from '../config/yaml/source.js';
 import { formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
 import { Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
@@ -38,7 +40,7 @@ export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'service
 /** Renders installs against one view of the servers' addresses. */
 export class Renderer {
   private readonly templates = new Templates();
-  private readonly unknownAddresses = new Map<string, string[]>();
+  private readonly unknownAddresses = new Memo<string[]>();
   private readonly latest = new Map<PackageFile, { text: string; file: PackageFile }>();
   private renderedBytes = 0;
   private revision: number | undefined;
@@ -114,12 +116,7 @@ export class Renderer {
       try {
         return this.templates.render(template, shared, context);
       } catch (error) {
-        if (
-          error instanceof ProvisioningError &&
-          error.code === 'template_error' &&
-          mayStemFrom(error, unknownVars, code)
-        )
-          return UNKNOWN_TEXT;
+        if (error instanceof ProvisioningError && mayStemFrom(error, unknownVars, code)) return UNKNOWN_TEXT;
         throw error;
       }
     });
@@ -130,7 +127,7 @@ export class Renderer {
     return this.withText(file, text ?? '');
   }
 
-  /** A list of all servers is large, and the same for each of them, so they share it. */
+  /** Reuses the last result if the text is the same, so that all servers share one copy of a large file. */
   private withText(source: PackageFile, text: string): PackageFile {
     const latest = this.latest.get(source);
     if (latest?.text === text) return latest.file;
@@ -151,7 +148,8 @@ export class Renderer {
   }
 
   private shared(install: Install, template: Source): TemplateGlobals {
-    const [withServers, withMembers] = [listsServers(template), listsMembers(template)];
+    const withServers = listsServers(template);
+    const withMembers = listsMembers(template);
     const cluster =
       install.kind === 'cluster' ? { name: install.name, profile: install.profile, role: install.role } : undefined;
     const members = (): object[] =>
@@ -160,30 +158,23 @@ export class Renderer {
       key: JSON.stringify([cluster, withServers, withMembers]),
       globals: () => ({
         infra: { name: this.infra.name },
-        ...(withServers && { servers: this.presentServers().map((server) => this.describe(server)) }),
+        ...(withServers && { servers: presentServers(this.infra).map((server) => this.describe(server)) }),
         ...(cluster && { cluster: withMembers ? { ...cluster, members: members() } : cluster }),
       }),
     };
   }
 
   private unknownAmong({ key }: TemplateGlobals, install: Install, template: Source): string[] {
-    let unknown = this.unknownAddresses.get(key);
-    if (!unknown) {
+    return this.unknownAddresses.get(key, () => {
       const members = listsMembers(template) ? this.membersOf(install).map(({ server }) => server) : [];
-      const listed = listsServers(template) ? this.presentServers() : members;
+      const listed = listsServers(template) ? presentServers(this.infra) : members;
       const first = listed.find((server) => !this.book.addressesOf(server).known);
-      unknown = first ? [`the address of ${first.hostname}`] : [];
-      this.unknownAddresses.set(key, unknown);
-    }
-    return unknown;
+      return first ? [`the address of ${first.hostname}`] : [];
+    });
   }
 
   private membersOf({ kind, name }: Install): Install[] {
     return kind === 'cluster' ? (this.infra.clusters.get(name)?.members ?? []) : [];
-  }
-
-  private presentServers(): Server[] {
-    return [...this.infra.servers.values()].filter((server) => !server.absent);
   }
 
   private describe(server: Server): object {
@@ -201,9 +192,10 @@ export class Renderer {
   }
 }
 
-/** Whether a template's error may be the placeholder's fault: on a line that uses it, or behind a name given to it. */
-function mayStemFrom({ position, related }: ProvisioningError, unknownVars: string[], code: string): boolean {
-  const lines = [position, ...related].map((each) => each?.text ?? '');
+/** Whether a placeholder may be the cause: an unknown variable is on the failing line, or in a `for`, `set` or `if`. */
+function mayStemFrom(error: ProvisioningError, unknownVars: string[], code: string): boolean {
+  if (error.code !== 'template_error') return false;
+  const lines = [error.position, ...error.related].map((each) => each?.text ?? '');
   const bindings = code.match(/\{%[-+]?\s*(for|set|with|if|elif)\b[^]*?%\}/g) ?? [];
   return unknownVars.some((name) =>
     [...lines, ...bindings].some((text) => text.includes(name) || /\bvars\b(?!\.)/.test(text)),

@@ -4,16 +4,9 @@ import type { ServerSettings } from '../../schemas/source/server.js';
 import { hasCode, ProvisioningError, toProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { check } from '../config/yaml/check.js';
-import { childOf, entriesOf, formatPath, originOf, put, type Tree } from '../config/yaml/tree.js';
+import { childOf, formatPath, originOf, put, textsIn, type Tree } from '../config/yaml/tree.js';
 import type { Operator } from '../base/operator.js';
-import {
-  asText,
-  Deferred,
-  isResolved,
-  referencesIn,
-  substitute,
-  type Reference,
-} from '../config/references/deferred.js';
+import { isResolved, referencesIn, substitute, type Reference } from '../config/references/deferred.js';
 import type { Secrets } from '../config/secrets/secrets.js';
 import type { AccountDeclaration, Infra, Server } from '../config/settings/infra.js';
 import { unsetVariable } from '../config/settings/read.js';
@@ -30,7 +23,7 @@ export interface Facts {
   /** True leaves all secrets unknown, so that nothing is decrypted. */
   withoutSecrets?: boolean;
   address?: (server: Server, which: 'public_ip' | 'private_ip') => string | undefined;
-  /** What an address that is not known reads. No schema of a package judges it, since it is not the real one. */
+  /** The placeholder for an unknown address. It is filled in after the variables were checked, since it is not real. */
   standIn?: Facts['address'];
   /** By the reference's path, as text. */
   outputs?: Map<string, string>;
@@ -95,7 +88,7 @@ export class Values {
 
   /** Masks every leaf of `value` from now on. */
   markSecret(value: unknown): void {
-    for (const text of leavesOf(value)) {
+    for (const text of textsIn(value)) {
       this.secretTexts.add(text);
       this.operator.mask(text);
     }
@@ -109,7 +102,7 @@ export class Values {
   /** The secrets that occur in `value`. */
   secretsIn(value: unknown): string[] {
     if (this.secretTexts.size === 0) return [];
-    const leaves = leavesOf(value);
+    const leaves = textsIn(value);
     return [...this.secretTexts].filter((secret) => leaves.some((leaf) => leaf.includes(secret)));
   }
 
@@ -121,7 +114,9 @@ export class Values {
   private checked(settings: Tree, { lenient, early }: Facts): Tree {
     const problems = new Problems();
     const checked = check(settingsValidator, settings, problems) as Tree;
-    for (const reference of lenient || early ? [] : referencesIn(checked)) problems.include(notKnown(reference));
+    if (!lenient && !early) {
+      for (const reference of referencesIn(checked)) problems.include(notKnown(reference));
+    }
     problems.throwIfAny();
     return checked;
   }
@@ -157,9 +152,4 @@ export function notKnown({ path, locate }: Reference): ProvisioningError {
   return new ProvisioningError('value_unavailable', `${formatPath(path)} is not known at this point`, {
     position: locate(),
   });
-}
-
-function leavesOf(value: unknown): string[] {
-  if (typeof value === 'string' || typeof value === 'number') return value === '' ? [] : [asText(value)];
-  return value instanceof Deferred ? [] : entriesOf(value).flatMap(([, child]) => leavesOf(child));
 }

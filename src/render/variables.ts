@@ -2,7 +2,8 @@ import type { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
 import { check } from '../config/yaml/check.js';
-import { childOf, isTree, originOf, positionOf, put, type Tree } from '../config/yaml/tree.js';
+import type { Validator } from '../config/yaml/schema.js';
+import { childOf, isTree, originOf, positionOf, positionsOf, put, type Tree } from '../config/yaml/tree.js';
 import { secretParts } from '../config/yaml/user-schema.js';
 import { asText, Deferred, isResolved } from '../config/references/deferred.js';
 import type { Infra, Install } from '../config/settings/infra.js';
@@ -22,7 +23,7 @@ export function resolveVariables(
 ): Tree {
   const written = variablesOf(install);
   const schemas = install.package && infra.variableSchemas.get(install.package);
-  let vars: Tree;
+  let vars = written as Tree;
   if (written instanceof Deferred) {
     const whole = problems.attempt(() => values.resolve(written, facts)) ?? written;
     if (!isTree(whole) && !(whole instanceof Deferred)) {
@@ -31,12 +32,12 @@ export function resolveVariables(
     const names = [...(schemas?.keys() ?? [])].filter((name) => reaches(install, name));
     const unknown = Object.fromEntries(names.map((name) => [name, written]));
     vars = isTree(whole) ? withDefaults(install, whole) : unknown;
-  } else {
-    vars = written as Tree;
   }
   const resolved: Tree = {};
   for (const [name, value] of Object.entries(vars)) {
-    const known = vars === written ? (problems.attempt(() => [values.resolve(value, facts)]) ?? [value])[0] : value;
+    // A reference that cannot be resolved is reported, and stays as it is.
+    let known = value;
+    if (vars === written) problems.attempt(() => (known = values.resolve(value, facts)));
     values.markSecret(secretParts(schemas?.get(name)?.schema, known));
     put(resolved, name, known, originOf(vars, name));
   }
@@ -47,9 +48,7 @@ export function resolveVariables(
   return resolved;
 }
 
-type Schemas = NonNullable<ReturnType<Infra['variableSchemas']['get']>>;
-
-function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, problems: Problems): void {
+function checkAgainstManifest(install: Install, vars: Tree, schemas: Map<string, Validator>, problems: Problems): void {
   for (const name of Object.keys(vars).filter((each) => !schemas.has(each))) {
     problems.add('unknown_variable', `${install.packageName} has no variable "${name}"`, {
       position: positionOf(vars, name, 'key'),
@@ -60,10 +59,9 @@ function checkAgainstManifest(install: Install, vars: Tree, schemas: Schemas, pr
     if (!reaches(install, name)) continue;
     const value = childOf(vars, name);
     if ((value ?? null) === null && !('default' in validator.schema)) {
-      const declared = positionOf(install.package?.manifest.vars, name, 'key');
       problems.add('missing_variable', `${install.packageName} needs the variable "${name}"`, {
         position: install.locate(),
-        related: declared && [declared],
+        related: positionsOf(install.package?.manifest.vars, name, 'key'),
         hint: validator.schema.description,
       });
     } else if (value !== null || validator.schema.default !== null) {
@@ -89,10 +87,8 @@ export function checkForEnvironment(vars: Tree, problems: Problems): void {
     const text = isResolved(value) ? asText(value) : '';
     if (text.includes('\0')) refuse('holds a NUL character, which no environment variable can', 'Encode it as base64.');
     if (Buffer.byteLength(text) > LIMITS.variableBytes) {
-      refuse(
-        `is over ${formatBytes(LIMITS.variableBytes)}, the most that a script's environment takes`,
-        'Send it as a file.',
-      );
+      const limit = formatBytes(LIMITS.variableBytes);
+      refuse(`is over ${limit}, the most that a script's environment takes`, 'Send it as a file.');
     }
   }
 }

@@ -12,8 +12,9 @@ const machinesOf = ({ servers, topologies }) =>
 async function objections(files, original = {}) {
   const [before, { infra, errors }] = [await load(original), await load(files)];
   expect([...before.errors, ...errors]).toEqual([]);
-  infra.topologies.recognise(infra.accounts.get('local'), machinesOf(before.infra));
-  return errorsOf(() => infra.topologies.guard([...infra.servers.values()]));
+  const live = infra.topologies.live();
+  live.recognise(infra.accounts.get('local'), machinesOf(before.infra));
+  return errorsOf(() => live.guard([...infra.servers.values()]));
 }
 
 test('labels that servers carry today keep their meaning', async () => {
@@ -119,12 +120,13 @@ test("refuses to make a pool's servers into those of another role", async () => 
 test('a server is surplus only if a topology made it', async () => {
   const { infra } = await load();
   const [, { marks }] = machinesOf(infra);
-  infra.topologies.recognise(infra.accounts.get('local'), [
+  const live = infra.topologies.live();
+  live.recognise(infra.accounts.get('local'), [
     ...['blue-md-0-2', 'blue-md-0-9', 'blue-md-0-10', 'blue-md-0-03', 'blue-gone-3'].map((hostname) => ({
       hostname,
       marks,
     })),
     { hostname: 'blue-md-0-4', marks: {} },
   ]);
-  expect(infra.topologies.surplus.map(({ hostname }) => hostname)).toEqual(['blue-md-0-10', 'blue-md-0-9']);
+  expect(live.surplus.map(({ hostname }) => hostname)).toEqual(['blue-md-0-10', 'blue-md-0-9']);
 });

@@ -7,14 +7,9 @@ import { resolvePath } from '../../base/text/path.js';
 import { FolderReader, subfolders } from './folder.js';
 import { loadPackage, type Kind, type Package } from './package.js';
 
-interface Root {
-  folder: string;
-  label: string;
-}
-
 /** Where packages are looked up: the infra's `library/`, each of `library_paths`, then the built-in one. */
 export class Library {
-  readonly roots: Root[];
+  readonly roots: { folder: string; label: string }[];
   readonly folders: FolderReader;
   private readonly loaded = new Memo<Package | undefined>();
 

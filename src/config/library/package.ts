@@ -23,6 +23,7 @@ export interface Package {
 }
 
 const PROBES = ['command', 'http', 'tcp', 'file'];
+const SERVER_FACTS = ['hostname', 'public_ip', 'private_ip'];
 
 export function loadPackage(kind: Kind, name: string, folder: string, library: string, problems: Problems): Package {
   const loaded = problems.attempt(() => {
@@ -47,7 +48,9 @@ function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
     for (const { path, locate } of referencesIn(value)) {
       const [root, name] = path.map(String);
       if (takesReferences && (root === 'vars' || root === 'server')) {
-        const known = root === 'vars' ? Object.keys(manifest.vars ?? { [name ?? '']: 0 }) : SERVER_FACTS;
+        // A manifest that declares no variables takes any.
+        if (root === 'vars' && !manifest.vars) continue;
+        const known = root === 'vars' ? Object.keys(manifest.vars ?? {}) : SERVER_FACTS;
         if (known.includes(name ?? '')) continue;
         problems.add('invalid_reference', `there is no ${root}.${name}`, {
           position: locate(),
@@ -62,8 +65,6 @@ function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
   }
   return manifest;
 }
-
-const SERVER_FACTS = ['hostname', 'public_ip', 'private_ip'];
 
 function checkHealth(manifest: Manifest, problems: Problems): void {
   for (const check of manifest.health ?? []) {
@@ -90,10 +91,9 @@ function checkRoles({ health = [], services = {}, vars = {}, roles: known = [] }
   for (const { roles } of [...health, ...Object.values(services), ...Object.values(vars)]) {
     for (const [index, role] of entriesOf(roles)) {
       if (known.includes(String(role))) continue;
-      const hint = suggest(String(role), known);
       problems.add('unknown_role', `the package has no role "${String(role)}"`, {
         position: positionOf(roles, index),
-        hint,
+        hint: suggest(String(role), known),
       });
     }
   }

@@ -1,5 +1,5 @@
-import type { Position } from '../../base/errors/error.js';
-import { SizeLimit } from '../yaml/size.js';
+import { ProvisioningError, type Position } from '../../base/errors/error.js';
+import { formatBytes, LIMITS } from '../../base/limits.js';
 import { entriesOf, formatPath, mapChildren, type Key } from '../yaml/tree.js';
 
 export type Path = Key[];
@@ -76,4 +76,28 @@ export function asText(value: unknown): string {
   if (value === null) return '';
   if (typeof value === 'string') return value;
   return value instanceof Deferred ? value.toString() : JSON.stringify(value);
+}
+
+/** Limits how much references may copy into one value, since a chain of references can double it at each link. */
+class SizeLimit {
+  private values = 0;
+  private characters = 0;
+
+  /** Counts a value, and throws once the total is over a limit. */
+  add(value: unknown, locate: () => Position | undefined, depth = 0): void {
+    this.values++;
+    if (typeof value === 'string') this.characters += value.length;
+    const excess = this.excess(depth);
+    if (excess) throw new ProvisioningError('over_limit', `this value grows to over ${excess}`, { position: locate() });
+    for (const [key, child] of entriesOf(value instanceof Deferred ? value.parts : value)) {
+      this.characters += String(key).length;
+      this.add(child, locate, depth + 1);
+    }
+  }
+
+  private excess(depth: number): string | undefined {
+    if (depth > LIMITS.yamlDepth) return `${LIMITS.yamlDepth} levels`;
+    if (this.values > LIMITS.yamlValues) return `${LIMITS.yamlValues} parts`;
+    return this.characters > LIMITS.yamlTextBytes ? formatBytes(LIMITS.yamlTextBytes) : undefined;
+  }
 }

@@ -3,9 +3,9 @@ import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { parseJson } from '../../base/text/json.js';
 import { check } from '../yaml/check.js';
-import { entriesOf, originOf, positionOf, put, type Tree } from '../yaml/tree.js';
+import { originOf, positionOf, put, textsIn, type Tree } from '../yaml/tree.js';
 import type { SchemaCompiler } from '../yaml/user-schema.js';
-import { asText, Deferred, isResolved } from './deferred.js';
+import { Deferred, isResolved } from './deferred.js';
 
 export interface InputRequest {
   /** Such as `the bundle shop`. */
@@ -60,9 +60,4 @@ export function bindInputs(
 function parseIfJson(schema: Tree, value: unknown): unknown {
   if (typeof value !== 'string' || (schema.type !== 'array' && schema.type !== 'object')) return value;
   return parseJson(value) ?? value;
-}
-
-function textsIn(value: unknown): string[] {
-  if (typeof value === 'string' || typeof value === 'number') return [asText(value)];
-  return entriesOf(value).flatMap(([, child]) => textsIn(child));
 }

@@ -4,12 +4,6 @@ import { LOOK_BEHIND, NO_MATCH, Patterns, UNDECIDED } from './patterns.js';
 const MASK = Buffer.from('***');
 const NOTHING = Buffer.alloc(0);
 
-export interface MaskedStream {
-  /** Returns what may be shown now. Bytes that could still begin a secret come with a later call. */
-  write(chunk: Buffer): Buffer;
-  end(): Buffer;
-}
-
 /** Replaces secrets, and the forms that programs usually print them in, with `***`. */
 export class Masker {
   private readonly secrets = new Set<string>();
@@ -29,16 +23,16 @@ export class Masker {
   text(text: string): string {
     if (this.patterns.isEmpty) return text;
     const bytes = Buffer.from(text);
-    const masked = new Stream(this.patterns).scan(bytes, true);
+    const masked = this.stream().scan(bytes, true);
     return masked.equals(bytes) ? text : masked.toString();
   }
 
   stream(): MaskedStream {
-    return new Stream(this.patterns);
+    return new MaskedStream(this.patterns);
   }
 }
 
-class Stream implements MaskedStream {
+class MaskedStream {
   /** The last few bytes already handled, then those held back. The two offsets below count from its start. */
   private kept = NOTHING;
   private scanFrom = 0;
@@ -47,6 +41,7 @@ class Stream implements MaskedStream {
 
   constructor(private readonly patterns: Patterns) {}
 
+  /** Returns what may be shown now. Bytes that could still begin a secret come with a later call. */
   write(chunk: Buffer): Buffer {
     return this.patterns.isEmpty ? chunk : this.scan(chunk, false);
   }

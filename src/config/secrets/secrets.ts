@@ -31,7 +31,7 @@ export class Secrets {
   private contents: Contents | undefined;
   private readonly identities: Identities;
   private readonly unlocked = new Map<string, Plaintexts | ProvisioningError>();
-  private readonly attempted = new Set<string>();
+  private readonly triedOnline = new Set<string>();
   /** Unlocks one file at a time, so that two prompts never share the terminal. */
   private readonly queue = pLimit(1);
 
@@ -100,10 +100,10 @@ export class Secrets {
   }
 
   private async attempt(file: SopsFile, offline: boolean): Promise<void> {
-    // An online attempt covers an offline one too, but not the other way round.
-    const isTried = this.attempted.has(`false ${file.path}`) || this.attempted.has(`${offline} ${file.path}`);
-    if (isTried || this.unlocked.get(file.path) instanceof Map) return;
-    this.attempted.add(`${offline} ${file.path}`);
+    // Try a file again only after a failure offline, since more keys are at hand online.
+    const earlier = this.unlocked.get(file.path);
+    if (earlier instanceof Map || (earlier && offline) || this.triedOnline.has(file.path)) return;
+    if (!offline) this.triedOnline.add(file.path);
     this.unlocked.set(file.path, await unlockFile(file, this.identities, offline).catch(toProvisioningError));
   }
 

@@ -1,9 +1,8 @@
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
-import type { Position } from '../../base/errors/error.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
-import { originOf, positionOf, put, type Tree } from '../yaml/tree.js';
+import { originOf, positionOf, positionsOf, put, type Tree } from '../yaml/tree.js';
 import { list } from '../../base/text/words.js';
 import type { Infra, Install, Server } from './infra.js';
 import { makeInstall } from './installs.js';
@@ -46,6 +45,7 @@ function taskservsProviding(server: Server, name: string): Install[] {
   );
 }
 
+/** Adds the taskserv `name` before the install whose manifest asks for it under `key`, unless the server lists it. */
 function addRequired(
   infra: Infra,
   dependent: Install,
@@ -79,7 +79,7 @@ function reportUnmet(infra: Infra, install: Install, name: string, providers: st
   }
   problems.add('unmet_requirement', `${install.packageName} requires "${name}", which ${reason}`, {
     position: positionOf(install.package?.manifest.requires, name, 'key'),
-    related: located(absent?.locate()),
+    related: positionsOf(absent?.entry, 'name'),
     hint,
   });
 }
@@ -98,7 +98,7 @@ function link(install: Install, problems: Problems): void {
       const message = `${install.packageName} requires ${name} ${range}, but ${other.name} has ${version ?? 'no version'}`;
       problems.add('version_mismatch', message, {
         position: positionOf(requires, name),
-        related: located(positionOf(other.package?.manifest, 'version')),
+        related: positionsOf(other.package?.manifest, 'version'),
       });
     }
   }
@@ -107,11 +107,9 @@ function link(install: Install, problems: Problems): void {
       const through = other.name === name ? '' : `, which provides ${name}`;
       problems.add('conflict', `${install.name} conflicts with ${other.name}${through}`, {
         position: install.locate(),
-        related: located(other.locate(), positionOf(conflicts, index)),
+        related: [...positionsOf(other.entry, 'name'), ...positionsOf(conflicts, index)],
         hint: 'A server can have only one of them.',
       });
     }
   }
 }
-
-const located = (...positions: (Position | undefined)[]): Position[] => positions.filter((each) => each !== undefined);

@@ -4,11 +4,12 @@ import type { EntrySettings } from '../../../schemas/source/cluster.js';
 import type { ServerSettings } from '../../../schemas/source/server.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
+import { groupBy } from '../../base/group.js';
 import { isFolder } from '../library/folder.js';
 import type { Kind } from '../library/package.js';
 import { checkRange } from '../library/versions.js';
-import { childOf, merge, originOf, positionOf, put, type Tree } from '../yaml/tree.js';
-import { installId, type Infra, type Install, type Server } from './infra.js';
+import { childOf, isTree, merge, originOf, positionOf, positionsOf, put, type Tree } from '../yaml/tree.js';
+import { installId, type Infra, type InfraDraft, type Install, type Server } from './infra.js';
 
 const DEFAULT_PROFILE = 'default';
 const DEFAULT_ROLE = 'member';
@@ -33,9 +34,7 @@ export function listedInstalls(
 
 function entriesByName(list: (string | EntrySettings)[], kind: Kind, problems: Problems): Map<string, Tree> {
   const entries = new Map<string, Tree>();
-  for (const [index, written] of list.entries()) {
-    const entry: Tree = typeof written === 'string' ? {} : written;
-    if (typeof written === 'string') put(entry, 'name', written, originOf(list, index));
+  for (const [index, entry] of asEntries(list).entries()) {
     if (typeof entry.name !== 'string') continue;
     if (entries.has(entry.name)) {
       problems.add('duplicate', `the ${kind} ${entry.name} is listed twice`, { position: positionOf(list, index) });
@@ -43,6 +42,16 @@ function entriesByName(list: (string | EntrySettings)[], kind: Kind, problems: P
     entries.set(entry.name, entry);
   }
   return entries;
+}
+
+/** A list of packages, with each plain name written out as `{ name }`. */
+export function asEntries(list: unknown[]): Tree[] {
+  return list.map((written, index) => {
+    if (isTree(written)) return written;
+    const entry: Tree = {};
+    put(entry, 'name', written, originOf(list, index));
+    return entry;
+  });
 }
 
 export function makeInstall(infra: Infra, server: Server, kind: Kind, own: Tree, problems: Problems): Install {
@@ -79,7 +88,7 @@ export function ownFolderOf(infra: Infra, install: Install): string {
 function checkPackage(infra: Infra, install: Install, problems: Problems): void {
   const { package: found, entry, kind, packageName } = install;
   if (!found) {
-    // Mode `server` needs no library package. Whether that is the mode is known once the command is.
+    // Accept a package that only has folders in the infra. Mode `server` needs no more, and the mode is chosen later.
     if (isFolder(join(infra.folder, `${kind}s`, install.name))) return;
     const other = kind === 'cluster' ? 'taskserv' : 'cluster';
     return problems.add('unknown_package', `there is no ${kind} package "${packageName}"`, {
@@ -91,19 +100,37 @@ function checkPackage(infra: Infra, install: Install, problems: Problems): void 
   }
   const { roles, version } = found.manifest;
   if (roles && kind === 'cluster' && !roles.includes(install.role)) {
-    const hint = suggest(install.role, roles);
     problems.add('unknown_role', `${packageName} has no role "${install.role}"`, {
       position: positionOf(entry, 'role'),
-      hint,
+      hint: suggest(install.role, roles),
     });
   }
   const range = checkRange(entry, 'version', problems);
-  if (range !== undefined && !(version !== undefined && satisfies(version, range))) {
-    const declared = positionOf(found.manifest, 'version');
-    const message = `${packageName} ${range} is wanted, but the library "${found.library}" has ${version ?? 'no version'}`;
-    problems.add('version_mismatch', message, {
-      position: positionOf(entry, 'version'),
-      related: declared && [declared],
-    });
+  if (range === undefined || (version !== undefined && satisfies(version, range))) return;
+  const message = `${packageName} ${range} is wanted, but the library "${found.library}" has ${version ?? 'no version'}`;
+  problems.add('version_mismatch', message, {
+    position: positionOf(entry, 'version'),
+    related: positionsOf(found.manifest, 'version'),
+  });
+}
+
+/** Gathers the servers' entries into clusters. */
+export function addClusters(infra: InfraDraft, problems: Problems): void {
+  const all = [...infra.installs.values()].filter(({ kind }) => kind === 'cluster');
+  for (const [name, entries] of groupBy(all, (install) => install.name)) {
+    const found = entries[0]?.package;
+    const roles = found?.manifest.roles ?? [];
+    const members = entries
+      .filter(({ absent }) => !absent)
+      .sort((a, b) => roles.indexOf(a.role) - roles.indexOf(b.role));
+    infra.clusters.set(name, { name, package: found, roles, members, entries });
+    const [first] = members;
+    const admits = first?.package && infra.library.hasScript(first.package, first.profile, 'admit');
+    if (admits && roles.indexOf(first.role) > 0) {
+      problems.add('no_leader', `the cluster ${name} has no member of the role ${roles[0]}`, {
+        position: positionOf(first.entry, 'role'),
+        hint: 'The first role starts the cluster and admits the others.',
+      });
+    }
   }
 }

@@ -9,12 +9,12 @@ import type { Validator } from '../yaml/schema.js';
 import type { Reference } from '../references/deferred.js';
 import { resolvePath } from '../../base/text/path.js';
 import { addAccounts } from './accounts.js';
-import { checkReferences } from './check-references.js';
-import { addClusters } from './clusters.js';
 import { freezeInfra, type Infra, type InfraDraft } from './infra.js';
+import { addClusters } from './installs.js';
 import { readSettings } from './read.js';
 import { moveToProvider } from './rehearsal.js';
 import { addServers } from './servers.js';
+import { checkReferences } from './target.js';
 
 export interface LoadOptions {
   /** Runs every server on this provider instead of its own. */
@@ -48,8 +48,11 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   };
   const { provider } = options;
   options.amend?.(infra.settings);
-  if (infra.settings.topologies)
-    infra.topologies = await (await import('../topologies/load.js')).expandTopologies(infra, problems, provider);
+  if (infra.settings.topologies) {
+    const { Topologies } = await import('../topologies/topologies.js');
+    infra.topologies = new Topologies(infra, provider);
+    infra.topologies.expand(await loadSchemaCompiler(), problems);
+  }
   if (provider !== undefined) moveToProvider(infra.settings, provider);
   checkLibraryPaths(infra, problems);
   await addAccounts(infra, problems, options.builtInOnly);
@@ -57,7 +60,7 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   addClusters(infra, problems);
   await compileVariableSchemas(infra, problems);
   checkReferences(infra, problems);
-  // A server that a mistake has dropped would make its clusters and folders look unused.
+  // Skip these warnings if a mistake has dropped a server, since its clusters and folders would look unused.
   if (infra.servers.size >= (infra.settings.servers?.length ?? 0)) warnOfUnused(infra);
   return freezeInfra(infra);
 }

@@ -74,7 +74,7 @@ function readWithBases(file: string, chain: string[], namedAt: Position | undefi
   return bases.length === 0 ? own : merge(...bases, own);
 }
 
-/** Removes and reports the references under keys that must be known at once, which is all but `LATE_KEYS`. */
+/** Removes and reports the references under all keys but `LATE_KEYS`, since those must be known at once. */
 export function dropEarlyReferences(value: unknown, path: Key[], problems: Problems, unset: Reference[]): unknown {
   if (!(value instanceof Deferred)) {
     const holdsNames = path.at(-1) === 'labels' || (path.length === 1 && path[0] !== 'defaults_servers');

@@ -1,7 +1,7 @@
 import type { ServerSettings } from '../../../schemas/source/server.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { LIMITS } from '../../base/limits.js';
-import { childOf, entriesOf, mapChildren, merge, positionOf, type Tree } from '../yaml/tree.js';
+import { childOf, entriesOf, mapChildren, merge, positionOf, positionsOf, type Tree } from '../yaml/tree.js';
 import { isResolved } from '../references/deferred.js';
 import { DEFAULT_PROVIDER } from './accounts.js';
 import { addDependencies } from './dependencies.js';
@@ -20,7 +20,7 @@ export function addServers(infra: InfraDraft, problems: Problems): void {
     const settings = merge(defaults, written) as Tree & ServerSettings;
     const account = infra.accounts.get(settings.provider ?? DEFAULT_PROVIDER);
     if (settings.hostname === undefined) continue;
-    // DNS and some file systems ignore case.
+    // Compare hostnames in lower case, since DNS and some file systems ignore case.
     if (!isFirst(hostnames, settings.hostname.toLowerCase(), settings, 'hostname', problems) || !account) continue;
     if (typeof settings.network_private_ip === 'string' && settings.state !== 'absent') {
       const address = `${account.name} ${settings.network_private_ip}`;
@@ -56,11 +56,13 @@ export function addServer(infra: InfraDraft, written: ServerSettings, problems: 
 
 function isFirst(seen: Map<string, Tree>, value: string, settings: Tree, key: string, problems: Problems): boolean {
   const earlier = seen.get(value);
-  if (!earlier) return Boolean(seen.set(value, settings));
-  const first = positionOf(earlier, key);
+  if (!earlier) {
+    seen.set(value, settings);
+    return true;
+  }
   problems.add('duplicate', `two servers have the ${key} ${String(settings[key])}`, {
     position: positionOf(settings, key),
-    related: first && [first],
+    related: positionsOf(earlier, key),
     hint: 'Each server needs its own.',
   });
   return false;
@@ -85,13 +87,10 @@ function checkWithProvider({ account, settings, absent, hostname, installs }: Se
   }
 }
 
-/** Data meant for a volume would land on the root disk, and go with the server. A container mounts its own. */
-function warnOfUnmountedVolumes(
-  { warnings }: InfraDraft,
-  { hostname, account, settings, installs, absent }: Server,
-): void {
+/** Warns of a cloud volume that nothing mounts. Its data would land on the root disk, and be lost with the server. */
+function warnOfUnmountedVolumes(infra: InfraDraft, { hostname, account, settings, installs, absent }: Server): void {
   const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
   const wantsMount = entriesOf(settings.storages).some(([, storage]) => childOf(storage, 'mount_path'));
   if (absent || !isCloud || !wantsMount || installs.some(({ name }) => name === 'storage')) return;
-  warnings.push(`nothing mounts the storages of ${hostname}: add "storage" to its taskservs`);
+  infra.warnings.push(`nothing mounts the storages of ${hostname}: add "storage" to its taskservs`);
 }

@@ -1,8 +1,10 @@
 import { ProvisioningError } from '../../base/errors/error.js';
+import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
-import { formatPath } from '../yaml/tree.js';
-import type { Reference } from '../references/deferred.js';
-import { installId, type Cluster, type Infra, type Install, type Server } from './infra.js';
+import { formatPath, positionOf } from '../yaml/tree.js';
+import { referencesIn, type Reference } from '../references/deferred.js';
+import { installId, serverStepId, type Cluster, type Infra, type Install, type Server } from './infra.js';
+import { serverReferences, variablesOf } from './variables.js';
 
 /** What a reference in the settings points to. */
 export type Target =
@@ -39,10 +41,8 @@ export function targetOf(infra: Infra, { path, locate }: Reference): Target {
   const server = infra.servers.get(name);
   if (!server) {
     const dotted = [...infra.servers.keys()].find((hostname) => hostname.startsWith(`${name}.`));
-    throw invalid(
-      `there is no server "${name}"`,
-      dotted ? `Write servers["${dotted}"].` : suggest(name, infra.servers.keys()),
-    );
+    const hint = dotted ? `Write servers["${dotted}"].` : suggest(name, infra.servers.keys());
+    throw invalid(`there is no server "${name}"`, hint);
   }
   if (server.absent) throw invalid(`${name} is marked absent`);
   const [which = '', taskserv = '', ...output] = rest;
@@ -54,9 +54,35 @@ export function targetOf(infra: Infra, { path, locate }: Reference): Target {
     const names = server.installs.filter((each) => each.kind === 'taskserv' && !each.absent).map((each) => each.name);
     throw invalid(`${name} has no taskserv "${taskserv}"`, suggest(taskserv, names));
   }
-  return {
-    kind: 'taskserv-output',
-    install,
-    key: outputKey(output, install, 'servers.HOST.taskservs.NAME.outputs.KEY'),
-  };
+  const key = outputKey(output, install, 'servers.HOST.taskservs.NAME.outputs.KEY');
+  return { kind: 'taskserv-output', install, key };
+}
+
+/** Every reference and every `needs` must point to something that the settings have. */
+export function checkReferences(infra: Infra, problems: Problems): void {
+  for (const reference of [...infra.accounts.values()].flatMap((account) => referencesIn(account.settings))) {
+    const target = problems.attempt(() => targetOf(infra, reference));
+    if (!target || target.kind === 'env' || target.kind === 'secret') continue;
+    problems.add('invalid_reference', 'an account can refer only to env and secrets', { position: reference.locate() });
+  }
+  const present = [...infra.installs.values()].filter((install) => !install.absent);
+  const references = [
+    ...[...infra.servers.values()].flatMap(serverReferences),
+    ...present.flatMap((install) => referencesIn(variablesOf(install))),
+  ];
+  for (const reference of references) problems.attempt(() => targetOf(infra, reference));
+
+  const withNeeds = present.filter((install) => install.entry.needs);
+  if (withNeeds.length === 0) return;
+  const servers = [...infra.servers.values()].filter((server) => !server.absent);
+  const ids = new Set([...present.map(({ id }) => id), ...servers.map(({ hostname }) => serverStepId(hostname))]);
+  for (const { needs = [] } of withNeeds.map((install) => install.entry)) {
+    for (const [index, id] of needs.entries()) {
+      if (ids.has(id)) continue;
+      problems.add('unknown_step', `there is no step "${id}"`, {
+        position: positionOf(needs, index),
+        hint: suggest(id, ids),
+      });
+    }
+  }
 }

@@ -1,4 +1,4 @@
-import { isTree, merge, originOf, put, valueAt, type Tree } from '../yaml/tree.js';
+import { isTree, mapChildren, merge, originOf, put, valueAt, type Tree } from '../yaml/tree.js';
 import { referencesIn, type Reference } from '../references/deferred.js';
 import type { Install, Server } from './infra.js';
 
@@ -16,7 +16,11 @@ export function withDefaults(install: Install, vars: Tree): Tree {
   for (const [name, schema] of Object.entries(install.package?.manifest.vars ?? {})) {
     if ('default' in schema) put(defaults, name, schema.default, originOf(schema, 'default'));
   }
-  const all = merge(defaults, withoutBlanks(vars, defaults));
+  // Drop a variable that is written without a value, so that its default applies.
+  const given = mapChildren(vars, (value, name) =>
+    value === null && Object.hasOwn(defaults, name) ? undefined : value,
+  );
+  const all = merge(defaults, given as Tree);
   for (const name of Object.keys(all)) if (!reaches(install, name)) delete all[name];
   return all;
 }
@@ -25,15 +29,6 @@ export function withDefaults(install: Install, vars: Tree): Tree {
 export function reaches({ package: found, role }: Install, variable: string): boolean {
   const roles = valueAt(found?.manifest.vars, variable, 'roles');
   return !Array.isArray(roles) || roles.includes(role);
-}
-
-/** A variable that is written without a value leaves its default alone. */
-function withoutBlanks(vars: Tree, defaults: Tree): Tree {
-  const blanks = Object.keys(defaults).filter((name) => vars[name] === null);
-  if (blanks.length === 0) return vars;
-  const copy = merge(vars);
-  for (const name of blanks) delete copy[name];
-  return copy;
 }
 
 /** The references in a server's own keys, its packages aside. */

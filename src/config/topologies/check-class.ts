@@ -19,7 +19,7 @@ const TEMPLATES = [
 
 const FROM_SETTINGS = ['env', 'secrets', 'servers', 'clusters'];
 
-/** Finds the mistakes that no use of the class could avoid, also in the parts that today's variables switch off. */
+/** Checks a class by itself, so that mistakes are also found in the patches that no topology switches on. */
 export function checkClass(definition: ClassFile, problems: Problems): void {
   const before = problems.size;
   checkReferences(definition, definition, [], problems);
@@ -36,21 +36,20 @@ export function checkClass(definition: ClassFile, problems: Problems): void {
   }
   const refinements = Object.values(providers).map((provider) => provider.variables ?? {});
   for (const refined of [...refinements, ...Object.values(init.variables ?? {})]) {
-    for (const name of Object.keys(refined).filter((each) => !Object.hasOwn(variables, each))) {
-      problems.add('unknown_variable', `the class has no variable "${name}"`, {
-        position: positionOf(refined, name, 'key'),
-        hint: suggest(name, Object.keys(variables)),
-      });
-    }
+    checkDeclared('variable', refined, variables, problems);
   }
-  for (const name of Object.keys(init.public ?? {})) {
-    if (Object.hasOwn(pools, name)) continue;
-    problems.add('unknown_pool', `the class has no pool "${name}"`, {
-      position: positionOf(init.public, name, 'key'),
-      hint: suggest(name, Object.keys(pools)),
+  checkDeclared('pool', init.public ?? {}, pools, problems);
+  for (const patch of patches) checkPatch(definition, patch, problems);
+}
+
+/** Reports each key of `used` that the class does not declare. */
+function checkDeclared(kind: 'variable' | 'pool', used: object, declared: object, problems: Problems): void {
+  for (const name of Object.keys(used).filter((each) => !Object.hasOwn(declared, each))) {
+    problems.add(`unknown_${kind}`, `the class has no ${kind} "${name}"`, {
+      position: positionOf(used, name, 'key'),
+      hint: suggest(name, Object.keys(declared)),
     });
   }
-  for (const patch of patches) checkPatch(definition, patch, problems);
 }
 
 function checkReferences(definition: ClassFile, value: unknown, path: Key[], problems: Problems): void {
@@ -97,7 +96,8 @@ function checkPatch(definition: ClassFile, patch: Patch, problems: Problems): vo
     refuse(patch, 'when', '`when` must be one reference, such as ${{ vars.NAME }}', hint);
   }
   for (const kind of ['pools', 'clusters'] as const) {
-    const [listed = [], known] = [patch[kind], Object.keys(definition[kind] ?? {})];
+    const listed = patch[kind] ?? [];
+    const known = Object.keys(definition[kind] ?? {});
     for (const [index, name] of listed.entries()) {
       if (known.includes(name)) continue;
       refuse(listed, index, `the class has no ${kind.slice(0, -1)} "${name}"`, suggest(name, known));

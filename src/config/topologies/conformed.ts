@@ -29,6 +29,6 @@ const VALIDATORS = { server: entryValidator('servers', 0), cluster: entryValidat
 /** Puts what a class made through the checks that written settings get, and returns what is sound of it. */
 export function conformed(kind: keyof typeof VALIDATORS, entry: Tree, { problems, unset }: Findings): Tree {
   const checked = check(VALIDATORS[kind], entry, problems, { path: [kind] }) ?? {};
-  // Two keys deep, like an entry of the settings.
+  // Pass a path of two keys, since `dropEarlyReferences` expects an entry of the settings at that depth.
   return dropEarlyReferences(checked, ['class', kind], problems, unset) as Tree;
 }

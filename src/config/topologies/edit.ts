@@ -28,7 +28,7 @@ export function withNumber(source: Source, path: string[], value: number): strin
   if (isMap(node) && rest.length > 0) {
     edited = withEntry(text, node, rest, value);
   } else {
-    // An empty value may touch its colon, or a comment.
+    // Add spaces where an empty value touches its colon or a comment.
     const before = text[start - 1] === ':' && start === end ? ' ' : '';
     const after = text[end] === '#' ? ' ' : '';
     edited = text.slice(0, start) + before + inFlow(rest, value) + after + text.slice(end);

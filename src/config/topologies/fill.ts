@@ -1,7 +1,17 @@
 import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import { fromEnvironment } from '../yaml/file.js';
 import { Source } from '../yaml/source.js';
-import { childOf, entriesOf, formatPath, isTree, originOf, put, type Origin, type Tree } from '../yaml/tree.js';
+import {
+  childOf,
+  entriesOf,
+  formatPath,
+  isTree,
+  originOf,
+  positionAt,
+  put,
+  type Origin,
+  type Tree,
+} from '../yaml/tree.js';
 import { Deferred, substitute, type Path, type Reference } from '../references/deferred.js';
 
 /** What a class's templates are filled with. */
@@ -26,7 +36,7 @@ class PairedSource extends Source {
   }
 
   override positionAt(offset: number): Position {
-    return { ...this.first.positionAt(offset), seeAlso: this.second.source.positionAt(this.second.valueOffset) };
+    return { ...this.first.positionAt(offset), seeAlso: positionAt(this.second) };
   }
 }
 
@@ -34,7 +44,7 @@ export function paired(origin: Origin | undefined, other: Origin | undefined): O
   return origin && other ? { ...origin, source: new PairedSource(origin.source, other) } : (origin ?? other);
 }
 
-/** For pointing to a key, where its value is a whole map. */
+/** The origin of a key itself. Errors point there when the key's value is a whole map. */
 export function keyOrigin(container: object | undefined, key: string): Origin | undefined {
   const origin = container && originOf(container, key);
   return origin && { ...origin, valueOffset: origin.keyOffset };
@@ -64,7 +74,7 @@ export function fillValue(template: unknown, scope: ClassScope): unknown {
     path[0] === 'clusters' && path.length > 1 ? path.with(1, scope.clusterName(String(path[1]))) : path;
   const locate = (): Position | undefined => {
     const position = template.locate();
-    return position && { ...position, seeAlso: scope.usedAt?.source.positionAt(scope.usedAt.valueOffset) };
+    return position && { ...position, seeAlso: positionAt(scope.usedAt) };
   };
   const parts = template.parts.map((part) => (typeof part === 'string' ? part : renamed(part)));
   return substitute(new Deferred(parts, locate), (reference) => lookUp(reference, scope.names));

@@ -8,6 +8,7 @@ import {
   isTree,
   originOf,
   positionOf,
+  positionsOf,
   put,
   valueAt,
   type Key,
@@ -35,18 +36,14 @@ function holds(patch: Patch, scope: ClassScope): boolean {
   if (!('when' in patch)) return true;
   const value = fillValue(patch.when, scope);
   if (value instanceof Deferred) {
-    // An unset variable is reported where the run needs it, and is unknown to an offline check.
+    // Skip a patch that depends on an unset variable. `checkEarlyVariables` reports that variable.
     if (value.paths.every(([root]) => root === 'env')) return false;
-    const inClass = positionOf(patch, 'when');
-    throw new ProvisioningError(
-      'invalid_reference',
-      `a patch depends on ${value.toString()}, which is known too late`,
-      {
-        position: value.locate(),
-        related: inClass && [inClass],
-        hint: 'A condition shapes the infra, so its variable can refer only to env.NAME.',
-      },
-    );
+    const message = `a patch depends on ${value.toString()}, which is known too late`;
+    throw new ProvisioningError('invalid_reference', message, {
+      position: value.locate(),
+      related: positionsOf(patch, 'when'),
+      hint: 'A condition shapes the infra, so its variable can refer only to env.NAME.',
+    });
   }
   if (patch.in) return entriesOf(fill(patch.in, scope)).some(([, choice]) => asText(choice) === asText(value));
   return typeof value === 'object' ? entriesOf(value).length > 0 : Boolean(value);
@@ -71,8 +68,9 @@ export function applyOperation(target: Tree, operation: Operation): Tree {
       const mayBeNew = isNew && index === segments.length - 1;
       let step: Key = segment;
       if (Array.isArray(container)) {
-        step = segment === '-' ? container.length : /^(0|[1-9]\d*)$/.test(segment) ? Number(segment) : Infinity;
-        if (step >= container.length + Number(mayBeNew)) fail(key, `the list ${above} has no item ${segment}`);
+        step = segment === '-' ? container.length : Number(segment);
+        const last = mayBeNew ? container.length : container.length - 1;
+        if (!/^(-|0|[1-9]\d*)$/.test(segment) || step > last) fail(key, `the list ${above} has no item ${segment}`);
       } else if (!isTree(container)) {
         fail(key, isResolved(container) ? `${above} is neither a map nor a list` : `${above} is not known yet`);
       } else if (segment === '__proto__' || (!mayBeNew && !Object.hasOwn(container, segment))) {
@@ -96,14 +94,15 @@ export function applyOperation(target: Tree, operation: Operation): Tree {
     if (!isResolved([value, operation.value]) || isDeepStrictEqual(value, operation.value ?? null)) return target;
     return fail('path', `it is not ${JSON.stringify(operation.value ?? null)}`);
   }
-  // The value was a variable that is not set.
+  // Do nothing if `fill` has dropped the value, which it does for a variable that is not set.
   if (!('value' in operation)) return target;
   const entry = { value: operation.value, origin: originOf(operation, 'value') };
   return op === 'add' ? add(target, entry) : (spliced(target, resolve(target, 'path', false), entry, false) as Tree);
 }
 
 function entryAt(root: Tree, path: Key[]): Entry {
-  const [container, key = ''] = [valueAt(root, ...path.slice(0, -1)) as object, path.at(-1)];
+  const container = valueAt(root, ...path.slice(0, -1)) as object;
+  const key = path.at(-1) ?? '';
   return { value: childOf(container, key), origin: originOf(container, key) };
 }
 

@@ -1,8 +1,10 @@
+import type { ClassFile } from '../../../schemas/source/class.js';
 import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
 import type { Origin, Tree } from '../yaml/tree.js';
 import type { ClusterClass } from './class.js';
 import type { ClassScope } from './fill.js';
-import type { PoolClass } from './replicas.js';
+
+export type PoolClass = ClassFile['pools'][string];
 
 export interface Topology {
   name: string;

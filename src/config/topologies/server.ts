@@ -1,25 +1,20 @@
 import type { ClassFile, Patch } from '../../../schemas/source/class.js';
 import type { ServerSettings } from '../../../schemas/source/server.js';
+import type { Settings } from '../../../schemas/source/settings.js';
 import { ProvisioningError } from '../../base/errors/error.js';
-import {
-  childOf,
-  entriesOf,
-  isTree,
-  mapChildren,
-  merge,
-  originOf,
-  positionOf,
-  put,
-  valueAt,
-  type Tree,
-} from '../yaml/tree.js';
+import { asEntries } from '../settings/installs.js';
+import { childOf, isTree, mapChildren, merge, originOf, positionOf, put, valueAt, type Tree } from '../yaml/tree.js';
 import { Deferred, referencesIn } from '../references/deferred.js';
 import { conformed, type Findings } from './conformed.js';
 import { fill, givenAt, keyOrigin, lookUp, paired, type ClassScope } from './fill.js';
 import { applyPatches } from './patch.js';
 import { prefixOf, scopeOf, type Pool } from './pool.js';
 
-const PACKAGE_LISTS = ['taskservs', 'clusters'];
+/** A server of a pool. */
+export interface Member {
+  pool: Pool;
+  settings: ServerSettings;
+}
 
 /** A pool's server as if it were written in the settings: template, patches, the user's keys, then defaults. */
 export function expandServer(pool: Pool, index: number, inherited: Tree, findings: Findings): ServerSettings {
@@ -31,7 +26,7 @@ export function expandServer(pool: Pool, index: number, inherited: Tree, finding
 
   const template = fill(pool.class.server ?? {}, scope);
   const patched = applyPatches(template, patchesOf(pool), scope);
-  const own = [topology.settings.server, pool.settings.server].reduce<Tree>(overridden, patched);
+  const own = overridden(overridden(patched, topology.settings.server), pool.settings.server);
   const defaults = defaultsOf(definition, pool.providerType);
   const server = merge(missingDefaults(defaults, inherited, scopeWith(merge(inherited, own, { hostname }))), own);
 
@@ -52,7 +47,7 @@ export function defaultsOf({ defaults, providers }: ClassFile, providerType: str
   return merge(defaults, valueAt(providers, providerType, 'defaults') as Tree | undefined);
 }
 
-/** A default gives way to `defaults_servers`, unless it is made from a variable that the topology gives. */
+/** The class's defaults that apply. `defaults_servers` wins over one, unless the topology gives its variable. */
 function missingDefaults(defaults: Tree, inherited: unknown, scope: ClassScope): Tree {
   const keep = (tree: Tree, under: unknown): Tree =>
     mapChildren(tree, (value, key) => {
@@ -65,16 +60,17 @@ function missingDefaults(defaults: Tree, inherited: unknown, scope: ClassScope):
   return fill(keep(defaults, inherited), scope);
 }
 
-/** As with `defaults_servers`, the packages of both are kept, and the same name merges. */
-function overridden(server: Tree, keys: Tree | undefined): Tree {
+/** Merges `keys` over the server. As with `defaults_servers`, the packages of both are kept, and merge by name. */
+function overridden(server: Tree, keys: Tree = {}): Tree {
   const merged = merge(server, keys);
-  for (const key of PACKAGE_LISTS) {
-    const lists = [server[key], keys?.[key]];
-    if (!lists.every((list) => Array.isArray(list))) continue;
-    const [under = [], over = []] = lists.map((list) => entriesOf(list).map(([index]) => entryAt(list, Number(index))));
-    const named = (entries: Tree[], { name }: Tree): Tree | undefined => entries.find((each) => each.name === name);
+  const named = (entries: Tree[], { name }: Tree): Tree | undefined => entries.find((each) => each.name === name);
+  for (const key of ['taskservs', 'clusters']) {
+    if (!Array.isArray(server[key]) || !Array.isArray(keys[key])) continue;
+    const under = asEntries(server[key]);
+    const over = asEntries(keys[key]);
     const entries = [
       ...under.map((entry) => merge(entry, named(over, entry))),
+      // Keep the second entry of a name too, so that it is reported as a duplicate.
       ...over.filter((entry) => !named(under, entry) || named(over, entry) !== entry),
     ];
     const list: Tree[] = [];
@@ -82,14 +78,6 @@ function overridden(server: Tree, keys: Tree | undefined): Tree {
     merged[key] = list;
   }
   return merged;
-}
-
-function entryAt(list: unknown[], index: number): Tree {
-  const written = list[index];
-  if (isTree(written)) return written;
-  const entry: Tree = {};
-  put(entry, 'name', written, originOf(list, index));
-  return entry;
 }
 
 function renamed(entry: unknown, { clusterName }: ClassScope): unknown {
@@ -106,4 +94,16 @@ function refuseFixedKeys({ account }: Pool, server: Tree): void {
   if ('state' in server) refuse('state', 'Lower `replicas`, or give the topology "state: absent".');
   if ((server.provider ?? account) !== account)
     refuse('provider', "Patches and defaults depend on the provider. Set it in the pool's `server`.");
+}
+
+/** Adds the class's clusters that this server is the first member of. What the settings say of a cluster wins. */
+export function addClassClusters(into: Settings, { pool, settings }: Member, inUse: Set<string>): void {
+  for (const entry of settings.clusters ?? []) {
+    const name = typeof entry === 'string' ? entry : entry.name;
+    const shared = childOf(pool.topology.clusters, name) as Tree | undefined;
+    if (!shared || inUse.has(name)) continue;
+    inUse.add(name);
+    const clusters = (into.clusters ??= {});
+    clusters[name] = merge(shared, childOf(clusters, name) as Tree | undefined);
+  }
 }

@@ -14,7 +14,7 @@ const FORMAT = '1';
 const ORIGIN = /^1\.(\w{5})(\w{8})(\w{5})\.(.*)$/;
 const LONGEST_LABEL = 60;
 const MOST_FIELDS = 8;
-/** Telling whether memberships were kept tries each subset of them. */
+/** Only this many count, since `keepsMemberships` tries every subset of them. */
 const MOST_MEMBERSHIPS = 12;
 const ALPHABET = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 
@@ -60,10 +60,8 @@ export function identityOf({ topology: { class: found }, className }: Pool): Pic
 
 /** True if the server is still in each of the class's clusters that it was in, with the same package and role. */
 export function keepsMemberships(pool: Pool, server: ServerSettings, stamp: Stamp): boolean {
-  const subsets = membershipsOf(pool, server).reduce<string[][]>(
-    (found, membership) => [...found, ...found.map((subset) => [...subset, membership])],
-    [[]],
-  );
+  const subsets: string[][] = [[]];
+  for (const membership of membershipsOf(pool, server)) subsets.push(...subsets.map((each) => [...each, membership]));
   return subsets.some((subset) => digest(subset, 5) === stamp.memberships);
 }
 
@@ -75,21 +73,17 @@ export function changedVariables(pool: Pool, label: string | undefined): string[
     .map(({ names }) => names);
 }
 
-/** Variables beyond the label's room share its last field. */
+/** One field of the label for each immutable variable. If there are too many, the rest share the last field. */
 function fieldsOf({ topology, providerType, vars }: Pool): { names: string[]; key: string; value: string }[] {
   const schemas = Object.entries(schemasAt(topology.class.definition, providerType));
   const all = schemas.flatMap(([name, { immutable }]) => (immutable ? [name] : [])).sort();
   const groups = [...all.slice(0, MOST_FIELDS - 1).map((name) => [name]), all.slice(MOST_FIELDS - 1)];
   return groups
     .filter((names) => names.length > 0)
-    .map((names) => ({
-      names,
-      key: digest(names, 3),
-      value: digest(
-        names.map((name) => vars[name]),
-        4,
-      ),
-    }));
+    .map((names) => {
+      const values = names.map((name) => vars[name]);
+      return { names, key: digest(names, 3), value: digest(values, 4) };
+    });
 }
 
 function membershipsOf({ topology }: Pool, { clusters = [] }: ServerSettings): string[] {
@@ -101,7 +95,7 @@ function membershipsOf({ topology }: Pool, { clusters = [] }: ServerSettings): s
   return memberships.sort().slice(0, MOST_MEMBERSHIPS);
 }
 
-/** Descriptions and `init` change no server, so they can be improved within a version. */
+/** The class without its descriptions and `init`. They change no server, so they may be edited within a version. */
 function withoutProse(definition: ClassFile): unknown {
   const bare = (part: unknown): unknown =>
     mapChildren(part, (value, key) => (key === 'description' ? undefined : value));

@@ -1,19 +1,17 @@
-import type { ServerSettings } from '../../../schemas/source/server.js';
-import type { Settings } from '../../../schemas/source/settings.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import type { Problems } from '../../base/errors/problems.js';
 import { LIMITS } from '../../base/limits.js';
-import { childOf, merge, put, type Tree } from '../yaml/tree.js';
+import { merge, positionAt, positionOf, positionsOf, put, valueAt, type Tree } from '../yaml/tree.js';
 import type { Marks } from '../../providers/provider.js';
 import type { InfraDraft, Server } from '../settings/infra.js';
+import type { SchemaCompiler } from '../yaml/user-schema.js';
 import type { Findings } from './conformed.js';
 import { LiveTopologies } from './live.js';
 import { prefixOf, type Pool, type Topology } from './pool.js';
-import { expandServer } from './server.js';
+import { addClassClusters, expandServer, type Member } from './server.js';
 import { marksOf, readStamp, type TopologyMarks } from './stamp.js';
-
-interface Member {
-  pool: Pool;
-  settings: ServerSettings;
-}
+import { readTopology } from './topology.js';
+import { STAND_INS } from './variables.js';
 
 /** An infra's topologies, and the servers that they stand for. */
 export class Topologies {
@@ -35,8 +33,59 @@ export class Topologies {
     this.inherited = merge(infra.settings.defaults_servers);
   }
 
+  /** Turns each topology into ordinary entries of `servers` and `clusters`. */
+  expand(compile: SchemaCompiler, problems: Problems): void {
+    const { infra, secrets } = this;
+    const reading = { infra, problems, unset: infra.unset, secrets, compile };
+    for (const [name, settings] of Object.entries(infra.settings.topologies ?? {})) {
+      const topology = problems.attempt(() => readTopology(name, settings, reading));
+      if (!topology) continue;
+      this.checkClusterNames(topology, problems);
+      this.all.set(name, topology);
+      for (const pool of topology.pools) problems.attempt(() => this.addPool(pool, reading));
+    }
+    // Keep one reference to an unset variable for each place, since every server of a pool adds it again.
+    const byPlace = new Map(infra.unset.map((each) => [JSON.stringify([each.path, each.locate()]), each]));
+    infra.unset = [...byPlace.values()];
+  }
+
+  private checkClusterNames(topology: Topology, problems: Problems): void {
+    const written = this.infra.settings.topologies;
+    for (const name of Object.keys(topology.clusters)) {
+      const other = [...this.all.values()].find(({ clusters }) => Object.hasOwn(clusters, name));
+      if (!other) continue;
+      problems.add('duplicate', `the topologies ${other.name} and ${topology.name} would both have a cluster ${name}`, {
+        position: positionOf(written, topology.name, 'key'),
+        related: positionsOf(written, other.name, 'key'),
+        hint: 'Rename one of them.',
+      });
+    }
+  }
+
+  private checkProvider({ topology, name, account, providerType, usedAt }: Pool): void {
+    if (providerType === 'static') {
+      const message = `the pool ${name} of ${topology.name} is on a provider that creates no servers`;
+      const hint = 'List static servers under `servers`.';
+      throw new ProvisioningError('invalid_server', message, { position: positionAt(usedAt), hint });
+    }
+    const { settings, warnings } = this.infra;
+    const hasNetwork = STAND_INS.includes(providerType) || valueAt(settings.providers, account, 'network');
+    const warning = `the class ${topology.class.name} needs a private network: give providers.${account} a "network"`;
+    if (topology.class.definition.private_network && !hasNetwork && !warnings.includes(warning)) warnings.push(warning);
+  }
+
   /** Adds a pool's servers to the settings. */
-  expand(pool: Pool, findings: Findings): void {
+  private addPool(pool: Pool, findings: Findings): void {
+    const other = this.pools.get(prefixOf(pool));
+    if (other) {
+      const first = positionAt(other.usedAt);
+      throw new ProvisioningError('duplicate', `two pools would name their servers ${prefixOf(pool)}N`, {
+        position: positionAt(pool.usedAt),
+        related: first && [first],
+        hint: 'Rename one of them.',
+      });
+    }
+    if (this.movedTo === undefined) this.checkProvider(pool);
     this.pools.set(prefixOf(pool), pool);
     const servers = (this.infra.settings.servers ??= []);
     // An empty pool is checked too, so that its mistakes do not wait for the day it is scaled up.
@@ -54,28 +103,17 @@ export class Topologies {
     return member ? marksOf(member.pool, member.settings) : {};
   }
 
-  /** For a plan: what giving a server of a topology new marks means. */
+  /** Says in words, for a plan, why a server of a topology gets new marks. */
   describeMove(from: Marks, to: TopologyMarks): string | undefined {
-    const [before, after] = [readStamp(from.origin), readStamp(to.origin)];
+    const before = readStamp(from.origin);
+    const after = readStamp(to.origin);
     if (!after) return undefined;
     if (!before) return `it comes under the class ${after.title}`;
     return before.title === after.title ? 'its pool or its clusters change' : `class ${before.title} → ${after.title}`;
   }
 
-  /** A new, empty record of what the providers say about them. */
+  /** Starts an empty record of the machines that these topologies have made. */
   live(): LiveTopologies {
     return new LiveTopologies(this, this.infra);
-  }
-}
-
-/** A cluster of the class comes into the settings with its first member, under what the settings say of it. */
-export function addClassClusters(into: Settings, { pool, settings }: Member, inUse: Set<string>): void {
-  for (const entry of settings.clusters ?? []) {
-    const name = typeof entry === 'string' ? entry : entry.name;
-    const shared = childOf(pool.topology.clusters, name) as Tree | undefined;
-    if (!shared || inUse.has(name)) continue;
-    inUse.add(name);
-    const clusters = (into.clusters ??= {});
-    clusters[name] = merge(shared, childOf(clusters, name) as Tree | undefined);
   }
 }

@@ -1,9 +1,23 @@
 import satisfies from 'semver/functions/satisfies.js';
 import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
-import { ProvisioningError, type Position } from '../../base/errors/error.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import { suggest } from '../../base/errors/suggest.js';
+import { LIMITS } from '../../base/limits.js';
 import { checkRange } from '../library/versions.js';
-import { childOf, merge, originOf, positionOf, put, valueAt, type Origin, type Tree } from '../yaml/tree.js';
+import { check } from '../yaml/check.js';
+import type { Validator } from '../yaml/schema.js';
+import {
+  childOf,
+  merge,
+  originOf,
+  positionAt,
+  positionOf,
+  positionsOf,
+  put,
+  valueAt,
+  type Origin,
+  type Tree,
+} from '../yaml/tree.js';
 import type { SchemaCompiler } from '../yaml/user-schema.js';
 import { Deferred, referencesIn } from '../references/deferred.js';
 import { DEFAULT_PROVIDER } from '../settings/accounts.js';
@@ -13,8 +27,7 @@ import { classNames, loadClass, type ClusterClass } from './class.js';
 import { conformed, type Findings } from './conformed.js';
 import { fill, fillValue, keyOrigin } from './fill.js';
 import { applyPatches } from './patch.js';
-import { clusterNameIn, scopeOf, type Pool, type Topology } from './pool.js';
-import { checkReplicas, replicasValidator, type PoolClass } from './replicas.js';
+import { clusterNameIn, scopeOf, type Pool, type PoolClass, type Topology } from './pool.js';
 import { defaultsOf, patchesOf } from './server.js';
 import { resolveVariables, schemasAt, withDefaults, writtenVariables } from './variables.js';
 
@@ -25,7 +38,7 @@ interface Reading extends Findings {
   secrets: unknown[];
 }
 
-const positionAt = (origin: Origin | undefined): Position | undefined => origin?.source.positionAt(origin.valueOffset);
+type PoolDraft = Omit<Pool, 'account' | 'providerType' | 'vars' | 'replicas'>;
 
 /** One entry of `topologies`, checked against its class. A pool with a mistake is noted and left out. */
 export function readTopology(name: string, settings: TopologySettings, reading: Reading): Topology {
@@ -33,24 +46,25 @@ export function readTopology(name: string, settings: TopologySettings, reading: 
   const topology: Topology = { name, settings, class: classOf(name, settings, reading), clusters: {}, pools: [] };
   const usedAt = keyOrigin(infra.settings.topologies, name);
   const { pools: listed = {} } = settings;
-  // First, since a message about any mistake may quote a line that holds one.
+  // Gather the secrets first, since the message for any mistake may quote a line that holds one.
   for (const [key, { secret, default: fallback }] of Object.entries(topology.class.definition.variables ?? {})) {
     const values = [settings, ...Object.values(listed)].map(({ variables }) => childOf(variables, key));
     if (secret) reading.secrets.push(fallback, ...values);
   }
   const used = Object.entries(listed).map(([key, pool]) => pool.class ?? key);
-  const implied = Object.entries(topology.class.definition.pools).filter(
-    ([key, pool]) =>
-      !used.includes(key) && !Object.hasOwn(listed, key) && !replicasValidator(pool, compile).validate(0),
-  );
-  for (const [key, pool] of [...implied.map(([key]) => [key, {}] as const), ...Object.entries(listed)]) {
-    problems.attempt(() =>
-      topology.pools.push(readPool(topology, key, pool, keyOrigin(listed, key) ?? usedAt, reading)),
-    );
+  // Add the class's pools that the settings leave out, but that may not be empty.
+  const implied: string[] = [];
+  for (const [key, pool] of Object.entries(topology.class.definition.pools)) {
+    const isListed = used.includes(key) || Object.hasOwn(listed, key);
+    if (!isListed && !replicasValidator(pool, compile).validate(0)) implied.push(key);
   }
-  // Without a sound pool, the provider is not known.
-  const [first] = topology.pools;
-  if (first || used.length + implied.length === 0) addClusters(topology, first?.providerType, usedAt, reading);
+  for (const key of [...implied, ...Object.keys(listed)]) {
+    const written = (childOf(listed, key) ?? {}) as PoolSettings;
+    const pool = problems.attempt(() => readPool(topology, key, written, keyOrigin(listed, key) ?? usedAt, reading));
+    if (pool) topology.pools.push(pool);
+  }
+  // Skip the clusters if every pool has a mistake, since they depend on the first pool's provider.
+  if (topology.pools.length > 0 || used.length + implied.length === 0) addClusters(topology, usedAt, reading);
   return topology;
 }
 
@@ -69,13 +83,13 @@ function classOf(name: string, settings: TopologySettings, { infra, problems }: 
       hint: suggest(className, classNames(infra.library)),
     });
   }
-  const [range, { version }] = [checkRange(settings, 'version', problems), found.definition];
+  const range = checkRange(settings, 'version', problems);
+  const { version } = found.definition;
   if (range === undefined || satisfies(version, range)) return found;
-  const declared = positionOf(found.definition, 'version');
   const message = `the class ${found.name} ${range} is wanted, but the library "${found.library}" has ${version}`;
   throw new ProvisioningError('version_mismatch', message, {
     position: positionOf(settings, 'version'),
-    related: declared && [declared],
+    related: positionsOf(found.definition, 'version'),
   });
 }
 
@@ -91,11 +105,10 @@ function readPool(
   const className = settings.class ?? name;
   const poolClass = childOf(definition.pools, className) as PoolClass | undefined;
   if (!poolClass) {
-    const declared = positionOf(definition, 'pools', 'key');
     const near = suggest(className, Object.keys(definition.pools)) ?? '';
     throw new ProvisioningError('unknown_pool', `the class ${topology.class.name} has no pool "${className}"`, {
       position: 'class' in settings ? positionOf(settings, 'class') : positionAt(usedAt),
-      related: declared && [declared],
+      related: positionsOf(definition, 'pools', 'key'),
       hint: 'class' in settings ? near : `${near} A pool of another name needs "class: POOL".`,
     });
   }
@@ -103,11 +116,7 @@ function readPool(
   const draft = { topology, name, settings, className, class: poolClass, usedAt, given };
   const account = accountOf(draft, infra);
   const providerType = (valueAt(infra.settings.providers, account, 'type') as string | undefined) ?? account;
-  const countAt = positionAt(originOf(settings, 'replicas') ?? usedAt);
-  const replicas =
-    topology.settings.state === 'absent'
-      ? 0
-      : (problems.attempt(() => checkReplicas(name, poolClass, settings.replicas, countAt, compile)) ?? 0);
+  const replicas = problems.attempt(() => replicasOf(draft, reading)) ?? 0;
   const position = positionOf(infra.settings.topologies, topology.name, 'key');
   const vars = resolveVariables(topology.class, { given, providerType, isNeeded: () => true, position }, compile);
   const pool: Pool = { ...draft, replicas, account, providerType, vars };
@@ -116,8 +125,31 @@ function readPool(
   return pool;
 }
 
-/** Found before the variables are checked, since what they may be depends on the provider. */
-function accountOf(pool: Omit<Pool, 'account' | 'providerType' | 'vars' | 'replicas'>, { settings }: Infra): string {
+/** What a pool's class allows as its number of servers. */
+function replicasValidator(pool: PoolClass, compile: SchemaCompiler): Validator {
+  const schema = merge({ minimum: 0, default: 1 }, pool.replicas, { type: 'integer' });
+  return compile(schema, 'replicas', positionOf(pool, 'replicas'));
+}
+
+/** The number of servers that the settings ask for. It is undefined if the class does not allow it. */
+function replicasOf(pool: PoolDraft, { compile, problems }: Reading): number | undefined {
+  if (pool.topology.settings.state === 'absent') return 0;
+  const position = positionAt(originOf(pool.settings, 'replicas') ?? pool.usedAt);
+  const validator = replicasValidator(pool.class, compile);
+  const replicas = check(validator, pool.settings.replicas ?? validator.schema.default, problems, {
+    path: ['pools', pool.name, 'replicas'],
+    locate: () => position,
+    seeAlso: positionOf(pool.class, 'replicas'),
+  });
+  if (replicas === undefined) return undefined;
+  if (typeof replicas !== 'number')
+    throw new ProvisioningError('invalid_reference', 'replicas can refer only to a variable that is set', { position });
+  if (replicas <= LIMITS.servers) return replicas;
+  throw new ProvisioningError('over_limit', `an infra can have at most ${LIMITS.servers} servers`, { position });
+}
+
+/** Finds the pool's account from unchecked variables, since the variables' schemas depend on the provider. */
+function accountOf(pool: PoolDraft, { settings }: Infra): string {
   const { topology, given } = pool;
   const vars = withDefaults(schemasAt(topology.class.definition, undefined), given);
   const scope = scopeOf(topology, { ...pool, vars }, { pool: { name: pool.name } });
@@ -141,12 +173,11 @@ function checkEarlyVariables(pool: Pool, { problems, unset }: Reading): void {
   const conditions = (definition.patches ?? []).map(({ when }) => when);
   unset.push(...referencesIn(fill(conditions, scopeOf(pool.topology, pool))).filter(({ path }) => path[0] === 'env'));
   for (const [name, { immutable }] of Object.entries(schemasAt(definition, pool.providerType))) {
-    for (const reference of immutable ? referencesIn(pool.vars[name]) : []) {
+    if (!immutable) continue;
+    const message = `the immutable variable ${name} can refer only to env.NAME`;
+    for (const reference of referencesIn(pool.vars[name])) {
       if (reference.path[0] === 'env') unset.push(reference);
-      else
-        problems.add('invalid_reference', `the immutable variable ${name} can refer only to env.NAME`, {
-          position: reference.locate(),
-        });
+      else problems.add('invalid_reference', message, { position: reference.locate() });
     }
   }
 }
@@ -154,28 +185,23 @@ function checkEarlyVariables(pool: Pool, { problems, unset }: Reading): void {
 const variablesIn = (template: unknown): unknown[] =>
   referencesIn(template).flatMap(({ path: [root, name] }) => (root === 'vars' ? [name] : []));
 
-/** A value for one pool cannot reach what all members of a cluster share. */
+/** Refuses a pool's value for a variable that only the clusters use, since it would have no effect. */
 function checkOverrides(pool: Pool, { problems }: Reading): void {
   const { definition } = pool.topology.class;
   const used = variablesIn([pool.class.server, patchesOf(pool), defaultsOf(definition, pool.providerType)]);
   const shared = variablesIn([definition.clusters, definition.patches?.filter(({ clusters }) => clusters)]);
   const own = writtenVariables(pool.settings);
   for (const name of Object.keys(own).filter((each) => shared.includes(each) && !used.includes(each))) {
-    const declared = positionOf(definition.variables, name, 'key');
     problems.add('invalid_value', `the variable ${name} is for a whole cluster, so a pool cannot set it`, {
       position: positionOf(own, name, 'key'),
-      related: declared && [declared],
+      related: positionsOf(definition.variables, name, 'key'),
       hint: "Move it to the topology's variables.",
     });
   }
 }
 
-function addClusters(
-  topology: Topology,
-  providerType: string | undefined,
-  usedAt: Origin | undefined,
-  reading: Reading,
-): void {
+function addClusters(topology: Topology, usedAt: Origin | undefined, reading: Reading): void {
+  const providerType = topology.pools[0]?.providerType;
   const { clusters = {}, patches = [] } = topology.class.definition;
   const needed = variablesIn([clusters, patches.filter((patch) => patch.clusters)]);
   const given = writtenVariables(topology.settings);

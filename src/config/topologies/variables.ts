@@ -3,7 +3,18 @@ import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { check } from '../yaml/check.js';
-import { childOf, isTree, merge, originOf, positionOf, put, valueAt, type Tree } from '../yaml/tree.js';
+import {
+  childOf,
+  isTree,
+  mapChildren,
+  merge,
+  originOf,
+  positionOf,
+  positionsOf,
+  put,
+  valueAt,
+  type Tree,
+} from '../yaml/tree.js';
 import type { SchemaCompiler } from '../yaml/user-schema.js';
 import { substitute } from '../references/deferred.js';
 import type { ClusterClass } from './class.js';
@@ -13,10 +24,8 @@ import { lookUp } from './fill.js';
 export const STAND_INS = ['local', 'container'];
 
 /** The schemas of a class's variables at one type of provider. */
-export function schemasAt(
-  { variables = {}, providers = {} }: ClassFile,
-  type: string | undefined,
-): Record<string, Tree> {
+export function schemasAt(definition: ClassFile, type: string | undefined): Record<string, Tree> {
+  const { variables = {}, providers = {} } = definition;
   const own = valueAt(providers, type ?? '', 'variables') as Tree | undefined;
   const schemas = merge(variables, own) as Record<string, Tree>;
   if (!STAND_INS.includes(type ?? '')) return schemas;
@@ -38,7 +47,7 @@ export function withDefaults(schemas: Record<string, Tree>, given: Tree): Tree {
   return merge(defaults, given);
 }
 
-/** The variables that a topology or pool writes. One without a value leaves its default alone. */
+/** The variables that a topology or pool writes. One without a value is left out, so that its default applies. */
 export function writtenVariables(owner: object): Tree {
   const written = childOf(owner, 'variables') ?? {};
   if (!isTree(written)) {
@@ -47,10 +56,7 @@ export function writtenVariables(owner: object): Tree {
       hint: 'Each variable in it can be a reference.',
     });
   }
-  const given: Tree = {};
-  for (const [name, value] of Object.entries(written))
-    if (value !== null) put(given, name, value, originOf(written, name));
-  return given;
+  return mapChildren(written, (value) => value ?? undefined) as Tree;
 }
 
 export interface VariableUse {
@@ -61,19 +67,15 @@ export interface VariableUse {
 }
 
 /** Checks the variables of one use against the class, and throws all their mistakes. */
-export function resolveVariables(
-  { name: className, definition }: ClusterClass,
-  use: VariableUse,
-  compile: SchemaCompiler,
-): Tree {
+export function resolveVariables(used: ClusterClass, use: VariableUse, compile: SchemaCompiler): Tree {
+  const { name: className, definition } = used;
   const problems = new Problems();
   const schemas = schemasAt(definition, use.providerType);
   const values = withDefaults(schemas, use.given);
   for (const name of Object.keys(use.given).filter((each) => !Object.hasOwn(schemas, each))) {
-    const declared = positionOf(definition, 'variables', 'key');
     problems.add('unknown_variable', `the class ${className} has no variable "${name}"`, {
       position: positionOf(use.given, name, 'key'),
-      related: declared && [declared],
+      related: positionsOf(definition, 'variables', 'key'),
       hint: suggest(name, Object.keys(schemas)),
     });
   }

@@ -6,7 +6,6 @@ import { groupBy } from '../../base/group.js';
 import { Deferred, isResolved } from '../references/deferred.js';
 import { list } from '../../base/text/words.js';
 import { coerce } from './coerce.js';
-import { misplacedKeyHint } from './misplaced.js';
 import { childSchema, type Schema, type Validator } from './schema.js';
 import { childOf, formatPath, mapChildren, positionOf, type Key } from './tree.js';
 
@@ -20,7 +19,10 @@ const TYPE_NAMES: Record<string, string> = {
   null: 'empty',
 };
 
+const WHOLE_VALUE_KEYWORDS = ['anyOf', 'oneOf', 'not', 'const', 'enum', 'uniqueItems', 'contains'];
 const LONGEST_QUOTED = 80;
+/** How many levels further in a misplaced key is looked for. */
+const DEEPEST = 3;
 
 /** The checked value's name in messages, and where it was written. */
 export interface CheckedValue {
@@ -45,6 +47,7 @@ interface ErrorTarget {
  * checks can still run. A reference that is not resolved yet passes.
  */
 export function check(validator: Validator, input: unknown, problems: Problems, subject: CheckedValue = {}): unknown {
+  const related = subject.seeAlso && [subject.seeAlso];
   let value = coerce(validator.schema, input);
   // Only the first pass reports. Dropping an invalid key can leave a required one missing, which is no new mistake.
   for (let pass = 0; value !== undefined; pass++) {
@@ -56,10 +59,7 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
       const target = targetOf(error, validator.schema, value, input);
       if (!target || shouldIgnore(error, target)) continue;
       const key = offendingKey(error);
-      if (pass === 0)
-        problems.include(
-          describe(error, validator.schema, target, subject).with({ related: subject.seeAlso && [subject.seeAlso] }),
-        );
+      if (pass === 0) problems.include(describe(error, validator.schema, target, subject).with({ related }));
       invalid.push(key === undefined ? target.path : [...target.path, key]);
     }
     if (invalid.length === 0) break;
@@ -86,10 +86,7 @@ function targetOf(error: ErrorObject, schema: Schema, root: unknown, input: unkn
 function shouldIgnore(error: ErrorObject, target: ErrorTarget): boolean {
   if (['propertyNames', 'if'].includes(error.keyword) || /\/(anyOf|oneOf)\/\d+\//.test(error.schemaPath)) return true;
   if (error.keyword === 'type' && target.schema?.enum) return true;
-  const judgesWholeValue = ['anyOf', 'oneOf', 'not', 'const', 'enum', 'uniqueItems', 'contains'].includes(
-    error.keyword,
-  );
-  return judgesWholeValue && !isResolved(target.value);
+  return WHOLE_VALUE_KEYWORDS.includes(error.keyword) && !isResolved(target.value);
 }
 
 function offendingKey(error: ErrorObject): string | undefined {
@@ -161,4 +158,30 @@ function without(value: unknown, paths: Key[][]): unknown {
   if (paths.some((path) => path.length === 0)) return undefined;
   const byFirstKey = groupBy(paths, ([first]) => first);
   return mapChildren(value, (child, key) => without(child, byFirstKey.get(key)?.map((path) => path.slice(1)) ?? []));
+}
+
+/** A hint for a key that is unknown at `path`, but known further out or further in, as after a slip in indenting. */
+function misplacedKeyHint(root: Schema, path: Key[], key: string): string | undefined {
+  const schemas = [root];
+  for (const step of path) schemas.push(childSchema(schemas.at(-1), step) ?? {});
+  const outer = schemas.findLastIndex((schema) => takes(schema, key));
+  if (outer >= 0) return `It belongs further out, beside "${path[outer]}".`;
+
+  let level = childrenOf(schemas.at(-1) ?? {}, []);
+  for (let depth = 1; depth <= DEEPEST && level.length > 0; depth++) {
+    const homes = level.filter(({ schema }) => takes(schema, key)).map((home) => formatPath(home.path));
+    if (homes.length > 0) return `It belongs under ${list(homes, 3, 'or')}.`;
+    level = level.flatMap((each) => childrenOf(each.schema, each.path));
+  }
+  return undefined;
+}
+
+const takes = ({ properties = {} }: Schema, key: string): boolean => Object.hasOwn(properties, key);
+
+/** The schemas one level down. It steps through a list to its items, and through a map of names to its entries. */
+function childrenOf({ properties = {} }: Schema, path: Key[]): { schema: Schema; path: Key[] }[] {
+  return Object.entries(properties).map(([name, schema]) => {
+    const entry = schema.properties ? undefined : childSchema(schema, 'NAME');
+    return { schema: schema.items ?? entry ?? schema, path: [...path, name, ...(entry ? ['NAME'] : [])] };
+  });
 }

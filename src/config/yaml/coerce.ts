@@ -1,11 +1,6 @@
 import { childSchema, type Schema } from './schema.js';
 import { mapChildren } from './tree.js';
 
-const BOOLEANS = new Map([
-  ...['true', 'yes', 'on'].map((word) => [word, true] as const),
-  ...['false', 'no', 'off'].map((word) => [word, false] as const),
-]);
-
 /** A copy in which scalars have the type that the schema asks for, and keys left empty are gone. */
 export function coerce(schema: Schema | undefined, value: unknown): unknown {
   if (!schema) return value;
@@ -36,10 +31,10 @@ function conformScalar(schema: Schema, value: unknown): unknown {
   const types = typesOf(schema);
   const takesNumber = types.includes('number') || types.includes('integer');
   if (typeof value === 'string') {
-    const asBoolean = BOOLEANS.get(value.toLowerCase());
     const takesThisText = types.includes('string') && (schema.enum?.includes(value) ?? true);
     if (takesThisText) return value;
-    if (types.includes('boolean') && asBoolean !== undefined) return asBoolean;
+    if (types.includes('boolean') && /^(true|yes|on)$/i.test(value)) return true;
+    if (types.includes('boolean') && /^(false|no|off)$/i.test(value)) return false;
     return takesNumber && /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(value) ? Number(value) : value;
   }
   const fits = typeof value === 'number' ? takesNumber : types.includes('boolean');

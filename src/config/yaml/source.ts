@@ -30,22 +30,19 @@ export class Source {
 
 /** `namedAt` is where the user asked for this file. */
 export function readSource(file: string, namedAt?: Position): Source {
-  const fail = (reason: string, hint?: string): never => {
-    throw new ProvisioningError('unreadable_file', `cannot read ${file}: ${reason}`, { position: namedAt, hint });
-  };
-  let bytes: Buffer;
+  const unreadable = (reason: string, hint?: string): ProvisioningError =>
+    new ProvisioningError('unreadable_file', `cannot read ${file}: ${reason}`, { position: namedAt, hint });
   try {
     const stats = statSync(file, { throwIfNoEntry: false });
-    if (!stats?.isFile()) return fail(stats ? 'it is not a file' : 'it does not exist');
+    if (!stats?.isFile()) throw unreadable(stats ? 'it is not a file' : 'it does not exist');
     if (stats.size > LIMITS.yamlFileBytes) {
       const message = `${file} is over the limit of ${formatBytes(LIMITS.yamlFileBytes)}`;
       throw new ProvisioningError('over_limit', message, { position: namedAt });
     }
-    bytes = readFileSync(file);
+    const text = decodeText(readFileSync(file));
+    if (text === undefined) throw unreadable('it is not UTF-8, nor UTF-16 with a BOM', 'Save it as UTF-8.');
+    return new Source(file, withLineFeeds(text));
   } catch (error) {
-    if (error instanceof ProvisioningError) throw error;
-    return fail(messageOf(error));
+    throw error instanceof ProvisioningError ? error : unreadable(messageOf(error));
   }
-  const text = decodeText(bytes) ?? fail('it is not UTF-8, nor UTF-16 with a BOM', 'Save it as UTF-8.');
-  return new Source(file, withLineFeeds(text));
 }

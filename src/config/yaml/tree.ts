@@ -41,9 +41,17 @@ export function put(container: object, key: Key, value: unknown, origin: Origin 
 export function positionOf(container: unknown, key?: Key, part: 'key' | 'value' = 'value'): Position | undefined {
   const known = typeof container === 'object' && container !== null ? origins.get(container) : undefined;
   const own = key === undefined ? undefined : known?.get(key);
-  if (own) return own.source.positionAt(part === 'key' ? own.keyOffset : own.valueOffset);
-  const first = known?.values().next().value;
-  return first?.source.positionAt(first.keyOffset);
+  return own ? positionAt(own, part) : positionAt(known?.values().next().value, 'key');
+}
+
+/** As `positionOf`, but as a list for an error's `related`. It is empty if the position is not known. */
+export function positionsOf(container: unknown, key: Key, part?: 'key' | 'value'): Position[] {
+  const position = positionOf(container, key, part);
+  return position ? [position] : [];
+}
+
+export function positionAt(origin: Origin | undefined, part: 'key' | 'value' = 'value'): Position | undefined {
+  return origin?.source.positionAt(part === 'key' ? origin.keyOffset : origin.valueOffset);
 }
 
 /** A copy of a map or list with each child passed through `change`, which drops one by returning undefined. */
@@ -68,6 +76,13 @@ export function merge(...trees: (object | undefined)[]): Tree {
     }
   }
   return merged;
+}
+
+/** Each text and number in a value, as text. Empty texts and references are left out. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value === 'number') return [JSON.stringify(value)];
+  if (typeof value === 'string') return value === '' ? [] : [value];
+  return entriesOf(value).flatMap(([, child]) => textsIn(child));
 }
 
 /** JSON with sorted keys, so that equal values give equal text. */

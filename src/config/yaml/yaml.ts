@@ -3,8 +3,7 @@ import { ProvisioningError } from '../../base/errors/error.js';
 import { Refusal, type Problems } from '../../base/errors/problems.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import type { Source } from './source.js';
-import { explainSyntax, pasteMistake } from './syntax-errors.js';
-import { parseDocuments, TOO_DEEP } from './syntax.js';
+import { explainSyntax, parseDocuments, pasteMistake, TOO_DEEP } from './syntax.js';
 import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
 
 /** Turns a text value into what it stands for, such as a reference. */

@@ -15,6 +15,8 @@ export interface AgeKeySource {
   whyEmpty?: string;
 }
 
+const none = (place: string, whyEmpty = 'not set'): AgeKeySource => ({ place, identities: [], whyEmpty });
+
 /** Finds age identities. Each source is read once, and only if those before it had no key that fits. */
 export class Identities {
   private readonly read = new Memo<Promise<AgeKeySource>>();
@@ -24,8 +26,6 @@ export class Identities {
   /** Yields the sources in order. Offline, it asks for no passphrase and runs no command, which may call a vault. */
   async *search(recipients: string[], offline: boolean): AsyncGenerator<AgeKeySource> {
     const { SOPS_AGE_KEY: key, SOPS_AGE_KEY_FILE: keyFile, SOPS_AGE_KEY_CMD: command } = process.env;
-    const none = (place: string, whyEmpty = 'not set'): AgeKeySource => ({ place, identities: [], whyEmpty });
-
     yield key ? this.from('SOPS_AGE_KEY', offline, () => Promise.resolve(Buffer.from(key))) : none('SOPS_AGE_KEY');
     if (!keyFile) yield none('SOPS_AGE_KEY_FILE');
     else if (keyFile.includes('AGE-SECRET-KEY-')) yield none('SOPS_AGE_KEY_FILE', 'holds a key instead of a path');
@@ -45,7 +45,7 @@ export class Identities {
     return this.read.get(JSON.stringify([place, offline, recipient]), () =>
       load()
         .then((content) => this.extract(place, content, offline))
-        .catch((error: unknown) => ({ place, identities: [], whyEmpty: describeFailure(error) })),
+        .catch((error: unknown) => none(place, describeFailure(error))),
     );
   }
 
@@ -53,19 +53,18 @@ export class Identities {
     let text = decodeText(content) ?? content.toString();
     if (PROTECTED.test(text)) {
       const passphrase = offline ? undefined : await this.operator.askSecret(`Passphrase for ${place}`);
-      if (passphrase === undefined) return { place, identities: [], whyEmpty: 'needs a passphrase' };
+      if (passphrase === undefined) return none(place, 'needs a passphrase');
       const { Decrypter, armor } = await import('age-encryption');
       const decrypter = new Decrypter();
       decrypter.addPassphrase(passphrase);
-      const opened = await decrypter
-        .decrypt(text.startsWith('age-') ? content : armor.decode(text), 'text')
-        .catch(() => undefined);
-      if (opened === undefined) return { place, identities: [], whyEmpty: 'wrong passphrase' };
+      const encrypted = text.startsWith('age-') ? content : armor.decode(text);
+      const opened = await decrypter.decrypt(encrypted, 'text').catch(() => undefined);
+      if (opened === undefined) return none(place, 'wrong passphrase');
       text = opened;
     }
     const identities = text.replace(/^\s*#.*$/gm, '').match(/AGE-(SECRET-KEY|PLUGIN)-[A-Z0-9-]+/g) ?? [];
     for (const identity of identities) this.operator.mask(identity);
-    return { place, identities, whyEmpty: identities.length === 0 ? 'holds no age key' : undefined };
+    return identities.length > 0 ? { place, identities } : none(place, 'holds no age key');
   }
 }
 

@@ -21,10 +21,7 @@ export interface Metadata {
   age: AgeEntry[];
   /** The kinds of key that only the sops program can use. */
   otherKeys: string[];
-  /**
-   * Undefined if the file's rule is not supported. Values that look encrypted are then taken to be, and the MAC checks
-   * that.
-   */
+  /** Undefined if the file's rule is not supported. What looks encrypted then counts as such, which the MAC checks. */
   rule: Rule | undefined;
 }
 

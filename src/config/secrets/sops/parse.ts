@@ -2,8 +2,7 @@ import { isMap, isNode, isScalar, isSeq } from 'yaml';
 import type { Position } from '../../../base/errors/error.js';
 import { LIMITS } from '../../../base/limits.js';
 import { Source } from '../../yaml/source.js';
-import { causeAt } from '../../yaml/syntax-errors.js';
-import { parseDocuments, TOO_DEEP } from '../../yaml/syntax.js';
+import { causeAt, parseDocuments, TOO_DEEP } from '../../yaml/syntax.js';
 import { invalid, isLeaf, type Scalar, type SopsTree } from './tree.js';
 
 export type Format = 'yaml' | 'json' | 'dotenv';

@@ -20,10 +20,13 @@ export function childrenOf(tree: SopsTree | undefined): [string | number, SopsTr
 }
 
 export function subtree(tree: SopsTree | undefined, path: SopsPath): SopsTree | undefined {
-  return path.reduce((parent: SopsTree | undefined, key) => {
-    if (parent instanceof Map) return parent.get(String(key));
-    return Array.isArray(parent) && /^\d+$/.test(String(key)) ? parent[Number(key)] : undefined;
-  }, tree);
+  let found = tree;
+  for (const key of path.map(String)) {
+    if (found instanceof Map) found = found.get(key);
+    else if (Array.isArray(found) && /^\d+$/.test(key)) found = found[Number(key)];
+    else return undefined;
+  }
+  return found;
 }
 
 export function leavesOf(tree: SopsTree, path: SopsPath = []): [Leaf, SopsPath][] {
