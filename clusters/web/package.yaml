@@ -18,6 +18,7 @@ vars:
     type: string
     default: ''
     secret: true
+    roles: [balancer]
     description: A certificate chain and its key, as PEM. With one, the balancers speak HTTPS
   max_connections: { type: integer, minimum: 1, default: 4000, description: Connections to one balancer at one time }
   network:

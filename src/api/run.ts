@@ -25,6 +25,8 @@ export async function run(name: 'plan' | 'apply' | 'destroy', options: ApplyOpti
 
 async function call(name: string, options: ApplyOptions): Promise<Result> {
   checkOptions(options);
+  if (options.expectPlan !== undefined && (name !== 'apply' || options.check))
+    throw refusal('usage', 'the option expectPlan is only for apply, and not with check');
   const caller = callerFor(options);
   const { events, signal } = caller;
   const spec = COMMANDS.find((each) => nameOf(each) === name) as CommandSpec;

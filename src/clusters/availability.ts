@@ -1,4 +1,4 @@
-import { checkHealth } from '../hosts/health.js';
+import { checkHealth, warnOfTrouble } from '../hosts/health.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import { serverStepId, type Server } from '../config/settings/infra.js';
 import type { ClusterState } from './cluster-state.js';
@@ -32,7 +32,13 @@ export async function noteUnavailable(state: ClusterState): Promise<void> {
   const { upstream } = workspace.driver;
   const check = async (server: Server): Promise<string | undefined> => {
     // A plan cannot know whether its changes repair a server, and must not refuse what may be a repair.
-    if (upstream.hasPending(server.hostname)) return undefined;
+    if (upstream.hasPending(server.hostname)) {
+      const why = budget.down.get(server.hostname);
+      const isServerChanged = upstream.pending(serverStepId(server.hostname)) !== undefined;
+      if (why && !isServerChanged)
+        warnOfTrouble(workspace, `in the cluster ${cluster.name}, ${server.hostname} ${why}`);
+      return undefined;
+    }
     const record = state.storedOn(server)?.record;
     const isNew = ['create', 'replace'].includes(upstream.decided(serverStepId(server.hostname))?.action ?? '');
     const facts = {

@@ -102,6 +102,11 @@ export class ClusterState implements GuardedCluster {
     await this.assessing;
   }
 
+  /** Has the next `assess` check the members again. */
+  forgetHealth(): void {
+    this.assessing = undefined;
+  }
+
   /** The newest roster of the cluster that this run works on, without those that a plan would have dropped by now. */
   roster(): Roster {
     const roster = this.saved ?? this.chosen()?.roster ?? { format: RECORD_FORMAT, serial: 0, members: [] };

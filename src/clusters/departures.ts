@@ -20,8 +20,8 @@ export const DEPARTURES = {
 export interface Departure {
   state: ClusterState;
   hostname: string;
-  /** Its entry when the departure was decided. Missing where whichever entry it has by then is meant. */
-  entry: RosterEntry | undefined;
+  /** Its entry when the departure was decided. */
+  entry: RosterEntry;
   why: keyof typeof DEPARTURES;
 }
 
@@ -42,7 +42,7 @@ export function departureOf(state: ClusterState, entry: RosterEntry, why: Depart
 
 /** True for a member that did not answer. */
 export function isSilent({ state, entry }: Departure): boolean {
-  const server = entry && state.serverOf(entry);
+  const server = state.serverOf(entry);
   return server !== undefined && state.unreached.has(server);
 }
 

@@ -36,7 +36,7 @@ function evictUnit(
     check: () => ({ action: 'delete', status: 'planned', reason }),
     observe: () => state.rosterEntry(hostname),
     decide(entry) {
-      const isSame = entry && (departure.entry ?? entry).admission === entry.admission;
+      const isSame = entry?.admission === departure.entry.admission;
       return isSame ? { action: 'delete', admission: entry.admission } : { action: 'none' };
     },
     describe: ({ action }) => (action === 'none' ? 'evicted already' : reason),

@@ -87,7 +87,8 @@ async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart 
     (await Promise.all(subjects.map(async (subject) => subject.leftOver()))).flat();
   return call.run(context, {
     name: context.infra.name,
-    units: installsInBatches(context, call.batching, units),
+    // Batches are no part of the digest.
+    units: isReview ? units : installsInBatches(context, call.batching, units),
     locked: touched,
     listed: touched.filter(({ absent }) => !absent),
     emptied: touched.filter(({ absent }) => absent).map(({ account }) => account),

@@ -79,8 +79,9 @@ export class Driver {
     const { phase, events, signal } = this;
     const { units, gate } = graph;
     const isApply = phase === 'apply';
-    const losses = units.flatMap((unit) => unit.losses ?? []);
-    if (isApply && losses.length > 0) await graph.confirm?.(losses);
+    // A unit that is in several rounds names its loss once.
+    const losses = new Map(units.flatMap((unit) => unit.losses ?? []).map((loss) => [loss.text, loss]));
+    if (isApply && losses.size > 0) await graph.confirm?.([...losses.values()]);
     if (this.access.lock) await graph.lock?.();
     if (isApply) graph.onStart?.();
 

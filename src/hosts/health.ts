@@ -44,3 +44,14 @@ export async function checkHealth(
     return toProvisioningError(error).with({ details: printed.lines() });
   }
 }
+
+/** For a plan, which cannot know whether its changes repair what is wrong now. */
+export function warnOfTrouble({ events }: Workspace, trouble: string): void {
+  events.warn(`${trouble}. Unless the planned changes repair that, the real run will stop short`);
+}
+
+/** Throws the failure of a health check. A plan with changes pending only warns. */
+export function failOrWarn(workspace: Workspace, server: Server, failure: ProvisioningError): void {
+  if (!workspace.driver.upstream.hasPending()) throw failure;
+  warnOfTrouble(workspace, `on ${server.hostname}, ${failure.message}`);
+}

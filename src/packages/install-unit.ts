@@ -55,8 +55,8 @@ export interface InstallOptions {
   checked?: RenderedInstall;
   /** For a server that is being replaced: the mode in the record that goes with it. */
   formerMode?: InstallMode;
-  /** For another server than that: its hostname. The install then takes only what follows from the replacement. */
-  onlyFollowing?: string;
+  /** For any other server: the hostnames of those that are new. The install takes only what follows from that. */
+  onlyFollowing?: string[];
 }
 
 /** Undefined where a plan cannot look: it would have started the server, or replaced it in an earlier round. */
@@ -75,10 +75,10 @@ export function installUnit(
   const host = workspace.hosts.of(server);
   const place = installPlace(install);
 
-  const followsFrom = (seen: InstallFacts, hostname: string): boolean =>
+  const followsFrom = (seen: InstallFacts, hostnames: string[]): boolean =>
     followsFromServer(seen, (name) => {
       const references = referencesIn(childOf(variablesOf(install), name));
-      return references.some(({ path }) => path[0] === 'servers' && path[1] === hostname);
+      return references.some(({ path }) => path[0] === 'servers' && hostnames.includes(String(path[1])));
     });
 
   return {
@@ -147,7 +147,7 @@ export function installUnit(
         install,
         isUpdate: action === 'update',
         admission: entry && membership?.admission(install),
-        introduces: (hostname) => listsServers() && followsFrom(seen, hostname),
+        introduces: (hostname) => listsServers() && followsFrom(seen, [hostname]),
       };
     },
 

@@ -1,10 +1,10 @@
 // Where removals stand in the graph of an `apply`, among the units that install.
 import { departureId } from '../clusters/evict-unit.js';
-import { workUnit } from '../engine/simple-units.js';
+import { readingUnit } from '../engine/simple-units.js';
 import type { Unit } from '../engine/unit.js';
 import { orderByNeeds } from '../engine/graph/order.js';
 import { groupBy } from '../base/group.js';
-import { checkHealth } from '../hosts/health.js';
+import { checkHealth, failOrWarn } from '../hosts/health.js';
 import { installPlace } from '../remote/runner/place.js';
 import { serverStepId, type Install } from '../config/settings/infra.js';
 import type { Context } from './context.js';
@@ -83,18 +83,18 @@ function highestFirst(units: Unit[], { servers }: RemovalPlan): void {
 
 function allHealthy(context: Context, wanted: Unit[]): Unit {
   const check = async (install: Install): Promise<void> => {
+    const { server } = install;
+    if (server.maintenance || context.driver.upstream.hasPending(server.hostname)) return;
     const place = installPlace(install);
-    const record = context.hosts.of(install.server).record(place);
-    const failure = record && (await checkHealth(context, install.server, place, record));
-    if (failure)
-      throw failure.with({ message: `nothing is pruned while ${install.id} is unhealthy: ${failure.message}` });
+    const record = context.hosts.of(server).record(place);
+    const failure = record && (await checkHealth(context, server, place, record));
+    const message = `nothing is pruned while ${install.id} is unhealthy: ${failure?.message}`;
+    if (failure) failOrWarn(context, server, failure.with({ message }));
   };
   const links = {
     id: ALL_HEALTHY,
     info: { kind: 'health', name: 'all', quiet: true },
     needs: wanted.map(({ id }) => id),
   };
-  return workUnit(links, async () => {
-    await Promise.all([...context.packages.selected].filter(({ server }) => !server.maintenance).map(check));
-  });
+  return readingUnit(links, () => Promise.all([...context.packages.selected].map(check)));
 }

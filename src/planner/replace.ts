@@ -1,4 +1,4 @@
-// `server replace`: one round of the graph for each server, which evicts it, makes it anew and tells its fellow members.
+// `server replace`: one round of the graph for each server, which evicts it, makes it anew and tells its peers.
 import { forcedFounder } from '../clusters/bootstrap.js';
 import type { ClusterState } from '../clusters/cluster-state.js';
 import { departuresOf, kindOf, type Departure } from '../clusters/departures.js';
@@ -9,6 +9,7 @@ import { introductionsOn } from '../clusters/newcomers.js';
 import { readingUnit, workUnit } from '../engine/simple-units.js';
 import type { Unit } from '../engine/unit.js';
 import { Problems, refusal } from '../base/errors/problems.js';
+import { hostnamesOf, list } from '../base/text/words.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { installPlace } from '../remote/runner/place.js';
 import { serverLoss } from '../servers/delete-unit.js';
@@ -41,11 +42,15 @@ export function planReplacement(workspace: Workspace, servers: Server[], bootstr
   const machines = Object.fromEntries(servers.map((server) => [server.hostname, idOf(server)]));
   const note = findNote(workspace, servers) ?? { machines, modes };
   const due = servers.filter((server) => idOf(server) === null || idOf(server) === note.machines[server.hostname]);
-  // What is incomplete comes first, so that no second server goes while one is out.
+  const isWhole = (server: Server): boolean =>
+    presentInstalls([server]).every((install) => recordOf(install)?.state === 'done');
+  // What is incomplete comes first, so that no second server goes while one is out. Among equals, what is new already.
   const rank = (server: Server): number => {
-    if (server.hostname === bootstrap || !due.includes(server)) return 0;
-    return presentInstalls([server]).every((install) => recordOf(install)?.state === 'done') ? 2 : 1;
+    if (server.hostname === bootstrap) return 0;
+    return (isWhole(server) ? 3 : 1) + Number(due.includes(server));
   };
+  const kept = list(hostnamesOf(servers.filter((server) => !due.includes(server))));
+  if (kept) workspace.events.warn(`this finishes an earlier "server replace", and does not replace ${kept} again`);
   return { servers: servers.toSorted((a, b) => rank(a) - rank(b)), due, note };
 }
 
@@ -60,18 +65,16 @@ export async function replacementUnits(context: Context, replacement: Replacemen
   const rounds = servers.flatMap((server, index) => {
     const earlier = servers.slice(0, index);
     // A cluster may admit nobody while a member is down, so the dead whose turn is still to come leave it now.
-    const dead = servers
-      .slice(index + 1)
-      .filter((each) => context.fleet.isMissing(each) || context.hosts.of(each).isUnreachable);
+    const dead = servers.slice(index + 1).filter((each) => isDead(context, each));
     const own = states.filter(({ cluster }) => cluster.members.some((member) => member.server === server));
     const going = [server, ...dead].filter((each) => due.includes(each));
     const departures = own.flatMap((state) => {
-      const leaving = departuresIn(state, going, earlier);
+      const leaving = departuresIn(state, going);
       if (due.includes(server)) requireOtherLeader(state, server, leaving, earlier);
       return leaving.filter((departure) => !evicted.has(departureId(departure)));
     });
     for (const departure of departures) evicted.add(departureId(departure));
-    const units = roundOf(context, server, replacement, departures, { earlier, dead });
+    const units = roundOf(context, server, replacement, departures);
     return units.map((unit): Unit => ({ ...unit, round: index + 1 }));
   });
   const finish = workUnit(
@@ -83,26 +86,29 @@ export async function replacementUnits(context: Context, replacement: Replacemen
   return Object.keys(note.machines).length > 0 ? [...rounds, finish] : rounds;
 }
 
-function roundOf(
-  context: Context,
-  server: Server,
-  { due, note }: Replacement,
-  departures: Departure[],
-  others: { earlier: Server[]; dead: Server[] },
-): Unit[] {
+const isDead = ({ fleet, hosts }: Context, server: Server): boolean =>
+  fleet.isMissing(server) || hosts.of(server).isUnreachable;
+
+function roundOf(context: Context, server: Server, replacement: Replacement, departures: Departure[]): Unit[] {
+  const { servers, due, note } = replacement;
   const { deleteVolumes } = context.options;
   const replace = due.includes(server) ? { deleteVolumes } : undefined;
-  const fellows = fellowsOf(context, server, others.earlier).filter((fellow) => !others.dead.includes(fellow.server));
+  const later = servers.slice(servers.indexOf(server) + 1);
+  const onlyFollowing = hostnamesOf(servers.filter((each) => !later.includes(each) || !due.includes(each)));
+  const peers = peersOf(context, server, replacement);
+  const awaitsOwnRound = (peer: Install): boolean =>
+    later.includes(peer.server) && context.hosts.of(peer.server).record(installPlace(peer))?.state === 'started';
   const units = wantedUnits(context, {
-    servers: [...new Set([server, ...fellows.map((fellow) => fellow.server)])],
+    servers: [...new Set([server, ...peers.map((peer) => peer.server)])],
     installs: new Set([
       ...presentInstalls([server]),
-      ...fellows.flatMap((fellow) => [...introductionsOn(context.infra, fellow.server), fellow]),
+      ...peers.flatMap((peer) => introductionsOn(context.infra, peer.server)),
+      ...peers.filter((peer) => !awaitsOwnRound(peer)),
     ]),
     departures,
-    serverOptions: (each) => (each === server ? { manages: true, replace, note } : { manages: false }),
+    serverOptions: (each) => (each === server ? { manages: true, replace, note } : { manages: false, keepsNote: true }),
     installOptions: (install) =>
-      install.server === server ? { formerMode: note.modes[install.id] } : { onlyFollowing: server.hostname },
+      install.server === server ? { formerMode: note.modes[install.id] } : { onlyFollowing },
   });
   const own = units.find(({ id }) => id === serverStepId(server.hostname));
   if (own && replace) {
@@ -110,18 +116,18 @@ function roundOf(
     own.needs = [...(own.needs ?? []), ...departures.map(departureId)];
     own.losses = [serverLoss(context, server, 'replace', deleteVolumes)];
   }
-  // Who is a newcomer is known only once the rounds before have ended.
-  return [readingUnit({ id: 'newcomers' }, () => announceNewcomers(context, units, replace && server)), ...units];
+  // Who is healthy, and who is a newcomer, is known only once the rounds before have ended.
+  const start = readingUnit({ id: 'start' }, () => {
+    for (const state of context.clusters.values()) state.forgetHealth();
+    announceNewcomers(context, units, replace && server);
+  });
+  for (const unit of units) unit.needs = [start.id, ...(unit.needs ?? [])];
+  return [start, ...units];
 }
 
-/** The evictions that are due anyway, and those of these servers. `earlier` have been replaced by then. */
-function departuresIn(state: ClusterState, servers: Server[], earlier: Server[]): Departure[] {
-  const founder = forcedFounder(state)?.server;
-  if (founder) {
-    // The new cluster has no roster yet. Once it has started, the others have joined it, and must leave it in their turn.
-    const joined = earlier.includes(founder) ? servers.slice(0, 1) : [];
-    return joined.map(({ hostname }) => ({ state, hostname, entry: undefined, why: 'replaced' }));
-  }
+/** The evictions that are due anyway, and those of these servers. A cluster that is started anew has nobody to evict. */
+function departuresIn(state: ClusterState, servers: Server[]): Departure[] {
+  if (forcedFounder(state)) return [];
   const due = departuresOf(state).filter((departure) => kindOf(departure) !== 'asked');
   const entries = servers
     .filter((server) => !due.some(({ hostname }) => hostname === server.hostname))
@@ -144,19 +150,22 @@ function requireOtherLeader(state: ClusterState, server: Server, leaving: Depart
   throw refusal('no_leader', message, { hint });
 }
 
-/** The other members of its clusters, without those that are still to be made or admitted. */
-function fellowsOf({ clusters, fleet, values }: Context, server: Server, earlier: Server[]): Install[] {
+/** The other members of its clusters, as far as they can be told of it in its round. */
+function peersOf(context: Context, server: Server, { servers, due }: Replacement): Install[] {
+  const { clusters, fleet, values } = context;
+  const earlier = servers.slice(0, servers.indexOf(server));
   const own = [...clusters.values()].filter(({ cluster }) =>
     cluster.members.some((member) => member.server === server),
   );
   return own.flatMap((state) => {
-    // An offline check has no roster, and lists them all.
-    const isListed = (other: Server): boolean =>
-      !state.hasRoster ||
-      values.offline ||
-      forcedFounder(state) !== undefined ||
-      state.rosterEntry(other.hostname) !== undefined;
-    const isThere = (other: Server): boolean => earlier.includes(other) || (!fleet.isMissing(other) && isListed(other));
+    const isThere = (other: Server): boolean => {
+      if (earlier.includes(other)) return true;
+      if (fleet.isMissing(other) || (servers.includes(other) && isDead(context, other))) return false;
+      // A server that is still to be replaced joins a new cluster only then.
+      if (forcedFounder(state)) return !due.includes(other);
+      // An offline check has no roster, and lists them all.
+      return !state.hasRoster || values.offline || state.rosterEntry(other.hostname) !== undefined;
+    };
     return state.cluster.members.filter((member) => member.server !== server && isThere(member.server));
   });
 }

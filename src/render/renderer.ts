@@ -16,7 +16,7 @@ import { healthOf } from './health.js';
 import { templateCode } from './tags.js';
 import { listsMembers, listsServers, Templates, type TemplateGlobals } from './templates.js';
 import type { Facts, Values } from './values.js';
-import { resolveVariables } from './variables.js';
+import { resolveVariables, withheldFrom } from './variables.js';
 
 export const UNKNOWN_TEXT = '(not known yet)';
 
@@ -29,6 +29,8 @@ export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'service
   folders: Folder[];
   /** An unknown value is still a reference. */
   vars: Tree;
+  /** The names of those that only other roles get. */
+  withheld: string[];
   addresses: Addresses;
   /** What is not known yet, as the user would name it. */
   unknown: string[];
@@ -69,6 +71,7 @@ export class Renderer {
       sources,
       folders: [],
       vars,
+      withheld: withheldFrom(install, this.values, facts),
       addresses,
       ...healthOf(install, vars, addresses, problems),
       unknown: referencesIn(vars).map(({ path }) => formatPath(path)),
@@ -104,13 +107,13 @@ export class Renderer {
     template: Source,
     problems: Problems,
   ): PackageFile {
-    const { install, vars } = rendering;
+    const { install, vars, withheld } = rendering;
     if (this.renderedBytes > this.mostBytes)
       throw new ProvisioningError('over_limit', `the rendered files are over ${formatBytes(this.mostBytes)} in all`);
     const code = templateCode(template);
     const usesAll = /\bvars\b(?!\.)/.test(code);
     const unknownVars = Object.keys(vars).filter((name) => !isResolved(vars[name]) && (usesAll || code.includes(name)));
-    const context = { vars: this.withPlaceholders(install, vars), server: this.describe(install.server) };
+    const context = { vars: this.withPlaceholders(install, vars), withheld, server: this.describe(install.server) };
     const shared = this.shared(install, template);
     const text = problems.attempt(() => {
       try {

@@ -1,4 +1,4 @@
-import type { Problems } from '../base/errors/problems.js';
+import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
 import { check } from '../config/yaml/check.js';
@@ -46,6 +46,19 @@ export function resolveVariables(
     resolved[name] = problems.attempt(() => values.withStandIns(value, facts)) ?? value;
   checkForEnvironment(resolved, problems);
   return resolved;
+}
+
+/** The variables that have a value, and are limited to other roles. A secret counts as a value without being read. */
+export function withheldFrom(install: Install, values: Values, facts: Facts): string[] {
+  const resolve = (value: unknown, known: Facts): unknown =>
+    new Problems().attempt(() => values.resolve(value, known)) ?? value;
+  const limited = Object.entries(install.package?.manifest.vars ?? {}).filter(([name]) => !reaches(install, name));
+  const withValues = limited.filter(([name, schema]) => {
+    const { vars } = install.entry;
+    const given = childOf(vars instanceof Deferred ? resolve(vars, facts) : vars, name) ?? schema.default ?? '';
+    return resolve(given, { lenient: true, withoutSecrets: true }) !== '';
+  });
+  return withValues.map(([name]) => name);
 }
 
 function checkAgainstManifest(install: Install, vars: Tree, schemas: Map<string, Validator>, problems: Problems): void {

@@ -110,9 +110,10 @@ const CHANGES = ['to create', 'to update', 'to replace', 'to delete', 'to prune'
 
 function summaryOf({ steps, phase }: Report, elapsedMs: number): string {
   if (phase === 'check') return `Checked ${count(steps.length, 'step')}, with no network. Nothing was changed.`;
-  const byWord = groupBy(steps, ({ status, action }) => {
+  const byWord = groupBy(steps, ({ status, action, cause }) => {
     if (status === 'planned') return action === 'unknown' ? 'not known yet' : `to ${action}`;
-    return phase === 'plan' && status === 'skipped' && action === 'delete' ? 'to prune' : status;
+    const isLeftOver = phase === 'plan' && status === 'skipped' && action === 'delete' && cause === undefined;
+    return isLeftOver ? 'to prune' : status;
   });
   const words = [...CHANGES, 'unchanged', 'failed', 'skipped'].filter((word) => byWord.has(word));
   const tally = words.map((word) => `${byWord.get(word)?.length} ${word}`).join(', ');

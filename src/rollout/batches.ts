@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { junction, workUnit } from '../engine/simple-units.js';
+import { junction, readingUnit } from '../engine/simple-units.js';
 import type { Io, Unit } from '../engine/unit.js';
-import { ProvisioningError } from '../base/errors/error.js';
+import { ProvisioningError, toProvisioningError } from '../base/errors/error.js';
 import { groupBy } from '../base/group.js';
-import { checkHealth } from '../hosts/health.js';
+import { checkHealth, failOrWarn } from '../hosts/health.js';
 import { inlineTask, runJob } from '../hosts/job.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { paceOf } from '../render/health.js';
@@ -71,7 +71,7 @@ export function inBatches(
     const checks = batch.map((server) => {
       const info = { kind: 'health', name: server.hostname, server: server.hostname, quiet: true };
       const needs = [...(unitsOn.get(server) ?? []).map(({ id }) => id), ended.id];
-      return workUnit({ id: healthId(server), info, needs }, (io) => awaitHealthy(workspace, server, batching, io));
+      return readingUnit({ id: healthId(server), info, needs }, (io) => awaitHealthy(workspace, server, batching, io));
     });
     const later = batches.slice(number).flat();
     const gate: Unit = {
@@ -112,18 +112,21 @@ async function awaitHealthy(
   { skipHealth, health }: Batching,
   io: Io,
 ): Promise<void> {
-  if (skipHealth && !health) return;
+  if ((skipHealth && !health) || workspace.driver.upstream.hasPending(server.hostname)) return;
   const host = workspace.hosts.of(server);
+  const wait = io.access.waits;
   await host.connect({ ...io.access, lock: false });
   for (const [place, { record }] of [...(host.records ?? [])]) {
     if (skipHealth || isJobPlace(place) || !isInstalled(record)) continue;
-    const failure = await checkHealth(workspace, server, place, record, { wait: true, progress: io.progress });
-    if (failure) throw failure;
+    const failure = await checkHealth(workspace, server, place, record, { wait, progress: io.progress });
+    if (failure) failOrWarn(workspace, server, failure);
   }
   if (!health) return;
   const { command, timeoutMs, intervalMs, exports } = { ...paceOf({}), ...health };
   const check = { label: command.trim().split('\n')[0] ?? '', command, timeoutMs, intervalMs };
   const task = inlineTask(workspace, server, { name: 'health', text: '' }, { place: newJobPlace() });
   const checkOnly: Task = { ...task, scripts: [], checks: [check], checkSource: 'server', exports, locked: false };
-  await runJob(workspace, server, checkOnly, io);
+  await runJob(workspace, server, { ...checkOnly, awaitsHealth: wait }, io).catch((error: unknown) =>
+    failOrWarn(workspace, server, toProvisioningError(error)),
+  );
 }

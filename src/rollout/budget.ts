@@ -108,6 +108,6 @@ export class Budget {
 }
 
 /** A claim that only waits for a condition, and holds nothing. */
-export function waitFor(condition: () => boolean): Claim {
+function waitFor(condition: () => boolean): Claim {
   return { admits: condition, take: () => undefined, release: () => undefined };
 }

@@ -4,7 +4,7 @@ import { hasCode } from '../base/errors/error.js';
 import { Limit } from '../engine/graph/limit.js';
 import type { Claim } from '../engine/graph/step.js';
 import { checkHealth } from '../hosts/health.js';
-import { readInstall, type Workspace } from '../hosts/workspace.js';
+import { isBlank, readInstall, type Workspace } from '../hosts/workspace.js';
 import { Memo } from '../base/memo.js';
 import { installPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
@@ -12,6 +12,7 @@ import type { Cluster, Install, Server } from '../config/settings/infra.js';
 import { Budget } from './budget.js';
 import { clusterCapacity, limitsOf, shareOf, waitingBehind, type RolloutLimits } from './rules.js';
 import { capacityOf } from './shares.js';
+import { namesOf } from '../base/text/words.js';
 
 /** After this long, the members' health is checked again before a change. */
 const FRESH_MS = 15_000;
@@ -21,6 +22,8 @@ const RECHECK_MS = 1000;
 export interface RolloutOptions {
   parallel?: number;
   maxUnavailable?: string;
+  /** The servers that the command replaces. */
+  replacing?: Server[];
 }
 
 /** A cluster as the rollout sees it. */
@@ -69,7 +72,7 @@ export class Rollout implements Gate {
 
   async enter(disruption: Disruption, io: Io): Promise<boolean> {
     if (disruption.type === 'evict') {
-      await io.hold([this.evictionClaim(disruption, io.id)]);
+      await this.enterEviction(disruption, io);
       return true;
     }
     const { hostname } = disruption.server;
@@ -135,8 +138,8 @@ export class Rollout implements Gate {
     const install = this.workspace.infra.installs.get(id);
     if (install && !install.absent && disruption?.type !== 'uninstall') {
       const budget = this.budgetOf(install);
-      // The others must not go on to a version that this server cannot follow.
-      if (how === 'undecided') budget.fail(id);
+      // The others must not go on to a version that this server cannot follow. But a replaced server must rejoin.
+      if (how === 'undecided' && !this.options.replacing) budget.fail(id);
       if (how === 'changed') budget.down.delete(install.server.hostname);
       if (how === 'changed' || how === 'unchanged') budget.awaited.delete(install.server.hostname);
     }
@@ -168,8 +171,9 @@ export class Rollout implements Gate {
     const host = this.workspace.hosts.of(server);
     // A restart counts against all clusters that a silent server lists, since the fault may be on our side.
     const countsAll = type === 'restart' && host.isUnreachable;
-    const listed = server.installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
-    const hosted = this.named(listed.map(({ name }) => name))
+    const installs = isBlank(this.workspace, server) ? [] : server.installs;
+    const listed = installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
+    const hosted = this.named(namesOf(listed))
       .filter(({ place }) => countsAll || isInstalled(host.record(place)))
       .map(({ cluster, hasRoster }) => ({ name: cluster.name, hasRoster }));
     return limitsOf(disruption, hosted, this.options.maxUnavailable);
@@ -195,11 +199,14 @@ export class Rollout implements Gate {
     return waitingBehind(cluster, hostname, isBeingRepaired);
   }
 
-  private evictionClaim({ cluster: name, hostname, isDead, isForced }: Eviction, stepId: string): Claim {
-    const { budget, cluster } = this.cluster(name);
-    if (isDead) budget.down.set(hostname, 'is gone');
+  private async enterEviction({ cluster: name, hostname, isDead, isForced }: Eviction, io: Io): Promise<void> {
+    const guarded = this.cluster(name);
+    const { budget, cluster } = guarded;
     const capacity = isForced ? Infinity : clusterCapacity(cluster, hostname, this.options.maxUnavailable);
-    return budget.eviction(stepId, hostname, capacity);
+    if (isDead) budget.down.set(hostname, 'is gone');
+    await io.hold([budget.eviction(io.id, hostname, capacity)]);
+    await guarded.assess(FRESH_MS);
+    if (!isDead) budget.requireRoom(hostname, capacity, []);
   }
 
   private taskservClaim(install: Install, stepId: string): Claim {

@@ -5,6 +5,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import type { Machine } from '../providers/provider.js';
 import type { Server } from '../config/settings/infra.js';
 import { deleteMachine } from './power.js';
+import { namesOf } from '../base/text/words.js';
 
 interface DeleteOptions {
   deleteVolumes: boolean | undefined;
@@ -28,12 +29,16 @@ export function deleteUnit(
         ? { action: 'delete', machine: machine.id, volumes: deleteVolumes ? volumeNames(machine) : [] }
         : { action: 'none' },
     describe: ({ action }) => (action === 'none' ? 'it does not exist' : reason),
+    preview: ({ volumes = [] }) => ({ note: describeVolumes(volumes) }),
     disrupts: (_change, machine) => machine && { type: 'delete', server },
     apply: (_change, machine, io) => machine && deleteMachine(workspace, server, machine, deleteVolumes, io),
   };
 }
 
-const volumeNames = (machine: Machine | undefined): string[] => machine?.volumes?.map(({ name }) => name) ?? [];
+export const volumeNames = (machine: Machine | undefined): string[] => namesOf(machine?.volumes ?? []);
+
+export const describeVolumes = (names: string[]): string | undefined =>
+  names.length > 0 ? `deletes its volumes: ${names.join(', ')}` : undefined;
 
 export function serverLoss(
   { fleet }: Workspace,

@@ -21,6 +21,7 @@ import {
 import { machineSpecOf } from './machine-spec.js';
 import { boot, deleteMachine } from './power.js';
 import { leaveNote, removeNote, type ReplacementNote } from './replacement-note.js';
+import { volumeNames, describeVolumes } from './delete-unit.js';
 
 export interface ServerOptions {
   /** False where the server must exist already, and is only waited for. */
@@ -31,6 +32,8 @@ export interface ServerOptions {
   replace?: { deleteVolumes: boolean | undefined };
   /** Given by `server replace`, also for a server that it has replaced already. */
   note?: ReplacementNote;
+  /** True for the other servers of that command. */
+  keepsNote?: boolean;
 }
 
 /** Undefined for a server that is only waited for. */
@@ -131,9 +134,14 @@ export function serverUnit(
       }
       const price = await fleet.accountOf(server).price(seen.spec);
       const { authorizedKeys, user_data: userData, ...shown } = seen.spec;
+      const lost = replace?.deleteVolumes ? volumeNames(seen.machine) : [];
       return {
         content: [shown, events.masker.text(userData ?? '')],
-        note: joinReasons(seen.machine ? undefined : 'new', price && `${formatPrice(price)} a month`),
+        note: joinReasons(
+          seen.machine ? undefined : 'new',
+          describeVolumes(lost),
+          price && `${formatPrice(price)} a month`,
+        ),
       };
     },
 
@@ -143,7 +151,7 @@ export function serverUnit(
       await connect(io);
       if (options.note) await leaveNote(workspace, server, options.note);
       // Another command has taken the server over, so a later `server replace` means a new replacement.
-      else if (options.manages) await removeNote(workspace, server);
+      else if (!options.keepsNote) await removeNote(workspace, server);
       return change.action === 'create' && seen?.machine ? { reason: 'finished what an earlier run began' } : {};
     },
   };

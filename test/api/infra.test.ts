@@ -17,6 +17,11 @@ test('an infra is validated, planned, applied and destroyed, and a removal needs
   expect(await validate(options)).toEqual({ servers: 1, installs: 1, unknown: [] });
   const planned = await plan(options);
   expect(statuses(planned)).toEqual(['server/a planned', 'taskserv/app/a planned']);
+  for (const misused of [
+    () => plan({ ...options, expectPlan: 'x' }),
+    () => apply({ ...options, check: true, expectPlan: 'x' }),
+  ])
+    await expect(misused()).rejects.toMatchObject({ errors: [{ code: 'usage' }] });
   expect(statuses(await apply({ ...options, expectPlan: planned.digest }))).toEqual([
     'server/a changed',
     'taskserv/app/a changed',

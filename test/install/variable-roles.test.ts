@@ -47,3 +47,20 @@ test.each([
   limitKeyTo(roles);
   expect(await infra.json('validate')).toMatchObject({ exitCode: 2, errors: [{ ...error, line: expect.any(Number) }] });
 });
+
+test.each([
+  [KEY, '["key"]'],
+  ['${{ env.GIVEN }}', '["key"]'],
+  ['${{ env.EMPTY }}', '[]'],
+  ['', '[]'],
+])('with the value %j, the other roles are told of %s', async (value, withheld) => {
+  const { infra, limitKeyTo } = site();
+  limitKeyTo(['balancer']);
+  infra.edit(({ clusters }) => (clusters.site.vars.key = value));
+  infra.write({
+    'library/clusters/site/default/withheld.j2': '{{ withheld | tojson }}',
+    'library/clusters/site/default/install.sh': 'cp withheld "$HOME/got"',
+  });
+  await infra.ok('apply', { env: { GIVEN: KEY, EMPTY: '' } });
+  expect([infra.readOn('back', 'got'), infra.readOn('front', 'got')]).toEqual([withheld, '[]']);
+});

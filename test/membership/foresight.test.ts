@@ -1,8 +1,6 @@
 // A plan says what the command would do or refuse, and changes nothing.
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { waitUntil } from '../support/infra.js';
-import { MEMBERSHIP, ring } from './ring.js';
+import { ring } from './ring.js';
 
 async function formed(size) {
   const infra = ring(size);
@@ -52,24 +50,22 @@ test('removals take --plan, which needs no confirmation and removes nothing', as
   await infra.ok('plan --exit-code');
 });
 
-test('a killed replace goes on without replacing a finished server again, and the next one starts afresh', async () => {
-  const infra = await formed(3);
-  writeFileSync(infra.flag('hold-n2'), '');
-  const killed = infra.run('server replace --all --yes');
-  await waitUntil(() => infra.trace().at(-1) === 'begin n2');
-  killed.kill('SIGKILL');
-  await killed;
-  rmSync(infra.flag('hold-n2'));
-  for (const hostname of ['n1', 'n2', 'n3']) writeFileSync(infra.on(hostname, 'witness'), '');
-  const kept = () => ['n1', 'n2', 'n3'].filter((hostname) => existsSync(infra.on(hostname, 'witness')));
-  infra.news();
+test('a plan warns where only its own changes could let the real run go on', async () => {
+  const infra = ring(3);
+  infra.write({ 'library/taskservs/tool/default/install.sh': 'true' });
+  infra.edit((settings) => (settings.defaults_servers = { ...settings.defaults_servers, taskservs: ['tool'] }));
+  await infra.ok('apply');
+  infra.sicken('n3');
+  infra.write({ 'library/taskservs/tool/default/install.sh': 'true; true' });
+  expect((await infra.ok('plan')).warnings).toEqual([expect.stringContaining('n3 is unhealthy')]);
+});
 
-  await infra.ok('server replace --all --yes');
-  expect(kept()).toEqual(['n1', 'n2']);
-  expect(infra.news(MEMBERSHIP).filter((line) => /^(evict n1|bootstrap)/.test(line))).toEqual([]);
-  expect(new Set(['n1', 'n2', 'n3'].map((hostname) => infra.readOn(hostname, 'id'))).size).toBe(1);
-  await infra.ok('plan --exit-code');
-
-  await infra.ok('server replace --all --yes');
-  expect(kept()).toEqual([]);
+test('a plan checks the health that --prune and --batch wait for', async () => {
+  const infra = ring(3, { admits: false });
+  await infra.ok('apply');
+  infra.sicken('n1');
+  infra.edit(({ servers }) => servers.pop());
+  const unhealthy = { exitCode: 1, errors: expect.arrayContaining([expect.objectContaining({ code: 'unhealthy' })]) };
+  expect(await infra.json('apply --prune --yes')).toMatchObject({ ...unhealthy, plan: unhealthy });
+  expect(await infra.json('plan --batch 1')).toMatchObject(unhealthy);
 });

@@ -125,6 +125,12 @@ describeWith(labNeeds, 'the web cluster', () => {
     };
     await infra.apply(servers([2, 3], vars));
     expect(await infra.sh('front', 'curl -fsS --cacert /root/site.crt https://10.0.0.10/who')).toBe('https 10.0.0.10');
+    expect((await infra.succeed(['output', 'clusters.web.outputs.url'])).value).toBe('https://10.0.0.10:443');
+
+    const [, keyLine] = /BEGIN PRIVATE KEY-+\n(.+)/.exec(infra.env.PEM);
+    const search = `grep -rlF -- '${keyLine}' /etc /var/lib/provisioning`;
+    expect((await infra.attempt('front', search)).exitCode).toBe(0);
+    expect((await infra.attempt('web-2', search)).exitCode).toBe(1);
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {
