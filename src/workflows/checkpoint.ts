@@ -1,15 +1,37 @@
 import { closeSync, existsSync, fdatasyncSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { ProvisioningError } from '../base/errors/error.js';
+import { parseJson } from '../base/text/json.js';
+import { processExists, startTimeOf } from '../base/this-machine.js';
+import type { Masker } from '../config/secrets/masker.js';
 import { isTree } from '../config/yaml/tree.js';
 import { CHECKPOINT_FILE, runFolder, runIds } from '../report/run-record.js';
-import { parseJson } from '../base/text/json.js';
-import { isAlive, type ProcessMark } from './processes.js';
 
 const FORMAT = 1;
 
+/** Identifies a process on the operator's machine, so that a later run can tell whether it still runs. */
+export interface ProcessMark {
+  host: string;
+  pid: number;
+  /** Tells it from a later one with the same id. Null where the system does not say. */
+  started: string | null;
+}
+
+export const markOf = (pid: number): ProcessMark => ({ host: hostname(), pid, started: startTimeOf(pid) ?? null });
+
+export function isAlive({ host, pid, started }: ProcessMark): boolean {
+  if (host !== hostname()) return false;
+  return started === null ? processExists(pid) : startTimeOf(pid) === started;
+}
+
 /** Null stands for a value that held a secret, and so was not written down. */
 export type Outputs = Record<string, string | null>;
+
+export function withoutSecrets(values: Outputs, masker: Masker): Outputs {
+  const kept = Object.entries(values).map(([key, value]) => [key, masker.text(value ?? '') === value ? value : null]);
+  return Object.fromEntries(kept) as Outputs;
+}
 
 interface Header {
   workflow: string;
@@ -23,34 +45,29 @@ interface Header {
 
 export type Ending = 'succeeded' | 'failed' | 'rolled_back' | 'interrupted';
 
+type StepStatus = 'running' | 'finished' | 'failed' | 'skipped';
+
 export type Line =
   | { event: 'begin'; process: ProcessMark }
-  | {
-      event: 'step';
-      id: string;
-      status: OperationState['status'];
-      reason?: string;
-      outputs?: Outputs;
-      durationMs?: number;
-    }
+  | { event: 'step'; id: string; status: StepStatus; reason?: string; outputs?: Outputs; durationMs?: number }
   | { event: 'server'; id: string; hostname: string; outputs: Outputs }
   | { event: 'process'; id: string; process: ProcessMark }
   | { event: 'rollback' }
   | { event: 'forget'; ids: string[] }
   | { event: 'end'; status: Ending };
 
-export interface OperationState {
-  status: 'running' | 'finished' | 'failed' | 'skipped';
-  /** It began, and a kill or an interruption came before its end. Its script may have gone on. */
+interface OperationState {
+  status: StepStatus;
+  /** True from its start until its end is recorded. After a kill, its script may still be running. */
   isUnderWay: boolean;
   reason?: string;
   durationMs?: number;
   outputs: Outputs;
-  /** Where its script has finished, with the outputs of each; or what its command in batches has changed. */
+  /** By hostname: the outputs of each server that its script has finished on, or that its batched command has changed. */
   servers: Map<string, Outputs>;
   /** Of a local script. */
   process?: ProcessMark;
-  /** Higher for one that finished something later. */
+  /** The number of the last line that recorded finished work. Rollbacks run in the reverse of this order. */
   rank: number;
 }
 
@@ -82,12 +99,11 @@ export class Checkpoint {
     return checkpoint;
   }
 
-  /** Undefined for a run that was no workflow's, or that was killed before it began. */
+  /** Undefined for the run of another command, and for one that was killed before it began. */
   static read(infraFolder: string, id: string): Checkpoint | undefined {
     const file = join(runFolder(infraFolder, id), CHECKPOINT_FILE);
-    const [first, ...lines] = existsSync(file)
-      ? readFileSync(file, 'utf8').split('\n').map(parseJson).filter(isTree)
-      : [];
+    if (!existsSync(file)) return undefined;
+    const [first, ...lines] = readFileSync(file, 'utf8').split('\n').map(parseJson).filter(isTree);
     const { format, ...header } = (first ?? {}) as unknown as Header & { format?: number };
     if (format === undefined) return undefined;
     if (format !== FORMAT)
@@ -106,7 +122,11 @@ export class Checkpoint {
     return this.ending ?? (this.process && isAlive(this.process) ? 'running' : 'interrupted');
   }
 
-  /** `stored` is the line as it may be written, where that differs. */
+  hasFinished(id: string): boolean {
+    return this.steps.get(id)?.status === 'finished';
+  }
+
+  /** Records a line. `stored` is what goes to disk, such as the line without its secrets. */
   note(line: Line, stored = line): void {
     this.append(stored);
     this.apply(line);
@@ -125,22 +145,20 @@ export class Checkpoint {
 
   private apply(line: Line): void {
     this.lines++;
-    if (line.event === 'begin') [this.process, this.ending] = [line.process, undefined];
-    if (line.event === 'rollback') this.isRollingBack = true;
-    if (line.event === 'end')
-      [this.ending, this.isRollingBack] = [line.status, this.isRollingBack && line.status === 'interrupted'];
-    if (line.event === 'forget') {
+    if (line.event === 'begin') {
+      this.process = line.process;
+      this.ending = undefined;
+    } else if (line.event === 'rollback') {
+      this.isRollingBack = true;
+    } else if (line.event === 'end') {
+      this.ending = line.status;
+      if (line.status !== 'interrupted') this.isRollingBack = false;
+    } else if (line.event === 'forget') {
       this.round++;
       for (const id of line.ids) this.steps.delete(id);
     }
     if (!('id' in line)) return;
-    const progress: OperationState = this.steps.get(line.id) ?? {
-      status: 'running',
-      isUnderWay: false,
-      outputs: {},
-      servers: new Map(),
-      rank: 0,
-    };
+    const progress = this.steps.get(line.id) ?? startingState();
     this.steps.set(line.id, progress);
     if (line.event === 'process') progress.process = line.process;
     if (line.event === 'server') progress.servers.set(line.hostname, line.outputs);
@@ -151,4 +169,8 @@ export class Checkpoint {
     }
     if (line.event === 'server' || progress.status === 'finished') progress.rank = this.lines;
   }
+}
+
+function startingState(): OperationState {
+  return { status: 'running', isUnderWay: false, outputs: {}, servers: new Map(), rank: 0 };
 }

@@ -1,42 +1,35 @@
 // `workflow run`, `resume`, `list` and `status`, and `graph` for a workflow.
+import { ProvisioningError } from '../base/errors/error.js';
+import { Problems, refusal } from '../base/errors/problems.js';
+import { formatDuration } from '../base/text/duration.js';
+import { oneLine } from '../base/text/printable.js';
 import type { Call, Command } from '../commands/call.js';
 import { graphResult } from '../commands/infra.js';
 import { failuresOf, stepsResult, type Failure, type Result } from '../commands/result.js';
-import { ProvisioningError } from '../base/errors/error.js';
-import { Problems, refusal } from '../base/errors/problems.js';
 import type { StepResult } from '../engine/graph/step.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { describeReport, stepJson } from '../report/steps.js';
 import { table } from '../report/table.js';
-import { formatDuration } from '../base/text/duration.js';
-import { oneLine } from '../base/text/printable.js';
 import { Checkpoint } from './checkpoint.js';
 import { Execution, type WorkflowReport } from './execution.js';
 import { readWorkflow, workflowNames } from './files.js';
 import { Launcher, type FindCommand } from './launcher.js';
-import { beginRun, findRun, prepareResume, requireWorkflow } from './start.js';
-import { operationUnits } from './units.js';
-import type { Workflow } from './workflow.js';
-
-interface Prepared {
-  workflow: Workflow;
-  checkpoint: Checkpoint;
-}
+import { listedUnits } from './load.js';
+import { beginRun, findRun, prepareResume, requireWorkflow, type Prepared } from './start.js';
 
 export async function run(call: Call, commandOf: FindCommand): Promise<Result> {
   const inputs = call.inputs();
   const workspace = await call.open();
-  const workflow = await requireWorkflow(workspace, call.args[0] ?? '', inputs, call.problems);
-  if (call.flags.check) return stepsResult(await workspace.driver.run({ units: operationUnits(workflow) }));
-  const checkpoint = beginRun(workspace, workflow, inputs, call.flags.provider);
+  const workflow = await requireWorkflow(call, workspace, call.args[0] ?? '', inputs);
+  if (call.flags.check) return stepsResult(await workspace.driver.run({ units: listedUnits(workflow) }));
+  const checkpoint = beginRun(call, workspace, workflow, inputs);
   return carryOut(call, workspace, { workflow, checkpoint }, commandOf);
 }
 
 export async function resume(call: Call, commandOf: FindCommand): Promise<Result> {
   const inputs = call.inputs();
   const workspace = await call.open();
-  const prepared = await prepareResume(workspace, call.args[0], inputs, call.flags.provider, call.problems);
-  return carryOut(call, workspace, prepared, commandOf);
+  return carryOut(call, workspace, await prepareResume(call, workspace, inputs), commandOf);
 }
 
 async function carryOut(call: Call, workspace: Workspace, prepared: Prepared, commandOf: FindCommand): Promise<Result> {
@@ -82,8 +75,8 @@ function earlierFailures({ workflow, checkpoint }: Prepared, steps: StepResult[]
 export const graph: Command = async (call) => {
   const { server, label, mode } = call.flags;
   if (server ?? label ?? mode) throw refusal('usage', "a workflow's graph takes no --server, --label or --mode");
-  const workflow = await requireWorkflow(await call.open({ offline: true }), call.args[0] ?? '', {}, call.problems);
-  return graphResult(call, operationUnits(workflow));
+  const workflow = await requireWorkflow(call, await call.open({ offline: true }), call.args[0] ?? '', {});
+  return graphResult(call, listedUnits(workflow));
 };
 
 export const list: Command = async (call) => {
@@ -120,10 +113,8 @@ export const status: Command = async (call) => {
       finished_on: [...(servers?.keys() ?? [])],
     };
   });
-  const rows = items.map((item) =>
-    [item.id, item.status, item.duration_ms === null ? '-' : formatDuration(item.duration_ms), item.reason ?? ''].map(
-      oneLine,
-    ),
+  const rows = items.map(({ id, status, duration_ms: ms, reason }) =>
+    [id, status, ms === null ? '-' : formatDuration(ms), reason ?? ''].map(oneLine),
   );
   const { workflow, started, inputs } = header;
   return {

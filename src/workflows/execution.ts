@@ -1,27 +1,25 @@
 import { rmSync } from 'node:fs';
-import type { Io, Unit } from '../engine/unit.js';
 import { messageOf } from '../base/errors/error.js';
+import { formatDuration } from '../base/text/duration.js';
+import { asText } from '../config/references/deferred.js';
 import { Limit } from '../engine/graph/limit.js';
 import { Skip, type Claim, type Outcome, type StepResult } from '../engine/graph/step.js';
-import { asText } from '../config/references/deferred.js';
-import { environmentName } from '../render/variables.js';
+import { fixedUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
+import type { Io, Links, Unit } from '../engine/unit.js';
 import type { Workspace } from '../hosts/workspace.js';
-import { formatDuration } from '../base/text/duration.js';
-import type { OperationAttempt, Done } from './attempt.js';
-import { batchingOf } from './batches.js';
-import type { Checkpoint, Ending, Line } from './checkpoint.js';
+import { environmentName } from '../render/variables.js';
+import { batchingOf, type Done, type OperationAttempt } from './attempt.js';
+import { markOf, withoutSecrets, type Checkpoint, type Ending, type Line } from './checkpoint.js';
 import { parseCommand } from './command.js';
-import { footprintOf, Footprints } from './footprint.js';
+import { footprintClaims, footprintOf, type Footprint } from './footprint.js';
 import type { Launcher } from './launcher.js';
 import { runLocal, scratchOf } from './local.js';
-import { markOf } from './processes.js';
 import { withInfraValues, withOutputs } from './resolve.js';
 import { withRetries, type Deadline } from './retry.js';
 import { rollbacksDue } from './rollback.js';
 import { runCommand } from './run-command.js';
 import { runScript } from './script.js';
-import { operationUnits, rollbackUnits } from './units.js';
-import type { Operation, Scope, Work, Workflow } from './workflow.js';
+import { linksOf, nameOf, type Operation, type Scope, type Work, type Workflow } from './workflow.js';
 
 export interface WorkflowReport {
   status: Ending;
@@ -34,7 +32,8 @@ export interface WorkflowReport {
 /** One run of a workflow, from wherever its checkpoint stands. */
 export class Execution {
   private readonly inner = new Map<string, StepResult[]>();
-  private readonly footprints = new Footprints();
+  /** Of the operations that are running. */
+  private readonly footprints = new Set<Footprint>();
   private readonly limits = new Map<Scope, Limit>();
   private readonly deadlines = new Map<Scope, Deadline>();
   /** The failure after which nothing more starts. */
@@ -50,23 +49,38 @@ export class Execution {
   async execute(): Promise<WorkflowReport> {
     const { workspace, workflow, checkpoint, inner } = this;
     checkpoint.note({ event: 'begin', process: markOf(process.pid) });
-    const hasFinished = ({ id }: Work): boolean => checkpoint.steps.get(id)?.status === 'finished';
-    const forward = operationUnits(workflow, { hasFinished, carryOut: (operation, io) => this.operate(operation, io) });
-    // Nothing is undone until it is known how the operations that were under way have ended.
-    const due = checkpoint.isRollingBack ? forward.filter(({ id }) => this.isUnderWay(id)) : forward;
-    const steps = await this.run(due);
-    if (checkpoint.isRollingBack && !workspace.signal.aborted) {
-      const carryOut = (work: Work, io: Io): Promise<Outcome> => this.carryOut(work, io, [], []);
-      steps.push(...(await this.run(rollbackUnits(rollbacksDue(workflow, checkpoint), { hasFinished, carryOut }))));
-    }
+    // Before a resumed rollback, only the operations that were under way run, to learn how they have ended.
+    const due = workflow.operations.filter(({ id }) => !checkpoint.isRollingBack || this.isUnderWay(id));
+    const steps = await this.run(due.map((each) => this.unitOf(linksOf(each), (io) => this.operate(each, io))));
+    if (checkpoint.isRollingBack && !workspace.signal.aborted) steps.push(...(await this.rollBack()));
     const status = this.endingAfter(steps);
     checkpoint.note({ event: 'end', status });
     return { status, steps, inner };
   }
 
+  /** Runs the rollbacks one at a time. One that fails does not keep the rest from running. */
+  private rollBack(): Promise<StepResult[]> {
+    const rollbacks = rollbacksDue(this.workflow, this.checkpoint);
+    const units = rollbacks.map((work, index) => {
+      const previous = rollbacks[index - 1];
+      const links = {
+        id: work.id,
+        info: { kind: 'rollback', name: nameOf(work) },
+        after: previous ? [previous.id] : [],
+      };
+      return this.unitOf(links, (io) => this.carryOut(work, io, [], []));
+    });
+    return this.run(units);
+  }
+
+  private unitOf(links: Links, work: (io: Io) => Promise<Outcome>): Unit {
+    if (!this.checkpoint.hasFinished(links.id)) return workUnit({ ...links, intent: 'update' }, work);
+    return fixedUnit(links, { ...UNCHANGED, reason: 'it finished earlier in this run' });
+  }
+
   private endingAfter(steps: StepResult[]): Ending {
     const { workspace, workflow, checkpoint } = this;
-    if (workflow.operations.every(({ id }) => checkpoint.steps.get(id)?.status === 'finished')) return 'succeeded';
+    if (workflow.operations.every(({ id }) => checkpoint.hasFinished(id))) return 'succeeded';
     if (workspace.signal.aborted) return 'interrupted';
     const hasFailedToUndo = steps.some(({ info, error }) => info?.kind === 'rollback' && error);
     return checkpoint.isRollingBack && !hasFailedToUndo ? 'rolled_back' : 'failed';
@@ -81,20 +95,17 @@ export class Execution {
     const unsubscribe = this.workspace.events.subscribe((event) => {
       if (event.type !== 'result' || !ids.has(event.result.id)) return;
       const { id, status, reason, durationMs } = event.result;
+      if ((status !== 'failed' && status !== 'skipped') || this.checkpoint.hasFinished(id)) return;
       try {
-        if (status === 'failed' || status === 'skipped')
-          this.noteUnlessFinished({ event: 'step', id, status, reason, durationMs });
+        this.note({ event: 'step', id, status, reason, durationMs });
       } catch {
-        // Only `workflow status` would have read it, and the run's last line reports the cause.
+        // Ignore a failed write. Only `workflow status` reads this line, and writing the run's last line reports the cause.
       }
     });
     return (await this.workspace.driver.run({ units }).finally(unsubscribe)).steps;
   }
 
-  private noteUnlessFinished(line: Line & { id: string }): void {
-    if (this.checkpoint.steps.get(line.id)?.status !== 'finished') this.note(line);
-  }
-
+  /** Carries out an operation within its workflows' limits, and follows `on_failure` if it fails. */
   private async operate(operation: Operation, io: Io): Promise<Outcome> {
     const halt: Claim = {
       admits: () => {
@@ -111,7 +122,7 @@ export class Execution {
       if (error instanceof Skip || io.signal.aborted || operation.onFailure === 'continue') throw error;
       this.haltedBy ??= operation.id;
       if (operation.onFailure !== 'rollback') throw error;
-      // The failure is recorded first. Otherwise a resume would take this operation for one that is under way.
+      // Record the failure before the rollback. Otherwise a resume would take this operation for one that is under way.
       this.note({ event: 'step', id: operation.id, status: 'failed', reason: messageOf(error) });
       this.note({ event: 'rollback' });
       throw error;
@@ -123,7 +134,7 @@ export class Execution {
     const { id } = written;
     const work = withOutputs(this.workflow, checkpoint, written);
     const command = work.kind === 'run' ? parseCommand(work.words, work.position) : undefined;
-    await io.hold([...claims, ...this.footprints.claim(footprintOf(workspace.infra, work, command))]);
+    await io.hold([...claims, ...footprintClaims(footprintOf(workspace.infra, work, command), this.footprints)]);
 
     const startedAt = performance.now();
     this.note({ event: 'step', id, status: 'running' });
@@ -139,36 +150,23 @@ export class Execution {
     const { workspace, launcher, checkpoint } = this;
     const results: StepResult[] = [];
     this.inner.set(written.id, results);
-    const surroundings = { signal, events: workspace.events.nested(written.id, (result) => results.push(result)) };
-    const work = await withInfraValues(workspace, launcher, surroundings, written);
-    const { settings } = work;
+    const context = { signal, events: workspace.events.nested(written.id, (result) => results.push(result)) };
+    const work = await withInfraValues(workspace, launcher, context, written);
     const variables = Object.fromEntries(
-      Object.entries(settings.vars ?? {}).map(([name, value]) => [environmentName('VAR', name), asText(value)]),
+      Object.entries(work.settings.vars ?? {}).map(([name, value]) => [environmentName('VAR', name), asText(value)]),
     );
-    const attempt: OperationAttempt = {
-      ...surroundings,
-      work,
-      settings,
-      variables,
-      io,
-      checkpoint,
-      note: (line) => this.note(line),
-    };
+    const attempt: OperationAttempt = { ...context, work, variables, io, checkpoint, note: (line) => this.note(line) };
     if (work.kind === 'local') return runLocal(workspace, attempt);
     if (work.kind === 'run') return runCommand(launcher, attempt, results);
-    return launcher.withWorkspace(surroundings, (fresh, call) => runScript(call, fresh, attempt), batchingOf(attempt));
+    return launcher.withWorkspace(context, (fresh, call) => runScript(call, fresh, attempt), batchingOf(attempt));
   }
 
+  /** Records a line. Secrets stay in memory for this run, and are left out of the file. */
   private note(line: Line): void {
     const { masker } = this.workspace.events;
     const stored = { ...line };
     if ('reason' in stored) stored.reason &&= masker.text(stored.reason);
-    if ('outputs' in stored && stored.outputs) {
-      const kept = Object.entries(stored.outputs).map(
-        ([key, value]) => [key, masker.text(value ?? '') === value ? value : null] as const,
-      );
-      stored.outputs = Object.fromEntries(kept);
-    }
+    if ('outputs' in stored && stored.outputs) stored.outputs = withoutSecrets(stored.outputs, masker);
     this.checkpoint.note(line, stored);
   }
 
@@ -178,7 +176,7 @@ export class Execution {
     return limit;
   }
 
-  /** A workflow's time starts with its first operation. */
+  /** The earliest deadline of these workflows. Each one's time starts with its first operation. */
   private deadlineOf(scopes: Scope[]): Deadline | undefined {
     for (const scope of scopes) {
       if (scope.timeoutMs === undefined || this.deadlines.has(scope)) continue;

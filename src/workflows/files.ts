@@ -23,7 +23,7 @@ export function readWorkflow(folder: string, name: string, problems: Problems, p
     throw new ProvisioningError('unknown_workflow', `there is no workflow "${name}"`, { position, hint });
   }
   const source = readSource(file, position);
-  // A variable put in now would be taken for part of a script, or split into words.
+  // Leave `env.…` unresolved. A value put in now would be taken for part of a script, or split into words.
   const content = loadFile(file, validator, problems, position, () => undefined);
   return { content, text: source.text.replaceAll('\r\n', '\n'), start: source.positionAt(0) };
 }

@@ -16,7 +16,7 @@ import type { NestedCommand } from './command.js';
 import type { Work } from './workflow.js';
 
 /** Hostnames and bundles, or simply everything. */
-type Footprint = string[] | 'everything';
+export type Footprint = string[] | 'everything';
 
 export function scriptSelectors({ servers = [], labels = {} }: WorkSettings): Selectors {
   return { servers, labels: Object.entries(labels).map((pair) => pair.join('=')) };
@@ -35,7 +35,7 @@ export function checkSelection(infra: Infra, work: Work, command: NestedCommand 
   }
 }
 
-/** A change to one member takes the locks of its fellows, so they count too. Where in doubt, everything does. */
+/** Includes the other members of a server's clusters, since a change locks them too. If in doubt, it is everything. */
 export function footprintOf(infra: Infra, { kind, settings }: Work, command: NestedCommand | undefined): Footprint {
   const touches = command?.spec.touches;
   if (kind === 'local' || touches === 'nothing' || command?.flags.check) return [];
@@ -65,21 +65,13 @@ function selectedBy(infra: Infra, settings: WorkSettings, command: NestedCommand
   return selectServers(presentServers(infra), selectorsOf(command));
 }
 
-/** The footprints of the operations that are running. */
-export class Footprints {
-  private readonly taken = new Set<Set<string> | 'everything'>();
-
-  claim(footprint: Footprint): Claim[] {
-    if (footprint !== 'everything' && footprint.length === 0) return [];
-    const own = footprint === 'everything' ? footprint : new Set(footprint);
-    const overlaps = (other: typeof own): boolean =>
-      footprint === 'everything' || other === 'everything' || footprint.some((each) => other.has(each));
-    return [
-      {
-        admits: () => ![...this.taken].some(overlaps),
-        take: () => this.taken.add(own),
-        release: () => this.taken.delete(own),
-      },
-    ];
-  }
+/** The claim, if one is needed, that admits an operation once its footprint overlaps none of those in `running`. */
+export function footprintClaims(own: Footprint, running: Set<Footprint>): Claim[] {
+  if (own !== 'everything' && own.length === 0) return [];
+  const names = new Set(own === 'everything' ? [] : own);
+  const overlaps = (other: Footprint): boolean =>
+    own === 'everything' || other === 'everything' || other.some((name) => names.has(name));
+  return [
+    { admits: () => ![...running].some(overlaps), take: () => running.add(own), release: () => running.delete(own) },
+  ];
 }

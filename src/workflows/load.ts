@@ -1,24 +1,26 @@
-import type { Unknown } from '../commands/validate.js';
-import type { Position } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
-import { orderByNeeds } from '../engine/graph/order.js';
-import { formatPath, type Tree } from '../config/yaml/tree.js';
-import { loadSchemaCompiler, type SchemaCompiler } from '../config/yaml/user-schema.js';
+import { list } from '../base/text/words.js';
+import type { Unknown } from '../commands/validate.js';
 import { Deferred, referencesIn, type Reference } from '../config/references/deferred.js';
 import { fingerprintOf } from '../config/yaml/fingerprint.js';
+import { formatPath, type Tree } from '../config/yaml/tree.js';
+import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
+import { orderByNeeds } from '../engine/graph/order.js';
+import { fixedUnit } from '../engine/simple-units.js';
+import type { Unit } from '../engine/unit.js';
 import type { Workspace } from '../hosts/workspace.js';
-import { checkBatches } from './check-batches.js';
-import { parseCommand, type NestedCommand } from './command.js';
-import { readWorkflow, workflowNames, type WorkflowSource } from './files.js';
+import { checkBatches, parseCommand, type NestedCommand } from './command.js';
+import { workflowNames } from './files.js';
 import { WorkflowFlattener } from './flatten.js';
 import { checkSelection } from './footprint.js';
 import { isToInfra, isToOperation, outputTarget } from './references.js';
 import {
-  isScope,
+  linksOf,
   nameOf,
   operationsIn,
   valuesOf,
+  worksOf,
   type Operation,
   type Scope,
   type Work,
@@ -34,25 +36,15 @@ export async function loadWorkflow(
   given: Tree,
   problems: Problems,
 ): Promise<Workflow | undefined> {
-  const sources = new Map<string, WorkflowSource>();
-  const read = (wanted: string, namedAt: Position | undefined): WorkflowSource => {
-    const source = sources.get(wanted) ?? readWorkflow(workspace.infra.folder, wanted, problems, namedAt);
-    sources.set(wanted, source);
-    return source;
-  };
-  const compile: SchemaCompiler = await loadSchemaCompiler();
-  const flattener = new WorkflowFlattener(
-    { read, compile, mask: (secret) => workspace.values.markSecret(secret) },
-    problems,
-  );
+  const flattener = new WorkflowFlattener(workspace, await loadSchemaCompiler(), problems);
+  const { sources } = flattener;
   const use = { chain: [name], path: [], outer: [], given, allowMissing: workspace.values.offline };
   const root = problems.attempt(() => flattener.flatten(use));
   if (!root) return undefined;
 
   const operations = operationsIn(root);
-  addWrittenNeeds(flattener, problems);
-  const isWhole = [...flattener.broken.values()].every(({ size }) => size === 0);
-  for (const operation of operations) addReferenced(root, operation, isWhole ? problems : new Problems());
+  // If an operation was left out, a reference to it is no second mistake.
+  for (const operation of operations) addReferenced(root, operation, flattener.isWhole ? problems : new Problems());
   const works = operations.flatMap(worksOf);
   await checkInfraReferences(workspace, referencesIn(works.map(valuesOf)).filter(isToInfra), problems);
   const commands = new Map<Work, NestedCommand | undefined>();
@@ -61,7 +53,7 @@ export async function loadWorkflow(
     if (command) checkBatches(work, command, problems);
     commands.set(work, command);
   }
-  // Scaling rewrites the settings, so later operations may name servers that are not there yet.
+  // Skip this check if a command edits the settings, since later operations may name servers that it adds.
   if (![...commands.values()].some((command) => command?.spec.editsSettings))
     for (const work of works) checkSelection(workspace.infra, work, commands.get(work), problems);
 
@@ -82,33 +74,20 @@ export async function checkWorkflows(workspace: Workspace, problems: Problems): 
   return unknown;
 }
 
-export const unknownIn = (work: Work): string[] => [
-  ...new Set(referencesIn(valuesOf(work)).map(({ path }) => formatPath(path))),
-];
-
-export const worksOf = (operation: Operation): Work[] => [
-  operation,
-  ...(operation.rollback ? [operation.rollback] : []),
-];
-
-function addWrittenNeeds({ needs, broken }: WorkflowFlattener, problems: Problems): void {
-  for (const { member, scope, name, position } of needs) {
-    let found: Operation | Scope | undefined = scope;
-    for (const key of name.split('.')) {
-      const holder: Scope | undefined = isScope(found) ? found : undefined;
-      found = holder?.members.get(key);
-      if (found) continue;
-      const hint = suggest(key, holder?.members.keys() ?? []);
-      if (!holder || !broken.get(holder)?.has(key))
-        problems.add('unknown_step', `there is no operation "${name}"`, { position, hint });
-      break;
-    }
-    const needed = found ? operationsIn(found) : [];
-    for (const operation of operationsIn(member)) for (const each of needed) operation.needs.add(each);
-  }
+/** The units that `--check` and `graph` list. They do no work. */
+export function listedUnits({ operations }: Workflow): Unit[] {
+  return operations.map((operation) => {
+    const unknown = unknownIn(operation);
+    const reason = unknown.length > 0 ? `not checked: what depends on ${list(unknown, 3)}` : undefined;
+    return fixedUnit(linksOf(operation), { action: 'unknown', status: 'planned', reason });
+  });
 }
 
-/** What a rollback refers to is needed too, so that it is sure to be there. */
+function unknownIn(work: Work): string[] {
+  return [...new Set(referencesIn(valuesOf(work)).map(({ path }) => formatPath(path)))];
+}
+
+/** Makes an operation wait for those whose outputs it uses. Its rollback's count too, so that they exist by then. */
 function addReferenced(root: Scope, operation: Operation, problems: Problems): void {
   for (const work of worksOf(operation)) {
     for (const reference of referencesIn(valuesOf(work)).filter(isToOperation)) {

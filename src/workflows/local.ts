@@ -4,16 +4,18 @@ import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } 
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../base/errors/error.js';
-import { LastLines } from '../engine/events/lines.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
 import { fingerprintOf } from '../config/yaml/fingerprint.js';
-import { interpreterOf } from '../render/folders.js';
-import { parseOutputs } from '../remote/runner/outputs.js';
-import { requireWellFormed } from '../packages/outputs.js';
+import { LastLines } from '../engine/events/lines.js';
 import type { Workspace } from '../hosts/workspace.js';
-import type { OperationAttempt, Done } from './attempt.js';
-import { isAlive, markOf } from './processes.js';
+import { requireWellFormed } from '../packages/outputs.js';
+import { parseOutputs } from '../remote/runner/outputs.js';
+import { interpreterOf } from '../render/folders.js';
+import type { Done, OperationAttempt } from './attempt.js';
+import { isAlive, markOf } from './checkpoint.js';
 import { secretOutputsOf } from './workflow.js';
+
+type Sink = (bytes: Buffer) => void;
 
 const GRACE_MS = 5000;
 /** A daemon that the script started may keep its output open for good. */
@@ -21,8 +23,9 @@ const LAST_OUTPUT_MS = 5000;
 const LONGEST_REASON = 200;
 
 /**
- * Starts only once the checkpoint names it, and leaves the exit status for a run that resumes after a kill. A real
- * pipe lets the script open /dev/stderr, which Node's socket does not, and go on printing when nobody listens any more.
+ * Waits for a line on standard input, which comes once the checkpoint names the process. It then runs the script, and
+ * writes the exit status to the file $0 for a run that resumes after a kill. Output goes through a real pipe, so that
+ * the script can open /dev/stderr, which Node's socket does not allow, and can go on printing after a kill.
  */
 const WRAPPER = `read -r go || exit
 trap : TERM
@@ -47,7 +50,8 @@ export async function runLocal(workspace: Workspace, attempt: OperationAttempt):
   if (earlier && isAlive(earlier)) io.progress(`waiting for its script, which still runs as process ${earlier.pid}`);
   while (earlier && isAlive(earlier)) await sleep(100, undefined, { signal });
 
-  const [statusFile, outputFile] = [join(folder, 'status'), join(folder, 'outputs')];
+  const statusFile = join(folder, 'status');
+  const outputFile = join(folder, 'outputs');
   const hasFinished = existsSync(statusFile) && readFileSync(statusFile, 'utf8') === '0\n';
   const secret = secretOutputsOf(work);
   const held: Buffer[] = [];
@@ -57,10 +61,9 @@ export async function runLocal(workspace: Workspace, attempt: OperationAttempt):
     last.add(masking.write(bytes));
     io.output(bytes);
   };
-  // The log may hold a secret output, which is not known until the end.
-  const status = hasFinished
-    ? 0
-    : await start(workspace, attempt, (bytes) => (secret.length > 0 ? held.push(bytes) : show(bytes)));
+  // With secret outputs, hold the log back. Their values cannot be masked until the script has ended.
+  const sink: Sink = secret.length > 0 ? (bytes) => held.push(bytes) : show;
+  const status = hasFinished ? 0 : await start(workspace, attempt, sink);
 
   const size = statSync(outputFile, { throwIfNoEntry: false })?.size ?? 0;
   const text = size > 0 && size <= LIMITS.outputBytes ? readFileSync(outputFile, 'utf8') : '';
@@ -69,12 +72,11 @@ export async function runLocal(workspace: Workspace, attempt: OperationAttempt):
   held.forEach(show);
   last.add(masking.end());
   if (status !== 0 || mistake || size > LIMITS.outputBytes) rmSync(folder, { recursive: true, force: true });
-  if (status !== 0) signal.throwIfAborted();
-  if (status !== 0)
-    throw new ProvisioningError(
-      'script_failed',
-      `script ${typeof status === 'number' ? 'exited with' : 'was ended by'} ${status}`,
-    );
+  if (status !== 0) {
+    signal.throwIfAborted();
+    const how = typeof status === 'number' ? 'exited with' : 'was ended by';
+    throw new ProvisioningError('script_failed', `script ${how} ${status}`);
+  }
   if (size > LIMITS.outputBytes)
     throw new ProvisioningError('over_limit', `script wrote over ${formatBytes(LIMITS.outputBytes)} of outputs`);
   requireWellFormed(text, { source: 'server', name: 'script', interpreter: [] });
@@ -82,26 +84,19 @@ export async function runLocal(workspace: Workspace, attempt: OperationAttempt):
   return { outputs: Object.fromEntries(values), changed: true, reason };
 }
 
-/** Resolves to its exit status, or to the signal that ended it. */
-async function start(
-  { infra, debug }: Workspace,
-  attempt: OperationAttempt,
-  sink: (bytes: Buffer) => void,
-): Promise<number | string> {
+/** Runs the script. Resolves to its exit status, or to the signal that ended it. */
+async function start(workspace: Workspace, attempt: OperationAttempt, sink: Sink): Promise<number | string> {
+  const { infra, debug } = workspace;
   const { work, variables, signal } = attempt;
   const folder = scratchOf(attempt);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { mode: 0o700 });
   writeFileSync(join(folder, 'script'), work.text);
-  writeFileSync(join(folder, 'outputs'), '');
+  const outputFile = join(folder, 'outputs');
+  writeFileSync(outputFile, '');
   const interpreter = interpreterOf(work.text);
   const trace = debug && interpreter[0] === 'sh' ? ['-x'] : [];
-  const env = {
-    ...process.env,
-    ...variables,
-    PROVISIONING_INFRA: infra.file,
-    PROVISIONING_OUTPUT: join(folder, 'outputs'),
-  };
+  const env = { ...process.env, ...variables, PROVISIONING_INFRA: infra.file, PROVISIONING_OUTPUT: outputFile };
   signal.throwIfAborted();
   const words = ['-c', WRAPPER, join(folder, 'status'), ...interpreter, ...trace, join(folder, 'script')];
   // In a process group of its own, so that stopping it also stops what it started.
@@ -132,7 +127,7 @@ async function start(
     const [status, ending] = await exited;
     if (signal.aborted) signalGroup('SIGKILL');
     await Promise.race([closed, sleep(LAST_OUTPUT_MS, undefined, { ref: false })]);
-    // A script may answer being stopped with exit status 0, and has not finished for that.
+    // Count a stopped script as failed, even if it answered the signal with exit status 0.
     return signal.aborted ? 'SIGTERM' : (status ?? ending ?? 1);
   } finally {
     clearTimeout(timer);

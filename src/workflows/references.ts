@@ -1,7 +1,8 @@
-import { ProvisioningError } from '../base/errors/error.js';
+// What the names and `operations.…` references in a workflow point to.
+import { ProvisioningError, type Position } from '../base/errors/error.js';
 import { suggest } from '../base/errors/suggest.js';
-import { formatPath } from '../config/yaml/tree.js';
 import type { Reference } from '../config/references/deferred.js';
+import { formatPath } from '../config/yaml/tree.js';
 import { isScope, nameOf, type Operation, type Scope } from './workflow.js';
 
 interface OutputTarget {
@@ -13,6 +14,22 @@ interface OutputTarget {
 
 /** The one output of a `run`: the text of its result. */
 export const RESULT_OUTPUT = 'stdout';
+
+/** What a name under `needs` stands for, such as `deploy.migrate`. Undefined for one that was left out for a mistake. */
+export function findMember(scope: Scope, name: string, position: Position | undefined): Operation | Scope | undefined {
+  let member: Operation | Scope = scope;
+  for (const key of name.split('.')) {
+    const holder: Scope | undefined = isScope(member) ? member : undefined;
+    if (holder?.broken.has(key)) return undefined;
+    const next: Operation | Scope | undefined = holder?.members.get(key);
+    if (!next) {
+      const hint = suggest(key, holder?.members.keys() ?? []);
+      throw new ProvisioningError('unknown_step', `there is no operation "${name}"`, { position, hint });
+    }
+    member = next;
+  }
+  return member;
+}
 
 /** What a reference that starts with `operations` names. Throws where it can never have a value. */
 export function outputTarget(root: Scope, { path, locate }: Reference): OutputTarget {
@@ -26,7 +43,8 @@ export function outputTarget(root: Scope, { path, locate }: Reference): OutputTa
       throw invalid(`${member.label} has no outputs of its own`, 'Write operations.NAME.operations.INNER.outputs.KEY.');
     const found: Operation | Scope | undefined = member.members.get(name);
     if (!found) throw invalid(`${member.label} has no operation "${name}"`, suggest(name, member.members.keys()));
-    [member, rest] = [found, rest.slice(2)];
+    member = found;
+    rest = rest.slice(2);
   }
   const hostname = rest[0] === 'servers' && member.kind === 'script' ? rest.splice(0, 2)[1] : undefined;
   const [word, key] = rest;

@@ -2,37 +2,33 @@ import type { WorkSettings } from '../../schemas/source/workflow.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
+import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
 import { check } from '../config/yaml/check.js';
 import { formatPath } from '../config/yaml/tree.js';
-import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
-import { notKnown, type Facts } from '../render/values.js';
-import { readFacts } from '../packages/outputs.js';
 import type { Workspace } from '../hosts/workspace.js';
+import { readFacts } from '../packages/outputs.js';
+import { notKnown, type Facts } from '../render/values.js';
 import type { OperationContext } from './attempt.js';
+import type { Checkpoint, Outputs } from './checkpoint.js';
 import type { Launcher } from './launcher.js';
-import type { Checkpoint } from './checkpoint.js';
 import { isToOperation, outputTarget } from './references.js';
-import type { Word } from './words.js';
 import { checkSettings } from './work.js';
-import { nameOf, valuesOf, type Work, type Workflow } from './workflow.js';
+import { nameOf, valuesOf, type Word, type Work, type Workflow } from './workflow.js';
 
-/** Null where it held a secret, and was not kept. */
+/** Reads another operation's output from the checkpoint. Null if it held a secret, and so was not recorded. */
 export function recordedOutput({ root }: Workflow, { steps }: Checkpoint, reference: Reference): string | null {
   const { operation, hostname, key } = outputTarget(root, reference);
   const progress = steps.get(operation.id);
-  // A rollback may ask an operation that finished on some servers only.
-  const candidates =
-    hostname === undefined
-      ? [progress?.outputs, ...(progress?.servers.values() ?? [])]
-      : [progress?.servers.get(hostname)];
+  // Search each server's outputs too, since a rollback may refer to an operation that finished on only some.
+  const servers = progress?.servers ?? new Map<string, Outputs>();
+  const candidates = hostname === undefined ? [progress?.outputs, ...servers.values()] : [servers.get(hostname)];
   const value = candidates.find((outputs) => outputs && Object.hasOwn(outputs, key))?.[key];
   if (value !== undefined) return value;
   const where = hostname === undefined ? '' : ` on ${hostname}`;
-  throw new ProvisioningError('missing_output', `${nameOf(operation)} left no output "${key}"${where}`, {
-    position: reference.locate(),
-    hint:
-      suggest(key, Object.keys(candidates[0] ?? {})) ?? 'Its script writes key=value lines to $PROVISIONING_OUTPUT.',
-  });
+  const hint =
+    suggest(key, Object.keys(candidates[0] ?? {})) ?? 'Its script writes key=value lines to $PROVISIONING_OUTPUT.';
+  const message = `${nameOf(operation)} left no output "${key}"${where}`;
+  throw new ProvisioningError('missing_output', message, { position: reference.locate(), hint });
 }
 
 export function withheld({ path, locate }: Reference): ProvisioningError {
@@ -54,7 +50,7 @@ export function withOutputs(workflow: Workflow, checkpoint: Checkpoint, work: Wo
 export async function withInfraValues(
   workspace: Workspace,
   launcher: Launcher,
-  surroundings: OperationContext,
+  context: OperationContext,
   work: Work,
 ): Promise<Work> {
   const live = referencesIn(valuesOf(work)).filter(({ path }) => path[0] === 'servers' || path[0] === 'clusters');
@@ -63,7 +59,7 @@ export async function withInfraValues(
     const facts = await readFacts(fresh, live);
     return new Map(live.map((reference) => [formatPath(reference.path), valueOf(fresh, reference, facts)]));
   };
-  const observed = live.length > 0 ? await launcher.withWorkspace(surroundings, observe) : undefined;
+  const observed = live.length > 0 ? await launcher.withWorkspace(context, observe) : undefined;
   return fill(work, (reference) => observed?.get(formatPath(reference.path)) ?? valueOf(workspace, reference, {}));
 }
 

@@ -15,8 +15,6 @@ export interface Deadline {
   message: string;
 }
 
-const timedOut = (message: string): ProvisioningError => new ProvisioningError('operation_timeout', message);
-
 /** The pause after this many failed attempts. */
 export function delayAfter(failures: number, { delay, backoff = 2, max_delay: longest }: Retry): number {
   const first = durationOr(delay, 1000);
@@ -31,28 +29,28 @@ export async function withRetries<Result>(
   attempt: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
   const timeoutMs = durationOr(timeout, 0) || Infinity;
+  const end = deadline?.at ?? Infinity;
   for (let number = 1; ; number++) {
-    const left = (deadline?.at ?? Infinity) - performance.now();
-    const late = timedOut(
-      deadline && left < timeoutMs
-        ? deadline.message
-        : `it was stopped after its timeout of ${formatDuration(timeoutMs)}`,
+    const leftMs = end - performance.now();
+    const ownMessage = `it was stopped after its timeout of ${formatDuration(timeoutMs)}`;
+    const late = new ProvisioningError(
+      'operation_timeout',
+      deadline && leftMs < timeoutMs ? deadline.message : ownMessage,
     );
-    if (left <= 0) throw late;
+    if (leftMs <= 0) throw late;
     try {
-      return await withTimeout(Math.min(left, timeoutMs), late, io.signal, attempt);
+      return await withTimeout(Math.min(leftMs, timeoutMs), late, io.signal, attempt);
     } catch (error) {
       io.signal.throwIfAborted();
       const pause = delayAfter(number, retry);
-      const isTooLate = performance.now() + pause >= (deadline?.at ?? Infinity);
-      if (number >= retry.attempts || error instanceof Refusal || isTooLate) throw error;
+      if (number >= retry.attempts || error instanceof Refusal || performance.now() + pause >= end) throw error;
       io.progress(`${messageOf(error)}; attempt ${number + 1} of ${retry.attempts} in ${formatDuration(pause)}`);
       await sleep(pause, undefined, { signal: io.signal });
     }
   }
 }
 
-/** Waits for the work to wind down, so that the next attempt never overlaps it. */
+/** Stops the work when its time is up, and throws `late` once it has ended, so that the next attempt never overlaps it. */
 async function withTimeout<Result>(
   milliseconds: number,
   late: Error,

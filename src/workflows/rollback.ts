@@ -1,10 +1,10 @@
-import { isBatchedCommand } from './batches.js';
 import type { Checkpoint } from './checkpoint.js';
+import { isBatchedCommand } from './command.js';
 import type { Work, Workflow } from './workflow.js';
 
 /**
- * The rollbacks of what has finished, the latest first. A script that names no servers undoes another, or a command in
- * batches, on just those where that finished, even if the operation as a whole did not.
+ * The rollbacks of what has finished, the latest first. A script or a batched command may have finished on only some
+ * servers. If its rollback is a script that names no servers, that runs on just those, even if the operation failed.
  */
 export function rollbacksDue({ operations }: Workflow, { steps }: Checkpoint): Work[] {
   const rankOf = ({ id }: Work): number => steps.get(id)?.rank ?? 0;

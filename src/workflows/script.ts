@@ -1,51 +1,48 @@
+import { ProvisioningError } from '../base/errors/error.js';
+import { list } from '../base/text/words.js';
 import type { Call } from '../commands/call.js';
+import type { Server } from '../config/settings/infra.js';
+import { presentServers, selectServers } from '../config/settings/select.js';
+import { fingerprintOf } from '../config/yaml/fingerprint.js';
+import type { StepResult } from '../engine/graph/step.js';
 import { fixedUnit, maintenanceUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
 import type { Io, Unit } from '../engine/unit.js';
-import { ProvisioningError } from '../base/errors/error.js';
-import type { StepResult } from '../engine/graph/step.js';
 import { discardJob, inlineTask, runTask } from '../hosts/job.js';
 import type { Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
-import { fingerprintOf } from '../config/yaml/fingerprint.js';
 import { outputMasker, requireWellFormed } from '../packages/outputs.js';
 import { openContext } from '../planner/context.js';
-import { exportsOf } from '../render/environment.js';
-import { inBatches } from '../rollout/batches.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
 import type { Journal } from '../remote/runner/record.js';
-import type { Server } from '../config/settings/infra.js';
-import { presentServers, selectServers } from '../config/settings/select.js';
-import { list } from '../base/text/words.js';
-import type { OperationAttempt, Done } from './attempt.js';
-import { excusedFailures } from './budget.js';
+import { exportsOf } from '../render/environment.js';
+import { inBatches } from '../rollout/batches.js';
+import { excusedFailures, type Done, type OperationAttempt } from './attempt.js';
 import type { Outputs } from './checkpoint.js';
 import { scriptSelectors } from './footprint.js';
-import { secretOutputsOf } from './workflow.js';
+import { nameOf, secretOutputsOf } from './workflow.js';
 
 /** Runs a script on those of the selected servers where this run has not yet finished it. */
 export async function runScript(call: Call, workspace: Workspace, attempt: OperationAttempt): Promise<Done> {
-  const { work, settings, checkpoint } = attempt;
-  const servers = selectServers(presentServers(workspace.infra), scriptSelectors(settings));
+  const { work, checkpoint } = attempt;
+  const servers = selectServers(presentServers(workspace.infra), scriptSelectors(work.settings));
   await workspace.fleet.observe(servers);
   const finished = (): Map<string, Outputs> => checkpoint.steps.get(work.id)?.servers ?? new Map<string, Outputs>();
   const units = servers.map((server): Unit => {
-    const links = { id: server.hostname, info: { kind: 'script', name: work.path.join('.'), server: server.hostname } };
+    const links = { id: server.hostname, info: { kind: 'script', name: nameOf(work), server: server.hostname } };
     if (server.maintenance) return maintenanceUnit(links);
     if (finished().has(server.hostname)) return fixedUnit(links, { ...UNCHANGED, reason: 'it finished earlier' });
-    return workUnit({ ...links, intent: 'update' }, (io) => runOn(workspace, server, attempt, io), {
-      type: 'work',
-      server,
-    });
+    const run = (io: Io): Promise<void> => runOn(workspace, server, attempt, io);
+    return workUnit({ ...links, intent: 'update' }, run, { type: 'work', server });
   });
   const context = openContext(workspace, call.options);
   const { report } = await call.run(context, { units: inBatches(context, call.batching, units), locked: servers });
   const results = report.steps;
   workspace.signal.throwIfAborted();
 
-  const excused = excusedFailures(attempt, results, settings.max_failures);
+  const excused = excusedFailures(attempt, results, work.settings.max_failures);
   if (!excused) throwFirstFailure(results);
   const active = servers.filter(({ maintenance }) => !maintenance).map(({ hostname }) => hostname);
-  // For each key, the first server in the settings that wrote it.
+  // Take each output from the first server in the settings that wrote it.
   const outputs = Object.assign({}, ...active.toReversed().map((hostname) => finished().get(hostname))) as Outputs;
   const where = active.length === 0 ? 'its servers are in maintenance' : `on ${list(active, 3)}`;
   return { outputs, changed: active.length > 0, reason: excused ? `${where}; failed on ${excused}` : where };
@@ -60,7 +57,7 @@ function throwFirstFailure(results: StepResult[]): void {
 
 async function runOn(workspace: Workspace, server: Server, attempt: OperationAttempt, io: Io): Promise<void> {
   const { work, checkpoint, variables } = attempt;
-  // Every attempt uses the same place, so that one after a kill finds the script that went on without it.
+  // Use the same folder on the server for every attempt, so that a run resumed after a kill finds its earlier script.
   const place = `job.${fingerprintOf([checkpoint.id, checkpoint.header.started, checkpoint.round, work.id]).slice(0, 16)}`;
   const earlier = await workspace.hosts.of(server).use(io.access, (session) => session.stored<Journal>(place)?.record);
   const journal = earlier && !earlier.failed && !earlier.running ? earlier : undefined;
@@ -76,7 +73,7 @@ async function runOn(workspace: Workspace, server: Server, attempt: OperationAtt
     const outputs = Object.fromEntries(parseOutputs(stored.outputs).values);
     attempt.note({ event: 'server', id: work.id, hostname: server.hostname, outputs });
   } catch (error) {
-    // After an interruption the job stays, since its script may have finished just as it was to be stopped.
+    // Keep the job after an interruption, since its script may have finished just as it was to be stopped.
     if (error instanceof ProvisioningError && !workspace.signal.aborted) await discardJob(workspace, server, place);
     throw error;
   }

@@ -1,30 +1,34 @@
+// Starts a new run of a workflow, or finds an earlier one and checks that it can be resumed.
 import { ProvisioningError } from '../base/errors/error.js';
 import { refusal, type Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
+import type { Call } from '../commands/call.js';
+import { referencesIn } from '../config/references/deferred.js';
+import { presentInstalls, presentServers } from '../config/settings/select.js';
+import type { Tree } from '../config/yaml/tree.js';
+import type { Workspace } from '../hosts/workspace.js';
 import { checkPackages } from '../packages/check.js';
 import { Packages } from '../packages/packages.js';
-import { presentInstalls, presentServers } from '../config/settings/select.js';
-import { referencesIn } from '../config/references/deferred.js';
 import { newRun } from '../report/run-record.js';
-import type { Workspace } from '../hosts/workspace.js';
-import { Checkpoint } from './checkpoint.js';
-import { loadWorkflow, worksOf } from './load.js';
+import { Checkpoint, withoutSecrets } from './checkpoint.js';
+import { loadWorkflow } from './load.js';
 import { isToOperation, outputTarget } from './references.js';
 import { recordedOutput, withheld } from './resolve.js';
 import { undoneSteps } from './rollback.js';
-import { valuesOf, type Workflow } from './workflow.js';
+import { valuesOf, worksOf, type Workflow } from './workflow.js';
 
 type Inputs = Record<string, string>;
 
-/** Throws with every mistake in the workflow, its inputs and the infra. */
-export async function requireWorkflow(
-  workspace: Workspace,
-  name: string,
-  inputs: Inputs,
-  problems: Problems,
-): Promise<Workflow> {
+export interface Prepared {
+  workflow: Workflow;
+  checkpoint: Checkpoint;
+}
+
+/** Loads a workflow. Throws with every mistake in it, its inputs and the infra. */
+export async function requireWorkflow(call: Call, workspace: Workspace, name: string, inputs: Tree): Promise<Workflow> {
+  const { problems } = call;
   const workflow = await loadWorkflow(workspace, name, inputs, problems);
-  // A mistake in a package would otherwise show only when the operation that installs it starts.
+  // Check the packages now, or a mistake in one would show only when the operation that installs it starts.
   if (workflow?.operations.some(({ kind }) => kind === 'run')) {
     const installs = presentInstalls(presentServers(workspace.infra));
     await checkPackages(new Packages(workspace, [], {}), installs, problems, { withoutSecrets: true });
@@ -33,25 +37,15 @@ export async function requireWorkflow(
   return workflow as Workflow;
 }
 
-export function beginRun(
-  workspace: Workspace,
-  workflow: Workflow,
-  inputs: Inputs,
-  provider: string | undefined,
-): Checkpoint {
-  const { folder } = workspace.infra;
-  const kept = Object.entries(inputs).map(
-    ([name, text]) =>
-      [
-        name,
-        workspace.events.masker.text(text) === text && !workflow.secretInputs.includes(name) ? text : null,
-      ] as const,
-  );
+export function beginRun({ flags }: Call, { infra, events }: Workspace, workflow: Workflow, given: Inputs): Checkpoint {
+  const { folder } = infra;
+  const inputs = withoutSecrets(given, events.masker);
+  for (const name of workflow.secretInputs) if (Object.hasOwn(inputs, name)) inputs[name] = null;
   return Checkpoint.create(folder, newRun(folder, 'workflow run'), {
     workflow: workflow.name,
     digest: workflow.digest,
-    inputs: Object.fromEntries(kept),
-    provider: provider ?? null,
+    inputs,
+    provider: flags.provider ?? null,
     started: new Date().toISOString(),
     operations: workflow.operations.map(({ id }) => id),
   });
@@ -69,50 +63,43 @@ export function findRun({ infra }: Workspace, wanted: string | undefined): Check
 }
 
 /** Reads the workflow again with the run's inputs, and refuses unless the run can go on as it began. */
-export async function prepareResume(
-  workspace: Workspace,
-  wanted: string | undefined,
-  given: Inputs,
-  provider: string | undefined,
-  problems: Problems,
-): Promise<{ workflow: Workflow; checkpoint: Checkpoint }> {
-  const { id, header } = findRun(workspace, wanted);
-  const anew = `"provisioning workflow run ${header.workflow}" starts it anew.`;
+export async function prepareResume(call: Call, workspace: Workspace, given: Inputs): Promise<Prepared> {
+  const { id, header } = findRun(workspace, call.args[0]);
+  const hint = `"provisioning workflow run ${header.workflow}" starts it anew.`;
   const inputs = { ...given };
   for (const name of Object.keys({ ...header.inputs, ...given })) {
-    const [before, now] = [header.inputs[name], given[name]];
+    const before = header.inputs[name];
+    const now = given[name];
     if (before === null && now === undefined) {
       throw refusal('missing_input', `the input "${name}" is secret, so it was not recorded`, {
         hint: `Give it again with --input ${name}=VALUE.`,
       });
     }
     if (before !== null && now !== undefined && now !== before)
-      throw refusal('workflow_changed', `the run ${id} began with another value of the input "${name}"`, {
-        hint: anew,
-      });
+      throw refusal('workflow_changed', `the run ${id} began with another value of the input "${name}"`, { hint });
     inputs[name] = before ?? now ?? '';
   }
-  if (header.provider !== (provider ?? null)) {
+  if (header.provider !== (call.flags.provider ?? null)) {
     const how = header.provider === null ? 'without --provider' : `with --provider ${header.provider}`;
     throw refusal('usage', `the run ${id} began ${how}, and can only go on that way`);
   }
-  const workflow = await requireWorkflow(workspace, header.workflow, inputs, problems);
+  const workflow = await requireWorkflow(call, workspace, header.workflow, inputs);
   if (workflow.digest !== header.digest)
-    throw refusal('workflow_changed', `the workflow ${workflow.name} has changed since the run ${id} began`, {
-      hint: anew,
-    });
+    throw refusal('workflow_changed', `the workflow ${workflow.name} has changed since the run ${id} began`, { hint });
 
+  // Read the checkpoint again, since another process may have resumed the run while the workflow was loading.
   const checkpoint = findRun(workspace, id);
   if (checkpoint.status === 'running')
     throw new ProvisioningError('lock_held', `the run ${id} is still going, as process ${checkpoint.process?.pid}`);
   const undone = checkpoint.isRollingBack ? [] : undoneSteps(workflow, checkpoint);
-  refuseWithheld(workflow, checkpoint, undone, problems);
+  refuseWithheld(workflow, checkpoint, undone, call.problems);
   if (undone.length > 0) checkpoint.note({ event: 'forget', ids: undone });
   return { workflow, checkpoint };
 }
 
+/** Refuses to resume if an operation that is still to run needs an output that was secret, and so is lost. */
 function refuseWithheld(workflow: Workflow, checkpoint: Checkpoint, undone: string[], problems: Problems): void {
-  const stands = (id: string): boolean => checkpoint.steps.get(id)?.status === 'finished' && !undone.includes(id);
+  const stands = (id: string): boolean => checkpoint.hasFinished(id) && !undone.includes(id);
   const pending = checkpoint.isRollingBack ? [] : workflow.operations.filter(({ id }) => !stands(id));
   for (const reference of referencesIn(pending.flatMap(worksOf).map(valuesOf)).filter(isToOperation)) {
     if (!stands(outputTarget(workflow.root, reference).operation.id)) continue;

@@ -2,13 +2,13 @@ import { workflow as validator } from '#workflow-validator';
 import type { OperationSettings, WorkSettings } from '../../schemas/source/workflow.js';
 import type { Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
-import { check } from '../config/yaml/check.js';
-import { childOf, isTree, mapChildren, positionOf, valueAt } from '../config/yaml/tree.js';
-import { Deferred, substitute, type Lookup } from '../config/references/deferred.js';
-import { checkForEnvironment } from '../render/variables.js';
 import { list } from '../base/text/words.js';
-import { splitWords, type Word } from './words.js';
-import type { Work } from './workflow.js';
+import { Deferred, substitute, type Lookup } from '../config/references/deferred.js';
+import { check } from '../config/yaml/check.js';
+import { childOf, isTree, mapChildren, positionOf, valueAt, type Tree } from '../config/yaml/tree.js';
+import { checkForEnvironment } from '../render/variables.js';
+import { splitWords } from './command.js';
+import type { Word, Work } from './workflow.js';
 
 type Kind = Work['kind'] | 'workflow';
 
@@ -27,7 +27,7 @@ const TAKEN_BY: Record<string, Kind[]> = {
   with: ['workflow'],
 };
 
-/** Which one kind it is. Notes the keys that this kind does not take. */
+/** Finds the kind of an operation or a rollback, and reports the keys that this kind does not take. */
 export function kindOf(
   written: OperationSettings,
   label: string,
@@ -75,7 +75,7 @@ export function readWork(
   const words = kind === 'run' ? (problems.attempt(() => splitWords(written.run, position)) ?? []) : [];
   if (kind === 'run' && String(written.run).trim() === '' && !((written.run as unknown) instanceof Deferred))
     problems.add('invalid_command', 'the command is empty', { position });
-  const settings = mapChildren(written, (value, key) => (SETTINGS.includes(String(key)) ? value : undefined));
+  const settings = pick(written, SETTINGS);
   return {
     path,
     kind,
@@ -86,13 +86,21 @@ export function readWork(
   };
 }
 
-/** For after references were filled in, since the schema let those pass. */
-export function checkSettings(settings: unknown, path: string[], problems: Problems): WorkSettings {
+/** A copy with only these keys. It keeps their positions in the file. */
+export const pick = (settings: object, keys: string[]): Tree =>
+  mapChildren(settings, (value, key) => (keys.includes(String(key)) ? value : undefined)) as Tree;
+
+/** Checks some keys of an operation against the schema again, since it let their references pass the first time. */
+export function checkOperation(settings: unknown, path: string[], problems: Problems): OperationSettings {
   const key = path.at(-1) ?? '';
-  const file = check(validator, { operations: { [key]: settings } }, problems);
-  const checked = (valueAt(file, 'operations', key) ?? {}) as WorkSettings;
+  return valueAt(check(validator, { operations: { [key]: settings } }, problems), 'operations', key) ?? {};
+}
+
+/** Checks settings whose references have been filled in. */
+export function checkSettings(settings: unknown, path: string[], problems: Problems): WorkSettings {
+  const checked = checkOperation(settings, path, problems);
   if (isTree(checked.vars)) checkForEnvironment(checked.vars, problems);
-  // Otherwise a list that came out empty would select every server.
+  // Refuse a selector that came out empty, since it would select every server.
   for (const selector of (['servers', 'labels'] as const).filter((each) => childOf(settings, each) !== undefined)) {
     if (Object.keys(checked[selector] ?? {}).length > 0) continue;
     problems.add('no_match', `"${selector}" selects nothing`, {

@@ -1,12 +1,12 @@
 import type { OnFailure, WorkSettings } from '../../schemas/source/workflow.js';
 import type { Position } from '../base/errors/error.js';
 import type { Validator } from '../config/yaml/schema.js';
-import type { Word } from './words.js';
+import type { Links } from '../engine/unit.js';
 
 /** A workflow with those that it calls flattened into it. */
 export interface Workflow {
   name: string;
-  /** Of the text of all its files. */
+  /** A hash of the text of all its files. */
   digest: string;
   root: Scope;
   secretInputs: string[];
@@ -17,6 +17,8 @@ export interface Workflow {
 /** One use of a workflow's file. */
 export interface Scope {
   members: Map<string, Operation | Scope>;
+  /** The keys of the members that were left out for a mistake. Naming one of them is not a second mistake. */
+  broken: Set<string>;
   parallelLimit: number | undefined;
   timeoutMs: number | undefined;
   /** For messages. */
@@ -44,12 +46,15 @@ export interface Work {
   words: Word[];
   /** May still hold references. Those to operations start at the outermost workflow. */
   settings: WorkSettings;
-  /** Missing where none are declared, and any may be asked for. */
+  /** Undefined if none are declared. References may then ask for any output. */
   outputs: Record<string, { secret?: boolean }> | undefined;
-  /** The inputs that it uses whose values come only during the run, and are checked then. */
+  /** The inputs that it uses whose values are known only during the run. They are checked then. */
   lateInputs: { name: string; value: unknown; validator: Validator }[];
   position: Position | undefined;
 }
+
+/** One argument: text as it was written, and the values of references, which are never split or read as syntax. */
+export type Word = (string | { value: unknown })[];
 
 export const nameOf = ({ path }: Work): string => path.join('.');
 
@@ -58,7 +63,7 @@ export const isScope = (member: Operation | Scope): member is Scope => 'members'
 export const operationsIn = (member: Operation | Scope): Operation[] =>
   isScope(member) ? [...member.members.values()].flatMap(operationsIn) : [member];
 
-/** All of a piece of work that can hold a reference. */
+/** The parts of a piece of work that can hold references. */
 export const valuesOf = ({ words, settings, lateInputs }: Work): unknown[] => [
   words,
   settings,
@@ -67,3 +72,12 @@ export const valuesOf = ({ words, settings, lateInputs }: Work): unknown[] => [
 
 export const secretOutputsOf = ({ outputs = {} }: Work): string[] =>
   Object.keys(outputs).filter((key) => outputs[key]?.secret);
+
+export const worksOf = (operation: Operation): Work[] =>
+  operation.rollback ? [operation, operation.rollback] : [operation];
+
+/** An operation's name and place in the graph. */
+export function linksOf(operation: Operation): Links {
+  const needs = [...operation.needs].map(({ id }) => id);
+  return { id: operation.id, info: { kind: 'operation', name: nameOf(operation) }, needs };
+}

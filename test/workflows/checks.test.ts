@@ -5,9 +5,8 @@ import { expect, test } from 'vitest';
 import { parseReferences } from '../../src/config/references/parse.js';
 import { substitute } from '../../src/config/references/deferred.js';
 import { quote } from '../../src/base/text/shell.js';
-import { parseCommand } from '../../src/workflows/command.js';
+import { parseCommand, splitWords } from '../../src/workflows/command.js';
 import { delayAfter } from '../../src/workflows/retry.js';
-import { splitWords } from '../../src/workflows/words.js';
 import { exampleInfra } from '../support/infra.js';
 import { codes, tracedInfra } from './support.js';
 
