@@ -1,19 +1,19 @@
 import type { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
+import { Deferred } from '../config/references/deferred.js';
+import { check } from '../config/yaml/check.js';
+import { childSchema, type Schema } from '../config/yaml/schema.js';
+import { mapChildren, merge, type Tree } from '../config/yaml/tree.js';
+import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { Expansion, nonEmpty } from './forms/expansion.js';
+import { expandForm } from './forms/index.js';
 import { isLabelKey, isLabelValue, LABEL_RULE } from './kubernetes/names.js';
 import { treeAt } from './kubernetes/object.js';
 import { podOf } from './kubernetes/pods.js';
 import { anyObjectSchema, schemaOf, validatorOf, withOctals } from './kubernetes/schema.js';
-import { check } from '../config/yaml/check.js';
-import { childSchema, type Schema } from '../config/yaml/schema.js';
-import { mapChildren, merge, type Tree } from '../config/yaml/tree.js';
-import { Deferred } from '../config/references/deferred.js';
-import { nameOf, type Bundle, type Resource } from './bundle.js';
-import { Expansion, nonEmpty } from './forms/expansion.js';
-import { expandForm } from './forms/index.js';
-import { mergeManifest } from './manifest.js';
+import { mergeManifest, withoutUndefined } from './manifest.js';
 
-interface Built {
+export interface Built {
   object: Tree;
   partial: boolean;
   /** The declaration, with the types that its schema asks for. */
@@ -42,16 +42,16 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
     metadata: { name: identity.name, namespace: identity.namespace },
   };
   if (form === 'external' || identity.kind === '' || !checked) {
-    return { object: mergeManifest(head, undefined), partial: form !== 'external', declared, needs: expansion.needs };
+    return { object: withoutUndefined(head), partial: form !== 'external', declared, needs: expansion.needs };
   }
   let body = treeAt(declared, 'object');
   if (form !== 'object') {
     const labels = nonEmpty(merge(resource.group.labels, declared.labels));
-    const metadata = mergeManifest({ labels, annotations: declared.annotations }, undefined);
-    const expanded = mergeManifest(expandForm(form, declared, expansion), undefined);
+    const metadata = withoutUndefined({ labels, annotations: declared.annotations });
+    const expanded = withoutUndefined(expandForm(form, declared, expansion));
     body = mergeManifest(merge({ metadata }, expanded), declared.manifest);
   }
-  const object = checkObject(mergeManifest(merge(body, head), undefined), declared, expansion, own);
+  const object = checkObject(withoutUndefined(merge(body, head)), declared, expansion, own);
   return { object, partial: expansion.partial || own.count > 0, declared, needs: expansion.needs };
 }
 
@@ -70,11 +70,10 @@ function withoutUnknownParts(schema: Schema | undefined, value: unknown, onRemov
 
 function checkObject(object: Tree, declared: Resource['declared'], expansion: Expansion, problems: Problems): Tree {
   const { identity } = expansion.resource;
-  for (const metadata of new Set([object, podOf(identity, object)].map((each) => treeAt(each, 'metadata')))) {
-    checkLabels(metadata, expansion);
-  }
-  const known = schemaOf(identity.apiVersion, identity.kind);
-  const schema = known ?? anyObjectSchema();
+  checkLabels(treeAt(object, 'metadata'), expansion);
+  const pod = podOf(identity, object);
+  if (pod !== object) checkLabels(treeAt(pod, 'metadata'), expansion);
+  const schema = schemaOf(identity.apiVersion, identity.kind) ?? anyObjectSchema();
   const validator = validatorOf(schema, expansion.partial);
   if (declared.check_schema === false) validator.validate = () => true;
   const subject = { path: [nameOf(expansion.resource)] };

@@ -1,12 +1,29 @@
 import type { CommonSettings, FormName } from '../../schemas/source/bundle-forms.js';
 import type { Position } from '../base/errors/error.js';
-import type { KindFacts } from './kubernetes/kinds.js';
-import type { ObjectRef } from './kubernetes/object.js';
+import type { Problems } from '../base/errors/problems.js';
+import { durationOr } from '../base/text/duration.js';
+import type { Reference } from '../config/references/deferred.js';
 import type { Validator } from '../config/yaml/schema.js';
 import type { Tree } from '../config/yaml/tree.js';
-import type { Reference } from '../config/references/deferred.js';
-import { durationOr } from '../base/text/duration.js';
+import type { KindFacts } from './kubernetes/kinds.js';
+import type { ObjectRef } from './kubernetes/object.js';
 import type { BundleSizeLimit } from './size-limit.js';
+
+/** Which bundle to load, and how. */
+export interface BundleRequest {
+  name: string;
+  /** Where relative paths start. */
+  folder: string;
+  inputs: Tree;
+  /** Leaves a missing input unknown, where that does no harm. */
+  mayLackInputs?: boolean;
+  /** Where it was asked for, if in a file. */
+  position?: Position;
+  read(name: string, validator: Validator, problems: Problems, namedAt: Position | undefined): Tree;
+  /** Throws for a reference to the infra that can never have a value. */
+  checkReference(reference: Reference): void;
+  mask: (secret: string) => void;
+}
 
 /** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
 export interface Bundle {
@@ -29,7 +46,7 @@ export interface Bundle {
   /** Unknown inputs and variables in keys that must be known at once. Only an offline check can do without them. */
   unknown: Reference[];
   sizeLimit: BundleSizeLimit;
-  validatorOf(form: FormName): Validator;
+  validatorOf(form: FormName | 'root'): Validator;
 }
 
 /** One use of a bundle, or a file of several objects. */

@@ -1,46 +1,58 @@
-import type { BundleFile } from '../../schemas/source/bundle.js';
 import type { Form } from '../../schemas/source/bundle-forms.js';
+import type { BundleFile } from '../../schemas/source/bundle.js';
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
+import { Memo } from '../base/memo.js';
+import { resolvePath } from '../base/text/path.js';
+import { Deferred, isResolved, substitute, type Lookup } from '../config/references/deferred.js';
+import { bindInputs, type InputRequest } from '../config/references/inputs.js';
+import { check } from '../config/yaml/check.js';
+import type { Validator } from '../config/yaml/schema.js';
+import {
+  entriesOf,
+  formatPath,
+  isTree,
+  mapChildren,
+  merge,
+  positionOf,
+  valueAt,
+  type Tree,
+} from '../config/yaml/tree.js';
+import type { SchemaCompiler } from '../config/yaml/user-schema.js';
+import type { Bundle, BundleRequest, Group, Resource } from './bundle.js';
+import { formOf } from './forms/index.js';
 import { identityOf } from './kubernetes/object.js';
 import { readObjects } from './kubernetes/read-objects.js';
-import { check } from '../config/yaml/check.js';
-import { entriesOf, isTree, mapChildren, merge, positionOf, type Tree } from '../config/yaml/tree.js';
-import type { SchemaCompiler } from '../config/yaml/user-schema.js';
-import { Deferred, isResolved, substitute } from '../config/references/deferred.js';
-import { bindInputs, type InputRequest } from '../config/references/inputs.js';
-import { resolvePath } from '../base/text/path.js';
-import type { Bundle, Group, Resource } from './bundle.js';
-import { formOf } from './forms/form-of.js';
-import { literalText } from './members.js';
-import { scopeOf } from './scope.js';
-
-interface Sources {
-  read(name: string, namedAt: Position | undefined): BundleFile;
-  compile: SchemaCompiler;
-  mask(secret: string): void;
-}
+import { literalText } from './references.js';
+import type { Locate } from './size-limit.js';
 
 /** The inputs and the namespace with which a bundle is used. */
 type BundleArguments = Pick<InputRequest, 'given' | 'allowMissing' | 'position'> & { namespace?: unknown };
 
 /** Reads a bundle, and those nested in it, into `bundle.root` and `bundle.resources`. */
 export class BundleFlattener {
+  // Files and compiled schemas are cached, since a nested bundle may be used thousands of times.
+  private readonly files = new Memo<Tree>();
+  private readonly schemas = new Memo<Validator>();
+
   constructor(
     private readonly bundle: Bundle,
-    private readonly sources: Sources,
+    private readonly request: BundleRequest,
+    private readonly compile: SchemaCompiler,
     private readonly problems: Problems,
   ) {}
 
   /** Reads a bundle into `group`. `chain` names the bundles that it is nested in, and then the bundle itself. */
   fill(group: Group, chain: string[], { given, allowMissing, position, namespace }: BundleArguments): void {
-    const { bundle, sources, problems } = this;
+    const { bundle, request, problems } = this;
     const bundleName = chain.at(-1) ?? '';
     if (chain.indexOf(bundleName) < chain.length - 1) {
       throw new ProvisioningError('cycle', `these bundles hold each other: ${chain.join(' → ')}`, { position });
     }
     bundle.sizeLimit.checkDepth(chain, () => position);
-    const file = sources.read(bundleName, position);
+    const read = (): Tree => request.read(bundleName, bundle.validatorOf('root'), problems, position);
+    const file = this.files.get(bundleName, read) as BundleFile;
     const { resources, inputs: schemas, ...head } = file;
     bundle.sizeLimit.count([schemas, head], () => position);
     const hide = (name: string, value: unknown): Deferred => {
@@ -49,10 +61,15 @@ export class BundleFlattener {
       return new Deferred([['inputs', key]], () => position);
     };
     const owner = `the bundle ${bundleName}`;
-    const request = { owner, given, allowMissing, position, hide, mask: (secret: string) => sources.mask(secret) };
-    const inputs = bindInputs(file, request, sources.compile, problems);
-    const inScope = <Value>(value: Value): Value =>
-      substitute(value, scopeOf(group, inputs, bundle.sizeLimit, problems)) as Value;
+    const compile: SchemaCompiler = (schema, ...rest) =>
+      this.schemas.get(JSON.stringify(schema), () => this.compile(schema, ...rest));
+    const inputs = bindInputs(
+      file,
+      { owner, given, allowMissing, position, hide, mask: request.mask },
+      compile,
+      problems,
+    );
+    const inScope = <Value>(value: Value): Value => substitute(value, this.lookupIn(group, inputs)) as Value;
     const own = inScope(head);
     if (group === bundle.root) {
       bundle.head = { inputs, namespace: own.namespace };
@@ -77,6 +94,27 @@ export class BundleFlattener {
     }
   }
 
+  /** Resolves inputs, and makes references to resources absolute, so that they can be passed to a nested bundle. */
+  private lookupIn(group: Group, inputs: Tree): Lookup {
+    return ({ path, locate }) => {
+      const [root, name = '', ...rest] = path;
+      if (root === 'resources') {
+        return new Deferred([[...group.path.flatMap((key) => ['resources', key]), ...path]], locate);
+      }
+      if (root !== 'inputs') return undefined;
+      const input = valueAt(inputs, name);
+      const [only, ...others] = input instanceof Deferred ? input.parts : [];
+      const isOneReference = Array.isArray(only) && others.length === 0;
+      const found = isOneReference ? new Deferred([[...only, ...rest]], locate) : valueAt(input, ...rest);
+      if (found !== undefined) return this.bundle.sizeLimit.count(found, locate);
+      this.problems.add('invalid_reference', `${formatPath(path)}: there is no such input`, {
+        position: locate(),
+        hint: input === undefined ? suggest(String(name), Object.keys(inputs)) : undefined,
+      });
+      return new Deferred([], locate);
+    };
+  }
+
   private setCluster(name: string | undefined, position: Position | undefined, group: Group): void {
     const { bundle } = this;
     if (name === undefined) return;
@@ -87,7 +125,7 @@ export class BundleFlattener {
     }
   }
 
-  private add(group: Group, key: string, entry: Tree, chain: string[], locate: Resource['locate']): void {
+  private add(group: Group, key: string, entry: Tree, chain: string[], locate: Locate): void {
     const form = formOf(key, entry, locate);
     const before = this.problems.size;
     const declared = check(this.bundle.validatorOf(form), entry, this.problems, { path: ['resources', key] }) as
@@ -109,15 +147,11 @@ export class BundleFlattener {
     if (name === undefined) return;
     const allowMissing = entry.with instanceof Deferred;
     const given = isTree(entry.with) ? entry.with : {};
-    this.fill(inner, [...chain, name], {
-      given,
-      allowMissing,
-      position: positionOf(entry, 'bundle'),
-      namespace: entry.namespace,
-    });
+    const position = positionOf(entry, 'bundle');
+    this.fill(inner, [...chain, name], { given, allowMissing, position, namespace: entry.namespace });
   }
 
-  private addFile(group: Group, key: string, entry: Form<'file'>, locate: Resource['locate']): void {
+  private addFile(group: Group, key: string, entry: Form<'file'>, locate: Locate): void {
     const path = literalText(this.bundle, entry.file, 'the name of a file');
     if (path === undefined) return;
     const position = positionOf(entry, 'file');
@@ -141,27 +175,20 @@ export class BundleFlattener {
     }
   }
 
-  private addResource(
-    group: Group,
-    path: string[],
-    form: Resource['form'],
-    declared: Tree,
-    locate: Resource['locate'],
-  ): Resource {
+  private addResource(group: Group, path: string[], form: Resource['form'], declared: Tree, locate: Locate): Resource {
     const id = ['resource', this.bundle.name, ...path].join('/');
-    const identity = { apiVersion: '', kind: '', name: '' };
-    const resource = {
+    // `identify` and `build` fill these in later.
+    const unbuilt = { identity: { apiVersion: '', kind: '', name: '' }, object: {}, partial: true };
+    const resource: Resource = {
       id,
       path,
       group,
       form,
       declared,
-      identity,
-      invalid: false,
-      object: {},
-      partial: true,
-      needs: new Set<Resource>(),
       locate,
+      invalid: false,
+      needs: new Set(),
+      ...unbuilt,
     };
     this.bundle.resources.push(resource);
     return resource;

@@ -1,13 +1,13 @@
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { didYouMean } from '../base/errors/suggest.js';
+import { asText, Deferred, substitute } from '../config/references/deferred.js';
+import { positionOf, type Tree } from '../config/yaml/tree.js';
+import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from './kubernetes/kinds.js';
 import { brokenNameRule } from './kubernetes/names.js';
 import { describe, keyOf, NAMESPACE, treeAt, typeOf, type ObjectRef } from './kubernetes/object.js';
-import { positionOf, type Tree } from '../config/yaml/tree.js';
-import { asText, Deferred, substitute } from '../config/references/deferred.js';
-import { nameOf, type Bundle, type Resource } from './bundle.js';
-import { literalText, findField } from './members.js';
+import { findField, literalText } from './references.js';
 
 /** Gives each resource its kind, name and namespace. These come first, since all else refers to them. */
 export function identify(bundle: Bundle, problems: Problems): void {
@@ -22,12 +22,16 @@ export function identify(bundle: Bundle, problems: Problems): void {
     const other = bundle.byIdentity.get(key);
     if (!other || other.form === 'external') bundle.byIdentity.set(key, resource);
     else if (resource.form !== 'external' && resource.identity.kind !== '') {
-      const first = other.locate();
       const message = `${nameOf(other)} and ${nameOf(resource)} are both ${describe(resource.identity)}`;
-      const hint = 'Give one of them another name.';
-      problems.add('duplicate_object', message, { position: resource.locate(), related: first && [first], hint });
+      problems.include(duplicateError(message, other, resource, 'Give one of them another name.'));
     }
   }
+}
+
+export function duplicateError(message: string, first: Resource, second: Resource, hint: string): ProvisioningError {
+  const earlier = first.locate();
+  const related = earlier && [earlier];
+  return new ProvisioningError('duplicate_object', message, { position: second.locate(), related, hint });
 }
 
 /** False for a name with an unknown input. It keeps the reference's text, so two uses of that input still match. */
@@ -56,9 +60,8 @@ class Identifier {
     const { apiVersion, kind, namespaced } = this.kindOf(resource, form === 'object' ? object : declared);
     const isNamespace = typeOf({ apiVersion, kind }) === NAMESPACE;
     if (form === 'object' && metadata.name === undefined) {
-      throw new ProvisioningError('invalid_value', `${nameOf(resource)} needs metadata.name`, {
-        position: resource.locate(),
-      });
+      const position = resource.locate();
+      throw new ProvisioningError('invalid_value', `${nameOf(resource)} needs metadata.name`, { position });
     }
     // A Namespace and an external object are named by their key alone, because others know them by that name.
     const byKey = isNamespace || form === 'external' ? path.at(-1) : path.join('-');
@@ -112,7 +115,7 @@ class Identifier {
   /** Resolves a part of an identity, which may refer to another resource's name or namespace. */
   private text(value: unknown, what: string): string {
     const filled = substitute(value, (reference) => {
-      const found = reference.path[0] === 'resources' ? findField(this.bundle.root, reference) : undefined;
+      const found = findField(this.bundle, reference);
       if (!found) return undefined;
       const [first, second, ...rest] = found.field;
       if (first !== 'metadata' || rest.length > 0) return undefined;

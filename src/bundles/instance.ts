@@ -1,11 +1,10 @@
 import { Problems } from '../base/errors/problems.js';
-import { NAMESPACE, typeOf } from './kubernetes/object.js';
 import { asText, Deferred, referencesIn } from '../config/references/deferred.js';
 import { parsePath } from '../config/references/parse.js';
 import { valueAt } from '../config/yaml/tree.js';
-import type { Bundle } from './bundle.js';
-import { readerOf } from './files.js';
-import { outlineBundle, type BundleRequest } from './load.js';
+import type { Bundle, BundleRequest } from './bundle.js';
+import { NAMESPACE, typeOf } from './kubernetes/object.js';
+import { outlineBundle, readerOf } from './load.js';
 
 /**
  * What tells one use of a bundle from another on the same cluster: `namespace` for the bundle's own, and `inputs.NAME` or

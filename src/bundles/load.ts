@@ -1,49 +1,46 @@
+import { join } from 'node:path';
 import { bundleFile, bundleForms } from '#bundle-schemas';
-import type { BundleFile } from '../../schemas/source/bundle.js';
 import type { FormName } from '../../schemas/source/bundle-forms.js';
-import type { Position } from '../base/errors/error.js';
+import { ProvisioningError } from '../base/errors/error.js';
 import { Problems, Refusal } from '../base/errors/problems.js';
-import { orderByNeeds } from '../engine/graph/order.js';
+import { suggest } from '../base/errors/suggest.js';
+import { Memo } from '../base/memo.js';
+import { referencesIn, substitute, type Lookup } from '../config/references/deferred.js';
+import { parsePath } from '../config/references/parse.js';
+import { findYaml, loadFile, yamlNamesIn } from '../config/yaml/file.js';
 import type { Validator } from '../config/yaml/schema.js';
 import { positionOf, type Tree } from '../config/yaml/tree.js';
-import { loadSchemaCompiler, type SchemaCompiler } from '../config/yaml/user-schema.js';
-import { referencesIn, substitute, type Reference } from '../config/references/deferred.js';
-import { parsePath } from '../config/references/parse.js';
-import { Memo } from '../base/memo.js';
+import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
 import { build } from './build.js';
-import { isFromInfra, nameOf, type Bundle, type Resource } from './bundle.js';
-import { checkField, readField } from './fields.js';
+import { isFromInfra, nameOf, type Bundle, type BundleRequest, type Resource } from './bundle.js';
 import { BundleFlattener } from './flatten.js';
 import { identify } from './identities.js';
-import { findField } from './members.js';
-import { addNeeds, cycleError } from './needs.js';
+import { addNeeds, inOrder } from './needs.js';
+import { checkField, findField, readField } from './references.js';
 import { BundleSizeLimit } from './size-limit.js';
 
-export interface BundleRequest {
-  name: string;
-  /** Where relative paths start. */
-  folder: string;
-  inputs: Tree;
-  /** Leaves a missing input unknown, where that does no harm. */
-  mayLackInputs?: boolean;
-  /** Where it was asked for, if in a file. */
-  position?: Position;
-  read(name: string, validator: Validator, problems: Problems, namedAt: Position | undefined): Tree;
-  /** Throws for a reference to the infra that can never have a value. */
-  checkReference(reference: Reference): void;
-  mask(secret: string): void;
-}
-
 const validators = new Memo<Validator>();
+
+/** The names of the files in an infra's `bundles/`. */
+export const bundleNames = (folder: string): string[] => yamlNamesIn(join(folder, 'bundles'));
+
+/** Makes a function that reads bundles from `bundles/`. `known` resolves references in place of the environment. */
+export function readerOf(folder: string, known?: Lookup): BundleRequest['read'] {
+  return (name, validator, problems, position) => {
+    const names = bundleNames(folder);
+    const file = names.includes(name) ? findYaml(join(folder, 'bundles', name)) : undefined;
+    if (file !== undefined) return loadFile(file, validator, problems, position, known);
+    const hint = suggest(name, names) ?? `Write it in bundles/${name}.yaml.`;
+    throw new ProvisioningError('unknown_bundle', `there is no bundle "${name}"`, { position, hint });
+  };
+}
 
 /** Reads a bundle and checks all that needs no cluster, noting every mistake in `problems`. */
 export async function loadBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
   const bundle = await outlineBundle(request, problems);
   draft(bundle);
   addNeeds(bundle, problems);
-  const ordering = orderByNeeds(bundle.resources, (resource) => resource.needs);
-  if ('order' in ordering) bundle.resources = ordering.order;
-  else problems.include(cycleError(ordering.cycle, nameOf));
+  bundle.resources = inOrder(bundle.resources, nameOf, problems) ?? bundle.resources;
   for (const resource of bundle.resources) problems.attempt(() => complete(bundle, resource, request, problems));
   throwIfOverLimit(bundle);
   return bundle;
@@ -75,23 +72,13 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
     sizeLimit: new BundleSizeLimit(request.name),
     validatorOf,
   };
-  const files = new Memo<Tree>();
-  const read = (name: string, namedAt: Position | undefined): BundleFile =>
-    files.get(name, () => request.read(name, validatorOf('root'), problems, namedAt)) as BundleFile;
-  const sources = { read, compile: withCache(compile), mask: (secret: string) => request.mask(secret) };
-  const flattener = new BundleFlattener(bundle, sources, problems);
+  const flattener = new BundleFlattener(bundle, request, compile, problems);
   const call = { given: request.inputs, allowMissing: request.mayLackInputs ?? false, position: request.position };
   problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
   throwIfOverLimit(bundle);
   identify(bundle, problems);
   throwIfOverLimit(bundle);
   return bundle;
-}
-
-/** Caches compiled schemas, since compiling is slow and a nested bundle may be used thousands of times. */
-function withCache(compile: SchemaCompiler): SchemaCompiler {
-  const compiled = new Memo<Validator>();
-  return (schema, ...rest) => compiled.get(JSON.stringify(schema), () => compile(schema, ...rest));
 }
 
 /** Stops if the bundle is over a size limit. Checking the part that was read would be slow, and find false mistakes. */
@@ -105,24 +92,22 @@ function throwIfOverLimit({ sizeLimit: { excess } }: Bundle): void {
  */
 function draft(bundle: Bundle): void {
   const ignored = new Problems();
-  const drafts = bundle.resources.map(
-    (resource) => [resource, build(bundle, resource, resource.declared, ignored)] as const,
-  );
+  const drafts = new Map(bundle.resources.map((each) => [each, build(bundle, each, each.declared, ignored)]));
   for (const [resource, { object, partial, needs }] of drafts) Object.assign(resource, { object, partial, needs });
 }
 
+/** Checks a resource's references, and builds its object with the fields of other resources that are known offline. */
 function complete(bundle: Bundle, resource: Resource, request: BundleRequest, problems: Problems): void {
   for (const reference of referencesIn(resource.declared)) {
     problems.attempt(() => {
-      const [root] = reference.path;
-      const found = root === 'resources' ? findField(bundle.root, reference) : undefined;
+      const found = findField(bundle, reference);
       if (found) checkField(found.resource, found.field, reference);
       else if (isFromInfra(reference)) request.checkReference(reference);
     });
   }
   checkReadyWhen(resource, problems);
   const filled = substitute(resource.declared, (reference) => {
-    const found = reference.path[0] === 'resources' && problems.attempt(() => findField(bundle.root, reference));
+    const found = problems.attempt(() => findField(bundle, reference));
     const value = found ? readField(found.resource, found.resource.object, found.field) : undefined;
     return bundle.sizeLimit.count(value, reference.locate);
   });

@@ -1,11 +1,11 @@
-import { childOf, isTree, mapChildren, merge, originOf, put, type Tree } from '../config/yaml/tree.js';
+import { childOf, isTree, mapChildren, originOf, put, type Tree } from '../config/yaml/tree.js';
 
 /** Maps merge, `null` removes a key, and lists of named items merge by name. All else is replaced. */
-export function mergeManifest(object: Tree, manifest: Tree | undefined): Tree {
-  const merged = merge(withoutUndefined(object) as Tree);
-  for (const [key, value] of Object.entries(manifest ?? {})) {
+export function mergeManifest(object: Tree, manifest: Tree = {}): Tree {
+  const merged = withoutUndefined(object);
+  for (const [key, value] of Object.entries(manifest)) {
     if (value === null) delete merged[key];
-    else put(merged, key, mergeValue(childOf(merged, key), value), originOf(manifest ?? {}, key));
+    else put(merged, key, mergeValue(childOf(merged, key), value), originOf(manifest, key));
   }
   return merged;
 }
@@ -25,4 +25,4 @@ function isNamedList(value: unknown): value is Tree[] {
 }
 
 /** A deep copy without the keys that builders left `undefined`. */
-const withoutUndefined = (value: unknown): unknown => mapChildren(value, withoutUndefined);
+export const withoutUndefined = <Value>(value: Value): Value => mapChildren(value, withoutUndefined) as Value;

@@ -8,7 +8,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import { build } from './build.js';
 import { isFromInfra, type Bundle } from './bundle.js';
 
-/** What shapes the bundle must be known, except to an offline check. */
+/** Reports each unknown input or variable that decides names or structure. An offline check only warns. */
 export function requireShape(
   { values, events }: Workspace,
   bundle: Bundle,
@@ -21,15 +21,13 @@ export function requireShape(
     else if (reference.path[0] === 'env') problems.include(unsetVariable(reference));
     else if (problems.size === 0) {
       const hint = `Give it with --input ${String(reference.path[1])}=VALUE.`;
-      problems.add('missing_input', `the names in the bundle ${bundle.name} depend on ${name}`, {
-        position: reference.locate(),
-        hint,
-      });
+      const message = `the names in the bundle ${bundle.name} depend on ${name}`;
+      problems.add('missing_input', message, { position: reference.locate(), hint });
     }
   }
 }
 
-/** Answers all but the references to resources. Call `unlock` first. */
+/** Resolves every reference except those to resources. Call `values.unlock` first, so that secrets can be read. */
 export function outsideLookup({ values }: Workspace, bundle: Bundle, facts: Facts): Lookup {
   return (reference) => {
     const [root, name, ...rest] = reference.path;
@@ -39,7 +37,7 @@ export function outsideLookup({ values }: Workspace, bundle: Bundle, facts: Fact
 }
 
 /**
- * A missing secret, or one that does not fit where it goes, is found before anything is touched.
+ * Builds each resource with its secrets, so that a missing or unfit one is reported before anything is touched.
  * Returns, by step id, the references to the infra that are still open.
  */
 export async function checkSecrets(

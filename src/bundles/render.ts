@@ -1,12 +1,11 @@
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
-import { toYaml } from './kubernetes/write-yaml.js';
-import { formatPath, valueAt, type Tree } from '../config/yaml/tree.js';
 import { referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
+import { formatPath, valueAt, type Tree } from '../config/yaml/tree.js';
 import { build } from './build.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
-import { readField } from './fields.js';
-import { findField } from './members.js';
+import { toYaml } from './kubernetes/write-yaml.js';
+import { findField, readField } from './references.js';
 import { configurationFor, withDigest } from './rollout.js';
 
 export interface RenderedObject {
@@ -47,8 +46,8 @@ export function render(bundle: Bundle, secrets?: Lookup): Rendering {
   const lookup: Lookup = (reference) => {
     const [root, name, ...rest] = reference.path;
     if (root === 'inputs') return secrets && valueAt(bundle.secretInputs.get(String(name)), ...rest);
-    if (root !== 'resources') return root === 'secrets' ? secrets?.(reference) : undefined;
-    const found = findField(bundle.root, reference);
+    if (root === 'secrets') return secrets?.(reference);
+    const found = findField(bundle, reference);
     return found && readField(found.resource, made.get(found.resource), found.field);
   };
   const objects: RenderedObject[] = [];
@@ -80,7 +79,7 @@ function needsOf(bundle: Bundle, made: Map<Resource, Tree>, reference: Reference
   const [root] = reference.path;
   if (root === 'secrets' || root === 'inputs') return 'secrets';
   if (root !== 'resources') return root === 'env' ? 'environment' : 'servers';
-  const found = findField(bundle.root, reference);
+  const found = findField(bundle, reference);
   const declared = found && valueAt(made.get(found.resource), ...found.field);
   const [cause] = referencesIn(declared);
   return cause ? needsOf(bundle, made, cause) : 'cluster';
@@ -89,8 +88,6 @@ function needsOf(bundle: Bundle, made: Map<Resource, Tree>, reference: Reference
 function unrenderable(resource: Resource, missing: OpenValue[]): ProvisioningError {
   const message = `${nameOf(resource)} cannot be rendered: a whole part of it is not known`;
   const details = missing.map(({ reference, needs }) => `${reference} ${NEEDS[needs]}`);
-  return new ProvisioningError('unknown_value', message, {
-    position: missing[0]?.position ?? resource.locate(),
-    details,
-  });
+  const position = missing[0]?.position ?? resource.locate();
+  return new ProvisioningError('unknown_value', message, { position, details });
 }

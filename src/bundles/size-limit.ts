@@ -3,7 +3,7 @@ import { formatBytes, LIMITS } from '../base/limits.js';
 import { entriesOf } from '../config/yaml/tree.js';
 import { Deferred } from '../config/references/deferred.js';
 
-type Locate = () => Position | undefined;
+export type Locate = () => Position | undefined;
 
 /** Each value counts this much besides its text, so that many empty ones add up too. */
 const BYTES_PER_VALUE = 16;

@@ -6,20 +6,17 @@ import { findYaml } from '../config/yaml/file.js';
 import { readSource } from '../config/yaml/source.js';
 import type { Context } from '../planner/context.js';
 import type { Subject, SubjectRequest } from '../planner/subject.js';
-import { bundleNames } from './files.js';
 import { deletionUnits } from './live/deleting.js';
 import { leftOverUnits } from './live/leftovers.js';
 import { BundleUnits } from './live/units.js';
 import type { Applied } from './live/values.js';
-import { linkBundles } from './neighbours.js';
+import { bundleNames } from './load.js';
+import { linkBundles } from './needs.js';
 import { checkSecrets, requireShape } from './outside.js';
-import { siteOf, type Site } from './site.js';
-import { openBundle, useOf, type BundleUse } from './use.js';
+import { openBundle, siteOf, useOf, type BundleUse, type Site } from './use.js';
 
-export async function bundleSubject(
-  context: Context,
-  { isDestroy, prune, problems }: SubjectRequest,
-): Promise<Subject> {
+export async function bundleSubject(context: Context, request: SubjectRequest): Promise<Subject> {
+  const { isDestroy, prune, problems } = request;
   const { infra, events } = context;
   const applied: Applied = new Map();
   const present: BundleUnits[] = [];
@@ -42,11 +39,7 @@ export async function bundleSubject(
   }
   const staying = present.map(({ use }) => use);
   for (const [key, uses] of groupBy(staying, ({ clusterKey }) => clusterKey)) {
-    if (key !== undefined && uses.length > 1)
-      linkBundles(
-        uses.map(({ bundle }) => bundle),
-        problems,
-      );
+    if (key !== undefined && uses.length > 1) linkBundles(uses, problems);
   }
 
   return {

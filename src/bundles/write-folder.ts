@@ -4,16 +4,11 @@ import { refusal } from '../base/errors/problems.js';
 import type { Rendering } from './render.js';
 
 /**
- * One file per object, numbered so that `kubectl apply -f FOLDER` takes them in order. The files of an earlier
- * rendering are known by their first line, and replaced. Returns the paths.
+ * Writes one file per object, numbered so that `kubectl apply -f FOLDER` takes them in order. It replaces the files
+ * of an earlier rendering, which it knows by their first line. Returns the paths.
  */
-export function writeFolder(
-  folder: string,
-  bundleName: string,
-  { objects }: Rendering,
-  holdsSecrets: boolean,
-): string[] {
-  const header = `# Rendered by provisioning from the bundle ${bundleName}.\n`;
+export function writeFolder(folder: string, bundle: string, { objects }: Rendering, holdsSecrets: boolean): string[] {
+  const header = `# Rendered by provisioning from the bundle ${bundle}.\n`;
   const width = Math.max(3, String(objects.length).length);
   const files = objects.map(({ resource, object, yaml }, index) => ({
     name: `${String(index + 1).padStart(width, '0')}-${resource.replace(/[^\w.-]/g, '_').slice(0, 200)}.yaml`,
@@ -27,7 +22,7 @@ export function writeFolder(
   );
   const inTheWay = present.find((entry) => !earlier.includes(entry) && files.some(({ name }) => name === entry.name));
   if (inTheWay) {
-    const message = `${join(folder, inTheWay.name)} exists, and was not rendered from the bundle ${bundleName}`;
+    const message = `${join(folder, inTheWay.name)} exists, and was not rendered from the bundle ${bundle}`;
     throw refusal('file_exists', message, { hint: 'Choose another folder.' });
   }
   for (const { name } of earlier) rmSync(join(folder, name));

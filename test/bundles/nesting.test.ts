@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { readerOf } from '../../src/bundles/files.js';
-import { loadBundle } from '../../src/bundles/load.js';
+import { loadBundle, readerOf } from '../../src/bundles/load.js';
 import { Problems } from '../../src/base/errors/problems.js';
 import { repository } from '../support/command.js';
 import { testFolder } from '../support/folders.js';

@@ -31,22 +31,15 @@ export function requestsAndLimits(
 function rangeAt(text: string, name: string, location: Location, expansion: Expansion): string[] | undefined {
   const ends = (text.startsWith('=') ? [text.slice(1), text.slice(1)] : text.split('->')).map((end) => end.trim());
   if (ends.length > 2 || ends.every((end) => end === '')) {
-    return expansion.fail(
-      'invalid_quantity',
-      `${name} cannot be "${text}"`,
-      location,
-      'Write REQUEST -> LIMIT, or =BOTH.',
-    );
+    const hint = 'Write REQUEST -> LIMIT, or =BOTH.';
+    return expansion.fail('invalid_quantity', `${name} cannot be "${text}"`, location, hint);
   }
   const amounts = ends.filter((end) => end !== '').map((end) => amountAt(end, name, location, expansion));
   if (amounts.includes(undefined)) return undefined;
   const [request = 0, limit = request] = amounts;
   if (request <= limit) return ends;
-  return expansion.fail(
-    'request_above_limit',
-    `the ${name} request ${ends[0]} is above its limit ${ends[1]}`,
-    location,
-  );
+  const message = `the ${name} request ${ends[0]} is above its limit ${ends[1]}`;
+  return expansion.fail('request_above_limit', message, location);
 }
 
 export function amountAt(text: string, name: string, location: Location, expansion: Expansion): number | undefined {

@@ -13,6 +13,9 @@ const POD_FIELDS = [
   ...['metadata.name', 'metadata.namespace', 'metadata.uid', 'spec.nodeName', 'spec.serviceAccountName'],
   ...['status.hostIP', 'status.hostIPs', 'status.podIP', 'status.podIPs'],
 ];
+const LABEL_OR_ANNOTATION = /^metadata\.(labels|annotations)\['.+'\]$/;
+
+type Port = { name: string; containerPort: number; protocol?: string; hostPort?: number };
 
 export function container(name: string, form: Container, volumes: Volumes, expansion: Expansion): Tree {
   const { image, imagePullPolicy, command, args, workingDir, securityContext, probes = {} } = form;
@@ -39,9 +42,7 @@ export function container(name: string, form: Container, volumes: Volumes, expan
   return mergeManifest(built, form.manifest);
 }
 
-export function portsOf({
-  ports,
-}: Container): { name: string; containerPort: number; protocol?: string; hostPort?: number }[] {
+export function portsOf({ ports }: Container): Port[] {
   return entries(ports).map(([name, port]) =>
     isTree(port)
       ? { name, containerPort: port.port, protocol: port.protocol, hostPort: port.hostPort }
@@ -55,11 +56,7 @@ function variablesOf({ env = {} }: Container, expansion: Expansion): Tree[] {
     const { from, field, key = name, optional } = variable;
     if (Boolean(from) === Boolean(field))
       expansion.fail('invalid_value', `${name} needs either "from" or "field"`, [env, name]);
-    if (
-      typeof field === 'string' &&
-      !POD_FIELDS.includes(field) &&
-      !/^metadata\.(labels|annotations)\['.+'\]$/.test(field)
-    ) {
+    if (typeof field === 'string' && !POD_FIELDS.includes(field) && !LABEL_OR_ANNOTATION.test(field)) {
       const message = `a variable cannot take the field ${field}`;
       expansion.fail('invalid_value', message, [variable, 'field'], suggest(field, POD_FIELDS));
     }

@@ -1,12 +1,12 @@
 import type { ErrorCode } from '../../base/errors/codes.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
-import { treeAt, typeOf } from '../kubernetes/object.js';
-import { childOf, isTree, positionOf, type Key } from '../../config/yaml/tree.js';
 import { list } from '../../base/text/words.js';
+import { childOf, isTree, positionOf, type Key } from '../../config/yaml/tree.js';
 import { isGroup, nameOf, type Bundle, type Resource } from '../bundle.js';
 import { isKnown } from '../identities.js';
-import { literalText, findMember } from '../members.js';
+import { typeOf } from '../kubernetes/object.js';
+import { dataKeysOf, findMember, literalText } from '../references.js';
 
 /** A map or list, and a key in it. Together they give a value and where it was written. */
 export type Location = [holder: object, key: Key];
@@ -89,16 +89,6 @@ export class Expansion {
     if (typeof key !== 'string' || !keys || keys.includes(key)) return;
     this.fail('unknown_data_key', `${nameOf(source)} has no key "${key}"`, location, suggest(key, keys));
   }
-}
-
-/** Whether the whole object is known, so that anything missing from it is a mistake. */
-export const isComplete = (resource: Resource): boolean => resource.form !== 'external' && !resource.partial;
-
-/** The keys of a ConfigMap or Secret, where they are known. */
-export function dataKeysOf(resource: Resource): string[] | undefined {
-  const keys = ['data', 'binaryData', 'stringData'].flatMap((field) => Object.keys(treeAt(resource.object, field)));
-  // The keys of one that is declared empty are unknown, since a controller is meant to fill it.
-  return isComplete(resource) && keys.length > 0 ? keys : undefined;
 }
 
 export const entries = <Value>(map: Record<string, Value> | undefined): [string, Value][] => Object.entries(map ?? {});

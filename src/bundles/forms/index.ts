@@ -1,5 +1,11 @@
-import type { Form, ShortKind } from '../../../schemas/source/bundle-forms.js';
-import type { Tree } from '../../config/yaml/tree.js';
+import { bundleForms } from '#bundle-schemas';
+import type { Form, FormName, ShortKind } from '../../../schemas/source/bundle-forms.js';
+import { ProvisioningError } from '../../base/errors/error.js';
+import { didYouMean } from '../../base/errors/suggest.js';
+import { asText, Deferred } from '../../config/references/deferred.js';
+import { coerce } from '../../config/yaml/coerce.js';
+import { positionOf, type Tree } from '../../config/yaml/tree.js';
+import type { Locate } from '../size-limit.js';
 import { binding, role, serviceAccount } from './access.js';
 import { configMap, secret } from './data.js';
 import type { Expansion } from './expansion.js';
@@ -31,6 +37,30 @@ const BUILDERS: { [Kind in ShortKind]: (form: Form<Kind>, expansion: Expansion) 
   PersistentVolumeClaim: persistentVolumeClaim,
 };
 
+/** Turns a short form into the body of its object. */
 export function expandForm<Kind extends ShortKind>(kind: Kind, form: Tree, expansion: Expansion): Tree {
   return BUILDERS[kind](form as Form<Kind>, expansion);
+}
+
+const SHORT_KINDS = Object.keys(bundleForms).filter((form) => form in BUILDERS);
+
+/** Which schema an entry of `resources` must fit. */
+export function formOf(key: string, entry: Tree, locate: Locate): FormName {
+  if (coerce({ type: 'boolean' }, entry.external) === true) return 'external';
+  if (entry.external instanceof Deferred) {
+    throw new ProvisioningError('invalid_reference', '"external" must be known at once', { position: locate() });
+  }
+  const named = (['bundle', 'object', 'file'] as const).find((form) => form in entry);
+  if (named && !('kind' in entry)) return named;
+  const kind = asText(entry.kind ?? null);
+  if (SHORT_KINDS.includes(kind)) return kind as FormName;
+  if (kind === '') {
+    const message = `resources.${key} needs one of the keys "kind", "object", "file" or "bundle"`;
+    throw new ProvisioningError('invalid_value', message, { position: locate() });
+  }
+  const near = didYouMean(kind, SHORT_KINDS);
+  throw new ProvisioningError('invalid_value', `the kind ${kind} has no short form`, {
+    position: positionOf(entry, 'kind'),
+    hint: `${near ? `${near} ` : ''}Any other kind goes under "object", in full.`,
+  });
 }

@@ -1,11 +1,12 @@
 import type { Form } from '../../../schemas/source/bundle-forms.js';
 import { suggest } from '../../base/errors/suggest.js';
+import { asText, isResolved } from '../../config/references/deferred.js';
+import { isTree, type Tree } from '../../config/yaml/tree.js';
+import { nameOf, type Resource } from '../bundle.js';
 import { listAt, treeAt } from '../kubernetes/object.js';
 import { containersOf, POD_KINDS, podOf } from '../kubernetes/pods.js';
-import { isTree, type Tree } from '../../config/yaml/tree.js';
-import { asText, isResolved } from '../../config/references/deferred.js';
-import { nameOf, type Resource } from '../bundle.js';
-import { entries, isComplete, nonEmpty, type Expansion, type Location } from './expansion.js';
+import { isComplete } from '../references.js';
+import { entries, nonEmpty, type Expansion, type Location } from './expansion.js';
 import { WORKLOAD_LABEL } from './workloads.js';
 
 type Route = Form<'Ingress'>['routes'][number];

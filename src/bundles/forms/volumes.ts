@@ -1,9 +1,10 @@
 import type { Container, PodSettings } from '../../../schemas/source/bundle-parts.js';
-import { asDnsLabel } from '../kubernetes/names.js';
-import { textAt } from '../kubernetes/object.js';
 import { isTree, merge, type Tree } from '../../config/yaml/tree.js';
 import type { Resource } from '../bundle.js';
-import { entries, isComplete, nonEmpty, locationOfName, type Expansion, type Location } from './expansion.js';
+import { asDnsLabel } from '../kubernetes/names.js';
+import { textAt } from '../kubernetes/object.js';
+import { isComplete } from '../references.js';
+import { entries, locationOfName, nonEmpty, type Expansion, type Location } from './expansion.js';
 
 const CLAIM = 'PersistentVolumeClaim';
 

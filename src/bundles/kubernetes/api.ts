@@ -1,4 +1,5 @@
 import { hasCode, ProvisioningError } from '../../base/errors/error.js';
+import { Memo } from '../../base/memo.js';
 import { merge, type Tree } from '../../config/yaml/tree.js';
 import type { Client } from './client.js';
 import type { KindFacts } from './kinds.js';
@@ -21,28 +22,24 @@ interface Selection {
 
 /** The objects of one cluster. */
 export class Api {
-  private readonly versions = new Map<string, Promise<ServedKind[]>>();
+  private readonly versions = new Memo<Promise<Tree>>();
 
   constructor(readonly client: Client) {}
 
   /** Looks up a kind. Returns undefined if the cluster does not serve it, such as before its definition is applied. */
   async kind({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kind'>): Promise<ServedKind | undefined> {
-    const find = async (): Promise<ServedKind | undefined> =>
-      (await this.kindsOf(apiVersion)).find((each) => each.kind === kind);
-    const wasAsked = this.versions.has(apiVersion);
-    const found = await find();
-    if (found || !wasAsked) return found;
-    this.versions.delete(apiVersion);
-    return find();
+    const wasCached = this.versions.has(apiVersion);
+    const found = (await this.kindsOf(apiVersion)).find((each) => each.kind === kind);
+    if (found || !wasCached) return found;
+    this.versions.forget(apiVersion);
+    return (await this.kindsOf(apiVersion)).find((each) => each.kind === kind);
   }
 
   /** Each kind that can be listed and deleted, once. `silent` names the API versions that did not answer. */
   async allKinds(): Promise<{ kinds: ServedKind[]; silent: string[] }> {
     const groups = listAt(await this.client.request('/apis'), 'groups');
-    const apiVersions = [
-      'v1',
-      ...groups.flatMap((group) => listAt(group, 'versions').map(({ groupVersion }) => String(groupVersion))),
-    ];
+    const versions = groups.flatMap((group) => listAt(group, 'versions'));
+    const apiVersions = ['v1', ...versions.map(({ groupVersion }) => String(groupVersion))];
     const silent: string[] = [];
     const lists = await Promise.all(
       apiVersions.map((apiVersion) =>
@@ -85,7 +82,15 @@ export class Api {
    */
   async apply(identity: ObjectRef, object: Tree, seen: Tree | undefined, isDryRun: boolean): Promise<Tree> {
     const kind = await this.kind(identity);
-    if (!kind) throw notServed(identity);
+    if (!kind) {
+      throw new ProvisioningError(
+        'unknown_kind',
+        `the cluster has no kind ${identity.kind} in ${identity.apiVersion}`,
+        {
+          hint: 'Add its CustomResourceDefinition to the bundle, or name the resource that installs it under "needs".',
+        },
+      );
+    }
     const metadata = {
       resourceVersion: textAt(seen, 'metadata', 'resourceVersion') ?? '1',
       namespace: kind.namespaced ? identity.namespace : undefined,
@@ -93,15 +98,11 @@ export class Api {
       uid: undefined,
       managedFields: undefined,
     };
+    const dryRun = isDryRun ? 'All' : undefined;
     return this.client.request(pathOf(kind, identity), {
       method: 'PATCH',
       contentType: 'application/apply-patch+yaml',
-      query: {
-        fieldManager: FIELD_MANAGER,
-        force: 'true',
-        fieldValidation: 'Strict',
-        dryRun: isDryRun ? 'All' : undefined,
-      },
+      query: { fieldManager: FIELD_MANAGER, force: 'true', fieldValidation: 'Strict', dryRun },
       body: merge(object, { metadata }),
     });
   }
@@ -116,32 +117,18 @@ export class Api {
     });
   }
 
-  private kindsOf(apiVersion: string): Promise<ServedKind[]> {
-    const ask = async (): Promise<ServedKind[]> => {
-      const reply = await this.client.request(rootOf(apiVersion)).catch((error: unknown) => {
-        this.versions.delete(apiVersion);
-        return ignoreNotFound(error);
-      });
-      return listAt(reply, 'resources')
-        .filter(({ name }) => !String(name).includes('/'))
-        .map(({ name, kind, namespaced, verbs }) => ({
-          apiVersion,
-          kind: String(kind),
-          plural: String(name),
-          namespaced: namespaced === true,
-          verbs: Array.isArray(verbs) ? verbs.map(String) : [],
-        }));
-    };
-    const asked = this.versions.get(apiVersion) ?? ask();
-    this.versions.set(apiVersion, asked);
-    return asked;
+  private async kindsOf(apiVersion: string): Promise<ServedKind[]> {
+    const reply = this.versions.get(apiVersion, () => this.client.request(rootOf(apiVersion)));
+    return listAt(await reply.catch(ignoreNotFound), 'resources')
+      .filter(({ name }) => !String(name).includes('/'))
+      .map(({ name, kind, namespaced, verbs }) => ({
+        apiVersion,
+        kind: String(kind),
+        plural: String(name),
+        namespaced: namespaced === true,
+        verbs: Array.isArray(verbs) ? verbs.map(String) : [],
+      }));
   }
-}
-
-function notServed({ apiVersion, kind }: ObjectRef): ProvisioningError {
-  return new ProvisioningError('unknown_kind', `the cluster has no kind ${kind} in ${apiVersion}`, {
-    hint: 'Add its CustomResourceDefinition to the bundle, or name the resource that installs it under "needs".',
-  });
 }
 
 function ignoreNotFound(error: unknown): undefined {

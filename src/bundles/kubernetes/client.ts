@@ -1,24 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import type { ErrorCode } from '../../base/errors/codes.js';
 import { hasCode, messageOf, ProvisioningError } from '../../base/errors/error.js';
-import { isTree, type Tree } from '../../config/yaml/tree.js';
 import type { Operator } from '../../base/operator.js';
 import { retry } from '../../base/retry.js';
 import { parseJson } from '../../base/text/json.js';
 import { oneLine } from '../../base/text/printable.js';
+import { isTree, type Tree } from '../../config/yaml/tree.js';
 import { askPlugin } from './exec-plugin.js';
 import type { ClusterConfig } from './kubeconfig.js';
 import { textAt } from './object.js';
-import { HttpTransport, type Dial, type HttpReply } from './transport.js';
-import { toJson } from './write-yaml.js';
-
-export interface ApiRequest {
-  method?: 'GET' | 'PATCH' | 'DELETE';
-  query?: Record<string, string | undefined>;
-  body?: unknown;
-  contentType?: string;
-  accept?: string;
-}
+import { HttpTransport, type ApiRequest, type Dial, type HttpReply } from './transport.js';
 
 const ATTEMPTS = 4;
 const TRANSIENT_CODES = ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'EAI_AGAIN'] as const;
@@ -32,6 +23,7 @@ const CODES: Record<number, ErrorCode> = {
 export class Client {
   private transport: Promise<HttpTransport> | undefined;
   private readonly opened: HttpTransport[] = [];
+  private readonly address: string;
 
   constructor(
     private readonly access: ClusterConfig,
@@ -40,10 +32,7 @@ export class Client {
     private readonly dial?: Dial,
   ) {
     setMaxListeners(0, signal);
-  }
-
-  get address(): string {
-    return this.access.server.origin;
+    this.address = access.server.origin;
   }
 
   request(path: string, request: ApiRequest = {}): Promise<Tree> {
@@ -52,7 +41,7 @@ export class Client {
       this.transport ??= this.logIn();
       const { transport } = this;
       try {
-        return this.read(await this.send(await transport, path, request), request);
+        return this.read(await (await transport).send(path, request, this.signal), request);
       } catch (caught) {
         this.signal.throwIfAborted();
         const error = caught instanceof ProvisioningError ? caught : this.unreachable(caught);
@@ -80,22 +69,6 @@ export class Client {
     const transport = new HttpTransport(access, credentials, this.dial);
     this.opened.push(transport);
     return transport;
-  }
-
-  private send(
-    transport: HttpTransport,
-    path: string,
-    { method = 'GET', query = {}, body, contentType, accept }: ApiRequest,
-  ): Promise<HttpReply> {
-    const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
-    const text = body === undefined ? undefined : toJson(body);
-    const headers = {
-      accept: accept ?? 'application/json',
-      'user-agent': 'provisioning',
-      ...(text && { 'content-type': contentType ?? 'application/json', 'content-length': Buffer.byteLength(text) }),
-    };
-    const search = given.length > 0 ? `?${new URLSearchParams(given).toString()}` : '';
-    return transport.send(method, path + search, headers, text, this.signal);
   }
 
   private read({ status, headers, text }: HttpReply, { method }: ApiRequest): Tree {

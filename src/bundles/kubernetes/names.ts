@@ -8,16 +8,11 @@ const ENDS = 'starting and ending with a letter or digit';
 
 type Rule = [pattern: RegExp, longest: number, wording: string];
 
-const label = (longest: number): Rule => [
-  new RegExp(`^${LABEL}$`),
-  longest,
-  `lower-case letters, digits or dashes, ${ENDS}`,
-];
-const subdomain = (longest: number): Rule => [
-  new RegExp(`^${SUBDOMAIN}$`),
-  longest,
-  `lower-case letters, digits, dashes or dots, ${ENDS}`,
-];
+const DNS_LABEL = new RegExp(`^${LABEL}$`);
+const DNS_NAME = new RegExp(`^${SUBDOMAIN}$`);
+
+const label = (longest: number): Rule => [DNS_LABEL, longest, `lower-case letters, digits or dashes, ${ENDS}`];
+const subdomain = (longest: number): Rule => [DNS_NAME, longest, `lower-case letters, digits, dashes or dots, ${ENDS}`];
 const ANY: Rule = [/^(?!\.\.?$)[^/%]+$/, 253, 'characters, without / or %'];
 
 const RULES: Record<string, Rule> = {
@@ -53,7 +48,7 @@ export const asLabelValue = (text: string): string => (isLabelValue(text) ? text
 
 /** Makes a valid DNS label, such as a volume's name, in the same way. */
 export function asDnsLabel(text: string): string {
-  return text.length <= 63 && new RegExp(`^${LABEL}$`).test(text) ? text : shortened(text);
+  return text.length <= 63 && DNS_LABEL.test(text) ? text : shortened(text);
 }
 
 function shortened(text: string): string {

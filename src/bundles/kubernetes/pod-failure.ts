@@ -1,8 +1,8 @@
 import { hasCode } from '../../base/errors/error.js';
-import type { Tree } from '../../config/yaml/tree.js';
 import { asText } from '../../config/references/deferred.js';
+import type { Tree } from '../../config/yaml/tree.js';
 import type { Api } from './api.js';
-import { identityOf, listAt, numberAt, textAt, treeAt, typeOf } from './object.js';
+import { identityOf, listAt, numberAt, textAt, treeAt, typeOf, uidOf } from './object.js';
 import { containersOf, podOf } from './pods.js';
 import { conditionOf, explain, isTerminating, type Readiness } from './readiness.js';
 
@@ -61,7 +61,7 @@ function troubleOf(pod: Tree): string | undefined {
 
 /** The object's latest warning event. A failed mount, a failing probe and a refused pod show nowhere else. */
 async function lastWarning(api: Api, object: Tree): Promise<string | undefined> {
-  const fields = `type=Warning,involvedObject.uid=${textAt(object, 'metadata', 'uid')}`;
+  const fields = `type=Warning,involvedObject.uid=${uidOf(object)}`;
   const events = await api.list(EVENT, { namespace: identityOf(object).namespace, fields });
   const seenAt = (event: Tree): string => textAt(event, 'lastTimestamp') ?? createdAt(event);
   return explain(events.sort((a, b) => seenAt(a).localeCompare(seenAt(b))).at(-1)) || undefined;

@@ -1,12 +1,21 @@
-import { Agent, request, type ClientRequestArgs, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http';
+import { Agent, request, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { connect, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import type { ClusterConfig, Credentials } from './kubeconfig.js';
+import { toJson } from './write-yaml.js';
 
 /** Makes a TCP connection in some other way, such as from a server. */
 export type Dial = (host: string, port: number) => Promise<Duplex>;
+
+export interface ApiRequest {
+  method?: 'GET' | 'PATCH' | 'DELETE';
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+}
 
 export interface HttpReply {
   status: number;
@@ -36,55 +45,41 @@ export class HttpTransport extends Agent {
   }
 
   send(
-    method: string,
     path: string,
-    headers: OutgoingHttpHeaders,
-    body: string | undefined,
+    { method = 'GET', query = {}, body, ...types }: ApiRequest,
     signal: AbortSignal,
   ): Promise<HttpReply> {
     const { server, impersonation } = this.access;
     // Send a token only over HTTPS, as kubectl does.
     const authorization = server.protocol === 'https:' ? this.credentials.authorization : undefined;
+    const text = body === undefined ? undefined : toJson(body);
+    const headers = {
+      accept: types.accept ?? 'application/json',
+      'user-agent': 'provisioning',
+      ...(text && {
+        'content-type': types.contentType ?? 'application/json',
+        'content-length': Buffer.byteLength(text),
+      }),
+      ...impersonation,
+      ...(authorization && { authorization }),
+      host: server.host,
+    };
+    const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
+    const search = given.length > 0 ? `?${new URLSearchParams(given).toString()}` : '';
+    const target = { host: this.host, port: this.port, path: server.pathname.replace(/\/$/, '') + path + search };
     let timer: NodeJS.Timeout | undefined;
     return new Promise<HttpReply>((resolve, reject) => {
-      const outgoing = request({
-        agent: this,
-        host: this.host,
-        port: this.port,
-        method,
-        signal,
-        path: server.pathname.replace(/\/$/, '') + path,
-        headers: { ...headers, ...impersonation, ...(authorization && { authorization }), host: server.host },
-      });
+      const outgoing = request({ ...target, agent: this, method, headers, signal });
       outgoing.on('socket', () => {
         timer = setTimeout(() => outgoing.destroy(timedOut()), REQUEST_TIMEOUT_MS);
       });
       outgoing.on('error', reject);
-      outgoing.on('response', (incoming) => {
-        const chunks: Buffer[] = [];
-        let size = 0;
-        incoming.on('error', reject);
-        incoming.on('data', (chunk: Buffer) => {
-          size += chunk.length;
-          if (size <= LIMITS.replyBytes) chunks.push(chunk);
-          else outgoing.destroy(new Error(`its reply is over ${formatBytes(LIMITS.replyBytes)}`));
-        });
-        incoming.on('end', () =>
-          resolve({
-            status: incoming.statusCode ?? 0,
-            headers: incoming.headers,
-            text: Buffer.concat(chunks).toString(),
-          }),
-        );
-      });
-      outgoing.end(body);
+      outgoing.on('response', (incoming) => void readReply(incoming).then(resolve, reject));
+      outgoing.end(text);
     }).finally(() => clearTimeout(timer));
   }
 
-  override createConnection(
-    _options: ClientRequestArgs,
-    done?: (error: Error | null, stream: Duplex) => void,
-  ): undefined {
+  override createConnection(_options: unknown, done?: (error: Error | null, stream: Duplex) => void): undefined {
     this.open().then(
       (stream) => done?.(null, stream),
       (error: Error) => done?.(error, undefined as never),
@@ -117,6 +112,17 @@ export class HttpTransport extends Agent {
       clearTimeout(timer);
     }
   }
+}
+
+async function readReply(incoming: IncomingMessage): Promise<HttpReply> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of incoming as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > LIMITS.replyBytes) throw new Error(`its reply is over ${formatBytes(LIMITS.replyBytes)}`);
+    chunks.push(chunk);
+  }
+  return { status: incoming.statusCode ?? 0, headers: incoming.headers, text: Buffer.concat(chunks).toString() };
 }
 
 const timedOut = (): Error => Object.assign(new Error('it did not answer in time'), { code: 'ETIMEDOUT' });

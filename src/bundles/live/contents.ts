@@ -1,10 +1,13 @@
 import { hasCode } from '../../base/errors/error.js';
+import { list } from '../../base/text/words.js';
+import type { Tree } from '../../config/yaml/tree.js';
 import type { Api, ServedKind } from '../kubernetes/api.js';
 import {
   DEFINITION,
   describe,
   groupOf,
   identityOf,
+  keyOf,
   listAt,
   NAMESPACE,
   typeOf,
@@ -12,11 +15,9 @@ import {
   type ObjectRef,
 } from '../kubernetes/object.js';
 import { isTerminating } from '../kubernetes/readiness.js';
-import type { Tree } from '../../config/yaml/tree.js';
-import { list } from '../../base/text/words.js';
 
 /** Kubernetes puts these into every namespace. */
-const FURNITURE = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
+const BUILT_IN_OBJECTS = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
 
 /**
  * Deleting a Namespace or a CustomResourceDefinition deletes all that is in it or of its kind. Says why this one
@@ -40,20 +41,17 @@ export async function reasonToKeep(api: Api, identity: ObjectRef, going: Set<str
     return 'this user may not list all that it holds';
   }
   const namespaced = new Set(kinds.filter((kind) => kind.namespaced).map(typeOf));
-  const services = new Set(
-    objects
-      .map(identityOf)
-      .filter((each) => typeOf(each) === 'Service')
-      .map(({ name }) => name),
-  );
+  const keys = new Set(objects.map((object) => keyOf(identityOf(object))));
+  // Whether Kubernetes made it, for its namespace or for another object that is judged by itself.
   const isDerived = (object: Tree): boolean => {
-    const { kind, name } = identityOf(object);
+    const { kind, name, namespace } = identityOf(object);
     const owners = listAt(object, 'metadata', 'ownerReferences');
-    // An owner in the same namespace is in this list itself, or gone.
+    // Ignore an object whose owner is in the same namespace. That owner is in this list itself, or is gone.
     const followsOwner = (owner: Tree): boolean =>
       going.has(String(owner.uid)) || (type === NAMESPACE && namespaced.has(typeOf(identityOf(owner))));
     if (owners.length > 0) return owners.every(followsOwner);
-    return FURNITURE.includes(`${kind} ${name}`) || (kind === 'Endpoints' && services.has(name));
+    if (kind === 'Endpoints') return keys.has(keyOf({ apiVersion: 'v1', kind: 'Service', name, namespace }));
+    return BUILT_IN_OBJECTS.includes(`${kind} ${name}`);
   };
   const staying = objects.filter((object) => !going.has(uidOf(object)) && !isTerminating(object) && !isDerived(object));
   const names = staying.map((object) => describe(identityOf(object))).sort();

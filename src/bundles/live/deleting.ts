@@ -3,37 +3,37 @@ import type { Unit } from '../../engine/unit.js';
 import type { Context } from '../../planner/context.js';
 import type { Bundle } from '../bundle.js';
 import type { BundleUse } from '../use.js';
-import { departedIn } from './departed.js';
-import { holdingsOf } from './inventory.js';
-import { removalUnits } from './removal.js';
+import { holdingsOf, survey, warnOfOtherInstances } from './inventory.js';
+import { departedIn } from './leftovers.js';
+import { failedSurvey, removalUnits, type BundleRemoval } from './removal.js';
 import { resourceInfo } from './resource-unit.js';
-import { failedSurvey, removalOf, survey, warnOfOtherInstances } from './survey.js';
 
-/** Deletes all that these bundles own. `staying` may use some of it. With `withDeparted`, see `departedIn`. */
+/**
+ * The units that delete all that these bundles own, except what the bundles in `staying` use. With `withDeparted`,
+ * they also delete the bundles that have left the settings.
+ */
 export async function deletionUnits(
   context: Context,
   uses: BundleUse[],
   { staying = [], withDeparted = false }: { staying?: BundleUse[]; withDeparted?: boolean } = {},
 ): Promise<Unit[]> {
-  const failures = new Map<BundleUse, Unit>();
-  const surveys = await context.driver.look(() =>
-    Promise.all(
-      uses.map((use) => survey(context, use, undefined, (error) => failures.set(use, failedSurvey(use.bundle, error)))),
-    ),
-  );
-  if (!surveys) return uses.flatMap(({ bundle }) => byItsFiles(bundle));
-  const removals = uses.flatMap((use, index) => {
-    const found = surveys[index];
-    if (!found) return [];
-    warnOfOtherInstances(context, use, found.inventory);
-    return removalOf(use.bundle.name, found, holdingsOf(use, found.inventory), staying, { bundle: use.bundle });
-  });
-  if (withDeparted) removals.push(...departedIn(context, surveys, staying));
-  return [...uses.flatMap((use) => failures.get(use) ?? []), ...(await removalUnits(context, removals))];
+  const surveys = await context.driver.look(() => Promise.all(uses.map((use) => survey(context, use))));
+  if (!surveys) return uses.flatMap(({ bundle }) => offlineDeletions(bundle));
+  const failures: Unit[] = [];
+  const removals: BundleRemoval[] = [];
+  for (const { site: use, api, inventory, error } of surveys) {
+    const { bundle, clusterKey } = use;
+    if (error) failures.push(failedSurvey(bundle, error));
+    if (!api) continue;
+    warnOfOtherInstances(context, use, inventory);
+    removals.push({ name: bundle.name, bundle, api, clusterKey, objects: holdingsOf(use, inventory) });
+  }
+  if (withDeparted) removals.push(...departedIn(context, surveys));
+  return [...failures, ...(await removalUnits(context, removals, staying))];
 }
 
-/** With no cluster to ask, the bundle's own resources stand for what would go. */
-function byItsFiles(bundle: Bundle): Unit[] {
+/** `--check` cannot ask the cluster, so it lists the bundle's own resources as what would be deleted. */
+function offlineDeletions(bundle: Bundle): Unit[] {
   const own = bundle.resources.filter(({ form }) => form !== 'external').reverse();
   return own.map((resource) =>
     fixedUnit({ id: resource.id, info: resourceInfo(bundle, resource) }, { action: 'delete', status: 'planned' }),

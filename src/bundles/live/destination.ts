@@ -1,38 +1,24 @@
-import { existsSync } from 'node:fs';
-import { delimiter, resolve } from 'node:path';
 import { ProvisioningError } from '../../base/errors/error.js';
 import { suggest } from '../../base/errors/suggest.js';
+import { firstRoleOf, type Cluster, type Server } from '../../config/settings/infra.js';
 import { Skip, type StepContext } from '../../engine/graph/step.js';
+import { readInstall, type Workspace } from '../../hosts/workspace.js';
+import { readOutputs } from '../../packages/outputs.js';
+import type { Connection } from '../../remote/ssh/types.js';
 import { Api } from '../kubernetes/api.js';
 import { Client } from '../kubernetes/client.js';
-import { accessFrom, parseKubeconfig, readKubeconfig, type ClusterConfig } from '../kubernetes/kubeconfig.js';
+import { accessFrom, parseKubeconfig, type ClusterConfig } from '../kubernetes/kubeconfig.js';
 import type { Dial } from '../kubernetes/transport.js';
-import { firstRoleOf, type Cluster, type Server } from '../../config/settings/infra.js';
-import type { Connection } from '../../remote/ssh/types.js';
-import { readOutputs } from '../../packages/outputs.js';
-import { readInstall, type Workspace } from '../../hosts/workspace.js';
-import { resolvePath } from '../../base/text/path.js';
-import type { Bundle } from '../bundle.js';
 
 /** Where a bundle goes: a cluster of the infra, or the one that a kubeconfig names. */
 export type Destination = { cluster: Cluster } | { access: ClusterConfig };
 
-/** Reads no more than files. Nothing is guessed: a bundle must not land on whichever cluster was used last. */
-export function accessFor(bundle: Bundle, file: string | undefined, context: string | undefined): ClusterConfig {
-  const listed = (process.env.KUBECONFIG ?? '')
-    .split(delimiter)
-    .filter(Boolean)
-    .map((each) => resolve(each));
-  const existing = listed.filter((each) => existsSync(each));
-  const usual = context === undefined ? [] : [resolvePath('.', '~/.kube/config')];
-  const files = file !== undefined ? [file] : ([existing, listed, usual].find((each) => each.length > 0) ?? []);
-  if (files.length > 0) return accessFrom(files.map(readKubeconfig), context);
-  throw new ProvisioningError('no_cluster', `nothing says which cluster the bundle ${bundle.name} is for`, {
-    hint: 'Name one of the infra with "cluster:" in the bundle, or use --kubeconfig, --context or KUBECONFIG.',
-  });
+/** The ids of the installs that make up the cluster, if it is one of the infra. */
+export function installIdsOf(destination: Destination | undefined): string[] {
+  return destination && 'cluster' in destination ? destination.cluster.members.map(({ id }) => id) : [];
 }
 
-/** Undefined where the infra's cluster is not installed. The connection ends with the command. */
+/** Connects to a cluster until the command ends. Returns undefined if it is the infra's, and not installed yet. */
 export async function reach(
   workspace: Workspace,
   destination: Destination,
@@ -68,7 +54,7 @@ export async function reach(
 async function open(workspace: Workspace, access: ClusterConfig, dial?: Dial): Promise<Api> {
   const client = new Client(access, workspace.operator, workspace.signal, dial);
   workspace.hosts.onClose(() => client.close());
-  // One failure here says more than the same failure for each resource.
+  // Try one request now, so that a bad connection fails once and not for each resource.
   await client.request('/api');
   return new Api(client);
 }

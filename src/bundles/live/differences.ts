@@ -1,18 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
+import { list } from '../../base/text/words.js';
+import type { Path } from '../../config/references/deferred.js';
+import { childOf, entriesOf, formatPath, isTree, mapChildren, merge, type Tree } from '../../config/yaml/tree.js';
+import type { Values } from '../../render/values.js';
 import { describe, identityOf, treeAt, typeOf } from '../kubernetes/object.js';
 import { toYaml } from '../kubernetes/write-yaml.js';
-import {
-  childOf,
-  entriesOf,
-  formatPath,
-  isTree,
-  mapChildren,
-  merge,
-  type Key,
-  type Tree,
-} from '../../config/yaml/tree.js';
-import type { Values } from '../../render/values.js';
-import { list } from '../../base/text/words.js';
+import { withoutUndefined } from '../manifest.js';
 import { withoutBookkeeping, type ObjectChange } from './live-object.js';
 
 const HOLDS_SECRETS = 'provisioning/holds-secrets';
@@ -27,10 +20,10 @@ const heldSecrets = (object: Tree): boolean => HOLDS_SECRETS in treeAt(object, '
 /** The fields that an update changes. */
 export function changedPaths({ action, before, after }: ObjectChange): string[] {
   if (action !== 'update' || !before) return [];
-  return differingPaths(withoutBookkeeping(before), withoutBookkeeping(after), []).map(formatPath);
+  return differingPaths(withoutBookkeeping(before), withoutBookkeeping(after), []);
 }
 
-/** Names those fields, without their values. */
+/** Names the changed fields for the report, without their values. */
 export function changedFields(change: ObjectChange): string | undefined {
   if (change.action !== 'update') return undefined;
   const words = changedPaths(change).map((path) =>
@@ -39,44 +32,41 @@ export function changedFields(change: ObjectChange): string | undefined {
   return `${list(words, 3)} changed`;
 }
 
-function differingPaths(before: unknown, after: unknown, path: Key[]): Key[][] {
+function differingPaths(before: unknown, after: unknown, path: Path): string[] {
   if (isDeepStrictEqual(before, after)) return [];
   const isSameShape = (isTree(before) && isTree(after)) || (Array.isArray(before) && Array.isArray(after));
-  if (!isSameShape) return [path];
+  if (!isSameShape) return [formatPath(path)];
   const keys = new Set([...entriesOf(before), ...entriesOf(after)].map(([key]) => key));
   return [...keys].flatMap((key) => differingPaths(childOf(before, key), childOf(after, key), [...path, key]));
 }
 
-/**
- * The masker knows only today's secrets, so in an object that holds one, no text that goes away is shown either.
- * Of a Secret, only the keys are.
- */
+/** A diff of the object, with no secret in it. */
 export async function diffOfChange({ before, after }: ObjectChange, values: Values): Promise<string> {
   const identity = identityOf(after);
-  const isSecret = typeOf(identity) === 'Secret';
-  const [old, now] = [before && withoutBookkeeping(before), withoutBookkeeping(after)];
-  const hidden = (object: Tree, other: Tree | undefined, word: string): Tree => {
-    const hide = (field: string): unknown =>
-      mapChildren(object[field], (value, key) => (value === treeAt(other, field)[key] ? '***' : `*** (${word})`));
-    const annotations = mapChildren(treeAt(object, 'metadata').annotations, () => '***');
-    return mapChildren(
-      merge(
-        object,
-        { data: hide('data'), stringData: hide('stringData') },
-        annotations ? { metadata: { annotations } } : undefined,
-      ),
-      (value) => value,
-    ) as Tree;
-  };
-  const [shownOld, shownNow] = isSecret
-    ? [old && hidden(old, now, 'old'), hidden(now, old, 'new')]
-    : [
-        old && (heldSecrets(old) || values.secretsIn(now).length > 0) ? (withoutOldText(old, now) as Tree) : old,
-        masked(now, values),
-      ];
+  const old = before && withoutBookkeeping(before);
+  const now = withoutBookkeeping(after);
+  let shownOld = old;
+  let shownNow = masked(now, values);
+  if (typeOf(identity) === 'Secret') {
+    shownOld = old && withKeysOnly(old, now, 'old');
+    shownNow = withKeysOnly(now, old, 'new');
+  } else if (old && (heldSecrets(old) || values.secretsIn(now).length > 0)) {
+    // Hide all text that goes away. It may be an earlier secret, which the masker does not know.
+    shownOld = withoutOldText(old, now) as Tree;
+  }
   const { diffOf } = await import('../../render/diff.js');
   const name = describe(identity);
   return diffOf(shownOld ? { [name]: toYaml(masked(shownOld, values)) } : {}, { [name]: toYaml(shownNow) });
+}
+
+/** Hides a Secret's values and annotations. A value that differs in `other` is marked with `word`. */
+function withKeysOnly(secret: Tree, other: Tree | undefined, word: string): Tree {
+  const hide = (field: string): unknown =>
+    mapChildren(secret[field], (value, key) => (value === treeAt(other, field)[key] ? '***' : `*** (${word})`));
+  const annotations = mapChildren(treeAt(secret, 'metadata').annotations, () => '***');
+  return withoutUndefined(
+    merge(secret, { data: hide('data'), stringData: hide('stringData'), metadata: { annotations } }),
+  );
 }
 
 function withoutOldText(old: unknown, now: unknown): unknown {
@@ -84,11 +74,8 @@ function withoutOldText(old: unknown, now: unknown): unknown {
   return mapChildren(old, (child, key) => withoutOldText(child, childOf(now, key)));
 }
 
-/** Before it becomes YAML, whose indenting and quoting would disguise a secret. */
-function masked(object: Tree, values: Values): Tree {
-  const mask = (value: unknown): unknown =>
-    typeof value === 'string'
-      ? values.secretsIn(value).reduce((text, secret) => text.replaceAll(secret, '***'), value)
-      : mapChildren(value, mask);
-  return mask(object) as Tree;
+/** Masks secrets in the values. This must come before the YAML, whose indenting and quoting would disguise them. */
+function masked<Value>(value: Value, values: Values): Value {
+  if (typeof value !== 'string') return mapChildren(value, (child) => masked(child, values)) as Value;
+  return values.secretsIn(value).reduce((text, secret) => text.replaceAll(secret, '***'), value as string) as Value;
 }

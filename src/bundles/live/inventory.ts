@@ -1,9 +1,14 @@
-import { hasCode } from '../../base/errors/error.js';
+// Finds what the infra's bundles have made in a cluster. This happens before the graph runs, because the operator is
+// asked about deletions first.
+import { hasCode, toProvisioningError, type ProvisioningError } from '../../base/errors/error.js';
+import type { Tree } from '../../config/yaml/tree.js';
+import type { Workspace } from '../../hosts/workspace.js';
+import type { Bundle, Resource } from '../bundle.js';
+import { describeInstance } from '../instance.js';
 import type { Api, ServedKind } from '../kubernetes/api.js';
 import { describe, identityOf, keyOf, listAt, uidOf, type ObjectRef } from '../kubernetes/object.js';
-import { childOf, type Tree } from '../../config/yaml/tree.js';
-import type { Bundle, Resource } from '../bundle.js';
-import type { BundleUse } from '../use.js';
+import type { BundleUse, Site } from '../use.js';
+import { reach } from './destination.js';
 import { claimantOf, formatError, isMarked, marksOf, selectorOf, type OwnerMarks } from './ownership.js';
 
 /** An object in the cluster that a bundle of the infra made. */
@@ -11,26 +16,49 @@ export interface Made {
   identity: ObjectRef;
   uid: string;
   marks: OwnerMarks;
-  /** Of a claim: the key of its StatefulSet. */
+  /** For a claim: the key of the StatefulSet that made it. */
   claimant: string | undefined;
-  /** Some controllers copy every mark to what they make, which then is theirs to delete. */
+  /** True if a controller made it and copied the marks. That controller deletes it too. */
   isControlled: boolean;
 }
 
 export interface OwnedObject extends Made {
-  /** What asks for it, if anything still does. */
+  /** The resource that declares it, if one still does. */
   resource?: Resource;
-  /** Why it is no longer asked for. */
+  /** Why it is no longer wanted. */
   departure?: string;
 }
 
-/** Asks for every kind, since the files say nothing about what has left them. `bundle` says where else to look. */
-export async function inventoryOf(api: Api, infraName: string, bundle: Bundle | undefined): Promise<Made[]> {
+/** What one cluster holds. The inventory is empty if the cluster is not installed yet, and after an error. */
+export interface Survey<Where extends Site = Site> {
+  site: Where;
+  api?: Api;
+  inventory: Made[];
+  error?: ProvisioningError;
+}
+
+/** Lists a cluster's inventory, over the connection `reached` if there is one already. */
+export async function survey<Where extends Site & { bundle?: Bundle }>(
+  workspace: Workspace,
+  site: Where,
+  reached?: Api,
+): Promise<Survey<Where>> {
+  try {
+    const api = reached ?? (site.destination && (await reach(workspace, site.destination)));
+    return { site, api, inventory: api ? await inventoryOf(api, workspace.infra.name, site.bundle) : [] };
+  } catch (error) {
+    workspace.signal.throwIfAborted();
+    return { site, inventory: [], error: toProvisioningError(error) };
+  }
+}
+
+/** Searches every kind by label, since the files do not say what has been removed from them. */
+async function inventoryOf(api: Api, infraName: string, bundle: Bundle | undefined): Promise<Made[]> {
   const namespaces = new Set(bundle?.resources.flatMap(({ identity }) => identity.namespace ?? []));
   const search = (kind: ServedKind, namespace?: string): Promise<Tree[]> =>
     api.list(kind, { namespace, labels: selectorOf(infraName), metadataOnly: true }).catch(async (error: unknown) => {
       if (!hasCode(error, 'kubernetes_forbidden')) throw error;
-      // A user who is confined to some namespaces can have made objects only there.
+      // This user may not list the whole cluster, so search the bundle's own namespaces.
       if (namespace !== undefined || !kind.namespaced) return [];
       return (await Promise.all([...namespaces].map((each) => search(kind, each)))).flat();
     });
@@ -45,10 +73,8 @@ export async function inventoryOf(api: Api, infraName: string, bundle: Bundle | 
       const name = claimantOf(object);
       const claimant =
         name && keyOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', name, namespace: identity.namespace });
-      const hasController = listAt(object, 'metadata', 'ownerReferences').some(
-        (each) => childOf(each, 'controller') === true,
-      );
-      // A claim keeps the marks that its StatefulSet had at first, so that one's present marks count.
+      const hasController = listAt(object, 'metadata', 'ownerReferences').some((each) => each.controller === true);
+      // For a claim, use its StatefulSet's marks. The claim's own are a copy that is never updated.
       const marks = marksOf(byKey.get(claimant ?? '') ?? object);
       return { identity, uid: uidOf(object), marks, claimant, isControlled: hasController && !claimant };
     })
@@ -57,7 +83,7 @@ export async function inventoryOf(api: Api, infraName: string, bundle: Bundle | 
 
 /** The part of an inventory that this use may delete. */
 export function holdingsOf({ bundle, owner }: BundleUse, inventory: Made[]): OwnedObject[] {
-  // Only the cluster knew that a custom kind has no namespace.
+  // Also match without the namespace, since a custom kind is assumed to have one, and the cluster may say otherwise.
   const outsideNamespaces = new Map(
     bundle.resources.map((each) => [keyOf({ ...each.identity, namespace: undefined }), each]),
   );
@@ -70,4 +96,11 @@ export function holdingsOf({ bundle, owner }: BundleUse, inventory: Made[]): Own
       const isWanted = resource !== undefined || bundle.byIdentity.has(made.claimant ?? '');
       return { ...made, resource, departure: isWanted ? undefined : 'it has left the bundle' };
     });
+}
+
+export function warnOfOtherInstances(workspace: Workspace, { bundle, owner }: BundleUse, inventory: Made[]): void {
+  const others = inventory.filter(({ marks }) => owner.isSameBundle(marks) && !owner.owns(marks));
+  for (const instance of new Set(others.map(({ marks }) => describeInstance(marks.instance)))) {
+    workspace.events.warn(`the bundle ${bundle.name}${instance} is another instance, and stays`);
+  }
 }

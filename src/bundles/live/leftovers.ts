@@ -1,56 +1,80 @@
+import { groupBy } from '../../base/group.js';
 import type { Unit } from '../../engine/unit.js';
-import type { ProvisioningError } from '../../base/errors/error.js';
 import type { Context } from '../../planner/context.js';
 import { hasSameValues } from '../instance.js';
-import { departedIn } from './departed.js';
-import { holdingsOf } from './inventory.js';
-import { removalUnits } from './removal.js';
-import { failedSurvey, removalOf, survey, warnOfOtherInstances, type Survey, type SurveySite } from './survey.js';
-import type { BundleUnits } from './units.js';
+import { asLabelValue } from '../kubernetes/names.js';
+import type { Site } from '../use.js';
+import { installIdsOf } from './destination.js';
+import { holdingsOf, survey, warnOfOtherInstances, type Survey } from './inventory.js';
+import { failedSurvey, removalUnits, type BundleRemoval } from './removal.js';
+import { connectionIdOf, unitIdsOf, type BundleUnits } from './units.js';
 
 /**
- * Deletes what has left the applied bundles, each once all of its bundle is ready. With `elsewhere`, it also deletes
- * the bundles that have left the settings. Without `prune` it is called after the other units, and a failure only warns.
+ * The units that delete what has left the applied bundles, each once all of its bundle is ready. If `elsewhere` is given,
+ * they also delete the bundles that have left the settings, there and on the applied bundles' clusters.
+ * Without `prune` this is called after the other units have run, and a cluster that cannot be listed only draws a warning.
  */
 export async function leftOverUnits(
   context: Context,
   applied: BundleUnits[],
-  { prune, elsewhere }: { prune: boolean | undefined; elsewhere?: SurveySite[] },
+  { prune, elsewhere }: { prune: boolean | undefined; elsewhere?: Site[] },
 ): Promise<Unit[]> {
-  const warning = (what: string) => (error: ProvisioningError) =>
-    context.events.warn(`cannot tell ${what}: ${error.message}`);
-  const failures = new Map<BundleUnits, Unit>();
-  const surveyOf = async (units: BundleUnits): Promise<Survey | undefined> => {
-    const { use, api, connectionId } = units;
-    if (prune)
-      return survey(context, use, undefined, (error) =>
-        failures.set(units, failedSurvey(use.bundle, error, [connectionId])),
-      );
-    return api && survey(context, use, api, warning(`what has left the bundle ${use.bundle.name}`));
-  };
-  const others = (elsewhere ?? []).map(
-    (site) => () =>
-      survey(context, site, undefined, warning(`which bundles have left the settings on ${site.clusterKey}`)),
+  const { driver, events } = context;
+  const wanted = prune ? applied : applied.filter(({ api }) => api);
+  const surveys = await driver.look(() =>
+    Promise.all([
+      Promise.all(wanted.map(({ use, api }) => survey(context, use, api))),
+      Promise.all((elsewhere ?? []).map((site) => survey(context, site))),
+    ]),
   );
-  const surveys =
-    (await context.driver.look(() => Promise.all([...applied.map(surveyOf), ...others.map((start) => start())]))) ?? [];
+  if (!surveys) return [];
+  const [own, others] = surveys;
 
-  const staying = applied.map(({ use }) => use);
-  const removals = applied.flatMap(({ use, ids }, index) => {
-    const found = surveys[index];
-    if (!found) return [];
-    // After the namespace in a file is changed, no input leads to the old instance any more.
-    warnOfOtherInstances(
-      context,
-      use,
-      found.inventory.filter(({ marks }) => hasSameValues(use.owner.instance, marks.instance)),
-    );
-    const objects = holdingsOf(use, found.inventory).filter(({ departure }) => departure !== undefined);
-    return removalOf(use.bundle.name, found, objects, staying, { bundle: use.bundle, needs: ids });
-  });
-  if (elsewhere) {
-    const needs = applied.flatMap(({ ids }) => ids);
-    removals.push(...departedIn(context, surveys, staying).map((removal) => ({ ...removal, needs })));
+  const failures: Unit[] = [];
+  const removals: BundleRemoval[] = [];
+  for (const { site: use, api, inventory, error } of own) {
+    const { bundle, clusterKey, owner } = use;
+    if (error && prune) failures.push(failedSurvey(bundle, error, [connectionIdOf(bundle)]));
+    else if (error) events.warn(`cannot tell what has left the bundle ${bundle.name}: ${error.message}`);
+    if (!api) continue;
+    // Warn of an instance that differs only in its namespace. The file has changed, and no input selects that one now.
+    const moved = inventory.filter(({ marks }) => hasSameValues(owner.instance, marks.instance));
+    warnOfOtherInstances(context, use, moved);
+    const objects = holdingsOf(use, inventory).filter(({ departure }) => departure !== undefined);
+    removals.push({ name: bundle.name, bundle, api, clusterKey, objects, needs: unitIdsOf(bundle) });
   }
-  return [...applied.flatMap((units) => failures.get(units) ?? []), ...(await removalUnits(context, removals))];
+  for (const { site, error } of others) {
+    if (error) events.warn(`cannot tell which bundles have left the settings on ${site.clusterKey}: ${error.message}`);
+  }
+  const staying = applied.map(({ use }) => use);
+  if (elsewhere) {
+    const needs = staying.flatMap(({ bundle }) => unitIdsOf(bundle));
+    removals.push(...departedIn(context, [...own, ...others]).map((removal) => ({ ...removal, needs })));
+  }
+  return [...failures, ...(await removalUnits(context, removals, staying))];
+}
+
+/** The bundles that the settings once listed, and no longer do. One that was applied by hand is not among them. */
+export function departedIn({ infra }: Context, surveys: Survey[]): BundleRemoval[] {
+  const listed = Object.keys(infra.settings.bundles ?? {}).map(asLabelValue);
+  const removals: BundleRemoval[] = [];
+  // Two surveys may be of the same cluster, so each object is taken only once.
+  const seen = new Set<string>();
+  // A bundle that is on several clusters gets a number from the second one on, to keep its ids apart.
+  const clusterCounts = new Map<string, number>();
+  for (const { site, api, inventory } of surveys) {
+    const unseen = inventory.filter(
+      ({ uid, marks, isControlled }) => marks.isListed && !isControlled && !seen.has(uid),
+    );
+    for (const { uid } of unseen) seen.add(uid);
+    for (const [bundle, made] of groupBy(unseen, ({ marks }) => marks.bundle)) {
+      if (!api || !bundle || listed.includes(bundle)) continue;
+      const number = (clusterCounts.get(bundle) ?? 0) + 1;
+      clusterCounts.set(bundle, number);
+      const name = number > 1 ? `${bundle}@${number}` : bundle;
+      const objects = made.map((each) => ({ ...each, departure: 'its bundle is no longer in the settings' }));
+      removals.push({ name, api, clusterKey: site.clusterKey, objects, after: installIdsOf(site.destination) });
+    }
+  }
+  return removals;
 }

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ReadyWhen } from '../../../schemas/source/bundle-forms.js';
 import { hasCode, ProvisioningError } from '../../base/errors/error.js';
-import type { StepContext } from '../../engine/graph/step.js';
+import { formatDuration } from '../../base/text/duration.js';
+import { mapChildren, type Key, type Tree } from '../../config/yaml/tree.js';
+import type { Io } from '../../engine/unit.js';
 import type { Api } from '../kubernetes/api.js';
 import { describe, treeAt, type ObjectRef } from '../kubernetes/object.js';
 import { withPodFailure } from '../kubernetes/pod-failure.js';
 import { attemptsUntil } from '../kubernetes/poll.js';
 import { isTerminating, readinessOf, type Readiness } from '../kubernetes/readiness.js';
-import { merge, type Tree } from '../../config/yaml/tree.js';
-import { formatDuration } from '../../base/text/duration.js';
 import type { BundleOwner } from './ownership.js';
 
-export interface ObjectGoal {
+interface ObjectGoal {
   identity: ObjectRef;
   readyWhen: ReadyWhen | undefined;
   timeoutMs: number;
@@ -24,17 +24,13 @@ export interface ObjectChange {
 }
 
 const DRY_RUN_MS = 10_000;
+const BOOKKEEPING = new Set<Key>(['resourceVersion', 'generation', 'managedFields', 'uid', 'creationTimestamp']);
 
-type Reporter = Pick<StepContext, 'signal' | 'progress' | 'intend'>;
-
-/** What the cluster keeps for itself, and so changes without anyone applying anything. */
+/** Leaves out the fields that the cluster maintains, since they change without any apply. */
 export function withoutBookkeeping(object: Tree): Tree {
   const { status, ...rest } = object;
-  const { resourceVersion, generation, managedFields, uid, creationTimestamp, ...metadata } = treeAt(
-    object,
-    'metadata',
-  );
-  return merge(rest, { metadata: null }, { metadata });
+  const metadata = mapChildren(treeAt(object, 'metadata'), (value, key) => (BOOKKEEPING.has(key) ? undefined : value));
+  return { ...rest, metadata };
 }
 
 /** Brings one object of a cluster to what the bundle says, within one deadline. */
@@ -45,30 +41,32 @@ export class LiveObject {
   constructor(
     private readonly api: Api,
     private readonly goal: ObjectGoal,
-    private readonly context: Reporter,
+    private readonly io: Io,
   ) {
     this.deadline = Date.now() + goal.timeoutMs;
   }
 
-  /** With `isDryRun`, the cluster says what would come of it, and stores nothing. */
+  /** Applies the object. With `isDryRun`, the cluster returns the result but stores nothing. */
   async apply(owner: BundleOwner, object: Tree, isDryRun: boolean): Promise<ObjectChange> {
-    const { api, goal, context } = this;
+    const { api, goal, io } = this;
     const deadline = isDryRun ? Date.now() + DRY_RUN_MS : this.deadline;
     let failure: unknown;
-    for await (const { isLast } of attemptsUntil(deadline, context.signal)) {
+    for await (const { isLast } of attemptsUntil(deadline, io.signal)) {
       try {
         const before = await api.get(goal.identity);
         if (before) owner.requireOwn(before);
-        context.intend(before && !isTerminating(before) ? 'update' : 'create');
+        io.intend(before && !isTerminating(before) ? 'update' : 'create');
         if (before && isTerminating(before)) {
           if (isDryRun) return { action: 'create', before: undefined, after: object };
           throw new ProvisioningError('not_ready', 'an earlier one is still being deleted', { transient: true });
         }
         const after = await api.apply(goal.identity, owner.mark(object, before), before, isDryRun);
-        return { action: before ? (isChanged(before, after) ? 'update' : 'none') : 'create', before, after };
+        if (!before) return { action: 'create', before, after };
+        const isSame = isDeepStrictEqual(withoutBookkeeping(before), withoutBookkeeping(after));
+        return { action: isSame ? 'none' : 'update', before, after };
       } catch (error) {
         failure = explained(error, goal.identity);
-        if (isLast || !(error instanceof ProvisioningError) || !mayPass(error, isDryRun)) break;
+        if (isLast || !(error instanceof ProvisioningError) || !shouldRetry(error, isDryRun)) break;
         this.report(error.message);
       }
     }
@@ -77,10 +75,10 @@ export class LiveObject {
 
   /** Returns the object as it is once ready. */
   async awaitReady(first: Tree): Promise<Tree> {
-    const { api, goal, context } = this;
+    const { api, goal, io } = this;
     let readiness = readinessOf(first, goal.readyWhen);
     if (readiness.state === 'ready') return first;
-    for await (const { isLast } of attemptsUntil(this.deadline, context.signal)) {
+    for await (const { isLast } of attemptsUntil(this.deadline, io.signal)) {
       try {
         const live = await api.get(goal.identity);
         readiness = live
@@ -102,10 +100,10 @@ export class LiveObject {
     });
   }
 
-  /** For an external object. With `waits`, something that it needs may still be making it. */
+  /** Reads an external object. With `waits`, it waits until the deadline for the object to appear. */
   async find(waits: boolean): Promise<Tree> {
     const { identity } = this.goal;
-    for await (const { isLast } of attemptsUntil(waits ? this.deadline : 0, this.context.signal)) {
+    for await (const { isLast } of attemptsUntil(waits ? this.deadline : 0, this.io.signal)) {
       const live = await this.api.get(identity);
       if (live) return live;
       if (!isLast) this.report('it does not exist yet');
@@ -116,7 +114,7 @@ export class LiveObject {
   }
 
   private report(reason: string): void {
-    if (reason !== this.lastProgress) this.context.progress(`waiting: ${reason}`);
+    if (reason !== this.lastProgress) this.io.progress(`waiting: ${reason}`);
     this.lastProgress = reason;
   }
 }
@@ -124,32 +122,24 @@ export class LiveObject {
 export const judge = (api: Api, live: Tree, rule: ReadyWhen | undefined): Promise<Readiness> =>
   withPodFailure(api, live, readinessOf(live, rule));
 
-const isChanged = (before: Tree, after: Tree): boolean =>
-  !isDeepStrictEqual(withoutBookkeeping(before), withoutBookkeeping(after));
-
-/** Besides an API or a webhook that is restarting: a lost race, and what a new namespace or kind needs a moment for. */
-function mayPass(error: ProvisioningError, isDryRun: boolean): boolean {
+/** Retries a restarting API or webhook, a write conflict, and a new namespace or kind that is not usable yet. */
+function shouldRetry(error: ProvisioningError, isDryRun: boolean): boolean {
   if (error.transient || hasCode(error, 'kubernetes_conflict')) return true;
   return !isDryRun && /serviceaccount "default" not found|could not find the requested resource/.test(error.message);
 }
 
+/** Rewords the cluster's errors for a missing namespace and an immutable field. */
 function explained(error: unknown, identity: ObjectRef): unknown {
   if (!(error instanceof ProvisioningError)) return error;
   if (/^namespaces ".*" not found/.test(error.message)) {
-    return error.with({
-      code: 'missing_namespace',
-      hint: `Add "${identity.namespace}: { kind: Namespace }" to the bundle.`,
-    });
+    const hint = `Add "${identity.namespace}: { kind: Namespace }" to the bundle.`;
+    return error.with({ code: 'missing_namespace', hint });
   }
   if (!/immutable|may not change fields|updates to statefulset spec|cannot change roleRef/.test(error.message))
     return error;
-  // The cluster quotes the whole refused value, which says little and may hold a secret.
+  // Keep only the fields' names. The cluster quotes the whole refused value, which may hold a secret.
   const fields = [...error.message.matchAll(/([\w.[\]]+): (?:Invalid value|Forbidden)/g)].map(([, field]) => field);
-  return new ProvisioningError(
-    'immutable_field',
-    `${describe(identity)} cannot change ${[...new Set(fields)].join(', ')} in place`,
-    {
-      hint: 'Give it a new name, and --prune removes the old one. Or delete it, and apply again.',
-    },
-  );
+  const message = `${describe(identity)} cannot change ${[...new Set(fields)].join(', ')} in place`;
+  const hint = 'Give it a new name, and --prune removes the old one. Or delete it, and apply again.';
+  return new ProvisioningError('immutable_field', message, { hint });
 }

@@ -6,20 +6,20 @@ import { describeInstance, isSameInstance, type BundleInstance } from '../instan
 
 const INFRA = 'provisioning/infra';
 const BUNDLE = 'provisioning/bundle';
-/** The version of these marks. Most controllers copy only labels or only annotations to what they derive. */
+/** The version of these marks. It is an annotation, so that an object with only a copy of the labels lacks it. */
 const FORMAT = 'provisioning/format';
 const CURRENT_FORMAT = '1';
 const INSTANCE = 'provisioning/instance';
 const LISTED = 'provisioning/listed';
 const CLAIM_OF = 'provisioning/claim-of';
 
-/** Whose an object is. It is written on the object itself, so there is no list to lose. */
+/** Who owns an object. The marks are on the object itself, so there is no list to lose. */
 export interface OwnerMarks {
   /** These two are the values of labels, so a long name is shortened. */
   infra: string | undefined;
   bundle: string | undefined;
   instance: BundleInstance;
-  /** The settings asked for it, so it goes once they no longer do. */
+  /** True if the settings listed the bundle. It is then deleted once they no longer do. */
   isListed: boolean;
 }
 
@@ -37,13 +37,13 @@ export function marksOf(object: Tree): OwnerMarks {
 
 export const selectorOf = (infraName: string): string => `${INFRA}=${asLabelValue(infraName)}`;
 
-/** Not merely a copy of the labels, as on the Endpoints of a Service. */
+/** False for an object that has only a copy of the labels, such as the Endpoints of a Service. */
 export const isMarked = (object: Tree): boolean => annotationOf(object, FORMAT) !== undefined;
 
 /** The StatefulSet that made this claim. */
 export const claimantOf = (object: Tree): string | undefined => annotationOf(object, CLAIM_OF);
 
-/** Marks of another version may mean something else, so nothing is decided by them. */
+/** The error for marks of another version, which may mean something else. */
 export function formatError(object: Tree): ProvisioningError | undefined {
   if ((annotationOf(object, FORMAT) ?? CURRENT_FORMAT) === CURRENT_FORMAT) return undefined;
   return new ProvisioningError('newer_record', `${describe(identityOf(object))} was applied by a newer provisioning`, {
@@ -64,14 +64,16 @@ export class BundleOwner {
     this.labels = { [INFRA]: asLabelValue(infraName), [BUNDLE]: asLabelValue(bundleName) };
   }
 
-  /** Of this bundle, in whichever instance. */
-  isKin({ infra, bundle }: OwnerMarks): boolean {
+  /** Whether the marks are this bundle's, in whichever instance. */
+  isSameBundle({ infra, bundle }: OwnerMarks): boolean {
     return infra === this.labels[INFRA] && bundle === this.labels[BUNDLE];
   }
 
-  /** The settings list a bundle once, so what they asked for earlier is theirs wherever it is. */
+  /** A listed bundle owns its earlier listed instances too, since the settings can list a bundle only once. */
   owns(marks: OwnerMarks): boolean {
-    return this.isKin(marks) && ((this.isListed && marks.isListed) || isSameInstance(this.instance, marks.instance));
+    return (
+      this.isSameBundle(marks) && ((this.isListed && marks.isListed) || isSameInstance(this.instance, marks.instance))
+    );
   }
 
   requireOwn(live: Tree): void {
@@ -85,30 +87,25 @@ export class BundleOwner {
     if (this.owns(marks)) return formatError(live);
     const { infra, bundle, instance } = marks;
     const pairs = Object.entries(this.labels).map(([key, value]) => `${key}=${value}`);
-    const refuse = (whose: string, hint: string): ProvisioningError =>
-      new ProvisioningError('not_owned', `${describe(identityOf(live))} exists already, and ${whose}`, { hint });
-    if (this.isKin(marks)) {
-      return refuse(
-        `belongs to the bundle ${bundle}${describeInstance(instance)}`,
-        `Give each instance a name of its own for it, or delete that one first. Removing the annotation ${INSTANCE} hands it over.`,
-      );
+    let whose = `was not made by the bundle ${this.bundleName}`;
+    let hint = `Use it with "external: true", choose another name, or hand it over with the labels ${pairs.join(' ')}.`;
+    if (this.isSameBundle(marks)) {
+      whose = `belongs to the bundle ${bundle}${describeInstance(instance)}`;
+      hint = `Give each instance a name of its own for it, or delete that one first. Removing the annotation ${INSTANCE} hands it over.`;
+    } else if (bundle) {
+      whose = `belongs to the bundle ${bundle} of the infra ${infra}`;
     }
-    return refuse(
-      bundle
-        ? `belongs to the bundle ${bundle} of the infra ${infra}`
-        : `was not made by the bundle ${this.bundleName}`,
-      `Use it with "external: true", choose another name, or hand it over with the labels ${pairs.join(' ')}.`,
-    );
+    return new ProvisioningError('not_owned', `${describe(identityOf(live))} exists already, and ${whose}`, { hint });
   }
 
-  /** The claims of a StatefulSet get the marks through its templates, which cannot change once it exists. */
+  /** Adds the marks, also to a StatefulSet's claim templates. Those are immutable, so live ones keep the marks they have. */
   mark(object: Tree, live: Tree | undefined): Tree {
     const identity = identityOf(object);
     const templatesOf = (each: Tree | undefined): Tree[] => listAt(each, 'spec', 'volumeClaimTemplates');
     const marksClaims =
       typeOf(identity) === 'StatefulSet.apps' &&
       templatesOf(object).length > 0 &&
-      templatesOf(live).every((each) => this.isKin(marksOf(each)));
+      templatesOf(live).every((each) => this.isSameBundle(marksOf(each)));
     const [existing] = templatesOf(live);
     const claimMarks = this.metadataOf(existing ? marksOf(existing) : this, { [CLAIM_OF]: identity.name });
     const volumeClaimTemplates = templatesOf(object).map((template) => merge(template, claimMarks));

@@ -1,36 +1,38 @@
 import { ProvisioningError } from '../../base/errors/error.js';
-import { junction, UNCHANGED } from '../../engine/simple-units.js';
-import type { Change, Io, Unit } from '../../engine/unit.js';
-import type { Api } from '../kubernetes/api.js';
-import { findKind } from '../kubernetes/kinds.js';
-import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf } from '../kubernetes/object.js';
-import { POD_KINDS } from '../kubernetes/pods.js';
-import { attemptsUntil } from '../kubernetes/poll.js';
+import { formatDuration } from '../../base/text/duration.js';
 import { asText } from '../../config/references/deferred.js';
 import { valueAt } from '../../config/yaml/tree.js';
+import { junction, readingUnit, UNCHANGED } from '../../engine/simple-units.js';
+import type { Change, Io, Unit } from '../../engine/unit.js';
 import type { Context } from '../../planner/context.js';
-import { formatDuration } from '../../base/text/duration.js';
 import { DEFAULT_TIMEOUT_MS, timeoutOf, type Bundle } from '../bundle.js';
+import type { Api } from '../kubernetes/api.js';
+import { findKind } from '../kubernetes/kinds.js';
+import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf, type ObjectRef } from '../kubernetes/object.js';
+import { POD_KINDS } from '../kubernetes/pods.js';
+import { attemptsUntil } from '../kubernetes/poll.js';
+import type { BundleUse } from '../use.js';
 import { reasonToKeep } from './contents.js';
 import type { OwnedObject } from './inventory.js';
 
-/** What is to go of one bundle. */
+/** The objects of one bundle that are to be deleted from one cluster. */
 export interface BundleRemoval {
   name: string;
   /** Missing for one that has left the settings. */
   bundle?: Bundle;
   api: Api;
+  clusterKey: string | undefined;
   objects: OwnedObject[];
-  /** The bundles that stay on that cluster. */
-  neighbours: Bundle[];
   needs?: string[];
   after?: string[];
 }
 
-const VOLUMES = ['PersistentVolumeClaim', 'PersistentVolume'];
 const STAGES = [0, 1, 2, 3];
 
-/** Custom objects go while their controllers still run, and pods before what they use. */
+const isVolume = (identity: ObjectRef): boolean =>
+  ['PersistentVolumeClaim', 'PersistentVolume'].includes(typeOf(identity));
+
+/** Orders the deletions: custom objects while their controllers still run, then pods, then what pods use. */
 function stageOf({ identity }: OwnedObject): number {
   const type = typeOf(identity);
   if (!findKind([], identity.kind, identity.apiVersion)) return 0;
@@ -40,31 +42,51 @@ function stageOf({ identity }: OwnedObject): number {
 
 const stageId = ({ name }: BundleRemoval, stage: number): string => `removal/${name}/${stage}`;
 
-/** No key of a resource starts with a dash, so a leftover cannot take the id of one. */
+/** An object with no resource gets an id with a dash, which no resource's key can start with. */
 function idOf({ name }: BundleRemoval, { resource, identity }: OwnedObject): string {
-  return (
-    resource?.id ??
-    ['resource', name, '-', typeOf(identity), identity.namespace, identity.name].filter(Boolean).join('/')
-  );
+  if (resource) return resource.id;
+  return ['resource', name, '-', typeOf(identity), identity.namespace, identity.name].filter(Boolean).join('/');
 }
 
-/** The units that delete these objects, or say why one is kept. */
-export async function removalUnits(context: Context, removals: BundleRemoval[]): Promise<Unit[]> {
+/** A unit that fails in place of a bundle's deletions, because its cluster could not be listed. */
+export function failedSurvey({ name }: Bundle, error: ProvisioningError, needs: string[] = []): Unit {
+  const message = `cannot tell what to delete of the bundle ${name}: ${error.message}`;
+  const links = { id: `removal/${name}`, info: { kind: 'bundle', name, quiet: true }, needs };
+  return readingUnit(links, () => Promise.reject(error.with({ message })));
+}
+
+/** The units that delete these objects, or say why one is kept, such as that a bundle in `staying` uses it. */
+export async function removalUnits(context: Context, all: BundleRemoval[], staying: BundleUse[]): Promise<Unit[]> {
+  const removals = all.filter(({ objects }) => objects.length > 0);
+  const whySpared = ({ clusterKey }: BundleRemoval, { identity }: OwnedObject): string | undefined => {
+    if (isVolume(identity) && !context.options.deleteVolumes)
+      return 'it holds data, which only --delete-volumes deletes';
+    const user = staying.find((use) => use.clusterKey === clusterKey && uses(use.bundle, identity));
+    return user && `the bundle ${user.bundle.name} uses it`;
+  };
   const goingOf = (removal: BundleRemoval): string[] =>
-    removal.objects.filter((owned) => !reasonToSpare(context, removal, owned)).map(({ uid }) => uid);
+    removal.objects.filter((owned) => !whySpared(removal, owned)).map(({ uid }) => uid);
   const allGoing = new Set(removals.flatMap(goingOf));
   const units = removals.flatMap((removal) => {
     const ownGoing = new Set(goingOf(removal));
     return removal.objects.map(async (owned) => {
-      const kept =
-        reasonToSpare(context, removal, owned) ?? (await reasonToKeep(removal.api, owned.identity, allGoing));
+      const kept = whySpared(removal, owned) ?? (await reasonToKeep(removal.api, owned.identity, allGoing));
       return deletion(context, removal, owned, kept, ownGoing);
     });
   });
   return [...stageUnits(removals), ...(await Promise.all(units))];
 }
 
-/** All bundles go through the stages together, since one may have objects in another's Namespace. A failure stops only its own bundle. */
+/** Judges by the bundle's files, because its objects may not be in the cluster yet. */
+function uses({ byIdentity, resources }: Bundle, identity: ObjectRef): boolean {
+  if (byIdentity.get(keyOf(identity))?.form === 'external') return true;
+  return typeOf(identity) === NAMESPACE && resources.some((each) => each.identity.namespace === identity.name);
+}
+
+/**
+ * Takes all bundles through the stages together, since one may have objects in another's Namespace. A failure stops
+ * only its own bundle.
+ */
 function stageUnits(removals: BundleRemoval[]): Unit[] {
   const idsBefore = (removal: BundleRemoval, stage: number): string[] => [
     stageId(removal, stage - 1),
@@ -81,22 +103,7 @@ function stageUnits(removals: BundleRemoval[]): Unit[] {
   );
 }
 
-function reasonToSpare(
-  { options }: Context,
-  { neighbours }: BundleRemoval,
-  { identity }: OwnedObject,
-): string | undefined {
-  if (VOLUMES.includes(typeOf(identity)) && !options.deleteVolumes) {
-    return 'it holds data, which only --delete-volumes deletes';
-  }
-  // Its objects may be yet to be made, so a look into the Namespace would not show them.
-  const livesThere = ({ resources }: Bundle): boolean =>
-    typeOf(identity) === NAMESPACE && resources.some((each) => each.identity.namespace === identity.name);
-  const user = neighbours.find((each) => each.byIdentity.get(keyOf(identity))?.form === 'external' || livesThere(each));
-  return user && `the bundle ${user.name} uses it`;
-}
-
-/** `kept` is the reason for which the object stays after all. */
+/** The unit for one object. If `kept` gives a reason to keep it, the unit only warns. */
 function deletion(
   { events }: Context,
   removal: BundleRemoval,
@@ -115,17 +122,14 @@ function deletion(
     id: idOf(removal, owned),
     info: { kind: 'resource', name },
     needs: [stageId(removal, stageOf(owned))],
-    losses:
-      kept === undefined
-        ? [{ text: `delete the ${describe(identity)}`, isData: VOLUMES.includes(typeOf(identity)) }]
-        : [],
+    losses: kept === undefined ? [{ text: `delete the ${describe(identity)}`, isData: isVolume(identity) }] : [],
     pruneHint: '--prune deletes it',
     observe: () => undefined,
     decide: () => ({ action: kept === undefined ? 'delete' : 'none', uid }),
     describe: () => (kept === undefined ? departure : keep(kept)),
     async apply({ action }, _seen, io) {
       if (action === 'none') return {};
-      // Something may have been put there since the first look, and another bundle's part may have failed to go.
+      // Check again: something may have been added since the survey, or another bundle's deletion may have failed.
       const late = await reasonToKeep(api, identity, going);
       if (late !== undefined) return { ...UNCHANGED, reason: keep(late) };
       await remove(api, owned, bundle ? timeoutOf(resource ?? bundle.root) : DEFAULT_TIMEOUT_MS, io);
@@ -144,8 +148,6 @@ async function remove(api: Api, { identity, uid }: OwnedObject, timeoutMs: numbe
     if (isLast) finalizers = valueAt(live, 'metadata', 'finalizers') ?? valueAt(live, 'spec', 'finalizers');
   }
   const cause = Array.isArray(finalizers) ? `: it waits for ${finalizers.map(asText).join(', ')}` : '';
-  throw new ProvisioningError(
-    'not_deleted',
-    `${describe(identity)} is still there after ${formatDuration(timeoutMs)}${cause}`,
-  );
+  const message = `${describe(identity)} is still there after ${formatDuration(timeoutMs)}${cause}`;
+  throw new ProvisioningError('not_deleted', message);
 }

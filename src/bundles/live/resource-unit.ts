@@ -1,17 +1,20 @@
-import type { Change, Io, Links, Preview, Unit } from '../../engine/unit.js';
 import { hasCode, ProvisioningError } from '../../base/errors/error.js';
 import { Problems } from '../../base/errors/problems.js';
+import { referencesIn, type Reference } from '../../config/references/deferred.js';
+import { targetOf } from '../../config/settings/target.js';
+import { formatPath, type Tree } from '../../config/yaml/tree.js';
 import type { StepInfo } from '../../engine/graph/step.js';
+import type { Change, Io, Preview, Unit } from '../../engine/unit.js';
+import { edgesTo } from '../../packages/dependencies.js';
+import { readFacts } from '../../packages/outputs.js';
+import { build, type Built } from '../build.js';
+import { isFromInfra, timeoutOf, type Bundle, type Resource } from '../bundle.js';
 import type { Api } from '../kubernetes/api.js';
 import { describe, keyOf, NAMESPACE, typeOf } from '../kubernetes/object.js';
-import { referencesIn, type Reference } from '../../config/references/deferred.js';
-import { formatPath, type Tree } from '../../config/yaml/tree.js';
-import { build } from '../build.js';
-import { timeoutOf, type Bundle, type Resource } from '../bundle.js';
 import { configurationFor, withDigest } from '../rollout.js';
 import { changedFields, changedPaths, diffOfChange, withSecretsNoted } from './differences.js';
 import { LiveObject, type ObjectChange } from './live-object.js';
-import { fillIn, fillInOffline, takesSecrets, type BundleState } from './values.js';
+import { fillIn, takesSecrets, type BundleState } from './values.js';
 
 export const resourceInfo = (bundle: Bundle, { path }: Resource): StepInfo => ({
   kind: 'resource',
@@ -30,13 +33,16 @@ interface Seen {
  * One resource of a bundle. Only the cluster can tell whether an object would change, so the decision is `unknown`
  * until a dry run, or the real one, says more.
  */
-export function resourceUnit(state: BundleState, resource: Resource, links: Links): Unit<Seen> {
+export function resourceUnit(state: BundleState, resource: Resource, connectionId: string): Unit<Seen> {
   const { workspace, applied, use } = state;
   const { bundle, owner } = use;
   const { identity } = resource;
   const isExternal = resource.form === 'external';
+  const needs = [...resource.needs];
+  const fromInfra = referencesIn(resource.declared).filter(isFromInfra);
+  const edges = fromInfra.map((reference) => edgesTo(targetOf(workspace.infra, reference)));
 
-  const built = (filled: Tree): ReturnType<typeof build> & Pick<Seen, 'unknown'> => {
+  const built = (filled: Tree): Built & Pick<Seen, 'unknown'> => {
     const problems = new Problems();
     const result = build(bundle, resource, filled, problems);
     problems.throwIfAny();
@@ -47,16 +53,14 @@ export function resourceUnit(state: BundleState, resource: Resource, links: Link
   };
 
   const previewExternal = async (object: LiveObject): Promise<Preview<Change>> => {
-    const maker = [...resource.needs].find(
-      (need) => need.form !== 'external' && keyOf(need.identity) === keyOf(identity),
-    );
-    // Those that use it must plan with what another resource will make of it, and not with what the cluster has now.
+    const maker = needs.find((need) => need.form !== 'external' && keyOf(need.identity) === keyOf(identity));
+    // If another resource makes this object, plan with that one's result, and not with what the cluster has now.
     const made = maker && applied.get(maker);
     try {
       applied.set(resource, made ?? { live: await object.find(false), changes: false });
       return { change: { action: 'none' } };
     } catch (error) {
-      const mayAppear = [...resource.needs].some((need) => applied.get(need)?.changes !== false);
+      const mayAppear = needs.some((need) => applied.get(need)?.changes !== false);
       if (!mayAppear || !hasCode(error, 'missing_object')) throw error;
       return { note: 'it is external, and does not exist yet' };
     }
@@ -67,7 +71,7 @@ export function resourceUnit(state: BundleState, resource: Resource, links: Link
       return await object.apply(owner, wanted, true);
     } catch (error) {
       // A dry run cannot see the namespace, the kind or the account that an earlier step would make.
-      const isEarly = [...resource.needs].some((need) => applied.get(need)?.changes);
+      const isEarly = needs.some((need) => applied.get(need)?.changes);
       const lacksSomething =
         hasCode(error, 'missing_namespace', 'unknown_kind') ||
         (hasCode(error, 'kubernetes_forbidden', 'kubernetes_not_found') && /not found/.test(String(error)));
@@ -87,33 +91,34 @@ export function resourceUnit(state: BundleState, resource: Resource, links: Link
     }
     const found = await dryRun(api, object, wanted);
     const changes = found.action !== 'none';
-    // What a dry run makes up for a new object, such as a cluster IP, is not what the real one will get.
+    // Drop the dry run's result for a new object, since values such as a cluster IP will differ in the real one.
     applied.set(resource, { wanted, live: found.before && found.after, changes });
-    const diff =
-      changes && state.showsDiffs
-        ? await diffOfChange(found.before ? found : { ...found, after: wanted }, workspace.values)
-        : undefined;
+    const shown = found.before ? found : { ...found, after: wanted };
+    const diff = changes && workspace.options.diff ? await diffOfChange(shown, workspace.values) : undefined;
     return { change: { action: found.action }, note: changedFields(found), diff, paths: changedPaths(found) };
   };
 
   return {
-    ...links,
+    id: resource.id,
+    info: resourceInfo(bundle, resource),
+    needs: [connectionId, ...needs.map(({ id }) => id), ...edges.flatMap((edge) => edge.needs)],
+    after: edges.flatMap((edge) => edge.after),
 
     async check() {
-      const { unknown } = built(await fillInOffline(state, resource));
+      const { unknown } = built(await fillIn(state, resource, { lenient: true }));
       return { action: 'unknown', status: 'planned', reason: unknown?.reason };
     },
 
     async observe(io: Io) {
-      const { filled, readsSecretOutput } = await fillIn(state, resource, io);
-      const { object, declared, unknown } = built(filled);
+      const facts = await readFacts(workspace, fromInfra, io);
+      const { object, declared, unknown } = built(await fillIn(state, resource, facts, io));
       const sources = configurationFor(bundle, resource, object).map(
         (source) => applied.get(source)?.live ?? applied.get(source)?.wanted ?? {},
       );
-      const holdsSecrets = readsSecretOutput || takesSecrets(state, resource);
+      const noted = takesSecrets(state, resource, facts) ? withSecretsNoted(object) : object;
       const goal = { identity, readyWhen: declared.ready_when, timeoutMs: timeoutOf(resource, declared) };
       return {
-        wanted: unknown || isExternal ? object : withDigest(holdsSecrets ? withSecretsNoted(object) : object, sources),
+        wanted: unknown || isExternal ? object : withDigest(noted, sources),
         object: state.api && new LiveObject(state.api, goal, io),
         unknown,
       };
@@ -124,7 +129,7 @@ export function resourceUnit(state: BundleState, resource: Resource, links: Link
     async preview(_change, seen) {
       const found = await preview(seen);
       if (found.change?.action === 'none') return found;
-      // The object as loaded still has references in place of secrets. A Secret's own data is left out.
+      // For the plan's digest, use the object as loaded, which has references in place of secrets. Skip a Secret's data.
       const written = typeOf(identity) === 'Secret' ? describe(identity) : JSON.stringify(resource.object);
       return { ...found, content: [workspace.values.secretsFingerprint(), written, found.paths] };
     },
@@ -135,8 +140,8 @@ export function resourceUnit(state: BundleState, resource: Resource, links: Link
         throw new ProvisioningError('value_unavailable', `${unknown?.reason}, which is not known`, { position });
       }
       if (isExternal) {
-        // What it needs may be what makes it, and may still be at that from an earlier run. A Namespace is soon done.
-        const mayAppear = [...resource.needs].some(
+        // Wait for the object if one of its needs may still be making it. Only an unchanged Namespace surely is not.
+        const mayAppear = needs.some(
           (need) => applied.get(need)?.changes !== false || typeOf(need.identity) !== NAMESPACE,
         );
         applied.set(resource, { live: await object.awaitReady(await object.find(mayAppear)), changes: false });

@@ -17,14 +17,13 @@ export interface ResourceStatus {
   reason: string | undefined;
 }
 
-/** Without `api`, the cluster itself is not there yet. */
+/** The state of each resource. `api` is undefined if the cluster is not installed yet. */
 export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | undefined): Promise<ResourceStatus[]> {
   const look = async ({ identity, form, declared }: Resource): Promise<Readiness | undefined> => {
-    const live = await api?.get(identity);
-    if (!api || !live)
-      return form === 'external' && api
-        ? { state: 'error', reason: `${describe(identity)} does not exist` }
-        : undefined;
+    if (!api) return undefined;
+    const live = await api.get(identity);
+    if (!live && form === 'external') return { state: 'error', reason: `${describe(identity)} does not exist` };
+    if (!live) return undefined;
     const objection = form === 'external' ? undefined : owner.objectionTo(live);
     if (objection) return { state: 'error', reason: objection.message };
     return judge(api, live, isResolved(declared.ready_when) ? declared.ready_when : undefined);
@@ -35,12 +34,8 @@ export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | un
   return bundle.resources.map((resource) => {
     const { kind, name, namespace } = resource.identity;
     const awaited = [...resource.needs].filter((need) => found.get(need)?.state !== 'ready').map(nameOf);
-    const blocked =
-      awaited.length > 0
-        ? `it waits for ${list(awaited)}`
-        : api
-          ? 'it is not applied yet'
-          : 'its cluster is not installed yet';
+    let blocked = api ? 'it is not applied yet' : 'its cluster is not installed yet';
+    if (awaited.length > 0) blocked = `it waits for ${list(awaited)}`;
     const own = found.get(resource);
     // An external object that another resource is yet to make is no error.
     const isBlocked = !own || (resource.form === 'external' && own.state === 'error' && awaited.length > 0);
