@@ -55,7 +55,7 @@ export interface Group {
   members: Map<string, Resource | Group>;
   /** True until its members have been read. If that fails, they stay unknown. */
   unreadable: boolean;
-  /** These apply to all that it holds, and may be references. */
+  /** These apply to all of its members, and may be references. */
   namespace: unknown;
   labels: Tree;
   timeout: unknown;
@@ -95,7 +95,7 @@ export const isFromInfra = ({ path: [root] }: Reference): boolean => root !== 'r
 
 export const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 
-/** `declared` is the resource's own, once its references are resolved. */
+/** How long to wait for a resource or a group. Pass `declared` once the resource's references are resolved. */
 export function timeoutOf(member: Resource | Group, declared?: CommonSettings): number {
   const own = isGroup(member) ? [member.timeout] : [(declared ?? member.declared).timeout, member.group.timeout];
   const written = own.find((value) => typeof value === 'string' || typeof value === 'number');

@@ -97,7 +97,8 @@ export class WorkflowFlattener {
     const members: Member[] = [];
     for (const [key, written] of entriesOf(operations) as [string, OperationSettings][]) {
       const position = positionOf(operations, key, 'key');
-      if (++this.size > LIMITS.workflowOperations)
+      this.size++;
+      if (this.size > LIMITS.workflowOperations)
         throw new ProvisioningError('over_limit', `a workflow holds over ${LIMITS.workflowOperations} operations`);
       const inner = { ...use, path: [...use.path, key], outer: [...use.outer, scope], position, settings: inherited };
       const member = problems.attempt(() => this.member(written, inner, lookupFor));
@@ -118,7 +119,9 @@ export class WorkflowFlattener {
     for (const [index, name] of needs.entries()) {
       const found = this.problems.attempt(() => findMember(scope, name, positionOf(needs, index)));
       const needed = found ? operationsIn(found) : [];
-      for (const operation of operationsIn(value)) for (const each of needed) operation.needs.add(each);
+      for (const operation of operationsIn(value)) {
+        for (const each of needed) operation.needs.add(each);
+      }
     }
   }
 

@@ -7,7 +7,7 @@ import { isScope, nameOf, type Operation, type Scope } from './workflow.js';
 
 interface OutputTarget {
   operation: Operation;
-  /** Missing where any of its servers may answer. */
+  /** Undefined if the reference names no server. */
   hostname: string | undefined;
   key: string;
 }
@@ -46,7 +46,11 @@ export function outputTarget(root: Scope, { path, locate }: Reference): OutputTa
     member = found;
     rest = rest.slice(2);
   }
-  const hostname = rest[0] === 'servers' && member.kind === 'script' ? rest.splice(0, 2)[1] : undefined;
+  let hostname: string | undefined;
+  if (rest[0] === 'servers' && member.kind === 'script') {
+    hostname = rest[1];
+    rest = rest.slice(2);
+  }
   const [word, key] = rest;
   if (word !== 'outputs' || key === undefined || rest.length > 2)
     throw invalid('this is not an output', 'Write operations.NAME.outputs.KEY.');

@@ -9,6 +9,9 @@ const FIELD_MANAGER = 'provisioning';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 const PAGE = '500';
 
+/** The pauses between attempts, while waiting for something in the cluster. */
+export const BACKOFF = { firstMs: 50, factor: 1.5, longestMs: 1000 };
+
 export interface ServedKind extends KindFacts {
   verbs: string[];
 }

@@ -6,7 +6,7 @@ import type { BundleUse } from '../use.js';
 import { holdingsOf, survey, warnOfOtherInstances } from './inventory.js';
 import { departedIn } from './leftovers.js';
 import { failedSurvey, removalUnits, type BundleRemoval } from './removal.js';
-import { resourceInfo } from './resource-unit.js';
+import { resourceInfo } from './units.js';
 
 /**
  * The units that delete all that these bundles own, except what the bundles in `staying` use. With `withDeparted`,

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ReadyWhen } from '../../../schemas/source/bundle-forms.js';
 import { hasCode, ProvisioningError } from '../../base/errors/error.js';
+import { poll, retry } from '../../base/retry.js';
 import { formatDuration } from '../../base/text/duration.js';
 import { mapChildren, type Key, type Tree } from '../../config/yaml/tree.js';
 import type { Io } from '../../engine/unit.js';
-import type { Api } from '../kubernetes/api.js';
+import { BACKOFF, type Api } from '../kubernetes/api.js';
 import { describe, treeAt, type ObjectRef } from '../kubernetes/object.js';
 import { withPodFailure } from '../kubernetes/pod-failure.js';
-import { attemptsUntil } from '../kubernetes/poll.js';
 import { isTerminating, readinessOf, type Readiness } from '../kubernetes/readiness.js';
 import type { BundleOwner } from './ownership.js';
 
@@ -48,69 +48,78 @@ export class LiveObject {
 
   /** Applies the object. With `isDryRun`, the cluster returns the result but stores nothing. */
   async apply(owner: BundleOwner, object: Tree, isDryRun: boolean): Promise<ObjectChange> {
-    const { api, goal, io } = this;
     const deadline = isDryRun ? Date.now() + DRY_RUN_MS : this.deadline;
-    let failure: unknown;
-    for await (const { isLast } of attemptsUntil(deadline, io.signal)) {
-      try {
-        const before = await api.get(goal.identity);
-        if (before) owner.requireOwn(before);
-        io.intend(before && !isTerminating(before) ? 'update' : 'create');
-        if (before && isTerminating(before)) {
-          if (isDryRun) return { action: 'create', before: undefined, after: object };
-          throw new ProvisioningError('not_ready', 'an earlier one is still being deleted', { transient: true });
-        }
-        const after = await api.apply(goal.identity, owner.mark(object, before), before, isDryRun);
-        if (!before) return { action: 'create', before, after };
-        const isSame = isDeepStrictEqual(withoutBookkeeping(before), withoutBookkeeping(after));
-        return { action: isSame ? 'none' : 'update', before, after };
-      } catch (error) {
-        failure = explained(error, goal.identity);
-        if (isLast || !(error instanceof ProvisioningError) || !shouldRetry(error, isDryRun)) break;
-        this.report(error.message);
-      }
+    const shouldRetry = (error: unknown): boolean => {
+      if (Date.now() >= deadline || !(error instanceof ProvisioningError) || !isTemporary(error, isDryRun))
+        return false;
+      this.report(error.message);
+      return true;
+    };
+    const options = { ...BACKOFF, signal: this.io.signal, shouldRetry };
+    return retry(() => this.applyOnce(owner, object, isDryRun), options).catch((error: unknown) => {
+      throw explained(error, this.goal.identity);
+    });
+  }
+
+  private async applyOnce(owner: BundleOwner, object: Tree, isDryRun: boolean): Promise<ObjectChange> {
+    const { identity } = this.goal;
+    const before = await this.api.get(identity);
+    if (before) owner.requireOwn(before);
+    this.io.intend(before && !isTerminating(before) ? 'update' : 'create');
+    if (before && isTerminating(before)) {
+      if (isDryRun) return { action: 'create', before: undefined, after: object };
+      throw new ProvisioningError('not_ready', 'an earlier one is still being deleted', { transient: true });
     }
-    throw failure;
+    const after = await this.api.apply(identity, owner.mark(object, before), before, isDryRun);
+    if (!before) return { action: 'create', before, after };
+    const isSame = isDeepStrictEqual(withoutBookkeeping(before), withoutBookkeeping(after));
+    return { action: isSame ? 'none' : 'update', before, after };
   }
 
   /** Returns the object as it is once ready. */
   async awaitReady(first: Tree): Promise<Tree> {
-    const { api, goal, io } = this;
-    let readiness = readinessOf(first, goal.readyWhen);
+    const { identity, readyWhen, timeoutMs } = this.goal;
+    let readiness = readinessOf(first, readyWhen);
     if (readiness.state === 'ready') return first;
-    for await (const { isLast } of attemptsUntil(this.deadline, io.signal)) {
+    const ready = await this.pollUntilDeadline(async () => {
       try {
-        const live = await api.get(goal.identity);
+        const live = await this.api.get(identity);
         readiness = live
-          ? await judge(api, live, goal.readyWhen)
+          ? await judge(this.api, live, readyWhen)
           : { state: 'error', reason: 'it was deleted meanwhile' };
-        if (live && readiness.state === 'ready') return live;
+        if (readiness.state === 'ready') return live;
       } catch (error) {
-        if (isLast || !(error instanceof ProvisioningError) || !error.transient) throw error;
+        if (Date.now() >= this.deadline || !(error instanceof ProvisioningError) || !error.transient) throw error;
         readiness = { state: 'in progress', reason: error.message };
       }
       if (readiness.state === 'error') {
-        throw new ProvisioningError('resource_failed', `${describe(goal.identity)} failed: ${readiness.reason}`);
+        throw new ProvisioningError('resource_failed', `${describe(identity)} failed: ${readiness.reason}`);
       }
       this.report(readiness.reason ?? '');
-    }
-    const message = `${describe(goal.identity)} is not ready after ${formatDuration(goal.timeoutMs)}: ${readiness.reason}`;
-    throw new ProvisioningError('not_ready', message, {
-      hint: '"timeout" on the resource or the bundle sets this deadline.',
+      return undefined;
     });
+    if (ready) return ready;
+    const message = `${describe(identity)} is not ready after ${formatDuration(timeoutMs)}: ${readiness.reason}`;
+    const hint = '"timeout" on the resource or the bundle sets this deadline.';
+    throw new ProvisioningError('not_ready', message, { hint });
   }
 
   /** Reads an external object. With `waits`, it waits until the deadline for the object to appear. */
   async find(waits: boolean): Promise<Tree> {
     const { identity } = this.goal;
-    for await (const { isLast } of attemptsUntil(waits ? this.deadline : 0, this.io.signal)) {
-      const live = await this.api.get(identity);
-      if (live) return live;
-      if (!isLast) this.report('it does not exist yet');
+    let live = await this.api.get(identity);
+    if (!live && waits) {
+      this.report('it does not exist yet');
+      live = await this.pollUntilDeadline(() => this.api.get(identity));
     }
+    if (live) return live;
     throw new ProvisioningError('missing_object', `${describe(identity)} is external, but does not exist`, {
       hint: 'If another resource makes it, name that one under "needs".',
     });
+  }
+
+  private pollUntilDeadline(check: () => Promise<Tree | undefined>): Promise<Tree | undefined> {
+    return poll(check, { ...BACKOFF, timeoutMs: this.deadline - Date.now(), signal: this.io.signal });
   }
 
   private report(reason: string): void {
@@ -122,8 +131,8 @@ export class LiveObject {
 export const judge = (api: Api, live: Tree, rule: ReadyWhen | undefined): Promise<Readiness> =>
   withPodFailure(api, live, readinessOf(live, rule));
 
-/** Retries a restarting API or webhook, a write conflict, and a new namespace or kind that is not usable yet. */
-function shouldRetry(error: ProvisioningError, isDryRun: boolean): boolean {
+/** True for a restarting API or webhook, a write conflict, and a new namespace or kind that is not usable yet. */
+function isTemporary(error: ProvisioningError, isDryRun: boolean): boolean {
   if (error.transient || hasCode(error, 'kubernetes_conflict')) return true;
   return !isDryRun && /serviceaccount "default" not found|could not find the requested resource/.test(error.message);
 }

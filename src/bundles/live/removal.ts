@@ -1,4 +1,5 @@
 import { ProvisioningError } from '../../base/errors/error.js';
+import { poll } from '../../base/retry.js';
 import { formatDuration } from '../../base/text/duration.js';
 import { asText } from '../../config/references/deferred.js';
 import { valueAt } from '../../config/yaml/tree.js';
@@ -6,11 +7,10 @@ import { junction, readingUnit, UNCHANGED } from '../../engine/simple-units.js';
 import type { Change, Io, Unit } from '../../engine/unit.js';
 import type { Context } from '../../planner/context.js';
 import { DEFAULT_TIMEOUT_MS, timeoutOf, type Bundle } from '../bundle.js';
-import type { Api } from '../kubernetes/api.js';
+import { BACKOFF, type Api } from '../kubernetes/api.js';
 import { findKind } from '../kubernetes/kinds.js';
 import { DEFINITION, describe, keyOf, NAMESPACE, typeOf, uidOf, type ObjectRef } from '../kubernetes/object.js';
 import { POD_KINDS } from '../kubernetes/pods.js';
-import { attemptsUntil } from '../kubernetes/poll.js';
 import type { BundleUse } from '../use.js';
 import { reasonToKeep } from './contents.js';
 import type { OwnedObject } from './inventory.js';
@@ -142,11 +142,12 @@ async function remove(api: Api, { identity, uid }: OwnedObject, timeoutMs: numbe
   await api.delete(identity, uid);
   io.progress('waiting until it is gone');
   let finalizers: unknown;
-  for await (const { isLast } of attemptsUntil(Date.now() + timeoutMs, io.signal)) {
+  const isGone = async (): Promise<boolean> => {
     const live = await api.get(identity);
-    if (!live || uidOf(live) !== uid) return;
-    if (isLast) finalizers = valueAt(live, 'metadata', 'finalizers') ?? valueAt(live, 'spec', 'finalizers');
-  }
+    finalizers = valueAt(live, 'metadata', 'finalizers') ?? valueAt(live, 'spec', 'finalizers');
+    return !live || uidOf(live) !== uid;
+  };
+  if (await poll(isGone, { ...BACKOFF, timeoutMs, signal: io.signal })) return;
   const cause = Array.isArray(finalizers) ? `: it waits for ${finalizers.map(asText).join(', ')}` : '';
   const message = `${describe(identity)} is still there after ${formatDuration(timeoutMs)}${cause}`;
   throw new ProvisioningError('not_deleted', message);

@@ -1,4 +1,5 @@
 // Resolves the references in a resource's declaration.
+import { poll } from '../../base/retry.js';
 import { referencesIn, substitute, type Reference } from '../../config/references/deferred.js';
 import { targetOf } from '../../config/settings/target.js';
 import { formatPath, type Tree } from '../../config/yaml/tree.js';
@@ -7,8 +8,7 @@ import { secretOutputsOf, sourcesOf } from '../../packages/outputs.js';
 import type { Context } from '../../planner/context.js';
 import type { Facts } from '../../render/values.js';
 import { timeoutOf, type Resource } from '../bundle.js';
-import type { Api } from '../kubernetes/api.js';
-import { attemptsUntil } from '../kubernetes/poll.js';
+import { BACKOFF, type Api } from '../kubernetes/api.js';
 import { outsideLookup } from '../outside.js';
 import { findField, isSecretField, readField } from '../references.js';
 import type { BundleUse } from '../use.js';
@@ -48,10 +48,11 @@ async function read(state: BundleState, reference: Reference, timeoutMs: number,
   let value = readField(resource, wanted, field) ?? readField(resource, live, field);
   if (value === undefined && deadline > Date.now()) {
     io?.progress(`waiting: ${formatPath(reference.path)} has no value yet`);
-    for await (const { isLast } of attemptsUntil(deadline, workspace.signal)) {
+    const hasValue = async (): Promise<boolean> => {
       value = readField(resource, await api?.get(resource.identity), field);
-      if (value !== undefined || isLast) break;
-    }
+      return value !== undefined;
+    };
+    await poll(hasValue, { ...BACKOFF, timeoutMs: deadline - Date.now(), signal: workspace.signal });
   }
   if (isSecretField(resource, field)) workspace.values.markSecret(value);
   return value;
