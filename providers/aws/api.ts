@@ -1,13 +1,19 @@
 import { EC2, type Filter, type ResourceType, type Tag, type TagSpecification } from '@aws-sdk/client-ec2';
 import { messageOf, ProvisioningError } from '../../src/base/errors/error.js';
-import { ApiError, failureOfStatus, noReply, type ApiFailure } from '../../src/providers/cloud/api-error.js';
+import { ApiError, failedAs, failureOfStatus, noReply, type ApiFailure } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { endpoint, noCredentials } from '../../src/providers/cloud/credentials.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
+import { retry } from '../../src/base/retry.js';
 import { Memo } from '../../src/base/memo.js';
 
-type Options = { abortSignal: AbortSignal };
-export type Request<Reply> = (ec2: EC2, options: Options) => Promise<Reply>;
+/** The name of a method of the SDK, such as `runInstances`. Its input and reply are read from its callback form. */
+type Action = keyof EC2;
+type CallbackForm<Input, Reply> = (input: Input, options: never, done: (error: unknown, reply?: Reply) => void) => void;
+type InputOf<Name extends Action> = EC2[Name] extends (input: infer Input, ...rest: never) => void ? Input : never;
+type ReplyOf<Name extends Action> = EC2[Name] extends CallbackForm<never, infer Reply> ? Reply : never;
+
+type SdkError = Error & { $metadata?: { httpStatusCode?: number }; $fault?: string };
 
 const TIMEOUT_MS = 60_000;
 
@@ -49,46 +55,38 @@ export class Ec2Api {
         credentials: { accessKeyId: access_key_id!, secretAccessKey: secret_access_key!, sessionToken: session_token },
       }),
     });
-    // The SDK's errors do not say which call they answer, so each gets the name of its action.
-    this.ec2.middlewareStack.add(
-      (next, { commandName = '' }) =>
-        (input) =>
-          next(input).catch((error: Error) => {
-            throw Object.assign(error, { action: commandName.replace(/Command$/, '') });
-          }),
-      { step: 'initialize' },
-    );
   }
 
-  /** For what does no harm when it is done twice. */
-  repeat<Reply>(request: Request<Reply>): Promise<Reply> {
-    return this.send(['unsure'], request);
+  /** Sends a request that does no harm twice, and repeats it if the reply is lost. */
+  repeat<Name extends Action>(action: Name, input: InputOf<Name>): Promise<ReplyOf<Name>> {
+    return this.context.waiter.retry(['throttled', 'unreachable', 'unsure'], () => this.send(action, input));
   }
 
-  /** For what must be looked for before it is asked for again. */
-  once<Reply>(request: Request<Reply>): Promise<Reply> {
-    return this.send([], request);
+  /** Sends a request that must not be carried out twice. After a lost reply, the caller looks for its result. */
+  once<Name extends Action>(action: Name, input: InputOf<Name>): Promise<ReplyOf<Name>> {
+    return this.context.waiter.retry(['throttled', 'unreachable'], () => this.send(action, input));
   }
 
-  /** For a call that names something just made, which EC2 may not know of everywhere yet. It tries for a minute. */
-  async soon<Reply>(send: () => Promise<Reply>): Promise<Reply> {
-    for (let attempts = 1; ; attempts++) {
-      try {
-        return await send();
-      } catch (error) {
-        if (!(error instanceof ApiError) || error.failure !== 'missing' || attempts === 7) throw error;
-        await this.context.waiter.sleep(500 * 2 ** attempts);
-      }
-    }
+  /** Repeats a call for a minute while EC2 says "not found", since it takes time to learn of what was just made. */
+  soon<Reply>(send: () => Promise<Reply>): Promise<Reply> {
+    const shouldRetry = (error: unknown, attempt: number): boolean => failedAs(error, 'missing') && attempt < 7;
+    return retry(send, { firstMs: 1000, shouldRetry, clock: this.context.waiter });
   }
 
-  async pages<Reply extends { NextToken?: string }>(
-    page: (NextToken: string | undefined) => Request<Reply>,
-  ): Promise<Reply[]> {
-    const replies: Reply[] = [];
-    do replies.push(await this.repeat(page(replies.at(-1)?.NextToken)));
-    while (replies.at(-1)?.NextToken);
-    return replies;
+  /** The items of all pages of a list. */
+  async list<Name extends Action, Item>(
+    action: Name,
+    input: InputOf<Name>,
+    itemsOf: (page: ReplyOf<Name>) => Item[] | undefined,
+  ): Promise<Item[]> {
+    const items: Item[] = [];
+    let NextToken: string | undefined;
+    do {
+      const page = await this.repeat(action, Object.assign({ NextToken }, input) as InputOf<Name>);
+      items.push(...(itemsOf(page) ?? []));
+      NextToken = (page as { NextToken?: string }).NextToken;
+    } while (NextToken);
+    return items;
   }
 
   get ofInfra(): Filter[] {
@@ -99,39 +97,36 @@ export class Ec2Api {
     return this.memo.get('region', () =>
       this.ec2.config.region().catch((error: unknown) => {
         const { accountName } = this.context;
-        throw new ProvisioningError(
-          'no_region',
-          `The account ${accountName} has no usable region: ${messageOf(error)}`,
-          {
-            hint: `Set providers.${accountName}.region, or AWS_REGION.`,
-          },
-        );
+        const message = `The account ${accountName} has no usable region: ${messageOf(error)}`;
+        const hint = `Set providers.${accountName}.region, or AWS_REGION.`;
+        throw new ProvisioningError('no_region', message, { hint });
       }),
     );
   }
 
-  private send<Reply>(alsoRetried: ApiFailure[], request: Request<Reply>): Promise<Reply> {
+  private send<Name extends Action>(action: Name, input: InputOf<Name>): Promise<ReplyOf<Name>> {
     const { waiter } = this.context;
-    return waiter.retry(['throttled', 'unreachable', ...alsoRetried], () =>
-      waiter.within(TIMEOUT_MS, async (abortSignal) => {
-        await this.region();
-        await this.maskCredentials();
-        return request(this.ec2, { abortSignal }).catch((error: unknown) => {
-          waiter.signal.throwIfAborted();
-          throw classify(error);
-        });
-      }),
-    );
+    const method = this.ec2[action] as (input: InputOf<Name>, options: object) => Promise<ReplyOf<Name>>;
+    return waiter.within(TIMEOUT_MS, async (abortSignal) => {
+      await this.region();
+      await this.maskCredentials();
+      return method.call(this.ec2, input, { abortSignal }).catch((error: SdkError) => {
+        // This "error" is how EC2 says that a dry run has passed.
+        if (error.name === 'DryRunOperation') return {} as ReplyOf<Name>;
+        waiter.signal.throwIfAborted();
+        throw classify(error, `${action.charAt(0).toUpperCase()}${action.slice(1)} at AWS`);
+      });
+    });
   }
 
-  /** Before each request, since temporary ones are renewed. */
+  /** Runs before each request, since temporary credentials are renewed. */
   private async maskCredentials(): Promise<void> {
     const { secretAccessKey, sessionToken } = await this.ec2.config.credentials().catch((error: unknown) => {
       const hint = 'Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a profile.';
       throw noCredentials(this.context, hint).with({ details: [messageOf(error)] });
     });
     for (const secret of [secretAccessKey, sessionToken]) {
-      if (secret) await this.memo.get(secret, () => Promise.resolve(this.context.operator.mask(secret)));
+      if (secret) this.memo.get(secret, () => this.context.operator.mask(secret));
     }
   }
 }
@@ -152,26 +147,15 @@ export function resource(id: string | undefined, list: Tag[] = []): CloudResourc
   return { id: id ?? '', labels: Object.fromEntries(list.map(({ Key = '', Value = '' }) => [Key, Value])) };
 }
 
-function classify(error: unknown): ApiError {
-  const {
-    name,
-    message,
-    action = 'A request',
-    $metadata,
-    $fault,
-  } = error as Error & {
-    action?: string;
-    $metadata?: { httpStatusCode?: number };
-    $fault?: string;
-  };
+function classify(error: SdkError, subject: string): ApiError {
+  const { name, message, $metadata, $fault } = error;
   const status = $metadata?.httpStatusCode;
-  if (status === undefined) return noReply(error, `${action} at AWS`);
-  if (!$fault)
-    return new ApiError(
-      status < 300 ? 'unsure' : failureOfStatus(status),
-      `${action} at AWS got an unreadable reply: HTTP ${status}`,
-    );
+  if (status === undefined) return noReply(error, subject);
+  if (!$fault) {
+    const failure = status < 300 ? 'unsure' : failureOfStatus(status);
+    return new ApiError(failure, `${subject} got an unreadable reply: HTTP ${status}`);
+  }
   const failure = FAILURES.find(([pattern]) => pattern.test(name))?.[1] ?? failureOfStatus(status);
   const hint = /not eligible for Free Tier/i.test(message) ? FREE_PLAN_HINT : undefined;
-  return new ApiError(failure, `${action} at AWS failed: ${message} (${name})`, { hint });
+  return new ApiError(failure, `${subject} failed: ${message} (${name})`, { hint });
 }

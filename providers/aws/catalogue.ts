@@ -1,11 +1,12 @@
 import type { _InstanceType, Image, InstanceTypeInfo } from '@aws-sdk/client-ec2';
-import { failedAs, unlessMissing } from '../../src/providers/cloud/api-error.js';
+import { tolerate, unlessMissing } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import { Memo } from '../../src/base/memo.js';
 import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { filters, type Ec2Api } from './api.js';
+import { userDataObjections } from './keys.js';
 
-/** Each with its publisher's account: without that, anyone's image could match the name. */
+/** Images that can be named by their system. Each is searched in its publisher's account, since anyone can copy a name. */
 const SYSTEMS = [
   {
     names: /^debian-(\d+)$/,
@@ -43,7 +44,8 @@ export class Catalogue {
 
   constructor(private readonly api: Ec2Api) {}
 
-  async objections({ zone, plan, image, storages, root_size_gb }: MachineSpec): Promise<Objection[]> {
+  async objections(spec: MachineSpec): Promise<Objection[]> {
+    const { zone, plan, image, storages, root_size_gb } = spec;
     const region = `AWS in ${await this.api.region()}`;
     const zones = await this.zones();
     const place = zones.includes(zone ?? '') ? zone : undefined;
@@ -52,15 +54,9 @@ export class Catalogue {
     const objections = [
       ...unlessOffered('zone', zone, zones, region),
       ...unlessOffered('plan', plan, plans, place ? `AWS in ${place}` : region),
-      ...(found
-        ? []
-        : unlessOffered(
-            'image',
-            image,
-            SUGGESTED_IMAGES.filter((name) => name !== image),
-            region,
-          )),
     ];
+    const otherImages = SUGGESTED_IMAGES.filter((name) => name !== image);
+    if (!found) objections.push(...unlessOffered('image', image, otherImages, region));
     if (found?.Architecture && type && !runs(type, found.Architecture)) {
       objections.push({ key: 'image', message: `${image} is for ${found.Architecture}, which ${plan} does not run` });
     }
@@ -75,7 +71,7 @@ export class Catalogue {
       const hint = 'Choose a Nitro type, such as t3.small.';
       objections.push({ key: 'plan', message: `On ${plan}, volumes have no stable device path`, hint });
     }
-    return objections;
+    return [...objections, ...userDataObjections(spec)];
   }
 
   async canRun(plan: string, architecture: string): Promise<boolean> {
@@ -96,37 +92,29 @@ export class Catalogue {
         }
       : { ImageIds: [name] };
     const reply = await this.memo.get(JSON.stringify(query), () =>
-      unlessMissing(this.api.repeat((ec2, options) => ec2.describeImages(query, options))),
+      unlessMissing(this.api.repeat('describeImages', query)),
     );
     return reply?.Images?.toSorted((a, b) => (b.CreationDate ?? '').localeCompare(a.CreationDate ?? ''))[0];
   }
 
   private async zones(): Promise<string[]> {
-    const reply = await this.memo.get('zones', () =>
-      this.api.repeat((ec2, options) => ec2.describeAvailabilityZones({}, options)),
-    );
+    const reply = await this.memo.get('zones', () => this.api.repeat('describeAvailabilityZones', {}));
     return (reply.AvailabilityZones ?? []).flatMap(({ ZoneName }) => ZoneName ?? []);
   }
 
   private async plans(zone: string | undefined): Promise<string[]> {
     const query = zone ? { LocationType: 'availability-zone' as const, Filters: filters({ location: zone }) } : {};
-    const pages = await this.memo.get(`plans in ${zone}`, () =>
-      this.api.pages(
-        (NextToken) => (ec2, options) => ec2.describeInstanceTypeOfferings({ ...query, NextToken }, options),
-      ),
+    const offerings = await this.memo.get(`plans in ${zone}`, () =>
+      this.api.list('describeInstanceTypeOfferings', query, (page) => page.InstanceTypeOfferings),
     );
-    return pages.flatMap((page) => page.InstanceTypeOfferings ?? []).flatMap(({ InstanceType }) => InstanceType ?? []);
+    return offerings.flatMap(({ InstanceType }) => InstanceType ?? []);
   }
 
   private async type(plan: string | undefined): Promise<InstanceTypeInfo | undefined> {
     if (!plan) return undefined;
     const query = { InstanceTypes: [plan as _InstanceType] };
     const reply = await this.memo.get(`type ${plan}`, () =>
-      this.api
-        .repeat((ec2, options) => ec2.describeInstanceTypes(query, options))
-        .catch((error: unknown) => {
-          if (!failedAs(error, 'refused', 'missing')) throw error;
-        }),
+      tolerate(this.api.repeat('describeInstanceTypes', query), 'refused', 'missing'),
     );
     return reply?.InstanceTypes?.[0];
   }

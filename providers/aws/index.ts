@@ -11,5 +11,5 @@ export default cloudType(
     rootGb: 1,
     userDataBytes: 16_384,
   },
-  async () => (await import('./cloud.js')).Aws,
+  () => import('./cloud.js'),
 );

@@ -1,9 +1,11 @@
 import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { shortDigest } from '../../src/providers/cloud/labels.js';
-import type { AuthorizedKey } from '../../src/providers/cloud/public-keys.js';
+import { distinctKeys, type AuthorizedKey } from '../../src/providers/cloud/public-keys.js';
+import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { resource, tagged, type Ec2Api } from './api.js';
 
 const PAIR_TYPES = ['ssh-ed25519', 'ssh-rsa'];
+const USER_DATA_BYTES = 16_384;
 
 /** An instance takes one key pair, of only some types. Further keys go to cloud-init beside the user data. */
 export class Keys {
@@ -26,7 +28,7 @@ export class Keys {
 
   async release(): Promise<void> {
     await this.context.shared.sweep('key pair', await this.list(), ({ name }) =>
-      this.api.repeat((ec2, options) => ec2.deleteKeyPair({ KeyName: name }, options)),
+      this.api.repeat('deleteKeyPair', { KeyName: name }),
     );
   }
 
@@ -41,16 +43,20 @@ export class Keys {
     await shared.once({
       title: `key pair ${KeyName}`,
       find: async () => (await this.list()).filter(({ name }) => name === KeyName),
-      make: async () => (await this.api.once((ec2, options) => ec2.importKeyPair(input, options))).KeyPairId ?? '',
+      make: async () => (await this.api.once('importKeyPair', input)).KeyPairId ?? '',
     });
     return KeyName;
   }
 
   private async list(): Promise<(CloudResource & { name: string | undefined })[]> {
-    const Filters = this.api.ofInfra;
-    const { KeyPairs = [] } = await this.api.repeat((ec2, options) => ec2.describeKeyPairs({ Filters }, options));
+    const { KeyPairs = [] } = await this.api.repeat('describeKeyPairs', { Filters: this.api.ofInfra });
     return KeyPairs.map((raw) => ({ ...resource(raw.KeyPairId, raw.Tags), name: raw.KeyName }));
   }
+}
+
+export function userDataObjections({ authorizedKeys, user_data }: MachineSpec): Objection[] {
+  if (Buffer.byteLength(fullUserData(distinctKeys(authorizedKeys), user_data) ?? '') <= USER_DATA_BYTES) return [];
+  return [{ key: 'user_data', message: 'AWS takes at most 16 KiB of user_data and ssh_keys together' }];
 }
 
 function pairKey(keys: AuthorizedKey[]): AuthorizedKey | undefined {
@@ -58,7 +64,7 @@ function pairKey(keys: AuthorizedKey[]): AuthorizedKey | undefined {
 }
 
 /** The user data as it is sent: with the keys that do not become the key pair. */
-export function fullUserData(keys: AuthorizedKey[], userData: string | undefined): string | undefined {
+function fullUserData(keys: AuthorizedKey[], userData: string | undefined): string | undefined {
   const others = keys.filter((key) => key !== pairKey(keys));
   return others.length > 0 ? withKeys(userData, others) : userData;
 }
@@ -79,7 +85,7 @@ function withKeys(userData: string | undefined, keys: AuthorizedKey[]): string {
   return `Content-Type: multipart/mixed; boundary="${boundary}"\nMIME-Version: 1.0\n\n${body}--${boundary}--\n`;
 }
 
-/** Only ASCII passes through a mail parser unharmed. */
+/** Encodes text that is not ASCII in base 64, since a mail parser would damage it. */
 function plainPart(text: string): string {
   const type = 'Content-Type: text/plain; charset="utf-8"';
   if (/^[\t\n -~]*$/.test(text)) return `${type}\n\n${text}`;

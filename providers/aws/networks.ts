@@ -1,8 +1,8 @@
 import type { Filter } from '@aws-sdk/client-ec2';
 import { ProvisioningError } from '../../src/base/errors/error.js';
-import { contains, formatRange, parseRange } from '../../src/providers/cloud/addresses.js';
-import type { CloudContext, Network, NewServer, CloudResource } from '../../src/providers/cloud/cloud.js';
-import { existingNetwork } from '../../src/providers/cloud/shared.js';
+import { contains, formatRange, overlaps, parseRange } from '../../src/providers/cloud/addresses.js';
+import type { CloudContext, Network, CloudSpec, CloudResource } from '../../src/providers/cloud/cloud.js';
+import { onlyMatch } from '../../src/providers/cloud/networks.js';
 import pLimit from 'p-limit';
 import { filters, resource, tagged, type Ec2Api } from './api.js';
 import { Vpcs, type Vpc } from './vpcs.js';
@@ -32,7 +32,7 @@ export class Networks {
     this.vpcs = new Vpcs(api, context);
   }
 
-  async provide(spec: NewServer['spec']): Promise<Placed> {
+  async provide(spec: CloudSpec): Promise<Placed> {
     const { range, existing } = this.context.settings.network ?? {};
     if (!range) return this.existing(existing, spec);
     const subnet = await this.own(await this.vpcs.provide(range), spec);
@@ -41,13 +41,11 @@ export class Networks {
 
   async release(): Promise<void> {
     const subnets = await this.subnets(this.api.ofInfra);
-    await this.context.shared.sweep('subnet', subnets, ({ id }) =>
-      this.api.repeat((ec2, options) => ec2.deleteSubnet({ SubnetId: id }, options)),
-    );
+    await this.context.shared.sweep('subnet', subnets, ({ id }) => this.api.repeat('deleteSubnet', { SubnetId: id }));
     await this.vpcs.release();
   }
 
-  private async own(vpc: Vpc, { hostname, zone, network_private_ip: address }: NewServer['spec']): Promise<Subnet> {
+  private async own(vpc: Vpc, { hostname, zone, network_private_ip: address }: CloudSpec): Promise<Subnet> {
     const { owner, shared } = this.context;
     const prefix = Math.max(SUBNET_PREFIX, parseRange(vpc.range)!.prefix);
     const fixed = address && formatRange(parseRange(`${address}/${prefix}`)!);
@@ -63,10 +61,8 @@ export class Networks {
     const make = async (): Promise<string> => {
       const TagSpecifications = tagged('subnet', owner.name(zone), owner.labels());
       const input = { VpcId: vpc.id, CidrBlock, AvailabilityZone: zone, TagSpecifications };
-      return (
-        (await this.api.soon(() => this.api.once((ec2, options) => ec2.createSubnet(input, options)))).Subnet
-          ?.SubnetId ?? ''
-      );
+      const { Subnet } = await this.api.soon(() => this.api.once('createSubnet', input));
+      return Subnet?.SubnetId ?? '';
     };
     const subnet = await shared.memo.get(title, () => this.cuts(() => shared.findOrMake({ title, find, make })));
     if (subnet.zone === zone) return subnet;
@@ -76,13 +72,13 @@ export class Networks {
     });
   }
 
-  /** Where there is a choice, it leaves alone the blocks that hold a fixed address, since their zone is not known here. */
+  /** A block for a new subnet. It avoids blocks that hold a fixed address if it can, since those may be in another zone. */
   private freeBlock(vpc: Vpc, prefix: number, subnets: Subnet[], zone: string): string {
     const whole = parseRange(vpc.range)!;
     const size = 1n << BigInt(32 - prefix);
     const free = Array.from({ length: 2 ** (prefix - whole.prefix) }, (_, index) =>
       formatRange({ ...whole, prefix, first: whole.first + BigInt(index) * size }),
-    ).filter((block) => !subnets.some(({ range }) => contains(range, block) || contains(block, range)));
+    ).filter((block) => !subnets.some(({ range }) => overlaps(range, block)));
     const isSpokenFor = (block: string): boolean =>
       this.context.declared.some(({ privateIp = '' }) => contains(block, privateIp));
     const block = free.findLast((each) => !isSpokenFor(each)) ?? free[0];
@@ -93,15 +89,12 @@ export class Networks {
   }
 
   /** A subnet by its id, or one in the VPC of that id or name. With no name, the default VPC's. */
-  private async existing(
-    name: string | undefined,
-    { zone, network_private_ip: address }: NewServer['spec'],
-  ): Promise<Placed> {
+  private async existing(name: string | undefined, { zone, network_private_ip: address }: CloudSpec): Promise<Placed> {
     const subnets = await this.context.shared.memo.get('existing subnets', async () => {
       if (name?.startsWith('subnet-')) return this.subnets(filters({ 'subnet-id': name }));
       if (!name) return (await this.subnets([])).filter(({ isDefault }) => isDefault);
       const vpcs = await this.vpcs.list(filters({ [/^vpc-[0-9a-f]+$/.test(name) ? 'vpc-id' : 'tag:Name']: name }));
-      return this.subnets(filters({ 'vpc-id': existingNetwork(name, vpcs).id }));
+      return this.subnets(filters({ 'vpc-id': onlyMatch(name, vpcs).id }));
     });
     const [subnet, second] = subnets.filter(
       (each) => each.zone === zone && (!address || contains(each.range, address)),
@@ -116,11 +109,7 @@ export class Networks {
   }
 
   private async subnets(Filters: Filter[]): Promise<Subnet[]> {
-    const pages = await this.api.pages(
-      (NextToken) => (ec2, options) => ec2.describeSubnets({ Filters, NextToken }, options),
-    );
-    return pages
-      .flatMap((page) => page.Subnets ?? [])
+    return (await this.api.list('describeSubnets', { Filters }, (page) => page.Subnets))
       .map((raw) => ({
         ...resource(raw.SubnetId, raw.Tags),
         vpcId: raw.VpcId ?? '',

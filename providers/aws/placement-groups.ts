@@ -3,28 +3,23 @@ import { resource, tagged, type Ec2Api } from './api.js';
 
 const MOST_PARTITIONS = 7;
 
-/** Partitions, not `spread`: each is on racks of its own too, and the group never gets full. A group goes by its name. */
+/** Groups of partitions, which use separate racks as `spread` does, but never get full. A group's name is its id. */
 export function placementGroups(api: Ec2Api): Cloud['groups'] {
   return {
     limit: Infinity,
     async list() {
       const Filters = api.ofInfra;
-      const { PlacementGroups = [] } = await api.repeat((ec2, options) =>
-        ec2.describePlacementGroups({ Filters }, options),
-      );
+      const { PlacementGroups = [] } = await api.repeat('describePlacementGroups', { Filters });
       return PlacementGroups.filter(({ State }) => !State?.startsWith('delet')).map((raw) =>
         resource(raw.GroupName, raw.Tags),
       );
     },
     async create({ name, labels }) {
-      const input = {
-        GroupName: name,
-        PartitionCount: MOST_PARTITIONS,
-        TagSpecifications: tagged('placement-group', name, labels),
-      };
-      await api.once((ec2, options) => ec2.createPlacementGroup({ ...input, Strategy: 'partition' }, options));
+      const TagSpecifications = tagged('placement-group', name, labels);
+      const input = { GroupName: name, PartitionCount: MOST_PARTITIONS, TagSpecifications };
+      await api.once('createPlacementGroup', { ...input, Strategy: 'partition' });
       return name;
     },
-    remove: ({ id }) => api.repeat((ec2, options) => ec2.deletePlacementGroup({ GroupName: id }, options)),
+    remove: ({ id }) => api.repeat('deletePlacementGroup', { GroupName: id }),
   };
 }

@@ -44,9 +44,7 @@ export class SecurityGroups {
     // An adopted server goes back to the groups that it came with, and is not thrown open.
     const goesBack = !rules && !(PUBLIC_LABEL in server.labels) && others.length > 0;
     const Groups = goesBack ? others : [await this.provide(server.vpcId, rules), ...others];
-    await this.api.soon(() =>
-      this.api.repeat((ec2, options) => ec2.modifyInstanceAttribute({ InstanceId: server.id, Groups }, options)),
-    );
+    await this.api.soon(() => this.api.repeat('modifyInstanceAttribute', { InstanceId: server.id, Groups }));
   }
 
   /** The id of a group with exactly these rules. */
@@ -59,8 +57,7 @@ export class SecurityGroups {
     const find = async (): Promise<Group[]> =>
       (await this.list()).filter(({ vpcId, labels }) => vpcId === VpcId && labels[LABEL.rules] === digest);
     const make = async (): Promise<string> =>
-      (await this.api.soon(() => this.api.once((ec2, options) => ec2.createSecurityGroup(input, options)))).GroupId ??
-      '';
+      (await this.api.soon(() => this.api.once('createSecurityGroup', input))).GroupId ?? '';
     return shared.memo.get(`${GroupName} in ${VpcId}`, async () => {
       const inside = (await this.vpcs.ranges(VpcId)).map((source) => ({ protocol: ANY, source }));
       for (let attempts = 1; ; attempts++) {
@@ -80,23 +77,20 @@ export class SecurityGroups {
 
   async release(): Promise<void> {
     await this.context.shared.sweep('security group', await this.list(), ({ id }) =>
-      this.api.repeat((ec2, options) => ec2.deleteSecurityGroup({ GroupId: id }, options)),
+      this.api.repeat('deleteSecurityGroup', { GroupId: id }),
     );
   }
 
   private async setRules({ id: GroupId, rules: present }: Group, wanted: Rule[]): Promise<void> {
     const without = (rules: Rule[], others: Rule[]): IpPermission[] =>
       rules.filter((rule) => !others.some((other) => describeRules([other]) === describeRules([rule]))).map(toRaw);
-    const [lacking, surplus] = [without(wanted, present), without(present, wanted)];
+    const lacking = without(wanted, present);
+    const surplus = without(present, wanted);
     if (lacking.length > 0) {
-      await this.api.repeat((ec2, options) =>
-        ec2.authorizeSecurityGroupIngress({ GroupId, IpPermissions: lacking }, options),
-      );
+      await this.api.repeat('authorizeSecurityGroupIngress', { GroupId, IpPermissions: lacking });
     }
     if (surplus.length > 0) {
-      await this.api.repeat((ec2, options) =>
-        ec2.revokeSecurityGroupIngress({ GroupId, IpPermissions: surplus }, options),
-      );
+      await this.api.repeat('revokeSecurityGroupIngress', { GroupId, IpPermissions: surplus });
     }
   }
 
@@ -107,10 +101,7 @@ export class SecurityGroups {
 
   private async list(): Promise<Group[]> {
     const Filters = this.api.ofInfra;
-    const pages = await this.api.pages(
-      (NextToken) => (ec2, options) => ec2.describeSecurityGroups({ Filters, NextToken }, options),
-    );
-    const groups = pages.flatMap((page) => page.SecurityGroups ?? []);
+    const groups = await this.api.list('describeSecurityGroups', { Filters }, (page) => page.SecurityGroups);
     return this.context.shared.own(
       groups.map((raw) => ({
         ...resource(raw.GroupId, raw.Tags),

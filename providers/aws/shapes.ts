@@ -2,7 +2,7 @@ import type { Instance, InstanceBlockDeviceMapping, Volume } from '@aws-sdk/clie
 import type { CloudServer, CloudVolume } from '../../src/providers/cloud/cloud.js';
 import { resource } from './api.js';
 
-/** A stopped instance shows no sign of the public address that it gets back at its start. */
+/** Records whether an instance is public, since EC2 does not show that while it is stopped. */
 export const PUBLIC_LABEL = 'provisioning-public';
 
 export interface Server extends CloudServer {
@@ -27,7 +27,7 @@ export function toServer(raw: Instance): Server {
   const disks = raw.BlockDeviceMappings ?? [];
   const root = disks.find(({ DeviceName }) => DeviceName === raw.RootDeviceName);
   const state = STATES[raw.State?.Name ?? ''] ?? 'unknown';
-  // Those go with the instance. An adopted one's disks are all kept.
+  // Disks that came with the image are deleted with the instance. An adopted instance keeps all of its disks.
   const cameWithImage = ({ Ebs }: InstanceBlockDeviceMapping): boolean =>
     PUBLIC_LABEL in labels && !!Ebs?.DeleteOnTermination;
   return {

@@ -1,8 +1,8 @@
 import type { Filter } from '@aws-sdk/client-ec2';
-import { ApiError, failedAs } from '../../src/providers/cloud/api-error.js';
+import { ApiError, tolerate } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
-import { expectRange } from '../../src/providers/cloud/shared.js';
-import { filters, resource, tagged, type Ec2Api, type Request } from './api.js';
+import { expectRange } from '../../src/providers/cloud/networks.js';
+import { filters, resource, tagged, type Ec2Api } from './api.js';
 
 export interface Vpc extends CloudResource {
   range: string;
@@ -28,7 +28,7 @@ export class Vpcs {
       const vpc = await shared.findOrMake({
         title: 'VPC',
         find: async () => shared.own(await this.list(this.api.ofInfra)),
-        make: async () => (await this.api.once((ec2, options) => ec2.createVpc(input, options))).Vpc?.VpcId ?? '',
+        make: async () => (await this.api.once('createVpc', input)).Vpc?.VpcId ?? '',
         remove: (mine) => this.remove(mine),
       });
       expectRange(vpc.range, range);
@@ -40,9 +40,7 @@ export class Vpcs {
   /** All of its IPv4 ranges. */
   ranges(id: string): Promise<string[]> {
     return this.context.shared.memo.get(`ranges of ${id}`, async () => {
-      const { Vpcs: [vpc] = [] } = await this.api.soon(() =>
-        this.api.repeat((ec2, options) => ec2.describeVpcs({ VpcIds: [id] }, options)),
-      );
+      const { Vpcs: [vpc] = [] } = await this.api.soon(() => this.api.repeat('describeVpcs', { VpcIds: [id] }));
       const blocks = (vpc?.CidrBlockAssociationSet ?? []).filter(
         (block) => block.CidrBlockState?.State === 'associated',
       );
@@ -51,12 +49,8 @@ export class Vpcs {
   }
 
   async list(Filters: Filter[]): Promise<Vpc[]> {
-    const pages = await this.api.pages(
-      (NextToken) => (ec2, options) => ec2.describeVpcs({ Filters, NextToken }, options),
-    );
-    return pages
-      .flatMap((page) => page.Vpcs ?? [])
-      .map((raw) => ({ ...resource(raw.VpcId, raw.Tags), range: raw.CidrBlock ?? '' }));
+    const vpcs = await this.api.list('describeVpcs', { Filters }, (page) => page.Vpcs);
+    return vpcs.map((raw) => ({ ...resource(raw.VpcId, raw.Tags), range: raw.CidrBlock ?? '' }));
   }
 
   async release(): Promise<void> {
@@ -65,14 +59,10 @@ export class Vpcs {
       const VpcId = (await this.gateways()).find(({ id }) => id === InternetGatewayId)?.vpcId;
       if (VpcId) {
         const Filters = filters({ 'vpc-id': VpcId });
-        const { Subnets = [] } = await this.api.repeat((ec2, options) => ec2.describeSubnets({ Filters }, options));
+        const { Subnets = [] } = await this.api.repeat('describeSubnets', { Filters });
         if (Subnets.length > 0) throw new ApiError('busy', `${VpcId} still has subnets`);
-        await this.api
-          .repeat((ec2, options) => ec2.detachInternetGateway({ InternetGatewayId, VpcId }, options))
-          .catch((error: unknown) => {
-            // A repeated call finds it detached. If it is not, the deletion says so.
-            if (!failedAs(error, 'refused')) throw error;
-          });
+        // A repeated call is refused, since the gateway is detached by then. If it is not, its deletion fails.
+        await tolerate(this.api.repeat('detachInternetGateway', { InternetGatewayId, VpcId }), 'refused');
       }
       await this.removeGateway({ id: InternetGatewayId });
     });
@@ -85,49 +75,40 @@ export class Vpcs {
     const gateway = await shared.findOrMake({
       title: 'internet gateway',
       find: () => this.gateways(),
-      make: async () =>
-        (await this.api.once((ec2, options) => ec2.createInternetGateway(input, options))).InternetGateway
-          ?.InternetGatewayId ?? '',
+      make: async () => (await this.api.once('createInternetGateway', input)).InternetGateway?.InternetGatewayId ?? '',
       remove: (mine) => this.removeGateway(mine),
     });
     if (gateway.vpcId !== VpcId) {
-      await this.ensure((ec2, options) => ec2.attachInternetGateway({ InternetGatewayId: gateway.id, VpcId }, options));
+      await this.ensure(() => this.api.repeat('attachInternetGateway', { InternetGatewayId: gateway.id, VpcId }));
     }
     return gateway;
   }
 
-  /** In the VPC's main table, which needs no removal. A default route that someone has set there stays. */
+  /** Adds a default route to the VPC's main table, which goes with the VPC. One that someone else has set stays. */
   private async route(vpc: Vpc, gateway: Gateway): Promise<void> {
     const Filters = filters({ 'vpc-id': vpc.id, 'association.main': 'true' });
     const table = await this.api.soon(async () => {
-      const { RouteTables: [main] = [] } = await this.api.repeat((ec2, options) =>
-        ec2.describeRouteTables({ Filters }, options),
-      );
+      const { RouteTables: [main] = [] } = await this.api.repeat('describeRouteTables', { Filters });
       if (!main) throw new ApiError('missing', `${vpc.id} has no main route table`);
       return main;
     });
     const present = table.Routes?.find((route) => route.DestinationCidrBlock === EVERYWHERE);
     const input = { RouteTableId: table.RouteTableId, DestinationCidrBlock: EVERYWHERE, GatewayId: gateway.id };
-    if (!present) await this.ensure((ec2, options) => ec2.createRoute(input, options));
+    if (!present) await this.ensure(() => this.api.repeat('createRoute', input));
     // A killed `destroy` leaves a route to the gateway that it deleted.
     else if (present.GatewayId?.startsWith('igw-') && present.GatewayId !== gateway.id) {
-      await this.ensure((ec2, options) => ec2.replaceRoute(input, options));
+      await this.ensure(() => this.api.repeat('replaceRoute', input));
     }
   }
 
-  private async ensure(request: Request<unknown>): Promise<void> {
-    try {
-      await this.api.soon(() => this.api.repeat(request));
-    } catch (error) {
-      if (!failedAs(error, 'exists')) throw error;
-    }
+  /** Sends a request about something just made. Another run may have been first, which is as good. */
+  private ensure(send: () => Promise<unknown>): Promise<unknown> {
+    return tolerate(this.api.soon(send), 'exists');
   }
 
   private async gateways(): Promise<Gateway[]> {
     const Filters = this.api.ofInfra;
-    const { InternetGateways = [] } = await this.api.repeat((ec2, options) =>
-      ec2.describeInternetGateways({ Filters }, options),
-    );
+    const { InternetGateways = [] } = await this.api.repeat('describeInternetGateways', { Filters });
     return this.context.shared.own(
       InternetGateways.map((raw) => ({
         ...resource(raw.InternetGatewayId, raw.Tags),
@@ -137,10 +118,10 @@ export class Vpcs {
   }
 
   private remove({ id }: { id: string }): Promise<unknown> {
-    return this.api.repeat((ec2, options) => ec2.deleteVpc({ VpcId: id }, options));
+    return this.api.repeat('deleteVpc', { VpcId: id });
   }
 
   private removeGateway({ id }: { id: string }): Promise<unknown> {
-    return this.api.repeat((ec2, options) => ec2.deleteInternetGateway({ InternetGatewayId: id }, options));
+    return this.api.repeat('deleteInternetGateway', { InternetGatewayId: id });
   }
 }

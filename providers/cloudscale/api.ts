@@ -29,15 +29,6 @@ export class CloudscaleApi extends HttpApi {
   async make(kind: string, body: object): Promise<string> {
     return (await this.send<Tagged>('POST', `/${kind}`, body)).uuid;
   }
-
-  /** The API takes one attribute a request. */
-  async patch(path: string, attribute: string, value: unknown): Promise<void> {
-    await this.send('PATCH', path, { [attribute]: value });
-  }
-
-  async remove(kind: string, id: string): Promise<void> {
-    await this.send('DELETE', `/${kind}/${id}`);
-  }
 }
 
 export function resource<Raw extends Tagged>(raw: Raw): Raw & CloudResource {

@@ -2,5 +2,5 @@ import { cloudType } from '../../src/providers/cloud/type.js';
 
 export default cloudType(
   { title: 'cloudscale.ch', hasFirewall: false, prefixes: [8, 24], reserved: 1, volumeGb: [1, Infinity], rootGb: 10 },
-  async () => (await import('./cloud.js')).Cloudscale,
+  () => import('./cloud.js'),
 );

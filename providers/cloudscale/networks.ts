@@ -1,9 +1,8 @@
 import { ProvisioningError } from '../../src/base/errors/error.js';
-import { suggest } from '../../src/base/errors/suggest.js';
 import { contains } from '../../src/providers/cloud/addresses.js';
-import type { CloudContext, Network, NewServer } from '../../src/providers/cloud/cloud.js';
-import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
-import type { CloudscaleApi, Tagged } from './api.js';
+import type { CloudContext, Network, CloudSpec } from '../../src/providers/cloud/cloud.js';
+import { existingNetwork, expectRange, expectZone } from '../../src/providers/cloud/networks.js';
+import { resource, type CloudscaleApi, type Tagged } from './api.js';
 
 interface RawNetwork extends Tagged {
   name: string;
@@ -11,23 +10,23 @@ interface RawNetwork extends Tagged {
   subnets: { uuid: string; cidr: string }[];
 }
 
-/** A server joins a subnet, so that is the id handed out. */
+/** A server joins a subnet, not a network, so `provide` returns the id of a subnet. */
 export class Networks {
   constructor(
     private readonly api: CloudscaleApi,
     private readonly context: CloudContext,
   ) {}
 
-  async provide(spec: NewServer['spec']): Promise<Network | undefined> {
+  async provide(spec: CloudSpec): Promise<Network | undefined> {
     const { range, existing } = this.context.settings.network ?? {};
     if (range) return this.own(range, spec.zone);
     return existing ? this.existing(existing, spec) : undefined;
   }
 
-  /** A network takes its subnets along. */
+  /** Deleting a network deletes its subnets too. */
   async release(): Promise<void> {
     const networks = await this.api.ofInfra('networks');
-    await this.context.shared.sweep('network', networks, ({ id }) => this.api.remove('networks', id));
+    await this.context.shared.sweep('network', networks, ({ id }) => this.api.call('DELETE', `/networks/${id}`));
   }
 
   private async own(range: string, zone: string): Promise<Network> {
@@ -38,17 +37,9 @@ export class Networks {
       find: async () => shared.own(await this.api.ofInfra<RawNetwork>('networks')),
       make: () =>
         this.api.make('networks', { name: owner.name('network'), zone, auto_create_ipv4_subnet: false, tags }),
-      remove: ({ id }) => this.api.remove('networks', id),
+      remove: ({ id }) => this.api.call('DELETE', `/networks/${id}`),
     });
-    if (network.zone.slug !== zone) {
-      throw new ProvisioningError(
-        'network_differs',
-        `The network is in ${network.zone.slug}, and does not reach ${zone}`,
-        {
-          hint: 'Put the servers of another zone on an account of their own.',
-        },
-      );
-    }
+    expectZone(network.zone.slug, zone);
     const subnet = await shared.once({
       title: 'subnet',
       find: async () => {
@@ -56,29 +47,19 @@ export class Networks {
         return subnets.map(({ uuid, cidr }) => ({ id: uuid, cidr }));
       },
       make: () => this.api.make('subnets', { network: network.id, cidr: range, tags }),
-      remove: ({ id }) => this.api.remove('subnets', id),
+      remove: ({ id }) => this.api.call('DELETE', `/subnets/${id}`),
     });
     expectRange(subnet.cidr, range);
     return { id: subnet.id, range };
   }
 
-  private async existing(wanted: string, { zone, network_private_ip: address }: NewServer['spec']): Promise<Network> {
+  private async existing(wanted: string, { zone, network_private_ip: address }: CloudSpec): Promise<Network> {
     const all = await this.context.shared.memo.get('networks', () => this.api.get<RawNetwork[]>('/networks'));
     const here = all.filter((network) => network.zone.slug === zone);
-    const matches = here.filter(({ uuid, name }) => wanted === name || wanted === uuid);
-    const network = existingNetwork(
-      wanted,
-      matches,
-      suggest(
-        wanted,
-        here.map(({ name }) => name),
-      ),
-    );
+    const network = existingNetwork(wanted, here.map(resource));
     const subnet = network.subnets.find(({ cidr }) => !address || contains(cidr, address));
     if (subnet) return { id: subnet.uuid };
-    throw new ProvisioningError(
-      'network_differs',
-      `The network ${wanted} has no subnet${address ? ` for ${address}` : ''}`,
-    );
+    const message = `The network ${wanted} has no subnet${address ? ` for ${address}` : ''}`;
+    throw new ProvisioningError('network_differs', message);
   }
 }

@@ -83,11 +83,14 @@ export class HetznerApi extends HttpApi {
     for (let page: number | undefined = 1; page;) {
       const reply: Page = await this.get(`/${kind}`, { ...query, page, per_page: PAGE_SIZE });
       const { next_page, total_entries } = reply.meta?.pagination ?? {};
-      const hasShrunk: boolean = page > 1 && (total_entries ?? total) < total;
-      if (hasShrunk) items.clear();
-      else for (const item of reply[kind] as Raw[]) items.set(item.id, item);
+      if (page > 1 && (total_entries ?? total) < total) {
+        items.clear();
+        page = 1;
+      } else {
+        for (const item of reply[kind] as Raw[]) items.set(item.id, item);
+        page = next_page ?? undefined;
+      }
       total = total_entries ?? 0;
-      page = hasShrunk ? 1 : (next_page ?? undefined);
     }
     return [...items.values()].map(listed);
   }
@@ -112,7 +115,7 @@ export class HetznerApi extends HttpApi {
     await this.finish(`POST ${path}/actions/${action}`, await this.act(path, action, body));
   }
 
-  /** A reply says only that the work was accepted. */
+  /** Follows the actions of a reply to their end, since the reply says only that they were accepted. */
   progress({ action, actions = [], next_actions = [] }: Accepted): ProgressCheck {
     let left = [...(action ? [action] : []), ...actions, ...next_actions];
     return async () => {

@@ -1,4 +1,4 @@
-import { failedAs } from '../../src/providers/cloud/api-error.js';
+import { tolerate } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext } from '../../src/providers/cloud/cloud.js';
 import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
 import { Memo } from '../../src/base/memo.js';
@@ -62,16 +62,14 @@ export class Firewalls {
 
   async release(): Promise<void> {
     await this.context.shared.sweep('firewall', await this.list(), ({ id }) =>
-      this.api.send('DELETE', `/firewalls/${id}`),
+      this.api.call('DELETE', `/firewalls/${id}`),
     );
   }
 
   private async deleteUnused(): Promise<void> {
     for (const { id, labels, applied_to } of await this.list()) {
       if (applied_to.length > 0 || this.context.shared.memo.has(`firewall ${labels[LABEL.rules]}`)) continue;
-      await this.api.send('DELETE', `/firewalls/${id}`).catch((error: unknown) => {
-        if (!failedAs(error, 'busy', 'missing')) throw error;
-      });
+      await tolerate(this.api.call('DELETE', `/firewalls/${id}`), 'busy', 'missing');
     }
   }
 

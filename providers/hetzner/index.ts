@@ -9,5 +9,5 @@ export default cloudType(
     volumeGb: [10, 10_240],
     userDataBytes: 32_768,
   },
-  async () => (await import('./cloud.js')).Hetzner,
+  () => import('./cloud.js'),
 );

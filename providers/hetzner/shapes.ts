@@ -60,15 +60,14 @@ export function toServer(raw: Listed<RawServer>): Server {
   };
 }
 
-export function toVolume({
-  id,
-  labels,
-  location,
-  size,
-  assignee,
-  server,
-  linux_device,
-}: Listed<RawVolume>): CloudVolume {
-  const serverId = (assignee?.id ?? server)?.toString();
-  return { id, labels, zone: location.name, sizeGb: size, serverId, device: linux_device };
+export function toVolume(raw: Listed<RawVolume>): CloudVolume {
+  const serverId = (raw.assignee?.id ?? raw.server)?.toString();
+  return {
+    id: raw.id,
+    labels: raw.labels,
+    zone: raw.location.name,
+    sizeGb: raw.size,
+    serverId,
+    device: raw.linux_device,
+  };
 }

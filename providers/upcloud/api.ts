@@ -92,16 +92,15 @@ function authorize(context: CloudContext): string {
   const { token, username, password } = context.settings;
   const namesUser = username !== undefined || password !== undefined;
   if (token !== undefined || (!namesUser && process.env.UPCLOUD_TOKEN)) return bearerToken(context, 'UPCLOUD_TOKEN');
-  const login = [
-    settingOr(context, 'username', 'UPCLOUD_USERNAME'),
-    settingOr(context, 'password', 'UPCLOUD_PASSWORD'),
-  ];
-  if (!login[0] || !login[1]) {
+  const user = settingOr(context, 'username', 'UPCLOUD_USERNAME');
+  const secret = settingOr(context, 'password', 'UPCLOUD_PASSWORD');
+  if (!user || !secret) {
     const hint = `Set UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD, or providers.${context.accountName}.token.`;
     throw noCredentials(context, hint);
   }
-  const encoded = Buffer.from(login.join(':')).toString('base64');
-  for (const secret of [login[1], encoded]) context.operator.mask(secret);
+  const encoded = Buffer.from(`${user}:${secret}`).toString('base64');
+  context.operator.mask(secret);
+  context.operator.mask(encoded);
   return `Basic ${encoded}`;
 }
 

@@ -1,5 +1,5 @@
 import { ProvisioningError } from '../../src/base/errors/error.js';
-import { failedAs } from '../../src/providers/cloud/api-error.js';
+import { tolerate } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import { Memo } from '../../src/base/memo.js';
 import type { Operator } from '../../src/base/operator.js';
@@ -48,21 +48,13 @@ export class Catalogue {
       );
     }
     const images = templates.map((each) => shortName(each) ?? each.title);
+    const zoneIds = zones.map(({ id }) => id);
+    const planNames = plans.map(({ name }) => name);
     const objections = [
-      ...unlessOffered(
-        'zone',
-        zone,
-        zones.map(({ id }) => id),
-        'UpCloud',
-      ),
-      ...unlessOffered(
-        'plan',
-        plan,
-        plans.map(({ name }) => name),
-        'UpCloud',
-      ),
-      ...(template ? [] : unlessOffered('image', image, images, 'UpCloud')),
+      ...unlessOffered('zone', zone, zoneIds, 'UpCloud'),
+      ...unlessOffered('plan', plan, planNames, 'UpCloud'),
     ];
+    if (!template) objections.push(...unlessOffered('image', image, images, 'UpCloud'));
     if (template && rootGb && rootGb < template.size) {
       objections.push({ key: 'root_size_gb', message: `${image} needs a root disk of at least ${template.size} GB` });
     }
@@ -87,22 +79,16 @@ export class Catalogue {
       (sum, { size_gb }) => sum + size_gb * cents(`storage_${VOLUME_TIER}`),
       cents(`server_plan_${spec.plan}`) + (extraGb && extraGb * cents(`storage_${tier}`)),
     );
-    const currency = !Number.isNaN(hourly) && (await this.currency());
+    if (Number.isNaN(hourly)) return undefined;
+    // Prices come in the account's currency, which a subaccount may not be allowed to read.
+    const currency = await this.memo.get('currency', () => tolerate(this.currency(), 'denied', 'missing'));
     return currency ? { monthly: (hourly * HOURS) / 100, currency } : undefined;
   }
 
-  /** Prices come in the account's currency, which a subaccount may not be allowed to read. */
-  private currency(): Promise<string | undefined> {
-    return this.memo.get('currency', async () => {
-      try {
-        const { account } = await this.api.get<{ account: { username: string } }>('/account');
-        const path = `/account/details/${encodeURIComponent(account.username)}`;
-        return (await this.api.get<{ account: { currency?: string } }>(path)).account.currency;
-      } catch (error) {
-        if (failedAs(error, 'denied', 'missing')) return undefined;
-        throw error;
-      }
-    });
+  private async currency(): Promise<string | undefined> {
+    const { account } = await this.api.get<{ account: { username: string } }>('/account');
+    const path = `/account/details/${encodeURIComponent(account.username)}`;
+    return (await this.api.get<{ account: { currency?: string } }>(path)).account.currency;
   }
 
   private async included({ plan }: MachineSpec): Promise<{ includedGb: number; tier: string }> {

@@ -1,11 +1,12 @@
 import { formatAddress, parseRange, rangeBetween } from '../../src/providers/cloud/addresses.js';
 import type { Rule } from '../../src/providers/cloud/rules.js';
 import type { UpCloudApi } from './api.js';
+import type { Servers } from './servers.js';
 import type { Server } from './shapes.js';
 
 type RawRule = Partial<Record<string, string>>;
 
-/** Marks the rules that follow from no setting, and with them the whole list as this tool's. */
+/** The comment on the rules that are always added. It also tells that this tool wrote the list. */
 const STANDING = 'provisioning: standing rule';
 
 /** The firewall keeps no state, so the answers to the server's own requests need rules too. */
@@ -23,7 +24,7 @@ const DROP_THE_REST = { direction: 'in', action: 'drop', comment: STANDING };
 export class Firewall {
   constructor(
     private readonly api: UpCloudApi,
-    private readonly modify: (server: Server, changes: object) => Promise<void>,
+    private readonly servers: Servers,
   ) {}
 
   async read({ id, hasFirewall }: Server): Promise<Rule[] | undefined> {
@@ -36,8 +37,8 @@ export class Firewall {
 
   async write(server: Server, rules: Rule[] | undefined): Promise<void> {
     const list = rules ? [...rules.map(toRaw), ...ANSWERS, DROP_THE_REST] : [];
-    await this.api.send('PUT', `/server/${server.id}/firewall_rule`, { firewall_rules: { firewall_rule: list } });
-    if (server.hasFirewall !== !!rules) await this.modify(server, { firewall: rules ? 'on' : 'off' });
+    await this.api.call('PUT', `/server/${server.id}/firewall_rule`, { firewall_rules: { firewall_rule: list } });
+    if (server.hasFirewall !== !!rules) await this.servers.modify(server, { firewall: rules ? 'on' : 'off' });
   }
 }
 

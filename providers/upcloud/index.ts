@@ -2,5 +2,5 @@ import { cloudType } from '../../src/providers/cloud/type.js';
 
 export default cloudType(
   { title: 'UpCloud', hasFirewall: true, prefixes: [8, 29], reserved: 2, volumeGb: [1, 4096], rootGb: 10 },
-  async () => (await import('./cloud.js')).UpCloud,
+  () => import('./cloud.js'),
 );

@@ -1,8 +1,7 @@
 import { ProvisioningError } from '../../src/base/errors/error.js';
-import { suggest } from '../../src/base/errors/suggest.js';
 import { overlaps } from '../../src/providers/cloud/addresses.js';
-import type { CloudContext, Network } from '../../src/providers/cloud/cloud.js';
-import { existingNetwork, expectRange } from '../../src/providers/cloud/shared.js';
+import type { CloudContext, CloudSpec, Network } from '../../src/providers/cloud/cloud.js';
+import { existingNetwork, expectRange, expectZone } from '../../src/providers/cloud/networks.js';
 import { labelList, listed, type Labelled, type Listed, type UpCloudApi } from './api.js';
 
 interface RawNetwork extends Labelled {
@@ -18,22 +17,12 @@ export class Networks {
     private readonly context: CloudContext,
   ) {}
 
-  async provide(zone: string): Promise<Network | undefined> {
+  async provide({ zone }: CloudSpec): Promise<Network | undefined> {
     const { range, existing } = this.context.settings.network ?? {};
     if (range) return this.own(range, zone);
     if (!existing) return undefined;
     const here = await this.context.shared.memo.get(`networks in ${zone}`, () => this.list({ zone }));
-    const matches = here.filter(({ id, name }) => existing === name || existing === id);
-    return {
-      id: existingNetwork(
-        existing,
-        matches,
-        suggest(
-          existing,
-          here.map(({ name }) => name),
-        ),
-      ).id,
-    };
+    return { id: existingNetwork(existing, here).id };
   }
 
   async release(): Promise<void> {
@@ -55,10 +44,8 @@ export class Networks {
       remove: (mine) => this.remove(mine),
     });
     expectRange(network.ip_networks.ip_network[0]?.address, range);
-    if (network.zone === zone) return { id: network.id, range };
-    throw new ProvisioningError('network_differs', `The network is in ${network.zone}, and does not reach ${zone}`, {
-      hint: 'Put the servers of another zone on an account of their own.',
-    });
+    expectZone(network.zone, zone);
+    return { id: network.id, range };
   }
 
   /**
@@ -87,6 +74,6 @@ export class Networks {
   }
 
   private remove({ id }: { id: string }): Promise<unknown> {
-    return this.api.send('DELETE', `/network/${id}`);
+    return this.api.call('DELETE', `/network/${id}`);
   }
 }

@@ -31,13 +31,19 @@ export class Servers {
     return [...this.details.values()].find(({ server }) => server.volumeIds.includes(volumeId))?.server.id;
   }
 
-  /** Around a request that changes what the list does not show. */
-  async changing(isAffected: (server: Server) => boolean, request: Promise<unknown>): Promise<void> {
+  modify({ id }: Server, changes: object): Promise<void> {
+    return this.changing(id, this.api.call('PUT', `/server/${id}`, { server: changes }));
+  }
+
+  /** Awaits a request that changes a server or a disk, then forgets that server: the list may not show the change. */
+  async changing(changedId: string, request: Promise<void>): Promise<void> {
     try {
       await request;
     } finally {
       this.changesMade++;
-      for (const [id, { server }] of this.details) if (isAffected(server)) this.details.delete(id);
+      for (const [id, { server }] of this.details) {
+        if (id === changedId || changedId in server.busAddresses) this.details.delete(id);
+      }
     }
   }
 
@@ -45,7 +51,7 @@ export class Servers {
     const { labels } = listed(summary);
     const stamp = JSON.stringify([summary.state, summary.plan, labels]);
     const known = this.details.get(summary.uuid);
-    // Another run may be at work on a pending one.
+    // Always read a pending server again, since another run may be changing it.
     const isWorkedOn = LABEL.pending in labels && summary.state !== 'maintenance';
     if (known?.stamp === stamp && !isWorkedOn) return known.server;
     const changesBefore = this.changesMade;

@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Memo } from '../base/memo.js';
+import { poll } from '../base/retry.js';
 import { formatDuration } from '../base/text/duration.js';
 import { systemClock, type Clock } from './clock.js';
 import type {
@@ -17,8 +18,7 @@ import type {
 
 type State = Machine['state'] | 'missing';
 
-const FIRST_POLL_MS = 50;
-const LONGEST_POLL_MS = 2000;
+const POLL_PAUSES = { firstMs: 50, longestMs: 2000 };
 
 /** The middleware around one provider account: one list for all servers, and waiting under a deadline. */
 export class Account {
@@ -42,7 +42,7 @@ export class Account {
     return [...this.machines.values()];
   }
 
-  /** Callers that come while a list is under way share the next one, so that none sees an answer older than its call. */
+  /** Lists the machines. Calls made during a list share the next one, so that none gets an answer older than itself. */
   refresh(): Promise<void> {
     this.nextList ??= this.lists(async () => {
       this.nextList = undefined;
@@ -60,22 +60,22 @@ export class Account {
     const found = this.machine(spec.hostname);
     if (found?.unfinished !== false) await this.provider.create(spec, found, timeoutMs);
     else if (found.state === 'stopped') await this.provider.start(found, timeoutMs);
-    await this.waitFor(spec.hostname, 'running', timeoutMs);
+    await this.waitFor(spec.hostname, ['running'], timeoutMs);
   }
 
   async start(machine: Machine, timeoutMs: number): Promise<void> {
     await this.provider.start(machine, timeoutMs);
-    await this.waitFor(machine.hostname, 'running', timeoutMs);
+    await this.waitFor(machine.hostname, ['running'], timeoutMs);
   }
 
   async stop(machine: Machine, timeoutMs: number): Promise<void> {
     await this.provider.stop(machine, timeoutMs);
-    await this.waitFor(machine.hostname, 'stopped', timeoutMs);
+    await this.waitFor(machine.hostname, ['stopped'], timeoutMs);
   }
 
   async delete(machine: Machine, timeoutMs: number, removal: Removal = {}): Promise<void> {
     await this.provider.delete(machine, timeoutMs, removal);
-    await this.waitFor(machine.hostname, 'missing', timeoutMs);
+    await this.waitFor(machine.hostname, ['missing'], timeoutMs);
   }
 
   /** One at a time for each server, since each call replaces all of its marks. */
@@ -85,7 +85,10 @@ export class Account {
       const current = this.machine(hostname) ?? machine;
       const marks = { ...current.marks, ...changes };
       await this.provider.mark(current, marks);
-      current.marks = (this.machine(hostname) ?? current).marks = marks;
+      current.marks = marks;
+      // A refresh may have replaced the machine meanwhile.
+      const latest = this.machine(hostname);
+      if (latest) latest.marks = marks;
     };
     return this.marking.get(hostname, () => pLimit(1))(write);
   }
@@ -127,19 +130,15 @@ export class Account {
     return (await this.provider.keptVolumes?.()) ?? [];
   }
 
-  private async waitFor(hostname: string, goal: State | State[], timeoutMs: number): Promise<void> {
-    const wanted = [goal].flat();
-    const deadline = this.clock.now() + timeoutMs;
-    for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 2, LONGEST_POLL_MS)) {
+  private async waitFor(hostname: string, wanted: State[], timeoutMs: number): Promise<void> {
+    const state = (): State => this.machine(hostname)?.state ?? 'missing';
+    const hasArrived = async (): Promise<boolean> => {
       await this.refresh();
-      const state = this.machine(hostname)?.state ?? 'missing';
-      if (wanted.includes(state)) return;
-      if (this.clock.now() >= deadline) {
-        const message = `${hostname} is still ${state}, not ${wanted[0]}, after ${formatDuration(timeoutMs)}`;
-        throw new ProvisioningError('not_ready', message, { hint: 'running_timeout sets this deadline.' });
-      }
-      await this.clock.sleep(pause, this.signal);
-    }
+      return wanted.includes(state());
+    };
+    if (await poll(hasArrived, { ...POLL_PAUSES, timeoutMs, clock: this.clock, signal: this.signal })) return;
+    const message = `${hostname} is still ${state()}, not ${wanted[0]}, after ${formatDuration(timeoutMs)}`;
+    throw new ProvisioningError('not_ready', message, { hint: 'running_timeout sets this deadline.' });
   }
 }
 

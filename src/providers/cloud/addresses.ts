@@ -36,15 +36,18 @@ export function formatRange({ first, family, prefix }: Range): string {
 }
 
 export function contains(outer: string, inner: string): boolean {
-  const [big, small] = [parseRange(outer), parseRange(inner)];
+  const big = parseRange(outer);
+  const small = parseRange(inner);
   return !!big && big.family === small?.family && big.first <= small.first && small.last <= big.last;
 }
 
 /** The block from `start` to `end` with its prefix, or both ends where they make no such block. */
 export function rangeBetween(start: string, end: string): string {
-  const [low, high] = [parseRange(start), parseRange(end)];
+  const low = parseRange(start);
+  const high = parseRange(end);
   if (!low || !high) return `${start}-${end}`;
-  const block = parseRange(`${start}/${BITS[low.family] - (high.first - low.first + 1n).toString(2).length + 1}`);
+  const hostBits = (high.first - low.first + 1n).toString(2).length - 1;
+  const block = parseRange(`${start}/${BITS[low.family] - hostBits}`);
   return block?.aligned && block.last === high.first ? formatRange(block) : `${start}-${end}`;
 }
 

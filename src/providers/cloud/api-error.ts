@@ -31,7 +31,7 @@ const LONGEST_MESSAGE = 500;
 
 export type ApiFailure = keyof typeof FAILURES;
 
-/** A provider's "no", sorted by what can be done about it. */
+/** A failed request to a cloud. Its `failure` decides whether, and how often, the request is repeated. */
 export class ApiError extends ProvisioningError {
   /** It has been retried as often as is useful. */
   spent = false;
@@ -52,14 +52,21 @@ export function failedAs(error: unknown, ...failures: ApiFailure[]): error is Ap
   return error instanceof ApiError && failures.includes(error.failure);
 }
 
-export async function unlessMissing<Result>(request: Promise<Result>): Promise<Result | undefined> {
+/** The request's result, or undefined if it fails in one of these ways. */
+export async function tolerate<Result>(
+  request: Promise<Result>,
+  ...failures: ApiFailure[]
+): Promise<Result | undefined> {
   try {
     return await request;
   } catch (error) {
-    if (failedAs(error, 'missing')) return undefined;
+    if (failedAs(error, ...failures)) return undefined;
     throw error;
   }
 }
+
+export const unlessMissing = <Result>(request: Promise<Result>): Promise<Result | undefined> =>
+  tolerate(request, 'missing');
 
 /** For a reply whose code says nothing more. */
 export function failureOfStatus(status: number): ApiFailure {
@@ -74,9 +81,8 @@ const NEVER_SENT =
 
 /** For a request that got no reply. */
 export function noReply(error: unknown, subject: string): ApiError {
-  const reason = (
-    error instanceof Error && error.cause instanceof Error ? error.cause : error
-  ) as NodeJS.ErrnoException;
+  let reason = error as NodeJS.ErrnoException;
+  if (reason.cause instanceof Error) reason = reason.cause;
   const failure = NEVER_SENT.test(String(reason.code)) ? 'unreachable' : 'unsure';
   return new ApiError(failure, `${subject} got no reply: ${reason.message || reason.code}`);
 }

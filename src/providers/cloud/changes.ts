@@ -15,8 +15,6 @@ export interface CloudChange extends Difference {
 
 type Storage = NonNullable<MachineSpec['storages']>[number];
 
-const BIRTH_KEYS = { image: LABEL.image, user_data: LABEL.userData, ssh_keys: LABEL.sshKeys };
-
 /** Compares a server with its settings. Creating, planning and updating all go by this. */
 export class Changes {
   private readonly warned = new Set<string>();
@@ -42,18 +40,18 @@ export class Changes {
     const labels = this.context.owner.birthLabels(spec);
     const { range, existing } = this.context.settings.network ?? {};
     const anyAddress = (range ?? existing) ? (server.privateIp ?? 'an address on the network') : undefined;
-    const pairs = [
-      ['zone', server.zone, spec.zone],
-      ['public_ip', String(server.isPublic), String(spec.public_ip ?? true)],
-      ['network_private_ip', server.privateIp ?? 'none', spec.network_private_ip || anyAddress],
-      // An adopted server has no such labels, and so nothing to compare.
-      ...Object.entries(BIRTH_KEYS).map(([key, label]) => [key, server.labels[label], labels[label]]),
-    ];
-    return pairs.flatMap(([key = '', from, to]) =>
-      from && to && from !== to
-        ? [{ key, from, to: key === 'image' ? (spec.image ?? to) : to, needs: 'replacement' }]
-        : [],
-    );
+    const changes: CloudChange[] = [];
+    const compare = (key: string, from: string | undefined, to: string | undefined, shown?: string): void => {
+      if (from && to && from !== to) changes.push({ key, from, to: shown ?? to, needs: 'replacement' });
+    };
+    compare('zone', server.zone, spec.zone);
+    compare('public_ip', String(server.isPublic), String(spec.public_ip ?? true));
+    compare('network_private_ip', server.privateIp ?? 'none', spec.network_private_ip || anyAddress);
+    // An adopted server lacks these labels, so it never differs in them.
+    compare('image', server.labels[LABEL.image], labels[LABEL.image], spec.image);
+    compare('user_data', server.labels[LABEL.userData], labels[LABEL.userData]);
+    compare('ssh_keys', server.labels[LABEL.sshKeys], labels[LABEL.sshKeys]);
+    return changes;
   }
 
   private async firewall(spec: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
@@ -61,7 +59,8 @@ export class Changes {
     // A server keeps its public side, and so its rules, until it is replaced.
     if (!firewall || !server.isPublic || spec.public_ip === false) return [];
     const rules = wantedRules(spec);
-    const [from, to] = [describeRules(await firewall.read(server)), describeRules(rules)];
+    const from = describeRules(await firewall.read(server));
+    const to = describeRules(rules);
     const move = { title: 'for its firewall', run: () => firewall.write(server, rules) };
     return from === to ? [] : [{ key: 'firewall', from, to, needs: 'nothing', move }];
   }
@@ -107,42 +106,38 @@ export class Changes {
       this.context.operator.warn(`The volume ${name} of ${hostname} keeps its ${volume.sizeGb} GB: it cannot shrink`);
     }
     if (sizeGb <= volume.sizeGb) return [];
-    const [from, to] = [describe(name, volume.sizeGb), describe(name, sizeGb)];
-    return [{ key: 'storages', from, to, needs: 'nothing', move: this.growth(volume.id, sizeGb) }];
+    const from = describe(name, volume.sizeGb);
+    return [
+      { key: 'storages', from, to: describe(name, sizeGb), needs: 'nothing', move: this.growth(volume.id, sizeGb) },
+    ];
   }
 
   private growth(id: string, sizeGb: number): Move {
-    return { title: `for the disk ${id} to grow`, run: () => this.cloud.growVolume(id, sizeGb) };
+    return { title: `for the disk ${id} to grow`, run: () => this.cloud.volumes.grow(id, sizeGb) };
   }
 
-  /** With the server stopped, because the volume may be mounted. */
+  /** Detaching needs a restart, because the volume may be mounted. */
   private detachment(volume: CloudVolume, server: CloudServer): CloudChange {
-    const move = { title: `to let go of ${nameOf(volume)}`, run: () => this.cloud.detachVolume(volume.id, server) };
+    const move = { title: `to let go of ${nameOf(volume)}`, run: () => this.cloud.volumes.detach(volume.id, server) };
     const from = describe(nameOf(volume), volume.sizeGb);
     return { key: 'storages', from, to: `${nameOf(volume)} (kept)`, needs: 'restart', move };
   }
 
-  private async attach(hostname: string, { name, size_gb }: Storage, server: CloudServer): Started {
+  private async attach(hostname: string, { name, size_gb: sizeGb }: Storage, server: CloudServer): Started {
     const { owner, shared } = this.context;
     const labels = owner.labels({ [LABEL.host]: hostname, [LABEL.volume]: name });
-    const wanted = {
-      name: owner.name(hostname, name),
-      zone: server.zone,
-      sizeGb: size_gb,
-      labels,
-      token: randomUUID(),
-    };
+    const wanted = { name: owner.name(hostname, name), zone: server.zone, sizeGb, labels, token: randomUUID() };
     const volume = await shared.findOrMake({
       title: `volume ${name} of ${hostname}`,
       find: async () => (await this.inventory.volumes(hostname)).filter((each) => nameOf(each) === name),
-      make: () => this.cloud.createVolume(wanted),
-      remove: ({ id }) => this.cloud.deleteVolume(id),
+      make: () => this.cloud.volumes.create(wanted),
+      remove: ({ id }) => this.cloud.volumes.remove(id),
     });
     if (volume.serverId === server.id) return undefined;
-    // Some clouds would take it away from that server without a word.
+    // Refuse here, since some clouds would silently take the volume from the other server.
     if (volume.serverId)
       throw new ApiError('busy', `The volume ${volume.id} is attached to the server ${volume.serverId}`);
-    return this.cloud.attachVolume(volume.id, server);
+    return this.cloud.volumes.attach(volume.id, server);
   }
 }
 

@@ -23,11 +23,12 @@ export interface CloudLimits {
 
 type Server = Partial<ServerSettings>;
 type Fault = [key: Objection['key'], message: string, hint?: string];
+type Faults = Generator<Fault, void, void>;
 
 const PRIVATE_RANGES = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'];
 const HOSTNAME = /^(?=.{1,63}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/i;
 
-/** Also if only a part of it is. */
+/** Whether the key's value, or any part of it, is not known yet. */
 export function isUnknown(unknown: string[] | undefined, key: string): boolean {
   return unknown?.some((path) => path === key || path.startsWith(`${key}.`) || path.startsWith(`${key}[`)) ?? false;
 }
@@ -50,15 +51,13 @@ export function checkCloudServer(
     ...storages(limits, server),
     ...network(limits, server, account),
     ...firewall(limits, server),
-    ...(isUnknown(unknown, 'ssh') || isUnknown(unknown, 'public_ip') ? [] : checkReachable(limits, server, account)),
   ];
+  if (!isUnknown(unknown, 'ssh') && !isUnknown(unknown, 'public_ip'))
+    faults.push(...reachable(limits, server, account));
   return faults.map(([key, message, hint]) => ({ key, message, hint }));
 }
 
-function* basics(
-  { title, rootGb, userDataBytes = Infinity }: CloudLimits,
-  server: Server,
-): Generator<Fault, void, void> {
+function* basics({ title, rootGb, userDataBytes = Infinity }: CloudLimits, server: Server): Faults {
   if (server.hostname !== undefined && !HOSTNAME.test(server.hostname)) {
     yield ['hostname', `At ${title} a hostname is up to 63 letters, digits, dots and dashes, with no dash at an end`];
   }
@@ -72,16 +71,13 @@ function* basics(
     yield ['user_data', `${title} takes at most ${userDataBytes / 1024} KiB of user_data`];
   }
   for (const [index, key] of (server.ssh_keys ?? []).entries()) {
-    // Never quoted, since it may be a private key.
     if (parsePublicKey(key)) continue;
+    // The message does not quote the entry, since it may be a private key.
     yield ['ssh_keys', `Entry ${index + 1} of ssh_keys is not an SSH public key`, 'Give the one line of a .pub file.'];
   }
 }
 
-function* storages(
-  { title, volumeGb: [least, most] }: CloudLimits,
-  { storages = [] }: Server,
-): Generator<Fault, void, void> {
+function* storages({ title, volumeGb: [least, most] }: CloudLimits, { storages = [] }: Server): Faults {
   for (const [index, { name, size_gb: size }] of storages.entries()) {
     if (storages.findIndex((other) => other.name === name) < index)
       yield ['storages', `Two storages are named ${name}`];
@@ -91,7 +87,7 @@ function* storages(
   }
 }
 
-function* network(limits: CloudLimits, server: Server, { network }: AccountSettings): Generator<Fault, void, void> {
+function* network(limits: CloudLimits, server: Server, { network }: AccountSettings): Faults {
   const { range: text, existing } = network ?? {};
   const [widest, narrowest] = limits.prefixes;
   const range = parseRange(text ?? '');
@@ -120,7 +116,7 @@ function* network(limits: CloudLimits, server: Server, { network }: AccountSetti
   }
 }
 
-function* firewall({ title, hasFirewall }: CloudLimits, server: Server): Generator<Fault, void, void> {
+function* firewall({ title, hasFirewall }: CloudLimits, server: Server): Faults {
   if (server.firewall && !hasFirewall) {
     return yield ['firewall', `${title} has no firewall`, 'The `firewall` taskserv filters on the server itself.'];
   }
@@ -140,11 +136,7 @@ function* firewall({ title, hasFirewall }: CloudLimits, server: Server): Generat
   }
 }
 
-function* checkReachable(
-  { hasFirewall }: CloudLimits,
-  server: Server,
-  { network }: AccountSettings,
-): Generator<Fault, void, void> {
+function* reachable({ hasFirewall }: CloudLimits, server: Server, { network }: AccountSettings): Faults {
   const { bastion: named, port = 22 } = server.ssh ?? {};
   // A bastion that is set in the defaults also lands on the bastion itself.
   const bastion = named === server.hostname ? undefined : named;

@@ -19,7 +19,7 @@ export interface CloudResource {
 
 export interface CloudServer extends CloudResource {
   state: 'running' | 'stopped' | 'changing' | 'deleting' | 'broken' | 'unknown';
-  /** It takes no orders just now, whatever its state. */
+  /** It accepts no changes just now, whatever its state. */
   locked?: boolean;
   /** Why it is locked, if the provider says. Completes "HOST is still waiting …". */
   waitsFor?: string;
@@ -30,7 +30,7 @@ export interface CloudServer extends CloudResource {
   createdAt: number;
   publicIp?: string;
   privateIp?: string;
-  /** Also while it is stopped, and so may have no address. */
+  /** Stays true while it is stopped, when it may have no address. */
   isPublic: boolean;
   /** Without the root disk. */
   volumeIds: string[];
@@ -54,8 +54,11 @@ export interface Network {
   range?: string;
 }
 
+/** A server's settings, with the three that every cloud requires. */
+export type CloudSpec = MachineSpec & { zone: string; plan: string; image: string };
+
 export interface NewServer {
-  spec: MachineSpec & { zone: string; plan: string; image: string };
+  spec: CloudSpec;
   labels: Labels;
   keys: AuthorizedKey[];
   network?: Network;
@@ -79,11 +82,6 @@ export interface CloudObjection extends Objection {
   soldOut?: boolean;
 }
 
-export interface Created {
-  id: string;
-  progress?: ProgressCheck;
-}
-
 /** For work that goes on after the reply: true once it is through. It throws if the work failed. */
 export type ProgressCheck = () => Promise<boolean>;
 
@@ -91,7 +89,7 @@ export type Started = Promise<ProgressCheck | void>;
 
 /**
  * The calls of one cloud's API. The middleware decides which to make, waits, and looks again after each.
- * Lists hold at least what carries the infra's label.
+ * A list holds everything that carries the infra's label, and may hold more.
  */
 export interface Cloud<Server extends CloudServer = CloudServer> {
   pace: { spacingMs: number; pageSize: number };
@@ -100,16 +98,18 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   /** How long a new server may be missing from the list. Default: 30 seconds. */
   listLagMs?: number;
 
-  /** Why such a server cannot be ordered now. Asked before a creation or a resize, and never for a server that stays. */
-  objections(spec: MachineSpec): Promise<CloudObjection[]>;
-  /** Where the provider can try an order without carrying it out: why it would refuse this successor of `server`. */
-  tryOrder?(spec: NewServer['spec'], network: Network, server: Server): Promise<Objection[]>;
-  price?(spec: MachineSpec): Promise<Price | undefined>;
+  catalogue: {
+    /** Why such a server cannot be ordered now. Asked before a creation or a resize, never for a server that stays. */
+    objections(spec: MachineSpec): Promise<CloudObjection[]>;
+    price?(spec: MachineSpec): Promise<Price | undefined>;
+  };
 
   servers(): Promise<Server[]>;
-  /** Whoever owns it. */
+  /** Finds any server, also one that this infra does not own. */
   findServer(id: string): Promise<Server | undefined>;
-  createServer(server: NewServer): Promise<Created>;
+  createServer(server: NewServer): Promise<{ id: string; progress?: ProgressCheck }>;
+  /** Where the provider has dry runs: why it would refuse to make this replacement for `server`. */
+  tryOrder?(spec: CloudSpec, network: Network, server: Server): Promise<Objection[]>;
   /** The provider's reason, if it has ended a server that it had accepted. */
   whyEnded?(id: string): Promise<string | undefined>;
   start(server: Server): Started;
@@ -117,28 +117,36 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   /** False where the disk or the processor rules that plan out. */
   canResize?(server: Server, plan: string): Promise<boolean>;
   resize(server: Server, plan: string): Started;
-  /** Replaces all of them. */
+  /** Replaces all of its labels. */
   setLabels(server: Server, labels: Labels): Promise<void>;
   deleteServer(server: Server): Started;
-
-  /** Finds or makes the private network for this server. Undefined if it gets none. */
-  network(spec: NewServer['spec']): Promise<Network | undefined>;
-  /** Where the create call cannot give a server its address. */
-  joinNetwork?(server: Server, network: Network, address: string | undefined): Started;
-
-  volumes(): Promise<CloudVolume[]>;
-  createVolume(volume: NewVolume): Promise<string>;
-  attachVolume(id: string, server: Server): Started;
-  detachVolume(id: string, server: Server): Started;
-  growVolume(id: string, sizeGb: number): Started;
-  deleteVolume(id: string): Promise<void>;
-  /** Where it can grow by itself. */
+  /** Only where the root disk can grow without a change of plan. */
   rootDisk?(server: Server): Promise<{ id: string; sizeGb: number } | undefined>;
 
+  networks: {
+    /** Finds or makes the private network for this server. Undefined if it gets none. */
+    provide(spec: CloudSpec): Promise<Network | undefined>;
+    /** Only where the create call cannot give a server its address. */
+    join?(server: Server, network: Network, address: string | undefined): Started;
+    /** Removes those that this account owns. */
+    release(): Promise<void>;
+  };
+
+  volumes: {
+    list(): Promise<CloudVolume[]>;
+    create(volume: NewVolume): Promise<string>;
+    attach(id: string, server: Server): Started;
+    detach(id: string, server: Server): Started;
+    grow(id: string, sizeGb: number): Started;
+    remove(id: string): Promise<void>;
+  };
+
   firewall?: {
-    /** Only those that this infra set. */
+    /** Reads only the rules that this infra set. */
     read(server: Server): Promise<Rule[] | undefined>;
     write(server: Server, rules: Rule[] | undefined): Promise<void>;
+    /** Only where firewalls outlive their servers. */
+    release?(): Promise<void>;
   };
 
   /** Groups whose members run on different hosts. */
@@ -149,6 +157,9 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
     remove(group: CloudResource): Promise<unknown>;
   };
 
-  /** Removes the networks, firewalls and keys that this account owns. */
-  release(): Promise<void>;
+  /** Removes the SSH keys that this account has uploaded. */
+  releaseKeys?(): Promise<void>;
 }
+
+/** Makes a cloud's client. It sends no request yet. */
+export type Connect = (context: CloudContext) => Cloud;

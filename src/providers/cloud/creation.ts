@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ProvisioningError } from '../../base/errors/error.js';
 import type { MachineSpec } from '../provider.js';
 import { ApiError } from './api-error.js';
-import type { CloudServer, NewServer, Started } from './cloud.js';
+import type { CloudServer, CloudSpec, Started } from './cloud.js';
 import type { Move } from './converge.js';
 import { isHalfMade } from './inventory.js';
 import type { Job } from './job.js';
@@ -14,7 +14,7 @@ const HOST_KEYS_MS = 90_000;
 
 /** Takes a server from missing or half-made to running and labelled as finished. */
 export class Creation {
-  private readonly spec: NewServer['spec'];
+  private readonly spec: CloudSpec;
   private readonly token = randomUUID();
   private madeId: string | undefined;
   private hasAsked = false;
@@ -40,7 +40,7 @@ export class Creation {
     if (server.state === 'broken') {
       if (!isHalfMade(server)) throw job.broken(server);
       if (this.hasAsked) throw job.broken(server, 'The same command deletes it and makes a new one.');
-      // Nothing was ever installed on it.
+      // Delete it and start again. That is safe, since nothing was ever installed on it.
       return job.removal(server);
     }
     return job.unrest(server) ?? (isHalfMade(server) ? this.finishing(server) : job.power(server, 'running'));
@@ -56,7 +56,7 @@ export class Creation {
     throw new ApiError('failed', dropped);
   }
 
-  /** Of half-made twins the oldest survives. Beside a finished one, a run removes only what it has made itself. */
+  /** Removes a duplicate: the newest if all are half-made, and otherwise only the one that this run has made. */
   private async withdrawal(twins: CloudServer[]): Promise<Move> {
     const loser = twins.every(isHalfMade)
       ? twins.at(-1)
@@ -79,9 +79,10 @@ export class Creation {
     const keys = publicKeys(spec);
     const own = { [LABEL.host]: spec.hostname, [LABEL.pending]: 'create', ...context.owner.birthLabels(spec) };
     const labels = withMarks(context.owner.labels(own), spec.marks);
-    const network = await cloud.network(spec);
+    const network = await cloud.networks.provide(spec);
     if (!network) expectNoNeedOfNetwork(spec, context.accountName);
-    const [address, groupId] = [placement.address(spec, network), await placement.group(spec)];
+    const address = placement.address(spec, network);
+    const groupId = await placement.group(spec);
     this.hasAsked = true;
     const { id, progress } = await cloud.createServer({ spec, labels, keys, network, address, groupId, token });
     this.madeId = id;
@@ -91,9 +92,9 @@ export class Creation {
   private async finishing(server: CloudServer): Promise<Move | undefined> {
     const { job, spec } = this;
     const { cloud, changes, placement, context } = job.tools;
-    const network = cloud.joinNetwork && !server.privateIp && (await cloud.network(spec));
+    const network = cloud.networks.join && !server.privateIp && (await cloud.networks.provide(spec));
     if (network) {
-      const run = async (): Started => cloud.joinNetwork?.(server, network, placement.address(spec, network));
+      const run = async (): Started => cloud.networks.join?.(server, network, placement.address(spec, network));
       return { on: server.id, title: 'for its private address', run };
     }
     const move = job.change(server, await changes.of(spec, server), 'running');

@@ -26,6 +26,7 @@ const WRITE_TIMEOUT_MS = 180_000;
 
 /** A JSON API. It repeats only what is safe to repeat: whoever sends a POST must look before sending it again. */
 export class HttpApi {
+  /** The earliest time at which the next request may leave. */
   private nextSlot = 0;
   private spacingMs = 0;
 
@@ -39,23 +40,21 @@ export class HttpApi {
     return this.send('GET', search ? `${path}?${search}` : path);
   }
 
-  send<Reply = unknown>(method: Method, path: string, body?: unknown): Promise<Reply> {
-    const failures: ApiFailure[] = [
-      'throttled',
-      'unreachable',
-      ...(method === 'POST' ? [] : (['unsure', 'maintenance', 'busy'] as const)),
-    ];
+  send<Reply>(method: Method, path: string, body?: unknown): Promise<Reply> {
+    const failures: ApiFailure[] = ['throttled', 'unreachable'];
+    if (method !== 'POST') failures.push('unsure', 'maintenance', 'busy');
     return this.waiter.retry(failures, async () => {
-      await this.takeTurn();
+      const now = this.waiter.now();
+      const slot = Math.max(this.nextSlot, now);
+      this.nextSlot = slot + this.spacingMs;
+      await this.waiter.sleep(slot - now);
       return (await this.exchange(method, path, body)) as Reply;
     });
   }
 
-  private takeTurn(): Promise<void> {
-    const now = this.waiter.now();
-    const slot = Math.max(this.nextSlot, now);
-    this.nextSlot = slot + this.spacingMs;
-    return this.waiter.sleep(slot - now);
+  /** As `send`, and drops the reply. */
+  async call(method: Method, path: string, body?: unknown): Promise<void> {
+    await this.send(method, path, body);
   }
 
   private async exchange(method: Method, path: string, body: unknown): Promise<unknown> {
@@ -73,17 +72,12 @@ export class HttpApi {
     const explained = this.dialect.explain(reply ?? {}, response.status, method);
     const retryAfterMs = this.retryAfter(response.headers.get('retry-after'));
     const failure = explained.failure ?? failureOfStatus(response.status);
-    const error = new ApiError(failure, `${subject} failed: ${explained.text ?? `HTTP ${response.status}`}`, {
-      hint: explained.hint,
-      retryAfterMs,
-    });
-    // The limit is the account's, so the other requests wait as well.
-    if (failure === 'throttled') this.holdBack(Math.min(retryAfterMs ?? 0, READ_TIMEOUT_MS));
-    throw error;
-  }
-
-  private holdBack(milliseconds: number): void {
-    this.nextSlot = Math.max(this.nextSlot, this.waiter.now() + milliseconds);
+    if (failure === 'throttled') {
+      // Hold the other requests back as well, since the limit is the account's.
+      this.nextSlot = Math.max(this.nextSlot, this.waiter.now() + Math.min(retryAfterMs ?? 0, READ_TIMEOUT_MS));
+    }
+    const message = `${subject} failed: ${explained.text ?? `HTTP ${response.status}`}`;
+    throw new ApiError(failure, message, { hint: explained.hint, retryAfterMs });
   }
 
   private fetch(method: Method, path: string, body: unknown): Promise<{ response: Response; text: string }> {

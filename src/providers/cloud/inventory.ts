@@ -26,10 +26,12 @@ export class Inventory {
     private readonly context: CloudContext,
   ) {
     const { waiter } = context;
-    const servers = async (): Promise<CloudServer[]> =>
-      (this.latest = { servers: await cloud.servers(), at: waiter.now() }).servers;
+    const servers = async (): Promise<CloudServer[]> => {
+      this.latest = { servers: await cloud.servers(), at: waiter.now() };
+      return this.latest.servers;
+    };
     this.serverPoller = new Poller(waiter, servers, cloud.pace);
-    this.volumePoller = new Poller(waiter, () => cloud.volumes(), cloud.pace);
+    this.volumePoller = new Poller(waiter, () => cloud.volumes.list(), cloud.pace);
   }
 
   async servers(): Promise<CloudServer[]> {
@@ -87,14 +89,11 @@ export class Inventory {
       Math.abs(this.context.waiter.now() - server.createdAt) < WITHDRAWAL_MS;
     const halfMade = twins.filter(isHalfMade);
     if (halfMade.length === twins.length - 1 && halfMade.every(isYoung)) return;
+    const hostname = hostnameOf(twins[0]!);
     const ids = twins.map((server) => (isHalfMade(server) ? `${server.id} (half-made)` : server.id)).join(', ');
-    throw new ProvisioningError(
-      'duplicate_server',
-      `More than one server is labelled ${hostnameOf(twins[0]!)}: ${ids}`,
-      {
-        hint: 'Delete the wrong one at the provider, or take its provisioning labels off.',
-      },
-    );
+    throw new ProvisioningError('duplicate_server', `More than one server is labelled ${hostname}: ${ids}`, {
+      hint: 'Delete the wrong one at the provider, or take its provisioning labels off.',
+    });
   }
 
   private own(servers: CloudServer[]): CloudServer[] {
@@ -104,6 +103,7 @@ export class Inventory {
   private async describe(servers: CloudServer[]): Promise<Machine[]> {
     const unseen = servers.flatMap(({ volumeIds }) => volumeIds).filter((id) => !this.seenVolumes.has(id));
     if (unseen.length > 0) await this.volumes();
+    // Remember foreign volumes too, so that they do not cause another list.
     for (const id of unseen) this.seenVolumes.set(id, this.seenVolumes.get(id));
     return servers.map((server) => {
       const unfinished = LABEL.pending in server.labels && server.state !== 'deleting';
@@ -135,7 +135,7 @@ const STATES: Record<CloudServer['state'], Machine['state']> = {
   unknown: 'unknown',
 };
 
-/** One that is on its way out counts only when there is no other. */
+/** The servers of one hostname, oldest first. One that is being deleted counts only when there is no other. */
 function candidates(twins: CloudServer[]): CloudServer[] {
   const staying = twins.filter(({ state }) => state !== 'deleting');
   return staying.length === 0

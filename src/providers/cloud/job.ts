@@ -47,6 +47,7 @@ export class Job {
     return new ApiError('failed', `The provider reports ${this.hostname} (${id}) as failed`, { hint });
   }
 
+  /** A wait, if the server accepts no changes just now. */
   unrest({ state, locked, waitsFor = 'for the provider' }: CloudServer): Move | undefined {
     if (!locked && (state === 'running' || state === 'stopped')) return undefined;
     return { title: state === 'deleting' ? 'to be deleted' : waitsFor };
@@ -59,7 +60,7 @@ export class Job {
     const now = context.waiter.now();
     const since = this.askedToStop.get(server.id) ?? now;
     this.askedToStop.set(server.id, since);
-    // A system may ignore the power button.
+    // Cut the power after a while, since a system may ignore the request to shut down.
     const force = now - since >= Math.min(this.timeoutMs / 2, LONGEST_SHUTDOWN_MS);
     return {
       on: server.id,
@@ -86,7 +87,7 @@ export class Job {
     return { on: server.id, title, run: () => this.tools.inventory.setLabels(server, labels) };
   }
 
-  /** Volumes come off a server that has shut down, so that they are whole and no cloud deletes them along with it. */
+  /** The next move of a deletion: shut down, detach, delete. So volumes stay intact, and do not go with the server. */
   async removal(server: CloudServer, deleteVolumes = false): Promise<Move> {
     const { cloud, inventory } = this.tools;
     const { id: on, state, volumeIds } = server;
@@ -95,11 +96,12 @@ export class Job {
       return this.power(server, 'stopped')!;
     }
     const [attached] = volumeIds;
-    if (attached) return { on, title: `to let go of ${attached}`, run: () => cloud.detachVolume(attached, server) };
-    // Before the server: once that is gone, the same command would find nothing left to do.
+    if (attached) return { on, title: `to let go of ${attached}`, run: () => cloud.volumes.detach(attached, server) };
+    // Delete volumes before the server: once that is gone, a repeated command would find nothing left to do.
     const volumes = deleteVolumes ? await inventory.volumes(this.hostname) : [];
     const doomed = volumes.find(({ serverId = on }) => serverId === on);
-    if (doomed) return { on, title: `for ${doomed.id} to go`, run: () => unlessMissing(cloud.deleteVolume(doomed.id)) };
+    if (doomed)
+      return { on, title: `for ${doomed.id} to go`, run: () => unlessMissing(cloud.volumes.remove(doomed.id)) };
     return { on, title: 'to be deleted', run: () => unlessMissing(cloud.deleteServer(server)) };
   }
 }

@@ -1,5 +1,6 @@
 import { createHash, scryptSync } from 'node:crypto';
 import { ProvisioningError } from '../../base/errors/error.js';
+import { Memo } from '../../base/memo.js';
 import type { MachineSpec, Marks } from '../provider.js';
 import { parsePublicKey } from './public-keys.js';
 
@@ -48,7 +49,7 @@ function readable(text: string, identity: string): string {
 export class Owner {
   readonly infra: string;
   readonly account: string;
-  private readonly userDataDigests = new Map<string, string>();
+  private readonly userDataDigests = new Memo<string>();
 
   constructor(infraName: string, accountName: string) {
     this.infra = labelValue(infraName);
@@ -59,7 +60,7 @@ export class Owner {
     return { [LABEL.format]: FORMAT, [LABEL.infra]: this.infra, [LABEL.account]: this.account, ...more };
   }
 
-  /** The providers' own filters are never trusted with this. */
+  /** Whether the labels name this account. Every list is checked with this, since a cloud's filter may match more. */
   owns(labels: Labels): boolean {
     if (labels[LABEL.infra] !== this.infra || labels[LABEL.account] !== this.account) return false;
     const format = labels[LABEL.format] ?? FORMAT;
@@ -74,7 +75,7 @@ export class Owner {
     return readable([this.infra, ...parts].join('-'), JSON.stringify([this.infra, this.account, ...parts]));
   }
 
-  /** What stands for the settings that count only at creation. */
+  /** Labels that record the settings that count only at creation, so that a later change is noticed. */
   birthLabels({ image = '', user_data, ssh_keys = [] }: MachineSpec): Labels {
     const keys = [...new Set(ssh_keys.map((key) => parsePublicKey(key)?.text ?? key))].sort();
     return {
@@ -84,11 +85,9 @@ export class Owner {
     };
   }
 
-  /** User data may hold a secret. Twelve bits notice nearly every edit, and fit one guess in 4,096 by chance alone. */
+  /** Only 12 bits: enough to notice nearly every edit, and too few to confirm a guess at a secret in the user data. */
   private userDataDigest(text: string): string {
-    const digest = this.userDataDigests.get(text) ?? scryptSync(text, this.infra, 2).toString('hex').slice(0, 3);
-    this.userDataDigests.set(text, digest);
-    return digest;
+    return this.userDataDigests.get(text, () => scryptSync(text, this.infra, 2).toString('hex').slice(0, 3));
   }
 }
 

@@ -1,6 +1,6 @@
 import { ProvisioningError } from '../../base/errors/error.js';
 import { formatAddress, parseRange } from './addresses.js';
-import type { Cloud, CloudContext, Network, NewServer, CloudResource } from './cloud.js';
+import type { Cloud, CloudContext, Network, CloudSpec, CloudResource } from './cloud.js';
 import { hostnameOf, type Inventory } from './inventory.js';
 import { LABEL, labelValue, shortDigest } from './labels.js';
 
@@ -22,7 +22,7 @@ export class Placement {
    * Undefined leaves it to the provider. That is not done beside fixed addresses, one of which it might hand out.
    * The choice follows from the hostname, so that other runs and a replacement mostly make the same one.
    */
-  address({ hostname, network_private_ip }: NewServer['spec'], network: Network | undefined): string | undefined {
+  address({ hostname, network_private_ip }: CloudSpec, network: Network | undefined): string | undefined {
     if (network_private_ip) return network_private_ip;
     const range = parseRange(network?.range ?? '');
     const fixed = this.context.declared.flatMap(({ privateIp }) => privateIp || []);
@@ -43,7 +43,7 @@ export class Placement {
   }
 
   /** A server can be in one group only, so its first cluster decides. A full group is followed by another. */
-  async group({ hostname, clusterNames: [cluster], zone }: NewServer['spec']): Promise<string | undefined> {
+  async group({ hostname, clusterNames: [cluster], zone }: CloudSpec): Promise<string | undefined> {
     if (cluster === undefined) return undefined;
     for (let number = 1; ; number++) {
       const group = await this.numberedGroup(`${cluster}-${number}`, zone);

@@ -4,7 +4,7 @@ import type { Waiter } from './waiter.js';
 /** So many requests go out at once before the spacing applies, so that a small infra never waits. */
 const BURST = 30;
 
-/** One repeated question, asked once for all who wait for its answer. */
+/** Repeats one request at a limited rate. All callers who are waiting share the next reply. */
 export class Poller<Item> {
   private upcoming: Promise<Item[]> | undefined;
   private readonly polls = pLimit(1);
@@ -17,7 +17,7 @@ export class Poller<Item> {
     private readonly pace: { spacingMs: number; pageSize: number },
   ) {}
 
-  /** An answer that was asked for after this call. */
+  /** The reply to a request that is sent after this call. */
   next(): Promise<Item[]> {
     return (this.upcoming ??= this.polls(() => this.poll()));
   }

@@ -2,7 +2,7 @@ import { ProvisioningError } from '../../base/errors/error.js';
 import type { MachineSpec, Objection } from '../provider.js';
 import { nameOf } from './changes.js';
 import { isUnknown } from './check.js';
-import type { Cloud, CloudContext, CloudServer, Network, NewServer } from './cloud.js';
+import type { Cloud, CloudServer, CloudSpec, Connect, Network } from './cloud.js';
 import { expectNoNeedOfNetwork } from './creation.js';
 import { hostnameOf } from './inventory.js';
 import type { Tools } from './job.js';
@@ -12,16 +12,17 @@ const NETWORK_FAULTS = ['network_differs', 'unknown_network', 'network_full', 'n
 
 /** Finds what would stop a server from being made, and changes nothing. A replacement asks before it deletes. */
 export class Preflight {
-  private onlooker: Cloud | undefined;
+  /** A second client, which looks resources up and never makes one. */
+  private readOnlyCloud: Cloud | undefined;
 
   constructor(
     private readonly tools: Tools,
-    private readonly connect: (context: CloudContext) => Cloud,
+    private readonly connect: Connect,
   ) {}
 
   async objections(spec: MachineSpec): Promise<Objection[]> {
     const { cloud, inventory } = this.tools;
-    const offered = await cloud.objections(spec);
+    const offered = await cloud.catalogue.objections(spec);
     const { zone, plan = '', image = '' } = spec;
     if (!zone || offered.some(({ key }) => key === 'zone')) return offered;
     const order = { ...spec, zone, plan, image };
@@ -39,7 +40,7 @@ export class Preflight {
 
   /** Throws if the server cannot get the plan of its settings, so that it is not stopped for nothing. */
   async expectResizable(spec: MachineSpec, { zone }: CloudServer): Promise<void> {
-    const objections = await this.tools.cloud.objections({ ...spec, zone, image: undefined });
+    const objections = await this.tools.cloud.catalogue.objections({ ...spec, zone, image: undefined });
     const objection = objections.find(({ key }) => key === 'plan');
     if (!objection) return;
     const code = objection.soldOut ? 'no_capacity' : 'unknown_plan';
@@ -66,14 +67,14 @@ export class Preflight {
     return [{ key: 'network_private_ip', message: `${address} is still in use by ${hostnameOf(holder)}`, hint }];
   }
 
-  /** Goes the way that a creation would, up to the first thing that it would have to make. */
-  private async findNetwork(spec: NewServer['spec']): Promise<{ network?: Network; objections: Objection[] }> {
+  /** Looks the network up as a creation would, and stops at the first resource that would have to be made. */
+  private async findNetwork(spec: CloudSpec): Promise<{ network?: Network; objections: Objection[] }> {
     const { context } = this.tools;
     if (isUnknown(spec.unknown, 'network_private_ip')) return { objections: [] };
     const { owner, waiter, operator } = context;
-    this.onlooker ??= this.connect({ ...context, shared: new SharedResources(owner, waiter, operator, true) });
+    this.readOnlyCloud ??= this.connect({ ...context, shared: new SharedResources(owner, waiter, operator, true) });
     try {
-      const network = await this.onlooker.network(spec);
+      const network = await this.readOnlyCloud.networks.provide(spec);
       if (!network) expectNoNeedOfNetwork(spec, context.accountName);
       return { network, objections: [] };
     } catch (error) {

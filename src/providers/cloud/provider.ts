@@ -3,7 +3,7 @@ import type * as Api from '../provider.js';
 import { ApiError, unlessMissing } from './api-error.js';
 import { Changes, nameOf, type CloudChange } from './changes.js';
 import { isUnknown, withoutUnknown } from './check.js';
-import type { Cloud, CloudContext } from './cloud.js';
+import type { CloudServer, Connect } from './cloud.js';
 import { Creation } from './creation.js';
 import { hostnameOf, Inventory } from './inventory.js';
 import { Job, type CloudPower, type Tools } from './job.js';
@@ -15,18 +15,19 @@ import { SharedResources } from './shared.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 
-/** All that the clouds have in common, on top of the calls of one. */
+/** The provider that all clouds share. `connect` supplies the API calls of one cloud. */
 export class CloudProvider implements Api.Provider {
   private readonly tools: Tools;
   private readonly preflight: Preflight;
 
-  constructor(given: Api.ProviderContext, connect: (context: CloudContext) => Cloud) {
+  constructor(given: Api.ProviderContext, connect: Connect) {
     const owner = new Owner(given.infraName, given.accountName);
     const waiter = new Waiter(given.signal, given.clock);
     const context = { ...given, owner, waiter, shared: new SharedResources(owner, waiter, given.operator) };
     const cloud = connect(context);
     const inventory = new Inventory(cloud, context);
-    const [changes, placement] = [new Changes(cloud, context, inventory), new Placement(cloud, context, inventory)];
+    const changes = new Changes(cloud, context, inventory);
+    const placement = new Placement(cloud, context, inventory);
     this.tools = { cloud, context, inventory, changes, placement };
     this.preflight = new Preflight(this.tools, connect);
   }
@@ -37,8 +38,8 @@ export class CloudProvider implements Api.Provider {
 
   async create(spec: Api.MachineSpec, halfMade?: Api.Machine, timeoutMs?: number): Promise<void> {
     const job = this.job(spec, timeoutMs);
-    const known = this.tools.inventory.known().find(({ id }) => id === halfMade?.id);
-    if (known?.labels[LABEL.pending] === 'restart') return this.change(job, spec, known.id, 'running', () => true);
+    const server = this.lastSeen(halfMade);
+    if (server?.labels[LABEL.pending] === 'restart') return this.change(job, spec, server.id, 'running', () => true);
     const [objection] = await this.preflight.strandedVolumes(spec);
     if (objection) throw new ProvisioningError('volume_elsewhere', objection.message, { hint: objection.hint });
     const creation = new Creation(job, spec);
@@ -80,32 +81,32 @@ export class CloudProvider implements Api.Provider {
     const { cloud, context, inventory } = this.tools;
     if ((await inventory.servers()).length > 0) return;
     context.shared.memo.clear();
-    for (const volume of deleteVolumes ? await inventory.volumes() : []) {
-      if (!volume.serverId) await unlessMissing(cloud.deleteVolume(volume.id));
-      else context.operator.warn(`The volume ${volume.id} is kept, because the server ${volume.serverId} uses it`);
+    if (deleteVolumes) {
+      for (const { id, serverId } of await inventory.volumes()) {
+        if (serverId) context.operator.warn(`The volume ${id} is kept, because the server ${serverId} uses it`);
+        else await unlessMissing(cloud.volumes.remove(id));
+      }
     }
     await context.shared.sweep('placement group', await cloud.groups.list(), (group) => cloud.groups.remove(group));
-    await cloud.release();
+    await cloud.firewall?.release?.();
+    await cloud.networks.release();
+    await cloud.releaseKeys?.();
   }
 
   async checkCatalogue(specs: Api.MachineSpec[]): Promise<Api.ServerObjection[]> {
-    const each = specs.map(async (spec) =>
-      (await this.preflight.objections(known(spec))).map(({ key, message, hint }) => ({
-        hostname: spec.hostname,
-        key,
-        message,
-        hint,
-      })),
-    );
+    const each = specs.map(async (spec) => {
+      const objections = await this.preflight.objections(known(spec));
+      return objections.map(({ key, message, hint }) => ({ hostname: spec.hostname, key, message, hint }));
+    });
     return (await Promise.all(each)).flat();
   }
 
   async differences(spec: Api.MachineSpec, machine: Api.Machine): Promise<Api.Difference[]> {
-    const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
+    const server = this.lastSeen(machine);
     if (!server) return [];
     for (const notice of server.notices ?? []) this.tools.context.operator.warn(notice);
     const changes = await this.tools.changes.of(known(spec), server);
-    // Here, so that `plan` refuses what `apply` would, and `apply` does so before it changes anything.
+    // Check the new plan now, so that `plan` foresees a refusal and `apply` refuses before it changes anything.
     if (changes.some(isResize)) await this.preflight.expectResizable(known(spec), server);
     return changes.map(({ key, from, to, needs }) => ({ key, from, to, needs }));
   }
@@ -114,8 +115,8 @@ export class CloudProvider implements Api.Provider {
     const mayRestart = asked.some(({ needs }) => needs === 'restart');
     const isAsked = ({ key, needs }: CloudChange): boolean =>
       asked.some((difference) => difference.key === key) && (mayRestart || needs === 'nothing');
-    // Again, since a server may have waited long for its turn to restart.
-    const server = this.tools.inventory.known().find(({ id }) => id === machine.id);
+    // Check the new plan again, since a server may have waited long for its turn to restart.
+    const server = this.lastSeen(machine);
     if (server && asked.some(isResize)) await this.preflight.expectResizable(known(spec), server);
     const power = machine.state === 'stopped' ? 'stopped' : 'running';
     await this.change(this.job(machine, timeoutMs), spec, machine.id, power, isAsked);
@@ -123,7 +124,9 @@ export class CloudProvider implements Api.Provider {
 
   async price(spec: Api.MachineSpec): Promise<Api.Price | undefined> {
     const keys = ['zone', 'plan', 'storages', 'root_size_gb', 'public_ip'];
-    const price = keys.some((key) => isUnknown(spec.unknown, key)) ? undefined : await this.tools.cloud.price?.(spec);
+    const price = keys.some((key) => isUnknown(spec.unknown, key))
+      ? undefined
+      : await this.tools.cloud.catalogue.price?.(spec);
     return price && { ...price, monthly: Math.round(price.monthly * 100) / 100 };
   }
 
@@ -149,6 +152,10 @@ export class CloudProvider implements Api.Provider {
     return (await this.tools.inventory.volumes())
       .filter(({ serverId }) => !serverId)
       .map((volume) => ({ name: nameOf(volume), hostname: hostnameOf(volume), sizeGb: volume.sizeGb, id: volume.id }));
+  }
+
+  private lastSeen(machine: Api.Machine | undefined): CloudServer | undefined {
+    return this.tools.inventory.known().find(({ id }) => id === machine?.id);
   }
 
   private job({ hostname }: { hostname: string }, timeoutMs = DEFAULT_TIMEOUT_MS): Job {
@@ -179,7 +186,7 @@ export class CloudProvider implements Api.Provider {
         return job.change(server, left, power) ?? job.setPending(server, undefined);
       });
     } catch (error) {
-      // A plan that is sold out must not leave the server down.
+      // Put the server back in its power state, so that a sold-out plan does not leave it down.
       if (error instanceof ApiError && !error.transient) {
         await job
           .runOn(id, (server) => job.power(server, power) ?? job.setPending(server, undefined))

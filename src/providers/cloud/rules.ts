@@ -1,3 +1,4 @@
+import { groupBy } from '../../base/group.js';
 import type { MachineSpec } from '../provider.js';
 import { formatRange, parseRange } from './addresses.js';
 
@@ -41,11 +42,8 @@ export function describeRules(rules: Rule[] | undefined): string {
 
 /** Joins the rules that differ only in their source. */
 export function bySources(rules: Rule[]): (Rule & { sources: string[] })[] {
-  const joined = new Map<string, Rule & { sources: string[] }>();
-  for (const rule of rules) {
-    joined.set(traffic(rule), { ...rule, sources: [...(joined.get(traffic(rule))?.sources ?? []), rule.source] });
-  }
-  return [...joined.values()];
+  const groups = [...groupBy(rules, traffic).values()];
+  return groups.map((group) => ({ ...group[0]!, sources: group.map(({ source }) => source) }));
 }
 
 function traffic({ protocol, ports }: Rule): string {

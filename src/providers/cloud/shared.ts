@@ -19,7 +19,7 @@ export interface WantedResource<Item extends { id: string }> {
   remove?: (item: Item) => Promise<unknown>;
 }
 
-/** Things of which there must be exactly one, though replies get lost and other runs want them too. */
+/** Finds or makes resources that must exist exactly once, even when replies get lost or two runs race. */
 export class SharedResources {
   readonly memo = new Memo();
 
@@ -78,8 +78,8 @@ export class SharedResources {
   }
 
   /**
-   * A run that sees only its own copy uses it. Of two that see each other, the higher id withdraws at once.
-   * So a rival that stays has not seen this copy, and may be in use already: then this one goes.
+   * Settles a race after this run has made `id`. If that is the only copy, it stays. Otherwise the copy with the higher
+   * id is removed by its maker. If another copy is still there after a wait, its maker may be using it, so ours goes.
    */
   private async keepOrWithdraw<Item extends { id: string }>(wanted: WantedResource<Item>, id: string): Promise<Item> {
     let found: Item[] = [];
@@ -95,7 +95,10 @@ export class SharedResources {
 
   private async theOne<Item extends { id: string }>({ title, find }: WantedResource<Item>): Promise<Item> {
     let found: Item[] = [];
-    const only = await this.waiter.until(async () => (found = await find()).length === 1 && found[0], 2 * SETTLE_MS);
+    const only = await this.waiter.until(async () => {
+      found = await find();
+      return found.length === 1 && found[0];
+    }, 2 * SETTLE_MS);
     if (only) return only;
     if (found.length === 0) throw new ApiError('failed', `The new ${title} does not show up at the provider`);
     const ids = found.map(({ id }) => id).join(', ');
@@ -103,23 +106,4 @@ export class SharedResources {
       hint: 'Delete the one that is not in use at the provider, or take its provisioning labels off.',
     });
   }
-}
-
-/** The network that `network.existing` names. */
-export function existingNetwork<Item>(name: string, matches: Item[], hint?: string): Item {
-  if (matches[0] && matches.length === 1) return matches[0];
-  throw matches.length === 0
-    ? new ProvisioningError('unknown_network', `There is no network "${name}"`, { hint })
-    : new ProvisioningError('unknown_network', `More than one network is named "${name}"`, { hint: 'Give its id.' });
-}
-
-export function expectRange(actual: string | undefined, wanted: string): void {
-  if (actual === wanted) return;
-  throw new ProvisioningError(
-    'network_differs',
-    `The network has the range ${actual}, and the settings say ${wanted}`,
-    {
-      hint: 'A range cannot change while the network exists. `destroy` removes it.',
-    },
-  );
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
+import { backoffMs, poll } from '../../base/retry.js';
 import { systemClock, type Clock } from '../clock.js';
-import { ApiError, type ApiFailure } from './api-error.js';
+import { failedAs, type ApiError, type ApiFailure } from './api-error.js';
 
 const ATTEMPTS: Partial<Record<ApiFailure, number>> = {
   unreachable: 3,
@@ -9,11 +10,9 @@ const ATTEMPTS: Partial<Record<ApiFailure, number>> = {
   throttled: 20,
   maintenance: 45,
 };
-const FIRST_BACKOFF_MS = 500;
-const LONGEST_BACKOFF_MS = 20_000;
+const RETRY_PAUSES = { firstMs: 500, longestMs: 20_000 };
+const POLL_PAUSES = { firstMs: 100, longestMs: 3000 };
 const LONGEST_RETRY_AFTER_MS = 300_000;
-const FIRST_POLL_MS = 100;
-const LONGEST_POLL_MS = 3000;
 
 /** How long to wait, and how often to try again. */
 export class Waiter {
@@ -41,18 +40,12 @@ export class Waiter {
 
   /** The pause after a number of looks that found no change. */
   pause(looks: number): Promise<void> {
-    return this.sleep(Math.min(FIRST_POLL_MS * 2 ** looks, LONGEST_POLL_MS));
+    return this.sleep(backoffMs(looks + 1, POLL_PAUSES));
   }
 
   /** Looks until there is a result. Undefined once the time is up. */
-  async until<Result>(look: () => Promise<Result | undefined | false>, timeoutMs: number): Promise<Result | undefined> {
-    const deadline = this.now() + timeoutMs;
-    for (let looks = 0; ; looks++) {
-      const result = await look();
-      if (result) return result;
-      if (this.now() >= deadline) return undefined;
-      await this.pause(looks);
-    }
+  until<Result>(look: () => Promise<Result | undefined | false>, timeoutMs: number): Promise<Result | undefined> {
+    return poll(look, { ...POLL_PAUSES, timeoutMs, clock: this });
   }
 
   /** Waits before the next attempt. False, at once, if there should be none. */
@@ -60,8 +53,7 @@ export class Waiter {
     const retryAfterMs = error.retryAfterMs ?? 0;
     error.spent ||= attemptsMade >= (ATTEMPTS[error.failure] ?? 1) || retryAfterMs > LONGEST_RETRY_AFTER_MS;
     if (error.spent) return false;
-    const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** (attemptsMade - 1), LONGEST_BACKOFF_MS);
-    await this.sleep(retryAfterMs + ceiling * (0.5 + Math.random() / 2));
+    await this.sleep(retryAfterMs + backoffMs(attemptsMade, RETRY_PAUSES) * (0.5 + Math.random() / 2));
     return true;
   }
 
@@ -70,8 +62,7 @@ export class Waiter {
       try {
         return await task();
       } catch (error) {
-        const mayPass = error instanceof ApiError && failures.includes(error.failure);
-        if (!mayPass || !(await this.backOff(error, attempts))) throw error;
+        if (!failedAs(error, ...failures) || !(await this.backOff(error, attempts))) throw error;
       }
     }
   }
