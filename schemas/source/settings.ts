@@ -1,10 +1,20 @@
 import Type, { type Static } from 'typebox';
 import { account } from './account.js';
-import { bundleEntry } from './bundle-entry.js';
 import { cluster } from './cluster.js';
-import { closed, format, mapOf, name, optional, text, texts } from './definitions.js';
+import { closed, format, mapOf, name, optional, presence, text, texts, variables } from './definitions.js';
 import { defaults, server } from './server.js';
 import { hostnamePart, topology } from './topology.js';
+
+const bundleEntry = closed(
+  optional({
+    with: variables('Its inputs'),
+    cluster: name("The cluster of the infra that it is applied to. Default: the bundle's own"),
+    kubeconfig: text('In place of a cluster of the infra: a kubeconfig file'),
+    context: text("Default: the kubeconfig's current one"),
+    state: presence,
+  }),
+  'A use of bundles/NAME.yaml',
+);
 
 export const settings = Type.Object(
   optional({
