@@ -2,14 +2,15 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
+import { Memo } from '../../src/base/memo.js';
 import { poll } from '../../src/base/retry.js';
+import { specLabels } from './differences.js';
 import type { Engine } from './engine.js';
-import { providerFile } from './files.js';
 import { grantsFor, networkFlags, systemFlags } from './flags.js';
 import { describeHost, type Host } from './host.js';
-import { builtImage, namedImage } from './image.js';
+import { builtImage, namedImage, providerFile } from './image.js';
 import { type Container, isServer, listContainers } from './inventory.js';
-import type { Labels, Owner } from './labels.js';
+import type { Owner } from './labels.js';
 import { chooseAddress, ensureNetwork, type Network } from './network.js';
 import { ensureVolumes, mountedStorages } from './volumes.js';
 
@@ -18,7 +19,7 @@ const WAIT_FOR_OTHER_RUN = { firstMs: 250, factor: 1, timeoutMs: 15_000 };
 
 /** Makes the containers of servers, and what they need first. It starts none. */
 export class Creator {
-  private readonly underWay = new Map<string, Promise<unknown>>();
+  private readonly underWay = new Memo();
   /** Addresses of containers that the engine may not list yet. */
   private readonly reserved = new Map<string, string>();
   private host: Host | undefined;
@@ -97,27 +98,8 @@ export class Creator {
 
   /** Servers that are made together share one run of `work`. */
   private share<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
-    if (!this.underWay.has(key)) {
-      const running = work().finally(() => this.underWay.delete(key));
-      this.underWay.set(key, running);
-    }
-    return this.underWay.get(key) as Promise<Result>;
+    return this.underWay.get(key, () => work().finally(() => this.underWay.forget(key)));
   }
-}
-
-/** The labels that record which settings a container was made from. */
-export function specLabels(spec: MachineSpec): Labels {
-  const storages = mountedStorages(spec).map(({ name, path }) => `${name} at ${path}`);
-  return {
-    kind: 'server',
-    hostname: spec.hostname,
-    image: spec.image ?? '',
-    grants: grantsFor(spec.capabilities).join(' '),
-    storages: storages.sort().join(', '),
-    public: String(spec.public_ip ?? true),
-    marks: JSON.stringify(spec.marks),
-    created: String(Date.now()),
-  };
 }
 
 /** A free port to publish SSH on. One that Docker chose itself would change at each reboot. */

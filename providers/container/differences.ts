@@ -1,7 +1,22 @@
 import type { Difference, MachineSpec } from '../../src/providers/provider.js';
-import { specLabels } from './creator.js';
 import { grantsFor } from './flags.js';
 import type { Labels } from './labels.js';
+import { mountedStorages } from './volumes.js';
+
+/** The labels that record which settings a container was made from. */
+export function specLabels(spec: MachineSpec): Labels {
+  const storages = mountedStorages(spec).map(({ name, path }) => `${name} at ${path}`);
+  return {
+    kind: 'server',
+    hostname: spec.hostname,
+    image: spec.image ?? '',
+    grants: grantsFor(spec.capabilities).join(' '),
+    storages: storages.sort().join(', '),
+    public: String(spec.public_ip ?? true),
+    marks: JSON.stringify(spec.marks),
+    created: String(Date.now()),
+  };
+}
 
 /** Each difference needs a replacement, since these settings are fixed when a container is made. */
 export function differencesOf(spec: MachineSpec, has: Labels): Difference[] {

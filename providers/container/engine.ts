@@ -22,10 +22,13 @@ export class Engine {
     this.name = chosen ?? (!isOnPath('podman') && isOnPath('docker') ? 'docker' : 'podman');
   }
 
-  /** Its standard output. `purpose` completes the sentence "podman could not …". */
-  async run(purpose: string, args: string[], signal?: AbortSignal): Promise<string> {
-    const answer = await this.attempt(args, signal);
-    if (!answer.ok) throw this.failure(purpose, answer);
+  /**
+   * Returns its standard output. `purpose` completes the sentence "podman could not …".
+   * A failure whose message matches `harmless` counts as a success.
+   */
+  async run(purpose: string, args: string[], harmless?: RegExp): Promise<string> {
+    const answer = await this.attempt(args);
+    if (!answer.ok && !harmless?.test(answer.stderr)) throw this.failure(purpose, answer);
     return answer.stdout;
   }
 

@@ -1,15 +1,17 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { ProvisioningError } from '../../src/base/errors/error.js';
+import { packagePath } from '../../src/base/package-root.js';
 import type { ProviderContext } from '../../src/providers/provider.js';
 import type { Engine } from './engine.js';
 import type { Host } from './host.js';
-import { providerFile } from './files.js';
 
 export const DEFAULT_BASE_IMAGE = 'docker.io/library/debian:12';
 
 const LIST_MISSING_PROGRAMS =
   'PATH=$PATH:/usr/sbin; for p in /sbin/init systemctl sshd ssh-keygen; do command -v $p >/dev/null || echo $p; done';
+
+export const providerFile = (name: string): string => packagePath(`providers/container/${name}`);
 
 /** Changes with the recipe, so that a newer tool never boots an older tool's image. */
 export function serverImageName(base: string): string {

@@ -35,7 +35,8 @@ export async function ensureNetwork(engine: Engine, owner: Owner, context: Provi
 
   const declared = context.declared.flatMap(({ privateIp }) => privateIp || []);
   const wanted = wantedRange(context, declared);
-  for (const range of wanted ? [wanted] : Range.candidates(name, RANGES_TO_TRY)) {
+  const candidates = wanted ? [wanted] : Range.candidates(name, RANGES_TO_TRY);
+  for (const range of candidates) {
     const flags = [`--subnet=${range.toString()}`, `--gateway=${range.firstFree(new Set(declared))}`];
     // Turn off DNS, so that servers cannot find each other by name, as at a cloud.
     if (engine.name === 'podman') flags.push('--disable-dns');
@@ -59,8 +60,7 @@ export async function ensureNetwork(engine: Engine, owner: Owner, context: Provi
 
 /** Removes the network that this tool made. One that the settings name as `existing` stays. */
 export async function removeNetwork(engine: Engine, owner: Owner): Promise<void> {
-  const answer = await engine.attempt(['network', 'rm', owner.name()]);
-  if (!answer.ok && !NOT_FOUND.test(answer.stderr)) throw engine.failure(`remove the network ${owner.name()}`, answer);
+  await engine.run(`remove the network ${owner.name()}`, ['network', 'rm', owner.name()], NOT_FOUND);
 }
 
 /** `holders` maps each address that is in use, or reserved, to its server. */

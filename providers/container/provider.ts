@@ -104,7 +104,6 @@ export class ContainerProvider implements Provider {
   /** Removes one container, but not its named volumes. Given several, Podman would remove none if one is missing. */
   private async remove(id: string, what: string): Promise<void> {
     const atOnce = this.engine.name === 'podman' ? ['--time=0'] : [];
-    const answer = await this.engine.attempt(['rm', '--force', '--volumes', ...atOnce, id]);
-    if (!answer.ok && !ALREADY_GOING.test(answer.stderr)) throw this.engine.failure(`remove ${what}`, answer);
+    await this.engine.run(`remove ${what}`, ['rm', '--force', '--volumes', ...atOnce, id], ALREADY_GOING);
   }
 }

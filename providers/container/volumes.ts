@@ -15,8 +15,7 @@ export async function ensureVolumes(engine: Engine, owner: Owner, spec: MachineS
   for (const { name, sizeGb, path } of mountedStorages(spec)) {
     const volume = owner.name(spec.hostname, name);
     const labels = owner.labelFlags({ hostname: spec.hostname, storage: name, size: String(sizeGb) });
-    const answer = await engine.attempt(['volume', 'create', ...labels, volume]);
-    if (!answer.ok && !/already exists/.test(answer.stderr)) throw engine.failure(`create ${volume}`, answer);
+    await engine.run(`create ${volume}`, ['volume', 'create', ...labels, volume], /already exists/);
     flags.push(`--volume=${volume}:${path}`);
   }
   return flags;
@@ -37,7 +36,8 @@ async function listUnusedVolumes(engine: Engine, owner: Owner): Promise<KeptVolu
   const list = async (filters: string[]): Promise<string[]> =>
     (await engine.run('list its volumes', ['volume', 'ls', '--quiet', ...filters])).split('\n').filter(Boolean);
   const owned = await list(owner.filterFlags());
-  const names = owned.length > 0 ? (await list(['--filter=dangling=true'])).filter((id) => owned.includes(id)) : [];
+  if (owned.length === 0) return [];
+  const names = (await list(['--filter=dangling=true'])).filter((id) => owned.includes(id));
   if (names.length === 0) return [];
   const json = await engine.run('inspect its volumes', ['volume', 'inspect', ...names]);
   return (JSON.parse(json) as { Name: string; Labels: Record<string, string> | null }[]).flatMap(({ Name, Labels }) => {

@@ -1,12 +1,12 @@
 // A daemon claims its server with the file run/N.json, where N is one more than that of the last, dead, daemon.
 // Only one daemon can create that file, and nothing has to be unlocked after a crash.
-import { readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { hasCode } from '../../src/base/errors/error.js';
 import { processExists } from '../../src/base/this-machine.js';
 import { createFile, listFolder, readIfThere } from './files.js';
 import type { ServerFolder } from './folder.js';
+import { readProc } from './process-table.js';
 
 export const LOOPBACK = '127.0.0.1';
 const GREETING_TIMEOUT_MS = 10_000;
@@ -51,17 +51,8 @@ export function claimAfter(folder: ServerFolder, last: Claim | undefined, daemon
 export async function isRunning(claim: Claim | undefined, marker: string): Promise<boolean> {
   const daemon = claim?.daemon;
   if (daemon?.marker !== marker) return false;
-  if (process.platform === 'linux') return showsToken(daemon);
+  if (process.platform === 'linux') return readProc(daemon.pid, 'cmdline').includes(daemon.token);
   return processExists(daemon.pid) && (await greetsWithToken(daemon));
-}
-
-function showsToken({ pid, token }: Daemon): boolean {
-  try {
-    return readFileSync(`/proc/${pid}/cmdline`, 'latin1').includes(token);
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) return false;
-    throw error;
-  }
 }
 
 function greetsWithToken({ port, token }: Daemon): Promise<boolean> {

@@ -41,7 +41,8 @@ function fromProc(marker: string): Process[] {
   });
 }
 
-function readProc(pid: string, file: string): string {
+/** A file of /proc/PID. Empty if the process has ended, or belongs to another user. */
+export function readProc(pid: string | number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, 'latin1');
   } catch (error) {

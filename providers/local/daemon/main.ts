@@ -1,7 +1,7 @@
 // The daemon of one local server. Its arguments are the server's folder and a token for this launch.
 import { once } from 'node:events';
 import { closeSync } from 'node:fs';
-import { createServer, type AddressInfo, type Server } from 'node:net';
+import { createServer, type AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { claimAfter, isRunning, lastClaim, LOOPBACK } from '../claims.js';
 import { sshService } from './ssh-service.js';
@@ -35,10 +35,12 @@ async function becomeTheDaemon(): Promise<boolean> {
     if (await isRunning(last, marker)) return false;
     // Reuse the last port, unless this folder is a copy: the original may still need it.
     const lastPort = last?.daemon?.marker === marker ? last.daemon.port : 0;
-    if (!(await listen(listener, lastPort).catch(() => false))) {
+    try {
+      await listen(lastPort);
+    } catch {
       // The port may be held by a racing daemon that is about to claim the server.
       await sleep(RACE_PAUSE_MS);
-      await listen(listener, 0);
+      await listen(0);
     }
     const { port } = listener.address() as AddressInfo;
     if (claimAfter(folder, last, { pid: process.pid, port, marker, token })) return true;
@@ -46,9 +48,8 @@ async function becomeTheDaemon(): Promise<boolean> {
   }
 }
 
-async function listen(server: Server, port: number): Promise<true> {
-  await once(server.listen(port, LOOPBACK), 'listening');
-  return true;
+async function listen(port: number): Promise<void> {
+  await once(listener.listen(port, LOOPBACK), 'listening');
 }
 
 /** False once the server is deleted, or another daemon has claimed it. */

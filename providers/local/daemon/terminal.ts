@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import pLimit from 'p-limit';
 import { quote } from '../../../src/base/text/shell.js';
 import { isOnPath } from '../../../src/base/this-machine.js';
@@ -40,11 +41,9 @@ export class Terminal {
 
   resize(size: Size): void {
     this.size = size;
-    const apply = (done: () => void): void => {
-      const command = `read -r device <"$0" && ${this.stty()} <"$device"`;
-      execFile('/bin/sh', ['-c', command, this.nameFile], () => done());
-    };
-    this.oneAtATime(() => new Promise<void>(apply)).catch(() => undefined);
+    const apply = (): Promise<unknown> =>
+      promisify(execFile)('/bin/sh', ['-c', `read -r device <"$0" && ${this.stty()} <"$device"`, this.nameFile]);
+    this.oneAtATime(apply).catch(() => undefined);
   }
 
   release(): void {

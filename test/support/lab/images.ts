@@ -1,5 +1,4 @@
-import { providerFile } from '../../../providers/container/files.js';
-import { DEFAULT_BASE_IMAGE, serverImageName } from '../../../providers/container/image.js';
+import { DEFAULT_BASE_IMAGE, providerFile, serverImageName } from '../../../providers/container/image.js';
 import { cached } from './cache.js';
 import { APT_PORT, aptRepository, debianRoot } from './debian.js';
 import { startNamespace } from './namespace.js';
