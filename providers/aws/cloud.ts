@@ -9,16 +9,16 @@ import { failedAs } from '../../src/providers/cloud/api-error.js';
 import type { Cloud, CloudContext, CloudSpec } from '../../src/providers/cloud/cloud.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
-import { Ec2Api, filters, tagged, tags } from './api.js';
+import { Ec2Api, filters, resource, tagged, tags } from './api.js';
 import { Catalogue, loginOf, rootSizeOf } from './catalogue.js';
 import { Keys } from './keys.js';
 import { Networks, type Placed } from './networks.js';
-import { placementGroups } from './placement-groups.js';
 import { SecurityGroups } from './security-groups.js';
 import { PUBLIC_LABEL, STATES, toServer, type Server } from './shapes.js';
 import { DISK, volumes } from './volumes.js';
 
 const PAGE_SIZE = 1000;
+const MOST_PARTITIONS = 7;
 
 export function connect(context: CloudContext): Cloud<Server> {
   const api = new Ec2Api(context);
@@ -34,7 +34,6 @@ export function connect(context: CloudContext): Cloud<Server> {
     networks,
     firewall,
     volumes: volumes(api),
-    groups: placementGroups(api),
     releaseKeys: () => keyPairs.release(),
 
     servers: () => instances(api, api.ofInfra),
@@ -109,6 +108,23 @@ export function connect(context: CloudContext): Cloud<Server> {
       const { Volumes } = await api.soon(() => api.repeat('describeVolumes', { VolumeIds: [id] }));
       const sizeGb = Volumes?.[0]?.Size;
       return sizeGb ? { id, sizeGb } : undefined;
+    },
+
+    // Groups of partitions, which use separate racks as `spread` does, but never get full. A group's name is its id.
+    groups: {
+      limit: Infinity,
+      async list() {
+        const { PlacementGroups = [] } = await api.repeat('describePlacementGroups', { Filters: api.ofInfra });
+        const staying = PlacementGroups.filter(({ State }) => !State?.startsWith('delet'));
+        return staying.map((raw) => resource(raw.GroupName, raw.Tags));
+      },
+      async create({ name, labels }) {
+        const TagSpecifications = tagged('placement-group', name, labels);
+        const input = { GroupName: name, PartitionCount: MOST_PARTITIONS, TagSpecifications };
+        await api.once('createPlacementGroup', { ...input, Strategy: 'partition' });
+        return name;
+      },
+      remove: ({ id }) => api.repeat('deletePlacementGroup', { GroupName: id }),
     },
   };
 }

@@ -67,7 +67,7 @@ export class SecurityGroups {
           this.lists.clear();
           return group.id;
         } catch (error) {
-          // Another run, or a call whose reply was lost, has done a part.
+          // Read the group again, since another run, or a call whose reply was lost, has changed some of its rules.
           if (!failedAs(error, 'exists', 'missing') || attempts === 5) throw error;
           await this.context.waiter.sleep(1000 * attempts);
         }

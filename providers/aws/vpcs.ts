@@ -40,7 +40,7 @@ export class Vpcs {
   /** All of its IPv4 ranges. */
   ranges(id: string): Promise<string[]> {
     return this.context.shared.memo.get(`ranges of ${id}`, async () => {
-      const { Vpcs: [vpc] = [] } = await this.api.soon(() => this.api.repeat('describeVpcs', { VpcIds: [id] }));
+      const vpc = (await this.api.soon(() => this.api.repeat('describeVpcs', { VpcIds: [id] }))).Vpcs?.[0];
       const blocks = (vpc?.CidrBlockAssociationSet ?? []).filter(
         (block) => block.CidrBlockState?.State === 'associated',
       );
@@ -88,15 +88,16 @@ export class Vpcs {
   private async route(vpc: Vpc, gateway: Gateway): Promise<void> {
     const Filters = filters({ 'vpc-id': vpc.id, 'association.main': 'true' });
     const table = await this.api.soon(async () => {
-      const { RouteTables: [main] = [] } = await this.api.repeat('describeRouteTables', { Filters });
+      const main = (await this.api.repeat('describeRouteTables', { Filters })).RouteTables?.[0];
       if (!main) throw new ApiError('missing', `${vpc.id} has no main route table`);
       return main;
     });
     const present = table.Routes?.find((route) => route.DestinationCidrBlock === EVERYWHERE);
     const input = { RouteTableId: table.RouteTableId, DestinationCidrBlock: EVERYWHERE, GatewayId: gateway.id };
-    if (!present) await this.ensure(() => this.api.repeat('createRoute', input));
-    // A killed `destroy` leaves a route to the gateway that it deleted.
-    else if (present.GatewayId?.startsWith('igw-') && present.GatewayId !== gateway.id) {
+    if (!present) {
+      await this.ensure(() => this.api.repeat('createRoute', input));
+    } else if (present.GatewayId?.startsWith('igw-') && present.GatewayId !== gateway.id) {
+      // A killed `destroy` leaves a route to the gateway that it deleted.
       await this.ensure(() => this.api.repeat('replaceRoute', input));
     }
   }

@@ -46,9 +46,8 @@ export class Catalogue {
       const images = (await this.images(image)).filter((each) => !type || each.architecture === type.architecture);
       found = images.find(({ name }) => name === image);
       const place = type ? `Hetzner for ${type.architecture} plans` : 'Hetzner';
-      objections.push(
-        ...(found ? imageObjections(image, found, type) : unlessOffered('image', image, names(images), place)),
-      );
+      if (found) objections.push(...imageObjections(image, found, type));
+      else objections.push(...unlessOffered('image', image, names(images), place));
     }
     if (objections.length === 0) {
       for (const notice of deprecationNotices(type, zone, found)) this.context.operator.warn(notice);

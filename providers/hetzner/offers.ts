@@ -41,8 +41,8 @@ export function planObjections(
 ): CloudObjection[] {
   const type = types.find(({ name }) => name === plan);
   if (!zone) return unlessOffered('plan', plan, names(types), 'Hetzner');
-  if (!type)
-    return unlessOffered('plan', plan, names(types.filter((each) => isInStock(each, zone))), `Hetzner in ${zone}`);
+  const inStock = types.filter((each) => isInStock(each, zone));
+  if (!type) return unlessOffered('plan', plan, names(inStock), `Hetzner in ${zone}`);
   if (isInStock(type, zone)) return [];
   const hint = alternatives(types, type, zone);
   if (!isOffered(type, zone))
@@ -63,7 +63,7 @@ export function imageObjections(name: string, image: Image, type: ServerType | u
   return [];
 }
 
-/** A warning for each of the two that Hetzner has announced the end of. */
+/** Warnings for a plan or an image that Hetzner has deprecated. */
 export function deprecationNotices(
   type: ServerType | undefined,
   zone: string | undefined,

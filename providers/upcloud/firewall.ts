@@ -28,7 +28,8 @@ export class Firewall {
   ) {}
 
   async read({ id, hasFirewall }: Server): Promise<Rule[] | undefined> {
-    const rules = hasFirewall ? await this.api.list<RawRule>(`/server/${id}/firewall_rule`, 'firewall_rule') : [];
+    if (!hasFirewall) return undefined;
+    const rules = await this.api.list<RawRule>(`/server/${id}/firewall_rule`, 'firewall_rule');
     if (!rules.some(({ action, comment }) => action === 'drop' && comment === STANDING)) return undefined;
     return rules
       .filter(({ direction, action, comment }) => direction === 'in' && action === 'accept' && comment !== STANDING)
@@ -68,9 +69,10 @@ function toRaw({ protocol, ports, source }: Rule): RawRule {
 /** A field that is not set reads as empty text. */
 function fromRaw({ family, protocol, source_address_start: start, source_address_end: end, ...rule }: RawRule): Rule {
   const ports: Rule['ports'] = [Number(rule.destination_port_start || 1), Number(rule.destination_port_end || 65535)];
+  const anywhere = family === 'IPv6' ? '::/0' : '0.0.0.0/0';
   return {
     protocol: protocol || 'any',
-    source: start && end ? rangeBetween(start, end) : family === 'IPv6' ? '::/0' : '0.0.0.0/0',
+    source: start && end ? rangeBetween(start, end) : anywhere,
     ...(protocol !== 'icmp' && { ports }),
   };
 }

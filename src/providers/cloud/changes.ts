@@ -33,10 +33,10 @@ export class Changes {
       known('root_size_gb') ? this.rootDisk(spec, server) : [],
       known('storages') ? this.storages(spec, server) : [],
     ]);
-    return [...found.flat(), ...this.fixedAtBirth(spec, server).filter(({ key }) => known(key))];
+    return [...found.flat(), ...this.fixedAtCreation(spec, server).filter(({ key }) => known(key))];
   }
 
-  private fixedAtBirth(spec: MachineSpec, server: CloudServer): CloudChange[] {
+  private fixedAtCreation(spec: MachineSpec, server: CloudServer): CloudChange[] {
     const labels = this.context.owner.birthLabels(spec);
     const { range, existing } = this.context.settings.network ?? {};
     const anyAddress = (range ?? existing) ? (server.privateIp ?? 'an address on the network') : undefined;

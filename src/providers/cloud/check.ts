@@ -79,11 +79,13 @@ function* basics({ title, rootGb, userDataBytes = Infinity }: CloudLimits, serve
 
 function* storages({ title, volumeGb: [least, most] }: CloudLimits, { storages = [] }: Server): Faults {
   for (const [index, { name, size_gb: size }] of storages.entries()) {
-    if (storages.findIndex((other) => other.name === name) < index)
+    if (storages.findIndex((other) => other.name === name) < index) {
       yield ['storages', `Two storages are named ${name}`];
+    }
     if (/[._-]$/.test(name)) yield ['storages', `The name of the storage ${name} must end in a letter or digit`];
-    if (size < least || size > most)
+    if (size < least || size > most) {
       yield ['storages', `A volume at ${title} has ${size < least ? `at least ${least}` : `at most ${most}`} GB`];
+    }
   }
 }
 
@@ -123,15 +125,18 @@ function* firewall({ title, hasFirewall }: CloudLimits, server: Server): Faults 
   for (const { port, protocol, from } of server.firewall ?? []) {
     const [first, last] = parsePorts(port);
     if (protocol === 'icmp' && port !== undefined) yield ['firewall', 'An icmp rule has no port'];
-    if (first < 1 || last > 65535 || first > last)
+    if (first < 1 || last > 65535 || first > last) {
       yield ['firewall', `${port} is not a range of ports from 1 to 65535`];
-    if (from?.length === 0)
+    }
+    if (from?.length === 0) {
       yield ['firewall', 'A rule with an empty `from` lets nobody in', 'Leave it out for anywhere.'];
+    }
     for (const source of from ?? []) {
       const range = parseRange(source);
       if (!range) yield ['firewall', `"${source}" is not an address or a range of addresses`];
-      else if (!range.aligned)
+      if (range && !range.aligned) {
         yield ['firewall', `${source} is not the start of a range`, `Did you mean ${formatRange(range)}?`];
+      }
     }
   }
 }
@@ -141,10 +146,10 @@ function* reachable({ hasFirewall }: CloudLimits, server: Server, { network }: A
   // A bastion that is set in the defaults also lands on the bastion itself.
   const bastion = named === server.hostname ? undefined : named;
   if (server.public_ip === false) {
-    if (!network)
+    if (!network) {
       yield ['public_ip', 'A server with no public address needs a private network', 'Give the account a `network`.'];
-    // The operator may be inside a network that exists already.
-    else if (!bastion && network.range) {
+    } else if (!bastion && network.range) {
+      // An `existing` network needs no bastion, since the operator may be inside it.
       yield ['public_ip', 'A server with no public address cannot be reached', 'Set `ssh.bastion` to one that has.'];
     }
     return;

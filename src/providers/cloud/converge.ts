@@ -59,6 +59,7 @@ export async function converge(waiter: Waiter, { hostname, timeoutMs, next }: Go
     }
     if (progress && !(await waiter.until(progress, deadline - waiter.now()))) throw late(move);
     done.push(key);
-    [failed, looks] = [undefined, 0];
+    failed = undefined;
+    looks = 0;
   }
 }

@@ -19,8 +19,8 @@ export class Placement {
   ) {}
 
   /**
-   * Undefined leaves it to the provider. That is not done beside fixed addresses, one of which it might hand out.
-   * The choice follows from the hostname, so that other runs and a replacement mostly make the same one.
+   * Undefined lets the provider choose. If any server has a fixed address, this chooses, since the provider might hand
+   * that one out. The choice follows from the hostname, so that other runs and a replacement mostly make the same one.
    */
   address({ hostname, network_private_ip }: CloudSpec, network: Network | undefined): string | undefined {
     if (network_private_ip) return network_private_ip;
@@ -33,7 +33,7 @@ export class Placement {
     const count = range.last - range.first - RESERVED;
     const start = BigInt(`0x${shortDigest(hostname)}`);
     for (let step = 0n; step < count; step++) {
-      // From the top, since people number from the bottom.
+      // Count down from the top of the range, since people number their servers from the bottom.
       const address = formatAddress(range.last - 1n - (((start % (count / 2n)) + step) % count));
       if (taken.has(address)) continue;
       this.chosenAddresses.set(hostname, address);
@@ -53,7 +53,7 @@ export class Placement {
     }
   }
 
-  /** Those that it has, and those on their way. */
+  /** Counts the group's servers, with those that this run is about to create. */
   private members(group: CloudResource, besides: string): number {
     const present = this.inventory.known().filter(({ groupId }) => groupId === group.id);
     const coming = [...this.chosenGroups].filter(([, id]) => id === group.id).map(([hostname]) => hostname);

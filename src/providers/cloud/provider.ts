@@ -5,7 +5,7 @@ import { Changes, nameOf, type CloudChange } from './changes.js';
 import { isUnknown, withoutUnknown } from './check.js';
 import type { CloudServer, Connect } from './cloud.js';
 import { Creation } from './creation.js';
-import { hostnameOf, Inventory } from './inventory.js';
+import { hostnameOf, Inventory, isHalfMade } from './inventory.js';
 import { Job, type CloudPower, type Tools } from './job.js';
 import { LABEL, marksOf, Owner, withMarks } from './labels.js';
 import { Waiter } from './waiter.js';
@@ -165,8 +165,7 @@ export class CloudProvider implements Api.Provider {
   private switch(machine: Api.Machine, power: CloudPower, timeoutMs: number | undefined): Promise<void> {
     const job = this.job(machine, timeoutMs);
     return job.runOn(machine.id, (server) => {
-      if (server.labels[LABEL.pending] !== 'create')
-        return job.power(server, power) ?? job.setPending(server, undefined);
+      if (!isHalfMade(server)) return job.power(server, power) ?? job.setPending(server, undefined);
       const hint = '`server create` finishes it, and `server delete` removes it.';
       throw new ProvisioningError('half_made', `${machine.hostname} is only half made`, { hint });
     });
