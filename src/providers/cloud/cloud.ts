@@ -57,7 +57,7 @@ export interface Network {
 /** A server's settings, with the three that every cloud requires. */
 export type CloudSpec = MachineSpec & { zone: string; plan: string; image: string };
 
-export interface NewServer {
+interface NewServer {
   spec: CloudSpec;
   labels: Labels;
   keys: AuthorizedKey[];
@@ -68,7 +68,7 @@ export interface NewServer {
   token: string;
 }
 
-export interface NewVolume {
+interface NewVolume {
   name: string;
   zone: string;
   sizeGb: number;
