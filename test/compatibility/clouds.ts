@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startSimulator } from '../providers/contract/world.js';
@@ -72,6 +73,8 @@ export function cloudTests(release, Simulator) {
     expect(infra.disruptions()).toEqual([]);
     expect(linesOf(join(sshd.home, 'trace')).sort()).toEqual(['db', 'web']);
 
+    // All servers are one sshd, so the records that would go with the disk are removed here.
+    rmSync(join(infra.login.state_dir, 'shop/db'), { recursive: true });
     // The successor finds the volume by the labels that the release gave it.
     await infra.ok('server replace db --yes');
     expect((await sim.leftovers()).filter((kind) => kind === 'volume')).toHaveLength(1);
