@@ -5,7 +5,7 @@ import { classFile, publishedClass } from './class.js';
 import { cluster } from './cluster.js';
 import { countOrPercentage, duration, hostname, installMode, name } from './definitions.js';
 import { manifest } from './package.js';
-import { installRecord, journal, kept, roster } from './record.js';
+import { installRecord, jobRecord, kept, roster } from './record.js';
 import { defaults, server } from './server.js';
 import { settings } from './settings.js';
 import { workflow } from './workflow.js';
@@ -32,7 +32,7 @@ export const published = {
 };
 
 /** Compiled at build time, and imported from `#validators`. */
-export const validated = { settings, manifest, classFile, journal, installRecord, roster, kept, apiOptions };
+export const validated = { settings, manifest, classFile, jobRecord, installRecord, roster, kept, apiOptions };
 
 /** Imported from `#bundle-schemas`, and compiled only when a bundle needs one. */
 export const forBundles = { bundleFile, bundleForms };

@@ -28,7 +28,7 @@ const script = Type.Object({ source: half, name: text, interpreter: texts });
 const check = Type.Object({ label: text, command: text, timeoutMs: Type.Number(), intervalMs: Type.Number() });
 
 /** How far a job has come. runner.sh appends to it. */
-export const journal = Type.Object({
+export const jobRecord = Type.Object({
   format: Type.Number(),
   /** A random id, which is new each time that the job is begun. */
   attempt: text,
@@ -53,7 +53,7 @@ const parts = Type.Object({
 const outputSeal = Type.Object({ length: Type.Number(), hash: text, withSecrets: texts });
 
 export const installRecord = Type.Object({
-  ...journal.properties,
+  ...jobRecord.properties,
   digest: text,
   salt: text,
   parts,
@@ -111,13 +111,13 @@ export const roster = Type.Object({
 /** kept.json: the masked copy of an install's files, and the secrets to mask its log with. */
 export const kept = Type.Object({ format: Type.Number(), secrets: texts, former: optional(texts), shown: mapOf(text) });
 
-/** A journal also has a key `ran:SOURCE/NAME` for each script that has succeeded. */
+/** A record also has a key `ran:SOURCE/NAME` for each script that has succeeded. */
 type RanScripts = { [key: `ran:${string}`]: boolean | undefined };
 
 export type FolderSource = Static<typeof half>;
 export type Script = Static<typeof script>;
 export type Check = Static<typeof check>;
-export type Journal = Static<typeof journal> & RanScripts;
+export type JobRecord = Static<typeof jobRecord> & RanScripts;
 export type Parts = Static<typeof parts>;
 export type OutputSeal = Static<typeof outputSeal>;
 export type InstallRecord = Static<typeof installRecord> & RanScripts;

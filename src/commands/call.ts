@@ -10,13 +10,7 @@ import type { Context } from '../planner/context.js';
 import type { Batching } from '../rollout/batches.js';
 import type { AccountDeclaration, Install, Server } from '../config/settings/infra.js';
 import type { LoadOptions } from '../config/settings/load.js';
-import {
-  presentServers,
-  selectEntries,
-  selectServers,
-  withFellows,
-  type Selectors,
-} from '../config/settings/select.js';
+import { presentServers, selectEntries, selectServers, withPeers, type Selectors } from '../config/settings/select.js';
 import { openWorkspace } from './open-workspace.js';
 import { stepsResult, type Result, type RunResult } from './result.js';
 import type { Kind } from '../config/library/package.js';
@@ -154,7 +148,7 @@ export class Call {
   async run(context: Context, work: Work): Promise<RunResult> {
     const { infra, hosts, events } = context;
     const { units, locked = [], listed, emptied = [] } = work;
-    const reachable = withFellows(infra, locked).filter((server) => isInService(context, server));
+    const reachable = withPeers(infra, locked).filter((server) => isInService(context, server));
     const release = await releaseAccounts(context, emptied, units, work.deletesKeptVolumes);
     const report = await context.driver.run({
       ...work,

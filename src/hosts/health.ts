@@ -5,7 +5,7 @@ import type { Task } from './task.js';
 import { newJobPlace } from '../remote/runner/place.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import type { Server } from '../config/settings/infra.js';
-import { newJournal, runJob } from './job.js';
+import { newRecord, runJob } from './job.js';
 import { readKept } from './kept.js';
 import type { Workspace } from './workspace.js';
 
@@ -26,7 +26,7 @@ export async function checkHealth(
   };
   const task: Task = {
     place: newJobPlace(),
-    journal: newJournal(),
+    initial: newRecord(),
     home: { place, folder: record.folder },
     scripts: [],
     checks: record.checks,

@@ -4,13 +4,13 @@ import { PackageFile } from '../config/library/file.js';
 import { exportsOf } from '../render/environment.js';
 import { interpreterOf } from '../render/folders.js';
 import { newJobPlace, randomId } from '../remote/runner/place.js';
-import { RECORD_FORMAT, type Journal, type Stored } from '../remote/runner/record.js';
+import { RECORD_FORMAT, type JobRecord, type Stored } from '../remote/runner/record.js';
 import type { Server } from '../config/settings/infra.js';
 import { perform, type Watcher } from './perform.js';
 import { reboot } from './reboot.js';
 import type { Workspace } from './workspace.js';
 
-export const newJournal = (): Journal => ({ format: RECORD_FORMAT, attempt: randomId(), state: 'started' });
+export const newRecord = (): JobRecord => ({ format: RECORD_FORMAT, attempt: randomId(), state: 'started' });
 
 /** Removes the folder of a job that has ended. One that is left behind is swept up later. */
 export async function discardJob({ hosts }: Workspace, server: Server, place: string): Promise<void> {
@@ -22,7 +22,7 @@ export function inlineTask(
   workspace: Workspace,
   server: Server,
   { name, text }: { name: string; text: string },
-  { place = newJobPlace(workspace.hosts.runId), journal = newJournal() } = {},
+  { place = newJobPlace(workspace.hosts.runId), initial = newRecord() } = {},
 ): Task {
   const { pub, priv } = workspace.fleet.addressesOf(server);
   const environment = {
@@ -33,8 +33,8 @@ export function inlineTask(
   const files = Object.entries({ env: exportsOf(environment), [`server/${name}`]: text });
   return {
     place,
-    journal,
-    home: { place, folder: `files.${journal.attempt}` },
+    initial,
+    home: { place, folder: `files.${initial.attempt}` },
     files: files.map(([path, content]) => ({ path, file: new PackageFile(path, false, Buffer.from(content)) })),
     scripts: [{ source: 'server', name, interpreter: interpreterOf(text) }],
     trace: workspace.debug,
@@ -43,7 +43,7 @@ export function inlineTask(
 }
 
 /** Carries a task through on a server, and reboots that if a script asks for it. */
-export function runTask<Kind extends Journal>(
+export function runTask<Kind extends JobRecord>(
   { hosts, fleet }: Workspace,
   server: Server,
   task: Task<Kind>,
@@ -60,7 +60,7 @@ export async function runJob(
   server: Server,
   task: Task,
   watcher: Watcher,
-): Promise<Stored<Journal>> {
+): Promise<Stored<JobRecord>> {
   try {
     return await runTask(workspace, server, task, watcher);
   } finally {

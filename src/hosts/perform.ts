@@ -5,7 +5,7 @@ import { backoffMs } from '../base/retry.js';
 import { Cursor } from '../remote/runner/download.js';
 import { QueuedJob, type JobEnd } from '../remote/runner/job-queue.js';
 import { isJobPlace, pathIn } from '../remote/runner/place.js';
-import type { Journal, Script, Stored } from '../remote/runner/record.js';
+import type { JobRecord, Script, Stored } from '../remote/runner/record.js';
 import * as requests from '../remote/runner/requests.js';
 import type { Session } from '../remote/runner/session.js';
 import { deliver, diskFullIn, fitsOneRequest, requireWritten, type Delivery } from '../remote/runner/staging.js';
@@ -38,15 +38,15 @@ export interface PerformOptions {
 }
 
 /**
- * Carries a task through to `done`. After every interruption it reads the journal on the server and goes on from there,
+ * Carries a task through to `done`. After every interruption it reads the record on the server and goes on from there,
  * so a script whose end was missed is never started again.
  */
-export function perform<Kind extends Journal>(task: Task<Kind>, options: PerformOptions): Promise<Stored<Kind>> {
+export function perform<Kind extends JobRecord>(task: Task<Kind>, options: PerformOptions): Promise<Stored<Kind>> {
   return new Execution(task, options).run() as Promise<Stored<Kind>>;
 }
 
 /** The finished job, or what to do before going on. `catch-up` waits for the step before this one to end. */
-type Next = Stored<Journal> | 'again' | 'catch-up' | { reboot: string };
+type Next = Stored<JobRecord> | 'again' | 'catch-up' | { reboot: string };
 
 class Execution {
   private readonly log: Cursor;
@@ -64,7 +64,7 @@ class Execution {
     this.retriesLeft = task.retries ?? 0;
   }
 
-  async run(): Promise<Stored<Journal>> {
+  async run(): Promise<Stored<JobRecord>> {
     const { host, watcher, lane } = this.options;
     const need: Need = {
       lock: this.task.locked,
@@ -90,17 +90,17 @@ class Execution {
   }
 
   private isOnServer(session: Session): boolean {
-    return session.stored(this.task.place)?.record.attempt === this.task.journal.attempt;
+    return session.stored(this.task.place)?.record.attempt === this.task.initial.attempt;
   }
 
-  /** Reads from the journal how far the job has come, and takes the next action. */
+  /** Reads from the record how far the job has come, and takes the next action. */
   private async advance(session: Session): Promise<Next> {
     const { task } = this;
-    const stored = session.stored<Journal>(task.place);
-    if (stored?.record.attempt !== task.journal.attempt) {
+    const stored = session.stored<JobRecord>(task.place);
+    if (stored?.record.attempt !== task.initial.attempt) {
       if (this.hasBegun || stored?.record.attempt !== task.replaces)
         throw this.options.host.lock.overtakenAt(task.place);
-      this.options.host.lock.expect(task.place, task.journal.attempt);
+      this.options.host.lock.expect(task.place, task.initial.attempt);
       return this.begin(session);
     }
     const { record } = stored;
@@ -116,7 +116,7 @@ class Execution {
     if (record.failed) await this.beforeRetry(session, record.failed);
     if (record.reboot === session.boot && this.rebooted !== session.boot) return { reboot: session.boot };
     const scripts = this.remaining(record);
-    const patch: Partial<Journal> = { failed: null, reboot: null };
+    const patch: Partial<JobRecord> = { failed: null, reboot: null };
     if (scripts.length === 0 && !this.hasPaused) {
       Object.assign(patch, await task.afterScripts?.(session, stored));
       this.hasPaused = true;
@@ -140,16 +140,16 @@ class Execution {
       requireWritten(await session.channel.request(requests.orExplainFailure(makeFolder)));
     }
     const rest = this.inheritsState() ? [requests.pause()] : this.callsFor(task.scripts);
-    const calls = [requests.begin(task.journal, task.continues), ...rest];
+    const calls = [requests.begin(task.initial, task.continues), ...rest];
     return this.submit(session, calls, { inlineFiles: task.files && isInline ? delivery : undefined });
   }
 
   /** Such a job pauses before its first script, so that `advance` sees what it inherits, such as a reboot that is due. */
   private inheritsState(): boolean {
-    return Boolean(this.task.continues || this.task.journal.reboot);
+    return Boolean(this.task.continues || this.task.initial.reboot);
   }
 
-  private remaining(record: Journal): Script[] {
+  private remaining(record: JobRecord): Script[] {
     return this.task.scripts.filter((script) => !record[`ran:${scriptKey(script)}`]);
   }
 
@@ -168,7 +168,7 @@ class Execution {
   private async submit(
     session: Session,
     calls: string[],
-    { before, inlineFiles }: { before?: Stored<Journal>; inlineFiles?: Delivery },
+    { before, inlineFiles }: { before?: Stored<JobRecord>; inlineFiles?: Delivery },
   ): Promise<Next> {
     const { task } = this;
     const { lane, watcher } = this.options;
@@ -217,11 +217,11 @@ class Execution {
     };
   }
 
-  private async conclude(session: Session, end: JobEnd, before: Stored<Journal> | undefined): Promise<Next> {
+  private async conclude(session: Session, end: JobEnd, before: Stored<JobRecord> | undefined): Promise<Next> {
     const { task } = this;
     if (end.outcome === 'dropped') return 'catch-up';
     if (end.outcome === 'finished') {
-      const stored = before ?? { record: task.journal, outputs: '', roster: session.stored(task.place)?.roster };
+      const stored = before ?? { record: task.initial, outputs: '', roster: session.stored(task.place)?.roster };
       const done = { ...stored, record: { ...stored.record, state: 'done' as const, failed: null } };
       session.remember(task.place, done);
       if (end.logged) await this.log.drain(session.channel, this.options.watcher.signal);
@@ -243,7 +243,7 @@ class Execution {
     return this.isOnServer(session) ? this.advance(session) : 'again';
   }
 
-  private async beforeRetry(session: Session, failed: NonNullable<Journal['failed']>): Promise<void> {
+  private async beforeRetry(session: Session, failed: NonNullable<JobRecord['failed']>): Promise<void> {
     const failure = failureOf(this.task, failed);
     // Check for a full disk, since a script that has filled it cannot log that.
     const mayBeFull = failure.code === 'script_failed' && !isJobPlace(this.task.place);

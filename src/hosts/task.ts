@@ -1,17 +1,17 @@
 import type { ErrorCode } from '../base/errors/codes.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
-import type { Check, FolderSource, Journal, Script, Stored } from '../remote/runner/record.js';
+import type { Check, FolderSource, JobRecord, Script, Stored } from '../remote/runner/record.js';
 import * as requests from '../remote/runner/requests.js';
 import type { Session } from '../remote/runner/session.js';
 import type { Delivery } from '../remote/runner/staging.js';
 import { formatDuration } from '../base/text/duration.js';
 
 /** Scripts and health checks to run in one place on a server. */
-export interface Task<Kind extends Journal = Journal> {
+export interface Task<Kind extends JobRecord = JobRecord> {
   place: string;
-  /** Written before the first script. */
-  journal: Kind;
+  /** The record that is written before the first script. */
+  initial: Kind;
   /** The attempt that it replaces. If the place holds another one, another run has changed it. */
   replaces?: string;
   /** Continues the log and outputs of that attempt. */
@@ -34,8 +34,8 @@ export interface Task<Kind extends Journal = Journal> {
   locked: boolean;
   /** Gets its outputs before any of its log is shown, to mask the secret ones in it. */
   maskOutputs?(outputs: string): void;
-  /** Runs between the scripts and the checks, if there are outputs or `alwaysPauses` is set. Returns keys to add to the journal. */
-  afterScripts?(session: Session, stored: Stored<Journal>): Promise<Partial<Kind>>;
+  /** Runs between the scripts and the checks, if there are outputs or `alwaysPauses` is set. Returns keys to add to the record. */
+  afterScripts?(session: Session, stored: Stored<JobRecord>): Promise<Partial<Kind>>;
   alwaysPauses?: boolean;
 }
 
@@ -86,7 +86,7 @@ export class ScriptFailure extends ProvisioningError {
   }
 }
 
-export function failureOf(task: Task, { script: key, status }: NonNullable<Journal['failed']>): ScriptFailure {
+export function failureOf(task: Task, { script: key, status }: NonNullable<JobRecord['failed']>): ScriptFailure {
   const label = labelOf(task, key);
   const check = task.checks?.find((_, index) => checkKey(index) === key);
   const fail = (code: ErrorCode, what: string, hint?: string): ScriptFailure =>

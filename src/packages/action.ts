@@ -1,6 +1,6 @@
 import { ProvisioningError } from '../base/errors/error.js';
 import { suggest } from '../base/errors/suggest.js';
-import { newJournal, runJob } from '../hosts/job.js';
+import { newRecord, runJob } from '../hosts/job.js';
 import type { Watcher } from '../hosts/perform.js';
 import type { Workspace } from '../hosts/workspace.js';
 import type { Task } from '../hosts/task.js';
@@ -65,7 +65,7 @@ export async function runAction(
   };
   const task: Task = {
     place,
-    journal: newJournal(),
+    initial: newRecord(),
     home: { place, folder },
     files: [...filesToSend(rendering, undefined), ...(file ? [{ path: `sent/${file.path}`, file }] : [])],
     exports:

@@ -2,7 +2,7 @@
 import { mkdirSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import type { Io } from '../engine/unit.js';
-import { newJournal, runTask } from '../hosts/job.js';
+import { newRecord, runTask } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
 import { scriptKey, type Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -67,7 +67,7 @@ export async function takeOver(
   const task = installTask(workspace, attempt, undefined, []);
   await readKept(workspace, server, task.place, record);
   const home = { place: task.place, folder: record.folder };
-  await runTask(workspace, server, { ...task, journal: record, home, retries: mayRetry ? task.retries : 0 }, io);
+  await runTask(workspace, server, { ...task, initial: record, home, retries: mayRetry ? task.retries : 0 }, io);
 }
 
 /** For an unchanged install: brings its record's description up to date. */
@@ -119,9 +119,9 @@ function installTask(
   const { admission, cluster } = joining ?? record ?? {};
   const continues = canResume(attempt, admission);
   const finishedScripts = Object.entries(record ?? {}).filter(([key]) => continues && key.startsWith('ran:'));
-  const begun = newJournal();
+  const begun = newRecord();
   lastSince = Math.max(lastSince + 1, Date.now());
-  const journal: InstallRecord = {
+  const initial: InstallRecord = {
     ...begun,
     ...wanted,
     ...descriptionOf(rendering),
@@ -143,18 +143,18 @@ function installTask(
   const fetchTo = rendering.mode === 'getfile' ? fetchFolderOf(workspace.infra, install) : undefined;
   return {
     place,
-    journal,
+    initial,
     replaces: record?.attempt,
     continues,
-    home: { place, folder: journal.folder },
+    home: { place, folder: initial.folder },
     files: filesToSend(rendering, { ...keptOf(rendering, secrets), former }),
     exports: exportsOf(joining?.variables ?? {}),
     scripts,
-    checks: journal.checks,
-    checkSource: journal.halves[0],
+    checks: initial.checks,
+    checkSource: initial.halves[0],
     ...scriptLimitsOf(workspace, install),
     locked: true,
-    maskOutputs: outputMasker(workspace, journal.secretOutputs),
+    maskOutputs: outputMasker(workspace, initial.secretOutputs),
     alwaysPauses: fetchTo !== undefined,
     afterScripts: async (session, stored) => {
       // Clearing the digest has the scripts run again next time, since they have left malformed outputs.
@@ -187,11 +187,11 @@ async function formerSecrets(workspace: Workspace, { record, wanted, rendering }
 }
 
 /** What a finished install need not keep: what was fetched, and large files that no later script could use. */
-function unneededPaths({ folders, mode }: RenderedInstall, { journal }: Task<InstallRecord>): string[] {
+function unneededPaths({ folders, mode }: RenderedInstall, { initial }: Task<InstallRecord>): string[] {
   const paths = mode === 'getfile' ? ['fetch'] : [];
-  if (journal.uninstall.length > 0 || journal.checks.length > 0) return paths;
+  if (initial.uninstall.length > 0 || initial.checks.length > 0) return paths;
   for (const { source, files } of folders) {
-    for (const { path, size } of files) if (size > LARGE_BYTES) paths.push(`${journal.folder}/${source}/${path}`);
+    for (const { path, size } of files) if (size > LARGE_BYTES) paths.push(`${initial.folder}/${source}/${path}`);
   }
   return paths;
 }

@@ -1,7 +1,7 @@
 import { joinReasons } from '../engine/driver.js';
 import type { Change, Links, Unit } from '../engine/unit.js';
 import { ProvisioningError } from '../base/errors/error.js';
-import { newJournal, runTask } from '../hosts/job.js';
+import { newRecord, runTask } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
 import type { Task } from '../hosts/task.js';
 import { isInService, type Workspace } from '../hosts/workspace.js';
@@ -103,9 +103,9 @@ async function uninstallTask(
   const { secrets } = await readKept(workspace, server, place, record);
   const asInstalled = install && !isReattached ? { ...install, profile: record.profile, role: record.role } : undefined;
   const rendering = asInstalled && (await packages.render(asInstalled, record.mode).catch(() => undefined));
-  const begun = newJournal();
+  const begun = newRecord();
   const kept = Object.entries(record).filter(([key]) => record.removing === true || !key.startsWith('ran:'));
-  const journal: InstallRecord = {
+  const initial: InstallRecord = {
     ...(Object.fromEntries(kept) as InstallRecord),
     ...begun,
     running: null,
@@ -115,19 +115,19 @@ async function uninstallTask(
     removing: true,
   };
   if (rendering) {
-    journal.folder = `files.${begun.attempt}`;
-    journal.uninstall = actionScripts(rendering.folders, 'uninstall').reverse();
+    initial.folder = `files.${begun.attempt}`;
+    initial.uninstall = actionScripts(rendering.folders, 'uninstall').reverse();
   }
   return {
     place,
-    journal: isReattached && record.removing ? record : journal,
+    initial: isReattached && record.removing ? record : initial,
     replaces: record.attempt,
     continues: record.removing,
-    home: { place, folder: journal.folder },
+    home: { place, folder: initial.folder },
     files:
       rendering &&
       filesToSend(rendering, keptOf(rendering, [...secrets, ...workspace.values.secretsIn(rendering.vars)])),
-    scripts: journal.uninstall,
+    scripts: initial.uninstall,
     ...scriptLimitsOf(workspace, install),
     locked: true,
     maskOutputs: outputMasker(workspace, record.secretOutputs),

@@ -1,8 +1,8 @@
 // `server replace` leaves a note on each new server until it has finished, so that the same command can go on after a kill.
 import type { InstallMode } from '../../schemas/source/definitions.js';
-import { newJournal } from '../hosts/job.js';
+import { newRecord } from '../hosts/job.js';
 import type { Workspace } from '../hosts/workspace.js';
-import type { Journal } from '../remote/runner/record.js';
+import type { JobRecord } from '../remote/runner/record.js';
 import * as requests from '../remote/runner/requests.js';
 import type { Server } from '../config/settings/infra.js';
 import { hostnamesOf } from '../base/text/words.js';
@@ -25,7 +25,7 @@ export function findNote({ hosts }: Workspace, servers: Server[]): ReplacementNo
 }
 
 export async function leaveNote({ hosts }: Workspace, server: Server, note: ReplacementNote): Promise<void> {
-  const record: Journal = { ...newJournal(), ...note, state: 'done' };
+  const record: JobRecord = { ...newRecord(), ...note, state: 'done' };
   await hosts.of(server).use({ lock: true }, async (session) => {
     await session.change(requests.writeRecord(PLACE, record));
     session.remember(PLACE, { record, outputs: '' });

@@ -5,13 +5,7 @@ import { Refusal, type Problems } from '../base/errors/problems.js';
 import type { Claim } from '../engine/graph/step.js';
 import { isResolved } from '../config/references/deferred.js';
 import type { Infra, Server } from '../config/settings/infra.js';
-import {
-  presentServers,
-  selectEntries,
-  selectServers,
-  withFellows,
-  type Selectors,
-} from '../config/settings/select.js';
+import { presentServers, selectEntries, selectServers, withPeers, type Selectors } from '../config/settings/select.js';
 import type { NestedCommand } from './command.js';
 import type { Work } from './workflow.js';
 
@@ -43,7 +37,7 @@ export function footprintOf(infra: Infra, { kind, settings }: Work, command: Nes
   if (touches === 'bundle') return [`bundle/${command?.args[0]}`];
   try {
     const servers = selectedBy(infra, settings, command);
-    return servers ? withFellows(infra, servers).map(({ hostname }) => hostname) : 'everything';
+    return servers ? withPeers(infra, servers).map(({ hostname }) => hostname) : 'everything';
   } catch (error) {
     if (error instanceof Refusal) return 'everything';
     throw error;

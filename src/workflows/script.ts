@@ -13,7 +13,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import { outputMasker, requireWellFormed } from '../packages/outputs.js';
 import { openContext } from '../planner/context.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
-import type { Journal } from '../remote/runner/record.js';
+import type { JobRecord } from '../remote/runner/record.js';
 import { exportsOf } from '../render/environment.js';
 import { inBatches } from '../rollout/batches.js';
 import { excusedFailures, type Done, type OperationAttempt } from './attempt.js';
@@ -59,10 +59,12 @@ async function runOn(workspace: Workspace, server: Server, attempt: OperationAtt
   const { work, checkpoint, variables } = attempt;
   // Use the same folder on the server for every attempt, so that a run resumed after a kill finds its earlier script.
   const place = `job.${fingerprintOf([checkpoint.id, checkpoint.header.started, checkpoint.round, work.id]).slice(0, 16)}`;
-  const earlier = await workspace.hosts.of(server).use(io.access, (session) => session.stored<Journal>(place)?.record);
-  const journal = earlier && !earlier.failed && !earlier.running ? earlier : undefined;
+  const earlier = await workspace.hosts
+    .of(server)
+    .use(io.access, (session) => session.stored<JobRecord>(place)?.record);
+  const initial = earlier && !earlier.failed && !earlier.running ? earlier : undefined;
   const task: Task = {
-    ...inlineTask(workspace, server, { name: 'script', text: work.text }, { place, journal }),
+    ...inlineTask(workspace, server, { name: 'script', text: work.text }, { place, initial }),
     replaces: earlier?.attempt,
     exports: exportsOf(variables),
     maskOutputs: outputMasker(workspace, secretOutputsOf(work)),

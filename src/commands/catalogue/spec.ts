@@ -33,7 +33,7 @@ export interface CommandSpec {
   names?: 'servers' | 'taskserv' | 'cluster' | 'action' | 'shell words';
   /**
    * What it may lock or change, so that a workflow knows what can run beside it. `selected` is the servers that its
-   * arguments and flags select, with their fellow members. `listed` is the same, but they must be in the settings.
+   * arguments and flags select, with their peers. `listed` is the same, but they must be in the settings.
    */
   touches: 'nothing' | 'selected' | 'listed' | 'bundle' | 'everything';
   /** True if it edits the settings. */

@@ -4,7 +4,7 @@ import type { Validator } from './schema.js';
 export const settings: Validator;
 export const manifest: Validator;
 export const classFile: Validator;
-export const journal: Validator;
+export const jobRecord: Validator;
 export const installRecord: Validator;
 export const roster: Validator;
 export const kept: Validator;

@@ -7,7 +7,7 @@ import { LABEL, labelValue, shortDigest } from './labels.js';
 /** No cloud keeps more than these for itself at the start of a range. */
 const RESERVED = 4n;
 
-/** Chooses a new server's private address, and the group that keeps it away from its fellow members. */
+/** Chooses a new server's private address, and the group that keeps it away from its peers. */
 export class Placement {
   private readonly chosenAddresses = new Map<string, string>();
   private readonly chosenGroups = new Map<string, string>();

@@ -13,7 +13,7 @@ export interface Submission extends requests.JobRequest {
 }
 
 /**
- * `stopped`: it ended early, and its journal says why. `dropped`: it never started, since the job before it did
+ * `stopped`: it ended early, and its record says why. `dropped`: it never started, since the job before it did
  * not finish. `lost`: the connection or the worker went away.
  */
 export interface JobEnd {

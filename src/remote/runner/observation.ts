@@ -1,11 +1,11 @@
 import * as validators from '#validators';
 import { isJobPlace } from './place.js';
-import type { Journal, Roster, Stored } from './record.js';
+import type { JobRecord, Roster, Stored } from './record.js';
 import { parseVersioned } from './versioned.js';
 
 export interface Observation {
   /** By place. */
-  stored: Map<string, Stored<Journal>>;
+  stored: Map<string, Stored<JobRecord>>;
   /** Workers that another session started, and that still run. */
   workers: { place: string }[];
 }
@@ -36,15 +36,15 @@ export function parseObservation(text: string, home: string): Observation | unde
     if (/^(taskserv|cluster|job)\.[\w.-]+$/.test(place))
       places.set(place, { ...places.get(place), [file]: contents[index] });
   }
-  const stored = new Map<string, Stored<Journal>>();
+  const stored = new Map<string, Stored<JobRecord>>();
   for (const [place, lines] of places) {
     try {
-      const { validate } = isJobPlace(place) ? validators.journal : validators.installRecord;
-      const record = parseVersioned<Journal>(lines.record ?? [], validate, `${home}/${place}/record`);
+      const { validate } = isJobPlace(place) ? validators.jobRecord : validators.installRecord;
+      const record = parseVersioned<JobRecord>(lines.record ?? [], validate, `${home}/${place}/record`);
       const roster = parseVersioned<Roster>(lines.roster ?? [], validators.roster.validate, `${home}/${place}/roster`);
       if (record) stored.set(place, { record, roster, outputs: lines.outputs?.join('\n') ?? '' });
     } catch (error) {
-      // Ignore a damaged journal of a one-off job. It is another run's, and this run does not need it.
+      // Ignore a damaged record of a one-off job. It is another run's, and this run does not need it.
       if (!isJobPlace(place)) throw error;
     }
   }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { quote } from '../../base/text/shell.js';
 
-// A place is a folder on the server that holds one journal, log and set of outputs: `KIND.NAME` for an install,
+// A place is a folder on the server that holds one record, log and set of outputs: `KIND.NAME` for an install,
 // or `job.ID` for work that leaves no record.
 
 export const installPlace = ({ kind, name }: { kind: string; name: string }): string => `${kind}.${name}`;

@@ -1,11 +1,11 @@
-import type { InstallRecord, Journal, Roster } from '../../../schemas/source/record.js';
+import type { InstallRecord, JobRecord, Roster } from '../../../schemas/source/record.js';
 
 export type * from '../../../schemas/source/record.js';
 
 export const RECORD_FORMAT = 1;
 
 /** What a server holds in one place. */
-export interface Stored<Kind extends Journal = InstallRecord> {
+export interface Stored<Kind extends JobRecord = InstallRecord> {
   record: Kind;
   /** The text of its $PROVISIONING_OUTPUT. */
   outputs: string;

@@ -2,7 +2,7 @@
 // A `path` or `folder` is already a shell word, as `pathIn` returns it. Other text is quoted here.
 import { quote } from '../../base/text/shell.js';
 import { pathIn } from './place.js';
-import type { Check, FolderSource, InstallRecord, Journal, Roster, Script } from './record.js';
+import type { Check, FolderSource, InstallRecord, JobRecord, Roster, Script } from './record.js';
 
 const ROOT_STATE = '/var/lib/provisioning';
 const USER_STATE = '.local/state/provisioning';
@@ -87,7 +87,7 @@ export const observe = (place?: string): string => (place === undefined ? 'p_obs
 export const amendRecord = (place: string, patch: Partial<InstallRecord>): string =>
   `p_append ${pathIn(place)} ${json(patch)}`;
 
-export const writeRecord = (place: string, record: Journal): string =>
+export const writeRecord = (place: string, record: JobRecord): string =>
   `mkdir -p ${pathIn(place)} && printf '%s\\n' ${json(record)} >${pathIn(place, 'record')}`;
 
 export function saveRoster(place: string, roster: Roster): string {
@@ -168,9 +168,9 @@ export const stopEarlierWorkers = (): string => 'p_stop_workers';
 
 // The calls of a job
 
-export const begin = (journal: Journal, keepsLog: boolean | undefined): string =>
-  `p_begin ${json(journal)} ${flag(keepsLog, 'keep')}`;
-export const resume = (patch: Partial<Journal>): string[] => ['p_resume', `p_note ${json(patch)}`];
+export const begin = (record: JobRecord, keepsLog: boolean | undefined): string =>
+  `p_begin ${json(record)} ${flag(keepsLog, 'keep')}`;
+export const resume = (patch: Partial<JobRecord>): string[] => ['p_resume', `p_note ${json(patch)}`];
 
 export function runScript(key: string, script: Script, flags: string[], timeoutMs: number): string {
   const command = [...script.interpreter, ...flags, `./${script.name}`].map(quote).join(' ');

@@ -7,7 +7,7 @@ import { elevate, type Elevation } from './elevate.js';
 import { JobQueue } from './job-queue.js';
 import { parseObservation, type Observation } from './observation.js';
 import { pathIn } from './place.js';
-import type { InstallRecord, Journal, Roster, Stored } from './record.js';
+import type { InstallRecord, JobRecord, Roster, Stored } from './record.js';
 import * as requests from './requests.js';
 import { requireWritten } from './staging.js';
 
@@ -37,7 +37,7 @@ export class Session {
   /** Who had the lock when it was last asked for. */
   blockedBy: string | undefined;
   /** For each `observe` under way, the jobs that have finished since it began. Its reply may be too old to show them. */
-  private readonly finishedWhileObserving = new Set<Map<string, Stored<Journal>>>();
+  private readonly finishedWhileObserving = new Set<Map<string, Stored<JobRecord>>>();
 
   private constructor(
     readonly connection: Connection,
@@ -72,13 +72,13 @@ export class Session {
     return this.channel.isOpen;
   }
 
-  stored<Kind extends Journal = InstallRecord>(place: string): Stored<Kind> | undefined {
+  stored<Kind extends JobRecord = InstallRecord>(place: string): Stored<Kind> | undefined {
     return this.observation.stored.get(place) as Stored<Kind> | undefined;
   }
 
   /** Reads the records again: all of them, or only those of one place. */
   async observe(place?: string): Promise<void> {
-    const newer = new Map<string, Stored<Journal>>();
+    const newer = new Map<string, Stored<JobRecord>>();
     this.finishedWhileObserving.add(newer);
     try {
       for (let attempt = 1; ; attempt++) {
@@ -93,7 +93,7 @@ export class Session {
   }
 
   /** Notes what a finished job has left, which saves asking the server. */
-  remember(place: string, stored: Stored<Journal>): void {
+  remember(place: string, stored: Stored<JobRecord>): void {
     for (const view of [this.observation.stored, ...this.finishedWhileObserving]) view.set(place, stored);
   }
 
