@@ -130,3 +130,17 @@ test('a server is surplus only if a topology made it', async () => {
   ]);
   expect(live.surplus.map(({ hostname }) => hostname)).toEqual(['blue-md-0-10', 'blue-md-0-9']);
 });
+
+test('a loaded infra cannot be changed, and servers that only a provider knows stay out of it', async () => {
+  const { infra } = await load();
+  const [server] = infra.servers.values();
+  expect(() => (infra.name = 'other')).toThrow(TypeError);
+  expect(() => (server.absent = true)).toThrow(TypeError);
+  expect(() => server.installs.pop()).toThrow(TypeError);
+
+  const hostnames = [...infra.servers.keys()];
+  const live = infra.topologies.live();
+  const last = machinesOf(infra).at(-1);
+  live.recognise(infra.accounts.get('local'), [{ ...last, hostname: last.hostname.replace(/\d+$/, '99') }]);
+  expect([live.surplus.length, [...infra.servers.keys()]]).toEqual([1, hostnames]);
+});
