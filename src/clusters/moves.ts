@@ -19,11 +19,14 @@ export function confirmMoves(state: ClusterState): Map<Server, Loss> {
     return stored !== undefined && mayHoldData(stored);
   };
   const target = founder ? `a new one on ${founder.hostname}` : 'the one that the others belong to';
-  const moved = state.cluster.members.map(({ server }) => server).filter(isMoved);
-  for (const server of moved) state.confirmedMoves.add(server);
+  const moved = state.cluster.members.filter(({ server }) => isMoved(server));
+  for (const { server } of moved) state.confirmedMoves.add(server);
+  // A founder that starts anew by itself joins nobody else's cluster, and --force is its confirmation.
+  const isAlone = moved.every((member) => member.server === founder || !state.packages.selected.has(member));
+  if (founder && isAlone && state.packages.options.force) return new Map();
   const textOf = ({ hostname }: Server): string =>
     `move ${hostname} out of its cluster ${state.cluster.name}, into ${target}`;
-  return new Map(moved.map((server) => [server, { text: textOf(server), isData: true }]));
+  return new Map(moved.map(({ server }) => [server, { text: textOf(server), isData: true }]));
 }
 
 /** Refuses work on a cluster while a server belongs to another one of that name, unless it is to be moved. */

@@ -28,6 +28,7 @@ export class Fleet implements AddressBook {
   readonly topologies: LiveTopologies | undefined;
   private readonly accounts = new Map<AccountDeclaration, Account | ProvisioningError>();
   private readonly asked = new Map<AccountDeclaration, Promise<void>>();
+  private readonly outgoing = new Set<Server>();
   private readonly strays = new Map<string, Server>();
 
   constructor(
@@ -106,9 +107,15 @@ export class Fleet implements AddressBook {
     }
   }
 
+  /** For a plan that would replace this server. Its successor's addresses are not known. */
+  forgetAddresses(server: Server): void {
+    this.outgoing.add(server);
+    this.revision++;
+  }
+
   addressesOf(server: Server): Addresses {
     const machine = this.machineOf(server);
-    if (!machine) return offlineAddresses.addressesOf(server);
+    if (!machine || this.outgoing.has(server)) return offlineAddresses.addressesOf(server);
     const known = machine.state !== 'pending' || !machine.unfinished;
     return { pub: machine.publicIp ?? '', priv: machine.privateIp ?? '', known, devices: machine.volumes };
   }

@@ -132,6 +132,7 @@ export function serverUnit(
         if (!starts && !workspace.driver.upstream.pending(links.id)) await connect(io);
         return {};
       }
+      if (action === 'replace') fleet.forgetAddresses(server);
       const price = await fleet.accountOf(server).price(seen.spec);
       const { authorizedKeys, user_data: userData, ...shown } = seen.spec;
       const lost = replace?.deleteVolumes ? volumeNames(seen.machine) : [];

@@ -83,12 +83,12 @@ function world() {
       return command(`apply --bootstrap ${host} --force --yes`, { mayStart: true, mayMove: HOSTS });
     },
     async unconfirmedBootstrap(host) {
-      // The flag is the operator's word against data that has no record, so only recorded data must stay.
+      // The flag is the operator's word against data that has no record, and --force confirms the founder's own move.
       const unrecorded = HOSTS.filter(
         (each) => !infra.readOn(each, `${RECORDS}/${each}/cluster.ring/record`)?.includes('"ran:'),
       );
       wasForced = true;
-      await command(`apply --bootstrap ${host} --force`, { mayStart: true, mayMove: unrecorded });
+      await command(`apply --bootstrap ${host} --force`, { mayStart: true, mayMove: [host, ...unrecorded] });
     },
     rejoin: (host) => command(`apply --rejoin ${host} --yes`, { mayMove: [host] }),
     async replace(host) {

@@ -113,3 +113,13 @@ test('with --bootstrap, each server joins the new cluster once, after it was mad
   expect(infra.news(MEMBERSHIP)).toEqual(['bootstrap n2', 'admit n1 on n2', 'admit n3 on n1']);
   expect(new Set(ALL.map((hostname) => infra.readOn(hostname, 'id'))).size).toBe(1);
 });
+
+test('a plan does not promise that the peers stay as they are, since the address may change', async () => {
+  const template = '{% for member in cluster.members %}{{ member.ip_addresses.priv }} {% endfor %}';
+  const infra = await formed({ files: { 'members.j2': template } });
+  const { steps } = await infra.ok('server replace n1 --plan');
+  expect(steps.find(({ id }) => id === 'cluster/ring/n2')).toMatchObject({
+    action: 'unknown',
+    reason: 'the address of n1 is not known yet',
+  });
+});
