@@ -137,7 +137,7 @@ export class Driver {
       if (disruption && this.phase === 'apply') await gate?.recover(disruption, io);
       const hasChanged = outcome.status === 'changed' || outcome.status === 'planned';
       gate?.ended(unit.id, hasChanged ? 'changed' : 'unchanged', disruption);
-      return { ...outcome, library: unit.library };
+      return { library: unit.library, ...outcome };
     } catch (error) {
       gate?.ended(unit.id, isDecided || error instanceof Skip ? 'failed' : 'undecided', disruption);
       throw error;
@@ -177,10 +177,10 @@ export class Driver {
 
   private ioFor(context: StepContext, access: Access): Io {
     return {
-      ...context,
-      access: { ...access, progress: context.progress },
+      access: { progress: context.progress, ...access },
       deadline: (timeoutMs) => (access.waits ? Date.now() + timeoutMs : 0),
       lane: context,
+      ...context,
     };
   }
 

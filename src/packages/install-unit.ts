@@ -107,7 +107,6 @@ export function installUnit(
       // What admit.sh handed over went with the run that was killed, so a newcomer with scripts left starts anew.
       const lostItsAdmission = membership && !record?.installed && !record?.failed && !hasRunAll(attempt);
       return {
-        ...attempt,
         packageName: install.packageName,
         entry: membership?.entryOf(install, record),
         unknown: unknownIn(rendering),
@@ -115,6 +114,7 @@ export function installUnit(
         hasDamagedOutputs: stored && hasDamagedOutputs(stored),
         lacksFetchedFiles: rendering.mode === 'getfile' && !existsSync(fetchFolderOf(workspace.infra, install)),
         allowsDowngrade: packages.options.allowDowngrade,
+        ...attempt,
       };
     },
 

@@ -122,12 +122,6 @@ function installTask(
   const begun = newRecord();
   lastSince = Math.max(lastSince + 1, Date.now());
   const initial: InstallRecord = {
-    ...begun,
-    ...wanted,
-    ...descriptionOf(rendering),
-    ...Object.fromEntries(finishedScripts),
-    // A reboot that was asked for stays due, whatever has changed since.
-    ...(record?.state === 'started' && record.reboot && { reboot: record.reboot }),
     package: install.packageName,
     previousVersion: record?.package === install.packageName ? finishedVersionOf(record) : null,
     folder: `files.${begun.attempt}`,
@@ -137,6 +131,12 @@ function installTask(
     admission,
     cluster,
     bootstrap: joining?.bootstrap,
+    ...begun,
+    ...wanted,
+    ...descriptionOf(rendering),
+    ...Object.fromEntries(finishedScripts),
+    // A reboot that was asked for stays due, whatever has changed since.
+    ...(record?.state === 'started' && record.reboot && { reboot: record.reboot }),
   };
   const secrets = workspace.values.secretsIn([rendering.vars, joining?.variables]);
   const former = [...new Set(inherited)].filter((secret) => !secrets.includes(secret));

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { ProvisioningError } from '../../base/errors/error.js';
 import type { RunnerChannel } from './channel.js';
 import { pathIn, randomId } from './place.js';
@@ -11,7 +11,7 @@ const PIECE_BYTES = 4 * 1024 * 1024;
 /** A position in a file on the server. It survives reconnections, so that no byte is missed or passed twice. */
 export class Cursor {
   offset = 0;
-  private readonly oneAtATime = pLimit(1);
+  private oneAtATime: LimitFunction | undefined;
 
   constructor(
     private readonly path: string,
@@ -20,6 +20,7 @@ export class Cursor {
 
   /** Passes the file's new bytes to the sink, in pieces so that other requests get their turn. Reads at least one piece. */
   drain(channel: RunnerChannel, signal?: AbortSignal): Promise<void> {
+    this.oneAtATime ??= pLimit(1);
     return this.oneAtATime(async () => {
       let mayHaveMore: boolean;
       do {

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { quote } from '../../base/text/shell.js';
 
 // A place is a folder on the server that holds one record, log and set of outputs: `KIND.NAME` for an install,
@@ -6,7 +6,8 @@ import { quote } from '../../base/text/shell.js';
 
 export const installPlace = ({ kind, name }: { kind: string; name: string }): string => `${kind}.${name}`;
 
-export const randomId = (): string => randomBytes(6).toString('hex');
+/** Twelve random hexadecimal digits. `randomUUID` is much faster than `randomBytes`, since it fetches them in bulk. */
+export const randomId = (): string => randomUUID().slice(-12);
 
 /** Pass `runId` for a job that runs under the lock. The lock's next holder then removes the place if it is left behind. */
 export const newJobPlace = (runId?: string): string => ['job', runId, randomId()].filter(Boolean).join('.');
