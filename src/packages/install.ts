@@ -1,6 +1,6 @@
 // Writes one install to its server: the record, the files, the scripts and the health checks.
 import { mkdirSync } from 'node:fs';
-import { isDeepStrictEqual } from 'node:util';
+import { childOf } from '../config/yaml/tree.js';
 import type { Io } from '../engine/unit.js';
 import { newRecord, runTask } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
@@ -82,9 +82,10 @@ export async function refreshRecord(workspace: Workspace, { rendering }: Attempt
     await readKept(workspace, server, place, stored.record);
     patch.seal = sealOf(workspace, stored);
   }
-  const asWritten = JSON.parse(JSON.stringify(patch)) as Partial<InstallRecord>;
-  if (!isDeepStrictEqual({ ...stored.record, ...asWritten }, stored.record))
-    await host.use(io.access, (session) => session.amend(place, patch));
+  const isStale = Object.entries(patch).some(
+    ([key, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(childOf(stored.record, key)),
+  );
+  if (isStale) await host.use(io.access, (session) => session.amend(place, patch));
   // The next step on this server may queue behind the one before this.
   io.lane?.handOff(io.lane.behind());
 }
