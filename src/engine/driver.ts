@@ -79,9 +79,10 @@ export class Driver {
     const { phase, events, signal } = this;
     const { units, gate } = graph;
     const isApply = phase === 'apply';
-    // A unit that is in several rounds names its loss once.
-    const losses = new Map(units.flatMap((unit) => unit.losses ?? []).map((loss) => [loss.text, loss]));
-    if (isApply && losses.size > 0) await graph.confirm?.([...losses.values()]);
+    // A unit that is in several rounds names its losses once.
+    const losing = new Map(units.filter((unit) => unit.losses).map((unit) => [unit.id, unit]));
+    const losses = [...losing.values()].flatMap((unit) => unit.losses ?? []);
+    if (isApply && losses.length > 0) await graph.confirm?.(losses);
     if (this.access.lock) await graph.lock?.();
     if (isApply) graph.onStart?.();
 

@@ -28,6 +28,7 @@ export class Fleet implements AddressBook {
   readonly topologies: LiveTopologies | undefined;
   private readonly accounts = new Map<AccountDeclaration, Account | ProvisioningError>();
   private readonly asked = new Map<AccountDeclaration, Promise<void>>();
+  /** The servers that a plan would have replaced by now. */
   private readonly outgoing = new Set<Server>();
   private readonly strays = new Map<string, Server>();
 

@@ -81,3 +81,11 @@ test('a round starts only once the one before has succeeded', async () => {
     c: 'skipped',
   });
 });
+
+test('the operator hears the loss of each unit once, also where two read alike', async () => {
+  const losing = (id, round) => unitOf(id, [], { round, losses: [{ text: 'delete the server web' }] });
+  let asked;
+  const confirm = async (losses) => void (asked = losses);
+  await run('apply', { units: [losing('web', 1), losing('web@old', 1), losing('web', 2)], confirm });
+  expect(asked).toHaveLength(2);
+});
