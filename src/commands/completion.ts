@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { SHELLS } from './catalogue/groups/infra.js';
+import { SHELLS } from './catalogue/catalogue.js';
 import { refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { packagePath } from '../base/package-root.js';

@@ -1,6 +1,5 @@
-import { COMMANDS } from '../../commands/catalogue/catalogue.js';
+import { COMMANDS, SHELLS } from '../../commands/catalogue/catalogue.js';
 import { FLAGS, flagSpec, MODES, type FlagName } from '../../commands/catalogue/flags.js';
-import { SHELLS } from '../../commands/catalogue/groups/infra.js';
 import { EVERYWHERE, nameOf, type CommandSpec, type NameKind } from '../../commands/catalogue/spec.js';
 import { namesOf, type Typed } from './names.js';
 

@@ -1,11 +1,5 @@
-import { bundleCommands } from './groups/bundle.js';
-import { classCommands } from './groups/class.js';
-import { infraCommands } from './groups/infra.js';
-import { packageCommands } from './groups/packages.js';
-import { serverCommands } from './groups/server.js';
-import { serviceCommands } from './groups/service.js';
-import { workflowCommands } from './groups/workflow.js';
-import type { CommandSpec } from './spec.js';
+import type { FlagName } from './flags.js';
+import { BATCH, type CommandSpec } from './spec.js';
 
 export const GROUPS: Record<string, string> = {
   server: 'Create, reach and delete servers',
@@ -18,12 +12,385 @@ export const GROUPS: Record<string, string> = {
   topology: 'Pools of servers that are made from a class',
 };
 
+export const SHELLS = ['bash', 'zsh', 'fish'];
+
+const SELECT: FlagName[] = ['server', 'label'];
+const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
+const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
+const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'rejoin', 'skipEvict', 'allowDowngrade'];
+const REMOVE: FlagName[] = [...CHANGE, 'skipEvict', 'plan'];
+const BUNDLE: FlagName[] = ['input', 'kubeconfig', 'context', 'iptype'];
+
+const USE_LOCAL = 'Use "local" for that.';
+const NEEDS_TERMINAL = 'It needs a terminal. Use "script" or "server exec".';
+const NESTED = 'Write "workflow: NAME" to call another workflow.';
+
+const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandSpec[] => [
+  {
+    usage: `${kind} install [names...]`,
+    completes: kind,
+    names: kind,
+    touches: 'listed',
+    alias: 'create',
+    summary: `Install ${kind}s, with what they require, on servers that exist`,
+    examples: [`${kind} install --mode library-server`, `${kind} install ${example} --server 'db-*' --force`],
+    flags: [...INSTALL, ...BATCH],
+  },
+  {
+    usage: `${kind} uninstall [names...]`,
+    completes: kind,
+    touches: 'everything',
+    summary: `Run uninstall.sh and remove the record`,
+    examples: [`${kind} uninstall ${example} --server db-3`],
+    flags: [...REMOVE, 'all'],
+  },
+  {
+    usage: `${kind} list`,
+    touches: 'nothing',
+    summary: `List the ${kind}s of the library, and where the settings use them`,
+    examples: [`${kind} list --json`],
+    flags: SELECT,
+  },
+  {
+    usage: `${kind} show <name>`,
+    completes: `library ${kind}`,
+    touches: 'nothing',
+    summary: "Show a package's variables, profiles and outputs",
+    examples: [`${kind} show ${example}`],
+  },
+  {
+    usage: `${kind} new <name>`,
+    touches: 'nothing',
+    notInWorkflows: USE_LOCAL,
+    summary: "Start a package in the infra's library",
+    examples: [`${kind} new shop`],
+  },
+  {
+    usage: `${kind} shell <name> [command...]`,
+    completes: kind,
+    touches: 'selected',
+    notInWorkflows: NEEDS_TERMINAL,
+    summary: "Open a package's rendered folder on a server, with its environment",
+    examples: [`${kind} shell ${example} --server db-1`, `${kind} shell ${example} --server db-1 -- sh -x install.sh`],
+    flags: [...SELECT, 'iptype', 'mode', 'tty'],
+  },
+];
+
 export const COMMANDS: CommandSpec[] = [
-  ...infraCommands,
-  ...serverCommands,
-  ...packageCommands,
-  ...bundleCommands,
-  ...workflowCommands,
-  ...serviceCommands,
-  ...classCommands,
+  {
+    usage: 'init [dir]',
+    touches: 'nothing',
+    notInWorkflows: USE_LOCAL,
+    summary: 'Write a small infra that works at once',
+    examples: ['init shop', 'init shop --class quick-start --provider cloudscale'],
+    flags: ['class'],
+  },
+  {
+    usage: 'validate',
+    touches: 'nothing',
+    summary: 'Check the settings, packages and templates, with no network',
+    examples: ['validate', 'validate --infra staging --json'],
+    flags: [...SELECT, 'mode', 'check'],
+  },
+  {
+    usage: 'plan',
+    touches: 'nothing',
+    summary: 'Show what apply would change, and why',
+    examples: ['plan --diff', 'plan --exit-code'],
+    flags: [...INSTALL, 'prune', 'deleteVolumes', 'diff', 'exitCode', ...BATCH],
+  },
+  {
+    usage: 'apply',
+    touches: 'everything',
+    summary: 'Create the servers and install everything',
+    examples: ['apply', 'apply --prune --yes', 'apply --expect-plan 5f0c2a…'],
+    flags: [...INSTALL, 'prune', 'deleteVolumes', 'expectPlan', ...BATCH],
+  },
+  {
+    usage: 'destroy',
+    touches: 'everything',
+    summary: 'Uninstall everything, and delete the servers that the infra owns',
+    examples: ['destroy', 'destroy --yes --delete-volumes'],
+    flags: [...REMOVE, 'deleteVolumes', 'all'],
+  },
+  {
+    usage: 'graph [workflow]',
+    touches: 'nothing',
+    summary: 'Draw the steps of apply, or of a workflow, and what each waits for',
+    examples: ['graph', 'graph release', 'graph --format dot | dot -Tsvg >graph.svg'],
+    flags: [...SELECT, 'mode', 'check', 'format'],
+    formats: ['text', 'mermaid', 'dot'],
+  },
+  {
+    usage: 'output [path...]',
+    touches: 'nothing',
+    summary: 'Print addresses and outputs: one raw value, or all of them',
+    examples: ['output clusters.store.outputs.endpoints', 'output servers.db-1.private_ip', 'output --json'],
+    flags: [...REACH, 'showSecrets'],
+  },
+  {
+    usage: 'logs [names...]',
+    completes: 'install',
+    touches: 'nothing',
+    notInWorkflows: USE_LOCAL,
+    summary: 'Print what the scripts printed, from this machine or from the servers',
+    examples: ['logs', 'logs postgres --server db-1 --remote'],
+    flags: [...REACH, 'remote', 'run'],
+  },
+  {
+    usage: 'versions [names...]',
+    completes: 'install',
+    touches: 'nothing',
+    summary: 'Compare the installed versions with the wanted ones',
+    examples: ['versions', 'versions etcd --exit-code'],
+    flags: [...REACH, 'exitCode'],
+  },
+  {
+    usage: 'completion [shell]',
+    touches: 'nothing',
+    notInWorkflows: USE_LOCAL,
+    summary: 'Print the completion script for bash, zsh or fish',
+    examples: ['completion bash >>~/.bashrc', 'completion fish >~/.config/fish/completions/provisioning.fish'],
+  },
+
+  {
+    usage: 'server create [hosts...]',
+    names: 'servers',
+    touches: 'listed',
+    summary: 'Make the missing servers, and wait until all are ready',
+    examples: ['server create', "server create --server 'web-*' --check"],
+    flags: CHANGE,
+  },
+  {
+    usage: 'server list [hosts...]',
+    names: 'servers',
+    touches: 'nothing',
+    summary: 'List the servers, with their state and addresses',
+    examples: ['server list --label tier=data', 'server list --format ssh-config >fleet.conf'],
+    flags: [...REACH, 'format'],
+    formats: ['table', 'ssh-config', 'ansible'],
+  },
+  {
+    usage: 'server ip [hosts...]',
+    names: 'servers',
+    touches: 'nothing',
+    summary: 'Print addresses, one per line',
+    examples: ['server ip db-1 --iptype private'],
+    flags: REACH,
+  },
+  {
+    usage: 'server ssh <host> [command...]',
+    touches: 'selected',
+    notInWorkflows: NEEDS_TERMINAL,
+    summary: 'Log in, or run one command, as ssh does',
+    examples: ['server ssh db-1', 'server ssh db-1 -- df -h'],
+    flags: ['iptype', 'tty'],
+  },
+  {
+    usage: 'server exec <command...>',
+    names: 'shell words',
+    touches: 'listed',
+    summary: 'Run a command on many servers',
+    examples: ['server exec -- uptime', 'server exec --batch 1,25% --label tier=web -- sudo systemctl reload nginx'],
+    flags: [...REACH, 'check', 'all', ...BATCH],
+  },
+  ...(['start', 'stop', 'restart'] as const).map((power): CommandSpec => ({
+    usage: `server ${power} [hosts...]`,
+    names: 'servers',
+    touches: 'selected',
+    summary: {
+      start: 'Start stopped servers',
+      stop: 'Shut servers down',
+      restart: 'Reboot servers, within what their clusters can spare',
+    }[power],
+    examples: [`server ${power} web-1`, `server ${power} --all`],
+    flags: [...CHANGE, 'all', ...(power === 'stop' ? [] : BATCH)],
+  })),
+  {
+    usage: 'server replace [hosts...]',
+    names: 'servers',
+    touches: 'selected',
+    summary: 'Evict, recreate and reinstall servers, one at a time',
+    examples: ['server replace db-1'],
+    flags: [...REMOVE, 'all', 'mode', 'bootstrap', 'deleteVolumes', 'allowDowngrade'],
+  },
+  {
+    usage: 'server delete [hosts...]',
+    names: 'servers',
+    touches: 'everything',
+    summary: 'Evict servers from their clusters, and delete them',
+    examples: ['server delete web-3', 'server delete --all --yes'],
+    flags: [...REMOVE, 'all', 'deleteVolumes'],
+  },
+  {
+    usage: 'server adopt <host>',
+    names: 'servers',
+    touches: 'selected',
+    summary: "Put this infra's labels on a cloud server that exists already",
+    examples: ['server adopt db-1 --id 4711'],
+    flags: ['id'],
+  },
+  {
+    usage: 'server price [hosts...]',
+    names: 'servers',
+    touches: 'nothing',
+    summary: 'Show the monthly cost, where the provider gives prices',
+    examples: ['server price'],
+    flags: SELECT,
+  },
+  {
+    usage: 'server trust <host> <fingerprint>',
+    touches: 'selected',
+    summary: "Accept a server's new host key",
+    examples: ['server trust db-1 SHA256:uN3f…'],
+    flags: ['iptype', 'bastion'],
+  },
+
+  ...sharedCommands('taskserv', 'postgres'),
+  ...sharedCommands('cluster', 'etcd'),
+  {
+    usage: 'cluster status [names...]',
+    completes: 'cluster',
+    names: 'cluster',
+    touches: 'nothing',
+    summary: "Run the members' health checks; exits with 1 if one fails",
+    examples: ['cluster status', 'cluster status etcd --json'],
+    flags: REACH,
+  },
+  {
+    usage: 'cluster run <name> <action>',
+    completes: 'cluster',
+    names: 'action',
+    touches: 'listed',
+    summary: 'Run ACTION.sh on a leader, or on the selected members',
+    examples: ['cluster run etcd backup', 'cluster run etcd restore --file snapshot.db --all'],
+    flags: [...REACH, 'check', 'lockTimeout', 'all', 'file', 'var', 'output'],
+  },
+  {
+    usage: 'cluster evict <name> [hosts...]',
+    completes: 'cluster',
+    touches: 'everything',
+    summary: 'Take members out of a cluster, dead or alive, and leave their servers',
+    examples: ['cluster evict etcd db-2'],
+    flags: REMOVE,
+  },
+
+  {
+    usage: 'bundle render <name>',
+    completes: 'bundle',
+    touches: 'nothing',
+    summary: 'Print a bundle as YAML for kubectl, or write it to a folder',
+    examples: ['bundle render shop --input image=localhost/web:1', 'bundle render shop --output rendered'],
+    flags: ['input', 'output', 'showSecrets', 'check'],
+  },
+  {
+    usage: 'bundle apply <name>',
+    completes: 'bundle',
+    touches: 'bundle',
+    summary: "Apply a bundle's resources, and wait until they are ready",
+    examples: ['bundle apply shop --kubeconfig staging.yaml', 'bundle apply shop --diff', 'bundle apply shop --prune'],
+    flags: [...BUNDLE, 'check', 'plan', 'diff', 'prune', 'deleteVolumes'],
+  },
+  {
+    usage: 'bundle status <name>',
+    completes: 'bundle',
+    touches: 'nothing',
+    summary: 'Show the state of each resource; exits with 1 unless all are ready',
+    examples: ['bundle status shop'],
+    flags: BUNDLE,
+  },
+  {
+    usage: 'bundle delete <name>',
+    completes: 'bundle',
+    touches: 'bundle',
+    summary: 'Delete the objects that a bundle owns',
+    examples: ['bundle delete shop', 'bundle delete shop --yes --delete-volumes'],
+    flags: [...BUNDLE, 'check', 'plan', 'deleteVolumes'],
+  },
+
+  {
+    usage: 'workflow run <name>',
+    completes: 'workflow',
+    touches: 'everything',
+    notInWorkflows: NESTED,
+    summary: 'Run a workflow from its start',
+    examples: ['workflow run release --input tag=v2', 'workflow run release --check'],
+    flags: ['input', 'check', 'iptype', 'parallel', 'lockTimeout'],
+  },
+  {
+    usage: 'workflow resume [name-or-run]',
+    completes: 'workflow',
+    touches: 'everything',
+    notInWorkflows: NESTED,
+    summary: 'Go on with a run, without repeating what has finished',
+    examples: ['workflow resume', 'workflow resume release'],
+    flags: ['input', 'iptype', 'parallel', 'lockTimeout'],
+  },
+  {
+    usage: 'workflow list',
+    touches: 'nothing',
+    summary: 'List the workflows, each with its last run',
+    examples: ['workflow list'],
+  },
+  {
+    usage: 'workflow status [name-or-run]',
+    completes: 'workflow',
+    touches: 'nothing',
+    summary: 'Show how far a run has come',
+    examples: ['workflow status release'],
+  },
+
+  ...(['list', 'status'] as const).map((command): CommandSpec => ({
+    usage: `service ${command} [names...]`,
+    completes: 'service',
+    touches: 'nothing',
+    summary: {
+      list: 'Show what runs where, on which port, and whether it is healthy',
+      status: 'As list, and exit with 1 unless all are healthy',
+    }[command],
+    examples: [`service ${command}`, `service ${command} etcd --json`],
+    flags: REACH,
+  })),
+  ...(['start', 'stop', 'restart'] as const).map((verb): CommandSpec => ({
+    usage: `service ${verb} [names...]`,
+    completes: 'service',
+    touches: 'selected',
+    summary: {
+      start: 'Start services, in dependency order',
+      stop: 'Stop services, in reverse dependency order',
+      restart: 'Restart services, within what their clusters can spare',
+    }[verb],
+    examples: [`service ${verb} etcd`, `service ${verb} nginx --server web-1`],
+    flags: [...CHANGE, 'all', ...(verb === 'stop' ? [] : BATCH)],
+  })),
+  {
+    usage: 'service logs [names...]',
+    completes: 'service',
+    touches: 'nothing',
+    summary: 'Print the journals of several servers, merged by time',
+    examples: ['service logs etcd -f', 'service logs nginx --lines 200'],
+    flags: [...REACH, 'follow', 'lines'],
+  },
+
+  {
+    usage: 'class list',
+    touches: 'nothing',
+    summary: 'List the classes of the library, and the topologies that use them',
+    examples: ['class list'],
+  },
+  {
+    usage: 'class show <name>',
+    completes: 'class',
+    touches: 'nothing',
+    summary: "Show a class's pools and variables",
+    examples: ['class show quick-start', 'class show quick-start --provider hetzner'],
+  },
+  {
+    usage: 'topology scale <topology>',
+    touches: 'everything',
+    editsSettings: true,
+    summary: "Change a pool's replicas in the settings, and apply",
+    examples: ['topology scale blue --pool md-0 --replicas 3'],
+    flags: ['pool', 'replicas', ...CHANGE.filter((flag) => !SELECT.includes(flag)), 'skipEvict', 'deleteVolumes'],
+  },
 ];

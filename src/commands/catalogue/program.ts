@@ -51,15 +51,13 @@ export function buildProgram(onRequest: (request: Request) => void): Command {
     );
   for (const name of Object.keys(FLAGS) as FlagName[]) program.addOption(optionOf(name));
 
-  const groups = new Map<string, Command>();
   const groupOf = (name: string): Command => {
-    const known = groups.get(name);
+    const known = program.commands.find((command) => command.name() === name);
     if (known) return known;
     const own = COMMANDS.filter(({ usage }) => usage.startsWith(`${name} `));
     const examples = own.slice(0, 3).flatMap((spec) => spec.examples.slice(0, 1));
-    const group = program.command(name).description(GROUPS[name] ?? '');
-    groups.set(name, group.addHelpText('after', examplesOf(examples)));
-    return group;
+    const summary = GROUPS[name] ?? '';
+    return program.command(name).description(summary).addHelpText('after', examplesOf(examples));
   };
   for (const spec of COMMANDS) {
     const [first = '', ...rest] = spec.usage.split(' ');

@@ -44,15 +44,5 @@ export interface CommandSpec {
 
 export const nameOf = ({ usage }: CommandSpec): string => usage.replace(/ [[<].*/, '');
 
-export const USE_LOCAL = 'Use "local" for that.';
-export const NEEDS_TERMINAL = 'It needs a terminal. Use "script" or "server exec".';
-
 export const EVERYWHERE: FlagName[] = ['infra', 'provider', 'json', 'yes', 'debug'];
-
-export const SELECT: FlagName[] = ['server', 'label'];
-export const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
-export const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
-export const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'rejoin', 'skipEvict', 'allowDowngrade'];
-export const REMOVE: FlagName[] = [...CHANGE, 'skipEvict', 'plan'];
 export const BATCH: FlagName[] = ['batch', 'pause', 'maxFailures', 'health', 'skipHealth'];
-export const BUNDLE: FlagName[] = ['input', 'kubeconfig', 'context', 'iptype'];
