@@ -15,7 +15,8 @@ import type { Install } from '../config/settings/infra.js';
 import type { Command } from './call.js';
 import { tableResult } from './result.js';
 import { hostnamesOf } from '../base/text/words.js';
-import { requireMatches, matcherOfAny } from './select.js';
+import { matcherOfAny } from '../config/settings/select.js';
+import { requireMatches } from './select.js';
 
 interface MemberStatus {
   version?: string | null;

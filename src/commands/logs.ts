@@ -9,12 +9,11 @@ import { installedOn, type Installed } from '../packages/uninstall-unit.js';
 import { logsOfRun, runIds } from '../report/run-record.js';
 import { isJobPlace } from '../remote/runner/place.js';
 import { installId, serverStepId, type Server } from '../config/settings/infra.js';
-import { selectsAll, selectServers } from '../config/settings/select.js';
+import { matcherOfAny, selectsAll, selectServers } from '../config/settings/select.js';
 import { oneLine } from '../base/text/printable.js';
 import type { Command } from './call.js';
 import type { Failure, Result } from './result.js';
 import { hostnamesOf } from '../base/text/words.js';
-import { matcherOfAny } from './select.js';
 
 /** For --json, which holds a log in memory. */
 const JSON_BYTES = 1024 * 1024;

@@ -1,6 +1,5 @@
 import type { Driver } from '../engine/driver.js';
 import type { Problems } from '../base/errors/problems.js';
-import type { EventStream } from '../engine/events/stream.js';
 import { Fleet } from '../hosts/fleet.js';
 import { Hosts, type ReachOptions } from '../hosts/hosts.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -13,6 +12,7 @@ import { loadInfra, type LoadOptions } from '../config/settings/load.js';
 import { requireSettings } from '../config/settings/locate.js';
 import { unsetVariable } from '../config/settings/read.js';
 import { variablesOf } from '../config/settings/variables.js';
+import type { Caller } from './call.js';
 
 interface WorkspaceOptions extends ReachOptions, LoadOptions {
   infra?: string;
@@ -23,11 +23,7 @@ interface WorkspaceOptions extends ReachOptions, LoadOptions {
 
 /** Mistakes in the files are noted in `problems`, so that the command can add its own before it refuses. */
 export async function openWorkspace(
-  caller: {
-    events: EventStream;
-    signal: AbortSignal;
-    askSecret(question: string, signal: AbortSignal): Promise<string | undefined>;
-  },
+  caller: Caller,
   driver: Driver,
   options: WorkspaceOptions,
   problems: Problems,

@@ -7,10 +7,10 @@ import { askProviders, checkOffline, checkOnline, openContext, readSelectedClust
 import { inMaintenance, removalUnits } from '../planner/removal-units.js';
 import { planRemoval } from '../planner/removal.js';
 import { announceNewcomers, installsInBatches, wantedUnits } from '../planner/wanted.js';
-import { requireExplicit, selectsAll } from '../config/settings/select.js';
+import { matcherOfAny } from '../config/settings/select.js';
 import type { Call } from './call.js';
 import { type Result } from './result.js';
-import { matcherOfAny, requireMatches, selectKnown } from './select.js';
+import { requireMatches, requireNamed, selectKnown } from './select.js';
 import { namesOf } from '../base/text/words.js';
 
 /** Installs packages, with whatever they require, on servers that exist. */
@@ -34,8 +34,8 @@ export async function install(call: Call, kind: Kind): Promise<Result> {
 }
 
 export async function uninstall(call: Call, kind: Kind): Promise<Result> {
-  const { args: names, selectors } = call;
-  requireExplicit(`a ${kind} or a server`, names.length > 0 || !selectsAll(selectors) || call.flags.all === true);
+  const { args: names } = call;
+  requireNamed(call, `a ${kind} or a server`);
   const context = openContext(await call.start(), call.options);
   const servers = await selectKnown(context, call);
   const matches = matcherOfAny(names);

@@ -42,8 +42,7 @@ export function requireMatches(patterns: string[], known: string[], complaint: s
   if (unknown !== undefined) throw refusal('no_match', `${complaint} "${unknown}"`, { hint: suggest(unknown, known) });
 }
 
-/** With no patterns, every name matches. */
-export function matcherOfAny(patterns: string[]): (name: string) => boolean {
-  const matchers = patterns.map(matcherOf);
-  return (name) => matchers.length === 0 || matchers.some((matches) => matches(name));
+/** For a command that takes something away: it works on everything only if --all says so. */
+export function requireNamed({ args, selectors, flags }: Call, what: string): void {
+  if (args.length === 0 && selectsAll(selectors) && !flags.all) throw refusal('usage', `name ${what}, or pass --all`);
 }

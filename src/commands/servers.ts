@@ -14,10 +14,10 @@ import { refuseProtected } from '../servers/delete-unit.js';
 import { machineSpecOf } from '../servers/machine-spec.js';
 import { powerUnit, type Power } from '../servers/power.js';
 import { serverLinks } from '../servers/server-unit.js';
-import { presentInstalls, requireExplicit, requireServers, selectsAll } from '../config/settings/select.js';
+import { presentInstalls, requireServers, selectsAll } from '../config/settings/select.js';
 import type { Call, Command } from './call.js';
 import { type Result } from './result.js';
-import { ownedAmong, selectKnown } from './select.js';
+import { ownedAmong, requireNamed, selectKnown } from './select.js';
 import { namesOf } from '../base/text/words.js';
 
 /** Makes the missing servers, and waits until all are ready. */
@@ -36,7 +36,7 @@ export const create: Command = async (call) => {
 
 export async function switchPower(call: Call, power: Power): Promise<Result> {
   const { selectors } = call;
-  if (power === 'stop') requireNamed(call);
+  if (power === 'stop') requireNamed(call, 'a server');
   const context = openContext(await call.start(), call.options);
   const known = (await selectKnown(context, call)).filter(
     ({ absent }) => !absent || power === 'stop' || !selectsAll(selectors),
@@ -57,7 +57,7 @@ export async function switchPower(call: Call, power: Power): Promise<Result> {
 /** Evicts, recreates and reinstalls the servers, one at a time, each healthy before the next. */
 export const replace: Command = async (call) => {
   const { selectors, problems, options } = call;
-  requireNamed(call);
+  requireNamed(call, 'a server');
   const workspace = await call.start();
   const selected = problems.attempt(() => ownedAmong(workspace, call.servers(workspace), selectors, 'replace')) ?? [];
   const servers = selected.filter(({ maintenance }) => !maintenance);
@@ -76,7 +76,7 @@ export const replace: Command = async (call) => {
 /** Evicts and deletes. Nothing is uninstalled from a server that is about to go. */
 export const remove: Command = async (call) => {
   const { selectors, flags } = call;
-  requireNamed(call);
+  requireNamed(call, 'a server');
   const context = openContext(await call.start(), call.options);
   const servers = ownedAmong(context, await selectKnown(context, call), selectors, 'delete');
   const removal = await planRemoval(context, { servers, keepsPackages: true });
@@ -108,7 +108,3 @@ export const adopt: Command = async (call) => {
   });
   return call.run(context, { units: [unit], listed: [server] });
 };
-
-function requireNamed({ selectors, flags }: Call): void {
-  requireExplicit('a server', !selectsAll(selectors) || flags.all === true);
-}

@@ -7,13 +7,12 @@ import type { Screen } from '../report/style.js';
 import { inBatches } from '../rollout/batches.js';
 import { JournalReader, type LogEntry } from '../services/journal.js';
 import { findServices, type ServiceGroup } from '../services/registry.js';
-import type { Verb } from '../services/service-unit.js';
 import { statusOf } from '../services/status.js';
-import { serviceUnits } from '../services/units.js';
-import { requireExplicit, selectsAll } from '../config/settings/select.js';
+import { serviceUnits, type Verb } from '../services/units.js';
 import { oneLine } from '../base/text/printable.js';
 import type { Call, Command } from './call.js';
 import { tableResult, type Failure, type Result } from './result.js';
+import { requireNamed } from './select.js';
 
 const DEFAULT_LINES = 50;
 const POLL_MS = 500;
@@ -51,8 +50,7 @@ export async function show(call: Call, { requiresHealth = false } = {}): Promise
 }
 
 export async function control(call: Call, verb: Verb): Promise<Result> {
-  const isExplicit = call.args.length > 0 || !selectsAll(call.selectors) || call.flags.all === true;
-  if (verb === 'stop') requireExplicit('a service or a server', isExplicit);
+  if (verb === 'stop') requireNamed(call, 'a service or a server');
   const context = openContext(await call.start(), call.options);
   const groups = await selected(call, context);
   const units = inBatches(context, call.batching, serviceUnits(context, verb, groups));

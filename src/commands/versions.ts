@@ -13,7 +13,8 @@ import { serverStepId, type Install, type Server } from '../config/settings/infr
 import type { Command } from './call.js';
 import { tableResult, type Failure } from './result.js';
 import { namesOf } from '../base/text/words.js';
-import { requireMatches, matcherOfAny } from './select.js';
+import { matcherOfAny } from '../config/settings/select.js';
+import { requireMatches } from './select.js';
 
 interface VersionItem {
   server: string;

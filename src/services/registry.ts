@@ -41,13 +41,7 @@ export async function findServices(
     const host = workspace.hosts.of(server);
     const failure = isInService(workspace, server) ? await driver.look(() => host.reach()) : undefined;
     const record = host.record(installPlace(install));
-    if (!record) return { install, record, failure, services: declaredBy(install) };
-    const services = Object.entries(record.services ?? {}).map(([name, { unit, port = null }]) => ({
-      name,
-      unit,
-      port,
-    }));
-    return { install, record, failure, services };
+    return { install, record, failure, services: record ? recordedIn(record) : declaredBy(install) };
   };
   const all = (await Promise.all(presentInstalls(servers).map(groupOf))).filter(({ services }) => services.length > 0);
 
@@ -67,6 +61,9 @@ export async function findServices(
     }))
     .filter(({ services }) => services.length > 0);
 }
+
+const recordedIn = ({ services }: InstallRecord): Service[] =>
+  Object.entries(services ?? {}).map(([name, { unit, port = null }]) => ({ name, unit, port }));
 
 export function declaredBy({ package: found, role }: Install): Service[] {
   return Object.entries(found?.manifest.services ?? {})

@@ -20,6 +20,12 @@ export function matcherOf(pattern: string): (name: string) => boolean {
   return (name) => matches(name);
 }
 
+/** With no patterns, every name matches. */
+export function matcherOfAny(patterns: string[]): (name: string) => boolean {
+  const matchers = patterns.map(matcherOf);
+  return (name) => matchers.length === 0 || matchers.some((matches) => matches(name));
+}
+
 /** Throws if a selector matches none of the candidates. */
 export function selectServers(candidates: Server[], selectors: Selectors): Server[] {
   const problems = new Problems();
@@ -50,10 +56,6 @@ export function withRequirements(installs: Install[]): Set<Install> {
   return all;
 }
 
-export function requireExplicit(what: string, isExplicit: boolean): void {
-  if (!isExplicit) throw refusal('usage', `name ${what}, or pass --all`);
-}
-
 export const presentServers = (infra: Infra): Server[] =>
   [...infra.servers.values()].filter((server) => !server.absent);
 
@@ -72,10 +74,8 @@ export function selectEntries(infra: Infra, kind: Kind, names: string[], selecto
   const servers = selectServers(presentServers(infra), selectors);
   const listed = presentInstalls(servers).filter((install) => install.kind === kind);
   const isNarrowed = !selectsAll(selectors);
-  if (names.length === 0) {
-    if (isNarrowed && listed.length === 0) throw refusal('no_match', `no selected server lists a ${kind}`);
-    return listed;
-  }
+  if (names.length === 0 && isNarrowed && listed.length === 0)
+    throw refusal('no_match', `no selected server lists a ${kind}`);
   const problems = new Problems();
   const listedNames = listed.map((install) => install.name);
   for (const name of names) {
@@ -84,8 +84,8 @@ export function selectEntries(infra: Infra, kind: Kind, names: string[], selecto
     problems.add('no_match', `no ${isNarrowed ? 'selected ' : ''}server lists the ${kind} "${name}"`, { hint });
   }
   problems.throwIfAny();
-  const matchers = names.map(matcherOf);
-  return listed.filter((install) => matchers.some((matches) => matches(install.name)));
+  const isNamed = matcherOfAny(names);
+  return listed.filter(({ name }) => isNamed(name));
 }
 
 /** These servers, and the other members of their clusters. A change to one member takes the locks of all. */
