@@ -2,7 +2,7 @@ import type { InstallMode } from '../../schemas/source/definitions.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { Memo } from '../base/memo.js';
-import type { PackageFile } from '../config/library/file.js';
+import { PackageFile } from '../config/library/file.js';
 import { formatBytes } from '../base/limits.js';
 import { presentServers } from '../config/settings/select.js';
 import type { Source } from '../config/yaml/source.js';
@@ -82,9 +82,7 @@ export class Renderer {
     this.refuseSecretsInChecks(install, vars, problems);
     rendering.folders = sources.map(({ source, files }) => ({
       source,
-      files: files.map((file) =>
-        file.template ? this.renderFile(rendering, source, file, file.template, problems) : file,
-      ),
+      files: files.map((file) => this.renderFile(rendering, source, file, problems)),
     }));
     rendering.unknown = [...new Set(rendering.unknown)];
     return rendering;
@@ -100,13 +98,9 @@ export class Renderer {
     }
   }
 
-  private renderFile(
-    rendering: RenderedInstall,
-    source: string,
-    file: PackageFile,
-    template: Source,
-    problems: Problems,
-  ): PackageFile {
+  private renderFile(rendering: RenderedInstall, source: string, file: PackageFile, problems: Problems): PackageFile {
+    const { template } = file;
+    if (!template) return file;
     const { install, vars, withheld } = rendering;
     if (this.renderedBytes > this.mostBytes)
       throw new ProvisioningError('over_limit', `the rendered files are over ${formatBytes(this.mostBytes)} in all`);
@@ -134,7 +128,7 @@ export class Renderer {
   private withText(source: PackageFile, text: string): PackageFile {
     const latest = this.latest.get(source);
     if (latest?.text === text) return latest.file;
-    const file = source.withText(text);
+    const file = new PackageFile(source.path, source.executable, Buffer.from(text));
     this.latest.set(source, { text, file });
     this.renderedBytes += file.size;
     return file;

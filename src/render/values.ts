@@ -73,8 +73,7 @@ export class Values {
     const written = server.settings[key];
     if (isResolved(written)) return written as ServerSettings[Key];
     if (!facts.withoutSecrets) await this.unlock(written);
-    const single: Tree = {};
-    put(single, key, this.resolve(written, facts), originOf(server.settings, key));
+    const single = put({}, key, this.resolve(written, facts), originOf(server.settings, key));
     const checked = childOf(this.checked({ defaults_servers: single }, facts), 'defaults_servers');
     return childOf(checked, key) as ServerSettings[Key];
   }

@@ -1,7 +1,6 @@
 import { Problems } from '../base/errors/problems.js';
-import { suggest } from '../base/errors/suggest.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
-import { check } from '../config/yaml/check.js';
+import { check, checkDeclared } from '../config/yaml/check.js';
 import type { Validator } from '../config/yaml/schema.js';
 import { childOf, isTree, originOf, positionOf, positionsOf, put, type Tree } from '../config/yaml/tree.js';
 import { secretParts } from '../config/yaml/user-schema.js';
@@ -62,12 +61,7 @@ export function withheldFrom(install: Install, values: Values, facts: Facts): st
 }
 
 function checkAgainstManifest(install: Install, vars: Tree, schemas: Map<string, Validator>, problems: Problems): void {
-  for (const name of Object.keys(vars).filter((each) => !schemas.has(each))) {
-    problems.add('unknown_variable', `${install.packageName} has no variable "${name}"`, {
-      position: positionOf(vars, name, 'key'),
-      hint: suggest(name, schemas.keys()),
-    });
-  }
+  checkDeclared(vars, { owner: install.packageName, kind: 'variable', names: [...schemas.keys()] }, problems);
   for (const [name, validator] of schemas) {
     if (!reaches(install, name)) continue;
     const value = childOf(vars, name);

@@ -31,10 +31,6 @@ export class PackageFile {
       : hashFile(this.content.file);
     return this.knownHash;
   }
-
-  withText(text: string): PackageFile {
-    return new PackageFile(this.path, this.executable, Buffer.from(text));
-  }
 }
 
 export function readPackageFile(file: string, sourcePath: string, stats: Stats): PackageFile {

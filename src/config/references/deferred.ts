@@ -45,13 +45,29 @@ export function isResolved(value: unknown): boolean {
 
 /** Replaces each reference that `lookup` resolves. One that stands alone keeps its type; one in text becomes text. */
 export function substitute(value: unknown, lookup: Lookup): unknown {
-  const limit = new SizeLimit();
+  let values = 0;
+  let characters = 0;
+  // Limit how much references may copy into one value, since a chain of references can double it at each link.
+  const count = (copied: unknown, reference: Reference, depth: number): void => {
+    values++;
+    if (typeof copied === 'string') characters += copied.length;
+    if (depth > LIMITS.yamlDepth) throw overLimit(reference, `${LIMITS.yamlDepth} levels`);
+    if (values > LIMITS.yamlValues) throw overLimit(reference, `${LIMITS.yamlValues} parts`);
+    if (characters > LIMITS.yamlTextBytes) throw overLimit(reference, formatBytes(LIMITS.yamlTextBytes));
+    for (const [key, child] of entriesOf(copied instanceof Deferred ? copied.parts : copied)) {
+      characters += String(key).length;
+      count(child, reference, depth + 1);
+    }
+  };
   return replace(value, (reference) => {
     const found = lookup(reference);
-    if (found !== undefined) limit.add(found, reference.locate);
+    if (found !== undefined) count(found, reference, 0);
     return found;
   });
 }
+
+const overLimit = ({ locate }: Reference, limit: string): ProvisioningError =>
+  new ProvisioningError('over_limit', `this value grows to over ${limit}`, { position: locate() });
 
 function replace(value: unknown, lookup: Lookup): unknown {
   if (!(value instanceof Deferred)) {
@@ -76,28 +92,4 @@ export function asText(value: unknown): string {
   if (value === null) return '';
   if (typeof value === 'string') return value;
   return value instanceof Deferred ? value.toString() : JSON.stringify(value);
-}
-
-/** Limits how much references may copy into one value, since a chain of references can double it at each link. */
-class SizeLimit {
-  private values = 0;
-  private characters = 0;
-
-  /** Counts a value, and throws once the total is over a limit. */
-  add(value: unknown, locate: () => Position | undefined, depth = 0): void {
-    this.values++;
-    if (typeof value === 'string') this.characters += value.length;
-    const excess = this.excess(depth);
-    if (excess) throw new ProvisioningError('over_limit', `this value grows to over ${excess}`, { position: locate() });
-    for (const [key, child] of entriesOf(value instanceof Deferred ? value.parts : value)) {
-      this.characters += String(key).length;
-      this.add(child, locate, depth + 1);
-    }
-  }
-
-  private excess(depth: number): string | undefined {
-    if (depth > LIMITS.yamlDepth) return `${LIMITS.yamlDepth} levels`;
-    if (this.values > LIMITS.yamlValues) return `${LIMITS.yamlValues} parts`;
-    return this.characters > LIMITS.yamlTextBytes ? formatBytes(LIMITS.yamlTextBytes) : undefined;
-  }
 }

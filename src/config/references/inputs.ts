@@ -1,8 +1,7 @@
 import type { Position } from '../../base/errors/error.js';
 import type { Problems } from '../../base/errors/problems.js';
-import { suggest } from '../../base/errors/suggest.js';
 import { parseJson } from '../../base/text/json.js';
-import { check } from '../yaml/check.js';
+import { check, checkDeclared } from '../yaml/check.js';
 import { originOf, positionOf, put, textsIn, type Tree } from '../yaml/tree.js';
 import type { SchemaCompiler } from '../yaml/user-schema.js';
 import { Deferred, isResolved } from './deferred.js';
@@ -28,12 +27,7 @@ export function bindInputs(
 ): Tree {
   const { owner, given, position } = request;
   const schemas = file.inputs ?? {};
-  for (const name of Object.keys(given).filter((each) => !Object.hasOwn(schemas, each))) {
-    problems.add('unknown_input', `${owner} has no input "${name}"`, {
-      position: positionOf(given, name, 'key'),
-      hint: suggest(name, Object.keys(schemas)),
-    });
-  }
+  checkDeclared(given, { owner, kind: 'input', names: Object.keys(schemas) }, problems);
   const inputs: Tree = {};
   for (const [name, schema] of Object.entries(schemas)) {
     const holder: Tree = {};

@@ -27,7 +27,6 @@ export class Patterns {
   private readonly known = new Set<string>();
   private readonly hasPair = new Uint8Array(0x10000);
   private readonly byPair = new Map<number, Pattern[]>();
-  private readonly byFirstByte = new Map<number, Pattern[]>();
 
   get isEmpty(): boolean {
     return this.known.size === 0;
@@ -40,13 +39,14 @@ export class Patterns {
 
     const pattern = { bytes: Buffer.from(text), wraps };
     const [first = 0, second] = pattern.bytes;
-    append(this.byFirstByte, first, pattern);
     // Index it under each byte that may come next: its own second one, a colour code, or a line break in base64.
     const followers = second === undefined ? [...Array(0x100).keys()] : [second, ESCAPE];
     if (wraps && second !== undefined) followers.push(LF, CR);
     for (const follower of followers) {
-      this.hasPair[(first << 8) | follower] = 1;
-      append(this.byPair, (first << 8) | follower, pattern);
+      const pair = (first << 8) | follower;
+      this.hasPair[pair] = 1;
+      if (!this.byPair.has(pair)) this.byPair.set(pair, []);
+      this.byPair.get(pair)?.push(pattern);
     }
   }
 
@@ -61,9 +61,8 @@ export class Patterns {
 
   /** Where the longest match that starts at `start` ends. Nothing is undecided if the data `isComplete`. */
   matchEnd(data: Buffer, start: number, isComplete: boolean): number {
-    const first = data[start]!;
-    const isLast = start === data.length - 1;
-    const candidates = isLast ? this.byFirstByte.get(first) : this.byPair.get((first << 8) | data[start + 1]!);
+    // After the last byte anything may follow, and every pattern is indexed under a colour code.
+    const candidates = this.byPair.get((data[start]! << 8) | (data[start + 1] ?? ESCAPE));
     let longest = NO_MATCH;
     for (const pattern of candidates ?? []) {
       const end = compare(pattern, data, start);
@@ -107,10 +106,4 @@ function afterWrap(data: Buffer, lineEnd: number): number {
   if (data[at] === LF) at++;
   while (data[at] === SPACE && at - lineEnd <= LONGEST_INDENT) at++;
   return at;
-}
-
-function append(index: Map<number, Pattern[]>, key: number, pattern: Pattern): void {
-  const patterns = index.get(key);
-  if (patterns) patterns.push(pattern);
-  else index.set(key, [pattern]);
 }

@@ -2,7 +2,7 @@ import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
-import { originOf, positionOf, positionsOf, put, type Tree } from '../yaml/tree.js';
+import { originOf, positionOf, positionsOf, put } from '../yaml/tree.js';
 import { list } from '../../base/text/words.js';
 import type { Infra, Install, Server } from './infra.js';
 import { makeInstall } from './installs.js';
@@ -56,8 +56,7 @@ function addRequired(
   const { server } = dependent;
   const isListed = server.installs.some((install) => install.kind === 'taskserv' && install.name === name);
   if (isListed || !infra.library.find('taskserv', name, problems)) return undefined;
-  const entry: Tree = {};
-  put(entry, 'name', name, originOf(dependent.package?.manifest.requires ?? {}, key));
+  const entry = put({}, 'name', name, originOf(dependent.package?.manifest.requires ?? {}, key));
   const added = makeInstall(infra, server, 'taskserv', entry, problems);
   const firstCluster = server.installs.findIndex((install) => install.kind === 'cluster');
   server.installs.splice(dependent.kind === 'cluster' ? firstCluster : server.installs.indexOf(dependent), 0, added);

@@ -46,12 +46,7 @@ function entriesByName(list: (string | EntrySettings)[], kind: Kind, problems: P
 
 /** A list of packages, with each plain name written out as `{ name }`. */
 export function asEntries(list: unknown[]): Tree[] {
-  return list.map((written, index) => {
-    if (isTree(written)) return written;
-    const entry: Tree = {};
-    put(entry, 'name', written, originOf(list, index));
-    return entry;
-  });
+  return list.map((written, index) => (isTree(written) ? written : put({}, 'name', written, originOf(list, index))));
 }
 
 export function makeInstall(infra: Infra, server: Server, kind: Kind, own: Tree, problems: Problems): Install {

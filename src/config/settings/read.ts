@@ -27,7 +27,7 @@ const ESSENTIAL_KEYS = new Set<Key | undefined>(['name', 'hostname', 'provider',
 
 /** Reads the settings, merged over the files that they extend. References to unset variables are added to `unset`. */
 export function readSettings(file: string, problems: Problems, unset: Reference[]): Settings {
-  const settings = readWithBases(file, [], undefined, { problems, unset, bases: 0, files: new Memo() }) as Settings;
+  const settings = readWithBases(file, problems, unset) as Settings;
   if (settings.name === undefined && problems.size === 0) {
     problems.add('invalid_value', 'the settings need a "name"', {
       position: readSource(file).positionAt(0),
@@ -43,35 +43,30 @@ export function readSettings(file: string, problems: Problems, unset: Reference[
   return settings;
 }
 
-interface ReadState {
-  problems: Problems;
-  unset: Reference[];
-  /** How many files `extends` has led to so far. */
-  bases: number;
-  /** The files read so far, since two bases may extend the same file. */
-  files: Memo<Tree>;
-}
-
-function readWithBases(file: string, chain: string[], namedAt: Position | undefined, state: ReadState): Tree {
-  const { problems, unset, files } = state;
-  if (chain.length > 0) state.bases++;
-  if (state.bases > LIMITS.extendedFiles) {
-    const message = `the settings extend over ${LIMITS.extendedFiles} files`;
-    throw new ProvisioningError('over_limit', message, { position: namedAt });
-  }
-  if (chain.includes(file)) {
-    const message = `the settings extend themselves: ${[...chain, file].join(' → ')}`;
-    throw new ProvisioningError('cycle', message, { position: namedAt });
-  }
-  const load = (): Tree => loadFile(file, settingsValidator, problems, namedAt);
-  const own = files.get(file, () => dropEarlyReferences(load(), [], problems, unset) as Tree);
-  const bases = entriesOf(own.extends).map(([index, path]) => {
-    const base = resolvePath(dirname(file), String(path));
-    const tree = readWithBases(base, [...chain, file], positionOf(own.extends, index), state);
-    delete tree.name;
-    return tree;
-  });
-  return bases.length === 0 ? own : merge(...bases, own);
+function readWithBases(first: string, problems: Problems, unset: Reference[]): Tree {
+  // Keep the files read so far, since two bases may extend the same file.
+  const files = new Memo<Tree>();
+  let extended = 0;
+  const read = (file: string, chain: string[], namedAt?: Position): Tree => {
+    if (chain.length > 0) extended++;
+    if (extended > LIMITS.extendedFiles) {
+      const message = `the settings extend over ${LIMITS.extendedFiles} files`;
+      throw new ProvisioningError('over_limit', message, { position: namedAt });
+    }
+    if (chain.includes(file)) {
+      const message = `the settings extend themselves: ${[...chain, file].join(' → ')}`;
+      throw new ProvisioningError('cycle', message, { position: namedAt });
+    }
+    const load = (): Tree => loadFile(file, settingsValidator, problems, namedAt);
+    const own = files.get(file, () => dropEarlyReferences(load(), [], problems, unset) as Tree);
+    const bases = entriesOf(own.extends).map(([index, path]) => {
+      const tree = read(resolvePath(dirname(file), String(path)), [...chain, file], positionOf(own.extends, index));
+      delete tree.name;
+      return tree;
+    });
+    return bases.length === 0 ? own : merge(...bases, own);
+  };
+  return read(first, []);
 }
 
 /** Removes and reports the references under all keys but `LATE_KEYS`, since those must be known at once. */

@@ -1,6 +1,7 @@
 import type { ClassFile, Patch } from '../../../schemas/source/class.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
+import { checkDeclared } from '../yaml/check.js';
 import { childOf, entriesOf, formatPath, isTree, positionOf, type Key } from '../yaml/tree.js';
 import { Deferred, referencesIn } from '../references/deferred.js';
 
@@ -36,20 +37,10 @@ export function checkClass(definition: ClassFile, problems: Problems): void {
   }
   const refinements = Object.values(providers).map((provider) => provider.variables ?? {});
   for (const refined of [...refinements, ...Object.values(init.variables ?? {})]) {
-    checkDeclared('variable', refined, variables, problems);
+    checkDeclared(refined, { owner: 'the class', kind: 'variable', names: Object.keys(variables) }, problems);
   }
-  checkDeclared('pool', init.public ?? {}, pools, problems);
+  checkDeclared(init.public ?? {}, { owner: 'the class', kind: 'pool', names: Object.keys(pools ?? {}) }, problems);
   for (const patch of patches) checkPatch(definition, patch, problems);
-}
-
-/** Reports each key of `used` that the class does not declare. */
-function checkDeclared(kind: 'variable' | 'pool', used: object, declared: object, problems: Problems): void {
-  for (const name of Object.keys(used).filter((each) => !Object.hasOwn(declared, each))) {
-    problems.add(`unknown_${kind}`, `the class has no ${kind} "${name}"`, {
-      position: positionOf(used, name, 'key'),
-      hint: suggest(name, Object.keys(declared)),
-    });
-  }
 }
 
 function checkReferences(definition: ClassFile, value: unknown, path: Key[], problems: Problems): void {

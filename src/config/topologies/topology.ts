@@ -16,7 +16,6 @@ import {
   put,
   valueAt,
   type Origin,
-  type Tree,
 } from '../yaml/tree.js';
 import type { SchemaCompiler } from '../yaml/user-schema.js';
 import { Deferred, referencesIn } from '../references/deferred.js';
@@ -211,8 +210,7 @@ function addClusters(topology: Topology, usedAt: Origin | undefined, reading: Re
     const own = patches.filter(
       (patch) => patch.clusters?.includes(name) && (patch.providers?.includes(providerType ?? '') ?? true),
     );
-    const shared: Tree = {};
-    put(shared, 'package', name, keyOrigin(clusters, name));
+    const shared = put({}, 'package', name, keyOrigin(clusters, name));
     const patched = applyPatches(fill(merge(shared, template), scope), own, scope);
     topology.clusters[clusterNameIn(topology, name)] = conformed('cluster', patched, reading);
   }

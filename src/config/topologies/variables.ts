@@ -1,8 +1,7 @@
 import type { ClassFile } from '../../../schemas/source/class.js';
 import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import { Problems } from '../../base/errors/problems.js';
-import { suggest } from '../../base/errors/suggest.js';
-import { check } from '../yaml/check.js';
+import { check, checkDeclared } from '../yaml/check.js';
 import {
   childOf,
   isTree,
@@ -72,18 +71,14 @@ export function resolveVariables(used: ClusterClass, use: VariableUse, compile: 
   const problems = new Problems();
   const schemas = schemasAt(definition, use.providerType);
   const values = withDefaults(schemas, use.given);
-  for (const name of Object.keys(use.given).filter((each) => !Object.hasOwn(schemas, each))) {
-    problems.add('unknown_variable', `the class ${className} has no variable "${name}"`, {
-      position: positionOf(use.given, name, 'key'),
-      related: positionsOf(definition, 'variables', 'key'),
-      hint: suggest(name, Object.keys(schemas)),
-    });
-  }
+  const owner = `the class ${className}`;
+  const related = positionsOf(definition, 'variables', 'key');
+  checkDeclared(use.given, { owner, kind: 'variable', names: Object.keys(schemas), related }, problems);
   for (const [name, schema] of Object.entries(schemas)) {
     const declared = positionOf(schemas, name, 'key');
     const validator = problems.attempt(() => compile(schema, `variables.${name}`, declared));
     if (values[name] === null && !('default' in schema) && use.isNeeded(name)) {
-      problems.add('missing_variable', `the class ${className} needs the variable "${name}"`, {
+      problems.add('missing_variable', `${owner} needs the variable "${name}"`, {
         position: use.position,
         related: declared && [declared],
         hint: typeof schema.description === 'string' ? schema.description : undefined,

@@ -68,6 +68,19 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
   return value;
 }
 
+/** Reports each key of `given` that its owner, such as `the bundle shop`, does not declare. */
+export function checkDeclared(
+  given: object,
+  declared: { owner: string; kind: 'input' | 'variable' | 'pool'; names: string[]; related?: Position[] },
+  problems: Problems,
+): void {
+  const { owner, kind, names, related } = declared;
+  for (const name of Object.keys(given).filter((each) => !names.includes(each))) {
+    const options = { position: positionOf(given, name, 'key'), related, hint: suggest(name, names) };
+    problems.add(`unknown_${kind}`, `${owner} has no ${kind} "${name}"`, options);
+  }
+}
+
 function targetOf(error: ErrorObject, schema: Schema, root: unknown, input: unknown): ErrorTarget | undefined {
   const target: ErrorTarget = { path: [], parent: undefined, value: root, written: input, schema };
   for (const segment of error.instancePath.split('/').slice(1)) {

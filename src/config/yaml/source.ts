@@ -1,11 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
+import { LineCounter } from 'yaml';
 import { messageOf, ProvisioningError, type Position } from '../../base/errors/error.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import { decodeText, withLineFeeds } from '../../base/text/decode.js';
 
 /** A text file that errors can point into. */
 export class Source {
-  private lineStarts: number[] | undefined;
+  private readonly lines = new LineCounter();
 
   constructor(
     readonly file: string,
@@ -13,18 +14,12 @@ export class Source {
   ) {}
 
   positionAt(offset: number): Position {
-    this.lineStarts ??= [0, ...[...this.text.matchAll(/\n/g)].map((match) => match.index + 1)];
-    let low = 0;
-    let high = this.lineStarts.length - 1;
-    while (low < high) {
-      const middle = Math.ceil((low + high) / 2);
-      if ((this.lineStarts[middle] ?? 0) <= offset) low = middle;
-      else high = middle - 1;
-    }
-    const start = this.lineStarts[low] ?? 0;
-    const end = (this.lineStarts[low + 1] ?? this.text.length + 1) - 1;
-    const text = this.text.slice(start, this.text[end - 1] === '\r' ? end - 1 : end);
-    return { file: this.file, line: low + 1, column: offset - start + 1, text };
+    const { lineStarts } = this.lines;
+    if (lineStarts.length === 0) for (const { index } of `\n${this.text}`.matchAll(/\n/g)) lineStarts.push(index);
+    const { line, col: column } = this.lines.linePos(offset);
+    const end = (lineStarts[line] ?? this.text.length + 1) - 1;
+    const text = this.text.slice(lineStarts[line - 1], this.text[end - 1] === '\r' ? end - 1 : end);
+    return { file: this.file, line, column, text };
   }
 }
 

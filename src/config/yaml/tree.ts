@@ -32,9 +32,11 @@ export function originOf(container: object, key: Key): Origin | undefined {
   return origins.get(container)?.get(key);
 }
 
-export function put(container: object, key: Key, value: unknown, origin: Origin | undefined): void {
+/** Sets a value together with where it was written. Returns the container. */
+export function put(container: object, key: Key, value: unknown, origin: Origin | undefined): Tree {
   (container as Tree)[key] = value;
   if (origin) origins.set(container, (origins.get(container) ?? new Map<Key, Origin>()).set(key, origin));
+  return container as Tree;
 }
 
 /** Where `container[key]` was written. Without a key, or for one that is missing, where the container starts. */
