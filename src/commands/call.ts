@@ -116,13 +116,7 @@ export class Call {
       readOnly: readOnly ?? (flags.plan === true || this.request.spec.touches === 'nothing'),
     };
     const driver = Driver.for(wishes, caller.events, caller.signal);
-    const options = {
-      ...flags,
-      ...loading,
-      runId: caller.runId,
-      lockTimeoutMs: flags.lockTimeout,
-      offline: wishes.offline,
-    };
+    const options = { ...flags, ...loading, ...wishes, runId: caller.runId, lockTimeoutMs: flags.lockTimeout };
     this.workspace = await openWorkspace(caller, driver, options, this.problems);
     return this.workspace;
   }

@@ -10,7 +10,6 @@ import { inBatches } from '../rollout/batches.js';
 import { connectionLost } from '../remote/runner/channel.js';
 import type { Server } from '../config/settings/infra.js';
 import { requireServers } from '../config/settings/select.js';
-import type { Channel } from '../remote/ssh/types.js';
 import { oneLine } from '../base/text/printable.js';
 import { count, hostnamesOf, list } from '../base/text/words.js';
 import type { Command } from './call.js';
@@ -33,9 +32,13 @@ export const exec: Command = async (call) => {
 
   const statuses = new Map<Server, number>();
   const runOn = async (server: Server, io: Io): Promise<void> => {
-    const status = await hosts.withConnection(server, async (connection) =>
-      relay(await connection.exec(call.args.join(' ')), io),
-    );
+    const status = await hosts.withConnection(server, async (connection) => {
+      const channel = await connection.exec(call.args.join(' '));
+      io.progress('running');
+      channel.stdin.end();
+      for (const stream of [channel.stdout, channel.stderr]) stream.on('data', (bytes: Buffer) => io.output(bytes));
+      return channel.exitStatus;
+    });
     io.signal.throwIfAborted();
     if (status === undefined) throw connectionLost();
     statuses.set(server, status);
@@ -73,13 +76,6 @@ export const exec: Command = async (call) => {
     failures: failuresOf(brief),
   };
 };
-
-function relay(channel: Channel, io: Io): Promise<number | undefined> {
-  io.progress('running');
-  channel.stdin.end();
-  for (const stream of [channel.stdout, channel.stderr]) stream.on('data', (bytes: Buffer) => io.output(bytes));
-  return channel.exitStatus;
-}
 
 /** Servers that printed the same share one block. */
 function describeOutputs(items: { hostname: string; output: string }[], { colour }: Screen): string[] {

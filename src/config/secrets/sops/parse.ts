@@ -7,11 +7,6 @@ import { invalid, isLeaf, type Scalar, type SopsTree } from './tree.js';
 
 export type Format = 'yaml' | 'json' | 'dotenv';
 
-export interface Parsed {
-  values: Map<string, SopsTree>;
-  metadata?: SopsTree;
-}
-
 /** Within a list, SOPS stores a comment as an item. */
 const ENCRYPTED_COMMENT = /^ENC\[AES256_GCM,[^\]]*,type:comment\]$/;
 
@@ -21,7 +16,7 @@ export function formatOf(file: string, text: string): Format {
 }
 
 /** Parses a secrets file. Its errors never quote the text, which may hold an unencrypted secret. */
-export function parse(file: string, text: string, format: Format): Parsed {
+export function parse(file: string, text: string, format: Format): { values: SopsTree; metadata?: SopsTree } {
   if (format === 'dotenv') return parseDotenv(file, text);
   const values = parseYaml(file, text, format);
   if (!(values instanceof Map)) return { values: new Map() };
@@ -71,7 +66,7 @@ function isComment(tree: SopsTree): boolean {
   return isLeaf(tree) && ENCRYPTED_COMMENT.test(String(tree.stored));
 }
 
-function parseDotenv(file: string, text: string): Parsed {
+function parseDotenv(file: string, text: string): { values: SopsTree; metadata: SopsTree } {
   const values = new Map<string, SopsTree>();
   const metadata = new Map<string, SopsTree>();
   // Split at CRLF only if every line ends so, as after a checkout on Windows. Any other CR is part of a value.
@@ -93,13 +88,8 @@ function parseDotenv(file: string, text: string): Parsed {
 }
 
 /** Stores a leaf under its path. A list becomes a map keyed by index, which `subtree` reads the same way. */
-function unflatten(parent: Map<string, SopsTree>, [key = '', ...rest]: string[], leaf: SopsTree): void {
-  if (rest.length === 0) {
-    parent.set(key, leaf);
-    return;
-  }
+function unflatten(parent: Map<string, SopsTree>, [key = '', ...rest]: string[], leaf: SopsTree): SopsTree {
   const existing = parent.get(key);
   const child = existing instanceof Map ? existing : new Map<string, SopsTree>();
-  parent.set(key, child);
-  unflatten(child, rest, leaf);
+  return parent.set(key, rest.length === 0 ? leaf : unflatten(child, rest, leaf));
 }
