@@ -14,8 +14,6 @@ import { noKey, type Offer } from '../keys/keyring.js';
 import type { ConnectAttempt } from '../transport.js';
 import { sshMissing } from './program.js';
 
-export const isHostKeyFailure = (log: string): boolean => /^Host key verification failed/m.test(log);
-
 /** Turns the log of an ssh that failed into an error. */
 export function diagnose({ route, bastion }: ConnectAttempt, log: string, offer?: Offer): ProvisioningError {
   const lines = log.split(/[\r\n]+/).filter((line) => line.trim() !== '' && !line.startsWith('Warning: Permanently'));
