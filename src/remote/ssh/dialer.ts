@@ -15,7 +15,7 @@ import type { ConnectAttempt, Link, Transport } from './transport.js';
 import type { Connection, Dialer, SshTarget } from './types.js';
 import { unlessAborted } from './waiting.js';
 
-type DialRequest = Pick<ConnectAttempt, 'route' | 'check' | 'signal'>;
+type DialRequest = Pick<ConnectAttempt, 'route' | 'check' | 'signal'> & { transport: Transport };
 
 export function createDialer(operator: Operator): Dialer {
   return new SshDialer(operator);
@@ -46,9 +46,7 @@ class SshDialer implements Dialer {
     const trusting = this.withRoute(target, async (route) => {
       const check = this.hostKeys.checkFor(route, fingerprint);
       const transport = chooseTransport(route, false);
-      const key = await this.handshake(transport, { route, check, signal }, (attempt) =>
-        transport.fetchHostKey(attempt),
-      );
+      const key = await this.handshake({ route, check, signal, transport }, transport.fetchHostKey);
       await this.hostKeys.replace(route, key);
     });
     return unlessAborted(trusting, signal);
@@ -76,7 +74,18 @@ class SshDialer implements Dialer {
     signal.throwIfAborted();
     const offer = await this.keyring.offer(route);
     const check = this.hostKeys.check(route);
-    const link = await this.logInWithFallback({ route, check, signal }, offer, needsOpenssh);
+    // Use ssh2 where it can, since it needs no processes, and otherwise the system's ssh.
+    const isCertificateOrFido = offer.identities.map(({ publicKey }) => publicKey?.isPlain === false);
+    const prefersOpenssh =
+      offer.certificateFiles.length > 0 || isCertificateOrFido[0] === true || check.known.authorities.length > 0;
+    const transport = needsOpenssh ? opensshTransport : chooseTransport(route, prefersOpenssh);
+    const link = await this.logIn({ route, check, signal, transport }, offer).catch((error: unknown) => {
+      const opensshMayWork =
+        error instanceof NoCommonAlgorithm ||
+        (hasCode(error, 'ssh_login_refused') && isCertificateOrFido.includes(true));
+      if (!opensshMayWork || transport !== ssh2Transport || route.target.transport === 'ssh2') throw error;
+      return this.logIn({ route, check, signal, transport: opensshTransport }, offer);
+    });
     try {
       if (link.hostKey) await this.hostKeys.remember(route, check, link.hostKey);
       return link;
@@ -86,33 +95,10 @@ class SshDialer implements Dialer {
     }
   }
 
-  /** Uses ssh2 where it can, since it needs no processes, and otherwise the system's ssh. */
-  private async logInWithFallback(request: DialRequest, offer: Offer, needsOpenssh: boolean): Promise<Link> {
-    const { route, check } = request;
-    const isCertificateOrFido = offer.identities.map(({ publicKey }) => publicKey?.isPlain === false);
-    const prefersOpenssh =
-      offer.certificateFiles.length > 0 || isCertificateOrFido[0] === true || check.known.authorities.length > 0;
-    const transport = needsOpenssh ? opensshTransport : chooseTransport(route, prefersOpenssh);
-    try {
-      return await this.logIn(transport, request, offer);
-    } catch (error) {
-      const opensshMayWork =
-        error instanceof NoCommonAlgorithm ||
-        (hasCode(error, 'ssh_login_refused') && isCertificateOrFido.includes(true));
-      if (!opensshMayWork || transport !== ssh2Transport || route.target.transport === 'ssh2') throw error;
-      return this.logIn(opensshTransport, request, offer);
-    }
-  }
-
   /** Asks for an encrypted key's passphrase only once a server accepts that key, and then logs in again. */
-  private async logIn(
-    transport: Transport,
-    request: DialRequest,
-    offer: Offer,
-    unlockFailure?: unknown,
-  ): Promise<Link> {
+  private async logIn(request: DialRequest, offer: Offer, unlockFailure?: unknown): Promise<Link> {
     try {
-      return await this.handshake(transport, request, (attempt) => transport.logIn(attempt, offer));
+      return await this.handshake(request, (attempt) => request.transport.logIn(attempt, offer));
     } catch (error) {
       if (!(error instanceof KeyIsLocked)) {
         throw unlockFailure && hasCode(error, 'ssh_login_refused', 'ssh_key_unusable') ? unlockFailure : error;
@@ -121,18 +107,17 @@ class SshDialer implements Dialer {
         await error.identity.unlock?.();
       } catch (failure) {
         const identities = offer.identities.filter((identity) => identity !== error.identity);
-        return this.logIn(transport, request, { ...offer, identities }, unlockFailure ?? failure);
+        return this.logIn(request, { ...offer, identities }, unlockFailure ?? failure);
       }
-      return this.logIn(transport, request, offer, unlockFailure);
+      return this.logIn(request, offer, unlockFailure);
     }
   }
 
   private async handshake<Result>(
-    transport: Transport,
     request: DialRequest,
     work: (attempt: ConnectAttempt) => Promise<Result>,
   ): Promise<Result> {
-    const { route, check, signal } = request;
+    const { route, check, signal, transport } = request;
     for (;;) {
       try {
         return await this.bastions.through(route, transport === opensshTransport, (bastion) =>

@@ -28,5 +28,5 @@ export interface ConnectAttempt {
 export interface Transport {
   logIn(attempt: ConnectAttempt, offer: Offer): Promise<Link>;
   /** The server's key, if it passes the check. No login is tried. */
-  fetchHostKey(attempt: ConnectAttempt): Promise<PublicKey>;
+  fetchHostKey: (attempt: ConnectAttempt) => Promise<PublicKey>;
 }

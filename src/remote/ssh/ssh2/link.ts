@@ -18,8 +18,6 @@ const SESSION_TRIES = 3;
 
 export class Ssh2Link implements Link {
   readonly user: string;
-  /** What to tell each open channel when the connection ends. */
-  private readonly onLoss = new Set<() => void>();
 
   constructor(
     private readonly route: Route,
@@ -28,16 +26,14 @@ export class Ssh2Link implements Link {
     readonly hostKey: PublicKey,
   ) {
     this.user = route.user;
+    // Each open channel listens for the end of the connection.
+    socket.setMaxListeners(0);
     // Close the connection after a long silence. Any data counts, since a large upload delays the answers to keepalives.
     const silence = new Watchdog();
     silence.start(route.keepaliveSeconds * (route.keepaliveCount + 1) * 1000, () => socket.destroy());
     socket.on('data', () => silence.feed());
-    const end = (): void => {
-      silence.stop();
-      this.onLoss.forEach((tell) => tell());
-    };
-    if (socket.closed) end();
-    else socket.once('close', end);
+    if (socket.closed) silence.stop();
+    else socket.once('close', () => silence.stop());
   }
 
   get isOpen(): boolean {
@@ -86,12 +82,8 @@ export class Ssh2Link implements Link {
       request((error, channel) => {
         if (error) return reject(error);
         const closed = new Promise<void>((settle) => {
-          const tell = (): void => {
-            this.onLoss.delete(tell);
-            settle();
-          };
-          this.onLoss.add(tell);
-          channel.once('close', tell);
+          this.socket.once('close', settle);
+          channel.once('close', settle).once('close', () => this.socket.off('close', settle));
         });
         resolve(wrap(channel, closed));
       });

@@ -27,7 +27,6 @@ export class Login {
   private readonly left: LoginKey[];
   private readonly tried: LoginKey[] = [];
   private readonly notes: string[];
-  private hasAsked = false;
 
   constructor(
     private readonly route: Route,
@@ -41,12 +40,11 @@ export class Login {
   next(): AnyAuthMethod | false {
     const { user: username } = this.route;
     const identity = this.left.shift();
-    const isFirst = !this.hasAsked;
-    this.hasAsked = true;
     if (identity?.publicKey) {
       this.tried.push(identity);
       return { type: 'agent', username, agent: this.agentFor(identity, identity.publicKey) };
     }
+    const isFirst = this.tried.length === 0 && this.refusedCount === 0;
     // With no key at all, try without one: some servers admit clients by their network address.
     if (identity === undefined && isFirst) return { type: 'none', username };
     this.events.fail(identity ? new KeyIsLocked(identity) : this.refusal());
