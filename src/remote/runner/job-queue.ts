@@ -1,4 +1,5 @@
 import { hasCode } from '../../base/errors/error.js';
+import { onAbort } from '../ssh/waiting.js';
 import type { RunnerChannel } from './channel.js';
 import * as requests from './requests.js';
 import { requireWritten, stagingCommand, type Delivery } from './staging.js';
@@ -51,7 +52,7 @@ interface Chain {
   jobs: QueuedJob[];
   sent: boolean;
   cancelled: boolean;
-  listeners: Map<AbortSignal, () => void>;
+  stopListening: (() => void)[];
   workerPid?: string;
 }
 
@@ -77,13 +78,7 @@ export class JobQueue {
       return job;
     }
     chain.jobs.push(job);
-    if (signal.aborted) this.cancel(chain);
-    // Add one listener for each chain, since adding one takes time in proportion to those that the signal has.
-    if (!chain.listeners.has(signal)) {
-      const cancel = (): void => this.cancel(chain);
-      chain.listeners.set(signal, cancel);
-      signal.addEventListener('abort', cancel);
-    }
+    chain.stopListening.push(onAbort(signal, () => this.cancel(chain)));
     return job;
   }
 
@@ -100,7 +95,7 @@ export class JobQueue {
 
   /** Starts a chain. It is sent on the next turn of the event loop, so that more jobs can join it first. */
   private open(): Chain {
-    const chain: Chain = { id: ++this.lastId, jobs: [], sent: false, cancelled: false, listeners: new Map() };
+    const chain: Chain = { id: ++this.lastId, jobs: [], sent: false, cancelled: false, stopListening: [] };
     this.chains.set(chain.id, chain);
     setImmediate(() => {
       void this.send(chain);
@@ -153,7 +148,7 @@ export class JobQueue {
   /** Gives `outcome` to each job that has none yet. */
   private close(chain: Chain, outcome: JobEnd['outcome']): void {
     this.chains.delete(chain.id);
-    for (const [signal, listener] of chain.listeners) signal.removeEventListener('abort', listener);
+    for (const stop of chain.stopListening) stop();
     for (const job of chain.jobs) job.settle({ outcome });
   }
 }
