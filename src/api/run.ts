@@ -1,5 +1,6 @@
 // The library's way to call a command. It prints nothing and asks nothing.
 import { setMaxListeners } from 'node:events';
+import { apiOptions } from '#validators';
 import { COMMANDS } from '../commands/catalogue/catalogue.js';
 import type { Flags } from '../commands/catalogue/flags.js';
 import { nameOf, type CommandSpec } from '../commands/catalogue/spec.js';
@@ -7,10 +8,10 @@ import { callCommand, type Caller } from '../commands/call.js';
 import type { Result } from '../commands/result.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { refusal, Refusal } from '../base/errors/problems.js';
+import { suggest } from '../base/errors/suggest.js';
 import { EventStream } from '../engine/events/stream.js';
 import type { StepResult } from '../engine/graph/step.js';
 import { commandOf } from '../workflows/table.js';
-import { checkOptions } from './options.js';
 import type { ApplyOptions, RunReport, StepReport, ValidationReport } from './types.js';
 
 export async function validate(options: ApplyOptions): Promise<ValidationReport> {
@@ -40,6 +41,24 @@ async function call(name: string, options: ApplyOptions): Promise<Result> {
     if (error instanceof Refusal) throw new Refusal(error.errors.map((each) => events.maskError(each)));
     throw error instanceof ProvisioningError ? events.maskError(error) : error;
   }
+}
+
+/** For callers without types. A misspelled `check` that was ignored could cost a server. */
+function checkOptions({ signal, onProgress, confirm, ...data }: ApplyOptions): void {
+  if (signal !== undefined && !(signal instanceof AbortSignal))
+    throw refusal('usage', 'the option signal must be an AbortSignal');
+  for (const [name, callback] of Object.entries({ onProgress, confirm })) {
+    if (callback !== undefined && typeof callback !== 'function')
+      throw refusal('usage', `the option ${name} must be a function`);
+  }
+  if (apiOptions.validate(data)) return;
+
+  const [error] = apiOptions.validate.errors ?? [];
+  const unknown = error?.params.additionalProperty as string | undefined;
+  if (unknown === undefined)
+    throw refusal('usage', `the option ${error?.instancePath.slice(1)} ${error?.message?.replace('NOT', 'not')}`);
+  const known = [...Object.keys(apiOptions.schema.properties ?? {}), 'signal', 'onProgress', 'confirm'];
+  throw refusal('usage', `there is no option "${unknown}"`, { hint: suggest(unknown, known) });
 }
 
 function flagsOf(options: ApplyOptions): Flags {

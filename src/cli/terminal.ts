@@ -1,3 +1,5 @@
+import { Writable } from 'node:stream';
+import pLimit from 'p-limit';
 import type { Request } from '../commands/catalogue/program.js';
 import type { Caller, Watching } from '../commands/call.js';
 import type { Loss } from '../engine/unit.js';
@@ -10,9 +12,9 @@ import { oneLine } from '../base/text/printable.js';
 import { count } from '../base/text/words.js';
 import { boundHeapFor } from './memory.js';
 import type { Printer } from './printer.js';
-import { ask, hasTerminal } from './prompt.js';
 
 const MOST_LOSSES = 15;
+const oneAtATime = pLimit(1);
 
 /** The operator at the command line, as the caller of a command. */
 export class Terminal implements Caller {
@@ -65,13 +67,34 @@ export class Terminal implements Caller {
       });
     const answer = await this.printer.aside(() => {
       process.stderr.write(`This ${what}:\n${shown.map((loss) => `  - ${oneLine(loss)}\n`).join('')}`);
-      return ask('Go on? [y/N] ', signal);
+      return oneAtATime(() => ask('Go on? [y/N] ', signal));
     });
     if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw refusal('declined', 'nothing was changed');
   }
 
   async askSecret(question: string, signal: AbortSignal): Promise<string | undefined> {
     if (!hasTerminal()) return undefined;
-    return this.printer.aside(() => ask(`${oneLine(question).replace(/:? *$/, ':')} `, signal, { hidden: true }));
+    const prompt = `${oneLine(question).replace(/:? *$/, ':')} `;
+    return this.printer.aside(() => oneAtATime(() => ask(prompt, signal, { hidden: true })));
   }
+}
+
+const hasTerminal = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
+
+/** Undefined if the input ends, or the command is interrupted, before an answer. */
+function ask(question: string, signal: AbortSignal, { hidden = false } = {}): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+    const reader = process
+      .getBuiltinModule('node:readline')
+      .createInterface({ input: process.stdin, output, terminal: true, signal });
+    if (hidden) process.stderr.write(question);
+    reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+    reader.on('close', () => resolve(undefined));
+    reader.question(question, (answer) => {
+      if (hidden) process.stderr.write('\n');
+      resolve(answer);
+      reader.close();
+    });
+  });
 }

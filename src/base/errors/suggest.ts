@@ -16,8 +16,18 @@ export function suggest(wanted: string, choices: Iterable<string>): string | und
 
 /** A hint with the nearest choice, if one is near. It never lists the choices. */
 export function didYouMean(wanted: string, choices: string[]): string | undefined {
-  const near = nearest(wanted, choices);
-  return near && `Did you mean "${near}"?`;
+  const lower = wanted.toLowerCase();
+  let best: string | undefined;
+  let bestDistance = Math.max(2, Math.floor(wanted.length / 3)) + 1;
+  for (const choice of choices) {
+    const edits = distance(lower, choice.toLowerCase());
+    if (edits < bestDistance && edits < choice.length) {
+      best = choice;
+      bestDistance = edits;
+    }
+  }
+  if (lower.length > 2) best ??= choices.find((choice) => choice.toLowerCase().includes(lower));
+  return best && `Did you mean "${best}"?`;
 }
 
 /** Removes "Did you mean …?" from a hint. Returns undefined if nothing is left. */
@@ -28,18 +38,4 @@ export function withoutSuggestion(hint: string): string | undefined {
 export function curlyQuoteHint(value: unknown): string | undefined {
   const isCurly = typeof value === 'string' && /^[“”‘’„]|[“”‘’]$/.test(value);
   return isCurly ? 'These quotes are curly, so they count as part of the text. Use straight ones.' : undefined;
-}
-
-function nearest(wanted: string, known: string[]): string | undefined {
-  const lower = wanted.toLowerCase();
-  let best: string | undefined;
-  let bestDistance = Math.max(2, Math.floor(wanted.length / 3)) + 1;
-  for (const choice of known) {
-    const edits = distance(lower, choice.toLowerCase());
-    if (edits < bestDistance && edits < choice.length) {
-      best = choice;
-      bestDistance = edits;
-    }
-  }
-  return best ?? (lower.length > 2 ? known.find((choice) => choice.toLowerCase().includes(lower)) : undefined);
 }
