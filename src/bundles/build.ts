@@ -1,5 +1,4 @@
-import type { ProvisioningError } from '../base/errors/error.js';
-import { Problems } from '../base/errors/problems.js';
+import type { Problems } from '../base/errors/problems.js';
 import { Deferred } from '../config/references/deferred.js';
 import { check } from '../config/yaml/check.js';
 import { childSchema, type Schema } from '../config/yaml/schema.js';
@@ -10,7 +9,7 @@ import { expandForm } from './forms/index.js';
 import { isLabelKey, isLabelValue, LABEL_RULE } from './kubernetes/names.js';
 import { treeAt } from './kubernetes/object.js';
 import { podOf } from './kubernetes/pods.js';
-import { anyObjectSchema, schemaOf, validatorOf, withOctals } from './kubernetes/schema.js';
+import { validatorOf, withOctals } from './kubernetes/schema.js';
 import { mergeManifest, withoutUndefined } from './manifest.js';
 
 export interface Built {
@@ -28,14 +27,13 @@ export interface Built {
  */
 export function build(bundle: Bundle, resource: Resource, filled: Tree, problems: Problems): Built {
   const { form, identity } = resource;
-  const own = new ResourceProblems(resource, problems);
+  const expansion = new Expansion(bundle, resource, problems);
   const validator = bundle.validatorOf(form);
-  const checked = filled === resource.declared ? filled : check(validator, filled, own, { path: [nameOf(resource)] });
-  let isFormPartial = resource.invalid || own.count > 0;
-  const declared = withoutUnknownParts(validator.schema, checked ?? {}, () => {
-    isFormPartial = true;
-  }) as Resource['declared'];
-  const expansion = new Expansion(bundle, resource, own, isFormPartial);
+  const subject = { path: [nameOf(resource)] };
+  const checked = filled === resource.declared ? filled : check(validator, filled, expansion, subject);
+  const declared = withoutUnknownParts(validator.schema, checked ?? {}, expansion) as Resource['declared'];
+  if (resource.invalid) expansion.partial = true;
+  expansion.isFormPartial = expansion.partial;
   const head = {
     apiVersion: identity.apiVersion,
     kind: identity.kind,
@@ -51,33 +49,32 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
     const expanded = withoutUndefined(expandForm(form, declared, expansion));
     body = mergeManifest(merge({ metadata }, expanded), declared.manifest);
   }
-  const object = checkObject(withoutUndefined(merge(body, head)), declared, expansion, own);
-  return { object, partial: expansion.partial || own.count > 0, declared, needs: expansion.needs };
+  const object = checkObject(withoutUndefined(merge(body, head)), declared, expansion);
+  return { object, partial: expansion.partial, declared, needs: expansion.needs };
 }
 
 /** Removes each reference that stands for a whole map or list, since no object can be built from it yet. */
-function withoutUnknownParts(schema: Schema | undefined, value: unknown, onRemoved: () => void): unknown {
+function withoutUnknownParts(schema: Schema | undefined, value: unknown, expansion: Expansion): unknown {
   return mapChildren(value, (child, key) => {
     const inner = childSchema(schema, key);
-    if (!(child instanceof Deferred)) return withoutUnknownParts(inner, child, onRemoved);
+    if (!(child instanceof Deferred)) return withoutUnknownParts(inner, child, expansion);
     if (inner?.type !== 'object' && inner?.type !== 'array') return child;
-    onRemoved();
+    expansion.partial = true;
     const isRequired = (schema as { required?: unknown[] }).required?.includes(key);
     if (!isRequired) return undefined;
     return inner.type === 'object' ? {} : [];
   });
 }
 
-function checkObject(object: Tree, declared: Resource['declared'], expansion: Expansion, problems: Problems): Tree {
+function checkObject(object: Tree, declared: Resource['declared'], expansion: Expansion): Tree {
   const { identity } = expansion.resource;
   checkLabels(treeAt(object, 'metadata'), expansion);
   const pod = podOf(identity, object);
   if (pod !== object) checkLabels(treeAt(pod, 'metadata'), expansion);
-  const schema = schemaOf(identity.apiVersion, identity.kind) ?? anyObjectSchema();
-  const validator = validatorOf(schema, expansion.partial);
+  const validator = validatorOf(identity, expansion.partial);
   if (declared.check_schema === false) validator.validate = () => true;
   const subject = { path: [nameOf(expansion.resource)] };
-  return (check(validator, withOctals(schema, object), problems, subject) as Tree | undefined) ?? object;
+  return (check(validator, withOctals(validator.schema, object), expansion, subject) as Tree | undefined) ?? object;
 }
 
 function checkLabels(metadata: Tree, expansion: Expansion): void {
@@ -92,22 +89,5 @@ function checkLabels(metadata: Tree, expansion: Expansion): void {
         expansion.fail('invalid_name', `the label ${key} cannot be "${value}"`, [map, key], hint);
       }
     }
-  }
-}
-
-/** Counts one resource's mistakes, and gives its position to those that have none, as in a generated part. */
-class ResourceProblems extends Problems {
-  count = 0;
-
-  constructor(
-    private readonly resource: Resource,
-    private readonly outer: Problems,
-  ) {
-    super();
-  }
-
-  override include(error: ProvisioningError): void {
-    this.count++;
-    this.outer.include(error.position ? error : error.with({ position: this.resource.locate() }));
   }
 }

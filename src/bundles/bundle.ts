@@ -1,13 +1,16 @@
+import { bundleFile, bundleForms } from '#bundle-schemas';
 import type { CommonSettings, FormName } from '../../schemas/source/bundle-forms.js';
 import type { Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
+import { Memo } from '../base/memo.js';
 import { durationOr } from '../base/text/duration.js';
 import type { Reference } from '../config/references/deferred.js';
 import type { Validator } from '../config/yaml/schema.js';
 import type { Tree } from '../config/yaml/tree.js';
+import type { SchemaCompiler } from '../config/yaml/user-schema.js';
 import type { KindFacts } from './kubernetes/kinds.js';
 import type { ObjectRef } from './kubernetes/object.js';
-import type { BundleSizeLimit } from './size-limit.js';
+import { BundleSizeLimit } from './size-limit.js';
 
 /** Which bundle to load, and how. */
 export interface BundleRequest {
@@ -25,28 +28,47 @@ export interface BundleRequest {
   mask: (secret: string) => void;
 }
 
+const validators = new Memo<Validator>();
+
 /** A bundle with its inputs, checked, and flattened into one list. Nothing here came from a cluster. */
-export interface Bundle {
-  name: string;
-  /** Where relative paths start. */
-  folder: string;
+export class Bundle {
+  readonly name: string;
   cluster?: { name: string; position: Position | undefined };
   /** True if `cluster` is a reference whose value is not known. */
-  isClusterUnknown?: boolean;
+  isClusterUnknown = false;
   /** The outermost file's inputs, and the namespace that it names. */
-  head: { inputs: Tree; namespace?: unknown };
-  root: Group;
+  head: { inputs: Tree; namespace?: unknown } = { inputs: {} };
+  readonly root: Group = {
+    path: [],
+    members: new Map(),
+    unreadable: true,
+    namespace: 'default',
+    labels: {},
+    needs: [],
+  };
   /** In dependency order, and otherwise in the order written. */
-  resources: Resource[];
+  resources: Resource[] = [];
   /** The resources by `keyOf` their identity. One that the bundle makes wins over an external one. */
-  byIdentity: Map<string, Resource>;
-  customKinds: KindFacts[];
+  readonly byIdentity = new Map<string, Resource>();
+  customKinds: KindFacts[] = [];
   /** The values of secret inputs. Like secrets, they stay references, and are rendered only on request. */
-  secretInputs: Map<string, unknown>;
+  readonly secretInputs = new Map<string, unknown>();
   /** Unknown inputs and variables in keys that must be known at once. Only an offline check can do without them. */
-  unknown: Reference[];
-  sizeLimit: BundleSizeLimit;
-  validatorOf(form: FormName | 'root'): Validator;
+  readonly unknown: Reference[] = [];
+  readonly sizeLimit: BundleSizeLimit;
+
+  constructor(
+    readonly request: BundleRequest,
+    readonly compile: SchemaCompiler,
+  ) {
+    this.name = request.name;
+    this.sizeLimit = new BundleSizeLimit(request.name);
+  }
+
+  validatorOf(form: FormName | 'root'): Validator {
+    const schema = form === 'root' ? bundleFile : bundleForms[form];
+    return validators.get(form, () => this.compile(schema, form, undefined, true));
+  }
 }
 
 /** One use of a bundle, or a file of several objects. */
@@ -58,7 +80,7 @@ export interface Group {
   /** These apply to all of its members, and may be references. */
   namespace: unknown;
   labels: Tree;
-  timeout: unknown;
+  timeout?: unknown;
   needs: { names: string[]; group: Group }[];
 }
 

@@ -20,7 +20,7 @@ import {
   type Tree,
 } from '../config/yaml/tree.js';
 import type { SchemaCompiler } from '../config/yaml/user-schema.js';
-import type { Bundle, BundleRequest, Group, Resource } from './bundle.js';
+import type { Bundle, Group, Resource } from './bundle.js';
 import { formOf } from './forms/index.js';
 import { identityOf } from './kubernetes/object.js';
 import { readObjects } from './kubernetes/read-objects.js';
@@ -38,20 +38,18 @@ export class BundleFlattener {
 
   constructor(
     private readonly bundle: Bundle,
-    private readonly request: BundleRequest,
-    private readonly compile: SchemaCompiler,
     private readonly problems: Problems,
   ) {}
 
   /** Reads a bundle into `group`. `chain` names the bundles that it is nested in, and then the bundle itself. */
   fill(group: Group, chain: string[], { given, allowMissing, position, namespace }: BundleArguments): void {
-    const { bundle, request, problems } = this;
+    const { bundle, problems } = this;
     const bundleName = chain.at(-1) ?? '';
     if (chain.indexOf(bundleName) < chain.length - 1) {
       throw new ProvisioningError('cycle', `these bundles hold each other: ${chain.join(' → ')}`, { position });
     }
     bundle.sizeLimit.checkDepth(chain, () => position);
-    const read = (): Tree => request.read(bundleName, bundle.validatorOf('root'), problems, position);
+    const read = (): Tree => bundle.request.read(bundleName, bundle.validatorOf('root'), problems, position);
     const file = this.files.get(bundleName, read) as BundleFile;
     const { resources, inputs: schemas, ...head } = file;
     bundle.sizeLimit.count([schemas, head], () => position);
@@ -60,15 +58,11 @@ export class BundleFlattener {
       bundle.secretInputs.set(key, value);
       return new Deferred([['inputs', key]], () => position);
     };
-    const owner = `the bundle ${bundleName}`;
     const compile: SchemaCompiler = (schema, ...rest) =>
-      this.schemas.get(JSON.stringify(schema), () => this.compile(schema, ...rest));
-    const inputs = bindInputs(
-      file,
-      { owner, given, allowMissing, position, hide, mask: request.mask },
-      compile,
-      problems,
-    );
+      this.schemas.get(JSON.stringify(schema), () => bundle.compile(schema, ...rest));
+    const owner = `the bundle ${bundleName}`;
+    const inputRequest = { owner, given, allowMissing, position, hide, mask: bundle.request.mask };
+    const inputs = bindInputs(file, inputRequest, compile, problems);
     const inScope = <Value>(value: Value): Value => substitute(value, this.lookupIn(group, inputs)) as Value;
     const own = inScope(head);
     if (group === bundle.root) {
@@ -155,7 +149,7 @@ export class BundleFlattener {
     const path = literalText(this.bundle, entry.file, 'the name of a file');
     if (path === undefined) return;
     const position = positionOf(entry, 'file');
-    const objects = readObjects(resolvePath(this.bundle.folder, path), this.problems, position);
+    const objects = readObjects(resolvePath(this.bundle.request.folder, path), this.problems, position);
     if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
     const shared = mapChildren(entry, (value, name) => (name === 'file' ? undefined : value)) as Tree;
     const inner = { ...innerGroup(group, key), unreadable: false };
@@ -178,18 +172,9 @@ export class BundleFlattener {
   private addResource(group: Group, path: string[], form: Resource['form'], declared: Tree, locate: Locate): Resource {
     const id = ['resource', this.bundle.name, ...path].join('/');
     // `identify` and `build` fill these in later.
-    const unbuilt = { identity: { apiVersion: '', kind: '', name: '' }, object: {}, partial: true };
-    const resource: Resource = {
-      id,
-      path,
-      group,
-      form,
-      declared,
-      locate,
-      invalid: false,
-      needs: new Set(),
-      ...unbuilt,
-    };
+    const identity = { apiVersion: '', kind: '', name: '' };
+    const unbuilt = { identity, object: {}, partial: true, needs: new Set<Resource>() };
+    const resource: Resource = { id, path, group, form, declared, locate, invalid: false, ...unbuilt };
     this.bundle.resources.push(resource);
     return resource;
   }

@@ -48,8 +48,7 @@ class Identifier {
   identify(resource: Resource): ObjectRef {
     if (this.started.has(resource)) return resource.identity;
     this.started.add(resource);
-    const identity = this.problems.attempt(() => this.read(resource));
-    if (identity) resource.identity = identity;
+    resource.identity = this.problems.attempt(() => this.read(resource)) ?? resource.identity;
     return resource.identity;
   }
 

@@ -2,7 +2,7 @@ import { Problems } from '../base/errors/problems.js';
 import { asText, Deferred, referencesIn } from '../config/references/deferred.js';
 import { parsePath } from '../config/references/parse.js';
 import { valueAt } from '../config/yaml/tree.js';
-import type { Bundle, BundleRequest } from './bundle.js';
+import type { Bundle } from './bundle.js';
 import { NAMESPACE, typeOf } from './kubernetes/object.js';
 import { outlineBundle, readerOf } from './load.js';
 
@@ -14,16 +14,13 @@ import { outlineBundle, readerOf } from './load.js';
 export type BundleInstance = Map<string, string>;
 
 /** Finds a bundle's instance. `renaming` lists the values that rename only some objects, which make no new instance. */
-export async function instanceOf(
-  bundle: Bundle,
-  request: BundleRequest,
-): Promise<{ instance: BundleInstance; renaming: string[] }> {
+export async function instanceOf(bundle: Bundle): Promise<{ instance: BundleInstance; renaming: string[] }> {
   const { inputs, namespace } = bundle.head;
   // Load the bundle with no input or variable resolved. Its identities then show where each is used, also in nested
   // bundles.
   const open = Object.keys(inputs).map((name) => [name, new Deferred([['inputs', name]], () => undefined)] as const);
-  const read = readerOf(request.folder, () => undefined);
-  const outline = await outlineBundle({ ...request, read, inputs: Object.fromEntries(open) }, new Problems());
+  const read = readerOf(bundle.request.folder, () => undefined);
+  const outline = await outlineBundle({ ...bundle.request, read, inputs: Object.fromEntries(open) }, new Problems());
   const made = outline.resources.filter(({ form }) => form !== 'external').map(({ identity }) => identity);
   const inNamespaces = made.flatMap((each) => pathsIn(typeOf(each) === NAMESPACE ? each.name : each.namespace));
   const inNames = made.filter((each) => typeOf(each) !== NAMESPACE).map(({ name }) => pathsIn(name));

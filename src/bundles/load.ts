@@ -1,25 +1,18 @@
 import { join } from 'node:path';
-import { bundleFile, bundleForms } from '#bundle-schemas';
-import type { FormName } from '../../schemas/source/bundle-forms.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Problems, Refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
-import { Memo } from '../base/memo.js';
 import { referencesIn, substitute, type Lookup } from '../config/references/deferred.js';
 import { parsePath } from '../config/references/parse.js';
 import { findYaml, loadFile, yamlNamesIn } from '../config/yaml/file.js';
-import type { Validator } from '../config/yaml/schema.js';
 import { positionOf, type Tree } from '../config/yaml/tree.js';
 import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
 import { build } from './build.js';
-import { isFromInfra, nameOf, type Bundle, type BundleRequest, type Resource } from './bundle.js';
+import { Bundle, isFromInfra, nameOf, type BundleRequest, type Resource } from './bundle.js';
 import { BundleFlattener } from './flatten.js';
 import { identify } from './identities.js';
 import { addNeeds, inOrder } from './needs.js';
 import { checkField, findField, readField } from './references.js';
-import { BundleSizeLimit } from './size-limit.js';
-
-const validators = new Memo<Validator>();
 
 /** The names of the files in an infra's `bundles/`. */
 export const bundleNames = (folder: string): string[] => yamlNamesIn(join(folder, 'bundles'));
@@ -41,38 +34,15 @@ export async function loadBundle(request: BundleRequest, problems: Problems): Pr
   draft(bundle);
   addNeeds(bundle, problems);
   bundle.resources = inOrder(bundle.resources, nameOf, problems) ?? bundle.resources;
-  for (const resource of bundle.resources) problems.attempt(() => complete(bundle, resource, request, problems));
+  for (const resource of bundle.resources) problems.attempt(() => complete(bundle, resource, problems));
   throwIfOverLimit(bundle);
   return bundle;
 }
 
 /** Reads a bundle's resources and their identities, without building objects or dependencies. */
 export async function outlineBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
-  const compile = await loadSchemaCompiler();
-  const validatorOf = (form: FormName | 'root'): Validator =>
-    validators.get(form, () => compile(form === 'root' ? bundleFile : bundleForms[form], form, undefined, true));
-  const bundle: Bundle = {
-    name: request.name,
-    folder: request.folder,
-    head: { inputs: {} },
-    root: {
-      path: [],
-      members: new Map(),
-      unreadable: true,
-      namespace: 'default',
-      labels: {},
-      timeout: undefined,
-      needs: [],
-    },
-    resources: [],
-    byIdentity: new Map(),
-    customKinds: [],
-    secretInputs: new Map(),
-    unknown: [],
-    sizeLimit: new BundleSizeLimit(request.name),
-    validatorOf,
-  };
-  const flattener = new BundleFlattener(bundle, request, compile, problems);
+  const bundle = new Bundle(request, await loadSchemaCompiler());
+  const flattener = new BundleFlattener(bundle, problems);
   const call = { given: request.inputs, allowMissing: request.mayLackInputs ?? false, position: request.position };
   problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
   throwIfOverLimit(bundle);
@@ -97,12 +67,12 @@ function draft(bundle: Bundle): void {
 }
 
 /** Checks a resource's references, and builds its object with the fields of other resources that are known offline. */
-function complete(bundle: Bundle, resource: Resource, request: BundleRequest, problems: Problems): void {
+function complete(bundle: Bundle, resource: Resource, problems: Problems): void {
   for (const reference of referencesIn(resource.declared)) {
     problems.attempt(() => {
       const found = findField(bundle, reference);
       if (found) checkField(found.resource, found.field, reference);
-      else if (isFromInfra(reference)) request.checkReference(reference);
+      else if (isFromInfra(reference)) bundle.request.checkReference(reference);
     });
   }
   checkReadyWhen(resource, problems);

@@ -67,12 +67,11 @@ export async function useOf(
 ): Promise<BundleUse> {
   const entry = entryOf(workspace.infra, bundle.name);
   const site = problems.attempt(() => chooseSite(workspace, bundle, entry ?? {}, options));
-  const request = requestOf(workspace, bundle.name);
-  const { instance, renaming } = await instanceOf(bundle, request);
+  const { instance, renaming } = await instanceOf(bundle);
   let isListed = entry !== undefined;
   // --input may ask for another instance than the one in the settings.
   if (isListed && Object.keys(options.inputs ?? {}).length > 0) {
-    const listed = await instanceOf(await outlineBundle(request, new Problems()), request);
+    const listed = await instanceOf(await outlineBundle(requestOf(workspace, bundle.name), new Problems()));
     isListed = isDeepStrictEqual(instance, listed.instance);
   }
   const owner = new BundleOwner(workspace.infra.name, bundle.name, instance, isListed);

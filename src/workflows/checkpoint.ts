@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fdatasyncSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { ProvisioningError } from '../base/errors/error.js';
@@ -133,14 +133,10 @@ export class Checkpoint {
   }
 
   private append(line: object): void {
-    const descriptor = openSync(join(this.folder, CHECKPOINT_FILE), 'a', 0o600);
-    try {
-      // The newline comes first, to end whatever a kill left half written.
-      writeFileSync(descriptor, `\n${JSON.stringify(line)}`);
-      fdatasyncSync(descriptor);
-    } finally {
-      closeSync(descriptor);
-    }
+    // The newline comes first, to end whatever a kill left half written.
+    const bytes = Buffer.from(`\n${JSON.stringify(line)}`);
+    // Pass bytes, since Node 20 ignores `flush` for text.
+    appendFileSync(join(this.folder, CHECKPOINT_FILE), bytes, { mode: 0o600, flush: true });
   }
 
   private apply(line: Line): void {

@@ -2,7 +2,6 @@ import { rmSync } from 'node:fs';
 import { messageOf } from '../base/errors/error.js';
 import { formatDuration } from '../base/text/duration.js';
 import { asText } from '../config/references/deferred.js';
-import { Limit } from '../engine/graph/limit.js';
 import { Skip, type Claim, type Outcome, type StepResult } from '../engine/graph/step.js';
 import { fixedUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
 import type { Io, Links, Unit } from '../engine/unit.js';
@@ -34,7 +33,6 @@ export class Execution {
   private readonly inner = new Map<string, StepResult[]>();
   /** Of the operations that are running. */
   private readonly footprints = new Set<Footprint>();
-  private readonly limits = new Map<Scope, Limit>();
   private readonly deadlines = new Map<Scope, Deadline>();
   /** The failure after which nothing more starts. */
   private haltedBy: string | undefined;
@@ -115,7 +113,7 @@ export class Execution {
       take: () => undefined,
       release: () => undefined,
     };
-    const claims = [halt, ...operation.scopes.map((scope) => this.limitOf(scope).claim(operation.id))];
+    const claims = [halt, ...operation.scopes.map(({ limit }) => limit.claim(operation.id))];
     try {
       return await this.carryOut(operation, io, claims, operation.scopes);
     } catch (error) {
@@ -170,16 +168,10 @@ export class Execution {
     this.checkpoint.note(line, stored);
   }
 
-  private limitOf(scope: Scope): Limit {
-    const limit = this.limits.get(scope) ?? new Limit(scope.parallelLimit ?? Infinity);
-    this.limits.set(scope, limit);
-    return limit;
-  }
-
   /** The earliest deadline of these workflows. Each one's time starts with its first operation. */
   private deadlineOf(scopes: Scope[]): Deadline | undefined {
     for (const scope of scopes) {
-      if (scope.timeoutMs === undefined || this.deadlines.has(scope)) continue;
+      if (scope.timeoutMs === Infinity || this.deadlines.has(scope)) continue;
       const message = `${scope.label} has used up its timeout of ${formatDuration(scope.timeoutMs)}`;
       this.deadlines.set(scope, { at: performance.now() + scope.timeoutMs, message });
     }

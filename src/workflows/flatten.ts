@@ -20,6 +20,7 @@ import {
   type Tree,
 } from '../config/yaml/tree.js';
 import type { SchemaCompiler } from '../config/yaml/user-schema.js';
+import { Limit } from '../engine/graph/limit.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { readWorkflow, type WorkflowSource } from './files.js';
 import { findMember } from './references.js';
@@ -82,13 +83,12 @@ export class WorkflowFlattener {
     const head = mapChildren(content, (value, key) => (key === 'inputs' ? undefined : value)) as Tree;
     if ('operations' in head) head.operations = {};
     const own = this.early<Partial<WorkflowFile>>(check(validator, substitute(head, lookupFor([])), problems) ?? {});
-    const timeoutMs = Math.min(...[own.timeout, use.settings?.timeout].map((each) => durationOr(each, 0) || Infinity));
     const scope: Scope = {
       members: new Map(),
       broken: new Set(),
       label: `the workflow ${name}`,
-      parallelLimit: own.parallel_limit,
-      timeoutMs: Number.isFinite(timeoutMs) ? timeoutMs : undefined,
+      limit: new Limit(own.parallel_limit ?? Infinity),
+      timeoutMs: Math.min(...[own.timeout, use.settings?.timeout].map((each) => durationOr(each, 0) || Infinity)),
     };
     const inherited = {
       retry: own.retry ?? use.settings?.retry,

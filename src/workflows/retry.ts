@@ -21,7 +21,10 @@ export function delayAfter(failures: number, { delay, backoff = 2, max_delay: lo
   return first && Math.min(first * backoff ** (failures - 1), durationOr(longest, Math.max(first, 300_000)));
 }
 
-/** Tries until one attempt succeeds. A mistake in the files or the command is not tried again. */
+/**
+ * Tries until one attempt succeeds. A mistake in the files or the command is not tried again. An attempt whose time is
+ * up is stopped and waited for, so that the next one never overlaps it.
+ */
 export async function withRetries<Result>(
   { retry = { attempts: 1 }, timeout }: WorkSettings,
   deadline: Deadline | undefined,
@@ -38,37 +41,21 @@ export async function withRetries<Result>(
       deadline && leftMs < timeoutMs ? deadline.message : ownMessage,
     );
     if (leftMs <= 0) throw late;
+    io.signal.throwIfAborted();
+    const timeUp = new AbortController();
+    const limitMs = Math.min(leftMs, timeoutMs);
+    const timer = Number.isFinite(limitMs) ? setTimeout(() => timeUp.abort(), limitMs) : undefined;
+    const signal = AbortSignal.any([io.signal, timeUp.signal]);
+    setMaxListeners(0, signal);
     try {
-      return await withTimeout(Math.min(leftMs, timeoutMs), late, io.signal, attempt);
-    } catch (error) {
+      return await attempt(signal).finally(() => clearTimeout(timer));
+    } catch (caught) {
       io.signal.throwIfAborted();
+      const error = timeUp.signal.aborted ? late : caught;
       const pause = delayAfter(number, retry);
       if (number >= retry.attempts || error instanceof Refusal || performance.now() + pause >= end) throw error;
       io.progress(`${messageOf(error)}; attempt ${number + 1} of ${retry.attempts} in ${formatDuration(pause)}`);
       await sleep(pause, undefined, { signal: io.signal });
     }
-  }
-}
-
-/** Stops the work when its time is up, and throws `late` once it has ended, so that the next attempt never overlaps it. */
-async function withTimeout<Result>(
-  milliseconds: number,
-  late: Error,
-  outer: AbortSignal,
-  work: (signal: AbortSignal) => Promise<Result>,
-): Promise<Result> {
-  const controller = new AbortController();
-  const abort = (): void => controller.abort();
-  setMaxListeners(0, controller.signal);
-  outer.throwIfAborted();
-  outer.addEventListener('abort', abort);
-  const timer = Number.isFinite(milliseconds) ? setTimeout(abort, milliseconds) : undefined;
-  try {
-    return await work(controller.signal);
-  } catch (error) {
-    throw controller.signal.aborted ? late : error;
-  } finally {
-    clearTimeout(timer);
-    outer.removeEventListener('abort', abort);
   }
 }

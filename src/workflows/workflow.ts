@@ -1,6 +1,7 @@
 import type { OnFailure, WorkSettings } from '../../schemas/source/workflow.js';
 import type { Position } from '../base/errors/error.js';
 import type { Validator } from '../config/yaml/schema.js';
+import type { Limit } from '../engine/graph/limit.js';
 import type { Links } from '../engine/unit.js';
 
 /** A workflow with those that it calls flattened into it. */
@@ -19,8 +20,10 @@ export interface Scope {
   members: Map<string, Operation | Scope>;
   /** The keys of the members that were left out for a mistake. Naming one of them is not a second mistake. */
   broken: Set<string>;
-  parallelLimit: number | undefined;
-  timeoutMs: number | undefined;
+  /** How many of its operations run at once. */
+  limit: Limit;
+  /** Infinity if it has none. */
+  timeoutMs: number;
   /** For messages. */
   label: string;
 }

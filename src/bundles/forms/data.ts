@@ -51,7 +51,7 @@ function contentOf(form: Form<'ConfigMap' | 'Secret'>, expansion: Expansion): Ma
 function readFile(location: Location, expansion: Expansion): Buffer | undefined {
   const path = expansion.literalText(location, 'the name of a file');
   if (path === undefined) return undefined;
-  const file = resolvePath(expansion.bundle.folder, path);
+  const file = resolvePath(expansion.bundle.request.folder, path);
   const fail = (reason: string): undefined =>
     expansion.fail('unreadable_file', `cannot read ${path}: ${reason}`, location);
   try {

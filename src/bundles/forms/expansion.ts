@@ -1,5 +1,6 @@
 import type { ErrorCode } from '../../base/errors/codes.js';
-import type { Problems } from '../../base/errors/problems.js';
+import type { ProvisioningError } from '../../base/errors/error.js';
+import { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { list } from '../../base/text/words.js';
 import { childOf, isTree, positionOf, type Key } from '../../config/yaml/tree.js';
@@ -25,31 +26,35 @@ interface Use {
 }
 
 /** What a short form needs to become an object: the resources that it names, and a way to report mistakes. */
-export class Expansion {
+export class Expansion extends Problems {
   readonly needs = new Set<Resource>();
   /** Something was left out, because it is invalid or not known yet. */
-  partial: boolean;
+  partial = false;
+  /** Parts of the form were left out, so a name that is not found in it may still be right. */
+  isFormPartial = false;
 
   constructor(
     readonly bundle: Bundle,
     readonly resource: Resource,
-    private readonly problems: Problems,
-    /** Parts of the form were left out, so a name that is not found in it may still be right. */
-    readonly isFormPartial: boolean,
+    private readonly outer: Problems,
   ) {
-    this.partial = isFormPartial;
+    super();
   }
 
-  fail(code: ErrorCode, message: string, [holder, key]: Location, hint?: string): undefined {
+  /** Passes a mistake on. One that has no position, as in a generated part, gets the resource's. */
+  override include(error: ProvisioningError): void {
     this.partial = true;
-    const position = positionOf(holder, key) ?? this.resource.locate();
-    this.problems.add(code, `${nameOf(this.resource)}: ${message}`, { position, hint });
+    this.outer.include(error.position ? error : error.with({ position: this.resource.locate() }));
+  }
+
+  fail(code: ErrorCode, message: string, location: Location, hint?: string): undefined {
+    this.add(code, `${nameOf(this.resource)}: ${message}`, { position: positionOf(...location), hint });
     return undefined;
   }
 
   /** The text of a key that must be known at once. */
   literalText([holder, key]: Location, what: string): string | undefined {
-    const text = this.problems.attempt(() => literalText(this.bundle, childOf(holder, key), what));
+    const text = this.attempt(() => literalText(this.bundle, childOf(holder, key), what));
     if (text === undefined && childOf(holder, key) !== undefined) this.partial = true;
     return text;
   }
@@ -58,7 +63,7 @@ export class Expansion {
   use(location: Location, { kinds, anyNamespace = false, waits = true }: Use): Resource | undefined {
     const name = this.literalText(location, 'the name of a resource');
     if (name === undefined) return undefined;
-    const other = this.problems.attempt(() => findMember(this.resource.group, name, positionOf(...location)));
+    const other = this.attempt(() => findMember(this.resource.group, name, positionOf(...location)));
     if (!other || (isGroup(other) ? other.unreadable : other.identity.kind === '')) {
       this.partial = true;
       return undefined;

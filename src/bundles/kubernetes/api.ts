@@ -86,13 +86,10 @@ export class Api {
   async apply(identity: ObjectRef, object: Tree, seen: Tree | undefined, isDryRun: boolean): Promise<Tree> {
     const kind = await this.kind(identity);
     if (!kind) {
-      throw new ProvisioningError(
-        'unknown_kind',
-        `the cluster has no kind ${identity.kind} in ${identity.apiVersion}`,
-        {
-          hint: 'Add its CustomResourceDefinition to the bundle, or name the resource that installs it under "needs".',
-        },
-      );
+      const message = `the cluster has no kind ${identity.kind} in ${identity.apiVersion}`;
+      const hint =
+        'Add its CustomResourceDefinition to the bundle, or name the resource that installs it under "needs".';
+      throw new ProvisioningError('unknown_kind', message, { hint });
     }
     const metadata = {
       resourceVersion: textAt(seen, 'metadata', 'resourceVersion') ?? '1',

@@ -1,10 +1,11 @@
+import type { ReadyWhen } from '../../../schemas/source/bundle-forms.js';
 import { hasCode } from '../../base/errors/error.js';
 import { asText } from '../../config/references/deferred.js';
 import type { Tree } from '../../config/yaml/tree.js';
 import type { Api } from './api.js';
 import { identityOf, listAt, numberAt, textAt, treeAt, typeOf, uidOf } from './object.js';
 import { containersOf, podOf } from './pods.js';
-import { conditionOf, explain, isTerminating, type Readiness } from './readiness.js';
+import { conditionOf, explain, isTerminating, readinessOf, type Readiness } from './readiness.js';
 
 const POD = { apiVersion: 'v1', kind: 'Pod', plural: 'pods', namespaced: true };
 const EVENT = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
@@ -13,8 +14,9 @@ const STARTING = ['ContainerCreating', 'PodInitializing'];
 /** Reasons that no amount of waiting will fix. */
 const FATAL = ['InvalidImageName', 'ErrImageNeverPull'];
 
-/** Adds what holds up a pod of this workload, since the workload's own status only counts pods. */
-export async function withPodFailure(api: Api, object: Tree, readiness: Readiness): Promise<Readiness> {
+/** An object's readiness. For a workload it adds what holds up a pod, since its own status only counts pods. */
+export async function judge(api: Api, object: Tree, rule: ReadyWhen | undefined): Promise<Readiness> {
+  const readiness = readinessOf(object, rule);
   if (readiness.state === 'ready') return readiness;
   const identity = identityOf(object);
   const images = containersOf(podOf(identity, object)).map(({ image }) => image);

@@ -5,6 +5,7 @@ import { entriesOf, isTree, mapChildren, type Tree } from '../../config/yaml/tre
 import { Deferred } from '../../config/references/deferred.js';
 import { Memo } from '../../base/memo.js';
 import { httpRouteType } from './http-route.js';
+import type { ObjectRef } from './object.js';
 import { parseQuantity, QUANTITY_RULE } from './quantity.js';
 
 interface Shape extends Schema {
@@ -23,17 +24,12 @@ export function schemaOf(apiVersion: string, kind: string): Schema | undefined {
   return key === undefined ? undefined : link(key);
 }
 
-/** The schema for a custom kind, which checks only the metadata that every object has. */
-export const anyObjectSchema = (): Schema => ({
-  type: 'object',
-  properties: { metadata: link(METADATA) },
-});
-
 /**
  * Validates without Ajv, since compiling the 150 types below a Deployment would take longer than all else that a bundle
- * needs. With `isPartial`, a required key may be missing.
+ * needs. With `isPartial`, a required key may be missing. Of a custom kind, it checks only the metadata.
  */
-export function validatorOf(schema: Schema, isPartial: boolean): Validator {
+export function validatorOf({ apiVersion, kind }: ObjectRef, isPartial: boolean): Validator {
+  const schema = schemaOf(apiVersion, kind) ?? { type: 'object', properties: { metadata: link(METADATA) } };
   const validate: Validator['validate'] = (value) => {
     const errors = [...mistakesIn(schema, value, '')];
     validate.errors = errors.filter(({ keyword }) => !isPartial || keyword !== 'required');

@@ -7,8 +7,8 @@ import { mapChildren, type Key, type Tree } from '../../config/yaml/tree.js';
 import type { Io } from '../../engine/unit.js';
 import { BACKOFF, type Api } from '../kubernetes/api.js';
 import { describe, treeAt, type ObjectRef } from '../kubernetes/object.js';
-import { withPodFailure } from '../kubernetes/pod-failure.js';
-import { isTerminating, readinessOf, type Readiness } from '../kubernetes/readiness.js';
+import { judge } from '../kubernetes/pod-failure.js';
+import { isTerminating, readinessOf } from '../kubernetes/readiness.js';
 import type { BundleOwner } from './ownership.js';
 
 interface ObjectGoal {
@@ -127,9 +127,6 @@ export class LiveObject {
     this.lastProgress = reason;
   }
 }
-
-export const judge = (api: Api, live: Tree, rule: ReadyWhen | undefined): Promise<Readiness> =>
-  withPodFailure(api, live, readinessOf(live, rule));
 
 /** True for a restarting API or webhook, a write conflict, and a new namespace or kind that is not usable yet. */
 function isTemporary(error: ProvisioningError, isDryRun: boolean): boolean {

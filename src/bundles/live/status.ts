@@ -1,10 +1,10 @@
 import type { Api } from '../kubernetes/api.js';
 import { describe } from '../kubernetes/object.js';
+import { judge } from '../kubernetes/pod-failure.js';
 import type { Readiness } from '../kubernetes/readiness.js';
 import { isResolved } from '../../config/references/deferred.js';
 import { list } from '../../base/text/words.js';
 import { nameOf, type Bundle, type Resource } from '../bundle.js';
-import { judge } from './live-object.js';
 import type { BundleOwner } from './ownership.js';
 
 export interface ResourceStatus {

@@ -20,7 +20,7 @@ import type { BundleUse } from '../use.js';
 import { installIdsOf, reach } from './destination.js';
 import { changedFields, changedPaths, diffOfChange, withSecretsNoted } from './differences.js';
 import { LiveObject, type ObjectChange } from './live-object.js';
-import { fillIn, takesSecrets, type Applied, type BundleState } from './values.js';
+import { fillIn, takesSecrets, type Applied } from './values.js';
 
 export const connectionIdOf = (bundle: Bundle): string => `bundle/${bundle.name}`;
 
@@ -29,7 +29,8 @@ export const unitIdsOf = (bundle: Bundle): string[] => [
   ...bundle.resources.map(({ id }) => id),
 ];
 
-export class BundleUnits implements BundleState {
+/** What the resources of one bundle share during one command. */
+export class BundleUnits {
   /** Set once the connection is made. It stays undefined in a plan whose cluster is yet to be installed. */
   api: Api | undefined;
 
@@ -84,7 +85,7 @@ interface Seen {
  * One resource of a bundle. Only the cluster can tell whether an object would change, so the decision is `unknown`
  * until a dry run, or the real one, says more.
  */
-function resourceUnit(state: BundleState, resource: Resource, connectionId: string): Unit<Seen> {
+function resourceUnit(state: BundleUnits, resource: Resource, connectionId: string): Unit<Seen> {
   const { workspace, applied, use } = state;
   const { bundle, owner } = use;
   const { identity } = resource;
