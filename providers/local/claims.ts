@@ -3,6 +3,7 @@
 import { rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
+import { parseJson } from '../../src/base/text/json.js';
 import { processExists } from '../../src/base/this-machine.js';
 import { createFile, listFolder, readIfThere } from './files.js';
 import type { ServerFolder } from './folder.js';
@@ -30,12 +31,9 @@ export function lastClaim(folder: ServerFolder): Claim | undefined {
   const number = Math.max(0, ...claimNumbers(folder));
   if (number === 0) return undefined;
   const text = readIfThere(claimFile(folder, number));
-  try {
-    return { number, daemon: JSON.parse(text ?? '') as Daemon };
-  } catch {
-    const wasJustReplaced = text === undefined && !claimNumbers(folder).includes(number);
-    return wasJustReplaced ? lastClaim(folder) : { number };
-  }
+  const wasJustReplaced = text === undefined && !claimNumbers(folder).includes(number);
+  if (wasJustReplaced) return lastClaim(folder);
+  return { number, daemon: parseJson(text ?? '') as Daemon | undefined };
 }
 
 /** False if another daemon came first. */

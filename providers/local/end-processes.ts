@@ -1,4 +1,5 @@
 import { poll } from '../../src/base/retry.js';
+import { sendSignal } from '../../src/base/this-machine.js';
 import { processTable, type Process } from './process-table.js';
 
 const GRACE_MS = 2000;
@@ -22,7 +23,7 @@ export async function endProcesses(marker: string): Promise<number[]> {
     for (const { pid, identity } of found) {
       // Each process gets SIGTERM once. Signal 0 only tests whether it can be reached.
       const gentleSignal = signalled.has(identity) ? 0 : 'SIGTERM';
-      if (send(pid, elapsed > GRACE_MS ? 'SIGKILL' : gentleSignal)) reached = true;
+      if (sendSignal(pid, elapsed > GRACE_MS ? 'SIGKILL' : gentleSignal)) reached = true;
       signalled.add(identity);
     }
     if (elapsed > GIVE_UP_MS || (elapsed > GRACE_MS && !reached)) {
@@ -41,13 +42,4 @@ function ofServer(table: Process[], known: Set<string>): Process[] {
     for (const other of others) if (other.parent === pid) found.add(other);
   }
   return [...found];
-}
-
-function send(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    // It has ended, or belongs to another user.
-    return false;
-  }
 }

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
-import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { Marks } from '../../src/providers/provider.js';
 import { parseJson } from '../../src/base/text/json.js';
+import { localAccount } from '../../src/base/this-machine.js';
 import { createFile, listFolder, readIfThere, removeTree, replaceFile } from './files.js';
 import type { KeyPair } from './keys.js';
 
@@ -69,14 +69,7 @@ export class ServerFolder {
   }
 }
 
-export function loginName(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container may run under a user id that has no name.
-    return 'local';
-  }
-}
+export const loginName = (): string => localAccount()?.username ?? 'local';
 
 function serialize(record: ServerRecord): string {
   return `${JSON.stringify({ version: VERSION, ...record }, undefined, 2)}\n`;

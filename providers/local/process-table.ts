@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
-import { hasCode } from '../../src/base/errors/error.js';
+import { ignoring } from '../../src/base/errors/error.js';
 
 export const MARKER_VARIABLE = 'PROVISIONING_LOCAL_SERVER';
 
@@ -43,12 +43,7 @@ function fromProc(marker: string): Process[] {
 
 /** A file of /proc/PID. Empty if the process has ended, or belongs to another user. */
 export function readProc(pid: string | number, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'latin1');
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ESRCH', 'EACCES', 'EPERM')) return '';
-    throw error;
-  }
+  return ignoring(['ENOENT', 'ESRCH', 'EACCES', 'EPERM'], () => readFileSync(`/proc/${pid}/${file}`, 'latin1')) ?? '';
 }
 
 function fromPs(marker: string): Process[] {

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { userInfo, type UserInfo } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 export function isOnPath(program: string): boolean {
@@ -18,10 +19,25 @@ export function startTimeOf(pid: number): string | undefined {
   }
 }
 
-export function processExists(pid: number): boolean {
+/** False if the process has ended, or belongs to another user. Signal 0 only tests for that. */
+export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    return process.kill(pid, 0);
+    return process.kill(pid, signal);
   } catch {
     return false;
+  }
+}
+
+export const processExists = (pid: number): boolean => sendSignal(pid, 0);
+
+let account: UserInfo<string> | undefined;
+
+/** Who runs this process. A container may run it under an id that has no account. */
+export function localAccount(): UserInfo<string> | undefined {
+  try {
+    account ??= userInfo();
+    return account;
+  } catch {
+    return undefined;
   }
 }

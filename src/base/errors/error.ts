@@ -71,6 +71,16 @@ export function hasCode(error: unknown, ...codes: (ErrorCode | SystemCode)[]): b
   return error instanceof Error && 'code' in error && codes.some((code) => code === error.code);
 }
 
+/** Runs `work`. Returns undefined if it fails with one of these codes. */
+export function ignoring<Result>(codes: SystemCode[], work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (hasCode(error, ...codes)) return undefined;
+    throw error;
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

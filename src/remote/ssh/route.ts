@@ -5,7 +5,7 @@ import { resolvePath } from '../../base/text/path.js';
 import { quote } from '../../base/text/shell.js';
 import type { Option } from './config/file.js';
 import type { SshConfig } from './config/lookup.js';
-import { expand, localAccount, parseAmount, parseHop, parsePort, pathTokens, type Tokens } from './config/values.js';
+import { expand, localUser, parseAmount, parseHop, parsePort, pathTokens, type Tokens } from './config/values.js';
 import type { SshTarget } from './types.js';
 
 const MAX_HOPS = 10;
@@ -61,7 +61,7 @@ export async function findRoute(config: SshConfig, target: SshTarget, depth = 0)
 
   const host = read('hostname', (option, text) => expand(option, text, { h: target.host })) ?? target.host;
   const port = target.port ?? read('port', parsePort) ?? 22;
-  const user = target.user ?? value('user') ?? target.defaultUser ?? localAccount().username;
+  const user = target.user ?? value('user') ?? target.defaultUser ?? localUser();
   const keyAlias = value('hostkeyalias');
   let tokens: Tokens | undefined;
   const fill = (option: Option, text: string): string => {

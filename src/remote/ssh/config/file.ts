@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, sep } from 'node:path';
 import picomatch from 'picomatch';
-import { hasCode, messageOf, ProvisioningError, type Position } from '../../../base/errors/error.js';
+import { ignoring, messageOf, ProvisioningError, type Position } from '../../../base/errors/error.js';
 import { resolvePath } from '../../../base/text/path.js';
 import { isOutOfFiles, readIfPresent } from '../files.js';
 
@@ -121,12 +121,7 @@ function namesLike(folder: string, part: string): string[] {
 
 /** Undefined for anything but a folder. */
 function list(path: string): string[] | undefined {
-  try {
-    return readdirSync(path);
-  } catch (error) {
-    if (hasCode(error, 'ENOENT', 'ENOTDIR', 'EACCES')) return undefined;
-    throw error;
-  }
+  return ignoring(['ENOENT', 'ENOTDIR', 'EACCES'], () => readdirSync(path));
 }
 
 export function invalidOption({ position }: Pick<Option, 'position'>, problem: string): ProvisioningError {

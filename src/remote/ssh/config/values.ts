@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { homedir, hostname, userInfo } from 'node:os';
+import { homedir, hostname } from 'node:os';
+import { localAccount } from '../../../base/this-machine.js';
 import type { SshTarget } from '../types.js';
 import { invalidOption, type Option } from './file.js';
 
@@ -7,17 +8,7 @@ const SECONDS: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400
 
 export type Tokens = Record<string, string | undefined>;
 
-let account: { username: string; homedir: string } | undefined;
-
-/** Who runs this process. A container may run it under an id that has no account. */
-export function localAccount(): { username: string; homedir: string } {
-  try {
-    account ??= userInfo();
-    return account;
-  } catch {
-    return { username: process.env.USER ?? 'root', homedir: '' };
-  }
-}
+export const localUser = (): string => localAccount()?.username ?? process.env.USER ?? 'root';
 
 /** The `%` tokens of ssh_config(5), for paths. */
 export function pathTokens(alias: string, host: string, port: number, user: string, keyAlias = alias): Tokens {
@@ -33,7 +24,7 @@ export function pathTokens(alias: string, host: string, port: number, user: stri
     n: alias,
     p: String(port),
     r: user,
-    u: localAccount().username,
+    u: localUser(),
   };
 }
 

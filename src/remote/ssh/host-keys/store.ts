@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import { hasCode } from '../../../base/errors/error.js';
+import { ignoring } from '../../../base/errors/error.js';
 import { readIfPresent } from '../files.js';
 import type { PublicKey } from '../keys/public-key.js';
 import { Memo } from '../../../base/memo.js';
@@ -16,12 +16,8 @@ export class KnownHostsFiles {
   /** With `isOptional`, a file that cannot be read counts as empty, as it does for ssh. */
   read(path: string, isOptional = false): KnownHosts {
     return this.files.get(path, () => {
-      try {
-        return new KnownHosts(readIfPresent(path) ?? '');
-      } catch (error) {
-        if (isOptional && hasCode(error, 'EACCES', 'EISDIR')) return new KnownHosts('');
-        throw error;
-      }
+      const text = ignoring(isOptional ? ['EACCES', 'EISDIR'] : [], () => readIfPresent(path));
+      return new KnownHosts(text ?? '');
     });
   }
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { localAccount } from '../../../base/this-machine.js';
 import { asArguments, configPath, literal } from '../client-options.js';
 import { userConfigPath } from '../config/lookup.js';
-import { localAccount } from '../config/values.js';
 import type { Offer } from '../keys/keyring.js';
 import type { Route } from '../route.js';
 import type { ConnectAttempt } from '../transport.js';
@@ -84,7 +84,7 @@ function common({ route, bastion }: ConnectAttempt, folder: string): string[] {
 
 /** Names the configuration file where ssh would pick another: it looks in the account's home folder, and ignores HOME. */
 function configFile({ target }: Route): string[] {
-  if (!target.selfContained && homedir() === localAccount().homedir) return [];
+  if (!target.selfContained && homedir() === (localAccount()?.homedir ?? '')) return [];
   return ['-F', !target.selfContained && existsSync(userConfigPath()) ? userConfigPath() : '/dev/null'];
 }
 
