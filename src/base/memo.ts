@@ -26,3 +26,12 @@ export class Memo<Value = unknown> {
     this.values.clear();
   }
 }
+
+/** A function that calls `compute` once for each object, and remembers the result for as long as that object lives. */
+export function oncePerObject<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new WeakMap<Key, Result>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key) as Result;
+  };
+}

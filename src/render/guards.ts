@@ -1,6 +1,7 @@
 // Even in strict mode, MiniJinja's filters and `~` treat an undefined name as empty. `or` fails on one, so such names
 // are rewritten to use it.
 import type { Position } from '../base/errors/error.js';
+import { oncePerObject } from '../base/memo.js';
 import { Source } from '../config/yaml/source.js';
 import { endOf, tagsOf, type Token } from './tags.js';
 
@@ -19,15 +20,9 @@ interface Guard {
 
 /** A template with `(NAME or NAME)` wherever a name would go unchecked. Its lines keep their numbers. */
 export class Guarded {
-  private static readonly cache = new WeakMap<Source, Guarded>();
+  static readonly of = oncePerObject((template: Source) => new Guarded(template));
   readonly source: Source;
   private readonly guards: Guard[];
-
-  static of(template: Source): Guarded {
-    const guarded = Guarded.cache.get(template) ?? new Guarded(template);
-    Guarded.cache.set(template, guarded);
-    return guarded;
-  }
 
   private constructor(private readonly template: Source) {
     this.guards = tagsOf(template).flatMap(uncheckedNames);

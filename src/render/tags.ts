@@ -1,5 +1,6 @@
 import { ProvisioningError } from '../base/errors/error.js';
 import { LIMITS } from '../base/limits.js';
+import { oncePerObject } from '../base/memo.js';
 import type { Source } from '../config/yaml/source.js';
 
 /** A name, a number, a string, or one other character. */
@@ -14,35 +15,27 @@ const END_RAW = /\{%[-+]?\s*endraw\s*[-+]?%\}/g;
 const END_COMMENT = /#\}/g;
 const WORD = /\w+|\S/g;
 
-const scanned = new WeakMap<Source, Token[][] | undefined>();
+const scanOnce = oncePerObject(scan);
 
 /** The tokens of each Jinja tag, with its brackets. Comments and raw blocks have none. */
 export function tagsOf(template: Source): Token[][] {
-  if (!scanned.has(template)) scanned.set(template, scan(template.text));
-  const tags = scanned.get(template);
+  const tags = scanOnce(template);
   if (tags) return tags;
   throw new ProvisioningError('over_limit', `the template's tags hold over ${LIMITS.templateTokens} words and signs`, {
     position: template.positionAt(0),
   });
 }
 
-const codeOf = new WeakMap<Source, string>();
-
 /** The text of a template's tags, which is where it can name something. */
-export function templateCode(template: Source): string {
-  let code = codeOf.get(template);
-  if (code === undefined) {
-    const textOf = (tag: Token[]): string => template.text.slice(tag[0]?.start, endOf(tag.at(-1)));
-    code = tagsOf(template).map(textOf).join('\n');
-    codeOf.set(template, code);
-  }
-  return code;
-}
+export const templateCode = oncePerObject((template: Source): string => {
+  const textOf = (tag: Token[]): string => template.text.slice(tag[0]?.start, endOf(tag.at(-1)));
+  return tagsOf(template).map(textOf).join('\n');
+});
 
 export const endOf = (token: Token | undefined): number => (token ? token.start + token.text.length : 0);
 
 /** Splits the text's tags into tokens. Returns undefined if there are too many. */
-function scan(text: string): Token[][] | undefined {
+function scan({ text }: Source): Token[][] | undefined {
   let room = LIMITS.templateTokens;
   const tags: Token[][] = [];
   const past = (pattern: RegExp, from: number): number => endOf(find(pattern, text, from)) || text.length;

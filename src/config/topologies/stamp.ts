@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { ClassFile } from '../../../schemas/source/class.js';
 import type { ServerSettings } from '../../../schemas/source/server.js';
+import { oncePerObject } from '../../base/memo.js';
 import { canonicalJson, childOf, mapChildren } from '../yaml/tree.js';
 import type { Marks } from '../../providers/provider.js';
-import type { ClusterClass } from './class.js';
 import type { Pool } from './pool.js';
 import { schemasAt } from './variables.js';
 
@@ -50,12 +50,13 @@ export function readStamp(origin: string | undefined): Stamp | undefined {
     : { release, content, memberships, title: title.replace(/_([^_]*)$/, ' $1') };
 }
 
-const contents = new WeakMap<ClusterClass, string>();
+const contentOf = oncePerObject((definition: ClassFile) => digest(withoutProse(definition), 8));
 
 export function identityOf({ topology: { class: found }, className }: Pool): Pick<Stamp, 'release' | 'content'> {
-  const content = contents.get(found) ?? digest(withoutProse(found.definition), 8);
-  contents.set(found, content);
-  return { release: digest([found.name, found.definition.version, className], 5), content };
+  return {
+    release: digest([found.name, found.definition.version, className], 5),
+    content: contentOf(found.definition),
+  };
 }
 
 /** True if the server is still in each of the class's clusters that it was in, with the same package and role. */

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import { ProvisioningError } from '../../base/errors/error.js';
+import { oncePerObject } from '../../base/memo.js';
 import type { PackageFile } from '../../config/library/file.js';
 import type { Reply, RunnerChannel } from './channel.js';
 import { pathIn } from './place.js';
@@ -52,21 +53,12 @@ export function stagingCommand(deliveries: Delivery[]): string {
   return requests.writeFiles({ folders: [...folders], files: writes, executable: [...executable], removeOnFailure });
 }
 
-const formats = new WeakMap<Buffer, string>();
-
 /** A printf format of plain ASCII that prints these bytes. */
-function formatOf(bytes: Buffer): string {
-  let format = formats.get(bytes);
-  if (format === undefined) {
-    format = bytes
-      .toString('latin1')
-      .replace(/^-|[^\n -&(-[\]-~]|%/g, (byte) =>
-        byte === '%' ? '%%' : `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`,
-      );
-    formats.set(bytes, format);
-  }
-  return format;
-}
+const formatOf = oncePerObject((bytes: Buffer): string => {
+  const escape = (byte: string): string =>
+    byte === '%' ? '%%' : `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`;
+  return bytes.toString('latin1').replace(/^-|[^\n -&(-[\]-~]|%/g, escape);
+});
 
 /** Sends a delivery of any size, without holding it in memory. `locked` is for a caller that holds the lock. */
 export async function deliver(

@@ -1,3 +1,5 @@
+import { oncePerObject } from '../../base/memo.js';
+
 const TICKS = 20;
 
 /**
@@ -27,18 +29,16 @@ export class Watchdog {
   }
 }
 
-const abortHandlers = new WeakMap<AbortSignal, Set<() => void>>();
+/** All handlers of a signal share one listener, since adding a listener takes time in proportion to those that it has. */
+const handlersOf = oncePerObject((signal: AbortSignal) => {
+  const handlers = new Set<() => void>();
+  signal.addEventListener('abort', () => handlers.forEach((each) => each()), { once: true });
+  return handlers;
+});
 
-/**
- * Calls `handler` on abort, and returns a function that cancels that. All handlers of a signal share one listener,
- * since adding a listener takes time in proportion to those that the signal has.
- */
+/** Calls `handler` on abort, and returns a function that cancels that. */
 export function onAbort(signal: AbortSignal, handler: () => void): () => void {
-  const handlers = abortHandlers.get(signal) ?? new Set();
-  if (!abortHandlers.has(signal)) {
-    abortHandlers.set(signal, handlers);
-    signal.addEventListener('abort', () => handlers.forEach((each) => each()), { once: true });
-  }
+  const handlers = handlersOf(signal);
   if (signal.aborted) queueMicrotask(handler);
   else handlers.add(handler);
   return () => handlers.delete(handler);

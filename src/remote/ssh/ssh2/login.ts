@@ -6,6 +6,7 @@ import ssh2, {
   type SigningRequestOptions,
 } from 'ssh2';
 import { messageOf, type ProvisioningError } from '../../../base/errors/error.js';
+import { oncePerObject } from '../../../base/memo.js';
 import { loginRefused } from '../failures.js';
 import { KeyIsLocked, type LoginKey } from '../keys/identity.js';
 import { noKey, type Offer } from '../keys/keyring.js';
@@ -18,7 +19,7 @@ interface LoginEvents {
   waitFor(signature: Promise<Buffer>): Promise<Buffer>;
 }
 
-const parsedKeys = new WeakMap<PublicKey, ParsedKey | Error>();
+const parseOnce = oncePerObject(({ text }: PublicKey) => ssh2.utils.parseKey(text));
 const acceptedBefore = new WeakSet<LoginKey>();
 
 /** Offers one server its keys in turn. */
@@ -82,8 +83,7 @@ export class Login {
 
   /** Wraps a key as an agent for ssh2, which would otherwise parse the private key's text again for each signature. */
   private agentFor(identity: LoginKey, publicKey: PublicKey): BaseAgent {
-    const parsed = parsedKeys.get(publicKey) ?? ssh2.utils.parseKey(publicKey.text);
-    parsedKeys.set(publicKey, parsed);
+    const parsed = parseOnce(publicKey);
     const sign = async (data: Buffer, hash: string | undefined): Promise<Buffer> => {
       try {
         if (hash === 'sha1') throw new Error('the server takes RSA signatures only with SHA-1');
