@@ -1,16 +1,15 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
+import type { MachineSpec } from '../../src/providers/provider.js';
 import { Memo } from '../../src/base/memo.js';
 import { poll } from '../../src/base/retry.js';
 import { specLabels } from './differences.js';
 import type { Engine } from './engine.js';
 import { grantsFor, networkFlags, systemFlags } from './flags.js';
-import { describeHost, type Host } from './host.js';
+import { describeHost } from './host.js';
 import { builtImage, namedImage, providerFile } from './image.js';
 import { type Container, isServer, listContainers } from './inventory.js';
-import type { Owner } from './labels.js';
 import { chooseAddress, ensureNetwork, type Network } from './network.js';
 import { ensureVolumes, mountedStorages } from './volumes.js';
 
@@ -19,30 +18,25 @@ const WAIT_FOR_OTHER_RUN = { firstMs: 250, factor: 1, timeoutMs: 15_000 };
 
 /** Makes the containers of servers, and what they need first. It starts none. */
 export class Creator {
-  private readonly underWay = new Memo();
+  private readonly memo = new Memo();
   /** Addresses of containers that the engine may not list yet. */
   private readonly reserved = new Map<string, string>();
-  private host: Host | undefined;
 
-  constructor(
-    private readonly engine: Engine,
-    private readonly owner: Owner,
-    private readonly context: ProviderContext,
-  ) {}
+  constructor(private readonly engine: Engine) {}
 
   /** The id of the server's container. Its name is fixed, so the engine lets only one of two racing runs make it. */
   async ensure(spec: MachineSpec): Promise<string> {
-    const { engine, owner, context } = this;
+    const { engine } = this;
+    const { owner, context } = engine;
     const existing = await this.find(spec.hostname);
     if (existing) return existing.id;
 
-    this.host ??= await this.share('host', () => describeHost(engine));
-    const { host } = this;
+    const host = await this.memo.get('host', () => describeHost(engine));
     const image = await this.share(`image ${spec.image ?? ''}`, () =>
-      spec.image ? namedImage(engine, host, spec.image, context.signal) : builtImage(engine, host, context),
+      spec.image ? namedImage(engine, host, spec.image) : builtImage(engine, host),
     );
     context.signal.throwIfAborted();
-    const network = await this.share('network', () => ensureNetwork(engine, owner, context));
+    const network = await this.share('network', () => ensureNetwork(engine));
     const address = await this.reserveAddress(spec, network);
     const sshPort = (context.settings.publish_ssh ?? !host.routable) ? await freePort() : undefined;
     const grants = grantsFor(spec.capabilities);
@@ -55,7 +49,7 @@ export class Creator {
       ...owner.labelFlags({ ...specLabels(spec), user, address, 'ssh-port': sshPort?.toString() }),
       ...systemFlags(host, grants, mountPaths),
       ...networkFlags(host, network.name, address, sshPort),
-      ...(await ensureVolumes(engine, owner, spec)),
+      ...(await ensureVolumes(engine, spec)),
       // The script is an argument, so that any image with systemd and sshd can boot.
       ...['--entrypoint=/bin/sh', '--', image, '-c', readFileSync(providerFile('boot.sh'), 'utf8'), 'boot'],
       ...[engine.name, grants.includes('container-runtime') ? 'nested' : 'plain', user, spec.authorizedKeys.join('\n')],
@@ -75,19 +69,15 @@ export class Creator {
     for (const [address, holder] of this.reserved) if (holder === hostname) this.reserved.delete(address);
   }
 
-  private async servers(): Promise<Container[]> {
-    return (await listContainers(this.engine, this.owner)).filter(isServer);
-  }
-
   private async find(hostname: string): Promise<Container | undefined> {
-    return (await this.servers()).find(({ labels }) => labels.hostname === hostname);
+    return (await listContainers(this.engine)).filter(isServer).find(({ labels }) => labels.hostname === hostname);
   }
 
   private async reserveAddress(spec: MachineSpec, network: Network): Promise<string> {
-    const existing = await this.servers();
+    const existing = (await listContainers(this.engine)).filter(isServer);
     this.forget(spec.hostname);
     const holders = new Map([
-      ...this.context.declared.map(({ privateIp = '', hostname }) => [privateIp, hostname] as const),
+      ...this.engine.context.declared.map(({ privateIp = '', hostname }) => [privateIp, hostname] as const),
       ...this.reserved,
       ...existing.map(({ labels }) => [labels.address ?? '', labels.hostname ?? ''] as const),
     ]);
@@ -98,7 +88,7 @@ export class Creator {
 
   /** Servers that are made together share one run of `work`. */
   private share<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
-    return this.underWay.get(key, () => work().finally(() => this.underWay.forget(key)));
+    return this.memo.get(key, () => work().finally(() => this.memo.forget(key)));
   }
 }
 

@@ -1,6 +1,10 @@
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { text } from 'node:stream/consumers';
 import { hasCode, ProvisioningError } from '../../src/base/errors/error.js';
 import { isOnPath } from '../../src/base/this-machine.js';
+import type { ProviderContext } from '../../src/providers/provider.js';
+import { Owner } from './labels.js';
 
 export type EngineName = 'podman' | 'docker';
 
@@ -14,12 +18,14 @@ const NOT_RUNNING =
   /(cannot|unable to|failed to) connect to (the )?(docker|podman)|error during connect|trying to connect to the docker/i;
 const DETAIL_LINES = 15;
 
-/** The `podman` or `docker` command. */
+/** The `podman` or `docker` command, as one account uses it. */
 export class Engine {
   readonly name: EngineName;
+  readonly owner: Owner;
 
-  constructor(private readonly chosen: EngineName | undefined) {
-    this.name = chosen ?? (!isOnPath('podman') && isOnPath('docker') ? 'docker' : 'podman');
+  constructor(readonly context: ProviderContext) {
+    this.name = context.settings.engine ?? (!isOnPath('podman') && isOnPath('docker') ? 'docker' : 'podman');
+    this.owner = new Owner(context);
   }
 
   /**
@@ -34,17 +40,21 @@ export class Engine {
 
   /** Rejects only if the engine cannot be used at all. */
   async attempt(args: string[], signal?: AbortSignal): Promise<Answer> {
-    const answer = await this.spawn(args, signal).catch((error: unknown) => {
+    // Detached, so that Ctrl-C does not reach it: an interrupted Podman leaves unlisted containers that hold their name.
+    const child = spawn(this.name, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true, signal });
+    const closed = once(child, 'close').catch((error: unknown) => {
       throw hasCode(error, 'ENOENT') ? this.missing() : error;
     });
-    if (!answer.ok && NOT_RUNNING.test(answer.stderr)) {
+    const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), closed]);
+    const ok = child.exitCode === 0;
+    if (!ok && NOT_RUNNING.test(stderr)) {
       const start = this.name === 'docker' ? 'Start Docker' : 'Start it (`podman machine start`)';
       throw new ProvisioningError('engine_unreachable', `${this.name} is installed, but its engine does not answer`, {
-        details: lastLines(answer.stderr),
+        details: lastLines(stderr),
         hint: `${start}, and check that \`${this.name} info\` works for this user.`,
       });
     }
-    return answer;
+    return { ok, stdout, stderr };
   }
 
   failure(purpose: string, { stderr }: Answer, hint?: string): ProvisioningError {
@@ -55,27 +65,15 @@ export class Engine {
   }
 
   private missing(): ProvisioningError {
-    const message = this.chosen
-      ? `Container servers need ${this.chosen}, which is not on PATH`
+    const message = this.context.settings.engine
+      ? `Container servers need ${this.name}, which is not on PATH`
       : 'Container servers need Podman or Docker, and neither is on PATH';
     return new ProvisioningError('engine_missing', message, {
       hint: 'Install Podman or Docker. The `engine` key of the account chooses between them.',
     });
   }
-
-  private spawn(args: string[], signal: AbortSignal | undefined): Promise<Answer> {
-    return new Promise((resolve, reject) => {
-      // Detached, so that Ctrl-C does not reach it: an interrupted Podman leaves unlisted containers that hold their name.
-      const child = spawn(this.name, args, { stdio: ['ignore', 'pipe', 'pipe'], detached: true, signal });
-      const output = { stdout: '', stderr: '' };
-      child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));
-      child.stderr.setEncoding('utf8').on('data', (text: string) => (output.stderr += text));
-      child.on('error', reject);
-      child.on('close', (status) => resolve({ ok: status === 0, ...output }));
-    });
-  }
 }
 
-function lastLines(text: string): string[] {
-  return text.split('\n').filter(Boolean).slice(-DETAIL_LINES);
+function lastLines(output: string): string[] {
+  return output.split('\n').filter(Boolean).slice(-DETAIL_LINES);
 }

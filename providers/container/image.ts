@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import { packagePath } from '../../src/base/package-root.js';
-import type { ProviderContext } from '../../src/providers/provider.js';
 import type { Engine } from './engine.js';
 import type { Host } from './host.js';
 
@@ -21,15 +20,15 @@ export function serverImageName(base: string): string {
 }
 
 /** Builds the server image, unless the engine has it. */
-export async function builtImage(engine: Engine, host: Host, context: ProviderContext): Promise<string> {
-  const base = context.settings.base_image ?? DEFAULT_BASE_IMAGE;
+export async function builtImage(engine: Engine, host: Host): Promise<string> {
+  const base = engine.context.settings.base_image ?? DEFAULT_BASE_IMAGE;
   const image = serverImageName(base);
   if (await hasImage(engine, image)) return image;
 
-  context.operator.warn(`Building the image for container servers from ${base}. This is done once.`);
+  engine.context.operator.warn(`Building the image for container servers from ${base}. This is done once.`);
   const flags = [`--tag=${image}`, `--build-arg=BASE=${base}`, `--file=${providerFile('image/Containerfile')}`];
   const args = ['build', '--force-rm', ...flags, ...host.limitFlags, providerFile('image')];
-  const answer = await engine.attempt(args, context.signal);
+  const answer = await engine.attempt(args, engine.context.signal);
   if (answer.ok) return image;
   const hint = "The build needs the account's `base_image` and its apt sources. A server's `image` takes a ready one.";
   const output = { ...answer, stderr: answer.stdout + answer.stderr };
@@ -37,10 +36,10 @@ export async function builtImage(engine: Engine, host: Host, context: ProviderCo
 }
 
 /** Fetches an image that the settings name, and makes sure that it can boot as a server. */
-export async function namedImage(engine: Engine, host: Host, image: string, signal: AbortSignal): Promise<string> {
+export async function namedImage(engine: Engine, host: Host, image: string): Promise<string> {
   const hint = 'On this provider, `image` is a container image with systemd and sshd. Leave it out to have one built.';
   if (!(await hasImage(engine, image))) {
-    const pulled = await engine.attempt(['pull', '--quiet', '--', image], signal);
+    const pulled = await engine.attempt(['pull', '--quiet', '--', image], engine.context.signal);
     if (!pulled.ok) throw engine.failure(`pull the image ${image}`, pulled, hint).with({ code: 'image_unusable' });
   }
   const flags = ['--rm', '--network=none', '--entrypoint=/bin/sh', ...host.limitFlags];

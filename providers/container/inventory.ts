@@ -1,6 +1,6 @@
 import type { Machine, Marks } from '../../src/providers/provider.js';
 import type { Engine } from './engine.js';
-import { type Labels, type Owner, readLabels } from './labels.js';
+import { type Labels, readLabels } from './labels.js';
 
 /**
  * A server, or a note of a server's marks. Labels cannot change, so later marks are the labels of a container that is
@@ -29,7 +29,8 @@ const LIST_ATTEMPTS = 3;
 const BETWEEN_STATES = ['restarting', 'stopping', 'removing'];
 const NEVER_STARTED = ['created', 'configured', 'initialized'];
 
-export async function listContainers(engine: Engine, owner: Owner): Promise<Container[]> {
+export async function listContainers(engine: Engine): Promise<Container[]> {
+  const { owner } = engine;
   const format = engine.name === 'docker' ? '{{json .}}' : 'json';
   for (let attempt = 1; ; attempt++) {
     const answer = await engine.attempt(['ps', '--all', '--no-trunc', ...owner.filterFlags(), `--format=${format}`]);

@@ -8,24 +8,21 @@ export type Labels = Record<string, string | undefined>;
 
 /** The infra and account that a container, network or volume belongs to. */
 export class Owner {
-  private readonly labels: Labels;
-
-  constructor(private readonly context: Pick<ProviderContext, 'infraName' | 'accountName'>) {
-    this.labels = { infra: context.infraName, account: context.accountName };
-  }
+  constructor(private readonly context: Pick<ProviderContext, 'infraName' | 'accountName'>) {}
 
   /** Flags that label something as its own. Values are escaped, since Docker lists labels with commas between. */
   labelFlags(labels: Labels = {}): string[] {
-    return pairs({ version: FORMAT_VERSION, ...this.labels, ...labels }).map((pair) => `--label=${pair}`);
+    const { infraName: infra, accountName: account } = this.context;
+    return flagsFor('--label', { version: FORMAT_VERSION, infra, account, ...labels });
   }
 
   /** Filters by infra only, since engines disagree on what several filters mean. Check each result with `owns`. */
   filterFlags(): string[] {
-    return pairs({ infra: this.context.infraName }).map((pair) => `--filter=label=${pair}`);
+    return flagsFor('--filter=label', { infra: this.context.infraName });
   }
 
   owns(labels: Labels): boolean {
-    return labels.infra === this.labels.infra && labels.account === this.labels.account;
+    return labels.infra === this.context.infraName && labels.account === this.context.accountName;
   }
 
   /** A name that no other infra, account or list of parts yields. */
@@ -46,8 +43,8 @@ export function readLabels(raw: Record<string, string> | string | null | undefin
   );
 }
 
-function pairs(labels: Labels): string[] {
+function flagsFor(flag: string, labels: Labels): string[] {
   return Object.entries(labels).flatMap(([key, value]) =>
-    value === undefined ? [] : `${PREFIX}${key}=${encodeURIComponent(value)}`,
+    value === undefined ? [] : `${flag}=${PREFIX}${key}=${encodeURIComponent(value)}`,
   );
 }

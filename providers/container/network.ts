@@ -2,7 +2,6 @@ import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
 import { poll } from '../../src/base/retry.js';
 import type { Engine } from './engine.js';
-import type { Owner } from './labels.js';
 import { Range } from './range.js';
 
 export interface Network {
@@ -22,7 +21,8 @@ const OVERLAP = /already used|overlaps/i;
 const NOT_FOUND = /no such network|not found/i;
 
 /** The account's network, which is made if it is missing. */
-export async function ensureNetwork(engine: Engine, owner: Owner, context: ProviderContext): Promise<Network> {
+export async function ensureNetwork(engine: Engine): Promise<Network> {
+  const { owner, context } = engine;
   const { existing } = context.settings.network ?? {};
   const name = existing ?? owner.name();
   const found = await inspect(engine, name);
@@ -59,8 +59,8 @@ export async function ensureNetwork(engine: Engine, owner: Owner, context: Provi
 }
 
 /** Removes the network that this tool made. One that the settings name as `existing` stays. */
-export async function removeNetwork(engine: Engine, owner: Owner): Promise<void> {
-  await engine.run(`remove the network ${owner.name()}`, ['network', 'rm', owner.name()], NOT_FOUND);
+export async function removeNetwork(engine: Engine): Promise<void> {
+  await engine.run(`remove the network ${engine.owner.name()}`, ['network', 'rm', engine.owner.name()], NOT_FOUND);
 }
 
 /** `holders` maps each address that is in use, or reserved, to its server. */

@@ -13,7 +13,6 @@ import { Creator } from './creator.js';
 import { differencesOf } from './differences.js';
 import { Engine } from './engine.js';
 import { type Container, isServer, listContainers, notesOf, toMachine } from './inventory.js';
-import { Owner } from './labels.js';
 import { removeNetwork } from './network.js';
 import { removeUnusedVolumes, unusedVolumes } from './volumes.js';
 
@@ -22,14 +21,12 @@ const ALREADY_GOING = /no such container|already in progress/i;
 
 export class ContainerProvider implements Provider {
   private readonly engine: Engine;
-  private readonly owner: Owner;
   private readonly creator: Creator;
   private lastListed: Container[] = [];
 
   constructor(context: ProviderContext) {
-    this.engine = new Engine(context.settings.engine);
-    this.owner = new Owner(context);
-    this.creator = new Creator(this.engine, this.owner, context);
+    this.engine = new Engine(context);
+    this.creator = new Creator(this.engine);
   }
 
   async list(): Promise<Machine[]> {
@@ -57,7 +54,7 @@ export class ContainerProvider implements Provider {
     await this.remove(id, hostname);
     this.creator.forget(hostname);
     await this.removeNotes(notesOf(id, await this.containers()));
-    if (deleteVolumes) await removeUnusedVolumes(this.engine, this.owner, hostname);
+    if (deleteVolumes) await removeUnusedVolumes(this.engine, hostname);
   }
 
   /** Makes the new note before it removes the old ones, so that an interruption loses nothing. */
@@ -65,10 +62,11 @@ export class ContainerProvider implements Provider {
     const containers = await this.containers();
     const server = containers.find((container) => container.id === id);
     if (!server) throw new ProvisioningError('server_missing', `The container of ${hostname} no longer exists`);
+    const { owner } = this.engine;
     const older = notesOf(id, containers);
     const revision = String(Number(older.at(-1)?.labels.revision ?? 0) + 1);
-    const labels = this.owner.labelFlags({ kind: 'marks', server: id, revision, marks: JSON.stringify(marks) });
-    const name = this.owner.name(hostname, 'marks', Math.random().toString(36).slice(2, 8));
+    const labels = owner.labelFlags({ kind: 'marks', server: id, revision, marks: JSON.stringify(marks) });
+    const name = owner.name(hostname, 'marks', Math.random().toString(36).slice(2, 8));
     const flags = [`--name=${name}`, '--pull=never', '--network=none', '--entrypoint=/bin/true', ...labels];
     await this.engine.run(`label ${hostname}`, ['create', ...flags, server.image]);
     await this.removeNotes(older);
@@ -78,8 +76,8 @@ export class ContainerProvider implements Provider {
     const containers = await this.containers();
     if (containers.some(isServer)) return;
     await this.removeNotes(containers);
-    await removeNetwork(this.engine, this.owner);
-    if (deleteVolumes) await removeUnusedVolumes(this.engine, this.owner);
+    await removeNetwork(this.engine);
+    if (deleteVolumes) await removeUnusedVolumes(this.engine);
   }
 
   async differences(spec: MachineSpec, { id }: Machine): Promise<Difference[]> {
@@ -89,11 +87,11 @@ export class ContainerProvider implements Provider {
   }
 
   keptVolumes(): Promise<KeptVolume[]> {
-    return unusedVolumes(this.engine, this.owner);
+    return unusedVolumes(this.engine);
   }
 
   private async containers(): Promise<Container[]> {
-    this.lastListed = await listContainers(this.engine, this.owner);
+    this.lastListed = await listContainers(this.engine);
     return this.lastListed;
   }
 
