@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { linkSync, readdirSync, readFileSync, rmSync, writeFileSync, type Dirent } from 'node:fs';
 import { chmod, lstat, readdir, rmdir, unlink } from 'node:fs/promises';
-import writeFileAtomic from 'write-file-atomic';
 import { hasCode, ignoring } from '../../src/base/errors/error.js';
 
 export const isMissing = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR');
@@ -12,10 +11,6 @@ export function readIfThere(path: string): string | undefined {
 
 export function listFolder(folder: string): Dirent[] {
   return ignoring(['ENOENT', 'ENOTDIR'], () => readdirSync(folder, { withFileTypes: true })) ?? [];
-}
-
-export function replaceFile(path: string, text: string): void {
-  writeFileAtomic.sync(path, text, { mode: 0o600 });
 }
 
 /** Creates the file atomically, unless it exists. Of several racing callers, only one gets true. */

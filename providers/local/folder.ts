@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { Marks } from '../../src/providers/provider.js';
 import { parseJson } from '../../src/base/text/json.js';
 import { localAccount } from '../../src/base/this-machine.js';
-import { createFile, listFolder, readIfThere, removeTree, replaceFile } from './files.js';
+import { createFile, listFolder, readIfThere, removeTree } from './files.js';
 import type { KeyPair } from './keys.js';
 
 const VERSION = 1;
@@ -52,7 +53,7 @@ export class ServerFolder {
   }
 
   update(record: ServerRecord): void {
-    replaceFile(this.record, serialize(record));
+    writeFileAtomic.sync(this.record, serialize(record), { mode: 0o600 });
   }
 
   /** The value that marks this server's processes. It depends on the path, so that a copy of the folder has its own. */

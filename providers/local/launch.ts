@@ -3,10 +3,11 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import type { Readable } from 'node:stream';
+import writeFileAtomic from 'write-file-atomic';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import { packagePath } from '../../src/base/package-root.js';
 import { isRunning, lastClaim } from './claims.js';
-import { readIfThere, replaceFile } from './files.js';
+import { readIfThere } from './files.js';
 import { loginName, type ServerFolder, type ServerRecord } from './folder.js';
 import { MARKER_VARIABLE, markerLimitKib } from './process-table.js';
 
@@ -16,7 +17,7 @@ export async function launch(folder: ServerFolder, record: ServerRecord, signal:
   if (await isRunning(lastClaim(folder), marker)) return;
 
   for (const path of [folder.home, folder.run]) mkdirSync(path, { recursive: true, mode: 0o700 });
-  replaceFile(folder.keyFile, record.loginKey.private);
+  writeFileAtomic.sync(folder.keyFile, record.loginKey.private, { mode: 0o600 });
 
   const setLimit = process.platform === 'linux' ? `ulimit -S -m ${markerLimitKib(marker)} 2>/dev/null;` : '';
   const command = [process.execPath, packagePath('dist/local-server.js'), folder.path, randomBytes(16).toString('hex')];

@@ -1,23 +1,20 @@
-import { connect, isIPv4, type Socket } from 'node:net';
-import type { ServerChannel } from 'ssh2';
+import { connect, isIPv4 } from 'node:net';
+import type { ServerChannel, TcpipRequestInfo } from 'ssh2';
 import { LOOPBACK } from '../claims.js';
 import { ChannelOutput } from './channel-output.js';
 
 /** Serves a direct-tcpip request, to loopback only. Either side may end its half and go on reading. */
 export function forward(
-  host: string,
-  port: number,
+  { destIP: host, destPort: port }: TcpipRequestInfo,
   accept: () => ServerChannel,
   reject: () => void,
-): Socket | undefined {
+  dropped: AbortSignal,
+): void {
   const address = host === 'localhost' ? LOOPBACK : host;
   const isLoopback = address === '::1' || (isIPv4(address) && address.startsWith('127.'));
-  if (!isLoopback || port < 1 || port > 65535) {
-    reject();
-    return undefined;
-  }
+  if (!isLoopback || port < 1 || port > 65535) return reject();
 
-  const socket = connect({ host: address, port, noDelay: true, allowHalfOpen: true });
+  const socket = connect({ host: address, port, noDelay: true, allowHalfOpen: true, signal: dropped });
   socket.on('error', () => undefined);
   socket.once('close', reject);
   socket.once('connect', () => {
@@ -31,5 +28,4 @@ export function forward(
       void sent.then(() => channel.resume().end());
     });
   });
-  return socket;
 }

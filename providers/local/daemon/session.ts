@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { PseudoTtyInfo, ServerChannel, Session } from 'ssh2';
 import { messageOf } from '../../../src/base/errors/error.js';
+import { isOnPath } from '../../../src/base/this-machine.js';
 import type { ServerFolder } from '../folder.js';
 import { ChannelOutput } from './channel-output.js';
 import { spawnWithPipes } from './spawn.js';
@@ -20,7 +21,7 @@ export function serveSession(session: Session, folder: ServerFolder, closed: Abo
   let terminal: Terminal | undefined;
 
   session.on('pty', (accept: Reply, reject: Reply, info: PseudoTtyInfo & { term?: string }) => {
-    if (!Terminal.isAvailable()) return reject?.();
+    if (!isOnPath('script')) return reject?.();
     terminal = new Terminal(folder, info.term || 'dumb', info);
     accept?.();
   });
@@ -51,11 +52,12 @@ async function run(
   { folder, terminal, closed }: { folder: ServerFolder; terminal?: Terminal; closed: AbortSignal },
 ): Promise<void> {
   const cwd = existsSync(folder.home) ? folder.home : '/';
-  const { child, stdin, stdout, stderr } = await spawnWithPipes(terminal?.wrap(command) ?? command, {
+  const child = await spawnWithPipes(terminal?.wrap(command) ?? command, {
     cwd,
     env: { ...process.env, PWD: cwd, TERM: terminal?.type },
     detached: true,
   });
+  const { stdin, stdout, stderr } = child;
   const exited = once(child, 'exit').finally(() => {
     stdin.destroy();
     terminal?.release();

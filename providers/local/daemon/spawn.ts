@@ -1,15 +1,7 @@
-import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { spawn, type ChildProcessWithoutNullStreams as Child, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { Socket } from 'node:net';
-import type { Readable, Writable } from 'node:stream';
-
-export interface Program {
-  child: ChildProcess;
-  stdin: Writable;
-  stdout: Readable;
-  stderr: Readable;
-}
 
 interface Pipe {
   read: number;
@@ -23,24 +15,22 @@ const HOLD_PIPES = `exec 3<&0
 }; }; }`;
 
 /** Node gives a child sockets for pipes, and on Linux `echo >/dev/stderr` fails on a socket. This gives it real ones. */
-export async function spawnWithPipes([file = '', ...args]: string[], options: SpawnOptions): Promise<Program> {
+export async function spawnWithPipes([file = '', ...args]: string[], options: SpawnOptions): Promise<Child> {
   const [input, output, errors] = process.platform === 'linux' ? await borrowPipes().catch(() => []) : [];
   if (!input || !output || !errors) {
     const child = spawn(file, args, { ...options, stdio: 'pipe' });
     await once(child, 'spawn');
-    return { child, stdin: child.stdin, stdout: child.stdout, stderr: child.stderr };
+    return child;
   }
 
   const theirs = [input.read, output.write, errors.write];
   try {
     const child = spawn(file, args, { ...options, stdio: theirs });
     await once(child, 'spawn');
-    return {
-      child,
-      stdin: new Socket({ fd: input.write, readable: false }),
-      stdout: new Socket({ fd: output.read, writable: false }),
-      stderr: new Socket({ fd: errors.read, writable: false }),
-    };
+    child.stdin = new Socket({ fd: input.write, readable: false });
+    child.stdout = new Socket({ fd: output.read, writable: false });
+    child.stderr = new Socket({ fd: errors.read, writable: false });
+    return child as Child;
   } catch (error) {
     [input.write, output.read, errors.read].forEach((fd) => closeSync(fd));
     throw error;

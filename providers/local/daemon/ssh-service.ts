@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Socket } from 'node:net';
 import ssh2, { type AuthContext, type Connection, type ParsedKey } from 'ssh2';
 import { loginName, type ServerFolder, type ServerRecord } from '../folder.js';
@@ -16,8 +17,9 @@ export function sshService(folder: ServerFolder, record: ServerRecord, token: st
 
 function serveClient(client: Connection, folder: ServerFolder, loginKey: ParsedKey): void {
   // ssh2 does not tell a session that its connection has dropped.
-  const open = new Set<() => void>();
-  client.on('close', () => open.forEach((close) => close()));
+  const dropped = new AbortController();
+  setMaxListeners(0, dropped.signal);
+  client.on('close', () => dropped.abort());
   client.on('error', () => client.end());
 
   client.on('authentication', (attempt) =>
@@ -26,23 +28,10 @@ function serveClient(client: Connection, folder: ServerFolder, loginKey: ParsedK
   client.on('session', (accept) => {
     const session = accept();
     const closed = new AbortController();
-    const close = (): void => {
-      open.delete(close);
-      closed.abort();
-    };
-    open.add(close);
-    session.on('close', close);
-    serveSession(session, folder, closed.signal);
+    session.on('close', () => closed.abort());
+    serveSession(session, folder, AbortSignal.any([closed.signal, dropped.signal]));
   });
-  client.on('tcpip', (accept, reject, { destIP, destPort }) => {
-    const socket = forward(destIP, destPort, accept, reject);
-    if (!socket) return;
-    const close = (): void => {
-      socket.destroy();
-    };
-    open.add(close);
-    socket.on('close', () => open.delete(close));
-  });
+  client.on('tcpip', (accept, reject, request) => forward(request, accept, reject, dropped.signal));
 }
 
 function mayLogIn(attempt: AuthContext, loginKey: ParsedKey): boolean {

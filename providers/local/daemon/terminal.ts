@@ -4,24 +4,17 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import pLimit from 'p-limit';
+import type { PseudoTtyInfo } from 'ssh2';
 import { quote } from '../../../src/base/text/shell.js';
-import { isOnPath } from '../../../src/base/this-machine.js';
 import type { ServerFolder } from '../folder.js';
 
-export interface Size {
-  rows: number;
-  cols: number;
-}
+type Size = Pick<PseudoTtyInfo, 'rows' | 'cols'>;
 
 /** A pseudo-terminal, opened through the `script` program, since Node cannot open one. */
 export class Terminal {
   /** Holds the name of the terminal's device. */
   private readonly nameFile: string;
   private readonly oneAtATime = pLimit(1);
-
-  static isAvailable(): boolean {
-    return isOnPath('script');
-  }
 
   constructor(
     folder: ServerFolder,
