@@ -6,7 +6,8 @@ import type { Elevation } from '../remote/runner/elevate.js';
 import { randomId } from '../remote/runner/place.js';
 import { Session, type Lease } from '../remote/runner/session.js';
 import type { Infra, Server } from '../config/settings/infra.js';
-import type { Connection, Dialer } from '../remote/ssh/types.js';
+import type { Dialer } from '../remote/ssh/dialer.js';
+import type { Connection } from '../remote/ssh/types.js';
 import { parseDuration } from '../base/text/duration.js';
 import { oneLine } from '../base/text/printable.js';
 import type { Fleet } from './fleet.js';
@@ -60,7 +61,7 @@ export class Hosts {
   }
 
   dialer(): Promise<Dialer> {
-    this.loading ??= import('../remote/ssh/dialer.js').then(({ createDialer }) => createDialer(this.operator));
+    this.loading ??= import('../remote/ssh/dialer.js').then(({ Dialer }) => new Dialer(this.operator));
     return this.loading;
   }
 

@@ -14,8 +14,8 @@ function program(server, transport, body, { openFiles = 1024 } = {}) {
   const { host, port, user, keyFile, hostKey } = server;
   const target = { name: 'web-1', host, port, user, transport, keyText: readFileSync(keyFile, 'utf8') };
   const contents = `
-    import { createDialer } from './src/remote/ssh/dialer.ts';
-    const dialer = createDialer({ warn() {}, mask() {} });
+    import { Dialer } from './src/remote/ssh/dialer.ts';
+    const dialer = new Dialer({ warn() {}, mask() {} });
     const hostKeys = { expected: ['${hostKey}'], store: '${home}/known_hosts', acceptHint: () => '' };
     const connect = () => dialer.connect({ ...${JSON.stringify(target)}, hostKeys }, new AbortController().signal);
     ${body}`;

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { onTestFinished, vi } from 'vitest';
-import { createDialer } from '../../src/remote/ssh/dialer.js';
+import { Dialer } from '../../src/remote/ssh/dialer.js';
 import { testFolder } from '../support/folders.js';
 import { startRelay } from '../support/relay.js';
 import { startSshd } from '../support/sshd.js';
@@ -17,7 +17,7 @@ export function setUp(files = {}, { answers = [] } = {}) {
   vi.stubEnv('HOME', home);
   vi.stubEnv('SSH_AUTH_SOCK', undefined);
   const said = { warnings: [], questions: [], masked: [] };
-  const dialer = createDialer({
+  const dialer = new Dialer({
     warn: (message) => said.warnings.push(message),
     mask: (secret) => said.masked.push(secret),
     askSecret: async (question) => answers[said.questions.push(question) - 1],

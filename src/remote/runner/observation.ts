@@ -31,18 +31,16 @@ export function parseObservation(text: string, home: string): Observation | unde
   }
   if (names.length !== contents.length) return undefined;
 
-  const places = new Map<string, Record<string, string[] | undefined>>();
-  for (const [index, { place, file }] of names.entries()) {
-    if (/^(taskserv|cluster|job)\.[\w.-]+$/.test(place))
-      places.set(place, { ...places.get(place), [file]: contents[index] });
-  }
+  const files = new Map(names.map(({ place, file }, index) => [`${place}/${file}`, contents[index]]));
   const stored = new Map<string, Stored<JobRecord>>();
-  for (const [place, lines] of places) {
+  for (const place of new Set(names.map(({ place }) => place))) {
+    if (!/^(taskserv|cluster|job)\.[\w.-]+$/.test(place)) continue;
+    const lines = (file: string): string[] => files.get(`${place}/${file}`) ?? [];
     try {
       const { validate } = isJobPlace(place) ? validators.jobRecord : validators.installRecord;
-      const record = parseVersioned<JobRecord>(lines.record ?? [], validate, `${home}/${place}/record`);
-      const roster = parseVersioned<Roster>(lines.roster ?? [], validators.roster.validate, `${home}/${place}/roster`);
-      if (record) stored.set(place, { record, roster, outputs: lines.outputs?.join('\n') ?? '' });
+      const record = parseVersioned<JobRecord>(lines('record'), validate, `${home}/${place}/record`);
+      const roster = parseVersioned<Roster>(lines('roster'), validators.roster.validate, `${home}/${place}/roster`);
+      if (record) stored.set(place, { record, roster, outputs: lines('outputs').join('\n') });
     } catch (error) {
       // Ignore a damaged record of a one-off job. It is another run's, and this run does not need it.
       if (!isJobPlace(place)) throw error;

@@ -12,16 +12,17 @@ import { Pacer } from './pacing.js';
 import { findRoute, type Route } from './route.js';
 import { ssh2Transport } from './ssh2/transport.js';
 import type { ConnectAttempt, Link, Transport } from './transport.js';
-import type { Connection, Dialer, SshTarget } from './types.js';
+import type { Connection, SshTarget } from './types.js';
 import { unlessAborted } from './waiting.js';
 
 type DialRequest = Pick<ConnectAttempt, 'route' | 'check' | 'signal'> & { transport: Transport };
 
-export function createDialer(operator: Operator): Dialer {
-  return new SshDialer(operator);
-}
-
-class SshDialer implements Dialer {
+/**
+ * Failures are ProvisioningErrors: `ssh_unreachable` (transient), `ssh_login_refused`, `ssh_key_unusable`,
+ * `ssh_config_invalid`, `host_key_changed`, `host_key_unknown` and `host_key_revoked`. A server that allows no
+ * session or no forwarding gives `ssh_channel_refused`. An aborted call rejects with its signal's reason.
+ */
+export class Dialer {
   private readonly config = new SshConfig();
   private readonly pacer = new Pacer();
   private readonly bastions = new Bastions((route, signal, needsOpenssh) => this.dial(route, signal, needsOpenssh));
@@ -33,15 +34,18 @@ class SshDialer implements Dialer {
     this.hostKeys = new HostKeys(operator);
   }
 
+  /** Proves, with no network, that there is a usable key, and returns the public half of the first one. */
   publicKey(target: SshTarget): Promise<string> {
     return this.withRoute(target, async (route) => (await this.keyring.prove(route)).text);
   }
 
+  /** One attempt, with a time limit of its own. The connection is logged in and its host key is checked. */
   connect(target: SshTarget, signal: AbortSignal): Promise<Connection> {
     const dialling = this.withRoute(target, (route) => this.dial(route, signal, false));
     return unlessAborted(dialling, signal, (link) => link.close());
   }
 
+  /** Fetches the server's key, checks that it has this fingerprint, and saves it in place of any other. No login. */
   trust(target: SshTarget, fingerprint: string, signal: AbortSignal): Promise<void> {
     const trusting = this.withRoute(target, async (route) => {
       const check = this.hostKeys.checkFor(route, fingerprint);

@@ -13,26 +13,13 @@ export function matchesAny(patterns: string[], names: string[]): boolean {
 
 /** Matches by hand, because a regular expression can take exponential time on many stars. */
 function matchesWild(pattern: string, name: string): boolean {
-  let inPattern = 0;
-  let inName = 0;
-  let lastStar = -1;
-  let endOfStarMatch = 0;
-  while (inName < name.length) {
-    if (pattern[inPattern] === '*') {
-      lastStar = inPattern;
-      endOfStarMatch = inName;
-      inPattern++;
-    } else if (pattern[inPattern] === '?' || pattern[inPattern] === name[inName]) {
-      inPattern++;
-      inName++;
-    } else if (lastStar !== -1) {
-      // Let the last star match one more character, and go on from there.
-      endOfStarMatch++;
-      inPattern = lastStar + 1;
-      inName = endOfStarMatch;
-    } else {
-      return false;
-    }
+  // The places in the name at which the pattern so far can end, in order.
+  let ends = [0];
+  for (const sign of pattern.split('')) {
+    const [first] = ends;
+    if (first === undefined) return false;
+    if (sign === '*') ends = [...Array(name.length + 1).keys()].slice(first);
+    else ends = ends.filter((at) => at < name.length && (sign === '?' || sign === name[at])).map((at) => at + 1);
   }
-  return /^\**$/.test(pattern.slice(inPattern));
+  return ends.includes(name.length);
 }

@@ -61,19 +61,3 @@ export interface Connection {
   /** Ends at once, without waiting for the server. */
   close(): void;
 }
-
-/**
- * Failures are ProvisioningErrors: `ssh_unreachable` (transient), `ssh_login_refused`, `ssh_key_unusable`,
- * `ssh_config_invalid`, `host_key_changed`, `host_key_unknown` and `host_key_revoked`. A server that allows no
- * session or no forwarding gives `ssh_channel_refused`. An aborted call rejects with its signal's reason.
- */
-export interface Dialer {
-  /** Proves, with no network, that there is a usable key, and returns the public half of the first one. */
-  publicKey(target: SshTarget): Promise<string>;
-  /** One attempt, with a time limit of its own. The connection is logged in and its host key is checked. */
-  connect(target: SshTarget, signal: AbortSignal): Promise<Connection>;
-  /** Fetches the server's key, checks that it has this fingerprint, and saves it in place of any other. No login. */
-  trust(target: SshTarget, fingerprint: string, signal: AbortSignal): Promise<void>;
-  /** Closes the shared connections to bastions. */
-  close(): void;
-}

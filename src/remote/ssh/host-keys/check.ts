@@ -50,7 +50,7 @@ export class HostKeyCheck {
     if (trusted.some((each) => each.fingerprint === fingerprint)) return undefined;
     if (trusted.length === 0) {
       // A server that is covered by a certificate authority must show a certificate, even on first use.
-      if (authorities.length > 0) return hostKeyNotTrusted(this.route, fingerprint, []);
+      if (authorities.length > 0) return hostKeyNotTrusted(this.route, fingerprint);
       if (!policy.strict) return undefined;
       const message = `The host key of ${server} is not known, and checking is strict: it shows ${fingerprint}`;
       return new ProvisioningError('host_key_unknown', message, { hint: policy.acceptHint(fingerprint) });
@@ -81,10 +81,7 @@ export function hostKeyRevoked(route: Route, fingerprint: string, source: string
   });
 }
 
-export function hostKeyNotTrusted(route: Route, fingerprint: string, details: string[]): ProvisioningError {
+export function hostKeyNotTrusted(route: Route, fingerprint: string): ProvisioningError {
   const message = `The host key of ${describe(route)} is not one that is trusted for it: it shows ${fingerprint}`;
-  return new ProvisioningError('host_key_changed', message, {
-    details,
-    hint: route.target.hostKeys.acceptHint(fingerprint),
-  });
+  return new ProvisioningError('host_key_changed', message, { hint: route.target.hostKeys.acceptHint(fingerprint) });
 }

@@ -28,7 +28,7 @@ export class KnownHostsFiles {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const text = this.written.has(path) ? undefined : readIfPresent(path);
     // Rewrite a file that an editor saved in another form, such as UTF-16, since an appended line would spoil it.
-    if (text !== undefined && text !== readFileSync(path, 'utf8')) rewrite(path, readIfPresent(path) ?? '', line);
+    if (text !== undefined && text !== readFileSync(path, 'utf8')) rewrite(path, text, line);
     else appendFileSync(path, `${missingNewline(text ?? '')}${line}\n`);
     this.written.add(path);
   }

@@ -6,7 +6,6 @@ import { PublicKey } from './public-key.js';
 
 const PASSPHRASE_TRIES = 3;
 
-/** A key to log in with. */
 export interface LoginKey {
   label: string;
   /** A `device` is a FIDO key's file, which only the system's ssh can use. */

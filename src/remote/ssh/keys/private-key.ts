@@ -5,11 +5,7 @@ import { PublicKey } from './public-key.js';
 
 const OPENSSH_ARMOUR = /^-----BEGIN OPENSSH PRIVATE KEY-----([^-]+)-----END OPENSSH PRIVATE KEY-----$/;
 const OPENSSH_MAGIC = 'openssh-key-v1\0';
-const CURVES: Record<string, { name: string; hash: string }> = {
-  'P-256': { name: 'nistp256', hash: 'sha256' },
-  'P-384': { name: 'nistp384', hash: 'sha384' },
-  'P-521': { name: 'nistp521', hash: 'sha512' },
-};
+const HASH_BY_CURVE: Record<string, string> = { 'P-256': 'sha256', 'P-384': 'sha384', 'P-521': 'sha512' };
 
 /** Which hash an RSA signature uses. Other keys have no choice. */
 export type RsaHash = 'sha256' | 'sha512';
@@ -67,13 +63,13 @@ function fromKeyObject(key: KeyObject): PrivateKey | undefined {
     const blob = strings('ssh-rsa', positive(number('e')), positive(number('n')));
     return { publicKey: new PublicKey(blob), sign: (data, hash) => sign(hash, data, key) };
   }
-  const curve = CURVES[crv];
-  if (curve === undefined) return undefined;
+  if (!(crv in HASH_BY_CURVE)) return undefined;
+  const curve = crv.replace('P-', 'nistp');
   const point = Buffer.concat([Buffer.of(4), number('x'), number('y')]);
   return {
-    publicKey: new PublicKey(strings(`ecdsa-sha2-${curve.name}`, curve.name, point)),
+    publicKey: new PublicKey(strings(`ecdsa-sha2-${curve}`, curve, point)),
     sign(data) {
-      const pair = sign(curve.hash, data, { key, dsaEncoding: 'ieee-p1363' });
+      const pair = sign(HASH_BY_CURVE[crv], data, { key, dsaEncoding: 'ieee-p1363' });
       return strings(positive(pair.subarray(0, pair.length / 2)), positive(pair.subarray(pair.length / 2)));
     },
   };

@@ -25,7 +25,7 @@ export const opensshTransport: Transport = {
     const second = await logInTrusting(attempt, offer, key);
     if (typeof second !== 'string') return second;
     if (/revoked/i.test(second)) throw hostKeyRevoked(attempt.route, key.fingerprint, 'RevokedHostKeys');
-    throw hostKeyNotTrusted(attempt.route, key.fingerprint, []);
+    throw hostKeyNotTrusted(attempt.route, key.fingerprint);
   },
   fetchHostKey,
 };
@@ -61,12 +61,7 @@ function logInTrusting(attempt: ConnectAttempt, offer: Offer, fetched?: PublicKe
   return inFolder(async (folder) => {
     writeFileSync(knownHostsIn(folder), lines.join(''));
     let locked = offer.identities.find(({ publicKey }) => publicKey === undefined);
-    const stopServing = await serveKeys({
-      path: agentIn(folder),
-      identities: offer.identities,
-      upstream: route.agentSocket,
-      onLocked: (identity) => (locked = identity),
-    });
+    const stopServing = await serveKeys(agentIn(folder), route, offer, (identity) => (locked = identity));
     try {
       const master = await startMaster(attempt, folder, loginArguments(attempt, folder, offer));
       if (master.hasLoggedIn) return new OpensshLink(route, folder, master, fetched);
