@@ -10,7 +10,6 @@ import type { FolderSource, Script } from '../remote/runner/record.js';
 import type { Infra, Install } from '../config/settings/infra.js';
 import { ownFolderOf } from '../config/settings/installs.js';
 
-/** One folder of an install. */
 export interface Folder {
   source: FolderSource;
   files: PackageFile[];

@@ -5,6 +5,9 @@ import { compileFunction } from 'node:vm';
 import type * as MiniJinja from 'minijinja-js';
 import { LIMITS } from '../base/limits.js';
 
+/** Node's types do not declare it. */
+declare const WebAssembly: { Module: new (bytes: Buffer) => object; Instance: unknown };
+
 const PAGE_BYTES = 65_536;
 const HEADER_BYTES = 8;
 const MEMORY_SECTION = 5;
@@ -16,7 +19,7 @@ const MEMORY_SECTION = 5;
 export function loadMiniJinja(): typeof MiniJinja {
   const require = createRequire(import.meta.url);
   const file = require.resolve('minijinja-js');
-  const { Module, Instance } = (globalThis as unknown as { WebAssembly: WebAssemblyApi }).WebAssembly;
+  const { Module, Instance } = WebAssembly;
   class LimitedModule extends Module {
     constructor(bytes: Buffer) {
       super(withMemoryLimit(bytes, LIMITS.templateMemoryBytes / PAGE_BYTES));
@@ -34,12 +37,6 @@ export function loadMiniJinja(): typeof MiniJinja {
   const loader = compileFunction(readFileSync(file, 'utf8'), Object.keys(scope), { filename: file });
   Reflect.apply(loader, undefined, Object.values(scope));
   return exports;
-}
-
-/** Node's types do not declare it. */
-interface WebAssemblyApi {
-  Module: new (bytes: Buffer) => object;
-  Instance: unknown;
 }
 
 /** A copy of a WebAssembly binary whose memory has a maximum. Each section is an id, a size, and that many bytes. */

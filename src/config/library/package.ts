@@ -12,7 +12,6 @@ import { checkRange, checkVersion } from './versions.js';
 export type Kind = 'taskserv' | 'cluster';
 
 export interface Package {
-  kind: Kind;
   name: string;
   folder: string;
   /** Which library supplied it, as shown to the user. */
@@ -38,7 +37,7 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
   }
-  return { kind, name, folder, library, manifest, profiles: subfolders(folder) };
+  return { name, folder, library, manifest, profiles: subfolders(folder) };
 }
 
 function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {

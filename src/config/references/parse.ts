@@ -2,7 +2,8 @@ import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import { LIMITS } from '../../base/limits.js';
 import { Deferred, type Path } from './deferred.js';
 
-const OPENING = /\$?\$\{\{/g;
+/** An escaped opening, or else a reference, which runs to the end of the text if it is not closed. */
+const REFERENCE = /\$\$\{\{|\$\{\{(.*?)(\}\}|$)/gs;
 const SEGMENT = /\.([\w-]+)|\[(\d{1,9})\]|\["([^"]*)"\]|\['([^']*)'\]/gy;
 
 /** Parses the references in a text. Returns plain text if it holds none. */
@@ -12,19 +13,16 @@ export function parseReferences(text: string, locate: () => Position | undefined
   let literal = '';
   let done = 0;
   let references = 0;
-  for (const { 0: opening, index } of text.matchAll(OPENING)) {
-    if (index < done) continue;
+  for (const { 0: whole, 1: inside, 2: closing, index } of text.matchAll(REFERENCE)) {
     literal += text.slice(done, index);
-    done = index + opening.length;
-    if (opening === '$${{') {
+    done = index + whole.length;
+    if (inside === undefined) {
       literal += '${{';
       continue;
     }
-    const end = text.indexOf('}}', done);
-    const path = end < 0 ? undefined : parsePath(text.slice(done, end).trim());
+    const path = closing ? parsePath(inside.trim()) : undefined;
     if (!path) {
-      const message =
-        end < 0 ? 'a reference is not closed with }}' : `"${text.slice(index, end + 2)}" is not a reference`;
+      const message = closing ? `"${whole}" is not a reference` : 'a reference is not closed with }}';
       const hint = /[“”‘’]/.test(message)
         ? 'These quotes are curly. Use straight ones.'
         : 'A reference is a path, such as ${{ env.NAME }}; there are no expressions. $${{ is a literal ${{.';
@@ -37,7 +35,6 @@ export function parseReferences(text: string, locate: () => Position | undefined
     if (literal) parts.push(literal);
     parts.push(path);
     literal = '';
-    done = end + 2;
   }
   literal += text.slice(done);
   return parts.length === 0 ? literal : new Deferred(literal ? [...parts, literal] : parts, locate);

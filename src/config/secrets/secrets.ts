@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { ProvisioningError, toProvisioningError } from '../../base/errors/error.js';
 import { suggest } from '../../base/errors/suggest.js';
 import type { Operator } from '../../base/operator.js';
+import { fingerprintOf } from '../yaml/fingerprint.js';
 import { readSopsFile, type Plaintexts, type SopsFile } from './sops/file.js';
 import { Identities } from './sops/identities.js';
 import {
@@ -73,8 +73,7 @@ export class Secrets {
 
   /** A digest of the files' content, which does not depend on their paths. */
   fingerprint(): string {
-    const texts = this.read().files.map(({ text }) => text.replaceAll('\r\n', '\n'));
-    return createHash('sha256').update(JSON.stringify(texts)).digest('hex');
+    return fingerprintOf(this.read().files.map(({ text }) => text.replaceAll('\r\n', '\n')));
   }
 
   private read(): Contents {

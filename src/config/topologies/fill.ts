@@ -1,6 +1,5 @@
 import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import { fromEnvironment } from '../yaml/file.js';
-import { Source } from '../yaml/source.js';
 import {
   childOf,
   entriesOf,
@@ -26,22 +25,8 @@ export interface ClassScope {
   clusterName: (name: string) => string;
 }
 
-/** A file whose every position also points to a second place. */
-class PairedSource extends Source {
-  constructor(
-    private readonly first: Source,
-    private readonly second: Origin,
-  ) {
-    super(first.file, first.text);
-  }
-
-  override positionAt(offset: number): Position {
-    return { ...this.first.positionAt(offset), seeAlso: positionAt(this.second) };
-  }
-}
-
 export function paired(origin: Origin | undefined, other: Origin | undefined): Origin | undefined {
-  return origin && other ? { ...origin, source: new PairedSource(origin.source, other) } : (origin ?? other);
+  return origin && other ? { ...origin, seeAlso: other } : (origin ?? other);
 }
 
 /** The origin of a key itself. Errors point there when the key's value is a whole map. */

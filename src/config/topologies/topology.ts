@@ -58,8 +58,7 @@ export function readTopology(name: string, settings: TopologySettings, reading: 
     if (!isListed && !replicasValidator(pool, compile).validate(0)) implied.push(key);
   }
   for (const key of [...implied, ...Object.keys(listed)]) {
-    const written = (childOf(listed, key) ?? {}) as PoolSettings;
-    const pool = problems.attempt(() => readPool(topology, key, written, keyOrigin(listed, key) ?? usedAt, reading));
+    const pool = problems.attempt(() => readPool(topology, key, usedAt, reading));
     if (pool) topology.pools.push(pool);
   }
   // Skip the clusters if every pool has a mistake, since they depend on the first pool's provider.
@@ -92,15 +91,11 @@ function classOf(name: string, settings: TopologySettings, { infra, problems }: 
   });
 }
 
-function readPool(
-  topology: Topology,
-  name: string,
-  settings: PoolSettings,
-  usedAt: Origin | undefined,
-  reading: Reading,
-): Pool {
+function readPool(topology: Topology, name: string, topologyAt: Origin | undefined, reading: Reading): Pool {
   const { infra, problems, compile } = reading;
   const { definition } = topology.class;
+  const settings = (childOf(topology.settings.pools, name) ?? {}) as PoolSettings;
+  const usedAt = keyOrigin(topology.settings.pools, name) ?? topologyAt;
   const className = settings.class ?? name;
   const poolClass = childOf(definition.pools, className) as PoolClass | undefined;
   if (!poolClass) {

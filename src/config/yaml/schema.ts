@@ -11,7 +11,6 @@ export interface Schema {
   propertyNames?: Schema;
   items?: Schema;
   patternErrorMessage?: string;
-  secret?: boolean;
 }
 
 export interface Validator {

@@ -1,4 +1,4 @@
-import { Composer, Lexer, Parser, type CST, type Document, type YAMLError } from 'yaml';
+import { Composer, Lexer, Parser, type CST, type Document, type Node, type YAMLError } from 'yaml';
 import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import { LIMITS } from '../../base/limits.js';
 import type { Source } from './source.js';
@@ -18,6 +18,8 @@ const MOST_ERRORS = 10;
 const NEARBY = 200;
 
 export const TOO_DEEP = `values nest more than ${LIMITS.yamlDepth} levels deep`;
+
+export const offsetOf = (node: unknown): number | undefined => (node as Node | null)?.range?.[0];
 
 /**
  * As the library's `parseAllDocuments`, but it stops at the limits before memory or the stack runs out.

@@ -8,6 +8,8 @@ export interface Origin {
   source: Source;
   keyOffset: number;
   valueOffset: number;
+  /** Where the other part was written, for a value that two files made together. */
+  seeAlso?: Origin;
 }
 
 // Where each value was written. This is kept beside the values, so that they stay plain data.
@@ -53,7 +55,9 @@ export function positionsOf(container: unknown, key: Key, part?: 'key' | 'value'
 }
 
 export function positionAt(origin: Origin | undefined, part: 'key' | 'value' = 'value'): Position | undefined {
-  return origin?.source.positionAt(part === 'key' ? origin.keyOffset : origin.valueOffset);
+  if (!origin) return undefined;
+  const position = origin.source.positionAt(part === 'key' ? origin.keyOffset : origin.valueOffset);
+  return origin.seeAlso ? { ...position, seeAlso: positionAt(origin.seeAlso) } : position;
 }
 
 /** A copy of a map or list with each child passed through `change`, which drops one by returning undefined. */

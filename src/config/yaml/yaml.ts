@@ -3,7 +3,7 @@ import { ProvisioningError } from '../../base/errors/error.js';
 import { Refusal, type Problems } from '../../base/errors/problems.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import type { Source } from './source.js';
-import { explainSyntax, parseDocuments, pasteMistake, TOO_DEEP } from './syntax.js';
+import { explainSyntax, offsetOf, parseDocuments, pasteMistake, TOO_DEEP } from './syntax.js';
 import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
 
 /** Turns a text value into what it stands for, such as a reference. */
@@ -167,8 +167,4 @@ class Converter {
       hint,
     });
   }
-}
-
-function offsetOf(node: unknown): number | undefined {
-  return (node as Node | null)?.range?.[0];
 }

@@ -1,8 +1,8 @@
-import { isMap, isNode, isScalar, isSeq } from 'yaml';
+import { isMap, isScalar, isSeq } from 'yaml';
 import type { Position } from '../../../base/errors/error.js';
 import { LIMITS } from '../../../base/limits.js';
 import { Source } from '../../yaml/source.js';
-import { causeAt, parseDocuments, TOO_DEEP } from '../../yaml/syntax.js';
+import { causeAt, offsetOf, parseDocuments, TOO_DEEP } from '../../yaml/syntax.js';
 import { invalid, isLeaf, type Scalar, type SopsTree } from './tree.js';
 
 export type Format = 'yaml' | 'json' | 'dotenv';
@@ -59,8 +59,6 @@ function parseYaml(file: string, text: string, format: Format): SopsTree {
   };
   return convert(document?.contents ?? null);
 }
-
-const offsetOf = (node: unknown): number | undefined => (isNode(node) ? node.range?.[0] : undefined);
 
 function isComment(tree: SopsTree): boolean {
   return isLeaf(tree) && ENCRYPTED_COMMENT.test(String(tree.stored));
