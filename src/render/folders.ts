@@ -115,21 +115,18 @@ function checkEntry(install: Install, files: PackageFile[], folder: string): voi
   });
 }
 
-export function entryScripts(install: Install, folders: Folder[]): Script[] {
-  return folders.flatMap((folder) => scriptIn(folder, entryNames(install)) ?? []);
-}
+export const entryScripts = (install: Install, folders: Folder[]): Script[] => scriptsIn(folders, entryNames(install));
 
-/** `ACTION.sh` in each of the folders that has it. */
-export function actionScripts(folders: Folder[], action: string): Script[] {
-  return folders.flatMap((folder) => scriptIn(folder, [`${action}.sh`]) ?? []);
-}
+export const actionScripts = (folders: Folder[], action: string): Script[] => scriptsIn(folders, [`${action}.sh`]);
 
-/** The folder's script with one of the names. It is run through its interpreter, which also works on a noexec mount. */
-function scriptIn({ source, files }: Folder, names: string[]): Script | undefined {
-  const file = files.find(({ path }) => names.includes(path));
-  if (!file) return undefined;
-  const start = Buffer.isBuffer(file.content) ? file.content.toString('utf8', 0, 512) : '';
-  return { source, name: file.path, interpreter: interpreterOf(start) };
+/** Each folder's script with one of the names. It is run through its interpreter, which also works on a noexec mount. */
+function scriptsIn(folders: Folder[], names: string[]): Script[] {
+  return folders.flatMap(({ source, files }) => {
+    const file = files.find(({ path }) => names.includes(path));
+    if (!file) return [];
+    const start = Buffer.isBuffer(file.content) ? file.content.toString('utf8', 0, 512) : '';
+    return { source, name: file.path, interpreter: interpreterOf(start) };
+  });
 }
 
 export function interpreterOf(script: string): string[] {

@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { dirname, join, relative, sep } from 'node:path';
 import type { Masker } from '../config/secrets/masker.js';
-import type { Infra, Install } from '../config/settings/infra.js';
+import type { Infra } from '../config/settings/infra.js';
 import { WORK_FOLDER, workFolder } from '../config/settings/work-folder.js';
 import { resolvePath } from '../base/text/path.js';
 import { filesIn } from './folders.js';
@@ -27,7 +27,8 @@ export class RenderedCopies {
   ) {}
 
   update({ install, folders }: RenderedInstall): void {
-    const base = this.baseFolder(install);
+    const written = this.infra.settings[`created_${install.kind}s_dirpath`] ?? `${WORK_FOLDER}/created`;
+    const base = resolvePath(this.infra.folder, written.replace(/(?<![A-Z])NOW(?![A-Z])/g, this.now));
     const folder = join(base, 'on-server', install.server.hostname, install.name);
     // The index lists the files that were written here, so that clearing never removes a file of the user's.
     const index = join(folder, `.${install.kind}-files.json`);
@@ -52,11 +53,6 @@ export class RenderedCopies {
       }
       chmodSync(target, file.executable ? 0o700 : 0o600);
     }
-  }
-
-  private baseFolder({ kind }: Install): string {
-    const written = this.infra.settings[`created_${kind}s_dirpath`] ?? `${WORK_FOLDER}/created`;
-    return resolvePath(this.infra.folder, written.replace(/(?<![A-Z])NOW(?![A-Z])/g, this.now));
   }
 
   private clear(base: string, folder: string, index: string): void {

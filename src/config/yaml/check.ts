@@ -136,7 +136,7 @@ function describe(error: ErrorObject, root: Schema, target: ErrorTarget, subject
 
 function describeValue(error: ErrorObject, { value, written, schema }: ErrorTarget): [string, string?] {
   const params = error.params as { missingProperty?: string; type?: string | string[]; allowedValues?: unknown[] };
-  const actual = typeof value === 'object' ? kindOf(value) : quoted(written ?? value);
+  const actual = inWords(value, written ?? value);
   if (error.keyword === 'required') return [`needs the key "${params.missingProperty}"`];
   if (error.keyword === 'enum') {
     const choices = (params.allowedValues ?? []).map(String);
@@ -156,14 +156,11 @@ function describeValue(error: ErrorObject, { value, written, schema }: ErrorTarg
 }
 
 /** Quotes a value whole and as it was written, or not at all. A secret that was cut or converted would not be masked. */
-function quoted(value: unknown): string {
-  if (typeof value === 'string' && value.length > LONGEST_QUOTED) return `a text of over ${LONGEST_QUOTED} characters`;
-  return JSON.stringify(value);
-}
-
-function kindOf(value: unknown): string {
+function inWords(value: unknown, written: unknown): string {
   if (value === null) return 'empty';
-  return Array.isArray(value) ? 'a list' : 'a map';
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a map';
+  const isLong = typeof written === 'string' && written.length > LONGEST_QUOTED;
+  return isLong ? `a text of over ${LONGEST_QUOTED} characters` : JSON.stringify(written);
 }
 
 function without(value: unknown, paths: Key[][]): unknown {

@@ -110,12 +110,7 @@ export class RunnerChannel {
   }
 
   /** Appends `length` raw bytes to a file. A failure removes `folder`, and ends the channel. */
-  async append(
-    path: string,
-    folder: string,
-    length: number,
-    chunks: () => AsyncIterable<Buffer> | Buffer[],
-  ): Promise<Reply> {
+  async append(path: string, folder: string, length: number, chunks: AsyncIterable<Buffer> | Buffer[]): Promise<Reply> {
     while (this.upload) await this.upload;
     const reply = this.send(requests.receive(path, length, folder));
     // Hold other requests back, and wait for the event `send` before writing. The shell reads ahead, so it would
@@ -123,7 +118,7 @@ export class RunnerChannel {
     this.upload = reply.catch(() => undefined).then(() => (this.upload = undefined));
     await Promise.race([new Promise<void>((resolve) => (this.onSend = resolve)), reply]);
     try {
-      for await (const chunk of chunks()) {
+      for await (const chunk of chunks) {
         if (this.upload === undefined || this.failure) break;
         if (this.channel.stdin.write(chunk)) continue;
         await Promise.race([new Promise((resolve) => this.channel.stdin.once('drain', resolve)), this.upload]);

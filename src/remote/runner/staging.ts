@@ -11,8 +11,10 @@ import * as requests from './requests.js';
 export interface Delivery {
   place: string;
   folder: string;
-  files: { path: string; file: PackageFile }[];
+  files: Entry[];
 }
+
+type Entry = { path: string; file: PackageFile };
 
 /** Up to this size a file travels inside a request, which saves a process and two round trips. */
 const INLINE_BYTES = 64 * 1024;
@@ -75,14 +77,14 @@ export async function deliver(
     if (index === 0) command = `${requests.removeIfFolder(folder)}; ${command}`;
     requireWritten(await (locked ? channel.requestLocked(command) : channel.request(command)));
   }
-  for (const { path, file } of delivery.files.filter((entry) => entry.file.size > INLINE_BYTES)) {
-    await stream(channel, pathIn(delivery.place, delivery.folder, path), folder, file, signal);
+  for (const entry of delivery.files) {
+    if (entry.file.size > INLINE_BYTES) await stream(channel, delivery, entry, signal);
   }
 }
 
-function splitIntoRequests(files: Delivery['files']): Delivery['files'][] {
-  const groups: Delivery['files'][] = [];
-  let group: Delivery['files'] = [];
+function splitIntoRequests(files: Entry[]): Entry[][] {
+  const groups: Entry[][] = [];
+  let group: Entry[] = [];
   let bytes = 0;
   for (const entry of files) {
     group.push(entry);
@@ -96,26 +98,19 @@ function splitIntoRequests(files: Delivery['files']): Delivery['files'][] {
 }
 
 /** Appends a large file as raw bytes. The size of the pieces adapts to the speed of the line. */
-async function stream(
-  channel: RunnerChannel,
-  target: string,
-  folder: string,
-  file: PackageFile,
-  signal: AbortSignal,
-): Promise<void> {
-  let offset = 0;
+async function stream(channel: RunnerChannel, delivery: Delivery, entry: Entry, signal: AbortSignal): Promise<void> {
+  const { place, folder } = delivery;
+  const { content, size } = entry.file;
+  let start = 0;
   let piece = FIRST_PIECE_BYTES;
-  while (offset < file.size) {
+  while (start < size) {
     signal.throwIfAborted();
-    const start = offset;
-    const end = Math.min(start + piece, file.size);
+    const end = Math.min(start + piece, size);
     const startedAt = performance.now();
-    const { content } = file;
-    const chunks = (): AsyncIterable<Buffer> | Buffer[] =>
-      Buffer.isBuffer(content) ? [content.subarray(start, end)] : readRange(content.file, start, end);
-    requireWritten(await channel.append(target, folder, end - start, chunks));
+    const chunks = Buffer.isBuffer(content) ? [content.subarray(start, end)] : readRange(content.file, start, end);
+    requireWritten(await channel.append(pathIn(place, folder, entry.path), pathIn(place, folder), end - start, chunks));
     piece = Math.ceil(piece * Math.min(16, PIECE_MS / (performance.now() - startedAt)));
-    offset = end;
+    start = end;
   }
 }
 

@@ -8,7 +8,8 @@ import { invalid, isLeaf, type Scalar, type SopsTree } from './tree.js';
 export type Format = 'yaml' | 'json' | 'dotenv';
 
 /** Within a list, SOPS stores a comment as an item. */
-const ENCRYPTED_COMMENT = /^ENC\[AES256_GCM,[^\]]*,type:comment\]$/;
+const isComment = (tree: SopsTree): boolean =>
+  isLeaf(tree) && /^ENC\[AES256_GCM,[^\]]*,type:comment\]$/.test(String(tree.stored));
 
 export function formatOf(file: string, text: string): Format {
   if (file.endsWith('.env') || /^sops_mac=/m.test(text)) return 'dotenv';
@@ -58,10 +59,6 @@ function parseYaml(file: string, text: string, format: Format): SopsTree {
     throw invalid(`${file} holds an alias, which SOPS never writes`, position);
   };
   return convert(document?.contents ?? null);
-}
-
-function isComment(tree: SopsTree): boolean {
-  return isLeaf(tree) && ENCRYPTED_COMMENT.test(String(tree.stored));
 }
 
 function parseDotenv(file: string, text: string): { values: SopsTree; metadata: SopsTree } {
