@@ -1,6 +1,7 @@
 // One call of a command. The CLI, workflows and the library API all go through `callCommand`.
 import type { Flags } from './catalogue/flags.js';
 import type { Request } from './catalogue/program.js';
+import { takesHostnames } from './catalogue/spec.js';
 import { Driver, type Graph } from '../engine/driver.js';
 import type { Loss } from '../engine/unit.js';
 import { Problems, refusal } from '../base/errors/problems.js';
@@ -113,7 +114,7 @@ export class Call {
     const { flags, caller } = this;
     const wishes = {
       offline: offline === true || flags.check === true,
-      readOnly: readOnly ?? (flags.plan === true || this.request.spec.touches === 'nothing'),
+      readOnly: readOnly ?? (flags.plan === true || !this.request.spec.touches),
     };
     const driver = Driver.for(wishes, caller.events, caller.signal);
     const options = { ...flags, ...loading, ...wishes, runId: caller.runId, lockTimeoutMs: flags.lockTimeout };
@@ -165,7 +166,7 @@ export class Call {
 }
 
 export function selectorsOf({ spec, args, flags }: Request): Selectors {
-  const hosts = spec.names === 'servers' ? args : [];
+  const hosts = takesHostnames(spec) ? args : [];
   return { servers: [...hosts, ...(flags.server ?? [])], labels: flags.label ?? [] };
 }
 

@@ -1,11 +1,11 @@
 // Parses and checks the command line of a `run`.
-import { CommanderError, type Command as Parser } from 'commander';
+import { CommanderError } from 'commander';
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { quote } from '../base/text/shell.js';
 import { list } from '../base/text/words.js';
 import { COMMANDS } from '../commands/catalogue/catalogue.js';
-import { FLAGS, type FlagName } from '../commands/catalogue/flags.js';
+import { spellingsOf, valueFlagOf, type FlagName } from '../commands/catalogue/flags.js';
 import { buildProgram, type Request } from '../commands/catalogue/program.js';
 import { BATCH, nameOf, type CommandSpec } from '../commands/catalogue/spec.js';
 import { asText, Deferred, isResolved } from '../config/references/deferred.js';
@@ -29,13 +29,6 @@ export interface NestedCommand extends Request {
 const OF_THE_RUN: FlagName[] = ['infra', 'provider', 'json', 'follow'];
 
 const INSIDE_SHELL_TEXT = 'a reference cannot stand inside shell text';
-
-/** Each spelling of a flag that takes a value → its name. */
-const VALUE_FLAGS = new Map(
-  Object.entries(FLAGS).flatMap(([name, { usage }]) =>
-    usage.includes('<') ? (usage.replace(/<.*/, '').match(/-[\w-]+/g) ?? []).map((flag) => [flag, name] as const) : [],
-  ),
-);
 
 const SHELL_SYNTAX = /[|&;<>`$]/;
 
@@ -106,7 +99,7 @@ export function parseCommand(words: Word[], position: Position | undefined): Nes
     const isWritten = typeof written === 'string' && (written === text || /^--[\w-]+=/.test(written));
     if (!isWritten) throw refuse('a reference cannot supply a flag', 'It may be the value of one, or follow --.');
     isPastFlags = text === '--';
-    const whole = words.slice(index, index + (VALUE_FLAGS.has(text) ? 2 : 1));
+    const whole = words.slice(index, index + (valueFlagOf(text) ? 2 : 1));
     index += whole.length - 1;
     if (/^--health(=|$)/.test(text) && whole.flat().some((part) => typeof part !== 'string')) {
       throw refuse(INSIDE_SHELL_TEXT, 'Use the keys `health` and `vars`.');
@@ -118,14 +111,14 @@ export function parseCommand(words: Word[], position: Position | undefined): Nes
   const request = parse(passed, refuse);
   const { name, spec, flags } = request;
   if (spec.notInWorkflows) throw refuse(`a workflow cannot run "${name}"`, spec.notInWorkflows);
-  const stray = leftOut.find((flag) => !spec.flags?.some((each) => each === VALUE_FLAGS.get(flag)));
+  const stray = leftOut.find((flag) => !spec.flags?.some((each) => each === valueFlagOf(flag)));
   if (stray) throw refuse(`${name} does not take ${stray} here`);
   const own = OF_THE_RUN.find((flag) => flags[flag] !== undefined);
   if (own) throw refuse(`--${own} cannot be given to one operation`);
   // Quote the values in `server exec`, since it hands its words to a shell.
   const args = spec.names === 'shell words' ? operands.slice(2).map((word) => forShell(word, refuse)) : request.args;
   const known = Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [flag]));
-  const given = new Set([...known, ...leftOut.flatMap((flag) => VALUE_FLAGS.get(flag) ?? [])]);
+  const given = new Set([...known, ...leftOut.flatMap((flag) => valueFlagOf(flag) ?? [])]);
   return { ...request, args, isPartial: !isResolved(words), given };
 }
 
@@ -139,8 +132,10 @@ function forShell(word: Word, refuse: Refuse): string {
 
 function parse(words: string[], refuse: Refuse): Request {
   let request: Request | undefined;
-  const program = buildProgram((parsed) => (request = parsed));
-  silence(program);
+  const program = buildProgram((parsed) => (request = parsed), {
+    writeOut: () => undefined,
+    writeErr: () => undefined,
+  });
   try {
     program.parse(words, { from: 'user' });
   } catch (error) {
@@ -153,19 +148,14 @@ function parse(words: string[], refuse: Refuse): Request {
   return request;
 }
 
-function silence(parser: Parser): void {
-  parser.configureOutput({ writeOut: () => undefined, writeErr: () => undefined });
-  parser.commands.forEach(silence);
-}
-
 const goesInBatches = ({ flags, touches }: CommandSpec): boolean =>
-  touches !== 'nothing' && (flags ?? []).includes('batch');
+  touches !== undefined && (flags ?? []).includes('batch');
 
 /** Reports batch settings that the command does not support, or that are given both as keys and as flags. */
 export function checkBatches(work: Work, { name, spec, given }: NestedCommand, problems: Problems): void {
   const key = (['batch', 'max_failures'] as const).find((each) => work.settings[each] !== undefined);
   const flag = BATCH.find((each) => given.has(each));
-  const spelling = flag && FLAGS[flag].usage.replace(/ .*/, '');
+  const spelling = flag && spellingsOf(flag)[0];
   const position = key ? positionOf(work.settings, key, 'key') : work.position;
   if (key && !goesInBatches(spec)) {
     const fit = COMMANDS.filter(goesInBatches).map(nameOf);

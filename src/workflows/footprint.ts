@@ -32,7 +32,7 @@ export function checkSelection(infra: Infra, work: Work, command: NestedCommand 
 /** Includes the other members of a server's clusters, since a change locks them too. If in doubt, it is everything. */
 export function footprintOf(infra: Infra, { kind, settings }: Work, command: NestedCommand | undefined): Footprint {
   const touches = command?.spec.touches;
-  if (kind === 'local' || touches === 'nothing' || command?.flags.check) return [];
+  if (kind === 'local' || (command && !touches) || command?.flags.check) return [];
   if (touches === 'everything' || command?.isPartial) return 'everything';
   if (touches === 'bundle') return [`bundle/${command?.args[0]}`];
   try {

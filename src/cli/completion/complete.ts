@@ -1,28 +1,22 @@
 import { COMMANDS, SHELLS } from '../../commands/catalogue/catalogue.js';
-import { FLAGS, flagSpec, MODES, type FlagName } from '../../commands/catalogue/flags.js';
-import { EVERYWHERE, nameOf, type CommandSpec, type NameKind } from '../../commands/catalogue/spec.js';
-import { namesOf, type Typed } from './names.js';
+import { flagSpec, MODES, spellingsOf, valueFlagOf, type FlagName } from '../../commands/catalogue/flags.js';
+import { EVERYWHERE, nameOf, type CommandSpec } from '../../commands/catalogue/spec.js';
+import { isNameKind, namesOf } from './names.js';
 
 /** Asks the shell to complete a path. No name can look like it. */
 const PATHS = '<path>';
 /** What may be put on a command line as it is. */
 const PLAIN_WORD = /^[\w.:=@/+-]+$/;
 
-const NAMES_OF_FLAG: Partial<Record<FlagName, NameKind>> = {
-  server: 'server',
-  bootstrap: 'server',
-  label: 'label',
-  provider: 'provider',
-  class: 'class',
-  pool: 'pool',
-};
-
-interface Line extends Typed {
-  spec: CommandSpec | undefined;
+/** What stands on the line so far. */
+interface Line {
+  spec?: CommandSpec;
   /** The words that are no flags, where they do not make a whole command yet. */
   path: string[];
+  args: string[];
+  infra?: string;
   /** A flag that still lacks its value. */
-  open: FlagName | undefined;
+  open?: FlagName;
 }
 
 /** What the last of `words`, which follow the program's name, may become. */
@@ -37,19 +31,16 @@ export async function complete(words: string[]): Promise<string[]> {
   return fitting.map((word) => (flag ? `${flag}=${word}` : word));
 }
 
-const spellingsOf = (name: FlagName): string[] => flagSpec(name).usage.replace(/ <.*/, '').split(', ');
-
 function readLine(words: string[]): Line {
-  const line: Line = { spec: undefined, path: [], args: [], values: {}, open: undefined };
+  const line: Line = { path: [], args: [] };
   for (const word of words) {
     if (line.open) {
-      line.values[line.open] = word;
+      if (line.open === 'infra') line.infra = word;
       line.open = undefined;
     } else if (word.startsWith('-')) {
       const [spelling = '', value] = word.split(/=(.*)/s);
-      const name = (Object.keys(FLAGS) as FlagName[]).find((each) => spellingsOf(each).includes(spelling));
-      if (name && value !== undefined) line.values[name] = value;
-      else if (name && flagSpec(name).usage.includes('<')) line.open = name;
+      if (value === undefined) line.open = valueFlagOf(spelling);
+      else if (valueFlagOf(spelling) === 'infra') line.infra = value;
     } else if (line.spec) {
       line.args.push(word);
     } else if (word !== 'help') {
@@ -77,8 +68,8 @@ function candidates(line: Line, start: string): Promise<string[]> | string[] {
 
 function valuesOf(name: FlagName, line: Line): Promise<string[]> | string[] {
   const { usage, choices = [] } = flagSpec(name);
-  const kind = NAMES_OF_FLAG[name];
-  if (kind) return namesOf(kind, line);
+  if (isNameKind(name)) return namesOf(name, line);
+  if (name === 'bootstrap') return namesOf('server', line);
   if (name === 'mode') return MODES;
   if (name === 'format') return line.spec?.formats ?? [];
   return /<(dir|file|path)>/.test(usage) ? [PATHS] : [...choices];
@@ -86,10 +77,11 @@ function valuesOf(name: FlagName, line: Line): Promise<string[]> | string[] {
 
 function argumentsOf(spec: CommandSpec, line: Line): Promise<string[]> | string[] {
   const slots = [...spec.usage.matchAll(/[[<]([\w-]+?)s?(\.\.\.)?[\]>]/g)];
-  const [, slot] = slots[line.args.length] ?? slots.find(([, , repeats]) => repeats) ?? [];
+  const [, slot = ''] = slots[line.args.length] ?? slots.find(([, , repeats]) => repeats) ?? [];
   if (slot === 'dir') return [PATHS];
   if (slot === 'shell') return SHELLS;
   if (slot === 'host') return namesOf('server', line);
-  if (slot === 'workflow' || slot === 'topology' || slot === 'action') return namesOf(slot, line);
-  return slot?.startsWith('name') && spec.completes ? namesOf(spec.completes, line) : [];
+  const [group] = spec.usage.split(' ');
+  const kind = slot.startsWith('name') ? (spec.completes ?? group) : slot;
+  return kind && isNameKind(kind) ? namesOf(kind, line) : [];
 }

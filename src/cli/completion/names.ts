@@ -9,22 +9,14 @@ import type { Infra, Install } from '../../config/settings/infra.js';
 import { loadInfra } from '../../config/settings/load.js';
 import { findSettings } from '../../config/settings/locate.js';
 import { classNames } from '../../config/topologies/class.js';
-import type { FlagName } from '../../commands/catalogue/flags.js';
-import type { NameKind } from '../../commands/catalogue/spec.js';
 import { isLifecycle } from '../../packages/action.js';
-
-/** What stands on the line so far. */
-export interface Typed {
-  args: string[];
-  values: Partial<Record<FlagName, string>>;
-}
 
 const installsOf = (infra: Infra | undefined, kind?: Kind): Install[] =>
   [...(infra?.installs.values() ?? [])].filter((install) => kind === undefined || install.kind === kind);
 
 const libraryOf = (infra: Infra | undefined): Library => infra?.library ?? new Library(undefined, []);
 
-const NAMES: Record<NameKind, (infra: Infra | undefined, typed: Typed) => string[]> = {
+const NAMES = {
   server: (infra) => [...(infra?.servers.keys() ?? [])],
   label: (infra) =>
     [...(infra?.servers.values() ?? [])].flatMap(({ labels }) => Object.entries(labels).map((pair) => pair.join('='))),
@@ -40,12 +32,14 @@ const NAMES: Record<NameKind, (infra: Infra | undefined, typed: Typed) => string
   workflow: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'workflows')),
   topology: (infra) => Object.keys(infra?.settings.topologies ?? {}),
   pool: (infra) => [...(infra?.topologies?.pools.values() ?? [])].map(({ name }) => name),
-  action: (infra, { args }) => {
+  action: (infra, args) => {
     const member = infra?.clusters.get(args[0] ?? '')?.members[0];
     const files = member?.package ? readdirSync(join(member.package.folder, member.profile)) : [];
     return files.flatMap((file) => /^(.+)\.sh(\.j2)?$/.exec(file)?.[1] ?? []).filter((name) => !isLifecycle(name));
   },
-};
+} satisfies Record<string, (infra: Infra | undefined, args: string[]) => string[]>;
+
+export const isNameKind = (word: string): word is keyof typeof NAMES => Object.hasOwn(NAMES, word);
 
 const asTheShellWould = (path: string): string =>
   path
@@ -54,12 +48,12 @@ const asTheShellWould = (path: string): string =>
     .replace(/["']/g, '');
 
 /** From the infra's files alone. Mistakes in them are for another command to report. */
-export async function namesOf(kind: NameKind, typed: Typed): Promise<string[]> {
+export async function namesOf(kind: keyof typeof NAMES, typed: { args: string[]; infra?: string }): Promise<string[]> {
   try {
-    const file = findSettings(typed.values.infra && asTheShellWould(typed.values.infra));
+    const file = findSettings(typed.infra && asTheShellWould(typed.infra));
     // Pressing Tab in somebody's folder must not run their code.
     const infra = file === undefined ? undefined : await loadInfra(file, new Problems(), { builtInOnly: true });
-    return NAMES[kind](infra, typed);
+    return NAMES[kind](infra, typed.args);
   } catch {
     return [];
   }

@@ -28,7 +28,6 @@ const NESTED = 'Write "workflow: NAME" to call another workflow.';
 const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandSpec[] => [
   {
     usage: `${kind} install [names...]`,
-    completes: kind,
     names: kind,
     touches: 'listed',
     alias: 'create',
@@ -38,7 +37,6 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
   },
   {
     usage: `${kind} uninstall [names...]`,
-    completes: kind,
     touches: 'everything',
     summary: `Run uninstall.sh and remove the record`,
     examples: [`${kind} uninstall ${example} --server db-3`],
@@ -46,7 +44,6 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
   },
   {
     usage: `${kind} list`,
-    touches: 'nothing',
     summary: `List the ${kind}s of the library, and where the settings use them`,
     examples: [`${kind} list --json`],
     flags: SELECT,
@@ -54,20 +51,18 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
   {
     usage: `${kind} show <name>`,
     completes: `library ${kind}`,
-    touches: 'nothing',
     summary: "Show a package's variables, profiles and outputs",
     examples: [`${kind} show ${example}`],
   },
   {
     usage: `${kind} new <name>`,
-    touches: 'nothing',
+    completes: false,
     notInWorkflows: USE_LOCAL,
     summary: "Start a package in the infra's library",
     examples: [`${kind} new shop`],
   },
   {
     usage: `${kind} shell <name> [command...]`,
-    completes: kind,
     touches: 'selected',
     notInWorkflows: NEEDS_TERMINAL,
     summary: "Open a package's rendered folder on a server, with its environment",
@@ -79,7 +74,6 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
 export const COMMANDS: CommandSpec[] = [
   {
     usage: 'init [dir]',
-    touches: 'nothing',
     notInWorkflows: USE_LOCAL,
     summary: 'Write a small infra that works at once',
     examples: ['init shop', 'init shop --class quick-start --provider cloudscale'],
@@ -87,14 +81,12 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'validate',
-    touches: 'nothing',
     summary: 'Check the settings, packages and templates, with no network',
     examples: ['validate', 'validate --infra staging --json'],
     flags: [...SELECT, 'mode', 'check'],
   },
   {
     usage: 'plan',
-    touches: 'nothing',
     summary: 'Show what apply would change, and why',
     examples: ['plan --diff', 'plan --exit-code'],
     flags: [...INSTALL, 'prune', 'deleteVolumes', 'diff', 'exitCode', ...BATCH],
@@ -115,7 +107,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'graph [workflow]',
-    touches: 'nothing',
     summary: 'Draw the steps of apply, or of a workflow, and what each waits for',
     examples: ['graph', 'graph release', 'graph --format dot | dot -Tsvg >graph.svg'],
     flags: [...SELECT, 'mode', 'check', 'format'],
@@ -123,7 +114,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'output [path...]',
-    touches: 'nothing',
     summary: 'Print addresses and outputs: one raw value, or all of them',
     examples: ['output clusters.store.outputs.endpoints', 'output servers.db-1.private_ip', 'output --json'],
     flags: [...REACH, 'showSecrets'],
@@ -131,7 +121,6 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'logs [names...]',
     completes: 'install',
-    touches: 'nothing',
     notInWorkflows: USE_LOCAL,
     summary: 'Print what the scripts printed, from this machine or from the servers',
     examples: ['logs', 'logs postgres --server db-1 --remote'],
@@ -140,14 +129,12 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'versions [names...]',
     completes: 'install',
-    touches: 'nothing',
     summary: 'Compare the installed versions with the wanted ones',
     examples: ['versions', 'versions etcd --exit-code'],
     flags: [...REACH, 'exitCode'],
   },
   {
     usage: 'completion [shell]',
-    touches: 'nothing',
     notInWorkflows: USE_LOCAL,
     summary: 'Print the completion script for bash, zsh or fish',
     examples: ['completion bash >>~/.bashrc', 'completion fish >~/.config/fish/completions/provisioning.fish'],
@@ -155,7 +142,6 @@ export const COMMANDS: CommandSpec[] = [
 
   {
     usage: 'server create [hosts...]',
-    names: 'servers',
     touches: 'listed',
     summary: 'Make the missing servers, and wait until all are ready',
     examples: ['server create', "server create --server 'web-*' --check"],
@@ -163,8 +149,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'server list [hosts...]',
-    names: 'servers',
-    touches: 'nothing',
     summary: 'List the servers, with their state and addresses',
     examples: ['server list --label tier=data', 'server list --format ssh-config >fleet.conf'],
     flags: [...REACH, 'format'],
@@ -172,8 +156,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'server ip [hosts...]',
-    names: 'servers',
-    touches: 'nothing',
     summary: 'Print addresses, one per line',
     examples: ['server ip db-1 --iptype private'],
     flags: REACH,
@@ -196,7 +178,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   ...(['start', 'stop', 'restart'] as const).map((power): CommandSpec => ({
     usage: `server ${power} [hosts...]`,
-    names: 'servers',
     touches: 'selected',
     summary: {
       start: 'Start stopped servers',
@@ -208,7 +189,6 @@ export const COMMANDS: CommandSpec[] = [
   })),
   {
     usage: 'server replace [hosts...]',
-    names: 'servers',
     touches: 'selected',
     summary: 'Evict, recreate and reinstall servers, one at a time',
     examples: ['server replace db-1'],
@@ -216,7 +196,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'server delete [hosts...]',
-    names: 'servers',
     touches: 'everything',
     summary: 'Evict servers from their clusters, and delete them',
     examples: ['server delete web-3', 'server delete --all --yes'],
@@ -224,7 +203,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'server adopt <host>',
-    names: 'servers',
     touches: 'selected',
     summary: "Put this infra's labels on a cloud server that exists already",
     examples: ['server adopt db-1 --id 4711'],
@@ -232,8 +210,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'server price [hosts...]',
-    names: 'servers',
-    touches: 'nothing',
     summary: 'Show the monthly cost, where the provider gives prices',
     examples: ['server price'],
     flags: SELECT,
@@ -250,16 +226,13 @@ export const COMMANDS: CommandSpec[] = [
   ...sharedCommands('cluster', 'etcd'),
   {
     usage: 'cluster status [names...]',
-    completes: 'cluster',
     names: 'cluster',
-    touches: 'nothing',
     summary: "Run the members' health checks; exits with 1 if one fails",
     examples: ['cluster status', 'cluster status etcd --json'],
     flags: REACH,
   },
   {
     usage: 'cluster run <name> <action>',
-    completes: 'cluster',
     names: 'action',
     touches: 'listed',
     summary: 'Run ACTION.sh on a leader, or on the selected members',
@@ -268,7 +241,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'cluster evict <name> [hosts...]',
-    completes: 'cluster',
     touches: 'everything',
     summary: 'Take members out of a cluster, dead or alive, and leave their servers',
     examples: ['cluster evict etcd db-2'],
@@ -277,15 +249,12 @@ export const COMMANDS: CommandSpec[] = [
 
   {
     usage: 'bundle render <name>',
-    completes: 'bundle',
-    touches: 'nothing',
     summary: 'Print a bundle as YAML for kubectl, or write it to a folder',
     examples: ['bundle render shop --input image=localhost/web:1', 'bundle render shop --output rendered'],
     flags: ['input', 'output', 'showSecrets', 'check'],
   },
   {
     usage: 'bundle apply <name>',
-    completes: 'bundle',
     touches: 'bundle',
     summary: "Apply a bundle's resources, and wait until they are ready",
     examples: ['bundle apply shop --kubeconfig staging.yaml', 'bundle apply shop --diff', 'bundle apply shop --prune'],
@@ -293,15 +262,12 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'bundle status <name>',
-    completes: 'bundle',
-    touches: 'nothing',
     summary: 'Show the state of each resource; exits with 1 unless all are ready',
     examples: ['bundle status shop'],
     flags: BUNDLE,
   },
   {
     usage: 'bundle delete <name>',
-    completes: 'bundle',
     touches: 'bundle',
     summary: 'Delete the objects that a bundle owns',
     examples: ['bundle delete shop', 'bundle delete shop --yes --delete-volumes'],
@@ -310,7 +276,6 @@ export const COMMANDS: CommandSpec[] = [
 
   {
     usage: 'workflow run <name>',
-    completes: 'workflow',
     touches: 'everything',
     notInWorkflows: NESTED,
     summary: 'Run a workflow from its start',
@@ -319,7 +284,6 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'workflow resume [name-or-run]',
-    completes: 'workflow',
     touches: 'everything',
     notInWorkflows: NESTED,
     summary: 'Go on with a run, without repeating what has finished',
@@ -328,22 +292,17 @@ export const COMMANDS: CommandSpec[] = [
   },
   {
     usage: 'workflow list',
-    touches: 'nothing',
     summary: 'List the workflows, each with its last run',
     examples: ['workflow list'],
   },
   {
     usage: 'workflow status [name-or-run]',
-    completes: 'workflow',
-    touches: 'nothing',
     summary: 'Show how far a run has come',
     examples: ['workflow status release'],
   },
 
   ...(['list', 'status'] as const).map((command): CommandSpec => ({
     usage: `service ${command} [names...]`,
-    completes: 'service',
-    touches: 'nothing',
     summary: {
       list: 'Show what runs where, on which port, and whether it is healthy',
       status: 'As list, and exit with 1 unless all are healthy',
@@ -353,7 +312,6 @@ export const COMMANDS: CommandSpec[] = [
   })),
   ...(['start', 'stop', 'restart'] as const).map((verb): CommandSpec => ({
     usage: `service ${verb} [names...]`,
-    completes: 'service',
     touches: 'selected',
     summary: {
       start: 'Start services, in dependency order',
@@ -365,8 +323,6 @@ export const COMMANDS: CommandSpec[] = [
   })),
   {
     usage: 'service logs [names...]',
-    completes: 'service',
-    touches: 'nothing',
     summary: 'Print the journals of several servers, merged by time',
     examples: ['service logs etcd -f', 'service logs nginx --lines 200'],
     flags: [...REACH, 'follow', 'lines'],
@@ -374,14 +330,11 @@ export const COMMANDS: CommandSpec[] = [
 
   {
     usage: 'class list',
-    touches: 'nothing',
     summary: 'List the classes of the library, and the topologies that use them',
     examples: ['class list'],
   },
   {
     usage: 'class show <name>',
-    completes: 'class',
-    touches: 'nothing',
     summary: "Show a class's pools and variables",
     examples: ['class show quick-start', 'class show quick-start --provider hetzner'],
   },

@@ -135,3 +135,11 @@ type ValueOf<Spec> = Spec extends { parse: (...words: never[]) => infer Value }
 export type Flags = { -readonly [Name in FlagName]?: ValueOf<(typeof FLAGS)[Name]> };
 
 export const flagSpec = (name: FlagName): FlagSpec => FLAGS[name];
+
+export const spellingsOf = (name: FlagName): string[] => FLAGS[name].usage.replace(/ <.*/, '').split(', ');
+
+/** The flag that is spelled so, if it takes a value. */
+export function valueFlagOf(spelling: string): FlagName | undefined {
+  const names = Object.keys(FLAGS) as FlagName[];
+  return names.find((name) => FLAGS[name].usage.includes('<') && spellingsOf(name).includes(spelling));
+}

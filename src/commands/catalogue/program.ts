@@ -1,5 +1,5 @@
 import { version } from '#version';
-import { Command, Option } from 'commander';
+import { Command, Option, type OutputConfiguration } from 'commander';
 import { suggest } from '../../base/errors/suggest.js';
 import { COMMANDS, GROUPS } from './catalogue.js';
 import { FLAGS, flagSpec, type FlagName, type Flags } from './flags.js';
@@ -24,14 +24,14 @@ function optionOf(name: FlagName, formats?: string[]): Option {
 }
 
 /** The command line. It throws a CommanderError instead of exiting. */
-export function buildProgram(onRequest: (request: Request) => void): Command {
+export function buildProgram(onRequest: (request: Request) => void, output?: OutputConfiguration): Command {
   const specs = new Map<Command, CommandSpec>();
   const program = new Command('provisioning')
     .description('Create servers from a YAML description, and install taskservs and clusters on them over SSH.')
     .version(version, '-V, --version', 'print the version')
     .helpOption('-h, --help', 'show help')
     .exitOverride()
-    .configureOutput({ outputError: () => undefined })
+    .configureOutput({ outputError: () => undefined, ...output })
     .configureHelp({
       subcommandTerm: (command) => command.name(),
       visibleOptions: (command) => {

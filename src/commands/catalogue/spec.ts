@@ -1,23 +1,5 @@
 import type { FlagName } from './flags.js';
 
-/** The kinds of names that shell completion can list. */
-export type NameKind =
-  | 'server'
-  | 'label'
-  | 'provider'
-  | 'install'
-  | 'taskserv'
-  | 'cluster'
-  | 'library taskserv'
-  | 'library cluster'
-  | 'service'
-  | 'class'
-  | 'bundle'
-  | 'workflow'
-  | 'topology'
-  | 'pool'
-  | 'action';
-
 export interface CommandSpec {
   /** Its words, then its arguments as commander writes them. */
   usage: string;
@@ -27,22 +9,25 @@ export interface CommandSpec {
   /** The values of --format, the default first. */
   formats?: string[];
   alias?: string;
-  /** What completion offers for its `name` or `names`. */
-  completes?: NameKind;
-  /** What its arguments name, where they select something. With `action`, a cluster comes first. */
-  names?: 'servers' | 'taskserv' | 'cluster' | 'action' | 'shell words';
+  /** What completion offers for its `name` or `names`. Default: the things that its group is named for. */
+  completes?: 'install' | 'library taskserv' | 'library cluster' | false;
+  /** What its arguments name, where they select something other than servers. With `action`, a cluster comes first. */
+  names?: 'taskserv' | 'cluster' | 'action' | 'shell words';
   /**
    * What it may lock or change, so that a workflow knows what can run beside it. `selected` is the servers that its
    * arguments and flags select, with their peers. `listed` is the same, but they must be in the settings.
+   * A command without this key only reads: its units are planned, and never applied.
    */
-  touches: 'nothing' | 'selected' | 'listed' | 'bundle' | 'everything';
-  /** True if it edits the settings. */
+  touches?: 'selected' | 'listed' | 'bundle' | 'everything';
   editsSettings?: boolean;
   /** Given for a command that a workflow cannot run: what to use instead. */
   notInWorkflows?: string;
 }
 
 export const nameOf = ({ usage }: CommandSpec): string => usage.replace(/ [[<].*/, '');
+
+/** Whether all of its arguments are hostnames, which then select servers as --server does. */
+export const takesHostnames = ({ usage }: CommandSpec): boolean => /^[\w ]+ (\[hosts\.\.\.\]|<host>)$/.test(usage);
 
 export const EVERYWHERE: FlagName[] = ['infra', 'provider', 'json', 'yes', 'debug'];
 export const BATCH: FlagName[] = ['batch', 'pause', 'maxFailures', 'health', 'skipHealth'];
