@@ -4,14 +4,14 @@ import { apiOptions } from '#validators';
 import { COMMANDS } from '../commands/catalogue/catalogue.js';
 import type { Flags } from '../commands/catalogue/flags.js';
 import { nameOf, type CommandSpec } from '../commands/catalogue/spec.js';
-import { callCommand, type Caller } from '../commands/call.js';
+import { Call, type Caller } from '../commands/call.js';
 import type { Result } from '../commands/result.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { refusal, Refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { EventStream } from '../engine/events/stream.js';
 import type { StepResult } from '../engine/graph/step.js';
-import { commandOf } from '../workflows/table.js';
+import { dispatch } from '../workflows/table.js';
 import type { ApplyOptions, RunReport, StepReport, ValidationReport } from './types.js';
 
 export async function validate(options: ApplyOptions): Promise<ValidationReport> {
@@ -31,9 +31,8 @@ async function call(name: string, options: ApplyOptions): Promise<Result> {
   const caller = callerFor(options);
   const { events, signal } = caller;
   const spec = COMMANDS.find((each) => nameOf(each) === name) as CommandSpec;
-  const request = { name, spec, args: [], flags: flagsOf(options) };
   try {
-    const result = await callCommand(commandOf(request), request, caller, (returned) => returned);
+    const result = await Call.make({ name, spec, args: [], flags: flagsOf(options) }, caller, dispatch);
     signal.throwIfAborted();
     return result;
   } catch (error) {

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import type { CommanderError } from 'commander';
 import type { Request } from '../commands/catalogue/program.js';
-import { callCommand } from '../commands/call.js';
-import { statusOf, type Result } from '../commands/result.js';
+import { Call } from '../commands/call.js';
+import { statusOf } from '../commands/result.js';
 import { toProvisioningError } from '../base/errors/error.js';
 import { Refusal, refusal } from '../base/errors/problems.js';
-import { commandOf } from '../workflows/table.js';
+import { dispatch } from '../workflows/table.js';
 import { Printer } from './printer.js';
 import { Terminal } from './terminal.js';
 
@@ -49,10 +49,12 @@ export async function execute(request: Request): Promise<never> {
     if (interruptedWith === undefined) printer.fail(errors);
     return error instanceof Refusal ? 2 : statusOf({ failures: errors.map((each) => ({ error: each })) });
   };
-  const show = async (result: Result): Promise<number> => {
+  const run = async (call: Call): Promise<number> => {
+    const result = await dispatch(call);
     if (result.attach) return (await import('./attach.js')).attach(result.attach, flags.tty === true, printer);
     await result.stream?.((lines) => printer.stream(lines), printer.out);
-    for (const { error, step } of result.failures ?? []) printer.fail([error], { step, log: terminal.logOf(step) });
+    for (const { error, step } of result.failures ?? [])
+      printer.fail([error], step, step && terminal.record?.logOf(step));
     printer.result(result, `${request.name}${flags.check ? ' --check' : ''}`);
     return statusOf(result);
   };
@@ -69,5 +71,5 @@ export async function execute(request: Request): Promise<never> {
     fail(error);
     void exit(1);
   });
-  return exit(await callCommand(commandOf(request), request, terminal, show).catch(fail));
+  return exit(await Call.make(request, terminal, run).catch(fail));
 }

@@ -2,7 +2,7 @@ import { appendFileSync } from 'node:fs';
 import type { Result } from '../commands/result.js';
 import { messageOf, type ProvisioningError } from '../base/errors/error.js';
 import { EventStream } from '../engine/events/stream.js';
-import { describeError, errorJson, type ErrorContext } from '../report/errors.js';
+import { describeError, errorJson, type Failure } from '../report/errors.js';
 import { annotation, jobSummary } from '../report/github.js';
 import type { LiveProgress } from '../report/live.js';
 import { PLAIN_SCREEN, screenOf, type Screen } from '../report/style.js';
@@ -20,7 +20,7 @@ export class Printer {
   live: LiveProgress | undefined;
   private document: object | undefined;
   private lines: string[] = [];
-  private readonly errors: [ProvisioningError, ErrorContext][] = [];
+  private readonly failures: Failure[] = [];
   private readonly warnings: string[] = [];
   private summary: { command: string; describe: (screen: Screen) => string[] } | undefined;
   private unwritten = '';
@@ -43,8 +43,8 @@ export class Printer {
     return new Promise((resolve) => process.stdout.write(`${lines.join('\n')}\n`, (error) => resolve(!error)));
   }
 
-  fail(errors: ProvisioningError[], context: ErrorContext = {}): void {
-    for (const error of errors) this.errors.push([error, context]);
+  fail(errors: ProvisioningError[], step?: string, log?: string): void {
+    for (const error of errors) this.failures.push({ error, step, log });
   }
 
   /** Thousands of steps report at once, so their lines share one write. */
@@ -63,14 +63,13 @@ export class Printer {
     if (this.hasFlushed) return;
     this.hasFlushed = true;
     const { json, debug } = this.flags;
-    const errors = this.errors.map(([error, context]) => [this.events.maskError(error), context] as const);
-    const blocks = errors
-      .slice(0, MOST_ERRORS)
-      .map(([error, context]) => describeError(error, this.err, { ...context, debug }).join('\n'));
+    const errors = this.failures.map((each) => ({ ...each, error: this.events.maskError(each.error) }));
+    const shown = errors.slice(0, MOST_ERRORS);
+    const blocks = shown.map((each) => describeError(each, this.err, debug).join('\n'));
     if (errors.length > MOST_ERRORS)
       blocks.push(`… and ${errors.length - MOST_ERRORS} more errors, which --json lists.`);
     this.writeProgress();
-    if (process.env.GITHUB_ACTIONS === 'true') this.tellGitHub(errors.slice(0, MOST_ERRORS));
+    if (process.env.GITHUB_ACTIONS === 'true') this.tellGitHub(shown);
     if (blocks.length > 0) process.stderr.write(`${blocks.join('\n\n')}\n${this.lines.length > 0 ? '\n' : ''}`);
     if (!json) {
       if (this.lines.length > 0) process.stdout.write(`${this.lines.join('\n')}\n`);
@@ -79,7 +78,7 @@ export class Printer {
     const document = {
       ok: errors.length === 0,
       ...(this.document ?? { steps: [] }),
-      errors: errors.map(([error, context]) => errorJson(error, context)),
+      errors: errors.map(errorJson),
       ...(this.warnings.length > 0 && { warnings: this.warnings }),
     };
     // Escaped, so that a CI system finds no command of its own in text from a server.
@@ -107,11 +106,11 @@ export class Printer {
     void this.aside(() => process.stderr.write(`${text}\n`));
   }
 
-  private tellGitHub(errors: (readonly [ProvisioningError, ErrorContext])[]): void {
+  private tellGitHub(errors: Failure[]): void {
     const { GITHUB_WORKSPACE: workspace = process.cwd(), GITHUB_STEP_SUMMARY: file } = process.env;
-    for (const [error, { step }] of errors) process.stderr.write(`${annotation(error, step, workspace)}\n`);
+    for (const each of errors) process.stderr.write(`${annotation(each, workspace)}\n`);
     if (!file || !this.summary) return;
-    const failures = errors.flatMap(([error, { step }]) => ['', ...describeError(error, PLAIN_SCREEN, { step })]);
+    const failures = errors.flatMap(({ error, step }) => ['', ...describeError({ error, step }, PLAIN_SCREEN)]);
     try {
       appendFileSync(file, jobSummary(this.summary.command, [...this.summary.describe(PLAIN_SCREEN), ...failures]));
     } catch (error) {

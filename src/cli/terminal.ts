@@ -20,7 +20,7 @@ const oneAtATime = pLimit(1);
 export class Terminal implements Caller {
   readonly events: EventStream;
   afterInterruption = 'The same command, run again, finishes the job.';
-  private record: RunRecord | undefined;
+  record: RunRecord | undefined;
 
   constructor(
     private readonly request: Request,
@@ -28,11 +28,6 @@ export class Terminal implements Caller {
     readonly signal: AbortSignal,
   ) {
     this.events = printer.events;
-  }
-
-  /** The file that holds what a step printed. */
-  logOf(step: string | undefined): string | undefined {
-    return step === undefined ? undefined : this.record?.logOf(step);
   }
 
   async watch({ infra }: Workspace, { progress, folder, afterInterruption }: Watching): Promise<void> {

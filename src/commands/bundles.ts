@@ -22,7 +22,7 @@ import { list } from '../base/text/words.js';
 import type { Call, Command } from './call.js';
 import { tableResult } from './result.js';
 
-const optionsOf = (call: Call): BundleOptions => ({ ...call.flags, inputs: call.inputs() });
+const optionsOf = (call: Call): BundleOptions => ({ ...call.flags, inputs: call.assignments('input') });
 
 function open(call: Call, workspace: Workspace, { mayLackInputs = false } = {}): Promise<Bundle> {
   return openBundle(workspace, call.args[0] ?? '', { ...optionsOf(call), mayLackInputs }, call.problems);
@@ -66,7 +66,9 @@ export const remove: Command = async (call) => {
   const context = openContext(await call.start(), call.options);
   const use = await locate(call, context, await open(call, context, { mayLackInputs: true }));
   if (!context.values.offline) requireInstance(use);
-  for (const input of Object.keys(call.inputs()).filter((each) => use.renaming.includes(`inputs.${each}`))) {
+  for (const input of Object.keys(call.assignments('input')).filter((each) =>
+    use.renaming.includes(`inputs.${each}`),
+  )) {
     context.events.warn(`--input ${input} names no instance, so the objects of any other value of it are deleted too`);
   }
   return call.run(context, { units: await deletionUnits(context, [use]) });

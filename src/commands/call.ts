@@ -1,4 +1,4 @@
-// One call of a command. The CLI, workflows and the library API all go through `callCommand`.
+// One call of a command. The CLI, workflows and the library API all go through `Call.make`.
 import type { Flags } from './catalogue/flags.js';
 import type { Request } from './catalogue/program.js';
 import { takesHostnames } from './catalogue/spec.js';
@@ -62,6 +62,8 @@ interface Work extends Pick<Graph, 'units' | 'name' | 'lock' | 'onStart' | 'left
   deletesKeptVolumes?: boolean;
 }
 
+const ASSIGNMENTS = { input: /^([^=]+)=(.*)$/s, var: /^(?!__proto__=)([A-Za-z_][\w-]*)=(.*)$/s };
+
 export class Call {
   readonly args: string[];
   readonly flags: Flags;
@@ -70,13 +72,23 @@ export class Call {
   readonly batching: Batching | undefined;
   private workspace: Workspace | undefined;
 
-  constructor(
+  private constructor(
     readonly request: Request,
     readonly caller: Caller,
   ) {
     this.args = request.args;
     this.flags = request.flags;
     this.batching = this.readBatching();
+  }
+
+  /** Makes a call for `work`. Its connections close only after that, since a result that streams still needs them. */
+  static async make<Value>(request: Request, caller: Caller, work: (call: Call) => Promise<Value>): Promise<Value> {
+    const call = new Call(request, caller);
+    try {
+      return await work(call);
+    } finally {
+      await call.workspace?.hosts.close();
+    }
   }
 
   /** The values of --server and --label, with the arguments where those are hostnames. */
@@ -98,13 +110,13 @@ export class Call {
     return { sizes: batch, pauseMs: pause, maxFailures, skipHealth, health: health ? { command: health } : undefined };
   }
 
-  /** The values of --input. */
-  inputs(): Record<string, string> {
-    const pairs = (this.flags.input ?? []).map((pair) => {
-      const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
+  /** The values of --input or --var, by name. */
+  assignments(flag: 'input' | 'var'): Record<string, string> {
+    const pairs = (this.flags[flag] ?? []).map((pair) => {
+      const [, name, value = ''] = ASSIGNMENTS[flag].exec(pair) ?? [];
       // The text is not quoted, since it may be a secret.
-      if (key === undefined) throw refusal('usage', '--input takes NAME=VALUE');
-      return [key, value] as const;
+      if (name === undefined) throw refusal('usage', `--${flag} takes NAME=VALUE`);
+      return [name, value] as const;
     });
     return Object.fromEntries(pairs);
   }
@@ -158,29 +170,9 @@ export class Call {
     });
     return stepsResult(report);
   }
-
-  /** Closes its connections. A result that goes on streaming needs them until then. */
-  async close(): Promise<void> {
-    await this.workspace?.hosts.close();
-  }
 }
 
 export function selectorsOf({ spec, args, flags }: Request): Selectors {
   const hosts = takesHostnames(spec) ? args : [];
   return { servers: [...hosts, ...(flags.server ?? [])], labels: flags.label ?? [] };
-}
-
-/** Runs a command, and hands its result to `use` while its connections are still open. */
-export async function callCommand<Value>(
-  command: Command,
-  request: Request,
-  caller: Caller,
-  use: (result: Result) => Value | Promise<Value>,
-): Promise<Value> {
-  const call = new Call(request, caller);
-  try {
-    return await use(await command(call));
-  } finally {
-    await call.close();
-  }
 }

@@ -30,7 +30,7 @@ export const run: Command = async (call) => {
   const context = openContext(await call.start({ progress: 'lines' }), call.options);
   const { infra, packages } = context;
   if (isLifecycle(action)) throw refusal('usage', `${action}.sh is not an action: provisioning runs it when it is due`);
-  const vars = parseAssignments(flags.var ?? []);
+  const vars = call.assignments('var');
   const withVars = (member: Install): Install => ({
     ...member,
     entry: merge(member.entry, { vars }) as Install['entry'],
@@ -88,16 +88,6 @@ async function leaderOf(state: ClusterState): Promise<Install> {
     throw toProvisioningError(error).with({ hint: '--server HOST runs it there, healthy or not.' });
   });
   return leader.install;
-}
-
-function parseAssignments(assignments: string[]): Record<string, unknown> {
-  const vars: Record<string, unknown> = {};
-  for (const assignment of assignments) {
-    const [, name, value] = /^([A-Za-z_][\w-]*)=(.*)$/s.exec(assignment) ?? [];
-    if (name === undefined || name === '__proto__') throw refusal('usage', `--var takes NAME=VALUE`);
-    vars[name] = value;
-  }
-  return vars;
 }
 
 function fileToSend(path: string): PackageFile {

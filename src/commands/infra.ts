@@ -6,7 +6,7 @@ import { askProviders, openContext, type Context } from '../planner/context.js';
 import { serversToApply, serversToDestroy } from '../planner/server-subject.js';
 import type { Subject } from '../planner/subject.js';
 import { installsInBatches } from '../planner/wanted.js';
-import { drawGraph, visibleGraph, type GraphFormat } from '../report/graph.js';
+import { drawGraph, visibleGraph } from '../report/graph.js';
 import { warnOfOpenServers } from '../servers/check.js';
 import type { Server } from '../config/settings/infra.js';
 import { requireSettings } from '../config/settings/locate.js';
@@ -56,7 +56,7 @@ export const destroy: Command = async (call) => {
   const context = openContext(await call.start(), call.options);
   const isWhole = selectsAll(selectors);
   const servers = serversToDestroy(context, selectors);
-  const others = isWhole ? await openSubjects(context, { isDestroy: true, prune: false, problems }) : [];
+  const others = await openSubjects(context, selectors, { isDestroy: true, prune: false, problems });
   await askProviders(context, problems);
   return call.run(context, {
     units: await removals([servers, ...others], false),
@@ -71,7 +71,7 @@ export const graph: Command = async (call) =>
 
 export function graphResult({ flags: { format } }: Call, units: Unit[]): Result {
   const items = visibleGraph(units);
-  const lines = drawGraph(items, (format ?? 'text') as GraphFormat);
+  const lines = drawGraph(items, format);
   return { data: { items, ...(format && { text: lines.join('\n') }) }, text: () => lines };
 }
 
@@ -118,8 +118,7 @@ async function buildGraph(
 
   const request = { isDestroy: false, prune, problems };
   const servers = await serversToApply(context, selected, selectors, request);
-  // A command that selects servers works on those alone.
-  const subjects = [servers, ...(selectsAll(selectors) ? await openSubjects(context, request) : [])];
+  const subjects = [servers, ...(await openSubjects(context, selectors, request))];
   await askProviders(context, problems);
 
   const units: Unit[] = [];

@@ -2,9 +2,9 @@ import { dirname, join } from 'node:path';
 import { refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { Library } from '../config/library/library.js';
-import type { Kind, Package } from '../config/library/package.js';
+import type { Kind } from '../config/library/package.js';
 import { newPackage } from './scaffold.js';
-import { selectsAll, selectServers } from '../config/settings/select.js';
+import { presentInstalls, selectsAll, selectServers } from '../config/settings/select.js';
 import { shortPath, type Screen } from '../report/style.js';
 import { factTable } from '../report/table.js';
 import { variableTable } from '../report/variables.js';
@@ -21,10 +21,7 @@ async function openLibrary(call: Call, kind: Kind): Promise<{ library: Library; 
   if (findSettings(call.flags.infra) === undefined) return { library: new Library(undefined, []), installs: [] };
   const { infra } = await call.open({ offline: true });
   const servers = selectServers([...infra.servers.values()], call.selectors);
-  return {
-    library: infra.library,
-    installs: servers.flatMap(({ installs }) => installs).filter((each) => each.kind === kind && !each.absent),
-  };
+  return { library: infra.library, installs: presentInstalls(servers).filter((each) => each.kind === kind) };
 }
 
 export async function list(call: Call, kind: Kind): Promise<Result> {
@@ -65,15 +62,8 @@ export async function show(call: Call, kind: Kind): Promise<Result> {
   const files = found.profiles.flatMap((profile) => library.folders.read(join(found.folder, profile)));
   const actions = kind === 'cluster' ? actionsAmong(files) : [];
   const servers = uses.map(({ server }) => server.hostname);
-  const { manifest, ...facts } = found;
-  const item = { ...facts, ...manifest, actions, servers };
-  return { data: { ...item, items: [item] }, text: (screen) => describePackage(item, screen) };
-}
-
-type Shown = Omit<Package, 'manifest'> & Package['manifest'] & { actions: string[]; servers: string[] };
-
-function describePackage(item: Shown, screen: Screen): string[] {
-  const { name, version = '', description } = item;
+  const { manifest, ...rest } = found;
+  const item = { ...rest, ...manifest, actions, servers };
   const facts = {
     Library: [`${item.library} (${shortPath(item.folder)})`],
     Profiles: item.profiles,
@@ -86,12 +76,13 @@ function describePackage(item: Shown, screen: Screen): string[] {
     Actions: item.actions,
     'Used on': item.servers,
   };
-  return [
-    oneLine(`${name} ${version}`).trim() + (description ? `: ${oneLine(description)}` : ''),
+  const text = (screen: Screen): string[] => [
+    oneLine(`${item.name} ${item.version ?? ''}`).trim() + (item.description ? `: ${oneLine(item.description)}` : ''),
     '',
     ...factTable(screen, facts, (values) => listWords(values, 12)),
     ...variableTable(screen, item.vars ?? {}),
   ];
+  return { data: { ...item, items: [item] }, text };
 }
 
 export function create({ args: [name = ''], flags }: Call, kind: Kind): Result {

@@ -11,8 +11,9 @@ import { isJobPlace } from '../remote/runner/place.js';
 import { installId, serverStepId, type Server } from '../config/settings/infra.js';
 import { matcherOfAny, selectsAll, selectServers } from '../config/settings/select.js';
 import { oneLine } from '../base/text/printable.js';
+import type { Failure } from '../report/errors.js';
 import type { Command } from './call.js';
-import type { Failure, Result } from './result.js';
+import type { Result } from './result.js';
 import { hostnamesOf } from '../base/text/words.js';
 
 /** For --json, which holds a log in memory. */
@@ -80,14 +81,16 @@ function localLogs({ infra }: Workspace, wanted: string | undefined): Log[] {
   const runs = runIds(infra.folder);
   if (wanted !== undefined && !runs.includes(wanted))
     throw refusal('no_match', `there is no run "${wanted}"`, { hint: suggest(wanted, runs) });
-  const all = (wanted === undefined ? runs.reverse() : [wanted]).flatMap((id) => logsOfRun(infra.folder, id));
-  return [...new Map(all.map((log) => [log.step, log])).values()].map(({ step, run, file }) => ({
-    step,
-    source: run,
-    read: async (sink) => {
-      for await (const chunk of createReadStream(file)) if (!(await sink(chunk as Buffer))) return;
-    },
-  }));
+  const newest = new Map<string, Log>();
+  for (const run of wanted === undefined ? runs.reverse() : [wanted]) {
+    for (const [step, file] of logsOfRun(infra.folder, run)) {
+      const read: Log['read'] = async (sink) => {
+        for await (const chunk of createReadStream(file)) if (!(await sink(chunk as Buffer))) return;
+      };
+      newest.set(step, { step, source: run, read });
+    }
+  }
+  return [...newest.values()];
 }
 
 async function serverLogs(workspace: Workspace, servers: Server[], failures: Failure[]): Promise<Log[]> {
@@ -96,36 +99,24 @@ async function serverLogs(workspace: Workspace, servers: Server[], failures: Fai
   const found: Log[] = [];
   for (const server of servers.filter((each) => isInService(workspace, each))) {
     const error = await workspace.hosts.of(server).reach();
-    if (error) {
-      failures.push({ error, step: serverStepId(server.hostname) });
-      continue;
-    }
-    for (const installed of installedOn(workspace, server)) {
-      const step = installId(installed.kind, installed.name, server.hostname);
-      found.push({
-        step,
-        source: 'server',
-        read: (sink) => readServerLog(workspace, installed, (bytes) => void sink(bytes)),
-      });
-    }
+    if (error) failures.push({ error, step: serverStepId(server.hostname) });
+    else found.push(...installedOn(workspace, server).map((installed) => serverLog(workspace, installed)));
   }
   return found;
 }
 
-/** Streams the log that a server kept of an install, with its secrets of that time masked. */
-async function readServerLog(
-  workspace: Workspace,
-  { server, place, install }: Installed,
-  sink: (bytes: Buffer) => void,
-): Promise<void> {
+/** The log that a server kept of an install, with its secrets of that time masked. */
+function serverLog(workspace: Workspace, { server, place, install, kind, name }: Installed): Log {
   const host = workspace.hosts.of(server);
-  await host.use({}, async (session) => {
-    // A script may print what another package has put on its server, so the secrets of all are masked.
-    const installs = [...(host.records ?? [])].filter(([each]) => !isJobPlace(each));
-    for (const [each, stored] of installs) maskOutputs(workspace, stored, each === place ? install : undefined);
-    await Promise.all(installs.map(([each, { record }]) => readKept(workspace, server, each, record)));
-    const masking = workspace.events.masker.stream();
-    await session.readLog(place, (bytes) => sink(masking.write(bytes)), workspace.signal);
-    sink(masking.end());
-  });
+  const read: Log['read'] = (sink) =>
+    host.use({}, async (session) => {
+      // A script may print what another package has put on its server, so the secrets of all are masked.
+      const installs = [...(host.records ?? [])].filter(([each]) => !isJobPlace(each));
+      for (const [each, stored] of installs) maskOutputs(workspace, stored, each === place ? install : undefined);
+      await Promise.all(installs.map(([each, { record }]) => readKept(workspace, server, each, record)));
+      const masking = workspace.events.masker.stream();
+      await session.readLog(place, (bytes) => void sink(masking.write(bytes)), workspace.signal);
+      void sink(masking.end());
+    });
+  return { step: installId(kind, name, server.hostname), source: 'server', read };
 }

@@ -1,17 +1,11 @@
-import type { ProvisioningError } from '../base/errors/error.js';
 import type { StepResult } from '../engine/graph/step.js';
 import type { Workspace } from '../hosts/workspace.js';
+import type { Failure } from '../report/errors.js';
 import { describeReport, stepJson, type FullReport } from '../report/steps.js';
 import type { Screen } from '../report/style.js';
 import { table } from '../report/table.js';
 import type { Server } from '../config/settings/infra.js';
 import { oneLine } from '../base/text/printable.js';
-
-export interface Failure {
-  error: ProvisioningError;
-  /** The step that it belongs to. */
-  step?: string;
-}
 
 /** What a command returns. It has printed nothing. */
 export interface Result {

@@ -10,12 +10,6 @@ import { childOf, merge, positionOf } from '../config/yaml/tree.js';
 import type { Infra } from '../config/settings/infra.js';
 import { withNumber } from '../config/topologies/edit.js';
 
-interface ScaleRequest {
-  topology: string;
-  pool: string;
-  replicas: number;
-}
-
 /** A new number of replicas: first in the loaded settings, and in the file only once the run has started. */
 export class Scaling {
   private readonly before: Buffer;
@@ -24,7 +18,7 @@ export class Scaling {
 
   constructor(
     private readonly file: string,
-    private readonly request: ScaleRequest,
+    private readonly request: { topology: string; pool: string; replicas: number },
   ) {
     this.before = readFileSync(file);
   }

@@ -1,32 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { toProvisioningError } from '../base/errors/error.js';
 import { refusal } from '../base/errors/problems.js';
-import type { Workspace } from '../hosts/workspace.js';
 import { openContext } from '../planner/context.js';
 import type { Screen } from '../report/style.js';
 import { inBatches } from '../rollout/batches.js';
 import { JournalReader, type LogEntry } from '../services/journal.js';
-import { findServices, type ServiceGroup } from '../services/registry.js';
+import { findServices } from '../services/registry.js';
 import { statusOf } from '../services/status.js';
 import { serviceUnits, type Verb } from '../services/units.js';
 import { oneLine } from '../base/text/printable.js';
+import type { Failure } from '../report/errors.js';
 import type { Call, Command } from './call.js';
-import { tableResult, type Failure, type Result } from './result.js';
+import { tableResult, type Result } from './result.js';
 import { requireNamed } from './select.js';
 
 const DEFAULT_LINES = 50;
 const POLL_MS = 500;
 
-async function selected(call: Call, workspace: Workspace): Promise<ServiceGroup[]> {
-  const groups = await findServices(workspace, call.args, call.selectors, call.problems);
-  if (groups.length === 0) workspace.events.warn('no package on these servers names a service');
-  return groups;
-}
-
 /** A server that cannot be reached is a failure. With `requiresHealth`, so is a service that is not healthy. */
 export async function show(call: Call, { requiresHealth = false } = {}): Promise<Result> {
   const workspace = await call.open();
-  const groups = await selected(call, workspace);
+  const groups = await findServices(workspace, call);
   const found = (await Promise.all(groups.map((group) => statusOf(workspace, group)))).flat();
   const items = found.map(({ error, ...item }) => ({
     ...item,
@@ -52,7 +46,7 @@ export async function show(call: Call, { requiresHealth = false } = {}): Promise
 export async function control(call: Call, verb: Verb): Promise<Result> {
   if (verb === 'stop') requireNamed(call, 'a service or a server');
   const context = openContext(await call.start(), call.options);
-  const groups = await selected(call, context);
+  const groups = await findServices(context, call);
   const units = inBatches(context, call.batching, serviceUnits(context, verb, groups));
   return call.run(context, { units, locked: groups.map(({ install }) => install.server) });
 }
@@ -62,7 +56,7 @@ export const logs: Command = async (call) => {
   if (flags.follow && flags.json) throw refusal('usage', '--follow never ends, so it cannot print one JSON document');
   const workspace = await call.open();
   const { signal } = workspace;
-  const readers = (await selected(call, workspace))
+  const readers = (await findServices(workspace, call))
     .filter(({ record, failure }) => record ?? failure)
     .flatMap(({ install, services }) =>
       services.map((service) => new JournalReader(workspace, install, service, flags.lines ?? DEFAULT_LINES)),

@@ -1,4 +1,5 @@
 import type { Infra } from '../config/settings/infra.js';
+import { selectsAll, type Selectors } from '../config/settings/select.js';
 import type { Context } from '../planner/context.js';
 import type { OpenSubject, Subject, SubjectRequest } from '../planner/subject.js';
 
@@ -16,7 +17,9 @@ const SUBJECTS: OpenSubject[] = [
     mayHaveBundles(context.infra) ? (await import('../bundles/subject.js')).bundleSubject(context, request) : undefined,
 ];
 
-export async function openSubjects(context: Context, request: SubjectRequest): Promise<Subject[]> {
+export async function openSubjects(context: Context, chosen: Selectors, request: SubjectRequest): Promise<Subject[]> {
+  // A command that selects servers works on those alone.
+  if (!selectsAll(chosen)) return [];
   const subjects: Subject[] = [];
   for (const open of SUBJECTS) {
     const subject = await open(context, request);

@@ -14,8 +14,8 @@ import type { Call } from './call.js';
 import type { Result } from './result.js';
 import { openSubjects } from './subjects.js';
 
-/** A value that is not at hand, and a step that could not be checked in full without it. */
-export type Unknown = [value: string, step: string];
+/** A step that could not be checked in full, and the values that it lacked. */
+export type Unknown = [step: string, values: string[]];
 
 export const hasFolder = ({ folder }: Infra, name: string): boolean => isFolder(join(folder, name));
 
@@ -32,9 +32,7 @@ export async function validate(
   const context = openContext(workspace, call.options, installs);
 
   const checked = await checkOffline(context, servers, problems);
-  const subjects = selectsAll(selectors)
-    ? await openSubjects(context, { isDestroy: false, prune: false, problems })
-    : [];
+  const subjects = await openSubjects(context, selectors, { isDestroy: false, prune: false, problems });
   if (selectsAll(selectors) && hasFolder(infra, 'bundles'))
     await (await import('../bundles/subject.js')).checkUnlisted(context, problems);
   const unknownInMore = await checkMore(context, problems);
@@ -48,14 +46,10 @@ export async function validate(
       [...serverReferences(server), ...referencesIn(server.account.settings)].filter(({ path }) => path[0] === 'env'),
     ]),
   ];
-  const all = [
-    ...references.flatMap(([id, own]) => own.map(({ path }): Unknown => [formatPath(path), id])),
-    ...unknownInMore,
-  ];
-  const unknown = [...groupBy(all, ([value]) => value)].map(([value, uses]) => ({
-    value,
-    steps: uses.map(([, step]) => step),
-  }));
+  const lacking = references.map(([step, own]): Unknown => [step, own.map(({ path }) => formatPath(path))]);
+  const uses = [...lacking, ...unknownInMore].flatMap(([step, values]) => values.map((value) => ({ step, value })));
+  const byValue = groupBy(uses, ({ value }) => value);
+  const unknown = [...byValue].map(([value, own]) => ({ value, steps: own.map(({ step }) => step) }));
   return {
     data: { steps: [], servers: servers.length, installs: installs.length, unknown },
     text: () => [

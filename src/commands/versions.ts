@@ -2,31 +2,21 @@ import compare from 'semver/functions/compare.js';
 import satisfies from 'semver/functions/satisfies.js';
 import valid from 'semver/functions/valid.js';
 import { Refusal, type Problems } from '../base/errors/problems.js';
-import type { Kind } from '../config/library/package.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
 import { installPlace } from '../remote/runner/place.js';
 import { finishedVersionOf, type Stored } from '../remote/runner/record.js';
 import { isInService } from '../hosts/workspace.js';
 import { maskOutputs } from '../packages/outputs.js';
 import { installedOn } from '../packages/uninstall-unit.js';
-import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
+import { serverStepId, type Install } from '../config/settings/infra.js';
+import type { Failure } from '../report/errors.js';
 import type { Command } from './call.js';
-import { tableResult, type Failure } from './result.js';
+import { tableResult } from './result.js';
 import { namesOf } from '../base/text/words.js';
 import { matcherOfAny } from '../config/settings/select.js';
 import { requireMatches } from './select.js';
 
-interface VersionItem {
-  server: string;
-  kind: Kind;
-  name: string;
-  installed: string | null;
-  /** The range in the settings, or else the library's version. */
-  wanted: string | null;
-  library: string | null;
-  software: string | null;
-  status: 'current' | 'outdated' | 'ahead' | 'unsatisfied' | 'missing' | 'unfinished' | 'unwanted' | 'unknown';
-}
+type Status = 'current' | 'outdated' | 'ahead' | 'unsatisfied' | 'missing' | 'unfinished' | 'unwanted';
 
 /** What the records say is installed, beside what the settings and the library say should be. */
 export const versions: Command = async (call) => {
@@ -36,7 +26,7 @@ export const versions: Command = async (call) => {
   refuseAllButMismatches(problems);
   await workspace.fleet.observe(servers);
   const failures: Failure[] = [];
-  const itemsOf = async (server: Server): Promise<VersionItem[]> => {
+  const byServer = servers.map(async (server) => {
     const host = workspace.hosts.of(server);
     const failure = isInService(workspace, server) ? await host.reach() : undefined;
     if (failure) failures.push({ error: failure, step: serverStepId(server.hostname) });
@@ -56,14 +46,15 @@ export const versions: Command = async (call) => {
         kind,
         name,
         installed: stored ? finishedVersionOf(stored.record) : null,
+        // The range in the settings, or else the library's version.
         wanted: listed ? (listed.entry.version ?? library) : null,
         library,
         software: software ? workspace.events.masker.text(software) : null,
         status: isKnown ? statusOf(listed, stored) : 'unknown',
       };
     });
-  };
-  const all = (await Promise.all(servers.map(itemsOf))).flat();
+  });
+  const all = (await Promise.all(byServer)).flat();
   requireMatches(names, namesOf(all), 'no selected server has a package');
   const isNamed = matcherOfAny(names);
   const items = all.filter(({ name }) => isNamed(name));
@@ -92,7 +83,7 @@ function refuseAllButMismatches(problems: Problems): void {
   }
 }
 
-function statusOf(install: Install | undefined, stored: Stored | undefined): VersionItem['status'] {
+function statusOf(install: Install | undefined, stored: Stored | undefined): Status {
   if (!install) return 'unwanted';
   if (!stored) return 'missing';
   if (stored.record.state !== 'done' || stored.record.removing) return 'unfinished';

@@ -5,16 +5,15 @@ import { widthOf, wrap } from './width.js';
 
 const LONGEST_EXCERPT = 200;
 
-export interface ErrorContext {
-  /** The step that failed. */
+export interface Failure {
+  error: ProvisioningError;
+  /** The step that it belongs to, and the file that holds what that printed. */
   step?: string;
   log?: string;
-  debug?: boolean;
 }
 
 /** The lines that show an error to a person. */
-export function describeError(error: ProvisioningError, screen: Screen, context: ErrorContext = {}): string[] {
-  const { step, log, debug } = context;
+export function describeError({ error, step, log }: Failure, screen: Screen, debug = false): string[] {
   const { colour, width } = screen;
   const label = step === undefined ? 'error:' : `${step} failed:`;
   const [first = '', ...rest] = wrap(`${label} ${oneLine(error.message)}`, width - 2);
@@ -56,7 +55,7 @@ function excerpt(position: Position, prefix: string, { colour, width }: Screen):
 
 const positionJson = ({ file, line, column }: Position): object => ({ file, line, column });
 
-export function errorJson(error: ProvisioningError, { step, log }: ErrorContext = {}): object {
+export function errorJson({ error, step, log }: Failure): object {
   const { code, message, hint, position } = error;
   const related = error.related.length > 0 ? error.related.map(positionJson) : undefined;
   const details = error.details.length > 0 ? error.details : undefined;

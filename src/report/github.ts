@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from 'node:path';
-import type { ProvisioningError } from '../base/errors/error.js';
 import { printable } from '../base/text/printable.js';
+import type { Failure } from './errors.js';
 
 /** GitHub drops a step's summary beyond 1 MiB, and one step may run several commands. */
 const MOST_SUMMARY_BYTES = 200_000;
@@ -11,11 +11,8 @@ const asData = (text: string): string =>
 const asProperty = (text: string): string => asData(text).replaceAll(':', '%3A').replaceAll(',', '%2C');
 
 /** A workflow command that shows the error on its line, if that is in the repository. */
-export function annotation(
-  { code, message, details, hint, position }: ProvisioningError,
-  step: string | undefined,
-  workspace: string,
-): string {
+export function annotation({ error, step }: Failure, workspace: string): string {
+  const { code, message, details, hint, position } = error;
   const file = position && relative(workspace, position.file);
   const isInside = file !== undefined && !file.startsWith('../') && !isAbsolute(file);
   const properties = { ...(isInside && { file, line: position?.line, col: position?.column }), title: step ?? code };

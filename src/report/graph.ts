@@ -1,11 +1,9 @@
 import { waitsOf, type Links } from '../engine/unit.js';
 
-export interface GraphNode {
+interface GraphNode {
   id: string;
   needs: string[];
 }
-
-export type GraphFormat = 'text' | 'mermaid' | 'dot';
 
 /** The steps that are shown, with edges through the others drawn straight, and none that a chain already implies. */
 export function visibleGraph(steps: Links[]): GraphNode[] {
@@ -23,7 +21,7 @@ export function visibleGraph(steps: Links[]): GraphNode[] {
   });
 }
 
-export function drawGraph(nodes: GraphNode[], format: GraphFormat): string[] {
+export function drawGraph(nodes: GraphNode[], format = 'text'): string[] {
   if (format === 'text') return nodes.flatMap(({ id, needs }) => [id, ...needs.map((need) => `  ← ${need}`)]);
   const quoted = JSON.stringify;
   if (format === 'dot') {

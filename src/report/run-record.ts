@@ -37,6 +37,7 @@ export class RunRecord {
     if (folder !== undefined) this.unwritten = '\n';
   }
 
+  /** The file that holds what a step printed. */
   logOf(stepId: string): string | undefined {
     return this.folder !== undefined && this.logs.has(stepId) ? join(this.folder, logName(stepId)) : undefined;
   }
@@ -121,12 +122,8 @@ export function runIds(infraFolder: string): string[] {
   return ids.sort().reverse();
 }
 
-export function logsOfRun(infraFolder: string, run: string): { step: string; run: string; file: string }[] {
+export function logsOfRun(infraFolder: string, run: string): [step: string, file: string][] {
   const folder = runFolder(infraFolder, run);
   const names = readdirSync(folder).filter((name) => name.endsWith('.log'));
-  return names.map((name) => ({
-    step: name.slice(0, -'.log'.length).replaceAll('+', '/'),
-    run,
-    file: join(folder, name),
-  }));
+  return names.map((name) => [name.slice(0, -'.log'.length).replaceAll('+', '/'), join(folder, name)]);
 }

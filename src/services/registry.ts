@@ -2,7 +2,13 @@ import type { ProvisioningError } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { asText } from '../config/references/deferred.js';
-import { matcherOf, presentInstalls, requireServers, selectsAll, type Selectors } from '../config/settings/select.js';
+import {
+  matcherOfAny,
+  presentInstalls,
+  requireServers,
+  selectsAll,
+  type Selectors,
+} from '../config/settings/select.js';
 import { installPlace } from '../remote/runner/place.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import type { Install } from '../config/settings/infra.js';
@@ -29,9 +35,7 @@ export interface ServiceGroup {
  */
 export async function findServices(
   workspace: Workspace,
-  names: string[],
-  selectors: Selectors,
-  problems: Problems,
+  { args: names, selectors, problems }: { args: string[]; selectors: Selectors; problems: Problems },
 ): Promise<ServiceGroup[]> {
   const servers = requireServers(workspace.infra, selectors, problems);
   const { driver, fleet } = workspace;
@@ -46,20 +50,18 @@ export async function findServices(
   const all = (await Promise.all(presentInstalls(servers).map(groupOf))).filter(({ services }) => services.length > 0);
 
   const known = all.flatMap(({ install, services }) => [...services.map(({ name }) => name), install.name]);
-  for (const name of names.filter((each) => !known.some(matcherOf(each)))) {
+  for (const name of names.filter((each) => !known.some(matcherOfAny([each])))) {
     problems.add('no_match', `no ${selectsAll(selectors) ? '' : 'selected '}server has a service "${name}"`, {
       hint: suggest(name, known) ?? 'A package names its services in package.yaml.',
     });
   }
   problems.throwIfAny();
-  const matchers = names.map(matcherOf);
-  const isNamed = (name: string): boolean => names.length === 0 || matchers.some((matches) => matches(name));
-  return all
-    .map((group) => ({
-      ...group,
-      services: group.services.filter(({ name }) => isNamed(name) || isNamed(group.install.name)),
-    }))
-    .filter(({ services }) => services.length > 0);
+  if (all.length === 0) workspace.events.warn('no package on these servers names a service');
+  const isNamed = matcherOfAny(names);
+  return all.flatMap((group) => {
+    const services = group.services.filter(({ name }) => isNamed(name) || isNamed(group.install.name));
+    return services.length > 0 ? [{ ...group, services }] : [];
+  });
 }
 
 const recordedIn = ({ services }: InstallRecord): Service[] =>

@@ -8,13 +8,14 @@ import { exportsOf } from '../render/environment.js';
 import { paceOf } from '../render/health.js';
 import type { Batching } from '../rollout/batches.js';
 import { countOf, type Share } from '../rollout/shares.js';
-import type { Checkpoint, Line, Outputs } from './checkpoint.js';
+import type { Checkpoint, Outputs } from './checkpoint.js';
 import type { Work } from './workflow.js';
 
 /** Where one attempt's events go, and the signal that stops it. */
 export interface OperationContext {
   events: EventStream;
   signal: AbortSignal;
+  batching?: Batching;
 }
 
 export interface OperationAttempt extends OperationContext {
@@ -24,8 +25,6 @@ export interface OperationAttempt extends OperationContext {
   variables: Record<string, string>;
   io: Pick<Io, 'progress' | 'output'>;
   checkpoint: Checkpoint;
-  /** Writes to the checkpoint, without secrets. */
-  note(line: Line): void;
 }
 
 export interface Done {
@@ -34,7 +33,7 @@ export interface Done {
   changed: boolean;
 }
 
-export function batchingOf({ work, variables }: OperationAttempt): Batching | undefined {
+export function batchingOf(work: Work, variables: Record<string, string>): Batching | undefined {
   const { batch, pause, health, max_failures: maxFailures, skip_health: skipHealth } = work.settings;
   if (batch === undefined) return undefined;
   return {

@@ -89,18 +89,19 @@ export class Checkpoint {
     infraFolder: string,
     readonly id: string,
     readonly header: Header,
+    private readonly masker: Masker,
   ) {
     this.folder = runFolder(infraFolder, id);
   }
 
-  static create(infraFolder: string, id: string, header: Header): Checkpoint {
-    const checkpoint = new Checkpoint(infraFolder, id, header);
+  static create(infraFolder: string, id: string, header: Header, masker: Masker): Checkpoint {
+    const checkpoint = new Checkpoint(infraFolder, id, header, masker);
     checkpoint.append({ format: FORMAT, ...header });
     return checkpoint;
   }
 
   /** Undefined for the run of another command, and for one that was killed before it began. */
-  static read(infraFolder: string, id: string): Checkpoint | undefined {
+  private static read(infraFolder: string, id: string, masker: Masker): Checkpoint | undefined {
     const file = join(runFolder(infraFolder, id), CHECKPOINT_FILE);
     if (!existsSync(file)) return undefined;
     const [first, ...lines] = readFileSync(file, 'utf8').split('\n').map(parseJson).filter(isTree);
@@ -108,14 +109,14 @@ export class Checkpoint {
     if (format === undefined) return undefined;
     if (format !== FORMAT)
       throw new ProvisioningError('newer_record', `the run ${id} was recorded by a newer provisioning`);
-    const checkpoint = new Checkpoint(infraFolder, id, header);
+    const checkpoint = new Checkpoint(infraFolder, id, header, masker);
     for (const line of lines) checkpoint.apply(line as Line);
     return checkpoint;
   }
 
   /** Newest first. */
-  static all(infraFolder: string): Checkpoint[] {
-    return runIds(infraFolder).flatMap((id) => Checkpoint.read(infraFolder, id) ?? []);
+  static all(infraFolder: string, masker: Masker): Checkpoint[] {
+    return runIds(infraFolder).flatMap((id) => Checkpoint.read(infraFolder, id, masker) ?? []);
   }
 
   get status(): Ending | 'running' {
@@ -126,8 +127,11 @@ export class Checkpoint {
     return this.steps.get(id)?.status === 'finished';
   }
 
-  /** Records a line. `stored` is what goes to disk, such as the line without its secrets. */
-  note(line: Line, stored = line): void {
+  /** Records a line. Secrets stay in memory for this run, and are left out of the file. */
+  note(line: Line): void {
+    const stored = { ...line };
+    if ('reason' in stored) stored.reason &&= this.masker.text(stored.reason);
+    if ('outputs' in stored && stored.outputs) stored.outputs = withoutSecrets(stored.outputs, this.masker);
     this.append(stored);
     this.apply(line);
   }
@@ -154,7 +158,8 @@ export class Checkpoint {
       for (const id of line.ids) this.steps.delete(id);
     }
     if (!('id' in line)) return;
-    const progress = this.steps.get(line.id) ?? startingState();
+    const starting: OperationState = { status: 'running', isUnderWay: false, outputs: {}, servers: new Map(), rank: 0 };
+    const progress = this.steps.get(line.id) ?? starting;
     this.steps.set(line.id, progress);
     if (line.event === 'process') progress.process = line.process;
     if (line.event === 'server') progress.servers.set(line.hostname, line.outputs);
@@ -165,8 +170,4 @@ export class Checkpoint {
     }
     if (line.event === 'server' || progress.status === 'finished') progress.rank = this.lines;
   }
-}
-
-function startingState(): OperationState {
-  return { status: 'running', isUnderWay: false, outputs: {}, servers: new Map(), rank: 0 };
 }

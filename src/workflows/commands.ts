@@ -5,43 +5,46 @@ import { formatDuration } from '../base/text/duration.js';
 import { oneLine } from '../base/text/printable.js';
 import type { Call, Command } from '../commands/call.js';
 import { graphResult } from '../commands/infra.js';
-import { failuresOf, stepsResult, type Failure, type Result } from '../commands/result.js';
+import { failuresOf, stepsResult, type Result } from '../commands/result.js';
 import type { StepResult } from '../engine/graph/step.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { describeReport, stepJson } from '../report/steps.js';
 import { table } from '../report/table.js';
+import type { Failure } from '../report/errors.js';
 import { Checkpoint } from './checkpoint.js';
-import { Execution, type WorkflowReport } from './execution.js';
+import { Execution } from './execution.js';
 import { readWorkflow, workflowNames } from './files.js';
-import { Launcher, type FindCommand } from './launcher.js';
+import { Launcher } from './launcher.js';
 import { listedUnits } from './load.js';
 import { beginRun, findRun, prepareResume, requireWorkflow, type Prepared } from './start.js';
 
-export async function run(call: Call, commandOf: FindCommand): Promise<Result> {
-  const inputs = call.inputs();
+export async function run(call: Call, dispatch: Command): Promise<Result> {
+  const inputs = call.assignments('input');
   const workspace = await call.open();
   const workflow = await requireWorkflow(call, workspace, call.args[0] ?? '', inputs);
   if (call.flags.check) return stepsResult(await workspace.driver.run({ units: listedUnits(workflow) }));
   const checkpoint = beginRun(call, workspace, workflow, inputs);
-  return carryOut(call, workspace, { workflow, checkpoint }, commandOf);
+  return carryOut(call, workspace, { workflow, checkpoint }, dispatch);
 }
 
-export async function resume(call: Call, commandOf: FindCommand): Promise<Result> {
-  const inputs = call.inputs();
+export async function resume(call: Call, dispatch: Command): Promise<Result> {
+  const inputs = call.assignments('input');
   const workspace = await call.open();
-  return carryOut(call, workspace, await prepareResume(call, workspace, inputs), commandOf);
+  return carryOut(call, workspace, await prepareResume(call, workspace, inputs), dispatch);
 }
 
-async function carryOut(call: Call, workspace: Workspace, prepared: Prepared, commandOf: FindCommand): Promise<Result> {
+async function carryOut(call: Call, workspace: Workspace, prepared: Prepared, dispatch: Command): Promise<Result> {
   const { workflow, checkpoint } = prepared;
   const { id, folder } = checkpoint;
   const afterInterruption = `"provisioning workflow resume ${id}" goes on from here.`;
   // What a script prints is often its point, so it is shown in a terminal too.
   await call.caller.watch?.(workspace, { progress: 'lines', folder, afterInterruption });
-  const launcher = new Launcher(call, workspace.infra, commandOf);
-  const report = await new Execution(workspace, workflow, checkpoint, launcher).execute();
+  const launcher = new Launcher(call, workspace, dispatch);
+  const execution = new Execution(workspace, workflow, checkpoint, launcher);
+  const steps = await execution.execute();
 
-  const { status, steps, inner } = report;
+  const { status } = checkpoint;
+  const { inner } = execution;
   const all = steps.flatMap((step) => [step, ...(inner.get(step.id) ?? [])]);
   return {
     data: { workflow: workflow.name, run: id, status, steps: all.map(stepJson) },
@@ -51,13 +54,13 @@ async function carryOut(call: Call, workspace: Workspace, prepared: Prepared, co
       if (status === 'rolled_back') lines.push('What had finished was rolled back, where it has a rollback.');
       return lines;
     },
-    failures: [...earlierFailures(prepared, steps), ...failuresOf(steps.flatMap((step) => causesOf(step, report)))],
+    failures: [...earlierFailures(prepared, steps), ...failuresOf(steps.flatMap((step) => causesOf(step, inner)))],
     status: status === 'failed' || status === 'rolled_back' ? 1 : 0,
   };
 }
 
 /** The failed steps inside an operation. The operation itself is added, unless its error only repeats one of theirs. */
-function causesOf(operation: StepResult, { inner }: WorkflowReport): StepResult[] {
+function causesOf(operation: StepResult, inner: Execution['inner']): StepResult[] {
   if (!operation.error) return [];
   const failed = (inner.get(operation.id) ?? []).filter(({ error }) => error);
   return failed.some(({ error }) => error?.code === operation.error?.code) ? failed : [...failed, operation];
@@ -81,7 +84,7 @@ export const graph: Command = async (call) => {
 
 export const list: Command = async (call) => {
   const { folder } = (await call.open({ offline: true })).infra;
-  const runs = Checkpoint.all(folder);
+  const runs = Checkpoint.all(folder, call.caller.events.masker);
   const items = workflowNames(folder).map((name) => {
     // A file with a mistake is listed all the same; `validate` says what is wrong with it.
     const problems = new Problems();

@@ -7,8 +7,8 @@ import { fixedUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
 import type { Io, Links, Unit } from '../engine/unit.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { environmentName } from '../render/variables.js';
-import { batchingOf, type Done, type OperationAttempt } from './attempt.js';
-import { markOf, withoutSecrets, type Checkpoint, type Ending, type Line } from './checkpoint.js';
+import { batchingOf, type Done } from './attempt.js';
+import { markOf, type Checkpoint, type Ending } from './checkpoint.js';
 import { parseCommand } from './command.js';
 import { footprintClaims, footprintOf, type Footprint } from './footprint.js';
 import type { Launcher } from './launcher.js';
@@ -20,17 +20,10 @@ import { runCommand } from './run-command.js';
 import { runScript } from './script.js';
 import { linksOf, nameOf, type Operation, type Scope, type Work, type Workflow } from './workflow.js';
 
-export interface WorkflowReport {
-  status: Ending;
-  /** The operations, then the rollbacks. */
-  steps: StepResult[];
-  /** By the id of an operation or a rollback: the steps that its last attempt was made of. */
-  inner: Map<string, StepResult[]>;
-}
-
 /** One run of a workflow, from wherever its checkpoint stands. */
 export class Execution {
-  private readonly inner = new Map<string, StepResult[]>();
+  /** By the id of an operation or a rollback: the steps that its last attempt was made of. */
+  readonly inner = new Map<string, StepResult[]>();
   /** Of the operations that are running. */
   private readonly footprints = new Set<Footprint>();
   private readonly deadlines = new Map<Scope, Deadline>();
@@ -44,16 +37,16 @@ export class Execution {
     private readonly launcher: Launcher,
   ) {}
 
-  async execute(): Promise<WorkflowReport> {
-    const { workspace, workflow, checkpoint, inner } = this;
+  /** Returns the steps of the operations, then those of the rollbacks. */
+  async execute(): Promise<StepResult[]> {
+    const { workspace, workflow, checkpoint } = this;
     checkpoint.note({ event: 'begin', process: markOf(process.pid) });
     // Before a resumed rollback, only the operations that were under way run, to learn how they have ended.
     const due = workflow.operations.filter(({ id }) => !checkpoint.isRollingBack || this.isUnderWay(id));
     const steps = await this.run(due.map((each) => this.unitOf(linksOf(each), (io) => this.operate(each, io))));
     if (checkpoint.isRollingBack && !workspace.signal.aborted) steps.push(...(await this.rollBack()));
-    const status = this.endingAfter(steps);
-    checkpoint.note({ event: 'end', status });
-    return { status, steps, inner };
+    checkpoint.note({ event: 'end', status: this.endingAfter(steps) });
+    return steps;
   }
 
   /** Runs the rollbacks one at a time. One that fails does not keep the rest from running. */
@@ -95,7 +88,7 @@ export class Execution {
       const { id, status, reason, durationMs } = event.result;
       if ((status !== 'failed' && status !== 'skipped') || this.checkpoint.hasFinished(id)) return;
       try {
-        this.note({ event: 'step', id, status, reason, durationMs });
+        this.checkpoint.note({ event: 'step', id, status, reason, durationMs });
       } catch {
         // Ignore a failed write. Only `workflow status` reads this line, and writing the run's last line reports the cause.
       }
@@ -121,8 +114,8 @@ export class Execution {
       this.haltedBy ??= operation.id;
       if (operation.onFailure !== 'rollback') throw error;
       // Record the failure before the rollback. Otherwise a resume would take this operation for one that is under way.
-      this.note({ event: 'step', id: operation.id, status: 'failed', reason: messageOf(error) });
-      this.note({ event: 'rollback' });
+      this.checkpoint.note({ event: 'step', id: operation.id, status: 'failed', reason: messageOf(error) });
+      this.checkpoint.note({ event: 'rollback' });
       throw error;
     }
   }
@@ -135,11 +128,12 @@ export class Execution {
     await io.hold([...claims, ...footprintClaims(footprintOf(workspace.infra, work, command), this.footprints)]);
 
     const startedAt = performance.now();
-    this.note({ event: 'step', id, status: 'running' });
+    checkpoint.note({ event: 'step', id, status: 'running' });
     const { outputs, reason, changed } = await withRetries(work.settings, this.deadlineOf(scopes), io, (signal) =>
       this.attempt(work, io, signal),
     );
-    this.note({ event: 'step', id, status: 'finished', outputs, reason, durationMs: performance.now() - startedAt });
+    const durationMs = performance.now() - startedAt;
+    checkpoint.note({ event: 'step', id, status: 'finished', outputs, reason, durationMs });
     if (work.kind === 'local') rmSync(scratchOf({ checkpoint, work }), { recursive: true, force: true });
     return changed ? { action: 'update', status: 'changed', reason } : { action: 'none', status: 'unchanged', reason };
   }
@@ -149,23 +143,14 @@ export class Execution {
     const results: StepResult[] = [];
     this.inner.set(written.id, results);
     const context = { signal, events: workspace.events.nested(written.id, (result) => results.push(result)) };
-    const work = await withInfraValues(workspace, launcher, context, written);
+    const work = await withInfraValues(launcher, context, written);
     const variables = Object.fromEntries(
       Object.entries(work.settings.vars ?? {}).map(([name, value]) => [environmentName('VAR', name), asText(value)]),
     );
-    const attempt: OperationAttempt = { ...context, work, variables, io, checkpoint, note: (line) => this.note(line) };
+    const attempt = { ...context, work, variables, io, checkpoint, batching: batchingOf(work, variables) };
     if (work.kind === 'local') return runLocal(workspace, attempt);
     if (work.kind === 'run') return runCommand(launcher, attempt, results);
-    return launcher.withWorkspace(context, (fresh, call) => runScript(call, fresh, attempt), batchingOf(attempt));
-  }
-
-  /** Records a line. Secrets stay in memory for this run, and are left out of the file. */
-  private note(line: Line): void {
-    const { masker } = this.workspace.events;
-    const stored = { ...line };
-    if ('reason' in stored) stored.reason &&= masker.text(stored.reason);
-    if ('outputs' in stored && stored.outputs) stored.outputs = withoutSecrets(stored.outputs, masker);
-    this.checkpoint.note(line, stored);
+    return launcher.open(attempt, (fresh, call) => runScript(call, fresh, attempt));
   }
 
   /** The earliest deadline of these workflows. Each one's time starts with its first operation. */

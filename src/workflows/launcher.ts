@@ -1,75 +1,59 @@
 // Calls commands from inside a workflow's run. Each call reads the files and observes the servers afresh.
 import { resolvePath } from '../base/text/path.js';
-import { Call, callCommand, type Caller, type Command } from '../commands/call.js';
+import { Call, type Caller, type Command } from '../commands/call.js';
 import type { Flags } from '../commands/catalogue/flags.js';
 import type { Request } from '../commands/catalogue/program.js';
-import type { Result } from '../commands/result.js';
-import type { Infra } from '../config/settings/infra.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { randomId } from '../remote/runner/place.js';
-import type { Batching } from '../rollout/batches.js';
-import { batchingOf, type OperationAttempt, type OperationContext } from './attempt.js';
+import type { OperationContext } from './attempt.js';
 
 /** Their paths start at the infra's folder. */
 const PATH_FLAGS = ['file', 'output', 'kubeconfig'] as const;
-
-export type FindCommand = (request: Request) => Command;
 
 export class Launcher {
   /** All calls take the servers' locks under this one name. */
   private readonly runId = randomId();
   private readonly answers = new Map<string, Promise<string | undefined>>();
 
-  /** `outer` is the call of `workflow run`. */
+  /** `outer` is the call of `workflow run`, and `workspace` what that has loaded. `dispatch` runs any command. */
   constructor(
     private readonly outer: Call,
-    private readonly infra: Infra,
-    private readonly commandOf: FindCommand,
+    readonly workspace: Workspace,
+    readonly dispatch: Command,
   ) {}
 
-  /** Runs a command, and hands its result to `use`. */
-  call<Value>(attempt: OperationAttempt, request: Request, use: (result: Result) => Promise<Value>): Promise<Value> {
-    const caller = this.callerFor(attempt, batchingOf(attempt));
-    return callCommand(this.commandOf(request), this.inherit(request), caller, use);
+  call<Value>(context: OperationContext, request: Request, work: (call: Call) => Promise<Value>): Promise<Value> {
+    return Call.make(this.inherit(request), this.callerFor(context), work);
   }
 
   /** Loads the infra afresh for work that is not a command, such as a script. */
-  async withWorkspace<Value>(
-    context: OperationContext,
-    work: (workspace: Workspace, call: Call) => Promise<Value>,
-    batching?: Batching,
-  ): Promise<Value> {
-    const request = this.inherit({ ...this.outer.request, args: [], flags: {} });
-    const call = new Call(request, this.callerFor(context, batching));
-    try {
+  open<Value>(context: OperationContext, work: (workspace: Workspace, call: Call) => Promise<Value>): Promise<Value> {
+    return this.call(context, { ...this.outer.request, args: [], flags: {} }, async (call) => {
       const workspace = await call.open();
       call.problems.throwIfAny();
-      return await work(workspace, call);
-    } finally {
-      await call.close();
-    }
+      return work(workspace, call);
+    });
   }
 
   /** Adds the flags of the whole run to one command's own. */
   private inherit(request: Request): Request {
+    const { infra } = this.workspace;
     const { provider, yes, debug, iptype, lockTimeout, parallel } = this.outer.flags;
-    const inherited = { infra: this.infra.file, provider, yes, debug, iptype, lockTimeout, parallel };
+    const inherited = { infra: infra.file, provider, yes, debug, iptype, lockTimeout, parallel };
     const flags: Flags = { ...inherited, ...request.flags };
     for (const name of PATH_FLAGS) {
       const path = flags[name];
-      if (path !== undefined) flags[name] = resolvePath(this.infra.folder, path);
+      if (path !== undefined) flags[name] = resolvePath(infra.folder, path);
     }
     return { ...request, flags };
   }
 
-  private callerFor(context: OperationContext, batching: Batching | undefined): Caller {
+  private callerFor(context: OperationContext): Caller {
     const { caller } = this.outer;
     const asked = new Set<string>();
     return {
-      events: context.events,
-      signal: context.signal,
+      ...context,
       runId: this.runId,
-      batching,
       confirm: (losses, infraName, signal) => caller.confirm(losses, infraName, signal),
       askSecret: (question, signal) => {
         // Ask for each password once per run. If the same call asks again, the answer was wrong, so ask anew.

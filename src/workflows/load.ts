@@ -2,7 +2,7 @@ import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { list } from '../base/text/words.js';
 import type { Unknown } from '../commands/validate.js';
-import { Deferred, referencesIn, type Reference } from '../config/references/deferred.js';
+import { Deferred, type Reference } from '../config/references/deferred.js';
 import { fingerprintOf } from '../config/yaml/fingerprint.js';
 import { formatPath, type Tree } from '../config/yaml/tree.js';
 import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
@@ -19,7 +19,7 @@ import {
   linksOf,
   nameOf,
   operationsIn,
-  valuesOf,
+  referencesOf,
   worksOf,
   type Operation,
   type Scope,
@@ -46,7 +46,7 @@ export async function loadWorkflow(
   // If an operation was left out, a reference to it is no second mistake.
   for (const operation of operations) addReferenced(root, operation, flattener.isWhole ? problems : new Problems());
   const works = operations.flatMap(worksOf);
-  await checkInfraReferences(workspace, referencesIn(works.map(valuesOf)).filter(isToInfra), problems);
+  await checkInfraReferences(workspace, works.flatMap(referencesOf).filter(isToInfra), problems);
   const commands = new Map<Work, NestedCommand | undefined>();
   for (const work of works.filter(({ words }) => words.length > 0)) {
     const command = problems.attempt(() => parseCommand(work.words, work.position));
@@ -63,13 +63,12 @@ export async function loadWorkflow(
   return { name, digest, root, secretInputs, operations: inOrder(operations, problems) };
 }
 
-/** For `validate`. Returns each value that is not at hand, with the step that needs it. */
+/** For `validate`. Returns the values that are not at hand. */
 export async function checkWorkflows(workspace: Workspace, problems: Problems): Promise<Unknown[]> {
   const unknown: Unknown[] = [];
   for (const name of workflowNames(workspace.infra.folder)) {
     const workflow = await loadWorkflow(workspace, name, {}, problems);
-    for (const work of workflow?.operations.flatMap(worksOf) ?? [])
-      unknown.push(...unknownIn(work).map((value): Unknown => [value, work.id]));
+    for (const work of workflow?.operations.flatMap(worksOf) ?? []) unknown.push([work.id, unknownIn(work)]);
   }
   return unknown;
 }
@@ -84,13 +83,13 @@ export function listedUnits({ operations }: Workflow): Unit[] {
 }
 
 function unknownIn(work: Work): string[] {
-  return [...new Set(referencesIn(valuesOf(work)).map(({ path }) => formatPath(path)))];
+  return [...new Set(referencesOf(work).map(({ path }) => formatPath(path)))];
 }
 
 /** Makes an operation wait for those whose outputs it uses. Its rollback's count too, so that they exist by then. */
 function addReferenced(root: Scope, operation: Operation, problems: Problems): void {
   for (const work of worksOf(operation)) {
-    for (const reference of referencesIn(valuesOf(work)).filter(isToOperation)) {
+    for (const reference of referencesOf(work).filter(isToOperation)) {
       const source = problems.attempt(() => outputTarget(root, reference))?.operation;
       if (source && (source !== operation || work === operation)) operation.needs.add(source);
     }

@@ -121,7 +121,7 @@ async function start(workspace: Workspace, attempt: OperationAttempt, sink: Sink
   try {
     child.stdout.on('data', sink);
     child.stdin.on('error', () => undefined);
-    attempt.note({ event: 'process', id: work.id, process: markOf(pid) });
+    attempt.checkpoint.note({ event: 'process', id: work.id, process: markOf(pid) });
     attempt.io.progress('running script');
     child.stdin.end('\n');
     const [status, ending] = await exited;

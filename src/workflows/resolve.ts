@@ -2,7 +2,7 @@ import type { WorkSettings } from '../../schemas/source/workflow.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
-import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
+import { Deferred, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
 import { check } from '../config/yaml/check.js';
 import { formatPath } from '../config/yaml/tree.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -13,7 +13,7 @@ import type { Checkpoint, Outputs } from './checkpoint.js';
 import type { Launcher } from './launcher.js';
 import { isToOperation, outputTarget } from './references.js';
 import { checkSettings } from './work.js';
-import { nameOf, valuesOf, type Word, type Work, type Workflow } from './workflow.js';
+import { nameOf, referencesOf, type Word, type Work, type Workflow } from './workflow.js';
 
 /** Reads another operation's output from the checkpoint. Null if it held a secret, and so was not recorded. */
 export function recordedOutput({ root }: Workflow, { steps }: Checkpoint, reference: Reference): string | null {
@@ -47,19 +47,15 @@ export function withOutputs(workflow: Workflow, checkpoint: Checkpoint, work: Wo
 }
 
 /** Fills in secrets, and addresses and outputs as they are now. */
-export async function withInfraValues(
-  workspace: Workspace,
-  launcher: Launcher,
-  context: OperationContext,
-  work: Work,
-): Promise<Work> {
-  const live = referencesIn(valuesOf(work)).filter(({ path }) => path[0] === 'servers' || path[0] === 'clusters');
+export async function withInfraValues(launcher: Launcher, context: OperationContext, work: Work): Promise<Work> {
+  const live = referencesOf(work).filter(({ path }) => path[0] === 'servers' || path[0] === 'clusters');
   const observe = async (fresh: Workspace): Promise<Map<string, unknown>> => {
     await fresh.fleet.observe();
     const facts = await readFacts(fresh, live);
     return new Map(live.map((reference) => [formatPath(reference.path), valueOf(fresh, reference, facts)]));
   };
-  const observed = live.length > 0 ? await launcher.withWorkspace(context, observe) : undefined;
+  const observed = live.length > 0 ? await launcher.open(context, observe) : undefined;
+  const { workspace } = launcher;
   return fill(work, (reference) => observed?.get(formatPath(reference.path)) ?? valueOf(workspace, reference, {}));
 }
 

@@ -1,5 +1,6 @@
 import { messageOf, ProvisioningError } from '../base/errors/error.js';
 import { groupBy } from '../base/group.js';
+import type { Call } from '../commands/call.js';
 import { statusOf, type Result } from '../commands/result.js';
 import type { StepResult } from '../engine/graph/step.js';
 import { PLAIN_SCREEN } from '../report/style.js';
@@ -19,7 +20,8 @@ export async function runCommand(launcher: Launcher, attempt: OperationAttempt, 
     for (const line of more) lines.push(line);
     return Promise.resolve(true);
   };
-  const read = async (result: Result): Promise<ProvisioningError | undefined> => {
+  const read = async (call: Call): Promise<ProvisioningError | undefined> => {
+    const result = await launcher.dispatch(call);
     await result.stream?.(keep, PLAIN_SCREEN);
     await keep(result.text(PLAIN_SCREEN));
     return failureOf(command.name, result);
@@ -49,16 +51,16 @@ function failureOf(name: string, result: Result): ProvisioningError | undefined 
 }
 
 /** Records each server as it changes, so that a canary is rolled back although its operation never finished. */
-function noteChangedServers(attempt: OperationAttempt): () => void {
-  return attempt.events.subscribe((event) => {
+function noteChangedServers({ work, events, checkpoint }: OperationAttempt): () => void {
+  return events.subscribe((event) => {
     if (event.type !== 'result') return;
     const { status, action, info: { server: hostname } = {} } = event.result;
     // Leave out a deleted server, since a rollback could not reach it.
     if (status !== 'changed' || action === 'delete' || hostname === undefined) return;
     try {
-      attempt.note({ event: 'server', id: attempt.work.id, hostname, outputs: {} });
+      checkpoint.note({ event: 'server', id: work.id, hostname, outputs: {} });
     } catch (error) {
-      attempt.events.warn(`cannot record that ${hostname} has changed: ${messageOf(error)}`);
+      events.warn(`cannot record that ${hostname} has changed: ${messageOf(error)}`);
     }
   });
 }

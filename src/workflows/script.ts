@@ -73,7 +73,7 @@ async function runOn(workspace: Workspace, server: Server, attempt: OperationAtt
     const stored = await runTask(workspace, server, task, io);
     requireWellFormed(stored.outputs, task.scripts[0]);
     const outputs = Object.fromEntries(parseOutputs(stored.outputs).values);
-    attempt.note({ event: 'server', id: work.id, hostname: server.hostname, outputs });
+    checkpoint.note({ event: 'server', id: work.id, hostname: server.hostname, outputs });
   } catch (error) {
     // Keep the job after an interruption, since its script may have finished just as it was to be stopped.
     if (error instanceof ProvisioningError && !workspace.signal.aborted) await discardJob(workspace, server, place);

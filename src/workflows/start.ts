@@ -3,7 +3,6 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { refusal, type Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import type { Call } from '../commands/call.js';
-import { referencesIn } from '../config/references/deferred.js';
 import { presentInstalls, presentServers } from '../config/settings/select.js';
 import type { Tree } from '../config/yaml/tree.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -15,7 +14,7 @@ import { loadWorkflow } from './load.js';
 import { isToOperation, outputTarget } from './references.js';
 import { recordedOutput, withheld } from './resolve.js';
 import { undoneSteps } from './rollback.js';
-import { valuesOf, worksOf, type Workflow } from './workflow.js';
+import { referencesOf, worksOf, type Workflow } from './workflow.js';
 
 type Inputs = Record<string, string>;
 
@@ -41,19 +40,20 @@ export function beginRun({ flags }: Call, { infra, events }: Workspace, workflow
   const { folder } = infra;
   const inputs = withoutSecrets(given, events.masker);
   for (const name of workflow.secretInputs) if (Object.hasOwn(inputs, name)) inputs[name] = null;
-  return Checkpoint.create(folder, newRun(folder, 'workflow run'), {
+  const header = {
     workflow: workflow.name,
     digest: workflow.digest,
     inputs,
     provider: flags.provider ?? null,
     started: new Date().toISOString(),
     operations: workflow.operations.map(({ id }) => id),
-  });
+  };
+  return Checkpoint.create(folder, newRun(folder, 'workflow run'), header, events.masker);
 }
 
 /** The run with this id, or the latest of the workflow with this name, or the latest of all. */
-export function findRun({ infra }: Workspace, wanted: string | undefined): Checkpoint {
-  const all = Checkpoint.all(infra.folder);
+export function findRun({ infra, events }: Workspace, wanted: string | undefined): Checkpoint {
+  const all = Checkpoint.all(infra.folder, events.masker);
   const found = all.find(({ id, header }) => wanted === undefined || wanted === id || wanted === header.workflow);
   if (found) return found;
   const known = all.flatMap(({ id, header }) => [header.workflow, id]);
@@ -101,7 +101,7 @@ export async function prepareResume(call: Call, workspace: Workspace, given: Inp
 function refuseWithheld(workflow: Workflow, checkpoint: Checkpoint, undone: string[], problems: Problems): void {
   const stands = (id: string): boolean => checkpoint.hasFinished(id) && !undone.includes(id);
   const pending = checkpoint.isRollingBack ? [] : workflow.operations.filter(({ id }) => !stands(id));
-  for (const reference of referencesIn(pending.flatMap(worksOf).map(valuesOf)).filter(isToOperation)) {
+  for (const reference of pending.flatMap(worksOf).flatMap(referencesOf).filter(isToOperation)) {
     if (!stands(outputTarget(workflow.root, reference).operation.id)) continue;
     if (problems.attempt(() => recordedOutput(workflow, checkpoint, reference)) === null)
       problems.include(withheld(reference));

@@ -1,6 +1,6 @@
 // Every command. The ones that involve workflows are added here, since workflows call the others.
-import type { Request } from '../commands/catalogue/program.js';
-import type { Command } from '../commands/call.js';
+import type { Call } from '../commands/call.js';
+import type { Result } from '../commands/result.js';
 import { BASIC_COMMANDS, type CommandTable } from '../commands/table.js';
 
 export const ALL_COMMANDS: CommandTable = {
@@ -16,14 +16,14 @@ export const ALL_COMMANDS: CommandTable = {
     const { graph } = await (call.args.length > 0 ? import('./commands.js') : import('../commands/infra.js'));
     return graph(call);
   },
-  'workflow run': async (call) => (await import('./commands.js')).run(call, commandOf),
-  'workflow resume': async (call) => (await import('./commands.js')).resume(call, commandOf),
+  'workflow run': async (call) => (await import('./commands.js')).run(call, dispatch),
+  'workflow resume': async (call) => (await import('./commands.js')).resume(call, dispatch),
   'workflow list': async (call) => (await import('./commands.js')).list(call),
   'workflow status': async (call) => (await import('./commands.js')).status(call),
 };
 
-export function commandOf({ name }: Request): Command {
-  const command = ALL_COMMANDS[name];
-  if (!command) throw new Error(`"${name}" is in the catalogue, but not in the table`);
-  return command;
+export async function dispatch(call: Call): Promise<Result> {
+  const command = ALL_COMMANDS[call.request.name];
+  if (!command) throw new Error(`"${call.request.name}" is in the catalogue, but not in the table`);
+  return command(call);
 }

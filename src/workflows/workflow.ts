@@ -1,5 +1,6 @@
 import type { OnFailure, WorkSettings } from '../../schemas/source/workflow.js';
 import type { Position } from '../base/errors/error.js';
+import { referencesIn, type Reference } from '../config/references/deferred.js';
 import type { Validator } from '../config/yaml/schema.js';
 import type { Limit } from '../engine/graph/limit.js';
 import type { Links } from '../engine/unit.js';
@@ -66,12 +67,8 @@ export const isScope = (member: Operation | Scope): member is Scope => 'members'
 export const operationsIn = (member: Operation | Scope): Operation[] =>
   isScope(member) ? [...member.members.values()].flatMap(operationsIn) : [member];
 
-/** The parts of a piece of work that can hold references. */
-export const valuesOf = ({ words, settings, lateInputs }: Work): unknown[] => [
-  words,
-  settings,
-  lateInputs.map(({ value }) => value),
-];
+export const referencesOf = ({ words, settings, lateInputs }: Work): Reference[] =>
+  referencesIn([words, settings, lateInputs.map(({ value }) => value)]);
 
 export const secretOutputsOf = ({ outputs = {} }: Work): string[] =>
   Object.keys(outputs).filter((key) => outputs[key]?.secret);
