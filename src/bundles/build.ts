@@ -6,20 +6,14 @@ import { mapChildren, merge, type Tree } from '../config/yaml/tree.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
 import { Expansion, nonEmpty } from './forms/expansion.js';
 import { expandForm } from './forms/index.js';
-import { isLabelKey, isLabelValue, LABEL_RULE } from './kubernetes/names.js';
+import { LABEL_KEY, LABEL_RULE, LABEL_VALUE } from './kubernetes/names.js';
 import { treeAt } from './kubernetes/object.js';
 import { podOf } from './kubernetes/pods.js';
 import { validatorOf, withOctals } from './kubernetes/schema.js';
 import { mergeManifest, withoutUndefined } from './manifest.js';
 
-export interface Built {
-  object: Tree;
-  partial: boolean;
-  /** The declaration, with the types that its schema asks for. */
-  declared: Resource['declared'];
-  /** The resources that its short form names and waits for. */
-  needs: Set<Resource>;
-}
+/** `declared` has the types that its schema asks for. `needs` are only those that its short form names. */
+export type Built = Pick<Resource, 'object' | 'partial' | 'declared' | 'needs'>;
 
 /**
  * Makes the object from `filled`, which is the declaration with the values known so far. It runs again as more
@@ -81,10 +75,10 @@ function checkLabels(metadata: Tree, expansion: Expansion): void {
   for (const field of ['labels', 'annotations']) {
     const map = treeAt(metadata, field);
     for (const [key, value] of Object.entries(map)) {
-      if (!isLabelKey(field === 'labels' ? key : key.toLowerCase())) {
+      if (!LABEL_KEY.test(field === 'labels' ? key : key.toLowerCase())) {
         const hint = `It must be ${LABEL_RULE}. A DNS name and a slash may come first.`;
         expansion.fail('invalid_name', `"${key}" cannot be a key of ${field}`, [map, key], hint);
-      } else if (field === 'labels' && typeof value === 'string' && !isLabelValue(value)) {
+      } else if (field === 'labels' && typeof value === 'string' && !LABEL_VALUE.test(value)) {
         const hint = `It must be ${LABEL_RULE}.`;
         expansion.fail('invalid_name', `the label ${key} cannot be "${value}"`, [map, key], hint);
       }

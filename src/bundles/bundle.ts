@@ -34,10 +34,8 @@ const validators = new Memo<Validator>();
 export class Bundle {
   readonly name: string;
   cluster?: { name: string; position: Position | undefined };
-  /** True if `cluster` is a reference whose value is not known. */
-  isClusterUnknown = false;
-  /** The outermost file's inputs, and the namespace that it names. */
-  head: { inputs: Tree; namespace?: unknown } = { inputs: {} };
+  /** The outermost file's inputs, and the namespace and the cluster that it names. These may be references. */
+  head: { inputs: Tree; namespace?: unknown; cluster?: unknown } = { inputs: {} };
   readonly root: Group = {
     path: [],
     members: new Map(),

@@ -5,7 +5,7 @@ import type { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { Memo } from '../base/memo.js';
 import { resolvePath } from '../base/text/path.js';
-import { Deferred, isResolved, substitute, type Lookup } from '../config/references/deferred.js';
+import { Deferred, substitute, type Lookup } from '../config/references/deferred.js';
 import { bindInputs, type InputRequest } from '../config/references/inputs.js';
 import { check } from '../config/yaml/check.js';
 import type { Validator } from '../config/yaml/schema.js';
@@ -65,10 +65,7 @@ export class BundleFlattener {
     const inputs = bindInputs(file, inputRequest, compile, problems);
     const inScope = <Value>(value: Value): Value => substitute(value, this.lookupIn(group, inputs)) as Value;
     const own = inScope(head);
-    if (group === bundle.root) {
-      bundle.head = { inputs, namespace: own.namespace };
-      bundle.isClusterUnknown = !isResolved(own.cluster);
-    }
+    if (group === bundle.root) bundle.head = { inputs, namespace: own.namespace, cluster: own.cluster };
     this.setCluster(literalText(bundle, own.cluster, 'the cluster'), positionOf(file, 'cluster'), group);
     for (const value of [own.timeout, own.labels, ...entriesOf(own.labels).map(([, label]) => label)]) {
       problems.attempt(() => literalText(bundle, value, "a bundle's own labels and timeout"));

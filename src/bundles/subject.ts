@@ -6,8 +6,7 @@ import { findYaml } from '../config/yaml/file.js';
 import { readSource } from '../config/yaml/source.js';
 import type { Context } from '../planner/context.js';
 import type { Subject, SubjectRequest } from '../planner/subject.js';
-import { deletionUnits } from './live/deleting.js';
-import { leftOverUnits } from './live/leftovers.js';
+import { deletionUnits, leftOverUnits } from './live/deleting.js';
 import { BundleUnits } from './live/units.js';
 import type { Applied } from './live/values.js';
 import { bundleNames } from './load.js';
@@ -32,7 +31,7 @@ export async function bundleSubject(context: Context, request: SubjectRequest): 
       requireShape(context, bundle, problems);
       unknown.push(...(await checkSecrets(context, bundle, problems)));
       present.push(new BundleUnits(context, use, applied));
-    } else if (!isDestroy || !use.destination || !('cluster' in use.destination)) {
+    } else if (!isDestroy || !use.destination?.cluster) {
       // `destroy` leaves a bundle on a cluster of the infra to go with that cluster, which need not be in working order.
       absent.push(use);
     }

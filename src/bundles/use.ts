@@ -7,7 +7,7 @@ import { ProvisioningError, type Position } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { resolvePath } from '../base/text/path.js';
-import { Deferred, referencesIn } from '../config/references/deferred.js';
+import { Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
 import type { Cluster, Infra } from '../config/settings/infra.js';
 import { targetOf } from '../config/settings/target.js';
 import { isTree, merge, positionOf, type Tree } from '../config/yaml/tree.js';
@@ -114,7 +114,7 @@ function chooseSite({ infra, values }: Workspace, bundle: Bundle, entry: BundleE
   if (file === undefined && context === undefined) {
     if (entry.cluster !== undefined) return siteOf(findCluster(infra, entry.cluster, positionOf(entry, 'cluster')));
     if (bundle.cluster) return siteOf(findCluster(infra, bundle.cluster.name, bundle.cluster.position));
-    if (bundle.isClusterUnknown) {
+    if (!isResolved(bundle.head.cluster)) {
       if (values.offline) return {};
       throw new ProvisioningError('unknown_cluster', `the cluster of the bundle ${bundle.name} is not known`, {
         hint: 'Give the input or the variable that its `cluster` refers to.',

@@ -1,9 +1,7 @@
-// The commands for one bundle.
-import type { Bundle } from '../bundles/bundle.js';
+import { nameOf, type Bundle } from '../bundles/bundle.js';
 import { isKnown } from '../bundles/identities.js';
-import { deletionUnits } from '../bundles/live/deleting.js';
+import { deletionUnits, leftOverUnits } from '../bundles/live/deleting.js';
 import { reach } from '../bundles/live/destination.js';
-import { leftOverUnits } from '../bundles/live/leftovers.js';
 import { statusOf } from '../bundles/live/status.js';
 import { BundleUnits } from '../bundles/live/units.js';
 import { checkSecrets, outsideLookup, requireShape } from '../bundles/outside.js';
@@ -80,11 +78,11 @@ export const status: Command = async (call) => {
   requireShape(workspace, bundle, call.problems);
   const { owner, destination } = await locate(call, workspace, bundle);
   const found = await statusOf(bundle, owner, destination && (await reach(workspace, destination)));
-  const items = found.map(({ namespace = null, reason, ...rest }) => ({
-    ...rest,
-    namespace,
-    reason: reason === undefined ? null : workspace.events.masker.text(reason),
-  }));
+  const items = found.map(({ resource, state, reason }) => {
+    const { kind, name, namespace = null } = resource.identity;
+    const masked = reason === undefined ? null : workspace.events.masker.text(reason);
+    return { id: resource.id, resource: nameOf(resource), kind, name, state, namespace, reason: masked };
+  });
   const unready = items.filter(({ state }) => state !== 'ready').map(({ resource }) => resource);
   const error = new ProvisioningError('not_ready', `${list(unready)} ${unready.length === 1 ? 'is' : 'are'} not ready`);
   return {
@@ -112,8 +110,7 @@ async function locate(call: Call, workspace: Workspace, bundle: Bundle): Promise
     throw refusal('usage', message, { hint: 'Name a cluster to try it on with --kubeconfig.' });
   }
   const roots = referencesIn(bundle.resources.map(({ declared }) => declared)).map(({ path }) => path[0]);
-  const isOnInfra = use.destination !== undefined && 'cluster' in use.destination;
-  if (isOnInfra || roots.includes('servers') || roots.includes('clusters'))
+  if (use.destination?.cluster || roots.includes('servers') || roots.includes('clusters'))
     await askProviders(workspace, call.problems);
   return use;
 }

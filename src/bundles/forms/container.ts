@@ -72,8 +72,7 @@ function variablesOf({ env = {} }: Container, expansion: Expansion): Tree[] {
 function variableSourcesOf({ envFrom = [] }: Container, expansion: Expansion): Tree[] {
   return envFrom.map((entry, index) => {
     const source = expansion.use(locationOfName(envFrom, index, 'from'), CONFIGURATION)?.identity;
-    const prefix = isTree(entry) ? entry.prefix : undefined;
-    const optional = isTree(entry) ? entry.optional : undefined;
+    const { prefix, optional }: Tree = isTree(entry) ? entry : {};
     return { prefix, [source?.kind === 'Secret' ? 'secretRef' : 'configMapRef']: { name: source?.name, optional } };
   });
 }

@@ -1,4 +1,3 @@
-import { bundleForms } from '#bundle-schemas';
 import type { Form, FormName, ShortKind } from '../../../schemas/source/bundle-forms.js';
 import { ProvisioningError } from '../../base/errors/error.js';
 import { didYouMean } from '../../base/errors/suggest.js';
@@ -42,7 +41,7 @@ export function expandForm<Kind extends ShortKind>(kind: Kind, form: Tree, expan
   return BUILDERS[kind](form as Form<Kind>, expansion);
 }
 
-const SHORT_KINDS = Object.keys(bundleForms).filter((form) => form in BUILDERS);
+const SHORT_KINDS = Object.keys(BUILDERS);
 
 /** Which schema an entry of `resources` must fit. */
 export function formOf(key: string, entry: Tree, locate: Locate): FormName {

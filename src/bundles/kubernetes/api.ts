@@ -101,7 +101,6 @@ export class Api {
     const dryRun = isDryRun ? 'All' : undefined;
     return this.client.request(pathOf(kind, identity), {
       method: 'PATCH',
-      contentType: 'application/apply-patch+yaml',
       query: { fieldManager: FIELD_MANAGER, force: 'true', fieldValidation: 'Strict', dryRun },
       body: merge(object, { metadata }),
     });

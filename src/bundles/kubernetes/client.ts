@@ -23,7 +23,6 @@ const CODES: Record<number, ErrorCode> = {
 export class Client {
   private transport: Promise<HttpTransport> | undefined;
   private readonly opened: HttpTransport[] = [];
-  private readonly address: string;
 
   constructor(
     private readonly access: ClusterConfig,
@@ -32,7 +31,6 @@ export class Client {
     private readonly dial?: Dial,
   ) {
     setMaxListeners(0, signal);
-    this.address = access.server.origin;
   }
 
   request(path: string, request: ApiRequest = {}): Promise<Tree> {
@@ -80,10 +78,11 @@ export class Client {
       }
     }
     if (status >= 200 && status < 300 && isTree(body)) return body;
+    const { origin } = this.access.server;
     const message =
-      textAt(body, 'message') ?? `${this.address} answered with the status ${status}, and not as Kubernetes does`;
+      textAt(body, 'message') ?? `${origin} answered with the status ${status}, and not as Kubernetes does`;
     if (status === 401)
-      throw new ProvisioningError('kubernetes_login_failed', `${this.address} does not accept these credentials`, {
+      throw new ProvisioningError('kubernetes_login_failed', `${origin} does not accept these credentials`, {
         cause: status,
       });
     // Do not retry the 500 that a malformed object causes, since it would fail again.
@@ -93,7 +92,7 @@ export class Client {
 
   private unreachable(error: unknown): ProvisioningError {
     const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    const message = `cannot reach the Kubernetes API at ${this.address}: ${oneLine(reason)}`;
+    const message = `cannot reach the Kubernetes API at ${this.access.server.origin}: ${oneLine(reason)}`;
     const transient = hasCode(error, ...TRANSIENT_CODES);
     return new ProvisioningError('kubernetes_unreachable', message, { transient, cause: error });
   }

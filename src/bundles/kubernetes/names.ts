@@ -36,15 +36,11 @@ export function brokenNameRule(identity: ObjectRef): string | undefined {
 
 export const LABEL_RULE = `up to 63 letters, digits, dots, dashes or underscores, ${ENDS}`;
 
-const LABEL_KEY = new RegExp(`^((?=[^/]{1,253}/)${SUBDOMAIN}/)?${WORD}$`);
-const LABEL_VALUE = new RegExp(`^(${WORD})?$`);
-
-export const isLabelKey = (key: string): boolean => LABEL_KEY.test(key);
-
-export const isLabelValue = (value: string): boolean => LABEL_VALUE.test(value);
+export const LABEL_KEY = new RegExp(`^((?=[^/]{1,253}/)${SUBDOMAIN}/)?${WORD}$`);
+export const LABEL_VALUE = new RegExp(`^(${WORD})?$`);
 
 /** Makes a valid label value. Text that is not one is shortened, and gets a digest to keep it distinct. */
-export const asLabelValue = (text: string): string => (isLabelValue(text) ? text : shortened(text));
+export const asLabelValue = (text: string): string => (LABEL_VALUE.test(text) ? text : shortened(text));
 
 /** Makes a valid DNS label, such as a volume's name, in the same way. */
 export function asDnsLabel(text: string): string {

@@ -2,14 +2,7 @@ const WORDS = ['@yearly', '@annually', '@monthly', '@weekly', '@daily', '@midnig
 // The digits are limited, because the cluster refuses a duration that overflows 64 bits.
 const INTERVAL = /^@every (\d{1,5}(\.\d+)?h|\d{1,7}(\.\d+)?(ms|s|m)){1,4}$/;
 
-interface Field {
-  title: string;
-  least: number;
-  most: number;
-  names?: string[];
-}
-
-const FIELDS: Field[] = [
+const FIELDS = [
   { title: 'minute', least: 0, most: 59 },
   { title: 'hour', least: 0, most: 23 },
   { title: 'day of the month', least: 1, most: 31 },
@@ -32,7 +25,7 @@ export function scheduleError(schedule: string): string | undefined {
   return undefined;
 }
 
-function isRange(text: string, { least, most, names = [] }: Field): boolean {
+function isRange(text: string, { least, most, names = [] }: (typeof FIELDS)[number]): boolean {
   const match = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/(\d{1,18}))?$/.exec(text);
   if (!match) return false;
   const [, first = String(least), last = first, step = '1'] = match;

@@ -13,7 +13,6 @@ export interface ApiRequest {
   method?: 'GET' | 'PATCH' | 'DELETE';
   query?: Record<string, string | undefined>;
   body?: unknown;
-  contentType?: string;
   accept?: string;
 }
 
@@ -46,20 +45,18 @@ export class HttpTransport extends Agent {
 
   send(
     path: string,
-    { method = 'GET', query = {}, body, ...types }: ApiRequest,
+    { method = 'GET', query = {}, body, accept }: ApiRequest,
     signal: AbortSignal,
   ): Promise<HttpReply> {
     const { server, impersonation } = this.access;
     // Send a token only over HTTPS, as kubectl does.
     const authorization = server.protocol === 'https:' ? this.credentials.authorization : undefined;
     const text = body === undefined ? undefined : toJson(body);
+    const type = method === 'PATCH' ? 'application/apply-patch+yaml' : 'application/json';
     const headers = {
-      accept: types.accept ?? 'application/json',
+      accept: accept ?? 'application/json',
       'user-agent': 'provisioning',
-      ...(text && {
-        'content-type': types.contentType ?? 'application/json',
-        'content-length': Buffer.byteLength(text),
-      }),
+      ...(text && { 'content-type': type, 'content-length': Buffer.byteLength(text) }),
       ...impersonation,
       ...(authorization && { authorization }),
       host: server.host,

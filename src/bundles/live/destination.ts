@@ -11,11 +11,11 @@ import { accessFrom, parseKubeconfig, type ClusterConfig } from '../kubernetes/k
 import type { Dial } from '../kubernetes/transport.js';
 
 /** Where a bundle goes: a cluster of the infra, or the one that a kubeconfig names. */
-export type Destination = { cluster: Cluster } | { access: ClusterConfig };
+export type Destination = { cluster: Cluster; access?: never } | { cluster?: never; access: ClusterConfig };
 
 /** The ids of the installs that make up the cluster, if it is one of the infra. */
 export function installIdsOf(destination: Destination | undefined): string[] {
-  return destination && 'cluster' in destination ? destination.cluster.members.map(({ id }) => id) : [];
+  return destination?.cluster?.members.map(({ id }) => id) ?? [];
 }
 
 /** Connects to a cluster until the command ends. Returns undefined if it is the infra's, and not installed yet. */
@@ -24,7 +24,7 @@ export async function reach(
   destination: Destination,
   context?: Pick<StepContext, 'failureOf'>,
 ): Promise<Api | undefined> {
-  if ('access' in destination) return open(workspace, destination.access);
+  if (destination.access) return open(workspace, destination.access);
   const members = firstRoleOf(destination.cluster);
   let failure: unknown;
   for (const install of members.filter(({ server }) => !server.maintenance || members.length === 1)) {

@@ -11,12 +11,6 @@ import { judge } from '../kubernetes/pod-failure.js';
 import { isTerminating, readinessOf } from '../kubernetes/readiness.js';
 import type { BundleOwner } from './ownership.js';
 
-interface ObjectGoal {
-  identity: ObjectRef;
-  readyWhen: ReadyWhen | undefined;
-  timeoutMs: number;
-}
-
 export interface ObjectChange {
   action: 'create' | 'update' | 'none';
   before: Tree | undefined;
@@ -40,7 +34,7 @@ export class LiveObject {
 
   constructor(
     private readonly api: Api,
-    private readonly goal: ObjectGoal,
+    private readonly goal: { identity: ObjectRef; readyWhen?: ReadyWhen; timeoutMs: number },
     private readonly io: Io,
   ) {
     this.deadline = Date.now() + goal.timeoutMs;

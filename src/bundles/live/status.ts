@@ -7,15 +7,7 @@ import { list } from '../../base/text/words.js';
 import { nameOf, type Bundle, type Resource } from '../bundle.js';
 import type { BundleOwner } from './ownership.js';
 
-export interface ResourceStatus {
-  id: string;
-  resource: string;
-  kind: string;
-  name: string;
-  namespace: string | undefined;
-  state: Readiness['state'] | 'blocked';
-  reason: string | undefined;
-}
+type ResourceStatus = { resource: Resource; state: Readiness['state'] | 'blocked'; reason?: string };
 
 /** The state of each resource. `api` is undefined if the cluster is not installed yet. */
 export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | undefined): Promise<ResourceStatus[]> {
@@ -32,14 +24,12 @@ export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | un
     await Promise.all(bundle.resources.map(async (resource) => [resource, await look(resource)] as const)),
   );
   return bundle.resources.map((resource) => {
-    const { kind, name, namespace } = resource.identity;
     const awaited = [...resource.needs].filter((need) => found.get(need)?.state !== 'ready').map(nameOf);
     let blocked = api ? 'it is not applied yet' : 'its cluster is not installed yet';
     if (awaited.length > 0) blocked = `it waits for ${list(awaited)}`;
     const own = found.get(resource);
     // An external object that another resource is yet to make is no error.
     const isBlocked = !own || (resource.form === 'external' && own.state === 'error' && awaited.length > 0);
-    const { state, reason } = isBlocked ? { state: 'blocked' as const, reason: blocked } : own;
-    return { id: resource.id, resource: nameOf(resource), kind, name, namespace, state, reason };
+    return isBlocked ? { resource, state: 'blocked', reason: blocked } : { resource, ...own };
   });
 }

@@ -49,18 +49,14 @@ export class BundleUnits {
       // Wait for all members to end, even in failure. Any one of them can supply the connection.
       after: installIdsOf(destination),
     };
-    return [
-      readingUnit(links, (io) => this.connect(io)),
-      ...bundle.resources.map((each) => resourceUnit(this, each, links.id)),
-    ];
+    return [readingUnit(links, (io) => this.connect(io)), ...bundle.resources.map((each) => resourceUnit(this, each))];
   }
 
   private async connect(io: Io): Promise<void> {
     const { destination } = this.use;
-    if (!destination) return;
-    this.api = await reach(this.workspace, destination, io);
-    if (this.api || !('cluster' in destination)) return;
-    const { cluster } = destination;
+    this.api = destination && (await reach(this.workspace, destination, io));
+    const cluster = destination?.cluster;
+    if (this.api || !cluster) return;
     if (firstRoleOf(cluster).some(({ id }) => this.workspace.driver.upstream.pending(id))) return;
     throw new ProvisioningError('output_unavailable', `the cluster ${cluster.name} is not installed yet`, {
       hint: 'Install it first, or run "provisioning apply".',
@@ -85,7 +81,7 @@ interface Seen {
  * One resource of a bundle. Only the cluster can tell whether an object would change, so the decision is `unknown`
  * until a dry run, or the real one, says more.
  */
-function resourceUnit(state: BundleUnits, resource: Resource, connectionId: string): Unit<Seen> {
+function resourceUnit(state: BundleUnits, resource: Resource): Unit<Seen> {
   const { workspace, applied, use } = state;
   const { bundle, owner } = use;
   const { identity } = resource;
@@ -153,7 +149,7 @@ function resourceUnit(state: BundleUnits, resource: Resource, connectionId: stri
   return {
     id: resource.id,
     info: resourceInfo(bundle, resource),
-    needs: [connectionId, ...needs.map(({ id }) => id), ...edges.flatMap((edge) => edge.needs)],
+    needs: [connectionIdOf(bundle), ...needs.map(({ id }) => id), ...edges.flatMap((edge) => edge.needs)],
     after: edges.flatMap((edge) => edge.after),
 
     async check() {
