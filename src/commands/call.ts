@@ -2,7 +2,7 @@
 import type { Flags } from './catalogue/flags.js';
 import type { Request } from './catalogue/program.js';
 import { takesHostnames } from './catalogue/spec.js';
-import { Driver, type Graph } from '../engine/driver.js';
+import type { Graph } from '../engine/driver.js';
 import type { Loss } from '../engine/unit.js';
 import { Problems, refusal } from '../base/errors/problems.js';
 import type { EventStream } from '../engine/events/stream.js';
@@ -67,6 +67,8 @@ const ASSIGNMENTS = { input: /^([^=]+)=(.*)$/s, var: /^(?!__proto__=)([A-Za-z_][
 export class Call {
   readonly args: string[];
   readonly flags: Flags;
+  /** The values of --server and --label, with the arguments where those are hostnames. */
+  readonly selectors: Selectors;
   /** Mistakes found so far. A command adds its own, and refuses before it touches anything. */
   readonly problems = new Problems();
   readonly batching: Batching | undefined;
@@ -78,7 +80,8 @@ export class Call {
   ) {
     this.args = request.args;
     this.flags = request.flags;
-    this.batching = this.readBatching();
+    this.selectors = selectorsOf(request);
+    this.batching = batchingOf(request.flags) ?? caller.batching;
   }
 
   /** Makes a call for `work`. Its connections close only after that, since a result that streams still needs them. */
@@ -91,23 +94,9 @@ export class Call {
     }
   }
 
-  /** The values of --server and --label, with the arguments where those are hostnames. */
-  get selectors(): Selectors {
-    return selectorsOf(this.request);
-  }
-
   /** The flags, as the planner takes them. */
   get options(): Context['options'] {
     return { ...this.flags, mode: this.flags.mode || undefined };
-  }
-
-  private readBatching(): Batching | undefined {
-    const { batch, pause, maxFailures, health, skipHealth } = this.flags;
-    if (!batch && [pause, maxFailures, health, skipHealth].some((flag) => flag !== undefined)) {
-      throw refusal('usage', '--pause, --max-failures, --health and --skip-health need --batch');
-    }
-    if (!batch) return this.caller.batching;
-    return { sizes: batch, pauseMs: pause, maxFailures, skipHealth, health: health ? { command: health } : undefined };
   }
 
   /** The values of --input or --var, by name. */
@@ -128,9 +117,8 @@ export class Call {
       offline: offline === true || flags.check === true,
       readOnly: readOnly ?? (flags.plan === true || !this.request.spec.touches),
     };
-    const driver = Driver.for(wishes, caller.events, caller.signal);
     const options = { ...flags, ...loading, ...wishes, runId: caller.runId, lockTimeoutMs: flags.lockTimeout };
-    this.workspace = await openWorkspace(caller, driver, options, this.problems);
+    this.workspace = await openWorkspace(caller, options, this.problems);
     return this.workspace;
   }
 
@@ -170,6 +158,14 @@ export class Call {
     });
     return stepsResult(report);
   }
+}
+
+function batchingOf({ batch, pause, maxFailures, health, skipHealth }: Flags): Batching | undefined {
+  if (!batch && [pause, maxFailures, health, skipHealth].some((flag) => flag !== undefined)) {
+    throw refusal('usage', '--pause, --max-failures, --health and --skip-health need --batch');
+  }
+  if (!batch) return undefined;
+  return { sizes: batch, pauseMs: pause, maxFailures, skipHealth, health: health ? { command: health } : undefined };
 }
 
 export function selectorsOf({ spec, args, flags }: Request): Selectors {

@@ -1,4 +1,3 @@
-// `cluster status` and `cluster evict`.
 import { evictionId, type ClusterState } from '../clusters/cluster-state.js';
 import { departureOf } from '../clusters/departures.js';
 import { evictUnits } from '../clusters/evict-unit.js';

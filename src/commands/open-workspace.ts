@@ -1,4 +1,4 @@
-import type { Driver } from '../engine/driver.js';
+import { Driver } from '../engine/driver.js';
 import type { Problems } from '../base/errors/problems.js';
 import { Fleet } from '../hosts/fleet.js';
 import { Hosts, type ReachOptions } from '../hosts/hosts.js';
@@ -19,15 +19,11 @@ interface WorkspaceOptions extends ReachOptions, LoadOptions {
   debug?: boolean;
   /** Promises that nothing will use the network. */
   offline: boolean;
+  readOnly: boolean;
 }
 
 /** Mistakes in the files are noted in `problems`, so that the command can add its own before it refuses. */
-export async function openWorkspace(
-  caller: Caller,
-  driver: Driver,
-  options: WorkspaceOptions,
-  problems: Problems,
-): Promise<Workspace> {
+export async function openWorkspace(caller: Caller, options: WorkspaceOptions, problems: Problems): Promise<Workspace> {
   const { events, signal } = caller;
   const operator: Operator = {
     warn: (message) => events.warn(message),
@@ -43,6 +39,7 @@ export async function openWorkspace(
     else problems.include(unsetVariable(reference));
   }
   const fleet = new Fleet(infra, values, operator, signal);
+  const driver = Driver.for(options, events, signal);
   const hosts = new Hosts(infra, values, fleet, operator, signal, options);
   return { infra, values, fleet, hosts, driver, events, operator, signal, debug: options.debug ?? false };
 }

@@ -1,4 +1,3 @@
-// Installing and uninstalling taskservs and clusters.
 import { earlyDepartures } from '../clusters/departures.js';
 import { fixedUnit, UNCHANGED } from '../engine/simple-units.js';
 import type { Kind } from '../config/library/package.js';

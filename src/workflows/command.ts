@@ -117,8 +117,7 @@ export function parseCommand(words: Word[], position: Position | undefined): Nes
   if (own) throw refuse(`--${own} cannot be given to one operation`);
   // Quote the values in `server exec`, since it hands its words to a shell.
   const args = spec.names === 'shell words' ? operands.slice(2).map((word) => forShell(word, refuse)) : request.args;
-  const known = Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [flag]));
-  const given = new Set([...known, ...leftOut.flatMap((flag) => valueFlagOf(flag) ?? [])]);
+  const given = new Set([...Object.keys(flags), ...leftOut.flatMap((flag) => valueFlagOf(flag) ?? [])]);
   return { ...request, args, isPartial: !isResolved(words), given };
 }
 
