@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { unlessThrows } from '../base/errors/error.js';
 
 /** File descriptors kept free for the program itself, its logs, and the files that it sends. */
 const RESERVED_DESCRIPTORS = 48;
@@ -40,10 +41,8 @@ export class ConnectionPool {
 }
 
 function descriptorLimit(): number {
-  try {
-    return Number(/^Max open files +(\d+)/m.exec(readFileSync('/proc/self/limits', 'latin1'))?.[1] ?? Infinity);
-  } catch {
-    // There is no /proc outside Linux. Node.js raises the limit to about this there.
-    return 10_000;
-  }
+  const limits = unlessThrows(() => readFileSync('/proc/self/limits', 'latin1'));
+  // There is no /proc outside Linux. Node.js raises the limit to about this there.
+  if (limits === undefined) return 10_000;
+  return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);
 }

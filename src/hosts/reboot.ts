@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, ProvisioningError } from '../base/errors/error.js';
+import { hasCode, ProvisioningError, unlessThrows } from '../base/errors/error.js';
 import * as requests from '../remote/runner/requests.js';
 import { formatDuration } from '../base/text/duration.js';
 import { startTimeOf } from '../base/this-machine.js';
@@ -55,9 +55,5 @@ export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: 
 
 /** The id of this machine's current boot, in the form that runner.sh gives. */
 function ownBoot(): string | undefined {
-  try {
-    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}.${startTimeOf(1)}`;
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}.${startTimeOf(1)}`);
 }

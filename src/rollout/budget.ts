@@ -64,13 +64,13 @@ export class Budget {
 
   /** Has a newcomer wait for the introductions. If those wait for the newcomer in turn, it goes ahead without them. */
   afterIntroductions(): Claim {
-    return { ...waitFor(() => this.introductions.size === 0), isPreference: true };
+    return { admits: () => this.introductions.size === 0, isPreference: true };
   }
 
   /** For a newcomer. Those of the first role join one at a time, while nothing else changes. */
   admission(stepId: string, isFirstRole: boolean, hasLeader: () => boolean): Claim {
     if (isFirstRole) return this.alone(stepId, hasLeader);
-    return waitFor(() => !this.isMembershipChanging && hasLeader());
+    return { admits: () => !this.isMembershipChanging && hasLeader() };
   }
 
   private alone(stepId: string, condition: () => boolean): Claim {
@@ -105,9 +105,4 @@ export class Budget {
       hint: `Repair, replace or evict what is down. --max-unavailable ${reasons.length + 1} goes on regardless.`,
     });
   }
-}
-
-/** A claim that only waits for a condition, and holds nothing. */
-function waitFor(condition: () => boolean): Claim {
-  return { admits: condition, take: () => undefined, release: () => undefined };
 }

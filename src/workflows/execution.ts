@@ -103,8 +103,6 @@ export class Execution {
         if (this.haltedBy !== undefined && !this.isUnderWay(operation.id)) throw new Skip(this.haltedBy);
         return true;
       },
-      take: () => undefined,
-      release: () => undefined,
     };
     const claims = [halt, ...operation.scopes.map(({ limit }) => limit.claim(operation.id))];
     try {

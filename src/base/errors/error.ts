@@ -81,6 +81,15 @@ export function ignoring<Result>(codes: SystemCode[], work: () => Result): Resul
   }
 }
 
+/** Runs `work`. Returns undefined if it fails in any way. */
+export function unlessThrows<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

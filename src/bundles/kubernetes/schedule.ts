@@ -1,3 +1,5 @@
+import { unlessThrows } from '../../base/errors/error.js';
+
 const WORDS = ['@yearly', '@annually', '@monthly', '@weekly', '@daily', '@midnight', '@hourly'];
 // The digits are limited, because the cluster refuses a duration that overflows 64 bits.
 const INTERVAL = /^@every (\d{1,5}(\.\d+)?h|\d{1,7}(\.\d+)?(ms|s|m)){1,4}$/;
@@ -38,10 +40,6 @@ function isRange(text: string, { least, most, names = [] }: (typeof FIELDS)[numb
 export function isTimeZone(name: string): boolean {
   if (!/^[A-Z][\w+-]*(\/[A-Z][\w+-]*)*$/.test(name)) return false;
   if (/^[A-Z]{3}$/.test(name)) return /^(UTC|UCT|GMT|[CEMW]ET|[EMH]ST|PRC|RO[CK])$/.test(name);
-  try {
-    const { timeZone } = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions();
-    return timeZone === name || timeZone.toLowerCase() !== name.toLowerCase();
-  } catch {
-    return false;
-  }
+  const known = unlessThrows(() => new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone);
+  return known !== undefined && (known === name || known.toLowerCase() !== name.toLowerCase());
 }

@@ -122,7 +122,7 @@ class Scheduler {
     await this.caughtUp(node).catch((error: unknown) => {
       if (ending.status !== 'changed') ending = this.endingFor(error, action);
     });
-    for (const claim of node.claims) claim.release(ending.status !== 'failed' && ending.status !== 'skipped');
+    for (const claim of node.claims) claim.release?.(ending.status !== 'failed' && ending.status !== 'skipped');
     this.working--;
     this.settle(node, ending, Math.max(0, durationMs));
     this.advance();
@@ -200,7 +200,7 @@ class Scheduler {
     } catch (error) {
       return waiter.refuse(error as Error);
     }
-    for (const claim of waiter.claims) claim.take();
+    for (const claim of waiter.claims) claim.take?.();
     waiter.node.claims.push(...waiter.claims);
     waiter.admit();
   }

@@ -73,8 +73,8 @@ export interface StepContext {
 export interface Claim {
   /** May throw, to turn the step away for good. */
   admits(): boolean;
-  take(): void;
-  release(succeeded: boolean): void;
+  take?(): void;
+  release?(succeeded: boolean): void;
   /** Why it cannot be admitted, once nothing that still runs could change that. */
   refusal?(): Error;
   /** True for a claim that is then given up instead, before any step is refused. */

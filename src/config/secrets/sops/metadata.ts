@@ -1,4 +1,5 @@
 import { childrenOf, isLeaf, subtree, type SopsTree } from './tree.js';
+import { unlessThrows } from '../../../base/errors/error.js';
 
 const DEFAULT_UNENCRYPTED_SUFFIX = '_unencrypted';
 /** Matches age's own recipients, and not those of SSH keys or plugins. */
@@ -70,11 +71,7 @@ function readRule(tree: SopsTree | undefined): Rule | undefined {
 
 /** Compiles a Go pattern, or returns undefined. With the `u` flag, syntax that only Go has is refused, not misread. */
 function fromGoPattern(source: string): RegExp | undefined {
-  try {
-    return source.startsWith('(?i)') ? new RegExp(source.slice('(?i)'.length), 'iu') : new RegExp(source, 'u');
-  } catch {
-    return undefined;
-  }
+  return unlessThrows(() => source.startsWith('(?i)') ? new RegExp(source.slice('(?i)'.length), 'iu') : new RegExp(source, 'u'));
 }
 
 function textAt(tree: SopsTree | undefined, key: string): string {

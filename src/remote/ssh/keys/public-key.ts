@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { WireReader } from '../../../base/text/ssh-wire.js';
+import { unlessThrows } from '../../../base/errors/error.js';
 
 export class PublicKey {
   readonly type: string;
@@ -15,12 +16,8 @@ export class PublicKey {
   /** Reads `TYPE BASE64 [COMMENT]`. */
   static parse(text: string): PublicKey | undefined {
     const [type, base64 = ''] = text.trim().split(/\s+/);
-    try {
-      const key = new PublicKey(Buffer.from(base64, 'base64'));
-      return key.text === `${type} ${base64}` ? key : undefined;
-    } catch {
-      return undefined;
-    }
+    const key = unlessThrows(() => new PublicKey(Buffer.from(base64, 'base64')));
+    return key?.text === `${type} ${base64}` ? key : undefined;
   }
 
   get fingerprint(): string {
