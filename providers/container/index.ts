@@ -2,8 +2,8 @@ import { isIPv4 } from 'node:net';
 import type { AccountSettings } from '../../schemas/source/account.js';
 import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Objection, ProviderType } from '../../src/providers/provider.js';
+import { isHostIn, subnetOf } from '../../src/providers/cloud/subnet.js';
 import { ContainerProvider } from './provider.js';
-import { Range } from './range.js';
 
 const LONGEST_HOSTNAME = 64;
 const LOGIN = /^[A-Za-z_][\w.-]{0,31}$/;
@@ -31,7 +31,7 @@ function check(server: Partial<ServerSettings>, account: AccountSettings): Objec
   }
   if (address && !isIPv4(address)) {
     object('network_private_ip', `A container server needs an IPv4 address, not ${address}`);
-  } else if (address && Range.parse(rangeText)?.holds(address) === false) {
+  } else if (address && subnetOf(rangeText) && !isHostIn(rangeText, address)) {
     object('network_private_ip', `${address} is not a server's address in the account's network, ${rangeText}`);
   }
   if (ssh?.user && !LOGIN.test(ssh.user)) object('ssh', `A container server cannot have a login named ${ssh.user}`);

@@ -1,12 +1,13 @@
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { MachineSpec, ProviderContext } from '../../src/providers/provider.js';
 import { poll } from '../../src/base/retry.js';
+import { shortDigest } from '../../src/providers/cloud/labels.js';
+import { freeFor, isHostIn, lowestFree, subnetAround, subnetOf } from '../../src/providers/cloud/subnet.js';
 import type { Engine } from './engine.js';
-import { Range } from './range.js';
 
 export interface Network {
   name: string;
-  range: Range;
+  range: string;
   gateway: string | undefined;
 }
 
@@ -35,9 +36,11 @@ export async function ensureNetwork(engine: Engine): Promise<Network> {
 
   const declared = context.declared.flatMap(({ privateIp }) => privateIp || []);
   const wanted = wantedRange(context, declared);
-  const candidates = wanted ? [wanted] : Range.candidates(name, RANGES_TO_TRY);
-  for (const range of candidates) {
-    const flags = [`--subnet=${range.toString()}`, `--gateway=${range.firstFree(new Set(declared))}`];
+  // Where the settings ask for no range, each infra starts trying at another one.
+  const start = parseInt(shortDigest(name), 16);
+  const usual = Array.from({ length: RANGES_TO_TRY }, (_, n) => `10.213.${(start + n) % 256}.0/24`);
+  for (const range of wanted ? [wanted] : usual) {
+    const flags = [`--subnet=${range}`, `--gateway=${lowestFree(range, declared)}`];
     // Turn off DNS, so that servers cannot find each other by name, as at a cloud.
     if (engine.name === 'podman') flags.push('--disable-dns');
     const answer = await engine.attempt(['network', 'create', ...owner.labelFlags(), ...flags, name]);
@@ -52,7 +55,7 @@ export async function ensureNetwork(engine: Engine): Promise<Network> {
       if (madeByOther) return madeByOther;
     }
   }
-  const message = `This machine already uses ${wanted ? `addresses in ${wanted.toString()}` : 'every range tried'}`;
+  const message = `This machine already uses ${wanted ? `addresses in ${wanted}` : 'every range tried'}`;
   throw new ProvisioningError('network_unusable', message, {
     hint: `\`${engine.name} network ls\` and \`ip route\` show what for. Choose another \`network.range\`, or other private addresses.`,
   });
@@ -72,20 +75,20 @@ export function chooseAddress(spec: MachineSpec, network: Network, holders: Map<
   };
   const fixedRange = 'A network keeps its range and gateway until the infra is destroyed.';
   if (!wanted) {
-    const free = range.someFree(hostname, new Set([gateway, ...holders.keys()]));
-    return free ?? refuse(`an address: ${range.toString()} is full`, fixedRange);
+    const free = freeFor(hostname, range, new Set([gateway, ...holders.keys()]));
+    return free ?? refuse(`an address: ${range} is full`, fixedRange);
   }
   const holder = holders.get(wanted) ?? hostname;
-  if (!range.holds(wanted)) refuse(`${wanted}, which is outside its network, ${range.toString()}`, fixedRange);
+  if (!isHostIn(range, wanted)) refuse(`${wanted}, which is outside its network, ${range}`, fixedRange);
   if (wanted === gateway) refuse(`${wanted}, which is its network's gateway`, fixedRange);
   if (holder !== hostname) refuse(`${wanted}, which ${holder} has`, 'Give it another `network_private_ip`.');
   return wanted;
 }
 
-function wantedRange({ settings }: ProviderContext, declared: string[]): Range | undefined {
+function wantedRange({ settings }: ProviderContext, declared: string[]): string | undefined {
   const text = settings.network?.range;
   if (text === undefined && declared.length === 0) return undefined;
-  const range = text === undefined ? Range.around(declared) : Range.parse(text);
+  const range = text === undefined ? subnetAround(declared) : subnetOf(text);
   if (range) return range;
   const message = text ? `${text} is not an IPv4 range from /8 to /29` : `No network holds ${declared.join(', ')}`;
   throw new ProvisioningError('network_unusable', message, { hint: 'The servers of an account share one network.' });
@@ -98,8 +101,8 @@ async function inspect(engine: Engine, name: string): Promise<Network | undefine
   const [{ subnets, IPAM }] = JSON.parse(answer.stdout) as [Inspected];
   const all = subnets ?? IPAM?.Config?.map(({ Subnet, Gateway }) => ({ subnet: Subnet, gateway: Gateway })) ?? [];
   for (const { subnet, gateway } of all) {
-    const range = Range.parse(subnet);
-    if (range) return { name, range, gateway: gateway ?? range.firstFree(new Set()) };
+    const range = subnetOf(subnet);
+    if (range) return { name, range, gateway: gateway ?? lowestFree(range) };
   }
   throw new ProvisioningError('network_unusable', `The network ${name} has no IPv4 range from /8 to /29`);
 }

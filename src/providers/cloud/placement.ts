@@ -1,8 +1,8 @@
 import { ProvisioningError } from '../../base/errors/error.js';
-import { formatAddress, parseRange } from './addresses.js';
 import type { Cloud, CloudContext, Network, CloudSpec, CloudResource } from './cloud.js';
 import { hostnameOf, type Inventory } from './inventory.js';
-import { LABEL, labelValue, shortDigest } from './labels.js';
+import { LABEL, labelValue } from './labels.js';
+import { freeFor } from './subnet.js';
 
 /** No cloud keeps more than these for itself at the start of a range. */
 const RESERVED = 4n;
@@ -18,28 +18,19 @@ export class Placement {
     private readonly inventory: Inventory,
   ) {}
 
-  /**
-   * Undefined lets the provider choose. If any server has a fixed address, this chooses, since the provider might hand
-   * that one out. The choice follows from the hostname, so that other runs and a replacement mostly make the same one.
-   */
+  /** Undefined lets the provider choose. If any server has a fixed address, this chooses, or the provider might take that one. */
   address({ hostname, network_private_ip }: CloudSpec, network: Network | undefined): string | undefined {
     if (network_private_ip) return network_private_ip;
-    const range = parseRange(network?.range ?? '');
+    const range = network?.range;
     const fixed = this.context.declared.flatMap(({ privateIp }) => privateIp || []);
     if (!range || fixed.length === 0) return undefined;
     this.chosenAddresses.delete(hostname);
     const others = this.inventory.known().filter((server) => hostnameOf(server) !== hostname);
     const taken = new Set([...fixed, ...this.chosenAddresses.values(), ...others.map(({ privateIp }) => privateIp)]);
-    const count = range.last - range.first - RESERVED;
-    const start = BigInt(`0x${shortDigest(hostname)}`);
-    for (let step = 0n; step < count; step++) {
-      // Count down from the top of the range, since people number their servers from the bottom.
-      const address = formatAddress(range.last - 1n - (((start % (count / 2n)) + step) % count));
-      if (taken.has(address)) continue;
-      this.chosenAddresses.set(hostname, address);
-      return address;
-    }
-    throw new ProvisioningError('network_full', `${network?.range} has no address left for ${hostname}`);
+    const address = freeFor(hostname, range, taken, RESERVED);
+    if (!address) throw new ProvisioningError('network_full', `${range} has no address left for ${hostname}`);
+    this.chosenAddresses.set(hostname, address);
+    return address;
   }
 
   /** A server can be in one group only, so its first cluster decides. A full group is followed by another. */

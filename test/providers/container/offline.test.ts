@@ -4,7 +4,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { grantsFor, systemFlags } from '../../../providers/container/flags.js';
 import container from '../../../providers/container/index.js';
 import { Owner, readLabels } from '../../../providers/container/labels.js';
-import { Range } from '../../../providers/container/range.js';
+import { freeFor, subnetAround, subnetOf } from '../../../src/providers/cloud/subnet.js';
 import { testFolder } from '../../support/folders.js';
 import { describeWith, findProgram } from '../../support/programs.js';
 
@@ -66,15 +66,15 @@ describe('ranges', () => {
     [['192.168.0.255'], '192.168.0.0/23'],
     [['10.0.0.2', '192.168.0.2'], undefined],
   ])('%j lie in %s', (addresses, range) => {
-    expect(Range.around(addresses)?.toString()).toBe(range);
+    expect(subnetAround(addresses)).toBe(range);
   });
 
   test('hand out each address once, then none', () => {
-    const range = Range.parse('192.168.7.8/29');
+    const range = subnetOf('192.168.7.8/29');
     const taken = new Set();
-    for (let n = 0; n < 6; n++) taken.add(range.someFree(`web-${n}`, taken));
+    for (let n = 0; n < 6; n++) taken.add(freeFor(`web-${n}`, range, taken));
     expect(taken).toEqual(new Set([9, 10, 11, 12, 13, 14].map((last) => `192.168.7.${last}`)));
-    expect(range.someFree('one-more', taken)).toBeUndefined();
+    expect(freeFor('one-more', range, taken)).toBeUndefined();
   });
 });
 

@@ -71,7 +71,9 @@ function readRule(tree: SopsTree | undefined): Rule | undefined {
 
 /** Compiles a Go pattern, or returns undefined. With the `u` flag, syntax that only Go has is refused, not misread. */
 function fromGoPattern(source: string): RegExp | undefined {
-  return unlessThrows(() => source.startsWith('(?i)') ? new RegExp(source.slice('(?i)'.length), 'iu') : new RegExp(source, 'u'));
+  return unlessThrows(() =>
+    source.startsWith('(?i)') ? new RegExp(source.slice('(?i)'.length), 'iu') : new RegExp(source, 'u'),
+  );
 }
 
 function textAt(tree: SopsTree | undefined, key: string): string {
