@@ -16,7 +16,8 @@ const LIST_SERVICES = `systemctl list-units --type service --state running --pla
 
 describeReleases(kubernetesNeeds, 'the built-in packages', (release) => {
   let lab;
-  beforeAll(async () => void (lab = await startLab()));
+  // The released packages were made for Debian 12.
+  beforeAll(async () => void (lab = await startLab({ debian: 12 })));
   afterAll(() => lab?.stop());
 
   /** The class as the released `init` writes it, changed by `edit`, and applied by the release. */

@@ -1,11 +1,18 @@
 #!/bin/sh
-# Makes the lab's Debian 12 from this machine's own apt sources, in the current folder.
-#   debian.sh root URL                     root.tar, with URL as its only apt source, and its dpkg `status`
-#   debian.sh repository STATUS PACKAGE…   an apt repository with all that these packages need on top of STATUS
+# Makes the lab's Debian from this machine's own apt sources, in the current folder. SUITE is a name such as trixie.
+#   debian.sh SUITE root URL                     root.tar, with URL as its only apt source, and its dpkg `status`
+#   debian.sh SUITE repository STATUS PACKAGE…   an apt repository with all that these packages need on top of STATUS
 set -eu
 
-sources=/etc/apt/sources.list.d/debian.sources
-[ -e "$sources" ] || sources=/etc/apt/sources.list
+suite=$1
+shift
+
+# Copies this machine's sources, with the suite in place of its own.
+own=/etc/apt/sources.list.d/debian.sources
+[ -e "$own" ] || own=/etc/apt/sources.list
+sources=$PWD/${own##*/}
+sed "s/$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)/$suite/g" "$own" >"$sources"
+trap 'rm "$sources"' EXIT
 
 root() {
   # shellcheck disable=SC2016
@@ -14,7 +21,7 @@ root() {
     --customize-hook='cp "$1/var/lib/dpkg/status" status' \
     --customize-hook='rm -f "$1"/etc/apt/sources.list.d/*; : >"$1/etc/resolv.conf"' \
     --customize-hook='echo "deb [trusted=yes] $URL ./" >"$1/etc/apt/sources.list"' \
-    bookworm root.tar "$sources"
+    "$suite" root.tar "$sources"
 }
 
 repository() {

@@ -1,15 +1,15 @@
 import { DEFAULT_BASE_IMAGE, providerFile, serverImageName } from '../../../providers/container/image.js';
 import { cached } from './cache.js';
-import { APT_PORT, aptRepository, debianRoot } from './debian.js';
+import { APT_PORT, aptRepository, DEBIAN, debianRoot } from './debian.js';
 import { startNamespace } from './namespace.js';
 
 export const serverImage = serverImageName(DEFAULT_BASE_IMAGE);
 
 /** A Podman store with the lab's Debian under the name of the default base image, and the server image made from it. */
-export async function imageStore() {
-  const root = await debianRoot();
-  return cached('images', [root, serverImage], async (storage) => {
-    const repository = await aptRepository();
+export async function imageStore(debian = DEBIAN) {
+  const root = await debianRoot(debian);
+  return cached(`images-${debian}`, [root, serverImage], async (storage) => {
+    const repository = await aptRepository(debian);
     const namespace = await startNamespace({ storage });
     try {
       await namespace.serve(repository, APT_PORT);
