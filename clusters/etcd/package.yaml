@@ -2,7 +2,8 @@ version: 1.0.0
 description: An etcd cluster with mutual TLS, which grows, shrinks and restores backups
 privileged: true
 after: [os, storage, firewall]
-include: [shared/debian.sh, shared/retry.sh, shared/network.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/retry.sh, shared/network.sh]
 timeout: 15m
 vars:
   network:

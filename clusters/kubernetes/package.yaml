@@ -3,7 +3,8 @@ description: Kubernetes, made with kubeadm on containerd
 privileged: true
 roles: [control-plane, worker]
 requires: { containerd: ^1.0.0 }
-include: [shared/debian.sh, shared/download.sh, shared/retry.sh, shared/network.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/download.sh, shared/retry.sh, shared/network.sh]
 timeout: 30m
 vars:
   version:

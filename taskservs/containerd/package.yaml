@@ -3,7 +3,8 @@ description: containerd and runc from the distribution, set up for Kubernetes
 privileged: true
 provides: [container-runtime]
 after: [os, storage, firewall]
-include: [shared/debian.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh]
 vars:
   sandbox_image:
     type: string

@@ -2,7 +2,8 @@ version: 1.0.0
 description: An nftables firewall for incoming traffic, which keeps SSH open
 privileged: true
 provides: [packet-filter]
-include: [shared/debian.sh, shared/login.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/login.sh]
 vars:
   allow:
     description: What may come in, besides SSH and ping

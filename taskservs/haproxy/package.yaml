@@ -2,7 +2,8 @@ version: 1.0.0
 description: HAProxy, balancing HTTP or TCP over the servers that you list
 privileged: true
 after: [os, firewall]
-include: [shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]
 max_unavailable: 1
 timeout: 15m
 vars:

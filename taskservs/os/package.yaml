@@ -1,7 +1,8 @@
 version: 1.0.0
 description: Hostname, time zone, packages, and the infra's servers in /etc/hosts
 privileged: true
-include: [shared/debian.sh, shared/block.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/block.sh]
 vars:
   set_hostname:
     description: Give the server the hostname that it has in the settings

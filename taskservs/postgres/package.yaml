@@ -2,7 +2,8 @@ version: 1.0.0
 description: A PostgreSQL server, with its roles, databases and who may connect
 privileged: true
 after: [os, storage, firewall]
-include: [shared/debian.sh, shared/listen.sh, shared/network.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh]
 vars:
   password:
     description: For the superuser `postgres`. Without one, it can log in only on the server itself

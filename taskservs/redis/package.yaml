@@ -2,7 +2,8 @@ version: 1.0.0
 description: A Redis server that asks for a password and keeps its data on disk
 privileged: true
 after: [os, storage, firewall]
-include: [shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh]
 vars:
   password:
     description: What clients log in with, usually from a reference to a secret

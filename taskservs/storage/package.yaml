@@ -1,7 +1,8 @@
 version: 1.0.0
 description: Formats the server's empty volumes, and mounts them
 privileged: true
-include: [shared/debian.sh, shared/block.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/block.sh]
 vars:
   disks:
     description: Disks that no provider attached, such as those of a static server

@@ -1,7 +1,8 @@
 version: 1.0.0
 description: Accounts, their SSH keys and sudo
 privileged: true
-include: [shared/debian.sh, shared/login.sh]
+# A server's own scripts get these files too, and may use shared/debian.sh.
+include: [shared/system, shared/debian.sh, shared/login.sh]
 vars:
   users:
     description: The accounts, by name

@@ -1,6 +1,6 @@
 #!/bin/sh
 set -eu
-. ./shared/debian.sh
+. ./shared/system/all.sh
 
 remove_service provisioning-firewall
 rm -f /etc/systemd/system/provisioning-firewall.service /etc/provisioning-firewall.nft

@@ -1,4 +1,4 @@
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/retry.sh
 . ./shared/proxy.sh
 . ./shared/haproxy.sh

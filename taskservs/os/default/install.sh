@@ -1,6 +1,6 @@
 #!/bin/sh
 set -eu
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/block.sh
 
 set_timezone() {

@@ -1,7 +1,7 @@
 #!/bin/sh
 # shellcheck source-path=SCRIPTDIR
 set -eu
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/listen.sh
 . ./shared/network.sh
 . ./lib/cluster.sh

@@ -1,7 +1,7 @@
 #!/bin/sh
 # shellcheck source-path=SCRIPTDIR
 set -eu
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/block.sh
 . ./lib/disk.sh
 . ./lib/mounts.sh

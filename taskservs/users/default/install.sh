@@ -1,7 +1,7 @@
 #!/bin/sh
 # shellcheck source-path=SCRIPTDIR disable=SC2154
 set -eu
-. ./shared/debian.sh
+. ./shared/system/all.sh
 require_debian
 . ./shared/login.sh
 . ./lib/access.sh

@@ -1,6 +1,6 @@
 # Paths, addresses and etcdctl queries that every script of this package uses.
 # shellcheck disable=SC2034
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/retry.sh
 . ./shared/network.sh
 

@@ -1,6 +1,6 @@
 # Paths, addresses and kubectl helpers that every script of this package uses.
 # shellcheck disable=SC2034 # The scripts use these variables.
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/retry.sh
 . ./shared/network.sh
 

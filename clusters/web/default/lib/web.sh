@@ -1,6 +1,6 @@
 # Paths and helpers that every script of this package uses.
 # shellcheck disable=SC2034
-. ./shared/debian.sh
+. ./shared/system/all.sh
 . ./shared/retry.sh
 . ./shared/proxy.sh
 . ./shared/haproxy.sh

@@ -1,0 +1,20 @@
+# Writing files, on any Linux.
+
+# put_file SOURCE TARGET [MODE [OWNER:GROUP]]: replaces TARGET in one step, if it differs. SOURCE - is standard input.
+put_file() (
+  target=$2 mode=${3:-644} owner=${4:-root:root}
+  (umask 022 && mkdir -p "${target%/*}/")
+  # Programs that read a whole folder skip a name like this.
+  draft=${target%/*}/.${target##*/}.new~
+  rm -f "$draft"
+  (umask 077 && cat -- "$1" >"$draft")
+  chown "$owner" "$draft"
+  chmod "$mode" "$draft"
+  if cmp -s "$draft" "$target" && [ "$(stat -c %a:%u:%g "$draft")" = "$(stat -c %a:%u:%g "$target")" ]; then
+    rm "$draft"
+  else
+    sync "$draft"
+    mv -fT "$draft" "$target"
+    echo "Wrote $target"
+  fi
+)
