@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { testFolder, writeFiles } from '../support/folders.js';
+import { POSTGRES } from '../support/lab/debian.js';
 import { startLab, until } from '../support/lab/index.js';
 import { kubernetesMirror, kubernetesNeeds, WEB_IMAGE } from '../support/lab/kubernetes.js';
 import { describeReleases } from '../support/released.js';
@@ -16,8 +17,7 @@ const LIST_SERVICES = `systemctl list-units --type service --state running --pla
 
 describeReleases(kubernetesNeeds, 'the built-in packages', (release) => {
   let lab;
-  // The released packages were made for Debian 12.
-  beforeAll(async () => void (lab = await startLab({ debian: 12 })));
+  beforeAll(async () => void (lab = await startLab()));
   afterAll(() => lab?.stop());
 
   /** The class as the released `init` writes it, changed by `edit`, and applied by the release. */
@@ -109,7 +109,7 @@ describeReleases(kubernetesNeeds, 'the built-in packages', (release) => {
     const started = await psql('CREATE TABLE orders AS SELECT 42 AS id; SELECT pg_postmaster_start_time()');
     await redis('set greeting hello');
 
-    await upgrade(infra, ['postgresql@15-main', 'redis-server', 'nginx', 'haproxy']);
+    await upgrade(infra, [`postgresql@${POSTGRES[lab.debian]}-main`, 'redis-server', 'nginx', 'haproxy']);
     expect(await psql('SELECT id, pg_postmaster_start_time() FROM orders')).toBe(`42|${started}`);
     expect(await redis('get greeting')).toBe('hello');
     expect(await page()).toBe('Hello');

@@ -19,7 +19,7 @@ const servers = (numbers, vars = {}) =>
   }));
 
 describeWith(labNeeds, 'the etcd cluster', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
   const etcdctl = (hostname, words) =>
     infra.sh(hostname, `. /etc/etcd/client.env; etcdctl --command-timeout 60s ${words}`);
   const mainPids = (numbers) =>

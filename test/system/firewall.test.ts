@@ -15,7 +15,7 @@ const servers = (vars, more) => [
 ];
 
 describeWith(labNeeds, 'the firewall taskserv', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
 
   /** Which ports of `a` take a connection, from `b` or from outside the infra. */
   async function openPorts(from) {

@@ -19,7 +19,7 @@ const servers = (vars, more) => [
 ];
 
 describeWith(labNeeds, 'the redis taskserv', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
   infra.env.PASSWORD = PASSWORD;
 
   async function redis(command, password = infra.env.PASSWORD) {

@@ -48,6 +48,12 @@ END
   for file in *%3a*.deb; do
     [ ! -e "$file" ] || mv "$file" "$(echo "$file" | sed 's/%3a/-/')"
   done
+  # Packs the large packages again with zstd. Servers install them many times, and xz takes seconds to unpack each.
+  find . -name '*.deb' -size +3M | while read -r file; do
+    dpkg-deb --raw-extract "$file" unpacked
+    dpkg-deb --build -Zzstd -z1 unpacked "$file" >/dev/null
+    rm -r unpacked
+  done
   apt-ftparchive packages . >Packages
   release=$(apt-ftparchive release .)
   printf '%s\n' "$release" >Release

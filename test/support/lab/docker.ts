@@ -9,5 +9,5 @@ export async function startDocker(lab) {
   const script = 'mount -t tmpfs lab /opt && exec dockerd --exec-opt=native.cgroupdriver=cgroupfs "$@"';
   const daemon = lab.run('unshare', ['--mount', 'sh', '-c', script, 'sh', ...flags]);
   await Promise.race([daemon, until('Docker', () => lab.run('docker', ['info']))]);
-  await lab.run('docker', ['import', `${await debianRoot()}/root.tar`, DEFAULT_BASE_IMAGE]);
+  await lab.run('docker', ['import', `${await debianRoot(lab.debian)}/root.tar`, DEFAULT_BASE_IMAGE]);
 }

@@ -1,12 +1,12 @@
 import { DEFAULT_BASE_IMAGE, providerFile, serverImageName } from '../../../providers/container/image.js';
 import { cached } from './cache.js';
-import { APT_PORT, aptRepository, DEBIAN, debianRoot } from './debian.js';
+import { APT_PORT, aptRepository, debianRelease, debianRoot } from './debian.js';
 import { startNamespace } from './namespace.js';
 
 export const serverImage = serverImageName(DEFAULT_BASE_IMAGE);
 
 /** A Podman store with the lab's Debian under the name of the default base image, and the server image made from it. */
-export async function imageStore(debian = DEBIAN) {
+export async function imageStore(debian = debianRelease()) {
   const root = await debianRoot(debian);
   return cached(`images-${debian}`, [root, serverImage], async (storage) => {
     const repository = await aptRepository(debian);

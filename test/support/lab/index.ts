@@ -2,18 +2,18 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { reportWithPlan } from '../agreement.js';
 import { provisioning } from '../command.js';
-import { APT_PORT, aptRepository, DEBIAN } from './debian.js';
+import { APT_PORT, aptRepository, debianRelease } from './debian.js';
 import { imageStore, serverImage } from './images.js';
 import { LAB_ADDRESS, startNamespace } from './namespace.js';
 
-export { DEBIAN };
 export { until } from './until.js';
 
 /** For `describeWith`. */
 export const labNeeds = ['root', 'podman', 'runc', 'iptables', 'mmdebstrap', 'apt-ftparchive', 'busybox', 'ssh'];
 
 /** A place for container servers that is cut off from this machine's network and containers. See test/README.md. */
-export async function startLab({ debian = DEBIAN } = {}) {
+export async function startLab(options = {}) {
+  const debian = debianRelease(options.debian);
   const repository = await aptRepository(debian);
   const namespace = await startNamespace({ imageStore: await imageStore(debian) });
   const { env, folder, cgroup, prefix, run, serve, stop } = namespace;
@@ -39,6 +39,7 @@ export async function startLab({ debian = DEBIAN } = {}) {
   }
 
   return {
+    debian,
     address: LAB_ADDRESS,
     image: serverImage,
     home: env.HOME,

@@ -5,12 +5,12 @@ import { startLab } from './index.js';
 const NAME = 'demo';
 
 /** One infra of container servers in a lab, for the tests of the enclosing `describe`, which follow on each other. */
-export function rehearsal(files = {}) {
+export function rehearsal(files = {}, labOptions = {}) {
   const infra = { lab: undefined, folder: undefined, env: {} };
   beforeAll(async () => {
     infra.folder = makeFolder();
     writeFiles(infra.folder, files);
-    infra.lab = await startLab();
+    infra.lab = await startLab(labOptions);
   });
   afterAll(async () => {
     await infra.lab?.stop();
