@@ -45,6 +45,15 @@ apt_get() {
     -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
 }
 
+# is_available PACKAGE: true if it is installed, or apt could install it. It ends the script if apt fails.
+is_available() {
+  if is_installed "$1"; then
+    return 0
+  fi
+  apt_get update || exit
+  apt-cache policy -- "$1" | grep -q '^  Candidate: [0-9]'
+}
+
 # Runs a command during which Debian packages start no service. The policy heeds only this command's environment,
 # so it does no harm if a power cut leaves it behind. An administrator's own policy is left in charge.
 without_autostart() (

@@ -4,16 +4,30 @@ import { rehearsal } from '../support/lab/rehearsal.js';
 import { describeWith } from '../support/programs.js';
 
 const a = (vars) => ({ hostname: 'a', network_private_ip: '10.0.0.11', taskservs: [{ name: 'os', vars }] });
-const b = { hostname: 'b', network_private_ip: '10.0.0.12', taskservs: ['os'] };
+const b = { hostname: 'b', network_private_ip: '10.0.0.12', taskservs: ['os', 'own'] };
+
+const files = {
+  'library/taskservs/own/package.yaml': { include: ['shared/debian.sh'] },
+  'library/taskservs/own/default/install.sh': `. ./shared/debian.sh
+require_debian
+is_installed systemd
+listen_address | put_file - /etc/own/address
+ls shared | put_file - /etc/own/helpers
+`,
+};
 
 describeWith(labNeeds, 'the os taskserv', () => {
-  const infra = rehearsal();
+  const infra = rehearsal(files, { debian: 13 });
   const addressOf = async (name, on) => (await infra.attempt(on, `getent hosts ${name}`)).stdout.split(' ')[0];
 
   test('lists the servers in /etc/hosts, with no variables', async () => {
     await infra.apply([a({}), b]);
     expect(await addressOf('b', 'a')).toBe('10.0.0.12');
     expect(await addressOf('a', 'b')).toBe('10.0.0.11');
+  });
+
+  test("a user's package needs only shared/debian.sh", async () => {
+    expect(await infra.sh('b', 'cat /etc/own/address /etc/own/helpers')).toBe('10.0.0.12\ndebian.sh');
   });
 
   test("waits for apt's lock, then sets the time zone and installs packages", async () => {
@@ -44,9 +58,11 @@ describeWith(labNeeds, 'the os taskserv', () => {
 
   test("follows the infra's servers over a power cut, and keeps other lines", async () => {
     await infra.sh('a', 'echo 10.0.0.98 by-hand >>/etc/hosts');
-    await infra.apply([a({ extra_hosts: { mirror: '10.0.0.99' } }), { ...b, state: 'absent' }]);
+    await infra.apply([a({ extra_hosts: { mirror: '10.0.0.99' }, timezone: 'US/Hawaii' }), { ...b, state: 'absent' }]);
     await infra.powerCycle('a');
     expect(await addressOf('mirror', 'a')).toBe('10.0.0.99');
+    // On Debian 13, an older name like this one needs another package.
+    expect(await infra.sh('a', 'date +%Z')).toBe('HST');
     expect(await addressOf('by-hand', 'a')).toBe('10.0.0.98');
     expect(await infra.sh('a', 'cat /etc/hosts')).not.toContain('10.0.0.12');
   });

@@ -6,6 +6,10 @@ set -eu
 set_timezone() {
   apt_ensure tzdata
   zone=/usr/share/zoneinfo/$VAR_TIMEZONE
+  # Installs the older names, such as US/Eastern, which Debian 13 has in a package of their own.
+  if [ ! -e "$zone" ] && is_available tzdata-legacy; then
+    apt_ensure tzdata-legacy
+  fi
   [ "$(head -c 4 "$zone" 2>/dev/null)" = TZif ] ||
     fail "There is no time zone $VAR_TIMEZONE. \"timedatectl list-timezones\" lists them."
   if [ "$(readlink /etc/localtime)" != "$zone" ]; then
