@@ -3,7 +3,7 @@ description: An etcd cluster with mutual TLS, which grows, shrinks and restores 
 privileged: true
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/retry.sh, shared/network.sh]
+include: [shared/system, shared/debian.sh, shared/retry.sh, shared/network.sh, shared/volume.sh]
 timeout: 15m
 vars:
   network:

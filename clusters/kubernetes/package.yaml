@@ -4,7 +4,7 @@ privileged: true
 roles: [control-plane, worker]
 requires: { containerd: ^1.0.0 }
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/download.sh, shared/retry.sh, shared/network.sh]
+include: [shared/system, shared/debian.sh, shared/download.sh, shared/retry.sh, shared/network.sh, shared/volume.sh]
 timeout: 30m
 vars:
   version:

@@ -5,7 +5,16 @@ roles: [backend, balancer]
 after: [os, storage, firewall]
 conflicts: [haproxy]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]
+include:
+  [
+    shared/system,
+    shared/debian.sh,
+    shared/retry.sh,
+    shared/proxy.sh,
+    shared/haproxy.sh,
+    shared/network.sh,
+    shared/volume.sh,
+  ]
 timeout: 15m
 vars:
   port: { type: integer, minimum: 1, maximum: 65535, default: 80, description: Where the balancers listen }

@@ -4,7 +4,7 @@ privileged: true
 provides: [container-runtime]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh]
+include: [shared/system, shared/debian.sh, shared/volume.sh]
 vars:
   sandbox_image:
     type: string

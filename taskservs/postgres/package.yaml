@@ -3,7 +3,7 @@ description: A PostgreSQL server, with its roles, databases and who may connect
 privileged: true
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh]
+include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]
 vars:
   password:
     description: For the superuser `postgres`. Without one, it can log in only on the server itself

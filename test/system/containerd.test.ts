@@ -6,7 +6,7 @@ import { describeWith } from '../support/programs.js';
 const server = (vars, more) => [{ hostname: 'a', taskservs: [{ name: 'containerd', vars, ...more }] }];
 
 describeWith(labNeeds, 'the containerd taskserv', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
   const mainPid = () => infra.sh('a', 'systemctl show --property MainPID --value containerd');
   const mirrored = () => infra.sh('a', 'ls /etc/containerd/certs.d');
 
@@ -17,6 +17,7 @@ describeWith(labNeeds, 'the containerd taskserv', () => {
       'Server:',
     );
     expect(await infra.sh('a', 'containerd config dump')).toContain('sandbox_image = "localhost/pause:1"');
+    expect(await infra.sh('a', 'systemctl show -p RequiresMountsFor containerd')).toContain('/var/lib/containerd');
     await infra.expectSettled();
   });
 

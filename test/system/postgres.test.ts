@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { POSTGRES } from '../support/lab/debian.js';
 import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
 import { describeWith } from '../support/programs.js';
@@ -20,7 +21,7 @@ const servers = (vars, more) => [
 ];
 
 describeWith(labNeeds, 'the postgres taskserv', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
   infra.env.PASSWORD = PASSWORD;
 
   async function psql(query, { user = 'shop', password = PASSWORD, database = 'shop-1', port = 5432 } = {}) {
@@ -94,16 +95,23 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
     expect(await infra.sh('db', 'find /var/lib/postgresql -type f')).toBe('');
   });
 
+  test('names data of a version that this system does not have', async () => {
+    await infra.sh('db', 'mkdir -p /var/lib/postgresql/10/main; echo 10 >/var/lib/postgresql/10/main/PG_VERSION');
+    expect(await infra.refusal(servers({}))).toContain('The data in /var/lib/postgresql/10 needs PostgreSQL 10');
+    await infra.sh('db', 'rm -r /var/lib/postgresql/10');
+  });
+
   test("someone else's PostgreSQL is not taken over while it runs", async () => {
-    await infra.sh('app', 'apt-get install --yes -qq postgresql && pg_ctlcluster 15 main start');
-    const before = await infra.sh('app', 'cat /etc/postgresql/15/main/pg_hba.conf');
+    const major = POSTGRES[infra.lab.debian];
+    await infra.sh('app', `apt-get install --yes -qq postgresql && pg_ctlcluster ${major} main start`);
+    const before = await infra.sh('app', `cat /etc/postgresql/${major}/main/pg_hba.conf`);
     const [db, app] = servers({}, { state: 'absent' });
     expect(await infra.refusal([db, { ...app, taskservs: [...app.taskservs, 'postgres'] }])).toContain(
       'A PostgreSQL that this taskserv did not install is running',
     );
     await infra.apply([db, { ...app, taskservs: [...app.taskservs, { name: 'postgres', state: 'absent' }] }]);
-    expect(await infra.sh('app', 'cat /etc/postgresql/15/main/pg_hba.conf')).toBe(before);
-    expect(await infra.sh('app', 'systemctl is-active postgresql@15-main')).toBe('active');
+    expect(await infra.sh('app', `cat /etc/postgresql/${major}/main/pg_hba.conf`)).toBe(before);
+    expect(await infra.sh('app', `systemctl is-active postgresql@${major}-main`)).toBe('active');
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {

@@ -25,7 +25,7 @@ const servers = (numbers, vars) => [
 ];
 
 describeWith(labNeeds, 'the web cluster', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
   const get = async (url) => (await infra.lab.run('curl', ['-fsS', url], { stripFinalNewline: false })).stdout;
   const mainPids = () =>
     Promise.all(
@@ -65,6 +65,7 @@ describeWith(labNeeds, 'the web cluster', () => {
     expect((await infra.succeed(['output'])).all).toContain('"http://10.0.0.10:80"');
     const listeners = (hostname) => infra.sh(hostname, `ss -Hltn sport != 22 | awk '{ print $4 }'`);
     expect([await listeners('front'), await listeners('web-1')]).toEqual(['10.0.0.10:80', '10.0.0.11:8080']);
+    expect(await infra.sh('web-1', 'systemctl show -p RequiresMountsFor nginx')).toContain('/var/www/provisioning');
   });
 
   const second = release('two', { backend_port: 8081 });

@@ -53,6 +53,7 @@ update_peer_url() {
 
 require_debian
 check_settings
+require_volumes "$VAR_DATA_DIR"
 if [ -z "${PROVISIONING_BOOTSTRAP:-}${JOIN_MEMBER_ID:-}" ] && ! has_data; then
   fail "$DATA holds no data. If data_dir changed, change it back. If the data is lost: provisioning server replace $PROVISIONING_HOSTNAME"
 fi

@@ -82,6 +82,7 @@ join_restored() {
 }
 
 [ -n "${PROVISIONING_FILE:-}" ] || fail 'Name the backup with --file'
+require_volumes "$VAR_DATA_DIR"
 rm -rf "$UNPACKED"
 restored=$(restored_member)
 if [ -n "$restored" ]; then

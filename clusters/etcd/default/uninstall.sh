@@ -7,6 +7,9 @@ if ! grep -sqxF "# Cluster: $PROVISIONING_NAME" "$CONFIG"; then
   exit 0
 fi
 
+if [ "$VAR_DELETE_DATA" = true ]; then
+  require_volumes "$VAR_DATA_DIR"
+fi
 rm -f /etc/systemd/system/etcd.service.d/provisioning.conf
 remove_service etcd
 remove_private_rules

@@ -42,6 +42,8 @@ write_outputs() {
   } >>"$PROVISIONING_OUTPUT"
 }
 
+# shellcheck disable=SC2046
+require_volumes $(data_folders)
 task=$(choose_task)
 check_node
 check_ranges

@@ -18,6 +18,10 @@ remove_firewall_rules() {
 
 # Without this folder, the install was refused before it changed anything, and any Kubernetes here is someone else's.
 if [ -d "$STATE" ]; then
+  if [ "$VAR_DELETE_DATA" = true ]; then
+    # shellcheck disable=SC2046
+    require_volumes $(data_folders)
+  fi
   remove_service kubelet
   clear_node
   remove_service kubernetes-balancer

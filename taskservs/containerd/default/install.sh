@@ -1,6 +1,7 @@
 #!/bin/sh
 set -eu
 . ./shared/system/all.sh
+. ./shared/volume.sh
 # shellcheck source-path=SCRIPTDIR
 . ./lib/mirrors.sh
 
@@ -8,6 +9,7 @@ require_debian
 if is_installed containerd.io; then
   fail "Docker's containerd.io is installed here. Remove it first: the two packages conflict"
 fi
+start_only_with_volumes containerd /var/lib/containerd
 apt_install containerd runc
 
 # Inside a container, containerd cannot lower an OOM score or give pods the host's devices, so it is told not to try.

@@ -1,10 +1,14 @@
 #!/bin/sh
 set -eu
 . ./shared/system/all.sh
+. ./shared/volume.sh
 # shellcheck source-path=SCRIPTDIR
 . ./lib/mirrors.sh
 
 require_debian
+if [ "$VAR_DELETE_DATA" = true ]; then
+  require_volumes /var/lib/containerd
+fi
 # Stops all containers first. They would keep running without containerd, and nothing could then stop them.
 if systemctl is-active --quiet containerd; then
   for namespace in $(ctr namespaces list --quiet); do

@@ -4,6 +4,7 @@ set -eu
 . ./shared/system/all.sh
 . ./shared/listen.sh
 . ./shared/network.sh
+. ./shared/volume.sh
 . ./lib/cluster.sh
 
 as_postgres() (
@@ -22,6 +23,10 @@ install_software() {
   echo 'create_main_cluster = false' | put_file - /etc/postgresql-common/createcluster.d/provisioning.conf
   major=$(find_major)
   # Installs the major version of any existing data, because no other can read it.
+  if [ -n "$major" ] && ! is_available "postgresql-$major"; then
+    fail "The data in /var/lib/postgresql/$major needs PostgreSQL $major, which this system's apt sources do not have. Use the
+release of the system that the data was made on, or add a source with postgresql-$major."
+  fi
   apt_install "postgresql${major:+-$major}"
 }
 
@@ -89,8 +94,10 @@ if [ ! -e /etc/postgresql-common/createcluster.d/provisioning.conf ] && systemct
   fail "A PostgreSQL that this taskserv did not install is running. Its access rules and superuser password would be
 replaced. Stop it first, to have it taken over."
 fi
+require_volumes /var/lib/postgresql
 install_software
 locate_cluster
+start_only_with_volumes "$UNIT" /var/lib/postgresql "$DATA"
 
 if [ ! -e "$DATA/PG_VERSION" ]; then
   if [ -e "$ETC/postgresql.conf" ]; then

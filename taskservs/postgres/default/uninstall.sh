@@ -3,6 +3,7 @@
 set -eu
 . ./shared/system/all.sh
 . ./shared/network.sh
+. ./shared/volume.sh
 . ./lib/cluster.sh
 
 # Without this file, whatever PostgreSQL is here is someone else's.
@@ -10,6 +11,9 @@ if [ ! -e /etc/postgresql-common/createcluster.d/provisioning.conf ]; then
   exit 0
 fi
 
+if [ "$VAR_DELETE_DATA" = true ]; then
+  require_volumes /var/lib/postgresql
+fi
 locate_cluster
 if [ -n "$MAJOR" ]; then
   remove_service "$UNIT"

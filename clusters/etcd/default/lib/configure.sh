@@ -70,6 +70,8 @@ END
 
 write_unit() {
   start_after_network etcd
+  start_only_with_volumes etcd "$VAR_DATA_DIR"
+  # Any change to this file restarts the member.
   put_file - /etc/systemd/system/etcd.service.d/provisioning.conf <<END
 [Unit]
 RequiresMountsFor=$VAR_DATA_DIR

@@ -3,6 +3,7 @@
 . ./shared/system/all.sh
 . ./shared/retry.sh
 . ./shared/network.sh
+. ./shared/volume.sh
 
 DATA=$VAR_DATA_DIR/data
 PKI=$VAR_DATA_DIR/pki

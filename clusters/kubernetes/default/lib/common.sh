@@ -3,6 +3,7 @@
 . ./shared/system/all.sh
 . ./shared/retry.sh
 . ./shared/network.sh
+. ./shared/volume.sh
 
 PATH=/usr/local/bin:$PATH
 KUBERNETES=/etc/kubernetes
@@ -38,6 +39,14 @@ ADDRESS=$(node_address)
 
 is_control_plane() {
   [ "$PROVISIONING_ROLE" = control-plane ]
+}
+
+# Prints the folders in which this node keeps data. kubelet runs etcd, so it needs that one's folder too.
+data_folders() {
+  echo "$KUBERNETES" /var/lib/kubelet /var/lib/containerd
+  if is_control_plane; then
+    echo /var/lib/etcd
+  fi
 }
 
 # Runs kubectl as the administrator on a control-plane node, and as kubelet on a worker. A control-plane node uses its

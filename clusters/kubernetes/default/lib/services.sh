@@ -92,6 +92,8 @@ configure_kubelet() {
   put_file files/kubelet-config.json "$KUBERNETES/kubelet.d/20-variables.conf"
   put_file files/prepare-node.sh "$SCRIPTS/prepare-node.sh"
   put_file files/kubelet.service "$UNITS/kubelet.service"
+  # shellcheck disable=SC2046
+  start_only_with_volumes kubelet $(data_folders)
   # kubelet's unit runs this script too, but kubeadm checks for its effects before kubelet first starts.
   ADDRESS=$ADDRESS SERVICE_RANGE=$VAR_SERVICE_RANGE sh files/prepare-node.sh
   systemctl daemon-reload

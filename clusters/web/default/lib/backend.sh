@@ -3,6 +3,7 @@ install_backend() {
     fail "$PROVISIONING_HOSTNAME has no private address for the balancers to reach. Give it one, or set network: public"
   fi
   refuse_foreign nginx "$NGINX_CONFIG"
+  require_volumes "$SITES" "${VAR_ROOT:-$SITES}"
   apt_install nginx-light curl iproute2
   # Disables nginx until it has our configuration. Debian's default site would listen on every address after a boot.
   if ! owns "$NGINX_CONFIG"; then
@@ -25,6 +26,7 @@ install_backend() {
   # The previous site's folder is kept, because requests that are under way still read from it.
   last_site=$(sed -n "s|^    root \($SITES/.*\);$|\1|p" "$NGINX_CONFIG")
   keep_private "$(private_backend_sockets)" "$VAR_TRUSTED $(resolve_addresses <balancers)"
+  start_only_with_volumes nginx "${VAR_ROOT:-$SITES}"
   activate nginx nginx.conf "$NGINX_CONFIG" "$NGINX_SOCKET" "$digest"
   reopen_old_ports
   rm -f "$DRAINING"
@@ -133,6 +135,9 @@ END
 remove_backend() {
   if ! owns "$NGINX_CONFIG"; then
     return 0
+  fi
+  if [ "$VAR_DELETE_DATA" = true ]; then
+    require_volumes "$SITES"
   fi
   if systemctl is-active --quiet nginx; then
     touch "$DRAINING"

@@ -5,6 +5,7 @@
 . ./shared/proxy.sh
 . ./shared/haproxy.sh
 . ./shared/network.sh
+. ./shared/volume.sh
 
 NGINX_CONFIG=/etc/nginx/nginx.conf
 NGINX_SOCKET=/run/nginx-status/status.sock
