@@ -3,7 +3,7 @@ description: A Redis server that asks for a password and keeps its data on disk
 privileged: true
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh]
+include: [shared/system, shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]
 vars:
   password:
     description: What clients log in with, usually from a reference to a secret

@@ -4,6 +4,9 @@ set -eu
 . ./shared/block.sh
 . ./shared/listen.sh
 . ./shared/network.sh
+. ./shared/volume.sh
+# shellcheck source-path=SCRIPTDIR
+. ./lib/overcommit.sh
 
 CONFIG=/etc/redis/provisioning.conf
 DATA=/var/lib/redis
@@ -45,6 +48,7 @@ if [ ! -e "$CONFIG" ] && systemctl is-active --quiet redis-server; then
   fail "A Redis that this taskserv did not install is running. Its address and password would be replaced. Stop it first,
 to have it taken over."
 fi
+start_only_with_volumes redis-server "$DATA"
 if ! is_installed redis-server; then
   start_only_with redis-server "$CONFIG"
 fi
@@ -60,6 +64,7 @@ find "$DATA" ! -user redis -exec chown -h redis:redis {} +
 adopt_snapshot
 put_file redis.conf "$CONFIG" 640 root:redis
 put_block /etc/redis/redis.conf "include $CONFIG"
+allow_overcommit
 start_after_network redis-server
 ensure_service redis-server restart "$CONFIG"
 reopen_old_ports

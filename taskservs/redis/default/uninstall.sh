@@ -3,6 +3,9 @@ set -eu
 . ./shared/system/all.sh
 . ./shared/block.sh
 . ./shared/network.sh
+. ./shared/volume.sh
+# shellcheck source-path=SCRIPTDIR
+. ./lib/overcommit.sh
 
 # A Redis that runs without our configuration is someone else's.
 if [ ! -e /etc/redis/provisioning.conf ] && systemctl is-active --quiet redis-server; then
@@ -10,12 +13,15 @@ if [ ! -e /etc/redis/provisioning.conf ] && systemctl is-active --quiet redis-se
   exit 0
 fi
 
+if [ "$VAR_DELETE_DATA" = true ]; then
+  require_volumes /var/lib/redis
+fi
 remove_service redis-server
 remove_private_rules
 if [ -e /etc/redis/redis.conf ]; then
   put_block /etc/redis/redis.conf ''
 fi
-rm -f /etc/redis/provisioning.conf
+rm -f /etc/redis/provisioning.conf "$OVERCOMMIT_FILE"
 apt_remove redis-server
 
 if [ "$VAR_DELETE_DATA" = true ] && [ -d /var/lib/redis ]; then
