@@ -1,5 +1,5 @@
 version: 1.0.0
-description: Formats the server's empty volumes, and mounts them
+description: Formats the server's empty volumes, mounts them, and grows them
 privileged: true
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/block.sh]
@@ -21,6 +21,8 @@ vars:
           pattern: ^/[A-Za-z0-9._:+@/-]+$
           patternErrorMessage: 'an absolute path of letters, digits and . _ : + @ -'
         filesystem: { type: string, enum: [ext4, xfs] }
+        size_gb:
+          { description: 'In GiB. Raise it with the disk, to have the file system grown', type: integer, minimum: 1 }
     default: []
   assume_empty:
     description: Mount paths whose disks may be formatted although they do not read as zeros. One with a signature never is
@@ -28,10 +30,7 @@ vars:
     items: { type: string }
     default: []
 health:
-  - command: |
-      # every volume is mounted
-      . ./lib/disk.sh
-      . ./volumes
-      is_mounted() { mountpoint "$1"; }
-      each_volume is_mounted
+  - command: sh ./health.sh
     timeout: 10s
+services:
+  storage: { unit: provisioning-storage }

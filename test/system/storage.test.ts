@@ -1,7 +1,7 @@
 import { closeSync, openSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { labNeeds } from '../support/lab/index.js';
+import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
 import { describeWith } from '../support/programs.js';
 
@@ -12,14 +12,26 @@ const server = (vars, more) => ({
   taskservs: ['mounting', { name: 'storage', vars, ...more }],
 });
 
-// A container server may mount only with this capability.
 const files = {
+  // A container server may mount only with this capability.
   'library/taskservs/mounting/package.yaml': { provides: ['container-runtime'] },
-  'library/taskservs/mounting/default/install.sh': 'true\n',
+  'library/taskservs/mounting/default/install.sh': `cd /etc/systemd
+mkdir -p system-generators system/redis-server.service.d
+install "$OLDPWD/generator.sh" system-generators/systemd-fstab-generator
+# The real check needs a device unit, which a container does not have.
+printf '[Unit]\\nDefaultDependencies=no\\n[Service]\\nType=oneshot\\nExecStart=true\\n' >system/systemd-fsck@.service
+# Debian's unit for Redis wants a user namespace, which systemd cannot set up in a container that runs containers.
+printf '[Service]\\nPrivateUsers=no\\n' >system/redis-server.service.d/lab.conf
+`,
+  // Has systemd make mount units of /etc/fstab, as on a real machine. It skips disks where /sys is read-only, so it is
+  // shown an empty one.
+  'library/taskservs/mounting/default/generator.sh': `#!/bin/sh
+exec unshare --mount sh -c 'mount -t tmpfs empty /sys && exec "$0" "$@"' /lib/systemd/system-generators/systemd-fstab-generator "$@"
+`,
 };
 
 describeWith([...labNeeds, 'losetup'], 'the storage taskserv', () => {
-  const infra = rehearsal(files);
+  const infra = rehearsal(files, { debian: 13 });
   const disks = {};
 
   /** A loop device on a new file. It goes once this process and the servers have closed it, also if they are killed. */
@@ -115,11 +127,75 @@ describeWith([...labNeeds, 'losetup'], 'the storage taskserv', () => {
     expect(Number(await infra.sh('a', 'findmnt -nbo SIZE /srv/logs'))).toBeGreaterThan(500 * MB);
   });
 
+  test('waits for a disk that grows later than its size_gb', async () => {
+    const [xfs, ext4] = both('/srv/moved');
+    const applying = infra.apply([server({ disks: [{ ...xfs, size_gb: 2 }, ext4] })]);
+    const waiting = `grep -r --include=log 'to grow to 2 GiB' /var/lib/provisioning`;
+    await Promise.race([applying, until('the script to wait', () => infra.sh('a', waiting))]);
+    truncateSync(disks.xfs.file, 2048 * MB);
+    await execa('/sbin/losetup', ['--set-capacity', disks.xfs.device]);
+    await applying;
+    expect(Number(await infra.sh('a', 'findmnt -nbo SIZE /srv/logs'))).toBeGreaterThan(1900 * MB);
+  });
+
   test('uninstalling unmounts, and a new install finds the data', async () => {
     await infra.apply([server({ disks: both('/srv/moved') }, { state: 'absent' })]);
     expect(await infra.sh('a', 'cat /etc/fstab; ls /srv/moved /srv/logs')).not.toMatch(/file$|nofail/m);
     await infra.apply([server({ disks: both() })]);
     expect(await infra.sh('a', 'cat /srv/data/file /srv/logs/file')).toBe('kept\nkept');
+  });
+
+  const LINKS = '/dev/disk/by-id/scsi-0HC_Volume_';
+  /** Makes a disk's link, as udev does when it is attached. A boot removes it. */
+  const plug = (name) => infra.sh('a', `mkdir -p /dev/disk/by-id; ln -s ${disks[name].device} ${LINKS}${name}`);
+  const redis = (words) => infra.sh('a', `REDISCLI_AUTH=the-password redis-cli ${words}`);
+  const psql = (query) => infra.sh('a', `runuser -u postgres -- psql -qAtc '${query}'`);
+  const status = async (exitCode) => (await infra.fail(['service', 'status', 'storage'], exitCode)).all;
+
+  test("Redis leaves the kernel's settings alone in a container, even where it could write them", async () => {
+    // The container provider shows this plain file in place of the setting.
+    await infra.sh('a', 'echo 0 >/run/sysctl/overcommit_memory');
+    await Promise.all(['ext4', 'xfs'].map(plug));
+    const host = server({
+      disks: [
+        { device: `${LINKS}ext4`, mount_path: '/var/lib/redis' },
+        { device: `${LINKS}xfs`, mount_path: '/var/lib/postgresql', filesystem: 'xfs' },
+      ],
+    });
+    host.taskservs.push('postgres', { name: 'redis', vars: { password: 'the-password' } });
+    expect((await infra.apply([host])).all).toContain('which only its host can set');
+    expect(await infra.sh('a', 'cat /proc/sys/vm/overcommit_memory; grep -rl overcommit /etc/sysctl.d || :')).toBe('0');
+  });
+
+  test('nothing starts without its volume, and each service starts once its own has come', async () => {
+    await redis('set greeting hello');
+    await psql('CREATE TABLE t AS SELECT 42');
+    await infra.sh('a', 'sync -f /var/lib/redis');
+    await infra.powerCycle('a');
+    await infra.attempt('a', 'systemctl is-system-running --wait');
+    expect((await infra.attempt('a', 'systemctl start redis-server')).all).toContain('dependency');
+    expect(await infra.sh('a', 'pgrep -l "redis|postgres" || find /var/lib/redis -mindepth 1')).toBe('');
+    expect(await status(1)).toContain(`/var/lib/postgresql is not mounted: its disk ${LINKS}xfs is missing`);
+
+    await plug('ext4');
+    await until('Redis', async () => (await redis('get greeting')) === 'hello');
+    expect(await mounted('/var/lib/postgresql')).toBe('');
+    await plug('xfs');
+    expect(await until('PostgreSQL', () => psql('TABLE t'))).toBe('42');
+    await status(0);
+  });
+
+  test('an unmounted volume shows in the status, and stays so until the service is restarted', async () => {
+    await infra.sh('a', 'systemctl stop redis-server; umount /var/lib/redis');
+    expect(await status(1)).toContain('/var/lib/redis is not mounted');
+    expect((await infra.fail(['taskserv', 'install', 'redis', '--force'])).all).toContain(
+      'redis keeps data on the volume at /var/lib/redis, which is not mounted',
+    );
+    expect(await infra.sh('a', 'ls -A /var/lib/redis')).toBe('');
+
+    await infra.succeed(['service', 'restart', 'storage']);
+    await until('Redis', async () => (await redis('get greeting')) === 'hello');
+    await infra.succeed(['apply']);
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {

@@ -5,11 +5,12 @@ set -eu
 . ./shared/block.sh
 . ./lib/disk.sh
 . ./lib/mounts.sh
+. ./lib/service.sh
 # shellcheck source=/dev/null
 . ./volumes
 
-# Each of these three gets MOUNT_PATH DEVICE FILESYSTEM ASSUME_EMPTY. DEVICE is empty for a volume that the provider
-# mounts itself, as in a container.
+# Each of these four gets MOUNT_PATH DEVICE FILESYSTEM ASSUME_EMPTY SIZE_GB. DEVICE is empty for a volume that the
+# provider mounts itself, as in a container. SIZE_GB is empty where it is not known.
 check_volume() {
   case $1 in
     [!/]* | *[!A-Za-z0-9._:+@/-]*) fail "The mount path \"$1\" must be absolute, and made of letters, digits and . _ : + @ -" ;;
@@ -24,18 +25,18 @@ check_volume() {
     return
   fi
 
-  wait_for_device "$2"
-  if grep -qxF "$(realpath "$2")" wanted-devices; then
-    fail "$2 has two mount paths"
+  device=$(wait_for_device "$2")
+  if grep -qxF "$(realpath "$device")" wanted-devices; then
+    fail "$device has two mount paths"
   fi
-  realpath "$2" >>wanted-devices
-  check_disk "$2" "$3" "$4"
+  realpath "$device" >>wanted-devices
+  check_disk "$device" "$3" "$4"
   if without_block /etc/fstab | awk -v path="$path" '$1 !~ /^#/ && $2 == path { found = 1 } END { exit !found }'; then
     fail "/etc/fstab already has a line for $path. Remove it, to have this taskserv manage the mount."
   elif mountpoint -q "$path"; then
-    is_mounted_from "$path" "$2" || fail "Something other than $2 is mounted at $path"
+    is_mounted_from "$path" "$device" || fail "Something other than $device is mounted at $path"
   elif [ -e "$path" ] && [ -n "$(find "$path" ! -type d -print -quit)" ]; then
-    fail "$path holds files, which mounting $2 would hide. Move them away first."
+    fail "$path holds files, which mounting $device would hide. Move them away first."
   fi
 }
 
@@ -53,12 +54,16 @@ format_volume() {
 }
 
 mount_volume() {
+  if [ -n "$2" ] && ! is_mounted_from "$1" "$2"; then
+    attach "$1" "$2" "$3"
+  fi
+}
+
+grow_volume() {
   if [ -z "$2" ]; then
     return 0
   fi
-  if ! is_mounted_from "$1" "$2"; then
-    attach "$1" "$2" "$3"
-  fi
+  wait_for_size "$2" "${5:-1}"
   grow "$1" "$2" "$3"
 }
 
@@ -80,3 +85,5 @@ done
 put_block /etc/fstab "$(cat fstab)"
 systemctl daemon-reload
 each_volume mount_volume
+start_service
+each_volume grow_volume

@@ -4,6 +4,7 @@ set -eu
 . ./shared/system/all.sh
 . ./shared/block.sh
 . ./lib/mounts.sh
+. ./lib/service.sh
 
 if [ ! -e /etc/fstab ]; then
   exit 0
@@ -12,4 +13,5 @@ for path in $(managed_paths | sort -r); do
   detach "$path"
 done
 put_block /etc/fstab ''
+remove_unused_service
 systemctl daemon-reload

@@ -20,15 +20,41 @@ device_link() {
   printf %s "$1"
 }
 
-# A volume that was attached a moment ago may take a while to appear.
+# wait_for_device PATH: prints the link under which the disk appears. One that was just attached may take a while.
 wait_for_device() (
   tries=60
-  until [ -e "$1" ]; do
+  until device=$(device_link "$1") && [ -e "$device" ]; do
     tries=$((tries - 1))
     [ "$tries" -gt 0 ] || fail "$1 did not appear within a minute. Is the volume attached?"
     sleep 1
   done
-  [ -b "$1" ] || fail "$1 is not a block device"
+  [ -b "$device" ] || fail "$device is not a block device"
+  printf '%s\n' "$device"
+)
+
+# Has the kernel ask a SCSI disk for its size, since it does not always hear of a new one.
+reread_size() (
+  rescan=/sys/class/block/$(basename "$(realpath "$1")")/device/rescan
+  if [ -w "$rescan" ]; then
+    echo 1 >"$rescan"
+  fi
+)
+
+# wait_for_size DEVICE SIZE_GB: waits until the disk reaches into its last GiB. A provider may report a new size before
+# the server sees it; the install would then count as done, and the file system would never grow.
+wait_for_size() (
+  for try in $(seq 60); do
+    reread_size "$1"
+    bytes=$(blockdev --getsize64 "$1")
+    if [ "$bytes" -gt $((($2 - 1) * 1024 * 1024 * 1024)) ]; then
+      exit 0
+    fi
+    if [ "$try" = 1 ]; then
+      echo "Waiting for $1 to grow to $2 GiB"
+    fi
+    sleep 1
+  done
+  fail "$1 still has $((bytes / 1024 / 1024)) MiB, not $2 GiB. Run this again once it has grown, or correct size_gb."
 )
 
 # Prints the types of all signatures: file systems, partition tables, RAID, LVM, encryption. Fails if it cannot read.
@@ -94,10 +120,6 @@ format_if_empty() (
 
 # grow MOUNT_PATH DEVICE FILESYSTEM: grows the file system to the size of the disk, if it is smaller.
 grow() (
-  rescan=/sys/class/block/$(basename "$(realpath "$2")")/device/rescan
-  if [ -w "$rescan" ]; then
-    echo 1 >"$rescan"
-  fi
   if [ "$3" = xfs ]; then
     printed=$(xfs_growfs "$1" 2>&1) || fail "$printed"
   else

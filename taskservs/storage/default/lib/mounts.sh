@@ -1,7 +1,8 @@
 # The lines of /etc/fstab, and their mounts.
 
-# A missing volume delays the boot but does not stop it, so that SSH still comes up.
-MOUNT_OPTIONS=defaults,nofail,x-systemd.before=local-fs.target,x-systemd.device-timeout=30s
+# A missing volume delays the boot but does not stop it, so that SSH still comes up. x-provisioning marks the lines
+# that mount-late.sh looks after.
+MOUNT_OPTIONS=defaults,nofail,x-systemd.before=local-fs.target,x-systemd.device-timeout=30s,x-provisioning
 
 # fstab_line MOUNT_PATH DEVICE FILESYSTEM
 fstab_line() (
@@ -29,7 +30,8 @@ attach() {
   # Makes the empty folder immutable. If the volume is ever missing, a service then fails instead of starting with no
   # data on the root disk.
   chattr +i "$1" 2>/dev/null || true
-  mount -t "$3" "$2" "$1"
+  # Accepts a mount that systemd made a moment ago, for a service that waited for this volume.
+  mount -t "$3" "$2" "$1" || is_mounted_from "$1" "$2"
 }
 
 detach() {
