@@ -21,7 +21,9 @@ vars:
             type: string
             pattern: ^[^\r\n#][^\r\n]*\r?\n?$
             patternErrorMessage: one public key, on one line
-        sudo: { description: True allows everything without a password, type: boolean }
+        sudo:
+          description: True allows everything without a password. False also takes away the sudo that it came with
+          type: boolean
         groups:
           description: All its supplementary groups. Left out, they are left alone
           type: array

@@ -11,7 +11,7 @@ const server = (users, more) => ({
 });
 
 describeWith(labNeeds, 'the users taskserv', () => {
-  const infra = rehearsal();
+  const infra = rehearsal({}, { debian: 13 });
   const keys = {};
 
   async function makeKey(name) {
@@ -45,11 +45,35 @@ describeWith(labNeeds, 'the users taskserv', () => {
 
   test.each([
     [{ state: 'absent' }, 'does not remove that account'],
+    [{ sudo: false }, 'needs its sudo'],
     [{ shell: '/usr/sbin/nologin' }, 'not in /etc/shells'],
     [{ keys: ['ssh-ed25519 AAAA cut'] }, 'Key 1 of deploy is not an SSH public key'],
     [{ keys: [] }, 'so that was kept'],
   ])('does not lock the operator out with %j', async (deploy, message) => {
     expect(await infra.refusal([server({ ...team(), deploy })])).toContain(message);
+    expect(await ssh('deploy', keys.operator, 'sudo -n id -un')).toBe('root');
+  });
+
+  test("sudo: false takes away what cloud-init gave, and names a rule that is someone else's", async () => {
+    await infra.sh(
+      'a',
+      `cd /etc/sudoers.d
+      for name in debian debian2; do
+        useradd --groups adm,sudo $name
+        printf '# User rules for %s\\n%s ALL=(ALL) NOPASSWD:ALL\\n' $name $name >>90-cloud-init-users
+      done
+      echo 'debian ALL=(ALL) NOPASSWD: /usr/bin/uptime' >by-hand`,
+    );
+    const asRoot = async (name) => (await infra.attempt('a', `runuser -u ${name} -- sudo -n id -un`)).stdout;
+    const withDebian = (debian) => [server({ ...team(), debian, debian2: {}, deploy: {} })];
+    expect(await infra.refusal(withDebian({ sudo: false, groups: ['sudo'] }))).toContain('its group sudo gives sudo');
+    expect(await asRoot('debian')).toBe('root');
+
+    expect(await infra.refusal(withDebian({ sudo: false }))).toContain('/usr/bin/uptime');
+    await infra.sh('a', 'rm /etc/sudoers.d/by-hand');
+    await infra.apply(withDebian({ sudo: false }));
+    expect([await asRoot('debian'), await asRoot('debian2')]).toEqual(['', 'root']);
+    expect(await infra.sh('a', 'id -Gn debian; sudo -l -U debian || :')).toMatch(/^debian adm\n.*not allowed/);
     expect(await ssh('deploy', keys.operator, 'sudo -n id -un')).toBe('root');
   });
 

@@ -6,6 +6,7 @@ require_debian
 . ./shared/login.sh
 . ./lib/access.sh
 . ./lib/lockout.sh
+. ./lib/revoke.sh
 # shellcheck source=/dev/null
 . ./accounts
 
@@ -23,9 +24,10 @@ check_account() {
   if [ "$shell" != - ] && [ ! -x "$shell" ]; then
     fail "The shell $shell of $name is not installed"
   fi
-  if [ "$sudo" != false ]; then
-    echo "$name" >>sudoers
-  fi
+  case $sudo in
+    true) echo "$name" >>sudoers ;;
+    false) check_revocation "$name" "$groups" ;;
+  esac
   if [ "$keys" = - ]; then
     return 0
   fi
@@ -75,6 +77,21 @@ update_account() {
   write_keys "$name" "$keys"
 }
 
+revoke_unwanted_sudo() {
+  if [ "$state" = absent ]; then
+    # Removes its rules too, which would give sudo to a later account of the same name.
+    remove_first_boot_rules "$name"
+  elif [ "$sudo" = false ]; then
+    revoke_sudo "$name"
+  fi
+}
+
+confirm_no_sudo() {
+  if [ "$state" = present ] && [ "$sudo" = false ]; then
+    require_no_sudo "$name"
+  fi
+}
+
 remove_account() {
   if [ "$state" = present ] || ! exists "$name"; then
     return
@@ -110,6 +127,7 @@ put_file known "$KEYED" 600 >/dev/null
 each_account update_account
 # shellcheck disable=SC2046
 write_sudoers $(cat sudoers)
+each_account revoke_unwanted_sudo
 # Removes the keys of accounts that have left the list.
 for dropped in $(keyed_accounts); do
   if grep -qxF "$dropped" listed || ! exists "$dropped"; then
@@ -122,6 +140,7 @@ for dropped in $(keyed_accounts); do
 done
 sort -u keyed | put_file - "$KEYED" 600 >/dev/null
 each_account remove_account
+each_account confirm_no_sudo
 
 if [ -n "$kept_keys" ]; then
   fail "The new keys of $LOGIN are in place, but this run may depend on one that is to go, so that was kept:

@@ -4,8 +4,8 @@ LOGIN=$(login_user)
 # If the connection has dropped, the account that called sudo or doas is the login.
 LOGIN=${LOGIN:-${SUDO_USER:-${DOAS_USER:-root}}}
 
-# Fails if the settings remove the operator's own account, or take its shell or a group. Reads the variables of
-# each_account.
+# Fails if the settings remove the operator's own account, or take its sudo, its shell or a group. Reads the variables
+# of each_account.
 # shellcheck disable=SC2154
 refuse_lockout() {
   if [ "$name" != "$LOGIN" ]; then
@@ -13,6 +13,10 @@ refuse_lockout() {
   fi
   advice="Log in as another account for that."
   [ "$state" = present ] || fail "This run is logged in as $name, so it does not remove that account. $advice"
+  if [ "$sudo" = false ] && [ "$name" != root ]; then
+    fail "This run is logged in as $name and needs its sudo, so it does not take sudo from that account. Give another account
+sudo and your key, apply, and make that one ssh.user. Or leave \"sudo\" out for $name."
+  fi
   if [ "$shell" != - ] && ! grep -qxF "$shell" /etc/shells; then
     fail "This run is logged in as $name, so it does not give it $shell, which is not in /etc/shells. $advice"
   fi
