@@ -70,14 +70,14 @@ init:
   variables:
     aws:
       plan: t3.small
-      image: debian-12
+      image: debian-13
     cloudscale:
       plan: flex-4-2
-      image: debian-12
+      image: debian-13
     hetzner:
       region: hel1
       plan: cpx22
-      image: debian-12
+      image: debian-13
     upcloud:
       plan: 2xCPU-4GB
-      image: debian-12
+      image: debian-13

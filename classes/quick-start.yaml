@@ -92,22 +92,22 @@ init:
   variables:
     aws:
       control_plane_plan: c7i-flex.large
-      control_plane_image: debian-12
+      control_plane_image: debian-13
       worker_plan: c7i-flex.large
-      worker_image: debian-12
+      worker_image: debian-13
     cloudscale:
       control_plane_plan: flex-8-4
-      control_plane_image: debian-12
+      control_plane_image: debian-13
       worker_plan: flex-8-4
-      worker_image: debian-12
+      worker_image: debian-13
     hetzner:
       region: hel1
       control_plane_plan: cpx22
-      control_plane_image: debian-12
+      control_plane_image: debian-13
       worker_plan: cpx22
-      worker_image: debian-12
+      worker_image: debian-13
     upcloud:
       control_plane_plan: 2xCPU-4GB
-      control_plane_image: debian-12
+      control_plane_image: debian-13
       worker_plan: 2xCPU-4GB
-      worker_image: debian-12
+      worker_image: debian-13

@@ -111,22 +111,22 @@ init:
   variables:
     aws:
       balancer_plan: t3.small
-      balancer_image: debian-12
+      balancer_image: debian-13
       backend_plan: t3.small
-      backend_image: debian-12
+      backend_image: debian-13
     cloudscale:
       balancer_plan: flex-4-2
-      balancer_image: debian-12
+      balancer_image: debian-13
       backend_plan: flex-4-2
-      backend_image: debian-12
+      backend_image: debian-13
     hetzner:
       region: hel1
       balancer_plan: cpx22
-      balancer_image: debian-12
+      balancer_image: debian-13
       backend_plan: cpx22
-      backend_image: debian-12
+      backend_image: debian-13
     upcloud:
       balancer_plan: 1xCPU-1GB
-      balancer_image: debian-12
+      balancer_image: debian-13
       backend_plan: 1xCPU-1GB
-      backend_image: debian-12
+      backend_image: debian-13

@@ -65,7 +65,11 @@ function buildModules() {
   const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
   return build({
     ...COMMON,
-    entryPoints: { index: 'src/api/index.ts', 'local-server': 'providers/local/daemon/main.ts' },
+    entryPoints: {
+      index: 'src/api/index.ts',
+      'local-server': 'providers/local/daemon/main.ts',
+      'qemu-switch': 'providers/qemu/switch-main.ts',
+    },
     outdir: 'dist',
     splitting: true,
     format: 'esm',

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: An etcd cluster with mutual TLS, which grows, shrinks and restores backups
 privileged: true
+platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/retry.sh, shared/network.sh, shared/volume.sh]

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: Kubernetes, made with kubeadm on containerd
 privileged: true
+platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 roles: [control-plane, worker]
 requires: { containerd: ^1.0.0 }
 # A server's own scripts get these files too, and may use shared/debian.sh.

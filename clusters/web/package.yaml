@@ -1,6 +1,7 @@
 version: 1.0.0
 description: nginx backends behind HAProxy, changed one at a time without a dropped request
 privileged: true
+platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 roles: [backend, balancer]
 after: [os, storage, firewall]
 conflicts: [haproxy]

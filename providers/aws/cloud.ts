@@ -11,7 +11,7 @@ import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
 import { Ec2Api, filters, resource, tagged, tags } from './api.js';
 import { Catalogue, loginOf, rootSizeOf } from './catalogue.js';
-import { Keys } from './keys.js';
+import { Keys, userDataObjections } from './keys.js';
 import { Networks, type Placed } from './networks.js';
 import { SecurityGroups } from './security-groups.js';
 import { PUBLIC_LABEL, STATES, toServer, type Server } from './shapes.js';
@@ -34,6 +34,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     networks,
     firewall,
     volumes: volumes(api),
+    objectToUserData: (spec) => userDataObjections(spec)[0]?.message,
     releaseKeys: () => keyPairs.release(),
 
     servers: () => instances(api, api.ofInfra),

@@ -1,6 +1,7 @@
 import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
 import { shortDigest } from '../../src/providers/cloud/labels.js';
 import { distinctKeys, type AuthorizedKey } from '../../src/providers/cloud/public-keys.js';
+import { withCloudConfig } from '../../src/providers/cloud/user-data.js';
 import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { resource, tagged, type Ec2Api } from './api.js';
 
@@ -66,28 +67,13 @@ function pairKey(keys: AuthorizedKey[]): AuthorizedKey | undefined {
 /** The user data as it is sent: with the keys that do not become the key pair. */
 function fullUserData(keys: AuthorizedKey[], userData: string | undefined): string | undefined {
   const others = keys.filter((key) => key !== pairKey(keys));
-  return others.length > 0 ? withKeys(userData, others) : userData;
-}
-
-/** A MIME archive. cloud-init tells the kind of a plain part by its first line, and adds these keys to any in it. */
-function withKeys(userData: string | undefined, keys: AuthorizedKey[]): string {
-  const config = {
+  if (others.length === 0) return userData;
+  return withCloudConfig(userData, {
+    // Without this, these keys would take the place of any in the user data.
     merge_how: [
       { name: 'list', settings: ['append'] },
       { name: 'dict', settings: ['no_replace', 'recurse_list'] },
     ],
-    ssh_authorized_keys: keys.map(({ text }) => text),
-  };
-  const parts = [`Content-Type: text/cloud-config\n\n#cloud-config\n${JSON.stringify(config)}\n`];
-  if (userData) parts.unshift(/^(Content-Type|MIME-Version):/i.test(userData) ? userData : plainPart(userData));
-  const boundary = `provisioning-${shortDigest(parts.join())}`;
-  const body = parts.map((part) => `--${boundary}\n${part}\n`).join('');
-  return `Content-Type: multipart/mixed; boundary="${boundary}"\nMIME-Version: 1.0\n\n${body}--${boundary}--\n`;
-}
-
-/** Encodes text that is not ASCII in base 64, since a mail parser would damage it. */
-function plainPart(text: string): string {
-  const type = 'Content-Type: text/plain; charset="utf-8"';
-  if (/^[\t\n -~]*$/.test(text)) return `${type}\n\n${text}`;
-  return `${type}\nContent-Transfer-Encoding: base64\n\n${Buffer.from(text).toString('base64').replace(/.{76}/g, '$&\n')}`;
+    ssh_authorized_keys: others.map(({ text }) => text),
+  });
 }

@@ -22,6 +22,7 @@ export function connect(context: CloudContext): Cloud<Server> {
   return {
     pace: { spacingMs: 1000, pageSize: Infinity },
     needsStop: [],
+    tellsHostKeys: true,
     catalogue: { objections: (spec) => objections(spec, offersOf) },
     networks: new Networks(api, context),
 

@@ -9,6 +9,8 @@ import { Firewalls } from './firewalls.js';
 import { Networks } from './networks.js';
 import { toServer, toVolume, type RawServer, type RawVolume, type Server } from './shapes.js';
 
+const USER_DATA_BYTES = 32_768;
+
 export function connect(context: CloudContext): Cloud<Server> {
   const api = new HetznerApi(context);
   const catalogue = new Catalogue(api, context);
@@ -19,6 +21,10 @@ export function connect(context: CloudContext): Cloud<Server> {
     catalogue,
     firewall,
     networks: new Networks(api, context, catalogue),
+
+    objectToUserData({ user_data: userData = '' }) {
+      return Buffer.byteLength(userData) > USER_DATA_BYTES ? 'its user_data leaves no room for one' : undefined;
+    },
 
     servers: async () => (await api.ofInfra<RawServer>('servers')).map(toServer),
     start: ({ id }) => api.act(`/servers/${id}`, 'poweron'),
@@ -34,7 +40,7 @@ export function connect(context: CloudContext): Cloud<Server> {
       return reply && toServer(listed(reply.server));
     },
 
-    async createServer({ spec, labels, keys, network, address, groupId }) {
+    async createServer({ spec, labels, keys, network, groupId }) {
       const rules = wantedRules(spec);
       const isPublic = spec.public_ip ?? true;
       const body = {
@@ -48,9 +54,8 @@ export function connect(context: CloudContext): Cloud<Server> {
         firewalls: rules && [{ firewall: Number(await firewall.provide(rules)) }],
         placement_group: groupId && Number(groupId),
         public_net: { enable_ipv4: isPublic, enable_ipv6: isPublic },
-        // A fixed address takes a call of its own, which must come before the first boot.
-        networks: network && !address ? [Number(network.id)] : undefined,
-        start_after_create: !address,
+        // The network is joined by a call of its own, before the first boot. A booting guest can miss a new interface.
+        start_after_create: !network,
       };
       try {
         const reply = await api.send<Accepted & { server: RawServer }>('POST', '/servers', body);

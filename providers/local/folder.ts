@@ -7,7 +7,7 @@ import type { Marks } from '../../src/providers/provider.js';
 import { parseJson } from '../../src/base/text/json.js';
 import { localAccount } from '../../src/base/this-machine.js';
 import { createFile, listFolder, readIfThere, removeTree } from './files.js';
-import type { KeyPair } from './keys.js';
+import type { KeyPair } from '../../src/providers/key-pair.js';
 
 const VERSION = 1;
 const RECORD = 'server.json';

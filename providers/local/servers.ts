@@ -8,7 +8,7 @@ import { isRunning, lastClaim, LOOPBACK } from './claims.js';
 import { endProcesses } from './end-processes.js';
 import { listFolder, isMissing } from './files.js';
 import { loginName, ServerFolder, type ServerRecord } from './folder.js';
-import { generateKeyPair } from './keys.js';
+import { generateKeyPair } from '../../src/providers/key-pair.js';
 import { launch } from './launch.js';
 
 export class LocalServers implements Provider {

@@ -16,6 +16,7 @@ interface Template {
   uuid: string;
   title: string;
   size: number;
+  template_type?: 'cloud-init' | 'native';
 }
 
 type ZonePrices = { name: string } & Record<string, { amount: number; price: number } | undefined>;
@@ -59,6 +60,10 @@ export class Catalogue {
       objections.push({ key: 'root_size_gb', message: `${image} needs a root disk of at least ${template.size} GB` });
     }
     return objections;
+  }
+
+  async hasCloudInit(image: string): Promise<boolean> {
+    return find(await this.templates(), image)?.template_type === 'cloud-init';
   }
 
   /** The disk to clone: by default as large and as fast as the plan includes. */

@@ -19,6 +19,10 @@ export function connect(context: CloudContext): Cloud<Server> {
     networks: new Networks(api, context),
     firewall: new Firewall(api, servers),
 
+    async objectToUserData({ image }) {
+      return (await catalogue.hasCloudInit(image)) ? undefined : `the image ${image} has no cloud-init`;
+    },
+
     servers: () => servers.list(),
     findServer: (id) => servers.find(id),
     start: ({ id }) => api.call('POST', `/server/${id}/start`, { server: {} }),

@@ -1,5 +1,17 @@
 import Type, { type Static } from 'typebox';
-import { closed, flag, mapOf, oneOf, optional, text } from './definitions.js';
+import { closed, flag, mapOf, matching, oneOf, optional, text } from './definitions.js';
+
+const image = closed(
+  {
+    url: matching('^https?://[^\\s]+$', 'an http or https URL', 'Where it is downloaded from'),
+    checksum: matching(
+      '^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$',
+      'sha256: or sha512:, and the digits',
+      'Of the file',
+    ),
+  },
+  'A cloud image',
+);
 
 export const account = closed(
   optional({
@@ -14,7 +26,10 @@ export const account = closed(
     secret_access_key: text('AWS: goes with `access_key_id`, usually from a reference'),
     session_token: text('AWS: for temporary credentials'),
     engine: oneOf(['podman', 'docker'], 'Container: default `podman`, or `docker` where only that is installed'),
-    base_image: text('Container: the Debian or Ubuntu image that the server image is built on. Default: Debian 12'),
+    base_image: text('Container: the image to build on. QEMU: the `image` of a server that names none'),
+    accelerator: oneOf(['kvm', 'hvf', 'tcg'], 'QEMU: `tcg` emulates. Default: KVM or HVF where they work'),
+    mirror: text("QEMU: a URL that takes the place of each image's own site"),
+    images: mapOf(image, 'QEMU: further names of images'),
     publish_ssh: flag('Container: publishes SSH on 127.0.0.1. Default: where container addresses cannot be reached'),
     options: mapOf(Type.Unknown(), 'Free-form, for a provider from outside the project'),
     network: closed(

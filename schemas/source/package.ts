@@ -46,6 +46,9 @@ export const manifest = closed(
       variableName,
     ),
     privileged: flag('True: needs root, and is refused on a `local` server'),
+    platforms: texts(
+      'The systems that it runs on, as ID-VERSION_ID of os-release, or like-ID. Globs are allowed. Default: any',
+    ),
     requires: mapOf(Type.String(), 'Taskservs or capabilities → version range. A missing taskserv is added', name('')),
     after: names('Taskservs or capabilities that come first if the server has them'),
     conflicts: names('Taskservs or capabilities that the server must not have'),

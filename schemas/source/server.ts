@@ -86,7 +86,7 @@ const serverKeys = optional({
     description: 'Whether scripts run as root. Default: true, unless the user is root or the provider is `local`',
   }),
   sudo_password: text('For a sudo that asks, usually from a reference'),
-  running_timeout: duration('The deadline for becoming ready. Default: 5m'),
+  running_timeout: duration('The deadline for becoming ready. Default: 5m, or 15m on `qemu`'),
   clean_created_clusters: flag('False keeps the rendered files of clusters. Default: true'),
   clean_created_taskservs: flag('The same for taskservs. Default: as `clean_created_clusters`'),
   state_dir: matching(

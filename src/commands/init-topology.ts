@@ -39,6 +39,9 @@ const CLOUDS: Record<string, CloudNotes> = {
   },
 };
 
+/** The system for new infras on your own machine. The providers' defaults stay, since existing servers depend on them. */
+const BASE_IMAGES: Record<string, string> = { container: 'docker.io/library/debian:13', qemu: 'debian-13' };
+
 /** Writes settings with one topology of a class. Returns the files. */
 export async function initTopology(folder: string, className: string, wanted: string | undefined): Promise<string[]> {
   refuseExisting(folder);
@@ -95,6 +98,8 @@ export async function initTopology(folder: string, className: string, wanted: st
 
 function accountLines({ definition }: ClusterClass, provider: string, region: unknown): string[] {
   const cloud = CLOUDS[provider];
+  const baseImage = BASE_IMAGES[provider];
+  if (baseImage) return ['providers:', `  ${provider}:`, `    base_image: ${baseImage}`, ''];
   if (!cloud) return [];
   const keys = [
     ...(provider === 'aws' && typeof region === 'string'

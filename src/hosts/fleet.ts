@@ -75,6 +75,12 @@ export class Fleet implements AddressBook {
     return this.failureOf(server) ? undefined : this.machineOf(server);
   }
 
+  /** The end of its console, where the provider has one. */
+  async consoleOf(server: Server): Promise<string | undefined> {
+    const machine = this.knownMachine(server);
+    return machine && this.accountOf(server).console(machine);
+  }
+
   /** The servers of the settings, and those that are beyond their pool's `replicas`. */
   servers(): Server[] {
     return [...this.infra.servers.values(), ...(this.topologies?.surplus ?? [])];
@@ -159,6 +165,7 @@ export class Fleet implements AddressBook {
       infraName: infra.name,
       accountName: declaration.name,
       settings,
+      infraFolder: infra.folder,
       workFolder: () => workFolder(infra.folder),
       workPath: join(infra.folder, WORK_FOLDER),
       declared,

@@ -8,24 +8,31 @@ import * as requests from '../remote/runner/requests.js';
 import type { Session } from '../remote/runner/session.js';
 import type { Server } from '../config/settings/infra.js';
 import { durationOr, formatDuration } from '../base/text/duration.js';
+import type { Machine } from '../providers/provider.js';
+import { bootFailure, lastLines } from './console.js';
 import { HostLock, type LockListener, type LockOptions } from './lock.js';
 import type { ConnectionPool, PoolMember } from './pool.js';
 
 const DEFAULT_RUNNING_TIMEOUT_MS = 5 * 60_000;
+const NEW_SERVER_MS = 10 * 60_000;
 const SHORTEST_OPEN_TIMEOUT_MS = 5000;
 /** A connection that is lost while it opens is tried this often, even by a caller that does not wait. */
 const ATTEMPTS_AFTER_LOSS = 3;
 const BACKOFF = { firstMs: 100, factor: 1.5, longestMs: 2000, jitter: 0.25 };
 
-export const runningTimeoutOf = (server: Server): number =>
-  durationOr(server.settings.running_timeout as string | undefined, DEFAULT_RUNNING_TIMEOUT_MS);
+export function runningTimeoutOf({ settings, account }: Server): number {
+  const usual = account.type.traits.runningTimeoutMs ?? DEFAULT_RUNNING_TIMEOUT_MS;
+  return durationOr(settings.running_timeout as string | undefined, usual);
+}
 
 export interface HostOptions extends LockOptions {
   pool: ConnectionPool;
-  /** One attempt at a logged-in session. */
-  open(lock: boolean, signal: AbortSignal): Promise<Session>;
-  /** Whether the server was made a moment ago. It may then still refuse the right key. */
-  isNew(): boolean;
+  /** One attempt at a logged-in session. `isFresh` is true for a server that was made or started a moment ago. */
+  open(options: { lock: boolean; isFresh: boolean }, signal: AbortSignal): Promise<Session>;
+  /** As its provider last listed it. */
+  machine(): Machine | undefined;
+  /** The end of its console, where the provider has one. */
+  console(): Promise<string | undefined>;
   /** Limits how many servers are worked on at once. */
   inTurn<Result>(work: () => Promise<Result> | Result): Promise<Result>;
 }
@@ -71,6 +78,11 @@ export class Host implements PoolMember {
   /** As last seen, by place. Undefined if the server has not been reached. */
   get records(): Map<string, Stored<InstallRecord>> | undefined {
     return this.session?.observation.stored as Map<string, Stored<InstallRecord>> | undefined;
+  }
+
+  /** Undefined if the server has not been reached. */
+  get os(): Session['os'] | undefined {
+    return this.session?.os;
   }
 
   record(place: string): InstallRecord | undefined {
@@ -154,10 +166,7 @@ export class Host implements PoolMember {
         if (!reconnectsAnyway) {
           if (!this.session?.isOpen) this.failure = error;
           if (!need.waits || !this.isTemporary(error)) throw error;
-          if (leftMs <= 0) {
-            this.failure = notReady(error, timeoutMs);
-            throw this.failure;
-          }
+          await this.giveUpIfHopeless(error, leftMs <= 0 ? timeoutMs : undefined);
         }
         need.progress?.(`waiting: ${error.message}`);
         await sleep(Math.min(leftMs, backoffMs(attempt, BACKOFF)), undefined, { signal });
@@ -167,7 +176,22 @@ export class Host implements PoolMember {
 
   private isTemporary(error: ProvisioningError): boolean {
     if (error.transient) return true;
-    return error.code === 'ssh_login_refused' && (this.isBooting || this.options.isNew());
+    // Until cloud-init is through, a new server may lack the operator's key, or show a host key of its image.
+    if (error.code === 'ssh_login_refused') return this.isFresh;
+    return error.code === 'host_key_changed' && this.isBooting && !!this.options.machine()?.marks.firstHostKey;
+  }
+
+  private get isFresh(): boolean {
+    return this.isBooting || Date.now() - (this.options.machine()?.createdAt ?? 0) < NEW_SERVER_MS;
+  }
+
+  /** Throws once the time is up, or earlier if the console shows that the boot has failed. */
+  private async giveUpIfHopeless(last: ProvisioningError, waitedMs: number | undefined): Promise<void> {
+    const console = (await this.options.console()) ?? '';
+    const failure = waitedMs === undefined ? bootFailure(console) : notReady(last, waitedMs);
+    if (!failure) return;
+    this.failure = failure.with({ details: [...failure.details, ...lastLines(console)] });
+    throw this.failure;
   }
 
   /** Concurrent callers share one attempt. */
@@ -188,7 +212,7 @@ export class Host implements PoolMember {
       signal.throwIfAborted();
       const session = await this.options.inTurn(() => {
         timer = setTimeout(() => deadline.abort(silence), Math.max(timeoutMs, SHORTEST_OPEN_TIMEOUT_MS));
-        return this.options.open(need.lock ?? false, deadline.signal);
+        return this.options.open({ lock: need.lock ?? false, isFresh: this.isFresh }, deadline.signal);
       });
       this.session = session;
       this.failure = undefined;

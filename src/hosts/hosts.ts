@@ -1,4 +1,5 @@
 import { hostname as ownHostname } from 'node:os';
+import { hasCode } from '../base/errors/error.js';
 import { refusal } from '../base/errors/problems.js';
 import type { Operator } from '../base/operator.js';
 import type { Values } from '../render/values.js';
@@ -17,7 +18,6 @@ import { Targets, type IpType } from './targets.js';
 import { Turns } from './turns.js';
 
 const DEFAULT_LEASE_MS = 30_000;
-const NEW_SERVER_MS = 10 * 60_000;
 
 export interface ReachOptions {
   iptype?: IpType;
@@ -72,8 +72,9 @@ export class Hosts {
         pool: this.pool,
         signal: this.signal,
         lockTimeoutMs: this.options.lockTimeoutMs ?? 0,
-        open: (lock, signal) => this.openSession(server, lock, signal),
-        isNew: () => Date.now() - (this.fleet.machineOf(server)?.createdAt ?? 0) < NEW_SERVER_MS,
+        open: (options, signal) => this.openSession(server, options, signal),
+        machine: () => this.fleet.knownMachine(server),
+        console: () => this.fleet.consoleOf(server),
         inTurn: (work) => this.turns.take(server, work),
         later: () => [...this.hosts.values()].filter((other) => other.server.hostname > server.hostname),
         stop: this.stop,
@@ -103,7 +104,15 @@ export class Hosts {
   /** A plain connection, which the caller must close. */
   async connect(server: Server, signal = this.signal): Promise<Connection> {
     const [dialer, target] = await Promise.all([this.dialer(), this.targets.of(server)]);
-    return dialer.connect(target, signal);
+    const hadFirstKey = this.fleet.machineOf(server)?.marks.firstHostKey !== undefined;
+    try {
+      return await dialer.connect(target, signal);
+    } catch (error) {
+      if (!hadFirstKey || !hasCode(error, 'host_key_changed')) throw error;
+      // Ask the provider again, since another run may have replaced that key meanwhile.
+      await this.fleet.change(server, (account) => account.refresh());
+      return dialer.connect(await this.targets.of(server), signal);
+    }
   }
 
   /** With --lock-timeout, takes all locks before any work starts, so that two runs go one after the other. */
@@ -123,7 +132,12 @@ export class Hosts {
     (await this.loading)?.close();
   }
 
-  private async openSession(server: Server, lock: boolean, signal: AbortSignal): Promise<Session> {
+  private async openSession(
+    server: Server,
+    { lock, isFresh }: { lock: boolean; isFresh: boolean },
+    signal: AbortSignal,
+  ): Promise<Session> {
+    const { traits } = server.account.type;
     const connection = await this.connect(server, signal);
     const close = (): void => connection.close();
     signal.addEventListener('abort', close);
@@ -133,7 +147,9 @@ export class Hosts {
         hostname: server.hostname,
         stateDir: server.settings.state_dir as string | undefined,
         elevation: this.elevation(server, connection.user),
-        onOperatorMachine: server.account.type.traits.onOperatorMachine ?? false,
+        onOperatorMachine: traits.onOperatorMachine ?? false,
+        // Only a fresh server is waited for. One that has lost its address later must stay reachable for a repair.
+        awaitedAddress: isFresh && traits.bootsMachines ? this.fleet.machineOf(server)?.privateIp : undefined,
         lease: this.lease,
       };
       return await Session.open(connection, options, lock);

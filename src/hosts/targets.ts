@@ -115,11 +115,11 @@ export class Targets {
 
   private hostKeys(server: Server, machine: Machine, written: HostKeyPolicy): HostKeyPolicy {
     if (!server.account.type.traits.ownsServers) return written;
-    const pinned = machine.marks.hostKey === undefined ? [] : [machine.marks.hostKey];
+    const pinned = [machine.marks.hostKey, machine.marks.firstHostKey].filter((each) => each !== undefined);
     return {
       ...written,
       expected: [written.expected, pinned, machine.hostKeys ?? []].find((keys) => keys.length > 0) ?? [],
-      store: (hostKey) => this.fleet.accountOf(server).mark(machine, { hostKey }),
+      store: (hostKey) => this.fleet.accountOf(server).mark(machine, { hostKey, firstHostKey: undefined }),
     };
   }
 

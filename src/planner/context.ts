@@ -4,6 +4,7 @@ import { refusal, type Problems } from '../base/errors/problems.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { checkPackages, checkRecordedModes } from '../packages/check.js';
 import { Packages, type PackageOptions } from '../packages/packages.js';
+import { checkPlatforms } from '../packages/platforms.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { Rollout, type RolloutOptions } from '../rollout/rollout.js';
 import { checkCreatable, checkServers } from '../servers/check.js';
@@ -64,6 +65,7 @@ export async function checkOnline(context: Context, made: Server[], managed: Ser
   await driver.look(async () => {
     fleet.topologies?.guard([...managed, ...[...packages.selected].map(({ server }) => server)]);
     await checkRecordedModes(packages);
+    await checkPlatforms(context, [...packages.selected], made);
     await checkCreatable(context, inService);
   });
 }

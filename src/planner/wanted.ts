@@ -25,7 +25,7 @@ export interface Wanted {
   departures?: Departure[];
   /** What the offline check has rendered. */
   checked?: Map<Install, RenderedInstall>;
-  serverOptions: (server: Server) => Omit<ServerOptions, 'locks'>;
+  serverOptions: (server: Server) => Omit<ServerOptions, 'installs'>;
   installOptions?: (install: Install) => InstallOptions;
 }
 
@@ -42,7 +42,7 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
   const dependencies = dependenciesOf(infra, foundersAmong(rostered));
 
   const serverUnits = servers.map((server) => {
-    const options = { ...wanted.serverOptions(server), locks: server.installs.some((each) => installs.has(each)) };
+    const options = { ...wanted.serverOptions(server), installs: server.installs.filter((each) => installs.has(each)) };
     const { id, info } = serverLinks(server);
     const { needs, after } = dependencies.get(serverStepId(server.hostname)) ?? {};
     const links = {

@@ -130,6 +130,10 @@ export class Account {
     return (await this.provider.keptVolumes?.()) ?? [];
   }
 
+  async console(machine: Machine): Promise<string | undefined> {
+    return this.provider.console?.(machine);
+  }
+
   private async waitFor(hostname: string, wanted: State[], timeoutMs: number): Promise<void> {
     const state = (): State => this.machine(hostname)?.state ?? 'missing';
     const hasArrived = async (): Promise<boolean> => {

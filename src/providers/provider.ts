@@ -8,6 +8,8 @@ export interface ProviderType {
   traits: Traits;
   /** Finds mistakes with no network and no credentials. A value that is not known yet is listed in `unknown`. */
   check?(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[];
+  /** What a server gets for the keys that its settings leave out. */
+  defaults?(account: AccountSettings): Pick<ServerSettings, 'zone' | 'plan' | 'image'>;
   open(context: ProviderContext): Provider | Promise<Provider>;
 }
 
@@ -18,6 +20,10 @@ export interface Traits {
   onOperatorMachine?: boolean;
   /** A new server must be given the operator's public key. */
   needsOperatorKey?: boolean;
+  /** Its servers have their own kernel and disks. One is ready only once its private address is up. */
+  bootsMachines?: boolean;
+  /** The default of `running_timeout`, where five minutes are too short. */
+  runningTimeoutMs?: number;
 }
 
 export interface Objection {
@@ -31,6 +37,8 @@ export interface ProviderContext {
   infraName: string;
   accountName: string;
   settings: AccountSettings;
+  /** The folder of the settings, from which relative paths start. */
+  infraFolder?: string;
   /** The infra's `.provisioning/` folder, which is made by the first call. */
   workFolder(): string;
   /** The same path, for reading: it may not exist. */
@@ -70,8 +78,12 @@ export interface Machine {
 
 export interface Marks {
   protect?: boolean;
-  /** The SHA256 fingerprint of the host key that was first seen. */
+  /** The SHA256 fingerprint of its host key. */
   hostKey?: string;
+  /** That of a host key which was sent in its user data, until the server has replaced it by one of its own. */
+  firstHostKey?: string;
+  /** True from before its root disk grows until the file system has grown too. */
+  growsRoot?: boolean;
   /** What asked for the server. Up to 60 letters, digits, dots, dashes or underscores, with a letter or digit at each end. */
   origin?: string;
   /** Stands for the values that may not change during its life. The same form as `origin`. */
@@ -84,6 +96,8 @@ export interface MachineSpec extends Omit<ServerSettings, 'ssh' | 'sudo_password
   authorizedKeys: string[];
   /** The login that the settings name, if any. */
   user?: string;
+  /** True unless the settings give its host key, or ask to trust the first one that it shows. */
+  needsHostKey?: boolean;
   /** The clusters that it is a member of. */
   clusterNames: string[];
   /** The capabilities that its packages provide. */
@@ -145,4 +159,6 @@ export interface Provider {
   /** Puts this infra's labels on a server that exists already. */
   adopt?(spec: MachineSpec, id: string): Promise<void>;
   keptVolumes?(): Promise<KeptVolume[]>;
+  /** The end of what it has written to its console since it was started. */
+  console?(machine: Machine): Promise<string | undefined>;
 }

@@ -9,6 +9,7 @@ const BUILT_IN = new Map<string, ProviderModule>([
   ['upcloud', () => import('../../providers/upcloud/index.js')],
   ['local', () => import('../../providers/local/index.js')],
   ['container', () => import('../../providers/container/index.js')],
+  ['qemu', () => import('../../providers/qemu/index.js')],
   ['static', () => import('../../providers/static/index.js')],
 ]);
 

@@ -6,6 +6,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import { positionOf } from '../config/yaml/tree.js';
 import type { MachineSpec } from '../providers/provider.js';
 import type { Server } from '../config/settings/infra.js';
+import { STAND_INS } from '../config/topologies/variables.js';
 import { hostnamesOf, list } from '../base/text/words.js';
 import { machineSpecOf } from './machine-spec.js';
 
@@ -50,7 +51,7 @@ export async function checkCreatable(workspace: Workspace, servers: Server[]): P
 /** A cloud lets everything in unless it is told otherwise. */
 export function warnOfOpenServers({ events }: Workspace, servers: Server[]): void {
   const open = servers.filter(({ account, settings, installs, absent: isAbsent }) => {
-    const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
+    const isCloud = account.type.traits.needsOperatorKey && !STAND_INS.includes(account.typeName);
     const hasTaskserv = installs.some(({ packageName, absent }) => packageName === 'firewall' && !absent);
     return isCloud && !isAbsent && settings.public_ip !== false && settings.firewall === undefined && !hasTaskserv;
   });

@@ -19,6 +19,8 @@ export interface ServerChange extends Change {
   /** The marks to write. */
   marks?: Marks;
   inPlace: Difference[];
+  /** Its root disk grows, or has grown in a run that was cut short. The file system must follow. */
+  growsRoot?: boolean;
   /** Only `server replace` removes these. */
   needingReplacement: Difference[];
 }
@@ -40,8 +42,11 @@ export function decideServer({ machine, differences, marks, protect, isReplaced 
   const hasNewMarks = Object.keys(changed).length > 0;
   const starts = machine.state === 'stopped' || machine.state === 'pending';
   const inPlace = differences.filter(({ needs }) => needs !== 'replacement');
+  const growsRoot = machine.marks.growsRoot || inPlace.some(({ key }) => key === 'root_size_gb');
+  const hasWork = starts || hasNewMarks || inPlace.length > 0 || growsRoot || machine.marks.firstHostKey !== undefined;
   return {
-    action: starts || hasNewMarks || inPlace.length > 0 ? 'update' : 'none',
+    action: hasWork ? 'update' : 'none',
+    ...(growsRoot && { growsRoot }),
     machine: machine.id,
     starts,
     marks: hasNewMarks ? changed : undefined,

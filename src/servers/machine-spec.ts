@@ -1,4 +1,4 @@
-import type { ServerSettings } from '../../schemas/source/server.js';
+import type { ServerSettings, SshSettings } from '../../schemas/source/server.js';
 import { Problems } from '../base/errors/problems.js';
 import { positionOf } from '../config/yaml/tree.js';
 import type { MachineSpec } from '../providers/provider.js';
@@ -30,8 +30,12 @@ export async function machineSpecOf(
   const present = server.installs.filter((install) => !install.absent);
   const login = withKey && server.account.type.traits.needsOperatorKey ? await hosts.targets.login(server) : undefined;
   const operatorKeys = login ? [await (await hosts.dialer()).publicKey(login)] : [];
+  const { type } = server.account;
+  const ssh = server.settings.ssh as Partial<SshSettings> | undefined;
   return {
+    ...type.defaults?.(await values.accountSettings(server.account)),
     ...settings,
+    needsHostKey: ssh?.host_key === undefined && ssh?.host_key_checking !== 'accept-new',
     authorizedKeys: [...operatorKeys, ...(settings.ssh_keys ?? [])],
     user: login?.user,
     clusterNames: present.filter(({ kind }) => kind === 'cluster').map(({ name }) => name),

@@ -4,9 +4,10 @@ import { runningTimeoutOf } from '../hosts/host.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { addressMilestone } from '../packages/dependencies.js';
 import { readFacts } from '../packages/outputs.js';
+import { expectPlatform } from '../packages/platforms.js';
 import type { Machine, MachineSpec } from '../providers/provider.js';
 import type { Facts } from '../render/values.js';
-import { serverStepId, type Server } from '../config/settings/infra.js';
+import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
 import { serverReferences } from '../config/settings/variables.js';
 import { formatPrice } from '../base/text/price.js';
 import { checkCreatable } from './check.js';
@@ -18,6 +19,7 @@ import {
   type ServerChange,
   type ServerFacts,
 } from './decide.js';
+import { growRoot, replaceFirstHostKey } from './guest.js';
 import { machineSpecOf } from './machine-spec.js';
 import { boot, deleteMachine } from './power.js';
 import { leaveNote, removeNote, type ReplacementNote } from './replacement-note.js';
@@ -26,8 +28,8 @@ import { volumeNames, describeVolumes } from './delete-unit.js';
 export interface ServerOptions {
   /** False where the server must exist already, and is only waited for. */
   manages: boolean;
-  /** True where installs follow. Taking the lock with the connection saves them a round trip. */
-  locks: boolean;
+  /** Those that follow in this run. */
+  installs: Install[];
   /** Given for a server that is to be deleted first. */
   replace?: { deleteVolumes: boolean | undefined };
   /** Given by `server replace`, also for a server that it has replaced already. */
@@ -58,7 +60,8 @@ export function serverUnit(
 
   const connect = async (io: Io): Promise<void> => {
     io.reach(addressMilestone(server.hostname));
-    await hosts.of(server).connect({ ...io.access, lock: io.access.lock && options.locks });
+    // Taking the lock with the connection saves the installs a round trip.
+    await hosts.of(server).connect({ ...io.access, lock: io.access.lock && options.installs.length > 0 });
   };
 
   const create = async ({ spec, facts, machine }: NonNullable<Seen>, io: Io): Promise<void> => {
@@ -72,6 +75,7 @@ export function serverUnit(
     const account = fleet.accountOf(server);
     const resize = (): Promise<void> => account.update(spec, machine, change.inPlace, timeoutMs);
     if (change.marks) await account.mark(machine, change.marks);
+    if (change.growsRoot) await account.mark(machine, { growsRoot: true });
     if (needsRestart(change)) await boot(workspace, server, 'resizing', io, resize);
     else if (change.inPlace.length > 0) await fleet.change(server, resize);
     const now = fleet.machineOf(server);
@@ -111,6 +115,8 @@ export function serverUnit(
       if (marks && 'origin' in marks)
         reasons.push(infra.topologies?.describeMove(seen.machine.marks, marks) ?? 'it leaves its topology');
       reasons.push(...inPlace.map(describeDifference));
+      if (seen.machine.marks.growsRoot) reasons.push('its root file system has not grown yet');
+      if (seen.machine.marks.firstHostKey) reasons.push('its first host key has not been replaced yet');
       if (marks?.protect !== undefined) reasons.push(`protect → ${marks.protect}`);
       return joinReasons(...reasons, waiting);
     },
@@ -129,7 +135,9 @@ export function serverUnit(
     async preview({ action, starts }, seen, io) {
       if (!seen || (action !== 'create' && action !== 'replace')) {
         // One that would have been started or made anew by now cannot be tried.
-        if (!starts && !workspace.driver.upstream.pending(links.id)) await connect(io);
+        if (starts || workspace.driver.upstream.pending(links.id)) return {};
+        await connect(io);
+        for (const install of options.installs) expectPlatform(workspace, install);
         return {};
       }
       if (action === 'replace') fleet.forgetAddresses(server);
@@ -150,6 +158,9 @@ export function serverUnit(
       if (seen?.machine && change.action === 'update') await update(change, seen.spec, seen.machine, io);
       else if (seen && change.action !== 'none') await create(seen, io);
       await connect(io);
+      await replaceFirstHostKey(workspace, server, io);
+      if (change.growsRoot) await growRoot(workspace, server, seen?.spec.root_size_gb ?? 0, io);
+      for (const install of options.installs) expectPlatform(workspace, install);
       if (options.note) await leaveNote(workspace, server, options.note);
       // Another command has taken the server over, so a later `server replace` means a new replacement.
       else if (!options.keepsNote) await removeNote(workspace, server);

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: HAProxy, balancing HTTP or TCP over the servers that you list
 privileged: true
+platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: Accounts, their SSH keys and sudo
 privileged: true
+platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/login.sh]
 vars:

@@ -2,7 +2,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startSimulator } from '../providers/contract/world.js';
-import { linesOf, testInfra, testSshd } from '../support/infra.js';
+import { startGuests } from '../providers/simulators/guests.js';
+import { linesOf, testInfra } from '../support/infra.js';
 import { runReleased } from '../support/released.js';
 
 /** The classes of the first release, each with a pool that can take two more servers. */
@@ -27,10 +28,10 @@ function isDisruptive(request) {
 
 /** What today's build must make of the servers that `release` has created at one cloud. */
 export function cloudTests(release, Simulator) {
-  /** An infra on a simulator, whose servers are all one real sshd. */
+  /** An infra on a simulator, whose servers are each a real sshd. */
   async function cloudInfra() {
-    const [sim, sshd] = await Promise.all([startSimulator(Simulator), testSshd()]);
-    Object.assign(sim, { publicIp: sshd.host, hostKeys: [sshd.hostKey] });
+    const sim = await startSimulator(Simulator);
+    const sshd = await startGuests(sim);
     const env = sim.environment('token-1');
     const infra = testInfra({}, { env });
     const ssh = { user: sshd.user, port: sshd.port, key: sshd.keyFile };
@@ -73,7 +74,7 @@ export function cloudTests(release, Simulator) {
     expect(infra.disruptions()).toEqual([]);
     expect(linesOf(join(sshd.home, 'trace')).sort()).toEqual(['db', 'web']);
 
-    // All servers are one sshd, so the records that would go with the disk are removed here.
+    // All servers share one home folder, so the records that would go with the disk are removed here.
     rmSync(join(infra.login.state_dir, 'shop/db'), { recursive: true });
     // The successor finds the volume by the labels that the release gave it.
     await infra.ok('server replace db --yes');

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { startSimulator } from '../providers/contract/world.js';
+import { startGuests } from '../providers/simulators/guests.js';
 import { HetznerSimulator } from '../providers/simulators/hetzner.js';
 import { pathWithCommand, repository } from '../support/command.js';
-import { testInfra, testSshd } from '../support/infra.js';
+import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { blocksOf } from './pages.js';
 
@@ -45,8 +46,8 @@ test('the programs that use the library API work', async () => {
 
 describeWith(['sshd'], 'the first cloud cluster', () => {
   test('is described, created and removed on the simulator', async () => {
-    const [sim, sshd] = await Promise.all([startSimulator(HetznerSimulator), testSshd()]);
-    sim.publicIp = sshd.host;
+    const sim = await startSimulator(HetznerSimulator);
+    const sshd = await startGuests(sim);
     const { infra, above, type } = operator(sim.environment('token-main'));
     const [describing, creating, installing, , scaling, removing] = blocksOf('docs/first-cloud-cluster.md', 'sh');
     await type(describing, above);

@@ -4,10 +4,11 @@ import { execa } from 'execa';
 import { expect, inject, test } from 'vitest';
 import { parse } from 'yaml';
 import { startSimulator } from '../providers/contract/world.js';
+import { startGuests } from '../providers/simulators/guests.js';
 import { HetznerSimulator } from '../providers/simulators/hetzner.js';
 import { repository } from '../support/command.js';
 import { testFolder } from '../support/folders.js';
-import { readIfThere, testSshd } from '../support/infra.js';
+import { readIfThere } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { runIn } from './support.js';
 
@@ -31,8 +32,8 @@ const SYSTEMS = {
 
 describeWith(['sshd'], 'the pipelines of examples/ci', () => {
   test.each(Object.keys(SYSTEMS))('%s checks without credentials, and applies with them', async (system) => {
-    const [sim, sshd] = await Promise.all([startSimulator(HetznerSimulator), testSshd()]);
-    sim.publicIp = sshd.host;
+    const sim = await startSimulator(HetznerSimulator);
+    const sshd = await startGuests(sim);
     const login = { ssh: { user: sshd.user, port: sshd.port }, sudo: false, state_dir: join(sshd.home, 'state') };
     const server = { hostname: 'web', provider: 'hetzner', ...HetznerSimulator.sample, ...login, taskservs: ['app'] };
     const source = testFolder({

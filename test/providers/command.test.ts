@@ -51,7 +51,9 @@ describeWith(['sshd'], 'clouds, through the command', () => {
   });
 
   test('server adopt brings in a server, which is then not created', async () => {
-    const { sim, succeed, run, apply } = await cloudInfra(HetznerSimulator, [{ hostname: 'web', clusters: ['site'] }]);
+    const web = { hostname: 'web', clusters: ['site'] };
+    const { sim, sshd, succeed, run, apply } = await cloudInfra(HetznerSimulator, [web]);
+    sim.publicIp = sshd.host;
     const id = await sim.addServer('web');
     expect((await run('server create')).all).toContain(`server adopt web --id ${id}`);
     await succeed(`server adopt web --id ${id}`);

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { generateKeyPair } from '../../providers/local/keys.js';
+import { generateKeyPair } from '../../src/providers/key-pair.js';
 import { testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
 import { channelOf, connect, eventually, isAlive, openLocal, outputOf, systemSsh } from './local-support.js';

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateHybridIdentity, generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { expect, test, vi } from 'vitest';
-import { generateKeyPair } from '../../providers/local/keys.js';
+import { generateKeyPair } from '../../src/providers/key-pair.js';
 import { describeWith } from '../support/programs.js';
 import { writeSopsFile } from '../support/sops.js';
 import { edit, keylessFolder, openSecrets } from './support.js';

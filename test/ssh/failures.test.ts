@@ -34,7 +34,7 @@ describeWith(['sshd', 'ssh'], 'failures', () => {
         unreachable(`^Cannot reach web-1 \\(127.0.0.1:${port}\\): .*refused`),
       );
       expect(await failure(await listen((socket) => socket.end()), { transport })).toMatchObject(
-        unreachable('before SSH began'),
+        { ...unreachable('before SSH began'), hint: expect.stringContaining('failed logins') },
       );
       expect(await failure(await listen(() => {}), { transport, name: 'silent' })).toMatchObject(
         unreachable('no answer in 1 s'),

@@ -94,14 +94,14 @@ async function findAccount(user) {
   return { uid: Number(uid), gid: Number(gid), homedir };
 }
 
-function sshdCommand({ host, port, folder, home, authorizedKeys, options }) {
+export function sshdCommand({ host, port, folder, home, authorizedKeys, options, hostKeyFile = `${folder}/host_key` }) {
   if (isRoot) mkdirSync('/run/sshd', { recursive: true, mode: 0o755 });
   const isMatch = (line) => /^Match\b/i.test(line);
   const firstMatch = options.some(isMatch) ? options.findIndex(isMatch) : options.length;
   const config = [
     ...options.slice(0, firstMatch),
     `ListenAddress ${address(host, port)}`,
-    `HostKey ${folder}/host_key`,
+    `HostKey ${hostKeyFile}`,
     `AuthorizedKeysFile ${authorizedKeys}`,
     `SetEnv HOME=${home}`,
     'PidFile none',
@@ -135,7 +135,7 @@ async function dropbearCommand({ host, port, folder, home, authorizedKeys, optio
 
 const address = (host, port) => (host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`);
 
-async function startListening([program, ...args]) {
+export async function startListening([program, ...args]) {
   const child = spawn(program, args, { stdio: ['ignore', 'ignore', 'pipe'] });
   const exited = new Promise((resolve) => child.once('exit', resolve));
   const kill = () => child.kill('SIGKILL');

@@ -107,6 +107,17 @@ test.each(Object.keys(SIZES))('the packages take what %s gives them', async (nam
   expect(await infra.ok('validate')).toMatchObject({ servers: SIZES[name], unknown: [] });
 });
 
+test.each([...Object.keys(ZONES), 'container', 'qemu'])('init writes Debian 13 for %s', async (provider) => {
+  for (const name of Object.keys(SIZES)) {
+    const folder = testFolder();
+    await initTopology(folder, name, provider);
+    const { errors, infra, servers } = await loadFolder(folder);
+    expect(errors).toEqual([]);
+    const baseImage = infra.settings.providers[provider].base_image;
+    for (const { image = baseImage } of Object.values(servers)) expect(image).toMatch(/debian[-:]13$/);
+  }
+});
+
 test("init finds a class of the folder's own library, and fills in what it requires", async () => {
   const folder = testFolder({
     [FARM]: CLASS,

@@ -8,6 +8,7 @@ export const ERROR_CODES = {
   address_unusable: ["A container server's private address is taken, or lies outside its network.", "Give it a free address in the network's range."],
   ambiguous_file: ['A file exists both as `.yaml` and under another accepted ending.', 'Keep one of them.'],
   blocked: ['A step waits for a limit that no other step will free.', 'Raise `--parallel` or `--max-unavailable`, or select fewer servers.'],
+  boot_failed: ["A server's console shows that its boot has stopped for good.", 'Correct what the console names, or run `server replace`.'],
   bootstrap_refused: ['Starting a new cluster could split an existing one or lose its data.', 'Bring its members back, or pass `--bootstrap HOST` if you are sure.'],
   cannot_edit: ['The settings file cannot be rewritten safely.', 'Change it by hand, then run `apply`.'],
   class_changed: ['A class was edited after servers were made from it.', 'Undo the edit, or give the class a new version.'],
@@ -37,7 +38,7 @@ export const ERROR_CODES = {
   host_key_changed: ['The server shows another host key than the trusted one.', 'Find out why, and accept a new key that you have checked with `server trust`.'],
   host_key_revoked: ["The server's host key is marked as revoked.", 'Give the server a new host key.'],
   host_key_unknown: ['Host keys are checked strictly, and this one is not known.', 'Check the fingerprint, and accept it with `server trust`.'],
-  image_unusable: ['The image for container servers cannot be found, built or booted.', 'Correct what the message names, or choose another image.'],
+  image_unusable: ['The image for container or QEMU servers cannot be found, verified, built or booted.', 'Correct what the message names, or choose another image.'],
   immutable_field: ['Kubernetes cannot change a field of an existing object.', 'Give the resource a new name, or delete the object and apply again.'],
   immutable_variable: ['A class variable that is fixed once servers exist has changed.', 'Put the old value back, or add a second topology.'],
   incompatible_class: ["A topology's existing servers cannot move to its new class.", 'Undo the change, and add a second topology.'],
@@ -117,6 +118,7 @@ export const ERROR_CODES = {
   provider_refused: ['The provider refused a request.', 'Correct what its message names.'],
   provider_unavailable: ["The provider's API kept failing, or is under maintenance.", 'Run the command again later.'],
   provider_unreachable: ["The provider's API cannot be reached.", "Check the network and the account's endpoint."],
+  qemu_missing: ['QEMU, or its firmware, is not installed.', 'Install the packages that the message names.'],
   quota_exceeded: ['The account has reached a limit at the provider.', 'Raise the limit or free some of it, then run the command again.'],
   rate_limited: ['The provider kept throttling requests.', 'Wait, or lower `--parallel`.'],
   reboot_failed: ['A script asked for a reboot that could not be done.', 'Reboot the server yourself, then run the command again.'],
@@ -187,6 +189,7 @@ export const ERROR_CODES = {
   volume_elsewhere: ['A volume that the server would reuse is in another zone.', "Put the server in the volume's zone, or delete the volume."],
   workflow_changed: ['A workflow or its inputs changed since the run to be resumed began.', 'Undo the change, or start anew with `workflow run`.'],
   wrong_kind: ['A resource refers to one of a kind that does not fit there.', 'Refer to a resource of the kind that the message names.'],
+  wrong_platform: ["A server's system is not among a package's `platforms`.", 'Give the server another image, or use another package.'],
   wrong_version: ['The infra needs another version of provisioning.', 'Install that version.'],
 } satisfies Record<string, [cause: string, remedy: string]>;
 

@@ -1,4 +1,10 @@
 // SSH's binary encoding (RFC 4251, section 5), as keys and agents use it.
+import { createHash } from 'node:crypto';
+
+/** As `ssh-keygen -l` prints it. */
+export function fingerprintOfKey({ blob }: { blob: Buffer }): string {
+  return `SHA256:${createHash('sha256').update(blob).digest('base64').replace(/=+$/, '')}`;
+}
 
 export function uint32(value: number): Buffer {
   const bytes = Buffer.alloc(4);

@@ -1,3 +1,4 @@
+import { PINNED_IMAGES } from '../../../providers/qemu/pinned-images.js';
 import type { ServerSettings } from '../../../schemas/source/server.js';
 import type { Settings } from '../../../schemas/source/settings.js';
 
@@ -12,14 +13,26 @@ export function moveToProvider(settings: Settings, provider: string): void {
   settings.defaults_servers ??= {};
   const defaults = settings.defaults_servers;
   const isDefaultProvider = defaults.provider === provider;
-  for (const server of [...(settings.servers ?? []), defaults]) moveServer(server, provider, isDefaultProvider);
+  for (const server of [...(settings.servers ?? []), defaults])
+    moveServer(settings, server, provider, isDefaultProvider);
 }
 
 /** Moves one server to `provider`, unless it is there already, by its own key or through the defaults. */
-export function moveServer(server: Partial<ServerSettings>, provider: string, isDefaultProvider: boolean): void {
+export function moveServer(
+  { providers }: Settings,
+  server: Partial<ServerSettings>,
+  provider: string,
+  isDefaultProvider: boolean,
+): void {
   if (server.provider === provider || (server.provider === undefined && isDefaultProvider)) return;
-  for (const key of ['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'network_public_ip', 'protect'] as const)
-    delete server[key];
+  for (const key of ['zone', 'plan', 'network_public_ip', 'protect'] as const) delete server[key];
   for (const key of ['host_key', 'host_key_checking', 'port'] as const) delete server.ssh?.[key];
   server.provider = provider;
+
+  // A virtual machine keeps its disk size and user data. It keeps its system too, unless the account names another.
+  const { type = provider, base_image: baseImage } = providers?.[provider] ?? {};
+  const isVirtual = type === 'qemu';
+  if (!isVirtual) for (const key of ['root_size_gb', 'user_data'] as const) delete server[key];
+  const isPinned = typeof server.image === 'string' && Object.hasOwn(PINNED_IMAGES, server.image);
+  if (!isVirtual || !isPinned || baseImage !== undefined) delete server.image;
 }

@@ -82,15 +82,15 @@ function checkWithProvider({ account, settings, absent, hostname, installs }: Se
   for (const install of installs.filter((each) => each.package?.manifest.privileged && !each.absent)) {
     problems.add('privileged_on_local', `${install.packageName} needs root, and ${hostname} is a local server`, {
       position: install.locate(),
-      hint: 'A local server is your own machine. Rehearse this package with "provider: container".',
+      hint: 'A local server is your own machine. Rehearse this package with "provider: container" or "provider: qemu".',
     });
   }
 }
 
-/** Warns of a cloud volume that nothing mounts. Its data would land on the root disk, and be lost with the server. */
+/** Warns of a volume that nothing mounts. Its data would land on the root disk, and be lost with the server. */
 function warnOfUnmountedVolumes(infra: InfraDraft, { hostname, account, settings, installs, absent }: Server): void {
-  const isCloud = account.type.traits.needsOperatorKey && account.typeName !== 'container';
+  const hasDisks = account.type.traits.needsOperatorKey && account.typeName !== 'container';
   const wantsMount = entriesOf(settings.storages).some(([, storage]) => childOf(storage, 'mount_path'));
-  if (absent || !isCloud || !wantsMount || installs.some(({ name }) => name === 'storage')) return;
+  if (absent || !hasDisks || !wantsMount || installs.some(({ name }) => name === 'storage')) return;
   infra.warnings.push(`nothing mounts the storages of ${hostname}: add "storage" to its taskservs`);
 }

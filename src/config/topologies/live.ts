@@ -52,7 +52,7 @@ export class LiveTopologies {
 
       addClassClusters(this.draft.settings, { pool, settings }, this.clustersInUse);
       const written = merge(settings, { state: 'absent' }) as ServerSettings;
-      if (movedTo !== undefined) moveServer(written, movedTo, inherited.provider === movedTo);
+      if (movedTo !== undefined) moveServer(this.draft.settings, written, movedTo, inherited.provider === movedTo);
       const server = addServer(this.draft, written, ignored.problems);
       if (!server) continue;
       server.surplus = { pool: prefixOf(pool), index };

@@ -20,7 +20,7 @@ import type { ClusterClass } from './class.js';
 import { lookUp } from './fill.js';
 
 /** Providers that stand in for a cloud, and so take what any cloud of the class takes. */
-export const STAND_INS = ['local', 'container'];
+export const STAND_INS = ['local', 'container', 'qemu'];
 
 /** The schemas of a class's variables at one type of provider. */
 export function schemasAt(definition: ClassFile, type: string | undefined): Record<string, Tree> {

@@ -9,6 +9,8 @@ import { parsePorts } from './rules.js';
 export interface CloudLimits {
   title: string;
   hasFirewall: boolean;
+  /** True where a server needs no zone, plan or image. */
+  hasDefaults?: boolean;
   /** The shortest and the longest prefix of a network. */
   prefixes: [number, number];
   /** How many addresses the provider keeps at the start of a network. */
@@ -44,7 +46,9 @@ export function checkCloudServer(
   unknown: string[],
 ): Objection[] {
   const server = withoutUnknown(given, unknown);
-  const missing = (['zone', 'plan', 'image'] as const).filter((key) => !server[key] && !isUnknown(unknown, key));
+  const missing = (['zone', 'plan', 'image'] as const).filter(
+    (key) => !limits.hasDefaults && !server[key] && !isUnknown(unknown, key),
+  );
   const faults: Fault[] = [
     ...missing.map((key): Fault => [key, `A server at ${limits.title} needs \`${key}\``]),
     ...basics(limits, server),

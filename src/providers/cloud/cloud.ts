@@ -39,6 +39,8 @@ export interface CloudServer extends CloudResource {
   defaultUser?: string;
   /** Empty while the provider still collects them. */
   hostKeys?: string[];
+  /** Where SSH answers, if not at its address. */
+  endpoint?: { host: string; port: number };
 }
 
 export interface CloudVolume extends CloudResource {
@@ -57,7 +59,7 @@ export interface Network {
 /** A server's settings, with the three that every cloud requires. */
 export type CloudSpec = MachineSpec & { zone: string; plan: string; image: string };
 
-interface NewServer {
+export interface NewServer {
   spec: CloudSpec;
   labels: Labels;
   keys: AuthorizedKey[];
@@ -97,6 +99,10 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   needsStop: ('delete' | 'growRootDisk')[];
   /** How long a new server may be missing from the list. Default: 30 seconds. */
   listLagMs?: number;
+  /** True where the API tells a server's host keys, so that none need be sent to it. */
+  tellsHostKeys?: boolean;
+  /** Why cloud-init would not get this user data, if it would not. Completes "…, since". */
+  objectToUserData?(spec: CloudSpec): Promise<string | undefined> | string | undefined;
 
   catalogue: {
     /** Why such a server cannot be ordered now. Asked before a creation or a resize, never for a server that stays. */
@@ -112,6 +118,7 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   tryOrder?(spec: CloudSpec, network: Network, server: Server): Promise<Objection[]>;
   /** The provider's reason, if it has ended a server that it had accepted. */
   whyEnded?(id: string): Promise<string | undefined>;
+  console?(server: Server): Promise<string | undefined>;
   start(server: Server): Started;
   stop(server: Server, force: boolean): Started;
   /** False where the disk or the processor rules that plan out. */
@@ -150,15 +157,17 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   };
 
   /** Groups whose members run on different hosts. */
-  groups: {
-    limit: number;
-    list(): Promise<CloudResource[]>;
-    create(group: { name: string; zone: string; labels: Labels }): Promise<string>;
-    remove(group: CloudResource): Promise<unknown>;
-  };
+  groups?: Groups;
 
   /** Removes the SSH keys that this account has uploaded. */
   releaseKeys?(): Promise<void>;
+}
+
+export interface Groups {
+  limit: number;
+  list(): Promise<CloudResource[]>;
+  create(group: { name: string; zone: string; labels: Labels }): Promise<string>;
+  remove(group: CloudResource): Promise<unknown>;
 }
 
 /** Makes a cloud's client. It sends no request yet. */

@@ -4,6 +4,7 @@ import type { MachineSpec } from '../provider.js';
 import { ApiError } from './api-error.js';
 import type { CloudServer, CloudSpec, Started } from './cloud.js';
 import type { Move } from './converge.js';
+import { withHostKey } from './host-key.js';
 import { isHalfMade } from './inventory.js';
 import type { Job } from './job.js';
 import { LABEL, withMarks } from './labels.js';
@@ -16,6 +17,8 @@ const HOST_KEYS_MS = 90_000;
 export class Creation {
   private readonly spec: CloudSpec;
   private readonly token = randomUUID();
+  /** The spec with a host key in it. Each attempt sends the same one, as it sends the same token. */
+  private order: CloudSpec | undefined;
   private madeId: string | undefined;
   private hasAsked = false;
   private readonly firstSeen = new Map<string, number>();
@@ -78,13 +81,14 @@ export class Creation {
     }
     const keys = publicKeys(spec);
     const own = { [LABEL.host]: spec.hostname, [LABEL.pending]: 'create', ...context.owner.birthLabels(spec) };
-    const labels = withMarks(context.owner.labels(own), spec.marks);
+    const order = (this.order ??= await withHostKey(spec, cloud, context.operator));
+    const labels = withMarks(context.owner.labels(own), order.marks);
     const network = await cloud.networks.provide(spec);
     if (!network) expectNoNeedOfNetwork(spec, context.accountName);
     const address = placement.address(spec, network);
     const groupId = await placement.group(spec);
     this.hasAsked = true;
-    const { id, progress } = await cloud.createServer({ spec, labels, keys, network, address, groupId, token });
+    const { id, progress } = await cloud.createServer({ spec: order, labels, keys, network, address, groupId, token });
     this.madeId = id;
     return progress;
   }

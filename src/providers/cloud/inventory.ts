@@ -117,6 +117,7 @@ export class Inventory {
         marks: marksOf(server.labels),
         hostKeys: server.hostKeys?.length ? server.hostKeys : undefined,
         defaultUser: server.labels[LABEL.user] ?? server.defaultUser,
+        endpoint: server.endpoint,
         createdAt: server.createdAt,
         volumes: server.volumeIds
           .flatMap((id) => this.seenVolumes.get(id) ?? [])

@@ -19,6 +19,8 @@ export const LABEL = {
   pending: 'provisioning-pending',
   protect: 'provisioning-protect',
   hostKey: 'provisioning-host-key',
+  firstHostKey: 'provisioning-first-host-key',
+  growsRoot: 'provisioning-grows-root',
   origin: 'provisioning-origin',
   immutable: 'provisioning-immutable',
   image: 'provisioning-image',
@@ -98,12 +100,15 @@ export function withLabels(labels: Labels, changes: Record<string, string | unde
   );
 }
 
-export function withMarks(labels: Labels, { protect, hostKey, origin, immutable }: Marks): Labels {
+export function withMarks(labels: Labels, marks: Marks): Labels {
+  const { protect, hostKey, firstHostKey, growsRoot, origin, immutable } = marks;
   const unfit = [origin, immutable].find((text) => text && !SAFE_VALUE.test(text));
   if (unfit) throw new ProvisioningError('invalid_label', `A label cannot hold "${unfit}"`);
   return withLabels(labels, {
     [LABEL.protect]: protect ? 'true' : undefined,
     [LABEL.hostKey]: hostKey ? packFingerprint(hostKey) : undefined,
+    [LABEL.firstHostKey]: firstHostKey ? packFingerprint(firstHostKey) : undefined,
+    [LABEL.growsRoot]: growsRoot ? 'true' : undefined,
     [LABEL.origin]: origin || undefined,
     [LABEL.immutable]: immutable || undefined,
   });
@@ -111,9 +116,12 @@ export function withMarks(labels: Labels, { protect, hostKey, origin, immutable 
 
 export function marksOf(labels: Labels): Marks {
   const { [LABEL.hostKey]: hostKey, [LABEL.origin]: origin, [LABEL.immutable]: immutable } = labels;
+  const firstHostKey = labels[LABEL.firstHostKey];
   return {
     ...(labels[LABEL.protect] === 'true' && { protect: true }),
     ...(hostKey && { hostKey: unpackFingerprint(hostKey) }),
+    ...(firstHostKey && { firstHostKey: unpackFingerprint(firstHostKey) }),
+    ...(labels[LABEL.growsRoot] === 'true' && { growsRoot: true }),
     ...(origin && { origin }),
     ...(immutable && { immutable }),
   };

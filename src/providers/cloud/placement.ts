@@ -1,5 +1,5 @@
 import { ProvisioningError } from '../../base/errors/error.js';
-import type { Cloud, CloudContext, Network, CloudSpec, CloudResource } from './cloud.js';
+import type { Cloud, CloudContext, Groups, Network, CloudSpec, CloudResource } from './cloud.js';
 import { hostnameOf, type Inventory } from './inventory.js';
 import { LABEL, labelValue } from './labels.js';
 import { freeFor } from './subnet.js';
@@ -35,10 +35,11 @@ export class Placement {
 
   /** A server can be in one group only, so its first cluster decides. A full group is followed by another. */
   async group({ hostname, clusterNames: [cluster], zone }: CloudSpec): Promise<string | undefined> {
-    if (cluster === undefined) return undefined;
+    const { groups } = this.cloud;
+    if (cluster === undefined || !groups) return undefined;
     for (let number = 1; ; number++) {
-      const group = await this.numberedGroup(`${cluster}-${number}`, zone);
-      if (this.members(group, hostname) >= this.cloud.groups.limit) continue;
+      const group = await this.numberedGroup(groups, `${cluster}-${number}`, zone);
+      if (this.members(group, hostname) >= groups.limit) continue;
       this.chosenGroups.set(hostname, group.id);
       return group.id;
     }
@@ -51,9 +52,8 @@ export class Placement {
     return new Set([...present.map(hostnameOf), ...coming].filter((hostname) => hostname !== besides)).size;
   }
 
-  private numberedGroup(title: string, zone: string): Promise<CloudResource> {
+  private numberedGroup(groups: Groups, title: string, zone: string): Promise<CloudResource> {
     const { owner, shared } = this.context;
-    const { groups } = this.cloud;
     const value = labelValue(`${title}-${zone}`);
     return shared.once({
       title: `placement group ${value}`,

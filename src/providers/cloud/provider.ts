@@ -87,7 +87,8 @@ export class CloudProvider implements Api.Provider {
         else await unlessMissing(cloud.volumes.remove(id));
       }
     }
-    await context.shared.sweep('placement group', await cloud.groups.list(), (group) => cloud.groups.remove(group));
+    const { groups } = cloud;
+    if (groups) await context.shared.sweep('placement group', await groups.list(), (group) => groups.remove(group));
     await cloud.firewall?.release?.();
     await cloud.networks.release();
     await cloud.releaseKeys?.();
@@ -152,6 +153,11 @@ export class CloudProvider implements Api.Provider {
     return (await this.tools.inventory.volumes())
       .filter(({ serverId }) => !serverId)
       .map((volume) => ({ name: nameOf(volume), hostname: hostnameOf(volume), sizeGb: volume.sizeGb, id: volume.id }));
+  }
+
+  async console(machine: Api.Machine): Promise<string | undefined> {
+    const server = this.lastSeen(machine);
+    return server && this.tools.cloud.console?.(server);
   }
 
   private lastSeen(machine: Api.Machine | undefined): CloudServer | undefined {

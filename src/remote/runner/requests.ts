@@ -43,11 +43,13 @@ export interface StateLocation {
   stateDir: string | undefined;
   /** A server that is the operator's own machine has no cloud-init of its own, and keeps its records at home. */
   onOperatorMachine: boolean;
+  /** An address that must be on one of its interfaces before it counts as ready. */
+  awaitedAddress?: string;
 }
 
-/** Chooses the state directory. Also reports records in the other default one, and a cloud-init that still runs. */
+/** Chooses the state directory. Also reports records in the other default one, the system, and an unfinished boot. */
 export function open(location: StateLocation, isRoot: boolean, loginHome: string | undefined): string {
-  const { stateDir, infraName, hostname, onOperatorMachine } = location;
+  const { stateDir, infraName, hostname, onOperatorMachine, awaitedAddress } = location;
   const chosen = (stateDir ?? (isRoot ? ROOT_STATE : `~/${USER_STATE}`)).replace(/(.)\/+$/, '$1');
   const folder = chosen.startsWith('~') ? `"$HOME"${quote(chosen.slice(1) || '/.')}` : quote(chosen);
   const calls = [`p_open ${folder} ${infraName} ${hostname}`];
@@ -56,9 +58,20 @@ export function open(location: StateLocation, isRoot: boolean, loginHome: string
     const other = isRoot ? `${home}/${USER_STATE}` : ROOT_STATE;
     calls.push(`p_elsewhere ${other}/${infraName}/${hostname}`);
   }
+  calls.push(REPORT_SYSTEM);
   if (!onOperatorMachine) calls.push('p_cloud_init');
+  if (awaitedAddress) calls.push(reportMissingAddress(quote(awaitedAddress)));
   return calls.join(' && ');
 }
+
+/** Passes on the lines of os-release without starting a process. A system without that file gets its kernel's name. */
+const REPORT_SYSTEM =
+  'if [ -r /etc/os-release ]; then while read -r p_line || [ -n "$p_line" ]; do printf "os %s\\n" "$p_line"; p_line=; done </etc/os-release; ' +
+  'else echo "os ID=$(uname -s | tr A-Z a-z)"; fi';
+
+/** Says nothing where there is no `ip`, since such a server could never become ready. */
+const reportMissingAddress = (address: string): string =>
+  `if p_line=$(PATH=$PATH:/sbin:/usr/sbin; ip -o address show to ${address}) && [ -z "$p_line" ]; then echo lacks ${address}; fi`;
 
 // Wrappers around a request
 

@@ -32,6 +32,8 @@ export class Session {
   readonly queue: JobQueue;
   boot = '';
   folders = { home: '', runs: '' };
+  /** From os-release. `like` are the systems that it derives from. */
+  os = { id: '', version: '', like: [] as string[] };
   observation: Observation = { stored: new Map(), workers: [] };
   isLocked = false;
   /** Who had the lock when it was last asked for. */
@@ -189,7 +191,14 @@ export class Session {
     const fact = (name: string): string | undefined => new RegExp(`^${name} (.*)$`, 'm').exec(text)?.[1];
     this.boot = fact('boot') ?? '';
     this.folders = { home: fact('home') ?? '', runs: fact('runs') ?? '' };
+    const os = (key: string): string => new RegExp(`^os ${key}=["']?([\\w. -]*)`, 'm').exec(text)?.[1]?.trim() ?? '';
+    this.os = { id: os('ID') || 'linux', version: os('VERSION_ID'), like: os('ID_LIKE').match(/\S+/g) ?? [] };
     if (fact('booting')) throw new ProvisioningError('not_ready', 'cloud-init is still running', { transient: true });
+    const lacking = fact('lacks');
+    if (lacking) {
+      const hint = 'Its system has not set up the private network. Look at it with `provisioning server ssh`.';
+      throw new ProvisioningError('not_ready', `its private address ${lacking} is not up`, { transient: true, hint });
+    }
     const elsewhere = fact('elsewhere');
     if (elsewhere === undefined) return;
     throw new ProvisioningError('records_elsewhere', `its records are in ${elsewhere}, not in ${this.folders.home}`, {

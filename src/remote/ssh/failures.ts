@@ -5,6 +5,9 @@ import type { Route } from './route.js';
 /** The server closed the connection before its SSH greeting, as sshd does with too many handshakes at once. */
 export class ClosedBeforeGreeting extends ProvisioningError {}
 
+/** As above, after OpenSSH's words for an address that it shuts out, or for too many handshakes. */
+export class TurnedAway extends ClosedBeforeGreeting {}
+
 /** The server and this client have no algorithm in common. */
 export class NoCommonAlgorithm extends ProvisioningError {}
 
@@ -20,15 +23,26 @@ export const briefly = (text: string): string =>
     .trim()
     .slice(0, 300);
 
-export function unreachable(route: Route, reason: string, Kind = ProvisioningError): ProvisioningError {
-  return new Kind('ssh_unreachable', `Cannot reach ${describe(route)}: ${briefly(reason)}`, {
+export function unreachable(route: Route, reason: string): ProvisioningError {
+  return new ProvisioningError('ssh_unreachable', `Cannot reach ${describe(route)}: ${briefly(reason)}`, {
     transient: true,
     hint: 'Check that the server runs, that its address and port are right, and that no firewall is in the way.',
   });
 }
 
-export const closedBeforeGreeting = (route: Route): ProvisioningError =>
-  unreachable(route, 'it closed the connection before SSH began', ClosedBeforeGreeting);
+/** `said` is what the server sent in place of its greeting. */
+export function closedBeforeGreeting(route: Route, said = ''): ProvisioningError {
+  const Kind = said.startsWith('Not allowed at this time') ? TurnedAway : ClosedBeforeGreeting;
+  const words = said === '' ? '' : `, saying "${briefly(said)}"`;
+  return new Kind(
+    'ssh_unreachable',
+    `Cannot reach ${describe(route)}: it closed the connection before SSH began${words}`,
+    {
+      transient: true,
+      hint: 'Its sshd may be starting or busy, or may shut your address out after failed logins (PerSourcePenalties). Try again in a minute.',
+    },
+  );
+}
 
 export const timedOut = (route: Route): ProvisioningError =>
   unreachable(route, `no answer in ${route.timeoutSeconds} s`);

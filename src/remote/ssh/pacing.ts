@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { Memo } from '../../base/memo.js';
 import { retry } from '../../base/retry.js';
-import { ClosedBeforeGreeting } from './failures.js';
+import { ClosedBeforeGreeting, TurnedAway } from './failures.js';
 import { endpointOf, type Route } from './route.js';
 import { Watchdog } from './waiting.js';
 
@@ -13,11 +13,13 @@ const HANDSHAKES_PER_ENDPOINT = 8;
 const SLOW_CONNECT_MS = 1000;
 const RETRIES_IF_BUSY = 8;
 const RETRIES_IF_IDLE = 2;
+/** These take over half a minute. OpenSSH's penalty after a few failed logins lasts about 20 seconds. */
+const RETRIES_IF_TURNED_AWAY = 45;
 const BACKOFF = { firstMs: 50, longestMs: 1000, jitter: 0.5 };
 
 type Handshake<Result> = (onConnected: () => void) => Promise<Result>;
 
-/** Limits the handshakes in flight, in total and to each endpoint, and retries those that a busy sshd drops. */
+/** Limits the handshakes in flight, in total and to each endpoint, and retries those that sshd drops. */
 export class Pacer {
   private readonly limitAll = pLimit(HANDSHAKES);
   private readonly endpoints = new Memo<{ limit: LimitFunction; logins: number }>();
@@ -34,6 +36,7 @@ export class Pacer {
       return result;
     };
     const shouldRetry = (error: unknown, attempt: number): boolean => {
+      if (error instanceof TurnedAway) return attempt <= RETRIES_IF_TURNED_AWAY;
       // If we have no other connection there, the cause is more likely a proxy with no server behind it yet.
       const isBusy = endpoint.limit.activeCount > 0 || endpoint.logins > 0;
       return error instanceof ClosedBeforeGreeting && attempt <= (isBusy ? RETRIES_IF_BUSY : RETRIES_IF_IDLE);

@@ -6,15 +6,15 @@ import { reportWithPlan } from '../../support/agreement.js';
 import { provisioning } from '../../support/command.js';
 import { testFolder, writeFiles } from '../../support/folders.js';
 import { startSshd } from '../../support/sshd.js';
+import { startGuests } from '../simulators/guests.js';
 import { startSimulator } from './world.js';
 
 const TOKEN = 'token-that-must-not-show';
 
-/** An infra on a simulator, whose servers are all one real sshd. */
-export async function cloudInfra(Simulator, servers) {
-  const [sim, sshd] = await Promise.all([startSimulator(Simulator), startSshd()]);
-  onTestFinished(() => sshd.stop());
-  Object.assign(sim, { publicIp: sshd.host, hostKeys: [sshd.hostKey] });
+/** An infra on a simulator, whose servers are each a real sshd. */
+export async function cloudInfra(Simulator, servers, account = {}) {
+  const sim = await startSimulator(Simulator);
+  const sshd = await startGuests(sim);
   const ssh = { user: sshd.user, port: sshd.port, key: sshd.keyFile };
   const defaults = {
     provider: Simulator.type,
@@ -24,7 +24,12 @@ export async function cloudInfra(Simulator, servers) {
     state_dir: join(sshd.home, 'state'),
   };
   const files = (listed) => ({
-    'settings.yaml': { name: 'shop', defaults_servers: defaults, servers: listed },
+    'settings.yaml': {
+      name: 'shop',
+      providers: { [Simulator.type]: account },
+      defaults_servers: defaults,
+      servers: listed,
+    },
     'library/clusters/site/default/install.sh':
       'echo "$PROVISIONING_HOSTNAME at $PROVISIONING_PUBLIC_IP" >>"$HOME/installed"\n',
   });
@@ -92,19 +97,20 @@ export function commandContract(Simulator) {
     await succeed('server create --debug');
     const sent = sim.requests.map(({ raw, body }) => `${raw} ${atob(body?.PublicKeyMaterial ?? '')}`).join();
     expect(sent).toContain(readFileSync(`${sshd.keyFile}.pub`, 'utf8').trim());
+    const [address] = sshd.guests.keys();
     expect((await succeed('server list --json')).items).toMatchObject([
-      { hostname: 'web', public_ip: sshd.host, state: 'running' },
+      { hostname: 'web', public_ip: address, state: 'running' },
     ]);
 
     await succeed('cluster install');
-    expect(readFileSync(join(sshd.home, 'installed'), 'utf8')).toBe(`web at ${sshd.host}\n`);
+    expect(readFileSync(join(sshd.home, 'installed'), 'utf8')).toBe(`web at ${address}\n`);
     const stored = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
     for (const { parentPath, name } of stored)
       expect(readFileSync(join(parentPath, name), 'utf8')).not.toContain(TOKEN);
 
     // A clean checkout has nothing to do, and knows the host key.
     await succeed('plan --exit-code', { cwd: checkout() });
-    const impostor = await startSshd();
+    const impostor = await startSshd({ host: address });
     onTestFinished(() => impostor.stop());
     const elsewhere = checkout();
     const settings = readFileSync(join(elsewhere, 'settings.yaml'), 'utf8').replace(

@@ -8,6 +8,9 @@ const needs = (differences) => Object.fromEntries(differences.map(({ key, needs 
 
 /** What every cloud does, as far as a real account can show it. `other` is a second zone, a larger plan and another image. */
 export function featureContract(newWorld, { type, other }) {
+  // QEMU has one zone, always a network, and no firewall.
+  const isQemu = type === 'qemu';
+
   test('checks zone, plan and image against the catalogue', async () => {
     const world = await newWorld();
     const good = world.spec('good');
@@ -47,7 +50,7 @@ export function featureContract(newWorld, { type, other }) {
       { key: 'network_private_ip', message: '10.0.0.4 is still in use by a' },
     ]);
     const withoutNetwork = await world.open({ settings: { network: {} } });
-    expect(await withoutNetwork.checkCatalogue([at('b', '10.0.0.5')])).toHaveLength(1);
+    expect(await withoutNetwork.checkCatalogue([at('b', '10.0.0.5')])).toHaveLength(isQemu ? 0 : 1);
   });
 
   test('keeps a volume when its server goes, and gives it to the replacement', async () => {
@@ -59,11 +62,13 @@ export function featureContract(newWorld, { type, other }) {
 
     const emptied = await world.destroy();
     expect(await emptied.keptVolumes()).toEqual([{ name: 'data', hostname: 'db', sizeGb: 10, id: expect.any(String) }]);
-    const moved = { ...spec, zone: other.zone };
-    expect(await emptied.checkCatalogue([moved])).toMatchObject([
-      { key: 'zone', message: expect.stringContaining('cannot follow') },
-    ]);
-    await expect(world.apply([moved])).rejects.toMatchObject({ code: 'volume_elsewhere' });
+    if (!isQemu) {
+      const moved = { ...spec, zone: other.zone };
+      expect(await emptied.checkCatalogue([moved])).toMatchObject([
+        { key: 'zone', message: expect.stringContaining('cannot follow') },
+      ]);
+      await expect(world.apply([moved])).rejects.toMatchObject({ code: 'volume_elsewhere' });
+    }
 
     const account = await world.apply([spec]);
     expect(account.machine('db').volumes).toEqual(volumes);
@@ -141,7 +146,7 @@ export function featureContract(newWorld, { type, other }) {
     expect(await world.differences(same, onNetwork)).toEqual([]);
 
     const changes = {
-      zone: other.zone,
+      ...(!isQemu && { zone: other.zone }),
       image: other.image,
       user_data: '#!/bin/sh\n',
       ssh_keys: [],
@@ -156,7 +161,7 @@ export function featureContract(newWorld, { type, other }) {
     expect((await world.apply([changed], onNetwork)).machine('web')).toMatchObject({ id, privateIp: '10.0.0.4' });
   });
 
-  test.runIf(type !== 'cloudscale')('sets, changes and removes a firewall in place', async () => {
+  test.runIf(type !== 'cloudscale' && !isQemu)('sets, changes and removes a firewall in place', async () => {
     const world = await newWorld();
     const guarded = (firewall) => world.spec('gate', { firewall });
     const rules = [

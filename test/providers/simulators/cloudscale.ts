@@ -6,7 +6,11 @@ const zones = [{ slug: 'lpg1' }, { slug: 'rma1' }];
 const CATALOGUE = {
   regions: zones.map((zone) => ({ slug: zone.slug.slice(0, 3), zones: [zone] })),
   flavors: ['flex-4-2', 'flex-8-4'].map((slug) => ({ slug, zones })),
-  images: ['debian-12', 'ubuntu-24.04'].map((slug) => ({ slug, default_username: slug.split('-')[0], zones })),
+  images: ['debian-12', 'debian-13', 'ubuntu-24.04'].map((slug) => ({
+    slug,
+    default_username: slug.split('-')[0],
+    zones,
+  })),
 };
 
 function refuse(status, body) {

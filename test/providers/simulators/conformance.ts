@@ -99,6 +99,7 @@ const UPCLOUD_UNRECORDED = {
   reply: [
     ...under('server', 'remote_access_password server_group'),
     ...under('account', 'username currency'),
+    ...under('storage', 'template_type'),
     ...UPCLOUD_GROUP,
   ],
 };

@@ -53,6 +53,7 @@ export const images = [
   ['debian-12', 'x86'],
   ['debian-12', 'arm'],
   ['ubuntu-24.04', 'x86'],
+  ['debian-13', 'x86'],
 ].map(([name, architecture], index) => ({
   ...{ id: index + 1, name, architecture, description: name, type: 'system', status: 'available', created: CREATED },
   ...{ os_flavor: name.split('-')[0], os_version: name.split('-')[1], disk_size: 5, image_size: null, labels: {} },

@@ -30,6 +30,7 @@ const IMAGES = [
   image(6, '111111111111', 'Rocky-9-EC2-Base-9.5-20241118.0.x86_64', 'x86_64'),
   image(7, '111111111111', 'bitnami-nginx-20250101-linux-debian-12-x86_64', 'x86_64'),
   image(8, '111111111111', 'Fedora-Cloud-Base-AmazonEC2.x86_64-42-20250101', 'x86_64'),
+  image(9, '136693071363', 'debian-13-amd64-20260101-1', 'x86_64'),
 ];
 
 /** moto hands out addresses that look real, so it starts only where nothing but loopback can be reached. */

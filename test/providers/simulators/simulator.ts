@@ -30,6 +30,8 @@ export class Simulator {
   soldOut = [];
   /** Every server gets this address, if it is set. */
   publicIp = undefined;
+  /** Called with `{ address, userData, body }` before a new server's creation is confirmed. */
+  onCreate = undefined;
   events = [];
   count = 0;
   turn = Promise.resolve();
@@ -99,6 +101,7 @@ export class Simulator {
     const fault = await this.intercept?.(request);
     const reply = fault?.status ? fault : await this.inTurn(() => this.answer(request));
     request.status = reply.status;
+    if (request.isCreate && reply.status < 300) await this.onCreate?.(orderOf(request, reply));
     if (fault === 'lose') return outgoing.destroy();
     const body = typeof reply.body === 'object' ? JSON.stringify(reply.body) : reply.body;
     outgoing.writeHead(reply.status, { 'content-type': 'application/json', ...reply.headers }).end(body);
@@ -145,6 +148,13 @@ export class Simulator {
     }
     throw new Error(`no route for ${request.method} ${request.path}`);
   }
+}
+
+/** The new server's public address, if it has one, and its user data, wherever each cloud has them. */
+function orderOf({ body }, reply) {
+  const [address] = /\b127\.\d+\.\d+\.\d+/.exec(JSON.stringify(reply.body)) ?? [];
+  const userData = (body.server ?? body).user_data ?? Buffer.from(body.UserData ?? '', 'base64').toString();
+  return { address, userData, body };
 }
 
 export function remove(list, item) {

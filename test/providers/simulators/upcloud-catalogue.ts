@@ -15,6 +15,7 @@ export const TEMPLATES = [
   title,
   size: 4,
   type: 'template',
+  template_type: 'cloud-init',
   access: 'public',
 }));
 

@@ -1,5 +1,4 @@
-import { createHash } from 'node:crypto';
-import { WireReader } from '../../../base/text/ssh-wire.js';
+import { fingerprintOfKey, WireReader } from '../../../base/text/ssh-wire.js';
 import { unlessThrows } from '../../../base/errors/error.js';
 
 export class PublicKey {
@@ -21,7 +20,7 @@ export class PublicKey {
   }
 
   get fingerprint(): string {
-    return `SHA256:${createHash('sha256').update(this.blob).digest('base64').replace(/=+$/, '')}`;
+    return fingerprintOfKey(this);
   }
 
   /** False for certificates and FIDO keys, which need the system's ssh. */

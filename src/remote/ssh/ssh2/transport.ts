@@ -56,7 +56,7 @@ function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<S
     const watchdog = new Watchdog();
     let socket: Duplex | undefined;
     let hostKey: PublicKey | undefined;
-    let hasHeardSsh = false;
+    let firstWords = '';
     let isSettled = false;
 
     const settle = (): void => {
@@ -92,7 +92,7 @@ function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<S
         return login.refusal('It allows no more tries. Name the right key with `ssh.key`.');
       }
       const wasClosed = !error || hasCode(error, 'ECONNRESET', 'EPIPE') || /before handshake/.test(error.message);
-      if (wasClosed && !hasHeardSsh) return closedBeforeGreeting(route);
+      if (wasClosed && !firstWords.includes('SSH-')) return closedBeforeGreeting(route, firstWords);
       const code = error && 'code' in error ? String(error.code) : '';
       return unreachable(route, SOCKET_PROBLEMS[code] ?? error?.message ?? 'it closed the connection during the login');
     };
@@ -135,7 +135,7 @@ function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<S
         keepaliveCountMax: Infinity,
       });
       if (login) patchLogin(client, login);
-      opened.once('data', (chunk: Buffer) => (hasHeardSsh = chunk.includes('SSH-')));
+      opened.once('data', (chunk: Buffer) => (firstWords = chunk.toString()));
     };
 
     watch();

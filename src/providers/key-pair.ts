@@ -1,6 +1,6 @@
 // Generates Ed25519 keys. ssh2's generator is not used: it loses the leading zero byte of one public key in 256, and is slow to load.
 import { generateKeyPairSync } from 'node:crypto';
-import { strings, uint32 } from '../../src/base/text/ssh-wire.js';
+import { strings, uint32 } from '../base/text/ssh-wire.js';
 
 const TYPE = 'ssh-ed25519';
 const BLOCK_BYTES = 8;
