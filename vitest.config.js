@@ -12,7 +12,7 @@ export default defineConfig({
         test: {
           name: 'default',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/system/**', 'test/packaging/**'],
+          exclude: ['test/system/**', 'test/packaging/**', 'test/vm/**'],
           testTimeout: 3 * MINUTE,
           hookTimeout: 3 * MINUTE,
         },
@@ -34,6 +34,17 @@ export default defineConfig({
           sequence: { groupOrder: 1 },
           testTimeout: 20 * MINUTE,
           hookTimeout: 20 * MINUTE,
+        },
+      },
+      {
+        test: {
+          name: 'vm',
+          include: ['test/vm/**/*.test.ts'],
+          // An emulated guest needs a core to itself.
+          maxWorkers: 1,
+          sequence: { groupOrder: 2 },
+          testTimeout: 40 * MINUTE,
+          hookTimeout: 40 * MINUTE,
         },
       },
     ],
