@@ -34,7 +34,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     networks,
     firewall,
     volumes: volumes(api),
-    objectToUserData: (spec) => userDataObjections(spec)[0]?.message,
+    whyNoHostKey: (spec) => userDataObjections(spec)[0]?.message,
     releaseKeys: () => keyPairs.release(),
 
     servers: () => instances(api, api.ofInfra),

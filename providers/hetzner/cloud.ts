@@ -22,7 +22,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     firewall,
     networks: new Networks(api, context, catalogue),
 
-    objectToUserData({ user_data: userData = '' }) {
+    whyNoHostKey({ user_data: userData = '' }) {
       return Buffer.byteLength(userData) > USER_DATA_BYTES ? 'its user_data leaves no room for one' : undefined;
     },
 

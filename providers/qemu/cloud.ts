@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import { Memo } from '../../src/base/memo.js';
-import { ApiError, tolerate, unlessMissing } from '../../src/providers/cloud/api-error.js';
+import { ApiError, tolerate } from '../../src/providers/cloud/api-error.js';
 import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import type { Cloud, CloudContext, CloudServer, NewServer } from '../../src/providers/cloud/cloud.js';
 import { Images } from './images.js';
@@ -68,9 +68,9 @@ export function connect(context: CloudContext): Cloud {
     const image = await images.file(spec.image);
     const rootGb = await rootSize(image, spec.root_size_gb);
     const address = fixed ?? (await networks.freeAddress(network!, hostname));
-    const holder = (await store.list('server')).find(
-      (each) => each.networkId === networkId && each.address === address,
-    );
+    const others = await store.list('server');
+    const sshPort = await freePort(others.map((other) => other.sshPort));
+    const holder = others.find((each) => each.networkId === networkId && each.address === address);
     if (holder && holder.hostname !== hostname)
       throw new ApiError('refused', `${address} is in use by ${holder.hostname}`);
     return store.make('server', { identity: owner.name(hostname), labels }, async (folder, id) => {
@@ -97,7 +97,7 @@ export function connect(context: CloudContext): Cloud {
         networkId,
         address,
         createdAt: Date.now(),
-        sshPort: await freePort(),
+        sshPort,
       };
     });
   }
@@ -136,7 +136,7 @@ export function connect(context: CloudContext): Cloud {
     },
 
     async findServer(id) {
-      const server = await unlessMissing(store.get<'server'>(id));
+      const server = (await store.list('server')).find((each) => each.id === id);
       return server && describe(server, await store.list('volume'));
     },
 

@@ -83,7 +83,11 @@ export class Images {
     operator.warn(`Downloading the image ${name} from ${shown}. It is kept in ${this.cache}`);
     let hint = "Check the network, or set the account's `mirror`.";
     try {
-      const reply = await fetch(url, { signal });
+      // fetch takes no login in a URL.
+      const { username, password, href } = new URL(url);
+      const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+      const headers: Record<string, string> = username ? { authorization: `Basic ${login}` } : {};
+      const reply = await fetch(href.replace(/\/\/[^/]*@/, '//'), { signal, headers });
       if (reply.status === 404) hint = OWN_PIN;
       if (!reply.ok || !reply.body) throw new Error(`HTTP ${reply.status}`);
       await pipeline(reply.body, createWriteStream(file));

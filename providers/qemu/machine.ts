@@ -1,10 +1,11 @@
 // Starts and stops the QEMU process of one server.
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
-import { createServer, type AddressInfo } from 'node:net';
-import { unlessThrows } from '../../src/base/errors/error.js';
+import { createServer } from 'node:net';
+import { hasCode, unlessThrows } from '../../src/base/errors/error.js';
 import { poll } from '../../src/base/retry.js';
 import { sendSignal } from '../../src/base/this-machine.js';
 import { ApiError } from '../../src/providers/cloud/api-error.js';
@@ -39,10 +40,9 @@ export class Machine {
   /** QEMU locks its file `pid`, so a second start at the same time fails, and harms nothing. */
   async start(volumeIds: string[], accelerator: Accelerator): Promise<void> {
     const server = await this.store.get<'server'>(this.id);
-    const sshPort = await freePort(server.sshPort);
     const logFile = this.store.path(this.id, 'qemu.log');
     const log = openSync(logFile, 'w');
-    const qemu = spawn(EMULATOR, this.flags({ ...server, sshPort }, volumeIds, accelerator), {
+    const qemu = spawn(EMULATOR, this.flags(server, volumeIds, accelerator), {
       cwd: this.store.path(this.id),
       detached: true,
       // It outlives this command, so it gets none of the operator's credentials.
@@ -62,7 +62,6 @@ export class Machine {
       const isRace = /lock|host forwarding|another one runs/.test(reason);
       throw new ApiError(isRace ? 'busy' : 'refused', `QEMU cannot start ${server.hostname}: ${reason}`);
     }
-    if (sshPort !== server.sshPort) await this.store.update<'server'>(this.id, { sshPort });
   }
 
   /** Returns once the process has ended. */
@@ -90,7 +89,9 @@ export class Machine {
     const { buffer, bytesRead } = await file
       .read(Buffer.alloc(CONSOLE_BYTES), { position })
       .finally(() => file.close());
-    return buffer.toString('utf8', 0, bytesRead);
+    const text = buffer.toString('utf8', 0, bytesRead);
+    // QEMU's own last words say why it has ended.
+    return (await this.isRunning()) ? text : `${text}\n${readFileSync(this.store.path(this.id, 'qemu.log'), 'utf8')}`;
   }
 
   private pid(): number | undefined {
@@ -121,16 +122,18 @@ export class Machine {
   }
 }
 
-/** `wanted` if it is free on 127.0.0.1, else any port that is. */
-export async function freePort(wanted = 0): Promise<number> {
-  const listener = createServer().listen(wanted, '127.0.0.1');
-  try {
-    await once(listener, 'listening');
-  } catch (error) {
-    if (wanted === 0) throw error;
-    return freePort();
+/** A port for a server to keep: free on 127.0.0.1, not among `taken`, and below those that outgoing connections get. */
+export async function freePort(taken: number[]): Promise<number> {
+  for (;;) {
+    const port = randomInt(20_000, 30_000);
+    if (taken.includes(port)) continue;
+    const listener = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(listener, 'listening');
+      await once(listener.close(), 'close');
+      return port;
+    } catch (error) {
+      if (!hasCode(error, 'EADDRINUSE')) throw error;
+    }
   }
-  const { port } = listener.address() as AddressInfo;
-  await once(listener.close(), 'close');
-  return port;
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import { packagePath } from '../../src/base/package-root.js';
 import { poll } from '../../src/base/retry.js';
+import { list } from '../../src/base/text/words.js';
 import type { CloudContext, CloudSpec, Network } from '../../src/providers/cloud/cloud.js';
 import { expectRange } from '../../src/providers/cloud/networks.js';
 import { freeFor, isHostIn, subnetAround } from '../../src/providers/cloud/subnet.js';
@@ -22,7 +23,12 @@ export class Networks {
   async provide({ network_private_ip: address }: CloudSpec): Promise<Network> {
     const { owner, shared, settings, declared } = this.context;
     const written = settings.network?.range;
-    const range = written ?? subnetAround(declared.flatMap(({ privateIp }) => privateIp || [])) ?? DEFAULT_RANGE;
+    const fixed = declared.flatMap(({ privateIp }) => privateIp || []);
+    const range = written ?? (fixed.length > 0 ? subnetAround(fixed) : DEFAULT_RANGE);
+    if (!range) {
+      const hint = 'The servers of an account share one network. Give them addresses in one range.';
+      throw new ProvisioningError('network_differs', `No network holds ${list(fixed)}`, { hint });
+    }
     const network = await shared.once({
       title: 'private network',
       find: async () => shared.own(await this.store.list('network')),

@@ -19,7 +19,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     networks: new Networks(api, context),
     firewall: new Firewall(api, servers),
 
-    async objectToUserData({ image }) {
+    async whyNoHostKey({ image }) {
       return (await catalogue.hasCloudInit(image)) ? undefined : `the image ${image} has no cloud-init`;
     },
 

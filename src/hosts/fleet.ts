@@ -78,7 +78,10 @@ export class Fleet implements AddressBook {
   /** The end of its console, where the provider has one. */
   async consoleOf(server: Server): Promise<string | undefined> {
     const machine = this.knownMachine(server);
-    return machine && this.accountOf(server).console(machine);
+    const text = machine && (await this.accountOf(server).console(machine));
+    // Such a provider is asked for the server's state too, since a machine that fails to boot may switch off.
+    if (text !== undefined) await this.change(server, (account) => account.refresh());
+    return text;
   }
 
   /** The servers of the settings, and those that are beyond their pool's `replicas`. */

@@ -14,6 +14,7 @@ import { HostLock, type LockListener, type LockOptions } from './lock.js';
 import type { ConnectionPool, PoolMember } from './pool.js';
 
 const DEFAULT_RUNNING_TIMEOUT_MS = 5 * 60_000;
+/** A server counts as new for this long, or for its running_timeout if that is longer. */
 const NEW_SERVER_MS = 10 * 60_000;
 const SHORTEST_OPEN_TIMEOUT_MS = 5000;
 /** A connection that is lost while it opens is tried this often, even by a caller that does not wait. */
@@ -178,17 +179,20 @@ export class Host implements PoolMember {
     if (error.transient) return true;
     // Until cloud-init is through, a new server may lack the operator's key, or show a host key of its image.
     if (error.code === 'ssh_login_refused') return this.isFresh;
-    return error.code === 'host_key_changed' && this.isBooting && !!this.options.machine()?.marks.firstHostKey;
+    return error.code === 'host_key_changed' && this.isFresh && !!this.options.machine()?.marks.firstHostKey;
   }
 
   private get isFresh(): boolean {
-    return this.isBooting || Date.now() - (this.options.machine()?.createdAt ?? 0) < NEW_SERVER_MS;
+    const ageMs = Date.now() - (this.options.machine()?.createdAt ?? 0);
+    return this.isBooting || ageMs < Math.max(NEW_SERVER_MS, runningTimeoutOf(this.server));
   }
 
   /** Throws once the time is up, or earlier if the console shows that the boot has failed. */
   private async giveUpIfHopeless(last: ProvisioningError, waitedMs: number | undefined): Promise<void> {
     const console = (await this.options.console()) ?? '';
-    const failure = waitedMs === undefined ? bootFailure(console) : notReady(last, waitedMs);
+    let failure: ProvisioningError | undefined;
+    if (last.code === 'ssh_unreachable') failure = bootFailure(console, this.options.machine()?.state === 'stopped');
+    if (waitedMs !== undefined) failure ??= notReady(last, waitedMs);
     if (!failure) return;
     this.failure = failure.with({ details: [...failure.details, ...lastLines(console)] });
     throw this.failure;

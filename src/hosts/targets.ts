@@ -119,7 +119,7 @@ export class Targets {
     return {
       ...written,
       expected: [written.expected, pinned, machine.hostKeys ?? []].find((keys) => keys.length > 0) ?? [],
-      store: (hostKey) => this.fleet.accountOf(server).mark(machine, { hostKey, firstHostKey: undefined }),
+      store: (hostKey) => this.fleet.accountOf(server).mark(machine, { hostKey }),
     };
   }
 

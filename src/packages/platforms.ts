@@ -3,11 +3,11 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { list } from '../base/text/words.js';
 import type { Install, Server } from '../config/settings/infra.js';
-import { matcherOfAny } from '../config/settings/select.js';
+import { matcherOfAny, presentInstalls } from '../config/settings/select.js';
 import { readRecords, type Workspace } from '../hosts/workspace.js';
 
 /** The images whose name at every provider is also their ID-VERSION_ID. */
-const TELLING_IMAGE = /^(debian-\d+|ubuntu-\d+\.\d+|fedora-\d+)$/;
+const TELLING_IMAGE = /^(debian|ubuntu|fedora)-(\d+(?:\.\d+)?)$/;
 
 /**
  * Checks all that can be known before the first change. `made` are the servers that would be made or replaced.
@@ -16,18 +16,17 @@ const TELLING_IMAGE = /^(debian-\d+|ubuntu-\d+\.\d+|fedora-\d+)$/;
 export async function checkPlatforms(workspace: Workspace, installs: Install[], made: Server[]): Promise<void> {
   const problems = new Problems();
   const doubtful: Install[] = [];
-  for (const install of installs) {
+  for (const install of new Set([...installs, ...presentInstalls(made)])) {
     const { server } = install;
     if (!install.package?.manifest.platforms || server.maintenance) continue;
-    const { image } = server.settings;
-    if (typeof image !== 'string' || !TELLING_IMAGE.test(image)) {
-      if (!made.includes(server)) doubtful.push(install);
-      continue;
+    const [, id, version] = TELLING_IMAGE.exec(await imageOf(workspace, server)) ?? [];
+    if (made.includes(server)) {
+      const mistake = id && mistakeIn(install, [`${id}-${version}`, ...(id === 'ubuntu' ? ['like-debian'] : [])]);
+      if (mistake) problems.include(mistake);
+    } else if (!id || mistakeIn(install, [`${id}-0`])) {
+      // A server that exists may run another version than its image, so it is asked unless any version would do.
+      doubtful.push(install);
     }
-    const mistake = mistakeIn(install, image.startsWith('ubuntu') ? [image, 'like-debian'] : [image]);
-    if (mistake && made.includes(server)) problems.include(mistake);
-    // A server that exists may run another system than its image, so the server itself is asked.
-    else if (mistake) doubtful.push(install);
   }
   const running = doubtful.filter(({ server }) => workspace.fleet.knownMachine(server)?.state !== 'stopped');
   await readRecords(workspace, [...new Set(running.map(({ server }) => server))]);
@@ -42,6 +41,11 @@ export function expectPlatform({ hosts }: Workspace, install: Install): void {
   const own = os.version ? `${os.id}-${os.version}` : os.id;
   const mistake = mistakeIn(install, [own, ...os.like.map((id) => `like-${id}`)]);
   if (mistake) throw mistake;
+}
+
+async function imageOf({ values }: Workspace, { settings, account }: Server): Promise<string> {
+  const image = settings.image ?? account.type.defaults?.(await values.accountSettings(account)).image;
+  return typeof image === 'string' ? image : '';
 }
 
 /** `names` are all that the system goes by, its own first. */

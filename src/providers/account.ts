@@ -82,6 +82,8 @@ export class Account {
   mark(machine: Machine, changes: Marks): Promise<void> {
     const { hostname } = machine;
     const write = async (): Promise<void> => {
+      // Another run may have replaced that key since the last list. Writing it back would lock everyone out.
+      if (this.machine(hostname)?.marks.firstHostKey) await this.refresh();
       const current = this.machine(hostname) ?? machine;
       const marks = { ...current.marks, ...changes };
       await this.provider.mark(current, marks);

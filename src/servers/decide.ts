@@ -10,6 +10,8 @@ export interface ServerFacts {
   /** As the settings write it. Only `false` lifts the protection, so that a line deleted by mistake does not. */
   protect: boolean | undefined;
   isReplaced?: boolean;
+  /** True where its root disk holds a file system that must be grown with it. */
+  bootsMachines?: boolean;
 }
 
 export interface ServerChange extends Change {
@@ -29,7 +31,8 @@ export interface ServerChange extends Change {
 export const mustBeMade = (machine: Machine | undefined): boolean =>
   !machine || (machine.state === 'pending' && machine.unfinished !== false);
 
-export function decideServer({ machine, differences, marks, protect, isReplaced }: ServerFacts): ServerChange {
+export function decideServer(facts: ServerFacts): ServerChange {
+  const { machine, differences, marks, protect, isReplaced, bootsMachines } = facts;
   if (!machine || isReplaced || mustBeMade(machine)) {
     return { action: isReplaced ? 'replace' : 'create', machine: machine?.id, inPlace: [], needingReplacement: [] };
   }
@@ -42,7 +45,7 @@ export function decideServer({ machine, differences, marks, protect, isReplaced 
   const hasNewMarks = Object.keys(changed).length > 0;
   const starts = machine.state === 'stopped' || machine.state === 'pending';
   const inPlace = differences.filter(({ needs }) => needs !== 'replacement');
-  const growsRoot = machine.marks.growsRoot || inPlace.some(({ key }) => key === 'root_size_gb');
+  const growsRoot = machine.marks.growsRoot || (bootsMachines && inPlace.some(({ key }) => key === 'root_size_gb'));
   const hasWork = starts || hasNewMarks || inPlace.length > 0 || growsRoot || machine.marks.firstHostKey !== undefined;
   return {
     action: hasWork ? 'update' : 'none',

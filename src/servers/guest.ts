@@ -11,6 +11,7 @@ import type { Io } from '../engine/unit.js';
 import { inlineTask, runJob } from '../hosts/job.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { parsePublicKey } from '../providers/cloud/public-keys.js';
+import * as requests from '../remote/runner/requests.js';
 
 const SSHD_RESTART = { firstMs: 100, longestMs: 2000, attempts: 12 };
 
@@ -25,13 +26,16 @@ export async function replaceFirstHostKey(workspace: Workspace, server: Server, 
   if (!machine || !first) return;
   io.progress('replacing its first host key');
   const account = fleet.accountOf(server);
-  // The name is one that cloud-init deletes on a copy of this server, and that no such copy would choose.
+  // The name includes the first key's, so that a server made from a snapshot of this one makes a key of its own.
   const next = `/etc/ssh/ssh_host_ed25519_key.after-${first.replace(/^SHA256:|\W/g, '').slice(0, 12)}`;
 
   const { key, impossible } = await runScript(workspace, server, 'new-host-key.sh', { first, next }, io);
   if (impossible) {
-    events.warn(`${server.hostname} keeps the host key from its user data, where it can be read: ${impossible}`);
-    return account.mark(machine, { hostKey: first, firstHostKey: undefined });
+    // A key that the operator has accepted with `server trust` counts for more.
+    const { hostKey = first } = machine.marks;
+    if (hostKey === first)
+      events.warn(`${server.hostname} keeps the host key from its user data, where it can be read: ${impossible}`);
+    return account.mark(machine, { hostKey, firstHostKey: undefined });
   }
   const publicKey = parsePublicKey(key ?? '');
   if (!publicKey) throw new ProvisioningError('script_failed', 'ssh-keygen on the server printed no public key');
@@ -43,10 +47,24 @@ export async function replaceFirstHostKey(workspace: Workspace, server: Server, 
 }
 
 /** Gives the root file system the room that its disk has gained. */
-export async function growRoot(workspace: Workspace, server: Server, sizeGb: number, io: Io): Promise<void> {
-  const { fleet, events } = workspace;
+export async function growRoot(
+  { fleet, hosts, events }: Workspace,
+  server: Server,
+  sizeGb: number,
+  io: Io,
+): Promise<void> {
   io.progress('growing its root file system');
-  const { impossible } = await runScript(workspace, server, 'grow-root.sh', { size_gb: String(sizeGb) }, io);
+  // This is no job, and takes no lock, since both would have to be written to the disk that may be full.
+  const request = requests.script(scriptOf('grow-root.sh', { size_gb: String(sizeGb) }));
+  const { status, bytes } = await hosts
+    .of(server)
+    .use({ ...io.access, lock: false }, ({ channel }) => channel.request(request));
+  const output = bytes.toString();
+  if (status !== 0) {
+    const details = output.trim().split('\n').slice(-5);
+    throw new ProvisioningError('script_failed', 'its root file system could not be grown', { details });
+  }
+  const { impossible } = valuesIn(output);
   if (impossible) events.warn(`grow the root file system of ${server.hostname} yourself, since ${impossible}`);
   await fleet.accountOf(server).mark(fleet.machineOf(server)!, { growsRoot: undefined });
 }
@@ -74,9 +92,14 @@ async function runScript(
   variables: Record<string, string>,
   io: Io,
 ): Promise<Record<string, string | undefined>> {
-  const assignments = Object.entries(variables).map(([key, value]) => `${key}=${quote(value)}\n`);
-  const text = assignments.join('') + readFileSync(packagePath(`src/servers/guest/${name}`), 'utf8');
-  const task = { ...inlineTask(workspace, server, { name, text }), locked: false };
-  const { outputs } = await runJob(workspace, server, task, io);
-  return Object.fromEntries([...outputs.matchAll(/^(\w+)=(.*)$/gm)].map(([, key = '', value]) => [key, value]));
+  const task = { ...inlineTask(workspace, server, { name, text: scriptOf(name, variables) }), locked: false };
+  return valuesIn((await runJob(workspace, server, task, io)).outputs);
 }
+
+function scriptOf(name: string, variables: Record<string, string>): string {
+  const assignments = Object.entries(variables).map(([key, value]) => `${key}=${quote(value)}\n`);
+  return assignments.join('') + readFileSync(packagePath(`src/servers/guest/${name}`), 'utf8');
+}
+
+const valuesIn = (text: string): Record<string, string | undefined> =>
+  Object.fromEntries([...text.matchAll(/^(\w+)=(.*)$/gm)].map(([, key = '', value]) => [key, value]));

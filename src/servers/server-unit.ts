@@ -100,7 +100,17 @@ export function serverUnit(
       const spec = await machineSpecOf(workspace, server, { ...facts, lenient: true });
       const differences = machine && !isNew ? await fleet.accountOf(server).differences(spec, machine) : [];
       const protect = server.settings.protect as boolean | undefined;
-      return { machine, differences, marks: spec.marks, protect, isReplaced: replace !== undefined, spec, facts };
+      const { bootsMachines } = server.account.type.traits;
+      return {
+        machine,
+        differences,
+        marks: spec.marks,
+        protect,
+        isReplaced: replace !== undefined,
+        bootsMachines,
+        spec,
+        facts,
+      };
     },
 
     decide: (seen) => (seen ? decideServer(seen) : { action: 'none', inPlace: [], needingReplacement: [] }),
@@ -157,9 +167,9 @@ export function serverUnit(
     async apply(change, seen, io) {
       if (seen?.machine && change.action === 'update') await update(change, seen.spec, seen.machine, io);
       else if (seen && change.action !== 'none') await create(seen, io);
-      await connect(io);
-      await replaceFirstHostKey(workspace, server, io);
       if (change.growsRoot) await growRoot(workspace, server, seen?.spec.root_size_gb ?? 0, io);
+      await connect(io);
+      if (seen) await replaceFirstHostKey(workspace, server, io);
       for (const install of options.installs) expectPlatform(workspace, install);
       if (options.note) await leaveNote(workspace, server, options.note);
       // Another command has taken the server over, so a later `server replace` means a new replacement.

@@ -57,7 +57,8 @@ describeWith(['sshd'], 'platforms, on new servers', () => {
     const web = { hostname: 'web', image: 'ubuntu-24.04', taskservs: ['picky'] };
     const { sim, folder, run } = await cloudInfra(HetznerSimulator, [web]);
     writeFiles(folder, library(['debian-*']));
-    expect(await run('apply')).toMatchObject({ exitCode: 2, all: expect.stringContaining('not run on ubuntu-24.04') });
+    for (const line of ['apply', 'server create'])
+      expect(await run(line)).toMatchObject({ exitCode: 2, all: expect.stringContaining('not run on ubuntu-24.04') });
     expect(await sim.servers()).toEqual([]);
   });
 

@@ -14,6 +14,13 @@ import { UpCloudSimulator } from './simulators/upcloud.js';
 
 const isLabelling = ({ method, body }) => method === 'PUT' && body.labels['provisioning-host-key'];
 
+const FORMS = {
+  'cloud-config': (config) => config,
+  archive: (config) => `#cloud-config-archive\n- content: |\n${config.replace(/^(?=.)/gm, '    ')}`,
+  'MIME part': (config) =>
+    `Content-Type: multipart/mixed; boundary=b\nMIME-Version: 1.0\n\n--b\nContent-Transfer-Encoding: base64\nContent-Type: text/cloud-config\n\n${btoa(config)}\n--b--\n`,
+};
+
 describeWith(['sshd', 'ssh-keyscan'], 'the first boot', () => {
   describe.each([HetznerSimulator, UpCloudSimulator])('$type', hostKeyContract);
 
@@ -40,6 +47,26 @@ describeWith(['sshd', 'ssh-keyscan'], 'the first boot', () => {
       await succeed('plan --exit-code', { cwd: checkout() });
     });
 
+    test('a run that listed the server before its key was replaced does not bring the first key back', async () => {
+      const web = { hostname: 'web' };
+      const { sim, folder, succeed, edit, checkout } = await cloudInfra(HetznerSimulator, [web]);
+      const killed = provisioning(['server', 'create'], { cwd: folder, env: sim.environment('token-killed') });
+      sim.intercept = (request) => (isLabelling(request) ? (killed.kill('SIGKILL'), sim.outage) : undefined);
+      await killed;
+
+      // The slow run gets its first list only after the quick run has ended, and as it was before.
+      sim.intercept = async (request) => {
+        if (request.token !== 'token-slow' || !request.path.endsWith('/servers')) return undefined;
+        sim.intercept = undefined;
+        const stale = await sim.answer(request);
+        await succeed('server create', { cwd: checkout() });
+        return stale;
+      };
+      edit([{ ...web, protect: true }]);
+      await succeed('server create', { token: 'token-slow' });
+      await succeed('plan --exit-code');
+    });
+
     test('the first key opens nothing afterwards', async () => {
       const { sshd, succeed, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'web' }]);
       await succeed('server create');
@@ -54,12 +81,15 @@ describeWith(['sshd', 'ssh-keyscan'], 'the first boot', () => {
     });
   });
 
-  test("host keys in the user's own user data are sent as they are, trusted, and kept", async () => {
-    const { sshd, succeed, edit } = await cloudInfra(HetznerSimulator, []);
+  test.each(Object.keys(FORMS))("host keys in the user's own %s are sent as they are, and trusted", async (form) => {
+    const { sim, sshd, succeed, edit } = await cloudInfra(HetznerSimulator, []);
     const file = join(sshd.folder, 'own');
-    const publicKey = await makeKey(file);
+    const [other, publicKey] = [await makeKey(`${file}-old`), await makeKey(file)];
     const keys = JSON.stringify({ ed25519_private: readFileSync(file, 'utf8'), ed25519_public: publicKey });
-    const userData = `#cloud-config\nssh_keys: ${keys}\n`;
+    const config = `#cloud-config\n# ed25519_public: ${other}\nssh_keys: ${keys}\n`;
+    const userData = FORMS[form](config);
+    const boot = sim.onCreate;
+    sim.onCreate = (order) => boot({ ...order, hostKey: hostKeyIn(config) });
     edit([{ hostname: 'web', user_data: userData, ssh: { host_key_checking: 'strict' } }]);
     await succeed('server create');
     const [[address, guest]] = sshd.guests;

@@ -73,6 +73,9 @@ describeWith(vmNeeds, 'virtual machines', () => {
   test("grown disks have the room, and sudo: false takes sudo from cloud-init's account", async () => {
     await lab.ssh('cache', `${REDIS} set kept yes`);
     expect(await lab.ssh('app', 'sudo -n id -u', { user: 'debian' })).toBe('0');
+    // A full disk is the usual reason to grow one.
+    const fill = 'fallocate -l $(($(stat -fc "%f * %S" /) - 30000000)) /fill; cat /dev/zero >/rest || true';
+    await lab.ssh('app', `sudo sh -c '${fill}'`, { user: 'debian' });
     settings = settingsWith({ volumeGb: 2, rootGb: 5 });
     const app = settings.servers[1];
     app.ssh.user = 'ops';

@@ -101,8 +101,8 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   listLagMs?: number;
   /** True where the API tells a server's host keys, so that none need be sent to it. */
   tellsHostKeys?: boolean;
-  /** Why cloud-init would not get this user data, if it would not. Completes "…, since". */
-  objectToUserData?(spec: CloudSpec): Promise<string | undefined> | string | undefined;
+  /** Why the host key in this spec's user data would not reach the server, if it would not. Completes "…, since". */
+  whyNoHostKey?(spec: CloudSpec): Promise<string | undefined> | string | undefined;
 
   catalogue: {
     /** Why such a server cannot be ordered now. Asked before a creation or a resize, never for a server that stays. */

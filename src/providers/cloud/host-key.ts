@@ -4,9 +4,9 @@ import { fingerprintOfKey } from '../../base/text/ssh-wire.js';
 import { generateKeyPair } from '../key-pair.js';
 import type { Cloud, CloudSpec } from './cloud.js';
 import { parsePublicKey } from './public-keys.js';
-import { isForCloudInit, withCloudConfig } from './user-data.js';
+import { isForCloudInit, settingsIn, withCloudConfig } from './user-data.js';
 
-const SETS_HOST_KEYS = /^ssh_keys\s*:|"ssh_keys"\s*:/m;
+const SETS_HOST_KEYS = /(^|[{,])\s*"?ssh_keys"?\s*:/m;
 const PUBLIC_HALF = /\b(?:ed25519|ecdsa|rsa)_public["']?\s*:[\s"'|>-]*(\S+ [A-Za-z0-9+/=]+)/;
 
 /** Adds a host key to the user data, and its fingerprint to the marks. Where that cannot work, it warns instead. */
@@ -19,8 +19,9 @@ export async function withHostKey(spec: CloudSpec, cloud: Cloud, operator: Opera
   };
 
   // Keys that the user sends stay as they are, since other programs may rely on them.
-  if (SETS_HOST_KEYS.test(userData)) {
-    const own = parsePublicKey(PUBLIC_HALF.exec(userData)?.[1] ?? '');
+  const settings = settingsIn(userData);
+  if (SETS_HOST_KEYS.test(settings)) {
+    const own = parsePublicKey(PUBLIC_HALF.exec(settings)?.[1] ?? '');
     if (!own) return withoutKey('its user_data sets ssh_keys with no public half');
     return { ...spec, marks: { ...spec.marks, hostKey: fingerprintOfKey(own) } };
   }
@@ -33,6 +34,6 @@ export async function withHostKey(spec: CloudSpec, cloud: Cloud, operator: Opera
     user_data: withCloudConfig(userData, { ssh_keys: { ed25519_private: pair.private, ed25519_public: pair.public } }),
     marks: { ...spec.marks, firstHostKey: fingerprintOfKey(parsePublicKey(pair.public)!) },
   };
-  const objection = await cloud.objectToUserData?.(order);
+  const objection = await cloud.whyNoHostKey?.(order);
   return objection ? withoutKey(objection) : order;
 }

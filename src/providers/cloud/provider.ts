@@ -133,7 +133,7 @@ export class CloudProvider implements Api.Provider {
 
   async adopt({ hostname, marks }: Api.MachineSpec, id: string): Promise<void> {
     const { cloud, context, inventory } = this.tools;
-    const server = /^[\w-]+$/.test(id) ? await cloud.findServer(id) : undefined;
+    const server = /^\w[\w.-]*$/.test(id) ? await cloud.findServer(id) : undefined;
     if (!server)
       throw new ProvisioningError('server_missing', `The account ${context.accountName} has no server ${id}`);
     const { [LABEL.infra]: infra = context.owner.infra, [LABEL.host]: host = hostname } = server.labels;

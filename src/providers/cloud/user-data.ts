@@ -10,6 +10,14 @@ export function isForCloudInit(userData: string): boolean {
   return /^\s*(#|$)/.test(userData) || isArchive(userData);
 }
 
+/** The text in which cloud-init settings can stand: with base 64 parts decoded, and without comments. A script has none. */
+export function settingsIn(userData: string): string {
+  if (userData.startsWith('#!')) return '';
+  const decode = (_: string, body: string): string => `\n${Buffer.from(body, 'base64').toString()}`;
+  const text = userData.replace(/^Content-Transfer-Encoding: *base64\r?\n(?:.+\r?\n)*?\r?\n([\w+/=\r\n]+)/gim, decode);
+  return text.replace(/^[ \t]*#.*$/gm, '');
+}
+
 /** The user data, of any format that cloud-init reads, followed by `config`. Both go into a MIME archive. */
 export function withCloudConfig(userData: string | undefined, config: object): string {
   const cloudConfig = `#cloud-config\n${JSON.stringify(config)}\n`;

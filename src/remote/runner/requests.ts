@@ -203,3 +203,6 @@ export const finish = (): string => 'p_done';
 
 export const reboot = (): string =>
   '(PATH=$PATH:/sbin:/usr/sbin; sync; if command -v reboot >/dev/null; then reboot; else shutdown -r now; fi)';
+
+/** Runs a script without writing it to a file. Later requests wait for it. */
+export const script = (text: string): string => `sh -c ${quote(text)}`;

@@ -3,9 +3,11 @@
 # shellcheck disable=SC2154
 set -eu
 PATH=$PATH:/sbin:/usr/sbin
+# The disk may be full, so temporary files go to memory.
+export TMPDIR=/run
 
 impossible() {
-  echo "impossible=$1" >>"$PROVISIONING_OUTPUT"
+  echo "impossible=$1"
   exit
 }
 
@@ -27,6 +29,7 @@ while [ "$(cat "$disk/size")" -lt $((size_gb * 1000000000 / 512)) ]; do
     exit 1
   fi
   [ ! -w "$disk/device/rescan" ] || echo 1 >"$disk/device/rescan"
+  echo 'Waiting for the new size'
   sleep 1
 done
 
@@ -34,6 +37,8 @@ if [ "$disk" != "$block" ]; then
   command -v growpart >/dev/null || impossible 'it has no growpart'
   # The status 1 means that the partition is as large as it can be.
   growpart "/dev/${disk##*/}" "$(cat "$block/partition")" || [ $? = 1 ]
+  unused=$(($(cat "$disk/size") - $(cat "$block/start") - $(cat "$block/size")))
+  [ "$unused" -lt $((500000000 / 512)) ] || impossible "another partition follows $device"
 fi
 case $type in
   ext[34]) resize2fs "$device" ;;

@@ -48,6 +48,40 @@ describeWith(qemuNeeds, 'the qemu provider', () => {
     expect([infra.qemu.files(), infra.running()]).toEqual([[], []]);
   });
 
+  test('a QEMU that dies ends the wait', async () => {
+    const infra = await qemuInfra([{ hostname: 'a' }]);
+    const running = infra.run('server create');
+    let output = '';
+    running.all.on('data', (chunk) => (output += chunk));
+    await waitUntil(() => output.includes('waiting: '));
+    process.kill(infra.qemu.processes().find(({ name }) => name === 'a').pid, 'SIGTERM');
+    expect(await running).toMatchObject({
+      exitCode: 1,
+      all: expect.stringMatching(/switched off.*terminating on signal/s),
+    });
+  });
+
+  test('plan refuses addresses that no network holds, and a package that the default image does not suit', async () => {
+    const servers = ['10.0.0.5', '192.168.1.5'].map((address, n) => ({
+      hostname: `s${n}`,
+      network_private_ip: address,
+    }));
+    const infra = await qemuInfra(servers);
+    expect(await infra.run('plan')).toMatchObject({ exitCode: 2, all: expect.stringContaining('No network holds') });
+    infra.write({
+      'settings.yaml': {
+        name: 'shop',
+        servers: [{ hostname: 'a', provider: 'qemu', ssh: { key: 'key' }, taskservs: ['old'] }],
+      },
+      'library/taskservs/old/package.yaml': { platforms: ['debian-12'] },
+      'library/taskservs/old/default/install.sh': 'true',
+    });
+    expect(await infra.run('plan')).toMatchObject({
+      exitCode: 2,
+      all: expect.stringContaining('not run on debian-13'),
+    });
+  });
+
   test('runs as an ordinary user', async () => {
     const infra = await qemuInfra([{ hostname: 'a' }]);
     const prefix = isRoot ? ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'] : [];
@@ -89,7 +123,7 @@ describeWith(qemuNeeds, 'the qemu provider', () => {
     const { url, asked } = await serveImages(disks);
     const images = { tiny: { url: 'https://images.invalid/builds/tiny.img', checksum: checksumOf(tinyDisk()) } };
     const servers = ['a', 'b'].map((hostname) => ({ hostname, image: 'tiny' }));
-    const infra = await qemuInfra(servers, { mirror: `${url}/mirror/`, images });
+    const infra = await qemuInfra(servers, { mirror: `${url.replace('//', '//ops:p%40ss@')}/mirror/`, images });
     await infra.ok('plan');
     expect(asked).toEqual([]);
 
@@ -103,7 +137,7 @@ describeWith(qemuNeeds, 'the qemu provider', () => {
       expect(infra.running(), `round ${round}`).toEqual(['a', 'b', 'switch']);
       await infra.ok('destroy --yes');
     }
-    expect(asked).toEqual(['/mirror/builds/tiny.img']);
+    expect(asked).toEqual(['ops:p@ss /mirror/builds/tiny.img']);
   });
 
   test('a built-in image is asked of the mirror by its pinned path', async () => {

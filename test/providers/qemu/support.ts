@@ -22,11 +22,11 @@ export function tinyDisk(fill = 0) {
   return disk;
 }
 
-/** Serves these disks on loopback. `asked` lists the paths requested. */
+/** Serves these disks on loopback. `asked` lists the paths requested, each after its login. */
 export async function serveImages(disks) {
   const asked = [];
-  const server = createServer(({ url }, reply) => {
-    asked.push(url);
+  const server = createServer(({ url, headers: { authorization } }, reply) => {
+    asked.push(authorization ? `${atob(authorization.split(' ')[1])} ${url}` : url);
     const disk = disks[url.split('/').at(-1)];
     reply.writeHead(disk ? 200 : 404).end(disk);
   });

@@ -31,13 +31,13 @@ export async function startGuests(sim) {
   onTestFinished(() => Promise.all([sshd.stop(), ...started.map(({ end }) => end())]));
 
   sim.hostKeys = [sshd.hostKey];
-  sim.onCreate = async ({ address, userData }) => {
+  sim.onCreate = async ({ address, userData, hostKey = hostKeyIn(userData) }) => {
     if (!address || guests.has(address)) return;
     const own = join(folder, address);
     const keyFile = join(own, 'ssh_host_ed25519_key');
     guests.set(address, { keyFile, userData });
     mkdirSync(own);
-    writeFileSync(keyFile, hostKeyIn(userData) ?? readFileSync(join(sshd.folder, 'host_key')), { mode: 0o600 });
+    writeFileSync(keyFile, hostKey ?? readFileSync(join(sshd.folder, 'host_key')), { mode: 0o600 });
     const options = [`SetEnv HOME=${sshd.home} PATH=${folder}/bin:/usr/bin:/bin`];
     if (isRoot) options.push('PidFile /run/sshd.pid');
     const command = sshdCommand({ ...sshd, host: address, folder: own, hostKeyFile: keyFile, options });
