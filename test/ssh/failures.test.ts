@@ -33,9 +33,10 @@ describeWith(['sshd', 'ssh'], 'failures', () => {
       expect(await failure({ host: '127.0.0.1', port }, { transport })).toMatchObject(
         unreachable(`^Cannot reach web-1 \\(127.0.0.1:${port}\\): .*refused`),
       );
-      expect(await failure(await listen((socket) => socket.end()), { transport })).toMatchObject(
-        { ...unreachable('before SSH began'), hint: expect.stringContaining('failed logins') },
-      );
+      expect(await failure(await listen((socket) => socket.end()), { transport })).toMatchObject({
+        ...unreachable('before SSH began'),
+        hint: expect.stringContaining('failed logins'),
+      });
       expect(await failure(await listen(() => {}), { transport, name: 'silent' })).toMatchObject(
         unreachable('no answer in 1 s'),
       );
