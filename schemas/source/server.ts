@@ -106,5 +106,17 @@ export const defaults = closed(serverKeys, 'Any server key, for all servers. Map
 
 export const server = closed({ hostname: hostname('Its name, unique in the infra'), ...serverKeys }, 'One server');
 
+/** Loading turns a map into the list. */
+export const servers = Type.Unsafe<Static<typeof server>[]>({
+  type: ['array', 'object'],
+  items: server,
+  propertyNames: hostname('Its name, unique in the infra'),
+  additionalProperties: {
+    ...closed(serverKeys, 'One server. `null` drops an inherited one'),
+    type: ['object', 'null'],
+  },
+  description: 'The servers: a list, or a map by hostname, which merges across `extends`',
+});
+
 export type ServerSettings = Static<typeof server>;
 export type SshSettings = Static<typeof ssh>;

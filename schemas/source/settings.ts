@@ -2,7 +2,7 @@ import Type, { type Static } from 'typebox';
 import { account } from './account.js';
 import { cluster } from './cluster.js';
 import { closed, format, mapOf, name, optional, presence, text, texts, variables } from './definitions.js';
-import { defaults, server } from './server.js';
+import { defaults, servers } from './server.js';
 import { hostnamePart, topology } from './topology.js';
 
 const bundleEntry = closed(
@@ -31,7 +31,7 @@ export const settings = Type.Object(
     clusters: mapOf(cluster, 'What the members of each cluster share', name('A cluster')),
     topologies: mapOf(topology, 'Pools of servers, each set made from a class', hostnamePart('A topology')),
     bundles: mapOf(bundleEntry, 'The bundles that are part of plan and apply', name('A bundle')),
-    servers: Type.Array(server, { description: 'The servers' }),
+    servers,
   }),
   { additionalProperties: false, patternProperties: { '^x-': {} }, description: "An infra's settings.yaml" },
 );

@@ -1,9 +1,11 @@
 import { bundleFile, bundleForms } from '#bundle-schemas';
+import { existsSync } from 'node:fs';
 import type { CommonSettings, FormName } from '../../schemas/source/bundle-forms.js';
 import type { Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { Memo } from '../base/memo.js';
 import { durationOr } from '../base/text/duration.js';
+import { resolvePath } from '../base/text/path.js';
 import type { Reference } from '../config/references/deferred.js';
 import type { Validator } from '../config/yaml/schema.js';
 import type { Tree } from '../config/yaml/tree.js';
@@ -15,8 +17,8 @@ import { BundleSizeLimit } from './size-limit.js';
 /** Which bundle to load, and how. */
 export interface BundleRequest {
   name: string;
-  /** Where relative paths start. */
-  folder: string;
+  /** Where a relative path is looked up, in this order. */
+  folders: string[];
   inputs: Tree;
   /** Leaves a missing input unknown, where that does no harm. */
   mayLackInputs?: boolean;
@@ -61,6 +63,12 @@ export class Bundle {
   ) {
     this.name = request.name;
     this.sizeLimit = new BundleSizeLimit(request.name);
+  }
+
+  /** A file that the bundle names, in the first folder that has it. */
+  pathOf(path: string): string {
+    const candidates = this.request.folders.map((folder) => resolvePath(folder, path));
+    return candidates.find((each) => existsSync(each)) ?? candidates[0]!;
   }
 
   validatorOf(form: FormName | 'root'): Validator {

@@ -4,7 +4,6 @@ import { ProvisioningError, type Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { Memo } from '../base/memo.js';
-import { resolvePath } from '../base/text/path.js';
 import { Deferred, substitute, type Lookup } from '../config/references/deferred.js';
 import { bindInputs, type InputRequest } from '../config/references/inputs.js';
 import { check } from '../config/yaml/check.js';
@@ -146,7 +145,7 @@ export class BundleFlattener {
     const path = literalText(this.bundle, entry.file, 'the name of a file');
     if (path === undefined) return;
     const position = positionOf(entry, 'file');
-    const objects = readObjects(resolvePath(this.bundle.request.folder, path), this.problems, position);
+    const objects = readObjects(this.bundle.pathOf(path), this.problems, position);
     if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
     const shared = mapChildren(entry, (value, name) => (name === 'file' ? undefined : value)) as Tree;
     const inner = { ...innerGroup(group, key), unreadable: false };

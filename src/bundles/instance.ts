@@ -19,7 +19,7 @@ export async function instanceOf(bundle: Bundle): Promise<{ instance: BundleInst
   // Load the bundle with no input or variable resolved. Its identities then show where each is used, also in nested
   // bundles.
   const open = Object.keys(inputs).map((name) => [name, new Deferred([['inputs', name]], () => undefined)] as const);
-  const read = readerOf(bundle.request.folder, () => undefined);
+  const read = readerOf(bundle.request.folders, () => undefined);
   const outline = await outlineBundle({ ...bundle.request, read, inputs: Object.fromEntries(open) }, new Problems());
   const made = outline.resources.filter(({ form }) => form !== 'external').map(({ identity }) => identity);
   const inNamespaces = made.flatMap((each) => pathsIn(typeOf(each) === NAMESPACE ? each.name : each.namespace));

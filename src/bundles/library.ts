@@ -16,18 +16,18 @@ import { render, type Rendering } from './render.js';
 const ROOTS = ['env', 'secrets', 'servers', 'clusters'];
 
 export async function renderDefinition(source: string | BundleDefinition, options: RenderOptions): Promise<Rendering> {
-  const folder = resolve(options.folder ?? '.');
+  const folders = [resolve(options.folder ?? '.')];
   // An inline definition gets a name that no file can have.
   const name = typeof source === 'string' ? source : '(definition)';
   const definitions = new Map(Object.entries(options.bundles ?? {}));
   if (typeof source !== 'string') definitions.set(name, source);
   const read: BundleRequest['read'] = (wanted, validator, problems, namedAt) => {
     const definition = definitions.get(wanted);
-    if (!definition) return readerOf(folder)(wanted, validator, problems, namedAt);
+    if (!definition) return readerOf(folders)(wanted, validator, problems, namedAt);
     return (check(validator, withReferences(definition), problems, { path: [wanted] }) as Tree | undefined) ?? {};
   };
   const problems = new Problems();
-  const request = { name, folder, inputs: options.inputs ?? {}, read, checkReference, mask: () => undefined };
+  const request = { name, folders, inputs: options.inputs ?? {}, read, checkReference, mask: () => undefined };
   const bundle = await loadBundle(request, problems);
   for (const reference of bundle.unknown.filter(({ path }) => path[0] === 'env')) problems.include(missing(reference));
   problems.throwIfAny();

@@ -1,10 +1,9 @@
-import { join } from 'node:path';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Problems, Refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { referencesIn, substitute, type Lookup } from '../config/references/deferred.js';
 import { parsePath } from '../config/references/parse.js';
-import { findYaml, loadFile, yamlNamesIn } from '../config/yaml/file.js';
+import { findYamlBelow, loadFile, yamlNamesBelow } from '../config/yaml/file.js';
 import { positionOf, type Tree } from '../config/yaml/tree.js';
 import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
 import { build } from './build.js';
@@ -14,16 +13,14 @@ import { identify } from './identities.js';
 import { addNeeds, inOrder } from './needs.js';
 import { checkField, findField, readField } from './references.js';
 
-/** The names of the files in an infra's `bundles/`. */
-export const bundleNames = (folder: string): string[] => yamlNamesIn(join(folder, 'bundles'));
+export const bundleNames = (folders: string[]): string[] => yamlNamesBelow(folders, 'bundles');
 
-/** Makes a function that reads bundles from `bundles/`. `known` resolves references in place of the environment. */
-export function readerOf(folder: string, known?: Lookup): BundleRequest['read'] {
+/** Makes a function that reads bundles from `bundles/` in these folders. `known` resolves references in place of the environment. */
+export function readerOf(folders: string[], known?: Lookup): BundleRequest['read'] {
   return (name, validator, problems, position) => {
-    const names = bundleNames(folder);
-    const file = names.includes(name) ? findYaml(join(folder, 'bundles', name)) : undefined;
+    const file = findYamlBelow(folders, 'bundles', name);
     if (file !== undefined) return loadFile(file, validator, problems, position, known);
-    const hint = suggest(name, names) ?? `Write it in bundles/${name}.yaml.`;
+    const hint = suggest(name, bundleNames(folders)) ?? `Write it in bundles/${name}.yaml.`;
     throw new ProvisioningError('unknown_bundle', `there is no bundle "${name}"`, { position, hint });
   };
 }

@@ -59,7 +59,7 @@ export async function bundleSubject(context: Context, request: SubjectRequest): 
 /** For `validate`: the bundles that the settings do not list, with their inputs unknown. */
 export async function checkUnlisted(context: Context, problems: Problems): Promise<void> {
   const { folder, settings } = context.infra;
-  for (const name of bundleNames(folder).filter((each) => !Object.hasOwn(settings.bundles ?? {}, each))) {
+  for (const name of bundleNames([folder]).filter((each) => !Object.hasOwn(settings.bundles ?? {}, each))) {
     const file = problems.attempt(() => findYaml(join(folder, 'bundles', name)));
     const source = file === undefined ? undefined : problems.attempt(() => readSource(file));
     // A file of plain objects may lie beside the bundle that names it.

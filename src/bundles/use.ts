@@ -82,10 +82,10 @@ function requestOf({ infra, values }: Workspace, name: string, inputs?: Tree): B
   const entry = entryOf(infra, name);
   return {
     name,
-    folder: infra.folder,
+    folders: infra.searchFolders,
     inputs: merge(isTree(entry?.with) ? entry.with : undefined, inputs),
     position: entry && positionOf(infra.settings.bundles, name, 'key'),
-    read: readerOf(infra.folder),
+    read: readerOf(infra.searchFolders),
     checkReference: (reference) => void targetOf(infra, reference),
     mask: (secret) => values.markSecret(secret),
   };

@@ -1,26 +1,23 @@
-import { accessSync, constants, readFileSync } from 'node:fs';
-import writeFileAtomic from 'write-file-atomic';
 import type { Settings } from '../../schemas/source/settings.js';
 import type { TopologySettings } from '../../schemas/source/topology.js';
-import { messageOf } from '../base/errors/error.js';
 import { refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { readSource } from '../config/yaml/source.js';
 import { childOf, merge, positionOf } from '../config/yaml/tree.js';
 import type { Infra } from '../config/settings/infra.js';
-import { withNumber } from '../config/topologies/edit.js';
+import { withValue } from '../config/yaml/edit.js';
+import { SettingsFile } from './settings-file.js';
 
 /** A new number of replicas: first in the loaded settings, and in the file only once the run has started. */
 export class Scaling {
-  private readonly before: Buffer;
-  private after: Buffer | undefined;
+  private readonly file: SettingsFile;
   private listedPools: string[] = [];
 
   constructor(
-    private readonly file: string,
+    file: string,
     private readonly request: { topology: string; pool: string; replicas: number },
   ) {
-    this.before = readFileSync(file);
+    this.file = new SettingsFile(file);
   }
 
   amend({ topologies = {} }: Settings): void {
@@ -51,34 +48,11 @@ export class Scaling {
       throw refusal('no_match', `the topology ${name} has no pool "${pool}"`, { hint: suggest(pool, known) });
     if (written.state === 'absent')
       throw refusal('usage', `the topology ${name} is marked absent`, { position: positionOf(written, 'state') });
-    const text = withNumber(readSource(this.file), ['topologies', name, 'pools', pool, 'replicas'], replicas);
-    this.after = encodedLike(this.before, text);
-    this.writing(() => accessSync(this.file, constants.W_OK));
+    const path = ['topologies', name, 'pools', pool, 'replicas'];
+    this.file.prepare(withValue(readSource(this.file.path), path, replicas));
   }
 
-  /** All at once or not at all, so that a kill leaves the old file or the new one. */
   commit(): void {
-    const { after, before } = this;
-    if (!readFileSync(this.file).equals(before)) {
-      throw refusal('file_changed', `${this.file} was edited while this command ran`, { hint: 'Run it again.' });
-    }
-    if (!after || after.equals(before)) return;
-    this.writing(() => writeFileAtomic.sync(this.file, after));
+    this.file.commit();
   }
-
-  private writing(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      throw refusal('cannot_edit', `cannot write ${this.file}: ${messageOf(error)}`, { cause: error });
-    }
-  }
-}
-
-/** In the encoding, and with the byte order mark, that the file had. */
-function encodedLike(original: Buffer, text: string): Buffer {
-  const mark = original.subarray(0, 3).toString('hex');
-  if (mark.startsWith('fffe')) return Buffer.from(`\ufeff${text}`, 'utf16le');
-  if (mark.startsWith('feff')) return Buffer.from(`\ufeff${text}`, 'utf16le').swap16();
-  return Buffer.from(mark === 'efbbbf' ? `\ufeff${text}` : text);
 }

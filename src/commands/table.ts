@@ -20,6 +20,7 @@ export const BASIC_COMMANDS: CommandTable = {
   plan: async (call) => (await import('./infra.js')).plan(call),
   apply: async (call) => (await import('./infra.js')).apply(call),
   destroy: async (call) => (await import('./infra.js')).destroy(call),
+  set: async (call) => (await import('./set.js')).set(call),
   output: async (call) => (await import('./output.js')).output(call),
   logs: async (call) => (await import('./logs.js')).logs(call),
   versions: async (call) => (await import('./versions.js')).versions(call),

@@ -83,12 +83,13 @@ export const graph: Command = async (call) => {
 };
 
 export const list: Command = async (call) => {
-  const { folder } = (await call.open({ offline: true })).infra;
+  const { folder, searchFolders } = (await call.open({ offline: true })).infra;
   const runs = Checkpoint.all(folder, call.caller.events.masker);
-  const items = workflowNames(folder).map((name) => {
+  const items = workflowNames(searchFolders).map((name) => {
     // A file with a mistake is listed all the same; `validate` says what is wrong with it.
     const problems = new Problems();
-    const { description, inputs = {} } = problems.attempt(() => readWorkflow(folder, name, problems))?.content ?? {};
+    const { description, inputs = {} } =
+      problems.attempt(() => readWorkflow(searchFolders, name, problems))?.content ?? {};
     const own = runs
       .filter(({ header }) => header.workflow === name)
       .map(({ id, status, header }) => ({ id, status, started: header.started }));

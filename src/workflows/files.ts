@@ -1,13 +1,12 @@
-import { join } from 'node:path';
 import { workflow as validator } from '#workflow-validator';
 import type { WorkflowFile } from '../../schemas/source/workflow.js';
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
-import { findYaml, loadFile, yamlNamesIn } from '../config/yaml/file.js';
+import { findYamlBelow, loadFile, yamlNamesBelow } from '../config/yaml/file.js';
 import { readSource } from '../config/yaml/source.js';
 
-export const workflowNames = (folder: string): string[] => yamlNamesIn(join(folder, 'workflows'));
+export const workflowNames = (folders: string[]): string[] => yamlNamesBelow(folders, 'workflows');
 
 export interface WorkflowSource {
   content: Partial<WorkflowFile>;
@@ -15,11 +14,10 @@ export interface WorkflowSource {
   start: Position;
 }
 
-export function readWorkflow(folder: string, name: string, problems: Problems, position?: Position): WorkflowSource {
-  const names = workflowNames(folder);
-  const file = names.includes(name) ? findYaml(join(folder, 'workflows', name)) : undefined;
+export function readWorkflow(folders: string[], name: string, problems: Problems, position?: Position): WorkflowSource {
+  const file = findYamlBelow(folders, 'workflows', name);
   if (file === undefined) {
-    const hint = suggest(name, names) ?? `Write it in workflows/${name}.yaml.`;
+    const hint = suggest(name, workflowNames(folders)) ?? `Write it in workflows/${name}.yaml.`;
     throw new ProvisioningError('unknown_workflow', `there is no workflow "${name}"`, { position, hint });
   }
   const source = readSource(file, position);

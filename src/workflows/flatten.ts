@@ -72,7 +72,8 @@ export class WorkflowFlattener {
     if (use.chain.indexOf(name) < use.chain.length - 1)
       throw new ProvisioningError('cycle', `these workflows call each other: ${use.chain.join(' → ')}`, use);
     const before = problems.size;
-    const source = this.sources.get(name) ?? readWorkflow(this.workspace.infra.folder, name, problems, use.position);
+    const source =
+      this.sources.get(name) ?? readWorkflow(this.workspace.infra.searchFolders, name, problems, use.position);
     this.sources.set(name, source);
     const { content, start } = source;
     const { operations = {} } = content;

@@ -66,7 +66,8 @@ export async function loadWorkflow(
 /** For `validate`. Returns the values that are not at hand. */
 export async function checkWorkflows(workspace: Workspace, problems: Problems): Promise<Unknown[]> {
   const unknown: Unknown[] = [];
-  for (const name of workflowNames(workspace.infra.folder)) {
+  // One that is inherited is checked when it is called, since it may be meant for another infra.
+  for (const name of workflowNames([workspace.infra.folder])) {
     const workflow = await loadWorkflow(workspace, name, {}, problems);
     for (const work of workflow?.operations.flatMap(worksOf) ?? []) unknown.push([work.id, unknownIn(work)]);
   }

@@ -2,12 +2,12 @@ import { chmodSync, lstatSync, readdirSync, readFileSync, statSync, symlinkSync,
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Source } from '../../src/config/yaml/source.js';
-import { withNumber } from '../../src/config/topologies/edit.js';
+import { withValue } from '../../src/config/yaml/edit.js';
 import { Scaling } from '../../src/commands/scaling.js';
 import { testFolder } from '../support/folders.js';
 import { loadFolder } from './support.js';
 
-const edit = (text, file = 'settings.yaml') => withNumber(new Source(file, text), ['pools', 'a', 'replicas'], 12);
+const edit = (text, file = 'settings.yaml') => withValue(new Source(file, text), ['pools', 'a', 'replicas'], 12);
 
 test.each([
   ['pools:\n  a:\n    replicas:   2  # two\n', 'pools:\n  a:\n    replicas:   12  # two\n'],

@@ -51,12 +51,16 @@ export class Problems {
     }
   }
 
-  throwIfAny(): void {
-    if (this.found.size === 0) return;
+  /** In the order of the files. */
+  errors(): ProvisioningError[] {
     const errors = [...this.found.values()].sort(byPosition);
     if (this.dropped > 0)
       errors.push(new ProvisioningError('over_limit', `there are over ${LIMITS.mistakes} mistakes`));
-    throw new Refusal(errors);
+    return errors;
+  }
+
+  throwIfAny(): void {
+    if (this.found.size > 0) throw new Refusal(this.errors());
   }
 }
 

@@ -3,7 +3,6 @@ import { readFileSync, statSync } from 'node:fs';
 import type { Form } from '../../../schemas/source/bundle-forms.js';
 import { messageOf } from '../../base/errors/error.js';
 import type { Tree } from '../../config/yaml/tree.js';
-import { resolvePath } from '../../base/text/path.js';
 import { entries, nonEmpty, type Expansion, type Location } from './expansion.js';
 
 /** Kubernetes' own limit. */
@@ -51,7 +50,7 @@ function contentOf(form: Form<'ConfigMap' | 'Secret'>, expansion: Expansion): Ma
 function readFile(location: Location, expansion: Expansion): Buffer | undefined {
   const path = expansion.literalText(location, 'the name of a file');
   if (path === undefined) return undefined;
-  const file = resolvePath(expansion.bundle.request.folder, path);
+  const file = expansion.bundle.pathOf(path);
   const fail = (reason: string): undefined =>
     expansion.fail('unreadable_file', `cannot read ${path}: ${reason}`, location);
   try {

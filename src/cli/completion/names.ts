@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Problems } from '../../base/errors/problems.js';
 import { Library } from '../../config/library/library.js';
 import type { Kind } from '../../config/library/package.js';
-import { yamlNamesIn } from '../../config/yaml/file.js';
+import { yamlNamesBelow } from '../../config/yaml/file.js';
 import { builtInProviders } from '../../providers/registry.js';
 import type { Infra, Install } from '../../config/settings/infra.js';
 import { loadInfra } from '../../config/settings/load.js';
@@ -28,8 +28,8 @@ const NAMES = {
   'library cluster': (infra) => libraryOf(infra).names('cluster'),
   service: (infra) => installsOf(infra).flatMap((install) => Object.keys(install.package?.manifest.services ?? {})),
   class: (infra) => classNames(libraryOf(infra)),
-  bundle: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'bundles')),
-  workflow: (infra) => yamlNamesIn(join(infra?.folder ?? '.', 'workflows')),
+  bundle: (infra) => yamlNamesBelow(infra?.searchFolders ?? ['.'], 'bundles'),
+  workflow: (infra) => yamlNamesBelow(infra?.searchFolders ?? ['.'], 'workflows'),
   topology: (infra) => Object.keys(infra?.settings.topologies ?? {}),
   pool: (infra) => [...(infra?.topologies?.pools.values() ?? [])].map(({ name }) => name),
   action: (infra, args) => {

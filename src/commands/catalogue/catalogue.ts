@@ -106,6 +106,14 @@ export const COMMANDS: CommandSpec[] = [
     flags: [...REMOVE, 'deleteVolumes', 'all'],
   },
   {
+    usage: 'set <path> <value>',
+    touches: 'everything',
+    editsSettings: true,
+    summary: 'Change one value in the settings file, and apply nothing',
+    examples: ['set clusters.shop.vars.version 1.4.2', 'set servers.db-1.plan cpx32'],
+    flags: ['check'],
+  },
+  {
     usage: 'graph [workflow]',
     summary: 'Draw the steps of apply, or of a workflow, and what each waits for',
     examples: ['graph', 'graph release', 'graph --format dot | dot -Tsvg >graph.svg'],

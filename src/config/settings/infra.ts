@@ -23,6 +23,8 @@ export interface InfraDraft {
   file: string;
   settings: Settings;
   library: Library;
+  /** Where workflows and bundles are looked up: the infra's folder, those of the files that it extends, its libraries. */
+  searchFolders: string[];
   accounts: Map<string, AccountDeclaration>;
   servers: Map<string, Server>;
   clusters: Map<string, Cluster>;

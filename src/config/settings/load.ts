@@ -6,7 +6,9 @@ import { Library } from '../library/library.js';
 import { loadSchemaCompiler } from '../yaml/user-schema.js';
 import { entriesOf, mapChildren, positionOf } from '../yaml/tree.js';
 import type { Validator } from '../yaml/schema.js';
+import { readSource, type Source } from '../yaml/source.js';
 import type { Reference } from '../references/deferred.js';
+import { lookalikeWarnings } from '../references/lookalikes.js';
 import { resolvePath } from '../../base/text/path.js';
 import { addAccounts } from './accounts.js';
 import { freezeInfra, type Infra, type InfraDraft } from './infra.js';
@@ -21,6 +23,8 @@ export interface LoadOptions {
   provider?: string;
   /** Loads no provider from outside the project, and so runs none of the infra's code. */
   builtInOnly?: boolean;
+  /** Stands for the content of the settings file, for trying an edit before it is written. */
+  source?: Source;
   /** Makes a change that is not in the file yet. */
   amend?(settings: Settings): void;
 }
@@ -29,21 +33,25 @@ export interface LoadOptions {
 export async function loadInfra(file: string, problems: Problems, options: LoadOptions = {}): Promise<Infra> {
   const folder = dirname(file);
   const unset: Reference[] = [];
-  const settings = problems.attempt(() => readSettings(file, problems, unset));
-  if (!settings) problems.throwIfAny();
+  const read = problems.attempt(() => readSettings(options.source ?? readSource(file), problems, unset));
+  if (!read) problems.throwIfAny();
+  const { settings = {}, files = [] } = read ?? {};
+  const library = new Library(folder, settings.library_paths ?? []);
+  const ownLibraries = library.roots.slice(0, -1).map((root) => root.folder);
   const infra: InfraDraft = {
-    name: settings?.name ?? '',
+    name: settings.name ?? '',
     folder,
     file,
-    settings: settings ?? {},
-    library: new Library(folder, settings?.library_paths ?? []),
+    settings,
+    library,
+    searchFolders: [...new Set([...files.map((each) => dirname(each)), ...ownLibraries])],
     accounts: new Map(),
     servers: new Map(),
     clusters: new Map(),
     installs: new Map(),
     variableSchemas: new Map(),
     unset,
-    warnings: [],
+    warnings: lookalikeWarnings(settings),
     isRehearsal: options.provider !== undefined,
   };
   const { provider } = options;

@@ -8,11 +8,12 @@ import type { Problems } from '../../base/errors/problems.js';
 import { checkRange } from '../library/versions.js';
 import { LIMITS } from '../../base/limits.js';
 import { loadFile } from '../yaml/file.js';
-import { readSource } from '../yaml/source.js';
-import { entriesOf, formatPath, mapChildren, merge, positionOf, type Key, type Tree } from '../yaml/tree.js';
+import type { Source } from '../yaml/source.js';
+import { entriesOf, formatPath, mapChildren, positionOf, type Key, type Tree } from '../yaml/tree.js';
 import { Deferred, type Reference } from '../references/deferred.js';
 import { Memo } from '../../base/memo.js';
 import { resolvePath } from '../../base/text/path.js';
+import { listServers, mergeSettings, withEmptyServers } from './server-map.js';
 
 /** Keys that are read only when a step needs them. Any reference may stand in or below one. */
 const LATE_KEYS = new Set<Key | undefined>([
@@ -25,12 +26,20 @@ const LATE_KEYS = new Set<Key | undefined>([
 /** Keys that must have a value at once, because nothing else can be checked without them. */
 const ESSENTIAL_KEYS = new Set<Key | undefined>(['name', 'hostname', 'provider', 'type', 'package', 'extends']);
 
-/** Reads the settings, merged over the files that they extend. References to unset variables are added to `unset`. */
-export function readSettings(file: string, problems: Problems, unset: Reference[]): Settings {
-  const settings = readWithBases(file, problems, unset) as Settings;
+/**
+ * Reads the settings, merged over the files that they extend. `files` are all of those, the strongest first.
+ * References to unset variables are added to `unset`.
+ */
+export function readSettings(
+  source: Source,
+  problems: Problems,
+  unset: Reference[],
+): { settings: Settings; files: string[] } {
+  const { tree, files } = readWithBases(source, problems, unset);
+  const settings = listServers(tree, [...files.values()], problems) as Settings;
   if (settings.name === undefined && problems.size === 0) {
     problems.add('invalid_value', 'the settings need a "name"', {
-      position: readSource(file).positionAt(0),
+      position: source.positionAt(0),
       hint: 'It labels all that this infra owns, so make it unique. It is never inherited.',
     });
   }
@@ -40,12 +49,17 @@ export function readSettings(file: string, problems: Problems, unset: Reference[
       position: positionOf(settings, 'required_version'),
     });
   }
-  return settings;
+  return { settings, files: [...files.keys()] };
 }
 
-function readWithBases(first: string, problems: Problems, unset: Reference[]): Tree {
+function readWithBases(
+  first: Source,
+  problems: Problems,
+  unset: Reference[],
+): { tree: Tree; files: Map<string, Tree> } {
   // Keep the files read so far, since two bases may extend the same file.
-  const files = new Memo<Tree>();
+  const loaded = new Memo<Tree>();
+  const weakestFirst: [string, Tree][] = [];
   let extended = 0;
   const read = (file: string, chain: string[], namedAt?: Position): Tree => {
     if (chain.length > 0) extended++;
@@ -57,16 +71,19 @@ function readWithBases(first: string, problems: Problems, unset: Reference[]): T
       const message = `the settings extend themselves: ${[...chain, file].join(' → ')}`;
       throw new ProvisioningError('cycle', message, { position: namedAt });
     }
-    const load = (): Tree => loadFile(file, settingsValidator, problems, namedAt);
-    const own = files.get(file, () => dropEarlyReferences(load(), [], problems, unset) as Tree);
+    const load = (): Tree =>
+      withEmptyServers(loadFile(file === first.file ? first : file, settingsValidator, problems, namedAt));
+    const own = loaded.get(file, () => dropEarlyReferences(load(), [], problems, unset) as Tree);
     const bases = entriesOf(own.extends).map(([index, path]) => {
       const tree = read(resolvePath(dirname(file), String(path)), [...chain, file], positionOf(own.extends, index));
       delete tree.name;
       return tree;
     });
-    return bases.length === 0 ? own : merge(...bases, own);
+    weakestFirst.push([file, own]);
+    return [...bases, own].reduce(mergeSettings);
   };
-  return read(first, []);
+  const tree = read(first.file, []);
+  return { tree, files: new Map(weakestFirst.reverse()) };
 }
 
 /** Removes and reports the references under all keys but `LATE_KEYS`, since those must be known at once. */

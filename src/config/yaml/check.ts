@@ -191,7 +191,7 @@ const takes = ({ properties = {} }: Schema, key: string): boolean => Object.hasO
 /** The schemas one level down. It steps through a list to its items, and through a map of names to its entries. */
 function childrenOf({ properties = {} }: Schema, path: Key[]): { schema: Schema; path: Key[] }[] {
   return Object.entries(properties).map(([name, schema]) => {
-    const entry = schema.properties ? undefined : childSchema(schema, 'NAME');
+    const entry = schema.properties || schema.items ? undefined : childSchema(schema, 'NAME');
     return { schema: schema.items ?? entry ?? schema, path: [...path, name, ...(entry ? ['NAME'] : [])] };
   });
 }

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { extname } from 'node:path';
+import { extname, join } from 'node:path';
 import { ProvisioningError, type Position } from '../../base/errors/error.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { Deferred, substitute, type Lookup } from '../references/deferred.js';
 import { parseReferences } from '../references/parse.js';
 import { check } from './check.js';
 import type { Validator } from './schema.js';
-import { readSource } from './source.js';
+import { readSource, type Source } from './source.js';
 import { isTree, type Tree } from './tree.js';
 import { parseYaml } from './yaml.js';
 
@@ -26,6 +26,17 @@ export function yamlNamesIn(folder: string): string[] {
   return [...new Set(names.map((file) => file.slice(0, -extname(file).length)))].sort();
 }
 
+/** The names of the YAML files in this subfolder of any of `folders`. */
+export function yamlNamesBelow(folders: string[], subfolder: string): string[] {
+  return [...new Set(folders.flatMap((folder) => yamlNamesIn(join(folder, subfolder))))].sort();
+}
+
+/** That file of the first of `folders` that has one. */
+export function findYamlBelow(folders: string[], subfolder: string, name: string): string | undefined {
+  const home = folders.find((folder) => yamlNamesIn(join(folder, subfolder)).includes(name));
+  return home && findYaml(join(home, subfolder, name));
+}
+
 /** Resolves references to environment variables that are set. Others stay references until a step needs them. */
 export const fromEnvironment: Lookup = ({ path: [root, name, ...rest] }) =>
   root === 'env' && name !== undefined && rest.length === 0 && Object.hasOwn(process.env, name)
@@ -34,13 +45,13 @@ export const fromEnvironment: Lookup = ({ path: [root, name, ...rest] }) =>
 
 /** Reads a YAML file and checks it. Invalid parts are noted and left out. Throws where it cannot be parsed at all. */
 export function loadFile(
-  file: string,
+  file: string | Source,
   validator: Validator,
   problems: Problems,
   namedAt?: Position,
   known = fromEnvironment,
 ): Tree {
-  const source = readSource(file, namedAt);
+  const source = typeof file === 'string' ? readSource(file, namedAt) : file;
   const parsed = parseYaml(source, problems, (text, offset) => {
     if (!text.includes('${{')) return text;
     const locate = (): Position => source.positionAt(offset);

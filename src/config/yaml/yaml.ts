@@ -5,6 +5,7 @@ import { formatBytes, LIMITS } from '../../base/limits.js';
 import type { Source } from './source.js';
 import { explainSyntax, offsetOf, parseDocuments, pasteMistake, TOO_DEEP } from './syntax.js';
 import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
+import { referenceHint } from '../references/lookalikes.js';
 
 /** Turns a text value into what it stands for, such as a reference. */
 type TextReader = (text: string, offset: number, isPlain: boolean) => unknown;
@@ -104,8 +105,10 @@ class Converter {
     const tree: Tree = {};
     const written = new Map<string, number>();
     for (const pair of pairs) {
-      if (!isScalar(pair.key))
-        throw this.error(pair.key, 'a key must be plain text', 'Quote a text that starts with {{.');
+      if (!isScalar(pair.key)) {
+        const meant = referenceHint(this.source.positionAt(offsetOf(pair.key) ?? 0).text ?? '');
+        throw this.error(pair.key, 'a key must be plain text', meant ?? 'Quote a text that starts with {{.');
+      }
       const key = this.textOf(pair.key);
       if (pair.key.type === 'PLAIN') this.refusePasted(pair.key, key);
       const keyOffset = offsetOf(pair.key) ?? 0;
