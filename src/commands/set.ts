@@ -2,6 +2,7 @@ import type { ProvisioningError } from '../base/errors/error.js';
 import { Problems, Refusal, refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { oneLine } from '../base/text/printable.js';
+import { hostnamesOf } from '../base/text/words.js';
 import { parsePath } from '../config/references/parse.js';
 import type { Infra } from '../config/settings/infra.js';
 import { requireSettings } from '../config/settings/locate.js';
@@ -56,9 +57,10 @@ async function checkSettings(call: Call, source: Source): Promise<{ infra: Infra
 }
 
 /** Refuses a mistyped hostname, which in a map would add a server. */
-function requireServer({ servers }: Infra, [root, hostname]: Key[]): void {
-  if (root !== 'servers' || typeof hostname !== 'string' || servers.has(hostname)) return;
-  throw refusal('no_match', `there is no server "${hostname}"`, { hint: suggest(hostname, [...servers.keys()]) });
+function requireServer({ settings }: Infra, [root, hostname]: Key[]): void {
+  const known = hostnamesOf(settings.servers ?? []);
+  if (root !== 'servers' || typeof hostname !== 'string' || known.includes(hostname)) return;
+  throw refusal('no_match', `there is no server "${hostname}"`, { hint: suggest(hostname, known) });
 }
 
 /** The same path, with the index in place of each name that picks a list's item. */

@@ -76,6 +76,8 @@ test.each([
 test('set repairs one mistake of two, and overrides an inherited server', async () => {
   const infra = shop({ 'settings.yaml': SETTINGS.replace('port: 80', 'port: x').replace('[app]', '[gone]') });
   await infra.ok(`set ${B}.port 80`);
+  infra.write({ 'settings.yaml': SETTINGS.replace('hostname: a', 'hostname: a\r\n    provider: locl') });
+  await infra.ok('set servers.a.provider local');
   infra.write({ 'base.yaml': SETTINGS, 'settings.yaml': 'name: own\nextends: [base.yaml]\n' });
   await infra.ok('set servers.b.maintenance true');
   expect([infra.read('base.yaml'), parse(infra.read('settings.yaml')).servers]).toEqual([
