@@ -19,7 +19,7 @@ export async function install(call: Call, kind: Kind): Promise<Result> {
   const named = call.entries(workspace, kind);
   const servers = [...new Set(named.map(({ server }) => server))];
   const context = openContext(workspace, call.options, named);
-  if (named.length === 0) context.events.warn(`no server lists a ${kind}`);
+  if (named.length === 0 && call.args.length === 0) context.events.warn(`no server lists a ${kind}`);
 
   const checked = await checkOffline(context, servers, problems);
   await askProviders(context, problems);

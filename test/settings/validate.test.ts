@@ -327,3 +327,13 @@ test('a server that a mistake has dropped does not make its cluster look unused'
   const { errors, warnings } = await testInfra({ ...SITE, 'settings.yaml': settings }).json('validate');
   expect([errors.length, warnings]).toEqual([1, undefined]);
 });
+
+test('a cluster that is named as a taskserv is pointed out', async () => {
+  const infra = testInfra({
+    'settings.yaml': { name: 'x', servers: [{ hostname: 'a', provider: 'local', clusters: ['shop'] }] },
+    'library/clusters/shop/default/install.sh': 'true',
+  });
+  const { exitCode, all } = await infra.run('taskserv install shop --check');
+  expect([exitCode, all]).toEqual([2, expect.stringContaining('It is a cluster')]);
+  expect(all).not.toContain('warning');
+});

@@ -80,7 +80,9 @@ export function selectEntries(infra: Infra, kind: Kind, names: string[], selecto
   const listedNames = listed.map((install) => install.name);
   for (const name of names) {
     if (listedNames.some(matcherOf(name))) continue;
-    const hint = suggest(name, listedNames) ?? `Add it to a server's ${kind}s in the settings.`;
+    let hint = suggest(name, listedNames) ?? `Add it to a server's ${kind}s in the settings.`;
+    const other = presentInstalls(servers).find((install) => install.name === name);
+    if (other) hint = `It is a ${other.kind}: write "provisioning ${other.kind}" in place of "provisioning ${kind}".`;
     problems.add('no_match', `no ${isNarrowed ? 'selected ' : ''}server lists the ${kind} "${name}"`, { hint });
   }
   problems.throwIfAny();

@@ -51,5 +51,5 @@ export function listServers(settings: Tree, files: Tree[], problems: Problems): 
 
 function hostnamesIn({ servers }: Tree): string[] {
   const written = entriesOf(servers).filter(([, server]) => server !== null);
-  return written.map(([key, server]) => String(childOf(server, 'hostname') ?? key));
+  return written.map(([key, server]) => (childOf(server, 'hostname') as string | undefined) ?? String(key));
 }

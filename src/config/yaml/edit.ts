@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, isSeq, parse, parseDocument, Scalar, type Node, type YAMLMap } from 'yaml';
 import { Problems, refusal, type Refusal } from '../../base/errors/problems.js';
 import { Source } from './source.js';
-import { childOf, formatPath, isTree, valueAt, type Key, type Tree } from './tree.js';
+import { childOf, formatPath, isTree, valueAt, type Key } from './tree.js';
 import { parseYaml } from './yaml.js';
 
 export type Value = string | number | boolean;
@@ -65,7 +65,7 @@ function changed(tree: unknown, [key, ...rest]: Key[], value: Value): unknown {
   if (key === undefined) return value;
   const child = changed(childOf(tree, key), rest, value);
   if (Array.isArray(tree)) return tree.with(Number(key), child);
-  return { ...(typeof tree === 'string' ? { name: tree } : (tree as Tree)), [key]: child };
+  return { ...(typeof tree === 'string' ? { name: tree } : tree), [key]: child };
 }
 
 function written(value: Value, mustQuote: boolean): string {
