@@ -65,7 +65,8 @@ function changed(tree: unknown, [key, ...rest]: Key[], value: Value): unknown {
   if (key === undefined) return value;
   const child = changed(childOf(tree, key), rest, value);
   if (Array.isArray(tree)) return tree.with(Number(key), child);
-  return { ...(typeof tree === 'string' ? { name: tree } : tree), [key]: child };
+  if (typeof tree === 'string') return { name: tree, [key]: child };
+  return { ...(isTree(tree) ? tree : {}), [key]: child };
 }
 
 function written(value: Value, mustQuote: boolean): string {
