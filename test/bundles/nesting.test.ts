@@ -9,10 +9,10 @@ async function edges(folder, name, inputs) {
   const problems = new Problems();
   const request = {
     name,
-    folder,
+    folders: [folder],
     inputs: inputs ?? {},
     mayLackInputs: !inputs,
-    read: readerOf(folder),
+    read: readerOf([folder]),
     checkReference() {},
     mask() {},
   };

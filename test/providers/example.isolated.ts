@@ -1,12 +1,12 @@
 import { cpSync } from 'node:fs';
 import { execa } from 'execa';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { provisioning, repository } from '../support/command.js';
 import { testFolder } from '../support/folders.js';
-import { startSshd } from '../support/sshd.js';
 import { publicKey, startSimulator } from './contract/world.js';
 import { assertIsolated } from './isolated.js';
 import { CloudscaleSimulator } from './simulators/cloudscale.js';
+import { startGuests } from './simulators/guests.js';
 import { HetznerSimulator } from './simulators/hetzner.js';
 
 test('examples/cloud creates its servers at two clouds', async () => {
@@ -14,12 +14,15 @@ test('examples/cloud creates its servers at two clouds', async () => {
   await execa('ip', ['address', 'add', '10.0.0.11/32', 'dev', 'lo']);
   // Where root keeps its records.
   await execa('mount', ['-t', 'tmpfs', 'tmpfs', '/var/lib']);
-  const sshd = await startSshd({ options: ['ListenAddress 0.0.0.0:22', 'LogLevel VERBOSE'] });
-  onTestFinished(() => sshd.stop());
   const [hetzner, cloudscale] = await Promise.all(
     [HetznerSimulator, CloudscaleSimulator].map((each) => startSimulator(each)),
   );
-  cloudscale.hostKeys = [sshd.hostKey];
+  const optionsFor = ({ address, body }) => [
+    `ListenAddress ${body.name === 'db-1' ? '10.0.0.11' : address}:22`,
+    'LogLevel VERBOSE',
+  ];
+  const sshd = await startGuests(hetzner, { optionsFor });
+  Object.assign(cloudscale, { publicIp: '127.78.0.1', onCreate: hetzner.onCreate, hostKeys: hetzner.hostKeys });
   const cwd = testFolder();
   cpSync(`${repository}examples/cloud`, cwd, { recursive: true });
   const env = {
@@ -42,7 +45,7 @@ test('examples/cloud creates its servers at two clouds', async () => {
     labels: { 'provisioning-protect': 'true' },
   });
   expect(rulesOf('db-1')).toEqual([]);
-  expect(sshd.log()).toContain('on 10.0.0.11 port 22');
+  expect(sshd.guests.get(named('db-1').public_net.ipv4.ip).log()).toContain('on 10.0.0.11 port 22');
   expect(hetzner.state).toMatchObject({ volumes: [{ size: 50, server: named('db-1').id }], ssh_keys: [{}, {}] });
   expect(cloudscale.requests.filter(({ isCreate }) => isCreate)).toMatchObject([
     {

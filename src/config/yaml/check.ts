@@ -68,16 +68,18 @@ export function check(validator: Validator, input: unknown, problems: Problems, 
   return value;
 }
 
+const UNDECLARED = { input: 'unknown_input', variable: 'unknown_variable', pool: 'unknown_pool' } as const;
+
 /** Reports each key of `given` that its owner, such as `the bundle shop`, does not declare. */
 export function checkDeclared(
   given: object,
-  declared: { owner: string; kind: 'input' | 'variable' | 'pool'; names: string[]; related?: Position[] },
+  declared: { owner: string; kind: keyof typeof UNDECLARED; names: string[]; related?: Position[] },
   problems: Problems,
 ): void {
   const { owner, kind, names, related } = declared;
   for (const name of Object.keys(given).filter((each) => !names.includes(each))) {
     const options = { position: positionOf(given, name, 'key'), related, hint: suggest(name, names) };
-    problems.add(`unknown_${kind}`, `${owner} has no ${kind} "${name}"`, options);
+    problems.add(UNDECLARED[kind], `${owner} has no ${kind} "${name}"`, options);
   }
 }
 

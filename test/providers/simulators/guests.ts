@@ -20,9 +20,9 @@ export function hostKeyIn(userData) {
 /**
  * Gives each server that `sim` makes a real sshd at its public address, with the host key from its user data.
  * All share the port, login and home folder of the sshd that is returned. A server that is sent no key gets that one's.
- * `guests` maps each address to `{ keyFile, userData }`.
+ * `guests` maps each address to `{ keyFile, userData, log }`. `optionsFor(order)` gives lines for a guest's sshd_config.
  */
-export async function startGuests(sim) {
+export async function startGuests(sim, { optionsFor = () => [] } = {}) {
   const sshd = await startSshd();
   const folder = testFolder({ 'bin/ip': IP });
   chmodSync(join(folder, 'bin/ip'), 0o755);
@@ -31,18 +31,21 @@ export async function startGuests(sim) {
   onTestFinished(() => Promise.all([sshd.stop(), ...started.map(({ end }) => end())]));
 
   sim.hostKeys = [sshd.hostKey];
-  sim.onCreate = async ({ address, userData, hostKey = hostKeyIn(userData) }) => {
+  sim.onCreate = async (order) => {
+    const { address, userData, hostKey = hostKeyIn(userData) } = order;
     if (!address || guests.has(address)) return;
     const own = join(folder, address);
     const keyFile = join(own, 'ssh_host_ed25519_key');
     guests.set(address, { keyFile, userData });
     mkdirSync(own);
     writeFileSync(keyFile, hostKey ?? readFileSync(join(sshd.folder, 'host_key')), { mode: 0o600 });
-    const options = [`SetEnv HOME=${sshd.home} PATH=${folder}/bin:/usr/bin:/bin`];
+    const options = [`SetEnv HOME=${sshd.home} PATH=${folder}/bin:/usr/bin:/bin`, ...optionsFor(order)];
     if (isRoot) options.push('PidFile /run/sshd.pid');
     const command = sshdCommand({ ...sshd, host: address, folder: own, hostKeyFile: keyFile, options });
     if (isRoot) command.unshift('unshare', '--mount', 'sh', '-ec', OWN_FILES, 'sh', own);
-    started.push(await startListening(command));
+    const guest = await startListening(command);
+    guests.get(address).log = guest.log;
+    started.push(guest);
   };
   return { ...sshd, guests };
 }
