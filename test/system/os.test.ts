@@ -51,7 +51,7 @@ describeWith(labNeeds, 'the os taskserv', () => {
     expect(await infra.refusal([a({ timezone: 'Asia' }), b])).toContain('There is no time zone Asia');
     expect(await infra.refusal([a({ packages: ['no-such'] }), b])).toContain('Unable to locate package no-such');
     await infra.sh('a', `mv /etc/os-release /root/; printf 'ID=fedora\\nPRETTY_NAME="Fedora 42"\\n' >/etc/os-release`);
-    expect(await infra.refusal([a({}), b])).toContain('os needs Debian or Ubuntu, but a runs Fedora 42');
+    expect(await infra.refusal([a({}), b], 2)).toContain('os does not run on fedora, the system of a');
     await infra.sh('a', 'mv /root/os-release /etc/');
     expect(await infra.sh('a', 'date +%Z')).toBe('JST');
   });
