@@ -23,6 +23,7 @@ export default defineConfig({
           include: ['test/packaging/**/*.test.ts'],
           globalSetup: 'test/packaging/global-setup.js',
           testTimeout: 10 * MINUTE,
+          hookTimeout: 10 * MINUTE,
         },
       },
       {
