@@ -1,9 +1,10 @@
 // Writes the files that are derived from the source. With --check it fails if one is stale.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { helperFiles } from './helpers.js';
 import { referenceFiles } from './reference.js';
 import { schemaFiles } from './schemas.js';
 
-for (const [path, content] of [...(await schemaFiles()), ...(await referenceFiles())]) {
+for (const [path, content] of [...(await schemaFiles()), ...(await referenceFiles()), ...helperFiles()]) {
   if (existsSync(path) && readFileSync(path, 'utf8') === content) continue;
   if (process.argv.includes('--check')) {
     console.error(`${path} is stale: run "npm run generate"`);

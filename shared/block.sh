@@ -17,9 +17,13 @@ without_block() {
     fail "$1 has lost its line \"$(block_mark END)\". Put it back, or remove the whole block."
 }
 
-# put_block FILE LINES: makes LINES the block, at the end of the file. No lines remove it.
+# put_block FILE LINES: makes LINES the block, at the end of the file. No lines remove it. It watches the block alone.
 put_block() (
   file=$(realpath "$1")
+  case $file in
+    *\'*) ;;
+    *) watch_command "its lines in $1" ". ./shared/block.sh && get_block '$file'" ;;
+  esac
   without_block "$file" >block.draft
   [ "$2" != "$(get_block "$file")" ] || exit 0
   [ -z "$2" ] || printf '%s\n' "$(block_mark BEGIN)" "$2" "$(block_mark END)" >>block.draft
@@ -27,6 +31,6 @@ put_block() (
     # As /etc/hosts is in many containers, where it cannot be replaced.
     cat block.draft >"$file"
   else
-    put_file block.draft "$file" "$(stat -c %a "$file")" "$(stat -c %u:%g "$file")"
+    put_file_unwatched block.draft "$file" "$(stat -c %a "$file")" "$(stat -c %u:%g "$file")"
   fi
 )

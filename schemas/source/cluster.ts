@@ -7,6 +7,7 @@ const entry = {
   vars: variables('Values for the scripts and templates'),
   needs: texts('Ids of steps that must finish first, such as `taskserv/postgres/db-1`'),
   state: presence,
+  renamed_from: name('Its former name. The server keeps what is installed under that'),
   target_save_path: text('Where mode `getfile` puts what it brings back. Default: `fetched/HOSTNAME/NAME/`'),
   ...scriptLimits,
 };
@@ -32,6 +33,7 @@ export const cluster = closed(
     package: name('The package. Default: the name of the cluster'),
     version: text('The versions that are acceptable, as a range'),
     profile: entry.profile,
+    renamed_from: entry.renamed_from,
     install_mode: installMode,
     vars: variables('Values for every member'),
     ...scriptLimits,

@@ -101,6 +101,10 @@ export const scriptLimits = {
   timeout: duration('How long each script may run. Default: no limit'),
   retries: Type.Integer({ minimum: 0, maximum: 100, description: 'How often a failed script is tried again' }),
   max_unavailable: countOrPercentage('How many servers that have it change at once'),
+  on_failure: Type.Unsafe<'stop' | 'rollback'>({
+    enum: ['stop', 'rollback'],
+    description: '`rollback` puts the last good install back when an update fails. Default: `stop`',
+  }),
 };
 
 export const format = Type.Integer({ enum: [1], description: 'The version of this file format. Default: 1' });

@@ -4,6 +4,7 @@ import {
   duration,
   flag,
   mapOf,
+  matching,
   name,
   names,
   optional,
@@ -36,6 +37,23 @@ export const service = closed(
   'Something that the package keeps running',
 );
 
+const scriptPath = (description: string): Type.TString =>
+  matching('^(\\w[\\w.-]*/)*\\w[\\w.-]*$', "a path within the profile's folder, such as drain.sh", description);
+
+const hooks = closed(
+  optional({
+    before_rollout: scriptPath('Clusters: runs on one member, with the new files, before any member changes'),
+    drain: scriptPath('Takes work off this server before it goes down'),
+    undrain: scriptPath('Lets work come back, once all is healthy again'),
+  }),
+  'Scripts that run around a change',
+);
+
+const action = closed(
+  { script: scriptPath('Editing it reinstalls nothing'), ...optional({ description: text('One line') }) },
+  'A script to run by name',
+);
+
 export const manifest = closed(
   optional({
     version: text('A semantic version'),
@@ -58,6 +76,11 @@ export const manifest = closed(
     services: mapOf(service, 'What the package keeps running', name('A service')),
     include: texts('Files of a library to send along, by their path in it'),
     roles: names('Clusters: the roles, in install order'),
+    disruptive: flag(
+      'True: its server drains before it is updated or its service is restarted. False: an update interrupts nothing',
+    ),
+    hooks,
+    actions: mapOf(action, 'What `taskserv run` and `cluster run` can run', name('An action')),
     ...scriptLimits,
   }),
   "A package's package.yaml",

@@ -104,7 +104,14 @@ const serverKeys = optional({
 
 export const defaults = closed(serverKeys, 'Any server key, for all servers. Maps merge; other values are replaced');
 
-export const server = closed({ hostname: hostname('Its name, unique in the infra'), ...serverKeys }, 'One server');
+export const server = closed(
+  {
+    hostname: hostname('Its name, unique in the infra'),
+    renamed_from: Type.Optional(hostname('Its former name. It keeps that machine, with its volumes and records')),
+    ...serverKeys,
+  },
+  'One server',
+);
 
 /** Loading turns a map into the list. */
 export const servers = Type.Unsafe<Static<typeof server>[]>({

@@ -1,7 +1,7 @@
 import Type, { type Static } from 'typebox';
 import { account } from './account.js';
 import { cluster } from './cluster.js';
-import { closed, format, mapOf, name, optional, presence, text, texts, variables } from './definitions.js';
+import { closed, flag, format, mapOf, name, optional, presence, text, texts, variables } from './definitions.js';
 import { defaults, servers } from './server.js';
 import { hostnamePart, topology } from './topology.js';
 
@@ -22,6 +22,7 @@ export const settings = Type.Object(
     format,
     extends: texts('Files merged under this one. Maps merge; other values are replaced'),
     required_version: text('The versions of the tool that may run this infra, as a range'),
+    verify: flag('True: every plan, apply and install also looks for drift, as with --verify'),
     library_paths: texts("Searched after the infra's `library/` and before the built-in library"),
     created_clusters_dirpath: text('Where rendered files of clusters are kept. Expands ./, ~ and NOW'),
     created_taskservs_dirpath: text('The same for taskservs'),

@@ -61,7 +61,7 @@ without_autostart() (
   if [ ! -e "$policy" ] || grep -q PROVISIONING_NO_AUTOSTART "$policy"; then
     trap 'rm -f "$policy"' EXIT
     # shellcheck disable=SC2016
-    printf '#!/bin/sh\n[ -z "$PROVISIONING_NO_AUTOSTART" ] || exit 101\n' | put_file - "$policy" 755
+    printf '#!/bin/sh\n[ -z "$PROVISIONING_NO_AUTOSTART" ] || exit 101\n' | put_file_unwatched - "$policy" 755
   fi
   export PROVISIONING_NO_AUTOSTART=1
   "$@"

@@ -1,4 +1,4 @@
-# Errors, outputs and addresses, on any Linux.
+# Errors, outputs, watching and addresses, on any Linux.
 
 export LC_ALL=C.UTF-8
 PATH=$PATH:/usr/sbin:/sbin
@@ -11,6 +11,27 @@ fail() {
 # output KEY VALUE
 output() {
   printf '%s=%s\n' "$1" "$2" >>"$PROVISIONING_OUTPUT"
+}
+
+# watch_path PATH…: `--verify` reports a change to their content, mode or owner. A folder counts with all that is in it.
+watch_path() {
+  printf '%s\n' "$@" >>"${PROVISIONING_WATCH:-/dev/null}"
+}
+
+# watch_unit UNIT: `--verify` reports it once it is stopped or disabled.
+watch_unit() {
+  printf 'unit %s\n' "$1" >>"${PROVISIONING_WATCH:-/dev/null}"
+}
+
+# watch_command LABEL COMMAND: `--verify` reports a change in what this line of shell prints. It runs in this script's
+# folder and environment, must only read, and has 10 seconds.
+watch_command() {
+  printf 'command %s: cd ../%s && %s\n' "$1" "$PROVISIONING_SOURCE" "$2" >>"${PROVISIONING_WATCH:-/dev/null}"
+}
+
+# watch_certificate FILE: `status` tells when it ends. For one that is renewed in place, and so is not drift.
+watch_certificate() {
+  printf 'certificate %s\n' "$1" >>"${PROVISIONING_WATCH:-/dev/null}"
 }
 
 in_container() {

@@ -1,7 +1,14 @@
-# Writing files, on any Linux.
+# Writing files, on any Linux. Needs base.sh.
 
-# put_file SOURCE TARGET [MODE [OWNER:GROUP]]: replaces TARGET in one step, if it differs. SOURCE - is standard input.
-put_file() (
+# put_file SOURCE TARGET [MODE [OWNER:GROUP]]: replaces TARGET in one step, if it differs, and watches it.
+# SOURCE - is standard input.
+put_file() {
+  case $2 in /*) watch_path "$2" ;; esac
+  put_file_unwatched "$@"
+}
+
+# As put_file, for a file that others change afterwards.
+put_file_unwatched() (
   target=$2 mode=${3:-644} owner=${4:-root:root}
   (umask 022 && mkdir -p "${target%/*}/")
   # Programs that read a whole folder skip a name like this.

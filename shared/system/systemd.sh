@@ -2,6 +2,17 @@
 
 SERVICE_STAMPS=/var/lib/provisioning-services/v1
 
+# Forgets which files a service last got, if one of them has changed since. The service may have loaded that edit, so
+# putting the file back is not enough. This runs as an install begins, before it has overwritten the evidence.
+forget_edited_files() (
+  for stamp in "$SERVICE_STAMPS"/*/*; do
+    if [ -w "$stamp" ] && ! grep '  /' "$stamp" | sha256sum --check --status 2>/dev/null; then
+      rm -f "$stamp"
+    fi
+  done
+)
+[ "${PROVISIONING_WATCH:-/dev/null}" = /dev/null ] || forget_edited_files
+
 # start_after_network UNIT: for a service that binds an address which may come late in the boot.
 start_after_network() {
   printf '%s\n' '[Unit]' Wants=network-online.target After=network-online.target StartLimitIntervalSec=0 \
@@ -18,12 +29,16 @@ start_only_with() {
 
 # ensure_service UNIT restart|reload [FILE…]: enables and starts it, and restarts or reloads it if the files differ
 # from those that it last got. That is noted only afterwards, so the next run makes up for an interrupted one.
-# Call it once with each verb where some files need a restart and others only a reload.
+# Call it once with each verb where some files need a restart and others only a reload. It watches the unit and the files.
 ensure_service() (
   unit=${1%.service} verb=$2
   shift 2
   stamp=$SERVICE_STAMPS/$unit/$verb
   digest=$(sha256sum -- /dev/null "$@")
+  watch_unit "$unit"
+  for file; do
+    case $file in /*) watch_path "$file" ;; esac
+  done
   systemctl daemon-reload
   systemctl is-enabled --quiet "$unit" || systemctl enable --quiet "$unit"
   if ! systemctl is-active --quiet "$unit"; then
@@ -38,7 +53,7 @@ ensure_service() (
     journalctl --unit "$unit" --lines 20 --no-pager --output cat >&2 || true
     fail "$unit failed to $verb"
   fi
-  printf '%s\n' "$digest" | put_file - "$stamp" 600 >/dev/null
+  printf '%s\n' "$digest" | put_file_unwatched - "$stamp" 600 >/dev/null
 )
 
 # remove_service UNIT: stops and disables it, and removes what the helpers above wrote.

@@ -37,6 +37,8 @@ export const LIMITS = {
   /** Linux refuses to start a program with a longer variable in its environment. */
   variableBytes: 128 * KB - 256,
   outputBytes: 1 * MB,
+  /** Files and folders that one install watches. */
+  watchedPaths: 20_000,
   replyBytes: 64 * MB,
   mistakes: 1_000,
 };

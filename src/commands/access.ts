@@ -74,7 +74,7 @@ trap 'rm -rf "$job"' EXIT
 trap 'exit 1' HUP TERM
 trap : INT
 . "$job/${FOLDER}/env"
-export PROVISIONING_SOURCE=${source} PROVISIONING_OUTPUT="$job/outputs" PROVISIONING_FETCH="$job/fetch" PROVISIONING_REBOOT="$job/reboot"
+export PROVISIONING_SOURCE=${source} PROVISIONING_OUTPUT="$job/outputs" PROVISIONING_FETCH="$job/fetch" PROVISIONING_REBOOT="$job/reboot" PROVISIONING_WATCH=/dev/null
 cd "$job/${FOLDER}/${source}" || exit
 ${words.length === 0 ? '"$(command -v bash || echo sh)"' : `sh -c ${quote(words.join(' '))}`}
 `;

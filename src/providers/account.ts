@@ -127,6 +127,12 @@ export class Account {
     await this.refresh();
   }
 
+  async rename(spec: MachineSpec, machine: Machine, timeoutMs: number): Promise<void> {
+    if (!this.provider.rename) throw notSupported('rename a server to', spec);
+    await this.provider.rename(spec, machine, timeoutMs);
+    await this.waitFor(spec.hostname, ['running', 'stopped'], timeoutMs);
+  }
+
   /** The volumes of this infra that no server uses. They are still paid for. */
   async keptVolumes(): Promise<KeptVolume[]> {
     return (await this.provider.keptVolumes?.()) ?? [];

@@ -158,6 +158,11 @@ export interface Provider {
   price?(spec: MachineSpec): Promise<Price | undefined>;
   /** Puts this infra's labels on a server that exists already. */
   adopt?(spec: MachineSpec, id: string): Promise<void>;
+  /**
+   * Gives the machine, and all that is kept under its hostname, the hostname of `spec`. It is not restarted.
+   * Until the last write it is listed under its old hostname, so that another call can finish the job.
+   */
+  rename?(spec: MachineSpec, machine: Machine, timeoutMs: number): Promise<void>;
   keptVolumes?(): Promise<KeptVolume[]>;
   /** The end of what it has written to its console since it was started. */
   console?(machine: Machine): Promise<string | undefined>;

@@ -39,6 +39,7 @@ export const FLAGS = {
   json: { usage: '--json', summary: 'print one JSON document' },
   yes: { usage: '-y, --yes', summary: 'delete or replace without asking' },
   debug: { usage: '--debug', summary: 'print every line of progress, and trace shell scripts' },
+  verbose: { usage: '--verbose', summary: 'print what scripts print, and list the unchanged steps too' },
   server: { usage: '-s, --server <host>', summary: 'only this server; repeatable, and takes globs', parse: repeatable },
   label: { usage: '-l, --label <key=value>', summary: 'only servers with this label; repeatable', parse: repeatable },
   all: { usage: '--all', summary: 'all of them' },

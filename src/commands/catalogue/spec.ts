@@ -29,5 +29,5 @@ export const nameOf = ({ usage }: CommandSpec): string => usage.replace(/ [[<].*
 /** Whether all of its arguments are hostnames, which then select servers as --server does. */
 export const takesHostnames = ({ usage }: CommandSpec): boolean => /^[\w ]+ (\[hosts\.\.\.\]|<host>)$/.test(usage);
 
-export const EVERYWHERE: FlagName[] = ['infra', 'provider', 'json', 'yes', 'debug'];
+export const EVERYWHERE: FlagName[] = ['infra', 'provider', 'json', 'yes', 'verbose', 'debug'];
 export const BATCH: FlagName[] = ['batch', 'pause', 'maxFailures', 'health', 'skipHealth'];

@@ -28,9 +28,12 @@ export const LOCK_HELD = 4;
 
 let runnerText: string | undefined;
 
-/** runner.sh without its comments and indentation. */
+/** The runner's files, without their comments and indentation. */
 function runner(): string {
-  runnerText ??= readFileSync(packagePath('src/remote/runner/runner.sh'), 'utf8').replace(/^ *(#.*\n|\n)?/gm, '');
+  runnerText ??= ['runner.sh', 'watch.sh']
+    .map((name) => readFileSync(packagePath(`src/remote/runner/${name}`), 'utf8'))
+    .join('')
+    .replace(/^ *(#.*\n|\n)?/gm, '');
   return runnerText;
 }
 

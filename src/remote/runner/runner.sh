@@ -340,7 +340,8 @@ p_halt() {
 
 # NUMBER FOLDER FILES EXPORTS PIPED
 p_job() {
-  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4 p_piped=$5 p_out=$2/log p_just_guarded=
+  p_number=$1 p_dir=$2 p_files=$3 p_exports=$4 p_piped=$5 p_out=$2/log p_watch_file=$2/watch p_just_guarded=
+  case ${2##*/} in job.* | hook.*) p_watch_file=/dev/null ;; esac
   p_guard && p_just_guarded=1
 }
 
@@ -368,19 +369,23 @@ p_end() {
 p_append() { printf '\n%s\n' "$2" >>"$1/record"; }
 p_note() { p_append "$p_dir" "$1" || p_end unwritable; }
 
-# RECORD KEEP. With KEEP, the log and outputs of the attempt before are continued.
+# RECORD KEEP FOLDERS. With KEEP, the log, outputs and watched paths of the attempt before are continued.
+# FOLDERS names those of earlier installs that stay, for a rollback.
 p_begin() {
   if [ -e "$p_dir/record" ]; then
     p_just_guarded=
     { printf '%s\n' "$1" >"$p_dir/record.new" && mv -f "$p_dir/record.new" "$p_dir/record"; } || p_end unwritable || return
     # Remove the files rather than empty them, since a daemon of the last install may still write to its log.
-    [ -n "$2" ] || { rm -rf "$p_dir/log" "$p_dir/outputs" "$p_dir/fetch" && mkdir "$p_dir/fetch"; }
+    [ -n "$2" ] || { rm -rf "$p_dir/log" "$p_dir/outputs" "$p_dir/fetch" "$p_dir"/watch* && mkdir "$p_dir/fetch"; }
   elif ! printf '%s\n' "$1" >"$p_dir/record"; then
     rm -f "$p_dir/record"
     p_end unwritable || return
   fi
   for p_path in "$p_dir"/files.*; do
-    if [ "$p_path" != "$p_files" ]; then p_just_guarded='' && rm -rf "$p_path"; fi
+    case " $3 ${p_files##*/} " in
+      *" ${p_path##*/} "*) ;;
+      *) p_just_guarded='' && rm -rf "$p_path" ;;
+    esac
   done
   p_resume
 }
@@ -400,7 +405,7 @@ p_spawn() {
     . "$p_files/env"
     eval "$p_exports"
     export PROVISIONING_SOURCE="$p_source" PROVISIONING_OUTPUT="$p_dir/outputs"
-    export PROVISIONING_FETCH="$p_dir/fetch" PROVISIONING_REBOOT="$p_dir/reboot"
+    export PROVISIONING_FETCH="$p_dir/fetch" PROVISIONING_REBOOT="$p_dir/reboot" PROVISIONING_WATCH="$p_watch_file"
     umask "$p_umask"
     # shellcheck disable=SC2086
     exec $p_setsid "$@"
@@ -490,6 +495,7 @@ p_check() {
   p_guard || return
   p_event run "$p_number" "$1"
   true >"$p_dir/check"
+  p_watch_file=/dev/null
   # shellcheck disable=SC2016
   p_spawn "$2" "$3" sh -c 'until said=$(sh -ec "$1" 2>&1); do
 printf "%s\n" "$said" >"$3.new"; mv -f "$3.new" "$3"
