@@ -52,7 +52,8 @@ const parts = Type.Object({
 /** The length and hash of an install's outputs when its scripts had ended, and the keys whose values held a secret. */
 const outputSeal = Type.Object({ length: Type.Number(), hash: text, withSecrets: texts });
 
-export const installRecord = Type.Object({
+/** One install, as it was put on the server. */
+const install = Type.Object({
   ...jobRecord.properties,
   digest: text,
   salt: text,
@@ -86,6 +87,26 @@ export const installRecord = Type.Object({
   bootstrap: optional(Type.Boolean()),
   /** Set once its removal has begun. */
   removing: optional(Type.Boolean()),
+  hooks: optional(Type.Object({ drain: optional(script), undrain: optional(script) })),
+  disruptive: optional(Type.Boolean()),
+  /** When the rollout of its files and variables began. The same on all members. Missing until the first update. */
+  release: optional(Type.Number()),
+  /** True where that release was undone, and this is the install before it. */
+  rolledBack: optional(Type.Boolean()),
+  /** True where large files were removed from its folder, so that it cannot be put back. */
+  lacksFiles: optional(Type.Boolean()),
+});
+
+export const installRecord = Type.Object({
+  ...install.properties,
+  /** The last good install, and that of the release before, if that is another. Their folders are kept. */
+  earlier: optional(Type.Array(install)),
+  /** Set from before it drains until it has undrained: the places that must be healthy for that. */
+  drained: nullable(texts),
+  /** The services that `service stop` has stopped during this boot. */
+  stopped: nullable(Type.Object({ boot: text, services: texts })),
+  /** The name that it was first installed under, if it has been renamed. */
+  installedAs: optional(text),
 });
 
 const rosterEntry = Type.Object({
@@ -121,5 +142,6 @@ export type JobRecord = Static<typeof jobRecord> & RanScripts;
 export type Parts = Static<typeof parts>;
 export type OutputSeal = Static<typeof outputSeal>;
 export type InstallRecord = Static<typeof installRecord> & RanScripts;
+export type EarlierInstall = Static<typeof install>;
 export type RosterEntry = Static<typeof rosterEntry>;
 export type Roster = Static<typeof roster>;

@@ -104,14 +104,12 @@ const serverKeys = optional({
 
 export const defaults = closed(serverKeys, 'Any server key, for all servers. Maps merge; other values are replaced');
 
-export const server = closed(
-  {
-    hostname: hostname('Its name, unique in the infra'),
-    renamed_from: Type.Optional(hostname('Its former name. It keeps that machine, with its volumes and records')),
-    ...serverKeys,
-  },
-  'One server',
-);
+const ownKeys = {
+  renamed_from: Type.Optional(hostname('Its former name. It keeps that machine, with its volumes and records')),
+  ...serverKeys,
+};
+
+export const server = closed({ hostname: hostname('Its name, unique in the infra'), ...ownKeys }, 'One server');
 
 /** Loading turns a map into the list. */
 export const servers = Type.Unsafe<Static<typeof server>[]>({
@@ -119,7 +117,7 @@ export const servers = Type.Unsafe<Static<typeof server>[]>({
   items: server,
   propertyNames: hostname('Its name, unique in the infra'),
   additionalProperties: {
-    ...closed(serverKeys, 'One server. `null` drops an inherited one'),
+    ...closed(ownKeys, 'One server. `null` drops an inherited one'),
     type: ['object', 'null'],
   },
   description: 'The servers: a list, or a map by hostname, which merges across `extends`',

@@ -12,24 +12,31 @@ export interface MemberFacts {
   shouldBeHealthy: boolean;
   isMember: boolean;
   state: InstallRecord['state'] | undefined;
+  isDrained?: boolean;
+  /** True for one that is marked absent. */
+  isLeaving?: boolean;
 }
 
 /** Why a server is unavailable to its cluster, as far as its records tell. Undefined if they give no reason. */
 export function whyUnavailable(facts: MemberFacts): string | undefined {
   const { isInRoster, state } = facts;
   if (isInRoster === false) return undefined;
+  // A cluster with a roster depends on a member until that is evicted. Any other does without it already.
+  if (facts.isLeaving && !isInRoster) return undefined;
   if (facts.inMaintenance) return 'is in maintenance';
   // Without health checks or a roster, nothing says that the cluster depends on a server.
   if (!facts.isReached) return isInRoster || facts.shouldBeHealthy ? 'cannot be reached' : undefined;
   if (!facts.isMember && !isInRoster) return undefined;
   if (!facts.isMember) return state ? 'has not finished joining' : 'is gone';
-  return state === 'done' ? undefined : 'has an unfinished change';
+  if (state !== 'done') return 'has an unfinished change';
+  return facts.isDrained ? 'is drained' : undefined;
 }
 
 /** Checks each member that is not changing just now, and notes in the cluster's budget which are unavailable. */
 export async function noteUnavailable(state: ClusterState): Promise<void> {
   const { workspace, budget, cluster } = state;
   const { upstream } = workspace.driver;
+  const leaving = new Set(state.entries.filter(({ absent }) => absent).map(({ server }) => server));
   const check = async (server: Server): Promise<string | undefined> => {
     // A plan cannot know whether its changes repair a server, and must not refuse what may be a repair.
     if (upstream.hasPending(server.hostname)) {
@@ -48,9 +55,12 @@ export async function noteUnavailable(state: ClusterState): Promise<void> {
       shouldBeHealthy: Boolean(cluster.package?.manifest.health?.length) && !isNew,
       isMember: state.isMember(server),
       state: record?.state,
+      isDrained: Boolean(record?.drained),
+      isLeaving: leaving.has(server),
     };
     const why = whyUnavailable(facts);
     if (why !== undefined || !record || !facts.isMember || facts.isInRoster === false) return why;
+    if (facts.isLeaving && !facts.isInRoster) return undefined;
     const failure = await checkHealth(workspace, server, state.place, record);
     return failure ? 'is unhealthy' : undefined;
   };

@@ -1,12 +1,15 @@
 import pLimit from 'p-limit';
 import type { Access } from '../engine/unit.js';
 import type { ProvisioningError } from '../base/errors/error.js';
+import { refusal } from '../base/errors/problems.js';
+import { positionOf } from '../config/yaml/tree.js';
 import { isBlank, isInService, type Workspace } from '../hosts/workspace.js';
 import type { InstallChange } from '../packages/decide.js';
 import { hasRoster } from '../packages/dependencies.js';
 import type { Packages } from '../packages/packages.js';
+import { changedParts } from '../packages/releases.js';
 import { Budget } from '../rollout/budget.js';
-import type { GuardedCluster } from '../rollout/rollout.js';
+import type { GuardedCluster } from '../rollout/guarded-cluster.js';
 import { installPlace } from '../remote/runner/place.js';
 import { isInstalled, RECORD_FORMAT, type Roster, type RosterEntry, type Stored } from '../remote/runner/record.js';
 import { installId, type Cluster, type Install, type Server } from '../config/settings/infra.js';
@@ -90,7 +93,7 @@ export class ClusterState implements GuardedCluster {
 
   /** Reads the members' records. */
   read(): Promise<void> {
-    return (this.reading ??= this.reachAll(this.workspace.driver.readAccess));
+    return (this.reading ??= this.reachAll(this.workspace.driver.readAccess).then(() => this.refuseRenamedMembers()));
   }
 
   async assess(maxAgeMs = Infinity): Promise<void> {
@@ -136,6 +139,20 @@ export class ClusterState implements GuardedCluster {
     const record = this.storedOn(server)?.record;
     if (!isInstalled(record)) return false;
     return !this.hasRoster || this.rosterEntry(server.hostname)?.admission === (record?.admission ?? '');
+  }
+
+  hasEvicted(server: Server): boolean {
+    return this.hasRoster && this.isAssessed && this.storedOn(server) !== undefined && !this.isMember(server);
+  }
+
+  async willUpdate(server: Server): Promise<boolean> {
+    const { upstream } = this.workspace.driver;
+    const member = server.installs.find((each) => installPlace(each) === this.place);
+    const record = this.storedOn(server)?.record;
+    if (!member || member.absent || !record || !upstream.includes(member.id) || upstream.decided(member.id))
+      return false;
+    const rendering = await this.packages.renderAhead(member, record);
+    return rendering !== undefined && changedParts(record, rendering).length > 0;
   }
 
   /** The hostnames of each cluster of this name. There is only one, unless it was started twice. */
@@ -185,6 +202,27 @@ export class ClusterState implements GuardedCluster {
       if (failures[0] && failures.length === holders.length) throw failures[0].reason;
       this.saved = roster;
     });
+  }
+
+  /** Members know each other by hostname, so one that was renamed would pass for gone, and be evicted. */
+  private refuseRenamedMembers(): void {
+    if (!this.hasRoster) return;
+    for (const { server } of this.entries) {
+      const { renamedFrom, hostname, settings } = server;
+      if (renamedFrom === undefined) continue;
+      const mayBeMember =
+        this.unreached.has(server) && this.workspace.fleet.knownMachine(server)?.hostname === renamedFrom;
+      if (!mayBeMember && !this.rosterEntry(renamedFrom)) continue;
+      const { name } = this.cluster;
+      throw refusal(
+        'not_supported',
+        `the cluster ${name} knows ${hostname} as ${renamedFrom}, and cannot rename a member`,
+        {
+          position: positionOf(settings, 'renamed_from'),
+          hint: `Go back to ${renamedFrom}. Then add ${hostname} as a new server, or uninstall ${name} there before you rename it.`,
+        },
+      );
+    }
   }
 
   private pendingEntry({ hostname }: Server): InstallChange['entry'] {

@@ -1,6 +1,7 @@
 // Which members of a roster are to leave it.
 import type { RosterEntry } from '../remote/runner/record.js';
-import type { Install } from '../config/settings/infra.js';
+import type { Install, Server } from '../config/settings/infra.js';
+import { checkHealth } from '../hosts/health.js';
 import { forcedFounder } from './bootstrap.js';
 import type { ClusterState } from './cluster-state.js';
 
@@ -23,6 +24,8 @@ export interface Departure {
   /** Its entry when the departure was decided. */
   entry: RosterEntry;
   why: keyof typeof DEPARTURES;
+  /** Given where its server goes too. The member then drains first. */
+  drains?: Server;
 }
 
 export const kindOf = ({ why }: Departure): 'dead' | 'left' | 'asked' => DEPARTURES[why].kind;
@@ -40,14 +43,31 @@ export function departureOf(state: ClusterState, entry: RosterEntry, why: Depart
   return { state, hostname: entry.hostname, entry, why: whyLeaving(state, entry) ?? why };
 }
 
-/** True for a member that did not answer. */
-export function isSilent({ state, entry }: Departure): boolean {
+/** True for a member that did not answer, or that is known to be unhealthy. */
+export function isDown({ state, entry }: Departure): boolean {
   const server = state.serverOf(entry);
-  return server !== undefined && state.unreached.has(server);
+  return server !== undefined && (state.unreached.has(server) || state.budget.down.has(server.hostname));
+}
+
+/** Checks the health of the members that are about to leave. One that is down must not hold up the others' changes. */
+export async function checkDeparting(state: ClusterState): Promise<void> {
+  const check = async ({ entry }: Departure): Promise<void> => {
+    const server = state.serverOf(entry);
+    const record = server && state.storedOn(server)?.record;
+    if (!server || !record) return;
+    const isUp =
+      record.state === 'done' && !record.drained && !(await checkHealth(state.workspace, server, state.place, record));
+    if (!isUp) state.budget.down.set(server.hostname, 'is unhealthy');
+  };
+  await Promise.all(
+    departuresOf(state)
+      .filter((departure) => kindOf(departure) !== 'dead')
+      .map(check),
+  );
 }
 
 /**
- * The evictions that go before any install: those of the dead, of silent members that `isToBeRemoved`, and, if anyone
+ * The evictions that go before any install: those of the dead, of members that are down and `isToBeRemoved`, and, if anyone
  * is to be admitted, of all who have left the settings.
  */
 export function earlyDepartures(state: ClusterState, isToBeRemoved: (departure: Departure) => boolean): Departure[] {
@@ -64,7 +84,7 @@ export function earlyDepartures(state: ClusterState, isToBeRemoved: (departure: 
   );
   return due.filter((departure) => {
     const kind = kindOf(departure);
-    return kind === 'dead' || (kind === 'left' && admitsAnyone) || (isSilent(departure) && isToBeRemoved(departure));
+    return kind === 'dead' || (kind === 'left' && admitsAnyone) || (isDown(departure) && isToBeRemoved(departure));
   });
 }
 

@@ -4,14 +4,14 @@ import { groupBy } from '../base/group.js';
 import { findAction, runAction } from '../packages/action.js';
 import type { RosterEntry } from '../remote/runner/record.js';
 import { evictionId } from './cluster-state.js';
-import { DEPARTURES, isSilent, kindOf, type Departure } from './departures.js';
+import { DEPARTURES, isDown, kindOf, type Departure } from './departures.js';
 import { chooseLeader, memberVariables, onLeader, requireLeader } from './leader.js';
 
 export const departureId = ({ state, hostname }: Departure): string => evictionId(state.cluster.name, hostname);
 
 /** One unit per departure. Within a cluster they go one after another, and those that are down go first. */
 export function evictUnits(departures: Departure[]): Unit[] {
-  const isUp = (departure: Departure): number => Number(kindOf(departure) !== 'dead' && !isSilent(departure));
+  const isUp = (departure: Departure): number => Number(kindOf(departure) !== 'dead' && !isDown(departure));
   const sorted = departures.toSorted((a, b) => isUp(a) - isUp(b));
   return [...groupBy(sorted, ({ state }) => state).values()].flatMap((own) =>
     own.map((departure, index) => evictUnit(departure, own.slice(Math.max(0, index - 1), index).map(departureId))),
@@ -42,7 +42,8 @@ function evictUnit(
     describe: ({ action }) => (action === 'none' ? 'evicted already' : reason),
     disrupts({ action }) {
       if (action === 'none') return undefined;
-      return { type: 'evict', cluster: name, hostname, isDead: kindOf(departure) === 'dead', isForced: skipEvict };
+      const isDead = kindOf(departure) === 'dead';
+      return { type: 'evict', cluster: name, hostname, isDead, isForced: skipEvict, drains: departure.drains };
     },
     vet({ action }) {
       if (action !== 'none' && !skipEvict) requireLeader(state, hostname);

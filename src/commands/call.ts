@@ -7,7 +7,7 @@ import type { Loss } from '../engine/unit.js';
 import { Problems, refusal } from '../base/errors/problems.js';
 import type { EventStream } from '../engine/events/stream.js';
 import { isInService, type Workspace } from '../hosts/workspace.js';
-import type { Context } from '../planner/context.js';
+import { openContext, type Context } from '../planner/context.js';
 import type { Batching } from '../rollout/batches.js';
 import type { AccountDeclaration, Install, Server } from '../config/settings/infra.js';
 import type { LoadOptions } from '../config/settings/load.js';
@@ -156,6 +156,12 @@ export class Call {
       },
       afterApply: () => ({ servers: listed && serverItems(context, listed), keptVolumes: release.keptVolumes() }),
     });
+    if (context.packages.releases.failed.size > 0 && !context.signal.aborted) {
+      // The failure has stopped the first rollout, so the way back is one of its own.
+      const back = openContext(context, context.options);
+      const reverting = (await import('../planner/rollback.js')).revertUnits(back, context.packages);
+      report.steps.push(...(await context.driver.run({ units: reverting, gate: back.rollout })).steps);
+    }
     return stepsResult(report);
   }
 }

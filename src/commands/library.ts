@@ -60,7 +60,10 @@ export async function show(call: Call, kind: Kind): Promise<Result> {
   if (!found)
     throw refusal('no_match', `no library has the ${kind} "${name}"`, { hint: suggest(name, library.names(kind)) });
   const files = found.profiles.flatMap((profile) => library.folders.read(join(found.folder, profile)));
-  const actions = kind === 'cluster' ? actionsAmong(files) : [];
+  const actions = actionsAmong(files, found.manifest);
+  const described = actions.map((action) =>
+    [action, found.manifest.actions?.[action]?.description].filter(Boolean).join(': '),
+  );
   const servers = uses.map(({ server }) => server.hostname);
   const { manifest, ...rest } = found;
   const item = { ...rest, ...manifest, actions, servers };
@@ -73,7 +76,7 @@ export async function show(call: Call, kind: Kind): Promise<Result> {
     Conflicts: item.conflicts,
     Outputs: Object.entries(item.outputs ?? {}).map(([key, { secret }]) => (secret ? `${key} (secret)` : key)),
     Services: Object.keys(item.services ?? {}),
-    Actions: item.actions,
+    Actions: described,
     'Used on': item.servers,
   };
   const text = (screen: Screen): string[] => [

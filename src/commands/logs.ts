@@ -7,7 +7,6 @@ import { isInService, readRecords, type Workspace } from '../hosts/workspace.js'
 import { maskOutputs } from '../packages/outputs.js';
 import { installedOn, type Installed } from '../packages/uninstall-unit.js';
 import { logsOfRun, runIds } from '../report/run-record.js';
-import { isJobPlace } from '../remote/runner/place.js';
 import { installId, serverStepId, type Server } from '../config/settings/infra.js';
 import { matcherOfAny, selectsAll, selectServers } from '../config/settings/select.js';
 import { oneLine } from '../base/text/printable.js';
@@ -111,7 +110,7 @@ function serverLog(workspace: Workspace, { server, place, install, kind, name }:
   const read: Log['read'] = (sink) =>
     host.use({}, async (session) => {
       // A script may print what another package has put on its server, so the secrets of all are masked.
-      const installs = [...(host.records ?? [])].filter(([each]) => !isJobPlace(each));
+      const installs = host.installs;
       for (const [each, stored] of installs) maskOutputs(workspace, stored, each === place ? install : undefined);
       await Promise.all(installs.map(([each, { record }]) => readKept(workspace, server, each, record)));
       const masking = workspace.events.masker.stream();

@@ -17,6 +17,7 @@ import type { Caller } from './call.js';
 interface WorkspaceOptions extends ReachOptions, LoadOptions {
   infra?: string;
   debug?: boolean;
+  skipDrain?: boolean;
   /** Promises that nothing will use the network. */
   offline: boolean;
   readOnly: boolean;
@@ -41,7 +42,8 @@ export async function openWorkspace(caller: Caller, options: WorkspaceOptions, p
   const fleet = new Fleet(infra, values, operator, signal);
   const driver = Driver.for(options, events, signal);
   const hosts = new Hosts(infra, values, fleet, operator, signal, options);
-  return { infra, values, fleet, hosts, driver, events, operator, signal, debug: options.debug ?? false };
+  const { debug = false, skipDrain: skipsDrain = false } = options;
+  return { infra, values, fleet, hosts, driver, events, operator, signal, debug, skipsDrain };
 }
 
 /** Masks the secrets that stand in the settings, before any message can quote the line that holds one. */

@@ -5,7 +5,9 @@ import { installedOn } from '../packages/uninstall-unit.js';
 import { askProviders, checkOffline, checkOnline, openContext, readSelectedClusters } from '../planner/context.js';
 import { inMaintenance, removalUnits } from '../planner/removal-units.js';
 import { planRemoval } from '../planner/removal.js';
-import { announceNewcomers, installsInBatches, wantedUnits } from '../planner/wanted.js';
+import { afterVerifying, announceNewcomers, installsInBatches, wantedUnits } from '../planner/wanted.js';
+import { readRecords } from '../hosts/workspace.js';
+import { inBatches } from '../rollout/batches.js';
 import { matcherOfAny } from '../config/settings/select.js';
 import type { Call } from './call.js';
 import { type Result } from './result.js';
@@ -28,8 +30,19 @@ export async function install(call: Call, kind: Kind): Promise<Result> {
 
   const wanted = wantedUnits(context, { servers, departures, checked, serverOptions: () => ({ manages: false }) });
   announceNewcomers(context, wanted);
-  const units = installsInBatches(context, call.batching, wanted);
+  const units = installsInBatches(context, call.batching, afterVerifying(context, wanted));
   return call.run(context, { units, locked: servers, listed: servers });
+}
+
+export async function rollback(call: Call, kind: Kind): Promise<Result> {
+  const context = openContext(await call.start(), call.options);
+  const installs = call.entries(context, kind);
+  if (new Set(namesOf(installs)).size > 1) call.problems.add('usage', `name one ${kind} to roll back`);
+  await askProviders(context, call.problems);
+  const servers = installs.map(({ server }) => server);
+  await readRecords(context, servers, { ...context.driver.access, waits: false });
+  const units = (await import('../planner/rollback.js')).rollbackUnits(context, installs);
+  return call.run(context, { units: inBatches(context, call.batching, units), locked: servers });
 }
 
 export async function uninstall(call: Call, kind: Kind): Promise<Result> {

@@ -21,7 +21,7 @@ health:
   - file: ~/hello.txt
 `,
     'library/clusters/hello/default/hello.txt.j2': `{{ vars.greeting }} from {{ server.hostname }}, one of {{ cluster.members | length }}.\n`,
-    'library/clusters/hello/default/install.sh': `# Runs on every member, in a folder that holds this package's rendered files.\ncp hello.txt "$HOME/hello.txt"\n`,
+    'library/clusters/hello/default/install.sh': `# Runs on every member, in a folder that holds this package's rendered files.\ncp hello.txt "$HOME/hello.txt"\necho "$HOME/hello.txt" >>"$PROVISIONING_WATCH"\n`,
     'library/clusters/hello/default/uninstall.sh': `rm -f "$HOME/hello.txt"\n`,
     'clusters/hello/web-1/default/install.sh': `# Runs on web-1 alone, in the modes that include the server's own folder.\necho "$PROVISIONING_HOSTNAME has a script of its own." >>"$HOME/hello.txt"\n`,
     // Last, so that an init which was cut short does not pass for an infra.
@@ -34,6 +34,9 @@ health:
 
 # Labels all that this infra owns. Keep it unique, and do not change it later.
 name: ${uniqueName(folder)}
+
+# Every plan and apply also looks for what was changed by hand.
+verify: true
 
 # Any server key, for all servers.
 defaults_servers:
@@ -82,7 +85,7 @@ health:
   - file: ~/${name}.conf
 `,
     [`default/${name}.conf.j2`]: `message = {{ vars.message }} on {{ server.hostname }}\n`,
-    'default/install.sh': `# Runs under "sh -e", among this package's rendered files. It must be safe to run twice.\ncp ${name}.conf "$HOME/${name}.conf"\n`,
+    'default/install.sh': `# Runs under "sh -e", among this package's rendered files. It must be safe to run twice.\ncp ${name}.conf "$HOME/${name}.conf"\n\n# --verify reports it if a watched file changes.\necho "$HOME/${name}.conf" >>"$PROVISIONING_WATCH"\n`,
     'default/uninstall.sh': `rm -f "$HOME/${name}.conf"\n`,
   });
 }

@@ -8,6 +8,8 @@ export type CommandTable = Record<string, Command>;
 const packageCommands = (kind: Kind): CommandTable => ({
   [`${kind} install`]: async (call) => (await import('./packages.js')).install(call, kind),
   [`${kind} uninstall`]: async (call) => (await import('./packages.js')).uninstall(call, kind),
+  [`${kind} rollback`]: async (call) => (await import('./packages.js')).rollback(call, kind),
+  [`${kind} run`]: async (call) => (await import('./run-action.js')).run(call, kind),
   [`${kind} list`]: async (call) => (await import('./library.js')).list(call, kind),
   [`${kind} show`]: async (call) => (await import('./library.js')).show(call, kind),
   [`${kind} new`]: async (call) => (await import('./library.js')).create(call, kind),
@@ -44,7 +46,6 @@ export const BASIC_COMMANDS: CommandTable = {
   ...packageCommands('cluster'),
   'cluster status': async (call) => (await import('./clusters.js')).status(call),
   'cluster evict': async (call) => (await import('./clusters.js')).evict(call),
-  'cluster run': async (call) => (await import('./cluster-run.js')).run(call),
 
   'bundle render': async (call) => (await import('./bundles.js')).render(call),
   'bundle apply': async (call) => (await import('./bundles.js')).apply(call),

@@ -5,12 +5,12 @@ import type { Io } from './unit.js';
 export type Disruption =
   /** Takes nothing down, so only --parallel limits it. `repairs` is a package that is available again afterwards. */
   | { type: 'work'; server: Server; repairs?: Install }
-  | { type: 'restart' | 'replace' | 'delete'; server: Server }
-  /** `whole` names the clusters whose members all stop. */
-  | { type: 'stop'; server: Server; whole: string[] }
-  | { type: 'service'; server: Server; install: Install; stops: boolean; whole: string[] }
-  /** `leaving` names the clusters that go from this server too. */
-  | { type: 'uninstall'; server: Server; leaving: string[] }
+  | { type: 'restart' | 'replace'; server: Server }
+  /** `whole` names the clusters whose members all go down. Those have nowhere to drain to. */
+  | { type: 'stop' | 'delete'; server: Server; whole: string[] }
+  | { type: 'service'; server: Server; install: Install; stops: boolean; whole: string[]; drains: boolean }
+  /** `leaving` names the clusters that go from this server too. `whole` is given where the server itself goes. */
+  | { type: 'uninstall'; server: Server; leaving: string[]; whole?: string[] }
   | InstallDisruption
   | Eviction;
 
@@ -19,6 +19,10 @@ export interface InstallDisruption {
   server: Server;
   install: Install;
   isUpdate: boolean;
+  /** True for the update of a disruptive package. */
+  drains?: boolean;
+  /** True where it interrupts nothing, and brings no new files or variables. */
+  isHarmless?: boolean;
   /** Given for a newcomer to a cluster with a roster. */
   admission?: Admission;
   /** True if all that the change does is make that server known to this one, as in a firewall. */
@@ -39,6 +43,8 @@ export interface Eviction {
   isDead: boolean;
   /** True for an eviction that goes ahead however much is down. */
   isForced: boolean;
+  /** Given where the member's server is going too. The member drains first. */
+  drains?: Server;
 }
 
 /** Says when a disruption may go ahead. The rollout is the one implementation. */
@@ -47,8 +53,16 @@ export interface Gate {
   prepare(disruption: Disruption, io: Io): Promise<boolean>;
   /** Waits for its turn, or throws if that will never come. True if it counts against a limit on availability. */
   enter(disruption: Disruption, io: Io): Promise<boolean>;
-  /** Waits until what was healthy before the change is healthy again. */
+  /** Whether a member is down, and so goes before the roles that it yields to: at once, or if nothing else can run. */
+  urgencyOf(id: string): 'now' | 'when-stuck' | undefined;
+  /** For a plan: warns if it means an outage. */
+  foresee(disruption: Disruption): void;
+  /** Drains the server, if the change calls for that. True if it does. */
+  drain(disruption: Disruption, io: Io): Promise<boolean>;
+  /** Waits until what was healthy before the change is healthy again, and undrains. */
   recover(disruption: Disruption, io: Io): Promise<void>;
+  /** Undrains if all is healthy despite the failure. It never throws. */
+  recoverFromFailure(disruption: Disruption, io: Io): Promise<void>;
   /** Hears how each unit has ended. `undecided` is a failure before it could say what to do. */
   ended(id: string, how: 'changed' | 'unchanged' | 'undecided' | 'failed', disruption: Disruption | undefined): void;
 }

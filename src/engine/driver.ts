@@ -1,7 +1,7 @@
 // The one place that knows the phase: how far each unit of a command is taken.
 import { refusal } from '../base/errors/problems.js';
 import type { EventStream } from './events/stream.js';
-import { Skip, type Outcome, type StepContext, type StepResult } from './graph/step.js';
+import { Skip, type Claim, type Outcome, type StepContext, type StepResult } from './graph/step.js';
 import { fingerprintOf } from '../config/yaml/fingerprint.js';
 import type { Disruption, Gate } from './disruption.js';
 import { schedule } from './schedule.js';
@@ -35,6 +35,12 @@ export interface Report {
   steps: StepResult[];
   /** Of a plan, for `apply --expect-plan`. */
   digest?: string;
+}
+
+interface Decision {
+  change: Change;
+  seen: unknown;
+  disruption: Disruption | undefined;
 }
 
 export class Driver {
@@ -124,6 +130,7 @@ export class Driver {
     };
     try {
       context.intend(unit.intent ?? 'unknown');
+      if (unit.yieldsTo?.length) await yieldTo(unit.yieldsTo, gate, io);
       let { seen, change } = await decide();
       if (disruption && (await gate?.prepare(disruption, io))) {
         // Another operator may have been at work before this run had the members' locks.
@@ -133,9 +140,11 @@ export class Driver {
       if (disruption && (await gate?.enter(disruption, io))) io.lane = undefined;
       if (!change.isSkipped) await unit.vet?.(change, seen, io);
 
+      if (disruption && this.phase === 'plan') gate?.foresee(disruption);
       const outcome =
-        this.phase === 'apply' ? await this.apply(unit, change, seen, io) : await this.preview(unit, change, seen, io);
-      if (disruption && this.phase === 'apply') await gate?.recover(disruption, io);
+        this.phase === 'apply'
+          ? await this.apply(unit, { change, seen, disruption }, gate, io)
+          : await this.preview(unit, change, seen, io);
       const hasChanged = outcome.status === 'changed' || outcome.status === 'planned';
       gate?.ended(unit.id, hasChanged ? 'changed' : 'unchanged', disruption);
       return { library: unit.library, ...outcome };
@@ -145,12 +154,24 @@ export class Driver {
     }
   }
 
-  private async apply(unit: Unit, change: Change, seen: unknown, io: Io): Promise<Outcome> {
+  /** Drains, writes, and waits until all is back. */
+  private async apply(unit: Unit, decision: Decision, gate: Gate | undefined, io: Io): Promise<Outcome> {
+    const { change, seen, disruption } = decision;
     const decided = outcomeOf(change, 'changed', unit.describe?.(change, seen));
     if (change.isSkipped) return decided;
-    const outcome = { ...decided, ...((await unit.apply(change, seen, io)) ?? {}) };
-    if (outcome.status === 'changed') this.upstream.noteChanged(unit.id);
-    return outcome;
+    if (unit.prepare) await unit.prepare(change, seen, io);
+    try {
+      if (disruption && (await gate?.drain(disruption, io))) io.lane = undefined;
+      const outcome = { ...decided, ...((await unit.apply(change, seen, io)) ?? {}) };
+      if (outcome.status === 'changed') this.upstream.noteChanged(unit.id);
+      if (disruption) await gate?.recover(disruption, io);
+      return outcome;
+    } catch (error) {
+      if (io.signal.aborted || error instanceof Skip) throw error;
+      const reverted = await unit.revert?.(error, seen, io);
+      if (disruption) await gate?.recoverFromFailure(disruption, io);
+      throw reverted ?? error;
+    }
   }
 
   private async preview(unit: Unit, decided: Change, seen: unknown, io: Io): Promise<Outcome> {
@@ -158,7 +179,9 @@ export class Driver {
     const change = preview?.change ?? decided;
     const outcome = outcomeOf(change, 'planned', joinReasons(unit.describe?.(change, seen), preview?.note));
     if (outcome.status === 'planned') this.upstream.notePending(unit, change);
-    this.planned.set(unit.id, [change, preview?.content]);
+    const decision = [change, preview?.content];
+    if (unit.continues === undefined) this.planned.set(unit.id, decision);
+    else this.planned.set(unit.continues, [this.planned.get(unit.continues), decision]);
     return { ...outcome, diff: preview?.diff };
   }
 
@@ -189,6 +212,20 @@ export class Driver {
     const entries = results.map(({ id, status }) => fingerprintOf([id, this.planned.get(id) ?? status]));
     return fingerprintOf([name, entries.sort()]).slice(0, 24);
   }
+}
+
+/** Waits for these steps, unless the gate lets this one go first. */
+async function yieldTo(ids: string[], gate: Gate | undefined, io: Io): Promise<void> {
+  const claim: Claim = {
+    admits: () => ids.every((id) => io.hasEnded(id)) || gate?.urgencyOf(io.id) === 'now',
+    awaitsSteps: true,
+    get isPreference() {
+      return gate?.urgencyOf(io.id) !== undefined;
+    },
+  };
+  await io.hold([claim]);
+  const cause = ids.map((id) => io.failureOf(id)).find((id) => id !== undefined);
+  if (cause !== undefined) throw new Skip(cause);
 }
 
 async function listing(unit: Unit): Promise<Outcome> {

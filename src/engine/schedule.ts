@@ -25,18 +25,26 @@ export async function schedule<Item extends Links>(
 ): Promise<StepResult[]> {
   const byKey = new Map(units.map((unit) => [keyOf(unit.round, unit.id), unit]));
   const results = new Map<string, StepResult>();
+  const shownId = (key: string): string => byKey.get(key)?.continues ?? idOf(key);
   const finish = (result: StepResult): void => {
     const unit = byKey.get(result.id);
     if (!unit) return;
-    const masked = events.finish({ ...withPlainIds(result, unit), batch: unit.batch });
-    if (unit.info && (!unit.info.quiet || result.status === 'failed')) results.set(result.id, masked);
+    const isUpdate = result.action === 'update' && result.status !== 'skipped';
+    const info = unit.info?.quiet && isUpdate ? { ...unit.info, quiet: false } : unit.info;
+    const masked = events.finish({ ...withPlainIds(result, unit), id: shownId(result.id), info, batch: unit.batch });
+    if (!info || (info.quiet && result.status !== 'failed')) return;
+    const first = unit.continues === undefined ? undefined : results.get(unit.continues);
+    results.set(unit.continues ?? result.id, first ? joinResults(first, masked) : masked);
   };
   const steps = [...units.map((unit) => stepOf(unit, (context) => run(unit, context))), ...roundEnds(units)];
-  events.beginGraph(units, acts);
+  events.beginGraph(
+    units.map(({ id, info, continues }) => ({ id: continues ?? id, info })),
+    acts,
+  );
   try {
     await runGraph(steps, signal, {
-      progress: ({ id }, message) => events.progress(idOf(id), message),
-      output: ({ id }, bytes) => events.output(idOf(id), bytes),
+      progress: ({ id }, message) => events.progress(shownId(id), message),
+      output: ({ id }, bytes) => events.output(shownId(id), bytes),
       finished: finish,
     });
   } finally {
@@ -46,14 +54,15 @@ export async function schedule<Item extends Links>(
 }
 
 function stepOf(unit: Links, run: Step['run']): Step {
-  const { id, info, needs = [], after = [], follows, milestones = [], round } = unit;
-  if (round === undefined) return { id, info, needs, after, follows, milestones, run };
+  const { id, info, needs = [], after = [], yieldsTo = [], follows, milestones = [], round } = unit;
+  if (round === undefined) return { id, info, needs, after, yieldsTo, follows, milestones, run };
   const key = (other: string): string => keyOf(round, other);
   return {
     id: key(id),
     info,
     needs: [keyOf(round - 1, 'end'), ...needs.map(key)],
     after: after.map(key),
+    yieldsTo: yieldsTo.map(key),
     follows: follows && key(follows),
     milestones: milestones.map(key),
     run: (context) =>
@@ -61,6 +70,7 @@ function stepOf(unit: Links, run: Step['run']): Step {
         ...context,
         id,
         reach: (milestone) => context.reach(key(milestone)),
+        hasEnded: (other) => context.hasEnded(key(other)),
         failureOf: (other) => context.failureOf(key(other)),
       }),
   };
@@ -85,6 +95,13 @@ function withPlainIds(result: StepResult, unit: Links): StepResult {
   if (result.cause === undefined) return plain;
   const cause = idOf(result.cause);
   return { ...plain, cause, reason: new Skip(cause).message };
+}
+
+/** One result for a unit and the one that continues it. */
+function joinResults(first: StepResult, second: StepResult): StepResult {
+  if (first.status === 'unchanged' || second.status === 'failed') return { ...second, batch: first.batch };
+  const addsToPlan = first.status === 'planned' && second.status === 'planned' && first.action !== 'create';
+  return addsToPlan && second.action === 'update' ? { ...second, batch: first.batch } : first;
 }
 
 /** A unit that is in several rounds is listed once, in the last round that did something with it. */

@@ -27,8 +27,12 @@ export interface Unit<Seen = unknown, Decided extends Change = Change> extends L
   describe?(change: Decided, seen: Seen): string | undefined;
   /** A plan calls this in place of `apply`. */
   preview?(change: Decided, seen: Seen, io: Io): Preview<Decided> | Promise<Preview<Decided>>;
+  /** Writes what must be done before the server drains. */
+  prepare?(change: Decided, seen: Seen, io: Io): Promise<void> | undefined;
   /** Writes. It is called for the action `none` too. What it returns corrects the report. */
   apply(change: Decided, seen: Seen, io: Io): Partial<Outcome> | void | Promise<Partial<Outcome> | void>;
+  /** Takes a failed change back, if it can. It then returns the error to report in place of this one. */
+  revert?(error: unknown, seen: Seen, io: Io): Promise<Error | undefined>;
 }
 
 /** A unit's name and its place in the graph. */
@@ -45,11 +49,13 @@ export interface Links extends Omit<Step, 'run'> {
   batch?: number;
   /** A graph may go in rounds, from 1. Each starts once the one before has succeeded, and may use the same ids again. */
   round?: number;
+  /** For a second go at the work of another unit: that one's id. The report has one line for both. */
+  continues?: string;
 }
 
 /** The ids that a unit waits for, in any way. */
-export function waitsOf({ needs = [], after = [], follows }: Links): string[] {
-  return follows === undefined ? [...needs, ...after] : [follows, ...needs, ...after];
+export function waitsOf({ needs = [], after = [], yieldsTo = [], follows }: Links): string[] {
+  return [...(follows === undefined ? [] : [follows]), ...needs, ...yieldsTo, ...after];
 }
 
 export interface Loss {

@@ -31,6 +31,11 @@ export class Upstream {
     return hostname === undefined ? this.planned.size > 0 : this.plannedServers.has(hostname);
   }
 
+  /** Whether any change has been made. */
+  hasChanged(): boolean {
+    return this.applied.size > 0;
+  }
+
   wasChanged(id: string): boolean {
     return this.applied.has(id);
   }

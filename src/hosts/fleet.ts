@@ -67,7 +67,11 @@ export class Fleet implements AddressBook {
 
   /** Throws if its account could not be asked. Undefined if there is no such machine, or nobody was asked. */
   machineOf(server: Server): Machine | undefined {
-    return this.accounts.has(server.account) ? this.accountOf(server).machine(server.hostname) : undefined;
+    if (!this.accounts.has(server.account)) return undefined;
+    const account = this.accountOf(server);
+    const machine = account.machine(server.hostname);
+    if (machine || server.renamedFrom === undefined) return machine;
+    return account.machine(server.renamedFrom);
   }
 
   /** As `machineOf`, but undefined also where the account could not be asked. */
@@ -132,9 +136,13 @@ export class Fleet implements AddressBook {
 
   /** Servers that carry this infra's labels, but have left its settings. */
   orphans(): Server[] {
+    const renamed = [...this.infra.servers.values()].filter(({ renamedFrom }) => renamedFrom !== undefined);
+    const spokenFor = new Set(renamed.map((server) => this.knownMachine(server)));
     return [...this.accounts].flatMap(([declaration, account]) => {
       const machines = account instanceof Error ? [] : account.all();
-      const left = machines.filter(({ hostname }) => this.server(hostname)?.account !== declaration);
+      const left = machines.filter(
+        (each) => this.server(each.hostname)?.account !== declaration && !spokenFor.has(each),
+      );
       return left.map(({ hostname }) => this.stray(declaration, hostname));
     });
   }

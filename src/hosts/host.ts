@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, ProvisioningError, toProvisioningError } from '../base/errors/error.js';
 import { firstErrorOf } from '../base/errors/problems.js';
 import { backoffMs } from '../base/retry.js';
-import { pathIn } from '../remote/runner/place.js';
+import { isInstallPlace, pathIn } from '../remote/runner/place.js';
 import type { InstallRecord, Stored } from '../remote/runner/record.js';
 import * as requests from '../remote/runner/requests.js';
 import type { Session } from '../remote/runner/session.js';
@@ -50,6 +50,8 @@ export class Host implements PoolMember {
   /** True once a reviewed plan was checked against this server's records. */
   isReviewed = false;
   readonly lock: HostLock;
+  /** The places that this run has drained, and not undrained. */
+  readonly drained = new Set<string>();
   private session: Session | undefined;
   private opening: Promise<Session> | undefined;
   private closing: Promise<void> | undefined;
@@ -79,6 +81,12 @@ export class Host implements PoolMember {
   /** As last seen, by place. Undefined if the server has not been reached. */
   get records(): Map<string, Stored<InstallRecord>> | undefined {
     return this.session?.observation.stored as Map<string, Stored<InstallRecord>> | undefined;
+  }
+
+  /** The places that hold an install, in the order in which they were first installed. */
+  get installs(): [string, Stored<InstallRecord>][] {
+    const installs = [...(this.records ?? [])].filter(([place]) => isInstallPlace(place));
+    return installs.sort(([, a], [, b]) => a.record.since - b.record.since);
   }
 
   /** Undefined if the server has not been reached. */

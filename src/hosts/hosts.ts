@@ -4,7 +4,7 @@ import { refusal } from '../base/errors/problems.js';
 import type { Operator } from '../base/operator.js';
 import type { Values } from '../render/values.js';
 import type { Elevation } from '../remote/runner/elevate.js';
-import { randomId } from '../remote/runner/place.js';
+import { installPlace, randomId } from '../remote/runner/place.js';
 import { Session, type Lease } from '../remote/runner/session.js';
 import type { Infra, Server } from '../config/settings/infra.js';
 import type { Dialer } from '../remote/ssh/dialer.js';
@@ -145,6 +145,8 @@ export class Hosts {
       const options = {
         infraName: this.infra.name,
         hostname: server.hostname,
+        formerHostname: server.renamedFrom,
+        formerPlaces: formerPlacesOn(server),
         stateDir: server.settings.state_dir as string | undefined,
         elevation: this.elevation(server, connection.user),
         onOperatorMachine: traits.onOperatorMachine ?? false,
@@ -176,6 +178,14 @@ export class Hosts {
     };
     return { program, password };
   }
+}
+
+function formerPlacesOn({ installs }: Server): Map<string, string> {
+  const places = new Map<string, string>();
+  for (const { kind, name, entry } of installs) {
+    if (entry.renamed_from) places.set(installPlace({ kind, name }), installPlace({ kind, name: entry.renamed_from }));
+  }
+  return places;
 }
 
 function leaseMilliseconds(): number {

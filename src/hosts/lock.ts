@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ProvisioningError } from '../base/errors/error.js';
-import { isJobPlace } from '../remote/runner/place.js';
+import { describePlace, isInstallPlace } from '../remote/runner/place.js';
 import type { Session } from '../remote/runner/session.js';
 import { formatDuration } from '../base/text/duration.js';
 
@@ -90,7 +90,7 @@ export class HostLock {
 
   /** Stops the run, because another one has changed this place. Returns the error to throw. */
   overtakenAt(place: string): ProvisioningError {
-    const what = `the ${place.replace('.', ' ')} on ${this.hostname}`;
+    const what = `the ${describePlace(place)} on ${this.hostname}`;
     const hint = 'This run has stopped. "provisioning plan" shows what differs now.';
     const message = `another run changed ${what} while this one was without the lock`;
     const error = new ProvisioningError('overtaken', message, { hint });
@@ -127,7 +127,7 @@ export class HostLock {
     for (const { place } of session.observation.workers) {
       if (session.stored(place)?.record.state !== 'started') continue;
       this.reattached.add(place);
-      progress?.(`reattached to ${place.replace('.', ' ')}, which is still running`);
+      progress?.(`reattached to ${describePlace(place)}, which is still running`);
     }
     await session.awaitWorkers(signal, whileReattached);
     await Promise.all([...yielded].map((host) => host.reach({ lock: true, progress })));
@@ -135,7 +135,7 @@ export class HostLock {
 }
 
 function attemptsIn({ observation }: Session): Map<string, string> {
-  const installs = [...observation.stored].filter(([place]) => !isJobPlace(place));
+  const installs = [...observation.stored].filter(([place]) => isInstallPlace(place));
   return new Map(installs.map(([place, { record }]) => [place, record.attempt]));
 }
 

@@ -181,7 +181,8 @@ class Execution {
       // A log that may hold secret outputs is shown only once those are known.
       if (!task.maskOutputs) stopFollowing ??= this.followLog(session);
     };
-    const { place, home, exports = '', locked } = task;
+    const { place, exports = '', locked } = task;
+    const home = { ...task.home, place: session.folderOf(task.home.place) };
     const ownsHome = isNew && task.files !== undefined;
     const behind = isNew ? lane?.behind() : undefined;
     const job = session.queue.add(
@@ -249,6 +250,8 @@ class Execution {
     const mayBeFull = failure.code === 'script_failed' && !isJobPlace(this.task.place);
     const full = mayBeFull && diskFullIn(await session.channel.request(requests.checkSpace()));
     if (full) throw full.with({ message: `${failure.message}, and ${full.message}` });
+    // Clearing the digest has the scripts run again next time, since only they can write a better list.
+    if (failed.script.startsWith('watch/')) await session.amend(this.task.place, { digest: '' });
     if (!hasCode(failure, 'script_failed', 'script_timeout') || this.retriesLeft-- <= 0) throw failure;
     const { watcher } = this.options;
     const retry = (this.task.retries ?? 0) - this.retriesLeft;
@@ -259,6 +262,7 @@ class Execution {
   private async reboot(boot: string): Promise<void> {
     const { reboot, watcher } = this.options;
     if (!reboot) throw new ProvisioningError('reboot_failed', 'this script cannot ask for a reboot');
+    await this.task.beforeReboot?.();
     watcher.progress('rebooting');
     await reboot(boot);
     this.rebooted = boot;

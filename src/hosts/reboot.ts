@@ -45,9 +45,9 @@ export async function restartThroughProvider(fleet: Fleet, host: Host, watcher: 
   const { server } = host;
   await host.expectBoot();
   await fleet.change(server, async (account) => {
-    const running = account.machine(server.hostname);
+    const running = fleet.machineOf(server);
     if (running && running.state !== 'stopped') await account.stop(running, runningTimeoutOf(server));
-    const stopped = account.machine(server.hostname);
+    const stopped = fleet.machineOf(server);
     if (stopped) await account.start(stopped, runningTimeoutOf(server));
   });
   await host.connect({ waits: true, progress: (message) => watcher.progress(message) });

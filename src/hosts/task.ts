@@ -25,6 +25,10 @@ export interface Task<Kind extends JobRecord = JobRecord> {
   /** The folder in which checks run. */
   checkSource?: FolderSource;
   checks?: Check[];
+  /** True records what its scripts have named in $PROVISIONING_WATCH, once the checks have passed. */
+  watches?: boolean;
+  /** Runs before a reboot that a script has asked for. */
+  beforeReboot?(): Promise<void>;
   /** False tries each check once. */
   awaitsHealth?: boolean;
   timeoutMs?: number;
@@ -51,8 +55,10 @@ export function scriptCalls(task: Task, scripts: Script[]): string[] {
   });
 }
 
-export function checkCalls({ checks = [], checkSource = 'library', awaitsHealth = true }: Task): string[] {
-  return checks.map((check, index) => requests.runCheck(checkKey(index), check, checkSource, awaitsHealth));
+export function checkCalls({ checks = [], checkSource = 'library', awaitsHealth = true, watches }: Task): string[] {
+  const calls = checks.map((check, index) => requests.runCheck(checkKey(index), check, checkSource, awaitsHealth));
+  // A file takes two lines of the recorded state.
+  return watches ? [...calls, requests.recordWatched(checkSource, 2 * LIMITS.watchedPaths)] : calls;
 }
 
 /**
@@ -70,7 +76,8 @@ const namesOwnOutput = (content: Buffer): boolean => OWN_OUTPUT.some((path) => c
 export function labelOf(task: Task, key: string): string {
   const check = task.checks?.find((_, index) => checkKey(index) === key);
   if (check) return `health check "${check.label}"`;
-  const [source, name = key] = key.split('/');
+  const [source, ...path] = key.split('/');
+  const name = path.join('/') || key;
   return task.scripts.length > 1 ? `${name} (${source})` : name;
 }
 
@@ -87,6 +94,14 @@ export class ScriptFailure extends ProvisioningError {
 }
 
 export function failureOf(task: Task, { script: key, status }: NonNullable<JobRecord['failed']>): ScriptFailure {
+  if (key === 'watch/line') {
+    const hint = 'Write an absolute path on each line.';
+    return new ScriptFailure('invalid_output', '$PROVISIONING_WATCH has a malformed line', undefined, hint);
+  }
+  if (key === 'watch/size') {
+    const message = `$PROVISIONING_WATCH covers more than ${LIMITS.watchedPaths} files`;
+    return new ScriptFailure('over_limit', message, undefined, 'A folder counts with all that is in it.');
+  }
   const label = labelOf(task, key);
   const check = task.checks?.find((_, index) => checkKey(index) === key);
   const fail = (code: ErrorCode, what: string, hint?: string): ScriptFailure =>

@@ -20,6 +20,8 @@ export interface Workspace {
   readonly signal: AbortSignal;
   /** True traces shell scripts. */
   readonly debug: boolean;
+  /** True leaves out the drain hooks. */
+  readonly skipsDrain: boolean;
 }
 
 /** Whether a server may be contacted: it is not in maintenance, nor known to be missing. */

@@ -1,17 +1,22 @@
+import type { Manifest } from '../../schemas/source/package.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { suggest } from '../base/errors/suggest.js';
-import { newRecord, runJob } from '../hosts/job.js';
+import type { Problems } from '../base/errors/problems.js';
+import { isLifecycle } from '../config/library/package.js';
+import { childOf, positionOf } from '../config/yaml/tree.js';
+import { drainingForReboot } from '../hosts/drain.js';
+import { newRecord, runTask } from '../hosts/job.js';
 import type { Watcher } from '../hosts/perform.js';
 import type { Workspace } from '../hosts/workspace.js';
 import type { Task } from '../hosts/task.js';
 import type { PackageFile } from '../config/library/file.js';
 import { exportsOf, filesToSend } from '../render/environment.js';
-import { actionScripts } from '../render/folders.js';
+import { findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { fetchFiles } from '../remote/runner/download.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
 import { newJobPlace, pathIn } from '../remote/runner/place.js';
-import type { Script } from '../remote/runner/record.js';
+import type { JobRecord, Script } from '../remote/runner/record.js';
 import { requireWellFormed } from './outputs.js';
 import { scriptLimitsOf } from './packages.js';
 
@@ -26,28 +31,54 @@ export interface ActionOptions {
   retries?: number;
   /** False for a script that only reads, and needs no lock. */
   locked?: boolean;
+  /** Leaves this record in this place, with the log. */
+  keeps?: { place: string; record: JobRecord };
 }
 
-/** The server's own script takes the place of the library's. */
-export function findAction({ folders }: RenderedInstall, action: string): Script | undefined {
-  const scripts = actionScripts(folders, action);
-  return scripts.find(({ source }) => source === 'server') ?? scripts[0];
+export function findAction({ folders, install }: RenderedInstall, action: string): Script | undefined {
+  const declared = childOf(install.package?.manifest.actions, action) as { script: string } | undefined;
+  return findScript(folders, declared?.script ?? `${action}.sh`);
 }
 
 export function unknownAction({ folders, install }: RenderedInstall, action: string): ProvisioningError {
-  const known = actionsAmong(folders.flatMap(({ files }) => files));
-  const hint = suggest(action, known) ?? 'An action is a script ACTION.sh beside install.sh.';
+  const known = actionsAmong(
+    folders.flatMap(({ files }) => files),
+    install.package?.manifest,
+  );
+  const hint = suggest(action, known) ?? 'Declare it under `actions` in package.yaml.';
   return new ProvisioningError('unknown_action', `${install.packageName} has no action "${action}"`, { hint });
 }
 
-export function actionsAmong(files: { path: string }[]): string[] {
-  const scripts = files.flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []);
-  return [...new Set(scripts)].filter((name) => !isLifecycle(name));
+/** The declared ones, and each other ACTION.sh beside install.sh. */
+export function actionsAmong(files: { path: string }[], { actions = {}, hooks = {} }: Manifest = {}): string[] {
+  const named = [...Object.values(hooks), ...Object.values(actions).map(({ script }) => script)];
+  const scripts = files
+    .filter(({ path }) => !named.includes(path))
+    .flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []);
+  return [...new Set([...Object.keys(actions), ...scripts])].filter((name) => !isLifecycle(name));
 }
 
-export const isLifecycle = (action: string): boolean => /^(install(-.*)?|uninstall|admit|evict|probe)$/.test(action);
+/** Notes the hooks and actions whose script is not there. A server's own folder need not have them. */
+export function checkNamedScripts({ install, folders }: RenderedInstall, problems: Problems): void {
+  const { hooks = {}, actions = {} } = install.package?.manifest ?? {};
+  if (!folders.some(({ source }) => source === 'library')) return;
+  const named = [
+    ...Object.entries(hooks).map(([key, path]) => ({ path, position: positionOf(hooks, key) })),
+    ...Object.values(actions).map((action) => ({ path: action.script, position: positionOf(action, 'script') })),
+  ];
+  for (const { path, position } of named) {
+    if (path === undefined || findScript(folders, path)) continue;
+    problems.add('invalid_package', `the profile ${install.profile} of ${install.packageName} has no ${path}`, {
+      position,
+      hint: suggest(
+        path,
+        folders.flatMap(({ files }) => files.map((file) => file.path)),
+      ),
+    });
+  }
+}
 
-/** Runs one of a package's scripts from a folder of its own, which leaves no record. */
+/** Runs one of a package's scripts from a folder of its own, which is removed afterwards. */
 export async function runAction(
   workspace: Workspace,
   rendering: RenderedInstall,
@@ -56,16 +87,20 @@ export async function runAction(
   options: ActionOptions = {},
 ): Promise<{ outputs: Map<string, string>; fetched: string[] }> {
   const { install } = rendering;
-  const { variables = {}, file, fetchTo, isSecret, locked = true } = options;
-  const place = newJobPlace(locked ? workspace.hosts.runId : undefined);
-  const folder = 'files.0';
+  const { variables = {}, file, fetchTo, isSecret, locked = true, keeps } = options;
+  const { server } = install;
+  const host = workspace.hosts.of(server);
+  const place = keeps?.place ?? newJobPlace(locked ? workspace.hosts.runId : undefined);
+  const initial = keeps?.record ?? newRecord();
+  const folder = `files.${initial.attempt}`;
   let fetched: string[] = [];
   const maskOutputs = (text: string): void => {
     for (const [key, values] of parseOutputs(text).written) if (isSecret?.(key)) workspace.values.markSecret(values);
   };
   const task: Task = {
     place,
-    initial: newRecord(),
+    initial,
+    replaces: host.record(place)?.attempt,
     home: { place, folder },
     files: [...filesToSend(rendering, undefined), ...(file ? [{ path: `sent/${file.path}`, file }] : [])],
     exports:
@@ -82,6 +117,12 @@ export async function runAction(
       return {};
     },
   };
-  const stored = await runJob(workspace, install.server, task, watcher);
-  return { outputs: parseOutputs(stored.outputs).values, fetched };
+  try {
+    const stored = await drainingForReboot(workspace, server, task, watcher, (own) =>
+      runTask(workspace, server, own, watcher),
+    );
+    return { outputs: parseOutputs(stored.outputs).values, fetched };
+  } finally {
+    await host.removeFiles(place, keeps && [folder]);
+  }
 }

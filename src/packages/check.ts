@@ -10,6 +10,7 @@ import type { Facts } from '../render/values.js';
 import { firstRoleOf, type Cluster, type Infra, type Install } from '../config/settings/infra.js';
 import { ownFolderOf } from '../config/settings/installs.js';
 import { variablesOf } from '../config/settings/variables.js';
+import { checkNamedScripts } from './action.js';
 import { dependenciesOf, hasRoster } from './dependencies.js';
 import type { Packages } from './packages.js';
 
@@ -45,6 +46,7 @@ export async function checkPackages(
     if (isReported || (install.server.maintenance && !lenient)) continue;
     const mode = packages.namedMode(install) ?? likelyMode(infra, install, lenient);
     const rendering = problems.attempt(() => renderer.render(install, mode, facts, problems));
+    if (rendering) checkNamedScripts(rendering, problems);
     if (rendering && lenient) checked.set(install, rendering);
   }
 

@@ -4,6 +4,7 @@ import type { Change } from '../engine/unit.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { changedKeys, type InstallDigest } from '../render/digest.js';
 import { finishedVersionOf, isInstalled, type InstallRecord } from '../remote/runner/record.js';
+import { describeFinding, type Finding } from '../remote/runner/survey.js';
 import { list } from '../base/text/words.js';
 
 /** How a server that is no member yet gets into a cluster with a roster. */
@@ -22,13 +23,19 @@ export interface InstallFacts {
   hasDamagedOutputs?: boolean;
   lacksFetchedFiles?: boolean;
   isForced?: boolean;
+  drift?: Finding[];
+  /** Its former name, while its record still lies under that. */
+  renamedFrom?: string;
+  runsBeforeRollout?: boolean;
   allowsDowngrade?: boolean;
 }
 
 export type Cause =
   | { type: keyof typeof WORDS }
   | { type: 'version' | 'profile' | 'role' | 'folders'; from: string | null; to: string | null }
-  | { type: 'variables' | 'files'; names: string[] };
+  | { type: 'variables' | 'files'; names: string[] }
+  | { type: 'drift'; findings: Finding[] }
+  | { type: 'renamed'; name: string };
 
 export interface InstallChange extends Change {
   causes: Cause[];
@@ -36,6 +43,19 @@ export interface InstallChange extends Change {
 }
 
 export function decideInstall(facts: InstallFacts): InstallChange {
+  const change = decideScripts(facts);
+  const { renamedFrom: name, runsBeforeRollout } = facts;
+  if (runsBeforeRollout && change.action !== 'none') change.causes.push({ type: 'beforeRollout' });
+  if (name === undefined) return change;
+  const action = change.action === 'create' ? 'create' : 'update';
+  return { ...change, action, causes: [{ type: 'renamed', name }, ...change.causes] };
+}
+
+/** True for a change that runs no script, and only moves the record to its new name. */
+export const isOnlyRenamed = ({ causes }: InstallChange): boolean =>
+  causes.length === 1 && causes[0]?.type === 'renamed';
+
+function decideScripts(facts: InstallFacts): InstallChange {
   const { record, wanted, entry } = facts;
   const update = (type: keyof typeof WORDS): InstallChange => ({ action: 'update', causes: [{ type }] });
   if (record && facts.canTakeOver)
@@ -47,6 +67,7 @@ export function decideInstall(facts: InstallFacts): InstallChange {
   const causes = differences(record, facts);
   if (record.removing) causes.unshift({ type: 'removalUnfinished' });
   else if (record.state !== 'done') causes.unshift({ type: 'unfinished' });
+  if (facts.drift?.length) causes.push({ type: 'drift', findings: facts.drift });
   if (causes.length > 0) return { action: isInstalled(record) ? 'update' : 'create', causes };
   if (facts.hasDamagedOutputs) return update('outputsDamaged');
   if (facts.isForced) return update('forced');
@@ -117,10 +138,13 @@ const WORDS = {
   address: 'its address changed',
   digest: 'its digest changed',
   serverStopped: 'its server is stopped',
+  beforeRollout: 'before_rollout runs first',
   otherChange: 'it has another change pending',
 };
 
 export function describeCause(cause: Cause): string {
+  if (cause.type === 'drift') return `drift: ${list(cause.findings.map(describeFinding))}`;
+  if (cause.type === 'renamed') return `renamed from ${cause.name}`;
   if ('from' in cause) return `${cause.type} ${cause.from ?? 'none'} → ${cause.to ?? 'none'}`;
   if (!('names' in cause)) return WORDS[cause.type];
   if (cause.type === 'files') return `${list(cause.names)} changed`;

@@ -25,6 +25,8 @@ import { hostnamesOf } from '../base/text/words.js';
 export interface Edges {
   needs: string[];
   after: string[];
+  /** For a member of a later role: that one of its `needs` which stands for the earlier roles. */
+  earlierRoles?: string;
   /** True for a point that does nothing, and only gathers edges. */
   isJunction?: boolean;
   locate?: () => Position | undefined;
@@ -101,16 +103,18 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
     if (cluster && founder === install)
       after.push(...cluster.entries.map(({ server }) => serverStepId(server.hostname)));
     else if (founder) needs.push(founder.id);
+    let earlierRoles: string | undefined;
     if (cluster && install.role !== cluster.members[0]?.role) {
-      const earlierRoles = (): Partial<Edges> => {
+      const earlierMembers = (): Partial<Edges> => {
         const rank = cluster.roles.indexOf(install.role);
         const earlier = cluster.members.filter(({ role }) => cluster.roles.indexOf(role) < rank).map(({ id }) => id);
         // Where members are admitted, any healthy leader will do.
         return hasRoster(infra, cluster) ? { after: earlier } : { needs: earlier };
       };
-      needs.push(junction(`roles/${cluster.name}/${install.role}`, earlierRoles));
+      earlierRoles = junction(`roles/${cluster.name}/${install.role}`, earlierMembers);
+      needs.push(earlierRoles);
     }
-    edges.set(install.id, { needs, after, locate: () => install.locate() });
+    edges.set(install.id, { needs, after, earlierRoles, locate: () => install.locate() });
   }
   return inOrder(infra, edges);
 }

@@ -12,8 +12,9 @@ import { identify } from '../render/digest.js';
 import { keptOf } from '../render/environment.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { hasDamagedOutputs } from '../remote/runner/outputs.js';
-import { installPlace, randomId } from '../remote/runner/place.js';
-import type { InstallRecord } from '../remote/runner/record.js';
+import { hookPlace, installPlace, randomId } from '../remote/runner/place.js';
+import type { InstallRecord, Stored } from '../remote/runner/record.js';
+import type { Session } from '../remote/runner/session.js';
 import type { Install } from '../config/settings/infra.js';
 import { variablesOf } from '../config/settings/variables.js';
 import { list } from '../base/text/words.js';
@@ -21,11 +22,13 @@ import {
   decideInstall,
   describeCause,
   followsFromServer,
+  isOnlyRenamed,
   type Entry,
   type InstallChange,
   type InstallFacts,
 } from './decide.js';
 import { templatesListServers } from './dependencies.js';
+import type { Inspection } from './drift.js';
 import {
   canResume,
   hasRunAll,
@@ -35,6 +38,7 @@ import {
   type JoinDetails,
   type Attempt,
 } from './install.js';
+import { revertUpdate } from './on-failure.js';
 import { fetchFolderOf, type Packages } from './packages.js';
 
 /** What a cluster with a roster adds to the install of a member. */
@@ -49,7 +53,17 @@ export interface Membership {
   noteJoined(install: Install): Promise<void>;
 }
 
+/** What a cluster with the hook before_rollout adds. */
+export interface BeforeRollout {
+  isDue(own: RenderedInstall): Promise<boolean>;
+  /** Runs it here if it is due, or waits for the member that runs it. */
+  ensure(own: RenderedInstall, io: Io): Promise<void>;
+}
+
 export interface InstallOptions {
+  beforeRollout?: BeforeRollout;
+  /** True for a second go, which only drops the servers that have left from its lists. */
+  isSecondGo?: boolean;
   membership?: Membership;
   /** What the offline check has rendered. */
   checked?: RenderedInstall;
@@ -60,7 +74,7 @@ export interface InstallOptions {
 }
 
 /** Undefined where a plan cannot look: it would have started the server, or replaced it in an earlier round. */
-type Seen = (InstallFacts & Attempt) | undefined;
+type Seen = (InstallFacts & Attempt & { inspection?: Inspection }) | undefined;
 
 /** One package on one server. */
 export function installUnit(
@@ -70,7 +84,8 @@ export function installUnit(
   options: InstallOptions,
 ): Unit<Seen, InstallChange> {
   const { workspace } = packages;
-  const { membership, onlyFollowing } = options;
+  const { membership, onlyFollowing, beforeRollout, isSecondGo } = options;
+  const verifier = isSecondGo || onlyFollowing ? undefined : packages.verifier;
   const { server } = install;
   const host = workspace.hosts.of(server);
   const place = installPlace(install);
@@ -80,6 +95,16 @@ export function installUnit(
       const references = referencesIn(childOf(variablesOf(install), name));
       return references.some(({ path }) => path[0] === 'servers' && hostnames.includes(String(path[1])));
     });
+
+  const moveRecord = async (rendering: RenderedInstall, formerName: string, io: Io): Promise<void> => {
+    await io.caughtUp();
+    const installedAs = (rendering.installedAs ??= formerName);
+    await host.use(io.access, async (session) => {
+      await session.amend(place, { installedAs });
+      await session.move(place);
+      if (install.kind === 'cluster') await session.forget(hookPlace(formerName));
+    });
+  };
 
   return {
     ...links,
@@ -96,13 +121,19 @@ export function installUnit(
       const isEmpty = isBlank(workspace, server);
       const isRemade = isEmpty && onlyFollowing !== undefined;
       if (isRemade || isStarting(workspace, server)) return undefined;
-      const stored = isEmpty ? undefined : await host.use(io.access, (session) => session.stored(place));
+      const read = (session: Session): { stored?: Stored; isUnmoved: boolean } => ({
+        stored: session.stored(place),
+        isUnmoved: session.folderOf(place) !== place,
+      });
+      const { stored, isUnmoved } = isEmpty ? { isUnmoved: false } : await host.use(io.access, read);
       const record = stored?.record;
       const named = onlyFollowing === undefined ? packages.namedMode(install) : install.mode;
       const mode = named ?? record?.mode ?? options.formerMode ?? 'library';
-      const rendering = await packages.render(install, mode, { io });
+      const rendering = await packages.render(install, mode, { io, withoutLeaving: isSecondGo });
       const wanted = identify(rendering, record?.salt ?? randomId() + randomId() + randomId());
-      const attempt: Attempt = { rendering, record, wanted, isForced: packages.isForced(install) };
+      const inspection = record && verifier && (await verifier.driftOf(install, record));
+      const isForced = (packages.isForced(install) && !isSecondGo) || inspection !== undefined;
+      const attempt: Attempt = { rendering, record, wanted, isForced };
       const isRunning = host.lock.reattached.has(place) && record?.digest === wanted.digest && !record.removing;
       // What admit.sh handed over went with the run that was killed, so a newcomer with scripts left starts anew.
       const lostItsAdmission = membership && !record?.installed && !record?.failed && !hasRunAll(attempt);
@@ -114,6 +145,10 @@ export function installUnit(
         hasDamagedOutputs: stored && hasDamagedOutputs(stored),
         lacksFetchedFiles: rendering.mode === 'getfile' && !existsSync(fetchFolderOf(workspace.infra, install)),
         allowsDowngrade: packages.options.allowDowngrade,
+        inspection,
+        drift: inspection?.drift,
+        renamedFrom: isUnmoved ? install.entry.renamed_from : undefined,
+        runsBeforeRollout: beforeRollout && record?.digest !== wanted.digest && (await beforeRollout.isDue(rendering)),
         ...attempt,
       };
     },
@@ -138,14 +173,24 @@ export function installUnit(
       return describeCause({ type: 'otherChange' });
     },
 
-    disrupts({ action, entry }, seen): Disruption | undefined {
-      if (!seen || seen.canTakeOver || (action !== 'create' && action !== 'update')) return undefined;
+    disrupts(change, seen): Disruption | undefined {
+      const { action, entry, causes } = change;
+      if (!seen || seen.canTakeOver || isOnlyRenamed(change) || (action !== 'create' && action !== 'update'))
+        return undefined;
+      // Starting what has stopped takes nothing away, and members that need a quorum can only start together.
+      const isStopped = seen.inspection?.failure && seen.drift?.some(({ type }) => type === 'unit');
+      if (isStopped && causes.length === 1 && causes[0]?.type === 'drift')
+        return { type: 'work', server, repairs: install };
       const listsServers = (): boolean => install.kind === 'taskserv' && templatesListServers(workspace.infra, install);
+      const disruptive = install.package?.manifest.disruptive;
+      const isUpdate = action === 'update';
       return {
         type: 'install',
         server,
         install,
-        isUpdate: action === 'update',
+        isUpdate,
+        drains: isUpdate && disruptive === true,
+        isHarmless: isUpdate && disruptive === false && followsFrom(seen, []),
         admission: entry && membership?.admission(install),
         introduces: (hostname) => listsServers() && followsFrom(seen, [hostname]),
       };
@@ -166,14 +211,25 @@ export function installUnit(
       const content = [shown, sources, record?.attempt, readsSecrets && values.secretsFingerprint()];
       if (!packages.options.diff) return { content };
       const before = record ? (await readKept(workspace, server, place, record)).shown : {};
-      return { content, diff: (await import('../render/diff.js')).diffOf(before, shown) };
+      const diffs = [(await import('../render/diff.js')).diffOf(before, shown)];
+      if (seen.inspection) {
+        diffs.push(await (await import('./drift-diff.js')).diffOfDrift(workspace, server, place, seen.inspection));
+      }
+      return { content, diff: diffs.filter(Boolean).join('\n') };
     },
 
-    async apply({ action, entry }, seen, io): Promise<void> {
+    prepare(change, seen, io) {
+      const runsScripts = change.action !== 'none' && !isOnlyRenamed(change);
+      return seen && runsScripts ? beforeRollout?.ensure(seen.rendering, io) : undefined;
+    },
+
+    async apply(change, seen, io): Promise<void> {
+      const { action, entry } = change;
       if (!seen) return;
+      if (seen.renamedFrom !== undefined) await moveRecord(seen.rendering, seen.renamedFrom, io);
       host.lock.reattached.delete(place);
       packages.copies.update(seen.rendering);
-      if (action === 'none') return refreshRecord(workspace, seen, io);
+      if (action === 'none' || isOnlyRenamed(change)) return refreshRecord(workspace, seen, io);
       if (seen.canTakeOver && seen.record) {
         const isNewcomer = membership !== undefined && !seen.record.installed;
         await takeOver(workspace, seen, seen.record, io, { mayRetry: !isNewcomer });
@@ -182,9 +238,13 @@ export function installUnit(
       }
       const hasRun = (admission: string): boolean => canResume(seen, admission) && hasRunAll(seen);
       const joining = entry && (await membership?.enter(install, io, hasRun));
-      await runInstall(workspace, seen, joining, io);
+      await runInstall(packages, seen, joining, io);
       if (joining) await membership?.noteJoined(install);
+      const isRepair = change.causes.every(({ type }) => type === 'drift');
+      if (seen.inspection && isRepair) await verifier?.confirmRepair(install, seen.inspection);
     },
+
+    revert: async (error, seen, io) => seen?.record && revertUpdate(packages, install, seen.record, error, io),
   };
 }
 

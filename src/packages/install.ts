@@ -2,21 +2,30 @@
 import { mkdirSync } from 'node:fs';
 import { childOf } from '../config/yaml/tree.js';
 import type { Io } from '../engine/unit.js';
+import { drainingForReboot } from '../hosts/drain.js';
 import { newRecord, runTask } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
 import { scriptKey, type Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { changedKeys, type InstallDigest } from '../render/digest.js';
 import { exportsOf, filesToSend, keptOf } from '../render/environment.js';
-import { actionScripts, entryScripts } from '../render/folders.js';
+import { actionScripts, entryScripts, findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { fetchFiles } from '../remote/runner/download.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
 import { installPlace } from '../remote/runner/place.js';
-import { finishedVersionOf, isInstalled, type InstallRecord, type Stored } from '../remote/runner/record.js';
+import {
+  finishedVersionOf,
+  isInstalled,
+  type EarlierInstall,
+  type InstallRecord,
+  type Stored,
+} from '../remote/runner/record.js';
+import type { Install } from '../config/settings/infra.js';
 import { reaches } from '../config/settings/variables.js';
 import { outputMasker, requireWellFormed, sealOf, secretOutputsOf } from './outputs.js';
-import { fetchFolderOf, scriptLimitsOf } from './packages.js';
+import { fetchFolderOf, scriptLimitsOf, type Packages } from './packages.js';
+import { earlierThan } from './releases.js';
 import { namesOf } from '../base/text/words.js';
 
 const LARGE_BYTES = 16 * 1024 * 1024;
@@ -26,6 +35,7 @@ export interface Attempt {
   rendering: RenderedInstall;
   record: InstallRecord | undefined;
   wanted: InstallDigest;
+  /** True runs the scripts again even if the last attempt has finished them. */
   isForced: boolean;
 }
 
@@ -42,17 +52,29 @@ export interface JoinDetails {
 let lastSince = 0;
 
 export async function runInstall(
-  workspace: Workspace,
+  { workspace, releases }: Packages,
   attempt: Attempt,
   joining: JoinDetails | undefined,
   io: Io,
 ): Promise<void> {
-  const { server } = attempt.rendering.install;
+  const { rendering, record } = attempt;
+  const { install } = rendering;
+  const { server } = install;
   const task = installTask(workspace, attempt, joining, await formerSecrets(workspace, attempt));
-  await runTask(workspace, server, task, io, io.lane);
-  const unneeded = unneededPaths(attempt.rendering, task);
+  if (record && isInstalled(record) && !joining) {
+    const next = releases.next(rendering, record);
+    // A server must keep no copy of a variable that its role no longer gets.
+    const earlier = earlierThan(record, next.release).filter((each) => !hasLostVariable(each, install));
+    Object.assign(task.initial, next, { earlier });
+  }
+  const unneeded = unneededPaths(rendering, task);
+  if (unneeded.some((path) => path !== 'fetch')) task.initial.lacksFiles = true;
+  await drainingForReboot(workspace, server, task, io, (own) => runTask(workspace, server, own, io, io.lane));
   if (unneeded.length > 0) await workspace.hosts.of(server).removeFiles(task.place, unneeded);
 }
+
+const hasLostVariable = ({ parts }: EarlierInstall, install: Install): boolean =>
+  Object.keys(parts.vars).some((name) => !reaches(install, name));
 
 /** Carries on the attempt whose script this run found still going, as if it had started that itself. */
 export async function takeOver(
@@ -67,7 +89,8 @@ export async function takeOver(
   const task = installTask(workspace, attempt, undefined, []);
   await readKept(workspace, server, task.place, record);
   const home = { place: task.place, folder: record.folder };
-  await runTask(workspace, server, { ...task, initial: record, home, retries: mayRetry ? task.retries : 0 }, io);
+  const resumed = { ...task, initial: record, home, retries: mayRetry ? task.retries : 0 };
+  await drainingForReboot(workspace, server, resumed, io, (own) => runTask(workspace, server, own, io));
 }
 
 /** For an unchanged install: brings its record's description up to date. */
@@ -82,10 +105,13 @@ export async function refreshRecord(workspace: Workspace, { rendering }: Attempt
     await readKept(workspace, server, place, stored.record);
     patch.seal = sealOf(workspace, stored);
   }
-  const isStale = Object.entries(patch).some(
-    ([key, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(childOf(stored.record, key)),
+  // A patch clears a key by setting it to null.
+  const entries = Object.entries<unknown>(patch).map(([key, value]) => [key, value ?? null] as const);
+  const isStale = entries.some(
+    ([key, value]) => JSON.stringify(value) !== JSON.stringify(childOf(stored.record, key) ?? null),
   );
-  if (isStale) await host.use(io.access, (session) => session.amend(place, patch));
+  if (isStale)
+    await host.use(io.access, (session) => session.amend(place, Object.fromEntries(entries) as Partial<InstallRecord>));
   // The next step on this server may queue behind the one before this.
   io.lane?.handOff(io.lane.behind());
 }
@@ -101,10 +127,23 @@ export function hasRunAll({ rendering, record }: Attempt): boolean {
 }
 
 /** The parts of a record that say what is installed, and are no reason to run anything. */
-type Description = Pick<InstallRecord, 'mode' | 'checks' | 'services' | 'secretOutputs' | 'requires'>;
+type Description = Pick<
+  InstallRecord,
+  'mode' | 'checks' | 'services' | 'secretOutputs' | 'requires' | 'hooks' | 'disruptive'
+>;
 
-function descriptionOf({ install, mode, checks, services }: RenderedInstall): Description {
-  return { mode, checks, services, secretOutputs: secretOutputsOf(install), requires: namesOf(install.requires) };
+function descriptionOf({ install, mode, checks, services, folders }: RenderedInstall): Description {
+  const { hooks: named, disruptive } = install.package?.manifest ?? {};
+  const hooks = { drain: findScript(folders, named?.drain), undrain: findScript(folders, named?.undrain) };
+  return {
+    mode,
+    checks,
+    services,
+    secretOutputs: secretOutputsOf(install),
+    requires: namesOf(install.requires),
+    hooks: hooks.drain || hooks.undrain ? hooks : undefined,
+    disruptive,
+  };
 }
 
 function installTask(
@@ -132,6 +171,9 @@ function installTask(
     admission,
     cluster,
     bootstrap: joining?.bootstrap,
+    installedAs: rendering.installedAs,
+    // The server may have been drained since the record was read.
+    drained: workspace.hosts.of(install.server).record(place)?.drained ?? undefined,
     ...begun,
     ...wanted,
     ...descriptionOf(rendering),
@@ -153,6 +195,7 @@ function installTask(
     scripts,
     checks: initial.checks,
     checkSource: initial.halves[0],
+    watches: true,
     ...scriptLimitsOf(workspace, install),
     locked: true,
     maskOutputs: outputMasker(workspace, initial.secretOutputs),
@@ -179,7 +222,7 @@ async function formerSecrets(workspace: Workspace, { record, wanted, rendering }
   const { install, vars } = rendering;
   const isDone = record.state === 'done';
   const isSecret = (name: string): boolean => workspace.values.secretsIn(vars[name]).length > 0;
-  const losesVariable = Object.keys(record.parts.vars).some((name) => !reaches(install, name));
+  const losesVariable = hasLostVariable(record, install);
   if (isDone && !losesVariable && !changedKeys(record.parts.vars, wanted.parts.vars).some(isSecret)) return [];
   const { secrets, former = [] } = await readKept(workspace, install.server, installPlace(install), record);
   // A server must keep no copy of a variable that its role no longer gets. Reading them has masked them for this run.
@@ -190,7 +233,7 @@ async function formerSecrets(workspace: Workspace, { record, wanted, rendering }
 /** What a finished install need not keep: what was fetched, and large files that no later script could use. */
 function unneededPaths({ folders, mode }: RenderedInstall, { initial }: Task<InstallRecord>): string[] {
   const paths = mode === 'getfile' ? ['fetch'] : [];
-  if (initial.uninstall.length > 0 || initial.checks.length > 0) return paths;
+  if (initial.uninstall.length > 0 || initial.checks.length > 0 || initial.hooks) return paths;
   for (const { source, files } of folders) {
     for (const { path, size } of files) if (size > LARGE_BYTES) paths.push(`${initial.folder}/${source}/${path}`);
   }

@@ -4,10 +4,11 @@ import { Problems } from '../base/errors/problems.js';
 import type { Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { referencesIn, type Reference } from '../config/references/deferred.js';
-import { withoutPlaceholders } from '../render/addresses.js';
+import { withoutPlaceholders, type AddressBook } from '../render/addresses.js';
 import { RenderedCopies } from '../render/keep.js';
 import { Renderer, type RenderedInstall } from '../render/renderer.js';
 import { notKnown } from '../render/values.js';
+import { installPlace } from '../remote/runner/place.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import { serverStepId, type Infra, type Install, type Server } from '../config/settings/infra.js';
 import { withRequirements } from '../config/settings/select.js';
@@ -16,6 +17,8 @@ import { variablesOf } from '../config/settings/variables.js';
 import { durationOr } from '../base/text/duration.js';
 import { resolvePath } from '../base/text/path.js';
 import { readFacts } from './outputs.js';
+import { Releases } from './releases.js';
+import { Verifier } from './verifier.js';
 
 export interface PackageOptions {
   /** These two apply only to the installs that were named, and not to what those require. */
@@ -23,12 +26,16 @@ export interface PackageOptions {
   force?: boolean;
   allowDowngrade?: boolean;
   diff?: boolean;
+  /** Default: as the settings say. */
+  verify?: boolean;
 }
 
 interface RenderOptions {
   io?: Pick<Io, 'failureOf'>;
   /** Leaves out the variables that need an address or an output which is not there. */
   lenient?: boolean;
+  /** Leaves the servers that this run removes out of `servers`. */
+  withoutLeaving?: boolean;
 }
 
 /** The installs that one command works on, and the rendering of their files. */
@@ -37,7 +44,12 @@ export class Packages {
   /** The named ones, and what they require. */
   readonly selected: ReadonlySet<Install>;
   readonly copies: RenderedCopies;
+  readonly releases: Releases;
+  /** Only in a run that looks for drift. */
+  readonly verifier: Verifier | undefined;
+  private readonly addresses: AddressBook;
   private readonly renderer: Renderer;
+  private withLeaving: Renderer | undefined;
 
   constructor(
     readonly workspace: Workspace,
@@ -48,8 +60,18 @@ export class Packages {
     this.named = new Set(named);
     this.selected = withRequirements(named);
     this.copies = new RenderedCopies(infra, events.masker);
-    const addresses = withoutPlaceholders(fleet, (server) => this.isComing(server));
-    this.renderer = new Renderer(infra, values, addresses);
+    this.releases = new Releases(workspace);
+    this.verifier = (options.verify ?? infra.settings.verify) ? new Verifier(workspace) : undefined;
+    this.addresses = withoutPlaceholders(fleet, (server) => this.isComing(server));
+    this.renderer = new Renderer(infra, values, this.addresses);
+  }
+
+  /** Has templates go on listing these servers, which this run removes only after its installs. */
+  keepListed(leaving: Server[]): void {
+    const { infra, values } = this.workspace;
+    const servers = new Map(infra.servers);
+    for (const server of leaving) servers.set(server.hostname, { ...server, absent: false });
+    this.withLeaving = new Renderer({ ...infra, servers }, values, this.addresses);
   }
 
   /** The mode that the command or the settings name, if either does. */
@@ -66,7 +88,8 @@ export class Packages {
   }
 
   /** Renders with what the providers and servers say. A value stays unknown only if a pending change decides it. */
-  async render(install: Install, mode: InstallMode, { io, lenient }: RenderOptions = {}): Promise<RenderedInstall> {
+  async render(install: Install, mode: InstallMode, options: RenderOptions = {}): Promise<RenderedInstall> {
+    const { io, lenient, withoutLeaving } = options;
     const { workspace } = this;
     const written = variablesOf(install);
     const references = referencesIn(written);
@@ -76,12 +99,19 @@ export class Packages {
       return workspace.fleet.facts;
     });
     const problems = new Problems();
-    const rendering = this.renderer.render(install, mode, facts, problems);
+    const renderer = (install.kind === 'taskserv' && !withoutLeaving && this.withLeaving) || this.renderer;
+    const rendering = renderer.render(install, mode, facts, problems);
+    rendering.installedAs = workspace.hosts.of(install.server).record(installPlace(install))?.installedAs;
     for (const reference of referencesIn(rendering.vars)) {
       if (!lenient && !this.isPending(reference)) problems.include(notKnown(reference));
     }
     problems.throwIfAny();
     return rendering;
+  }
+
+  /** Renders an install before its turn, as far as its values are known. Undefined if that fails: its step will say why. */
+  renderAhead(install: Install, record: InstallRecord | undefined): Promise<RenderedInstall | undefined> {
+    return this.render(install, this.modeOf(install, record), { lenient: true }).catch(() => undefined);
   }
 
   private isPending(reference: Reference): boolean {

@@ -8,7 +8,7 @@ import { isInService, type Workspace } from '../hosts/workspace.js';
 import type { Kind } from '../config/library/package.js';
 import { filesToSend, keptOf } from '../render/environment.js';
 import { actionScripts } from '../render/folders.js';
-import { installPlace, isJobPlace } from '../remote/runner/place.js';
+import { hookPlace, installPlace, isInstallPlace } from '../remote/runner/place.js';
 import { isInstalled, type InstallRecord } from '../remote/runner/record.js';
 import type { Install, Server } from '../config/settings/infra.js';
 import { outputMasker } from './outputs.js';
@@ -29,9 +29,7 @@ export interface Installed {
 export function installedOn(workspace: Workspace, server: Server): Installed[] {
   if (!isInService(workspace, server)) return [];
   const { records } = workspace.hosts.of(server);
-  const places = records
-    ? [...records.keys()].filter((place) => !isJobPlace(place))
-    : server.installs.map(installPlace);
+  const places = records ? [...records.keys()].filter(isInstallPlace) : server.installs.map(installPlace);
   return places.map((place) => {
     const dot = place.indexOf('.');
     const install = server.installs.find((each) => installPlace(each) === place);
@@ -43,6 +41,8 @@ interface UninstallOptions {
   /** All that goes from this server in the same run. */
   leaving: Installed[];
   reason: string | undefined;
+  /** Given where the server itself goes: the clusters whose members all go. */
+  whole?: string[];
 }
 
 /** Takes a package off a server. */
@@ -50,7 +50,7 @@ export function uninstallUnit(
   packages: Packages,
   target: Installed,
   links: Links,
-  { leaving, reason }: UninstallOptions,
+  { leaving, reason, whole }: UninstallOptions,
 ): Unit<InstallRecord | undefined, Change & { attempt?: string }> {
   const { workspace } = packages;
   const { server, place } = target;
@@ -64,14 +64,29 @@ export function uninstallUnit(
     observe: (io) => host.use({ ...io.access, waits: false }, (session) => session.stored(place)?.record),
     decide: (record) => (record ? { action: 'delete', attempt: record.attempt } : { action: 'none' }),
     describe: ({ action }) => (action === 'none' ? 'it is not installed' : reason),
-    disrupts: (_change, record) => record && { type: 'uninstall', server, leaving: clusters },
+    disrupts: (_change, record) => record && { type: 'uninstall', server, leaving: clusters, whole },
     vet: (_change, record) => record && refuseIfRequired(packages, target, leaving),
     async apply(_change, record, io) {
       if (!record) return {};
-      const task = await uninstallTask(packages, target, record, host.lock.reattached.delete(place));
-      if (task.scripts.length > 0) await runTask(workspace, server, task, io);
+      await host.use(io.access, (session) => session.move(place));
+      const task = await uninstallTask(
+        packages,
+        target,
+        host.record(place) ?? record,
+        host.lock.reattached.delete(place),
+      );
+      // What it has installed belongs to the package that has taken its place.
+      const heir = server.installs.find(
+        ({ kind, entry, absent }) => kind === target.kind && entry.renamed_from === target.name && !absent,
+      );
+      if (task.scripts.length > 0 && !heir) await runTask(workspace, server, task, io);
       host.lock.expect(place, undefined);
-      await host.use(io.access, (session) => session.forget(place));
+      await host.use(io.access, async (session) => {
+        if (session.stored(hookPlace(target.name)) && target.kind === 'cluster')
+          await session.forget(hookPlace(target.name));
+        await session.forget(place);
+      });
+      if (heir) return { reason: joinReasons(reason, `it is now ${heir.name}, so only its record went`) };
       const note = task.scripts.length === 0 ? 'it has no uninstall.sh, so only its record went' : undefined;
       return { reason: joinReasons(reason, note) };
     },
@@ -113,6 +128,7 @@ async function uninstallTask(
     reboot: record.removing ? record.reboot : null,
     installed: isInstalled(record),
     removing: true,
+    earlier: undefined,
   };
   if (rendering) {
     initial.folder = `files.${begun.attempt}`;

@@ -64,6 +64,10 @@ export async function checkOnline(context: Context, made: Server[], managed: Ser
   const inService = made.filter(({ maintenance }) => !maintenance);
   await driver.look(async () => {
     fleet.topologies?.guard([...managed, ...[...packages.selected].map(({ server }) => server)]);
+    // Reading a cluster refuses the renaming of a member.
+    await readClusters(context, ({ entries }) =>
+      entries.some(({ server }) => server.renamedFrom && managed.includes(server)),
+    );
     await checkRecordedModes(packages);
     await checkPlatforms(context, [...packages.selected], made);
     await checkCreatable(context, inService);

@@ -8,6 +8,7 @@ import { checkHealth, failOrWarn } from '../hosts/health.js';
 import { installPlace } from '../remote/runner/place.js';
 import { serverStepId, type Install } from '../config/settings/infra.js';
 import type { Context } from './context.js';
+import { farewellUnits } from './farewell.js';
 import { deletionId, removalUnits, rivalsOf, uninstallId } from './removal-units.js';
 import type { RemovalPlan } from './removal.js';
 
@@ -28,11 +29,13 @@ export function removalsAmong(
   pruned: RemovalPlan,
 ): { absent: Unit[]; pruned: Unit[] } {
   const rank = (hostname: string): number => context.fleet.server(hostname)?.surplus?.index ?? 0;
-  const units = removalUnits(context, {
+  const both: RemovalPlan = {
     departures: [...absent.departures, ...pruned.departures].sort((a, b) => rank(b.hostname) - rank(a.hostname)),
     packages: [...absent.packages, ...pruned.packages],
     servers: [...absent.servers, ...pruned.servers],
-  });
+    leaving: [...absent.leaving, ...pruned.leaving],
+  };
+  const units = removalUnits(context, both);
   const prunedIds = new Set([
     ...pruned.departures.map(departureId),
     ...pruned.packages.map((target) => uninstallId(context, target)),
@@ -56,6 +59,7 @@ export function removalsAmong(
     };
     addNeeds(unit, prunedIds.has(unit.id) ? [ALL_HEALTHY] : shown.filter(isRelated).map(({ id }) => id));
   }
+  units.push(...farewellUnits(context, both, wanted, units));
   highestFirst(units, absent);
 
   const gate = prunedIds.size > 0 ? [allHealthy(context, shown)] : [];
@@ -76,7 +80,9 @@ function highestFirst(units: Unit[], { servers }: RemovalPlan): void {
   }
   const byId = new Map(units.map((unit) => [unit.id, unit]));
   const waitsFor = ({ info, needs = [] }: Unit): string[] => [...needs, ...(above.get(info?.server) ?? [])];
-  const ordering = orderByNeeds(units, (unit) => waitsFor(unit).flatMap((id) => byId.get(id) ?? []));
+  const ordering = orderByNeeds(units, (unit) =>
+    [...waitsFor(unit), ...(unit.after ?? [])].flatMap((id) => byId.get(id) ?? []),
+  );
   // Where a lower one must leave its cluster first, such as a dead one, only the deletions keep this order.
   for (const unit of units) if ('order' in ordering || unit.info?.kind === 'server') unit.needs = waitsFor(unit);
 }

@@ -9,7 +9,7 @@ import { uninstallUnit, type Installed } from '../packages/uninstall-unit.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import { deleteUnit } from '../servers/delete-unit.js';
 import { serverLinks } from '../servers/server-unit.js';
-import { installId, serverStepId, type Server } from '../config/settings/infra.js';
+import { installId, serverStepId, type Install, type Server } from '../config/settings/infra.js';
 import type { Context } from './context.js';
 import { isOwned, type RemovalPlan } from './removal.js';
 
@@ -23,7 +23,9 @@ export const uninstallId = (context: Context, { kind, name, server }: Installed)
 
 export const deletionId = (context: Context, server: Server): string => serverStepId(nameOf(context, server));
 
-export function removalUnits(context: Context, { departures, packages, servers }: RemovalPlan): Unit[] {
+export function removalUnits(context: Context, plan: RemovalPlan): Unit[] {
+  const { departures, packages, servers } = plan;
+  const whole = wholeClusters(context, plan);
   const evictionsOf = ({ hostname }: Server, cluster?: string): string[] => {
     const own = departures.filter((departure) => departure.hostname === hostname);
     return own.filter(({ state }) => cluster === undefined || cluster === state.cluster.name).map(departureId);
@@ -41,7 +43,12 @@ export function removalUnits(context: Context, { departures, packages, servers }
       needs: [...needs, ...lastOf(server), ...evictionsOf(server, kind === 'cluster' ? name : undefined)],
     };
     lastOn.set(server, [id]);
-    return uninstallUnit(context.packages, target, links, { leaving: leaving.get(server) ?? [], reason });
+    const options = {
+      leaving: leaving.get(server) ?? [],
+      reason,
+      whole: plan.leaving.includes(server) ? whole : undefined,
+    };
+    return uninstallUnit(context.packages, target, links, options);
   });
 
   // A bastion goes after all work that may pass through it.
@@ -54,9 +61,16 @@ export function removalUnits(context: Context, { departures, packages, servers }
     if (hidden.length > 0) needs.push(...allWork);
     for (const other of hidden) if (deleted.has(other)) needs.push(deletionId(context, other));
     const links = { ...serverLinks(server), id: deletionId(context, server), needs };
-    return deleteUnit(context, server, links, { deleteVolumes: context.options.deleteVolumes, reason });
+    return deleteUnit(context, server, links, { deleteVolumes: context.options.deleteVolumes, reason, whole });
   });
   return [...evictUnits(departures), ...uninstalls, ...deletions];
+}
+
+/** The clusters that lose all of their members. */
+export function wholeClusters({ clusters, fleet }: Context, { servers, leaving }: RemovalPlan): string[] {
+  const going = new Set([...leaving, ...servers.map(({ server }) => server)]);
+  const goes = ({ server }: Install): boolean => going.has(server) || fleet.isMissing(server);
+  return [...clusters].filter(([, { cluster }]) => cluster.members.every(goes)).map(([name]) => name);
 }
 
 export function inMaintenance(servers: Server[]): Unit[] {

@@ -28,9 +28,11 @@ export interface RemovalPlan {
   departures: Departure[];
   packages: (Installed & { reason?: string })[];
   servers: { server: Server; reason?: string }[];
+  /** The servers that leave the infra, and still hold something. They drain first. */
+  leaving: Server[];
 }
 
-export const NO_REMOVAL: RemovalPlan = { departures: [], packages: [], servers: [] };
+export const NO_REMOVAL: RemovalPlan = { departures: [], packages: [], servers: [], leaving: [] };
 
 export async function planRemoval(context: Context, request: RemovalRequest): Promise<RemovalPlan> {
   const { servers = [], keepsPackages, evicted = [], isListing } = request;
@@ -62,12 +64,17 @@ export async function planRemoval(context: Context, request: RemovalRequest): Pr
     if (!isListing) refuseIfRosterUnknown(state, going);
     const isEvicted = ({ hostname }: Departure): boolean =>
       evicted.some((each) => each.state === state && each.hostname === hostname);
-    return departuresFrom(state, going).filter((departure) => !isEvicted(departure));
+    const drainsOf = ({ entry }: Departure): Server | undefined =>
+      servers.find((each) => each === state.serverOf(entry));
+    return departuresFrom(state, going)
+      .filter((departure) => !isEvicted(departure))
+      .map((departure) => ({ ...departure, drains: drainsOf(departure) }));
   });
   return {
     departures,
     packages: packages.map((each) => ({ ...each, reason: reasonFor(each.server) })),
     servers: deleted.map((server) => ({ server, reason: reasonFor(server) })),
+    leaving: losingPackages,
   };
 }
 

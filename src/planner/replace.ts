@@ -132,7 +132,14 @@ function departuresIn(state: ClusterState, servers: Server[]): Departure[] {
   const entries = servers
     .filter((server) => !due.some(({ hostname }) => hostname === server.hostname))
     .flatMap(({ hostname }) => state.rosterEntry(hostname) ?? []);
-  return [...due, ...entries.map((entry): Departure => ({ state, hostname: entry.hostname, entry, why: 'replaced' }))];
+  const replaced = entries.map((entry): Departure => ({
+    state,
+    hostname: entry.hostname,
+    entry,
+    why: 'replaced',
+    drains: state.serverOf(entry),
+  }));
+  return [...due, ...replaced];
 }
 
 function requireOtherLeader(state: ClusterState, server: Server, leaving: Departure[], earlier: Server[]): void {

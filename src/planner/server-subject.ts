@@ -1,5 +1,5 @@
 // Servers and their packages, as a subject of `plan`, `apply` and `destroy`.
-import { earlyDepartures, kindOf, type Departure } from '../clusters/departures.js';
+import { checkDeparting, earlyDepartures, kindOf, type Departure } from '../clusters/departures.js';
 import type { Unit } from '../engine/unit.js';
 import { isInService } from '../hosts/workspace.js';
 import { accountFailures } from '../servers/account-units.js';
@@ -10,8 +10,9 @@ import { checkOffline, checkOnline, readSelectedClusters, type Context } from '.
 import { removalsAmong } from './removal-order.js';
 import { inMaintenance, removalUnits, unreachedStatic } from './removal-units.js';
 import { NO_REMOVAL, planRemoval, type RemovalRequest } from './removal.js';
+import { suggestPackageRenames, suggestServerRenames } from './renames.js';
 import type { Subject, SubjectRequest } from './subject.js';
-import { announceNewcomers, wantedUnits } from './wanted.js';
+import { afterVerifying, announceNewcomers, wantedUnits } from './wanted.js';
 
 export interface ServerSubject extends Subject {
   /** The servers that it may change, once the providers have been asked. */
@@ -50,7 +51,9 @@ export async function serversToApply(
 
     async wanted() {
       await checkOnline(context, fleet.missing(present), present);
+      await suggestServerRenames(context, fleet.missing(present), orphans());
       for (const state of await readSelectedClusters(context)) {
+        await checkDeparting(state);
         departures.push(...earlyDepartures(state, (departure) => prune || kindOf(departure) === 'asked'));
       }
       const serverOptions = (): { manages: true } => ({ manages: true });
@@ -60,7 +63,7 @@ export async function serversToApply(
       const unused = [...infra.accounts.values()].filter(
         (account) => !present.some((server) => server.account === account),
       );
-      return [...accountFailures(context, selectsAll(selectors) ? unused : []), ...wanted];
+      return [...accountFailures(context, selectsAll(selectors) ? unused : []), ...afterVerifying(context, wanted)];
     },
 
     async absent() {
@@ -68,13 +71,18 @@ export async function serversToApply(
       const packages: RemovalRequest['packages'] = { on: withAbsent, where: ({ install }) => install?.absent === true };
       const request = { servers: absent(), packages, reason: 'it is marked absent', evicted: departures };
       const marked = await planRemoval(context, request);
-      const units = removalsAmong(context, wanted, marked, prune ? await planRemoval(context, leftOver()) : NO_REMOVAL);
+      const left = prune ? await planRemoval(context, leftOver()) : NO_REMOVAL;
+      suggestPackageRenames(context, left.packages);
+      const units = removalsAmong(context, wanted, marked, left);
       pruned = units.pruned;
       return [...unreachedStatic(context, absent()), ...units.absent];
     },
 
     async leftOver() {
-      return prune ? pruned : removalUnits(context, await planRemoval(context, { ...leftOver(), isListing: true }));
+      if (prune) return pruned;
+      const left = await planRemoval(context, { ...leftOver(), isListing: true });
+      suggestPackageRenames(context, left.packages);
+      return removalUnits(context, left);
     },
   };
 }

@@ -1,4 +1,5 @@
 // The units that bring servers, and the installs on them, to what the settings say.
+import { beforeRolloutOf } from '../clusters/before-rollout.js';
 import { founderOf } from '../clusters/bootstrap.js';
 import type { ClusterState } from '../clusters/cluster-state.js';
 import type { Departure } from '../clusters/departures.js';
@@ -13,6 +14,8 @@ import { addressMilestone, dependenciesOf } from '../packages/dependencies.js';
 import { installUnit, type InstallOptions } from '../packages/install-unit.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { inBatches, type Batching } from '../rollout/batches.js';
+import { moveRecordsUnit } from '../servers/move-records.js';
+import { earlyUndrainUnit, lateUndrainUnit, mayBeDrained } from '../servers/undrain-units.js';
 import { serverLinks, serverUnit, type ServerOptions } from '../servers/server-unit.js';
 import { serverStepId, type Cluster, type Install, type Server } from '../config/settings/infra.js';
 import type { Context } from './context.js';
@@ -40,6 +43,7 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
     rostered.map((state) => [state.cluster.name, { membership: membershipOf(state), moves: confirmMoves(state) }]),
   );
   const dependencies = dependenciesOf(infra, foundersAmong(rostered));
+  const hooks = new Map([...clusters].map(([name, state]) => [name, beforeRolloutOf(state)]));
 
   const serverUnits = servers.map((server) => {
     const options = { ...wanted.serverOptions(server), installs: server.installs.filter((each) => installs.has(each)) };
@@ -61,32 +65,69 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
   const installsOn = groupBy(inOrder, ({ server }) => server);
   const unitOf = (install: Install, previous: Install | undefined): Unit => {
     const { id, kind, name, server } = install;
-    const { needs = [], after } = dependencies.get(id) ?? {};
+    const { needs = [], after, earlierRoles } = dependencies.get(id) ?? {};
+    // A member that its checks show to be down goes before the earlier roles.
+    const yieldsTo = earlierRoles !== undefined && install.package?.manifest.health?.length ? [earlierRoles] : [];
     const evictions = departures
       .filter(({ state }) => kind === 'cluster' && state.cluster.name === name)
       .map(departureId);
     const links: Links = {
       id,
       info: { kind, name, server: server.hostname },
-      needs: [...needs, ...evictions],
+      needs: [...needs.filter((need) => !yieldsTo.includes(need)), ...evictions],
+      yieldsTo,
       after,
       follows: previous?.id,
     };
     if (server.maintenance) return maintenanceUnit(links);
     const { membership, moves } = (kind === 'cluster' && memberships.get(name)) || {};
     const move = moves?.get(server);
-    const options = { membership, checked: checked?.get(install), ...wanted.installOptions?.(install) };
+    const beforeRollout = kind === 'cluster' ? hooks.get(name) : undefined;
+    const options = { membership, beforeRollout, checked: checked?.get(install), ...wanted.installOptions?.(install) };
     return installUnit(packages, install, { ...links, losses: move && [move] }, options);
   };
   const installUnits = servers.flatMap((server) => {
     const own = installsOn.get(server) ?? [];
-    return own.map((install, index) => unitOf(install, own[index - 1]));
+    return amongUpkeep(
+      context,
+      server,
+      own.map((install, index) => unitOf(install, own[index - 1])),
+    );
   });
 
   const junctions = [...dependencies]
     .filter(([, { isJunction }]) => isJunction)
     .map(([id, { needs, after }]) => junction({ id, needs, after }));
   return [...evictUnits(departures), ...serverUnits, ...installUnits, ...junctions];
+}
+
+/** A server's installs, with the units that finish its renaming, and a drain that an earlier run has left. */
+function amongUpkeep(context: Context, server: Server, installs: Unit[]): Unit[] {
+  if (server.maintenance) return installs;
+  const before: Unit[] = [];
+  const after: Unit[] = [];
+  if (server.renamedFrom !== undefined) before.push(moveRecordsUnit(context, server));
+  if (mayBeDrained(server)) {
+    before.push({ ...earlyUndrainUnit(context, server), after: before.map(({ id }) => id) });
+    after.push(
+      lateUndrainUnit(
+        context,
+        server,
+        installs.map(({ id }) => id),
+      ),
+    );
+  }
+  const [first] = installs;
+  if (first && before.length > 0) first.after = [...(first.after ?? []), ...before.map(({ id }) => id)];
+  return [...before, ...installs, ...after];
+}
+
+/** With --verify, the same units after one that looks for drift. */
+export function afterVerifying({ packages }: Context, units: Unit[]): Unit[] {
+  const verifying = packages.verifier?.unit(packages.selected);
+  if (!verifying) return units;
+  for (const unit of units) unit.after = [...(unit.after ?? []), verifying.id];
+  return [verifying, ...units];
 }
 
 function foundersAmong(states: ClusterState[]): Map<Cluster, Install> {

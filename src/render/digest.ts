@@ -1,7 +1,9 @@
 import { createHmac } from 'node:crypto';
-import { canonicalJson } from '../config/yaml/tree.js';
+import { isResolved } from '../config/references/deferred.js';
+import type { Install } from '../config/settings/infra.js';
+import { canonicalJson, mapChildren } from '../config/yaml/tree.js';
 import type { InstallRecord, Parts } from '../remote/runner/record.js';
-import { filesIn, type Folder } from './folders.js';
+import { filesIn, isBuiltInHelper, type Folder } from './folders.js';
 import type { RenderedInstall } from './renderer.js';
 
 export type InstallDigest = Pick<
@@ -12,13 +14,12 @@ export type InstallDigest = Pick<
 /** Hashes an install and its parts. The salt stays in the server's record, so no secret can be guessed from them. */
 export function identify(rendering: RenderedInstall, salt: string): InstallDigest {
   const { install, folders, sources, vars, addresses } = rendering;
-  const hash = (value: unknown): string =>
-    createHmac('sha256', salt).update(canonicalJson(value)).digest('base64url').slice(0, 22);
+  const hash = (value: unknown): string => saltedHash(salt, value);
   const parts: Parts = {
-    files: Object.fromEntries(listing(folders).map(([path, ...content]) => [path, hash(content)])),
+    files: Object.fromEntries(listing(install, folders).map(([path, ...content]) => [path, hash(content)])),
     vars: Object.fromEntries(Object.entries(vars).map(([name, value]) => [name, hash(value)])),
     addresses: hash([addresses.pub, addresses.priv]),
-    source: hash([listing(sources), install.server.labels]),
+    source: hash([listing(install, sources), install.server.labels]),
   };
   const labels = {
     version: install.package?.manifest.version ?? null,
@@ -29,8 +30,39 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
   return { ...labels, salt, parts, digest: hash([labels, parts.files, parts.vars, parts.addresses]) };
 }
 
-const listing = (folders: Folder[]): [string, boolean, string][] =>
-  filesIn(folders).map(({ path, file }) => [path, file.executable, file.hash]);
+/** Stands for an install's files before rendering, and its variables. Members that are alike have the same. */
+export const releaseHash = ({ install, sources, vars }: RenderedInstall, salt: string): string =>
+  saltedHash(salt, [listing(install, sources), mapChildren(vars, (value) => (isResolved(value) ? value : null))]);
+
+export const saltedHash = (salt: string, value: unknown): string =>
+  createHmac('sha256', salt).update(canonicalJson(value)).digest('base64url').slice(0, 22);
+
+/** The hashes that the first release's helpers had. Its records have them in their digests. */
+const RELEASED_HELPERS: Record<string, string> = {
+  'shared/block.sh': 'mG/BGM8fpSLhHGQcFfAa1Hw12xGum/zjVa6b3Rgfuh0=',
+  'shared/debian.sh': 't2EIdWN+JwLY130+fRrmzGLB8z3QrWCioDD1mEW5pTY=',
+  'shared/download.sh': '+cyPeY8blYHN6/rDqTLbIytLSBcx9V5SmXiy2p54g2U=',
+  'shared/haproxy.sh': 'B6pvTy6pCYCdBrQnZ3h/3C5sscyaUA4ZM809UBW0qG0=',
+  'shared/listen.sh': 'm8JvnWSsT6tgmSM4CQhKB7cnAAXGifVMdR8ts7uyHGA=',
+  'shared/login.sh': 'zj9OolYeQHhMrhQmaH0AyjBfkCJ14JgAkvSrLO1kQFA=',
+  'shared/proxy.sh': 'NhO9Cj92e1OA2JHBypxLyr28PlA4uny/eiCcJhSWMUw=',
+  'shared/retry.sh': '3mdQ4KpvRV/HsJx0zrV3tmrt5i+OyOF3+cNET7Fv5Cs=',
+};
+
+/**
+ * The files that count. Declared actions do not. Nor do changes to the built-in helpers in a user's package, so that a
+ * new version of the tool does not run it again.
+ */
+function listing({ package: found }: Install, folders: Folder[]): [string, boolean, string][] {
+  const actions = Object.values(found?.manifest.actions ?? {}).map(({ script }) => script);
+  const isUsers = found?.library !== 'built-in';
+  const listed: [string, boolean, string][] = [];
+  for (const { path, file } of filesIn(folders)) {
+    const hash = isUsers && isBuiltInHelper(file) ? RELEASED_HELPERS[file.path] : file.hash;
+    if (hash !== undefined && !actions.includes(file.path)) listed.push([path, file.executable, hash]);
+  }
+  return listed;
+}
 
 export function changedKeys(before: Record<string, string>, now: Record<string, string>): string[] {
   return Object.keys({ ...before, ...now }).filter((key) => before[key] !== now[key]);

@@ -38,13 +38,13 @@ function textFile(path: string, text: string): Delivery['files'][number] {
   return { path, file: new PackageFile(path, false, Buffer.from(text)) };
 }
 
-function environmentOf({ install, addresses, vars }: RenderedInstall): Record<string, string> {
+function environmentOf({ install, addresses, vars, installedAs }: RenderedInstall): Record<string, string> {
   const known = Object.entries(vars).filter(([, value]) => isResolved(value));
   return {
     PROVISIONING_HOSTNAME: install.server.hostname,
     PROVISIONING_PUBLIC_IP: addresses.pub,
     PROVISIONING_PRIVATE_IP: addresses.priv,
-    PROVISIONING_NAME: install.name,
+    PROVISIONING_NAME: installedAs ?? install.name,
     PROVISIONING_PROFILE: install.profile,
     PROVISIONING_ROLE: install.role,
     ...Object.fromEntries(known.map(([name, value]) => [environmentName('VAR', name), asText(value)])),

@@ -3,6 +3,7 @@ import { join, posix, relative } from 'node:path';
 import type { InstallMode } from '../../schemas/source/definitions.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { suggest } from '../base/errors/suggest.js';
+import { packagePath } from '../base/package-root.js';
 import type { PackageFile } from '../config/library/file.js';
 import { isFolder, subfolders } from '../config/library/folder.js';
 import { entriesOf, positionOf } from '../config/yaml/tree.js';
@@ -70,6 +71,11 @@ function ownFolder(infra: Infra, install: Install, mode: InstallMode): string | 
   });
 }
 
+const helpers = new WeakSet<PackageFile>();
+
+/** True for an included file of the built-in library's shared/. */
+export const isBuiltInHelper = (file: PackageFile): boolean => helpers.has(file);
+
 const included = new WeakMap<PackageFile[], PackageFile[]>();
 
 function withIncludes(infra: Infra, { package: found }: Install, own: PackageFile[]): PackageFile[] {
@@ -84,7 +90,9 @@ function withIncludes(infra: Infra, { package: found }: Install, own: PackageFil
       const message = escapes ? `${path} is not a path inside a library` : `no library has the file ${path}`;
       throw new ProvisioningError('invalid_package', message, { position: positionOf(found?.manifest.include, index) });
     }
-    files.push(...infra.library.folders.read(file, path));
+    const read = infra.library.folders.read(file, path);
+    if (file === packagePath(path) && /^shared(\/|$)/.test(path)) for (const each of read) helpers.add(each);
+    files.push(...read);
   }
   const paths = new Set<string>();
   for (const { path } of files) {
@@ -98,7 +106,7 @@ function withIncludes(infra: Infra, { package: found }: Install, own: PackageFil
   return files;
 }
 
-const entryNames = ({ name, packageName }: Install): string[] => [
+export const entryNames = ({ name, packageName }: Pick<Install, 'name' | 'packageName'>): string[] => [
   'install.sh',
   `install-${name}.sh`,
   `install-${packageName}.sh`,
@@ -118,6 +126,12 @@ function checkEntry(install: Install, files: PackageFile[], folder: string): voi
 export const entryScripts = (install: Install, folders: Folder[]): Script[] => scriptsIn(folders, entryNames(install));
 
 export const actionScripts = (folders: Folder[], action: string): Script[] => scriptsIn(folders, [`${action}.sh`]);
+
+/** The script at this path. The server's own takes the place of the library's. */
+export function findScript(folders: Folder[], path: string | undefined): Script | undefined {
+  const scripts = path === undefined ? [] : scriptsIn(folders, [path]);
+  return scripts.find(({ source }) => source === 'server') ?? scripts[0];
+}
 
 /** Each folder's script with one of the names. It is run through its interpreter, which also works on a noexec mount. */
 function scriptsIn(folders: Folder[], names: string[]): Script[] {

@@ -23,6 +23,8 @@ export const UNKNOWN_TEXT = '(not known yet)';
 /** An install as it would be sent. */
 export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'services'> {
   install: Install;
+  /** For a renamed package: its first name, by which its scripts have named things on the server. */
+  installedAs?: string;
   mode: InstallMode;
   /** Before and after rendering. */
   sources: Folder[];

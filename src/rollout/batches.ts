@@ -7,7 +7,7 @@ import { checkHealth, failOrWarn } from '../hosts/health.js';
 import { inlineTask, runJob } from '../hosts/job.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { paceOf } from '../render/health.js';
-import { isJobPlace, newJobPlace } from '../remote/runner/place.js';
+import { newJobPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Server } from '../config/settings/infra.js';
 import { formatDuration } from '../base/text/duration.js';
@@ -116,8 +116,8 @@ async function awaitHealthy(
   const host = workspace.hosts.of(server);
   const wait = io.access.waits;
   await host.connect({ ...io.access, lock: false });
-  for (const [place, { record }] of [...(host.records ?? [])]) {
-    if (skipHealth || isJobPlace(place) || !isInstalled(record)) continue;
+  for (const [place, { record }] of host.installs) {
+    if (skipHealth || !isInstalled(record)) continue;
     const failure = await checkHealth(workspace, server, place, record, { wait, progress: io.progress });
     if (failure) failOrWarn(workspace, server, failure);
   }

@@ -35,16 +35,16 @@ export class Budget {
   }
 
   /** For a change to an installed member. One that is down already takes nothing away, and so always fits. */
-  change(stepId: string, hostname: string, capacity: number, excused: string[] = []): Claim {
+  change(stepId: string, hostname: string, capacity: number, excused = (): string[] => []): Claim {
     const awaited = (): string[] => {
-      const blocking = [...this.awaited].filter(([other, needed]) => !needed.has(stepId) && !excused.includes(other));
+      const blocking = [...this.awaited].filter(([other, needed]) => !needed.has(stepId) && !excused().includes(other));
       return blocking.map(([other]) => other);
     };
     return {
       admits: () => {
         this.skipAfterFailure();
         if (this.isMembershipChanging || this.changing.has(hostname) || this.changing.size >= capacity) return false;
-        const unavailable = new Set([...this.downExcept(excused), ...awaited(), ...this.changing]);
+        const unavailable = new Set([...this.downExcept(excused()), ...awaited(), ...this.changing]);
         return this.down.has(hostname) || unavailable.size < capacity;
       },
       take: () => this.changing.add(hostname),

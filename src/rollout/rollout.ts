@@ -3,14 +3,18 @@ import type { Io } from '../engine/unit.js';
 import { hasCode } from '../base/errors/error.js';
 import { Limit } from '../engine/graph/limit.js';
 import type { Claim } from '../engine/graph/step.js';
+import { drain } from '../hosts/drain.js';
 import { checkHealth } from '../hosts/health.js';
 import { isBlank, readInstall, type Workspace } from '../hosts/workspace.js';
 import { Memo } from '../base/memo.js';
 import { installPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
-import type { Cluster, Install, Server } from '../config/settings/infra.js';
+import type { Install, Server } from '../config/settings/infra.js';
 import { Budget } from './budget.js';
-import { clusterCapacity, limitsOf, shareOf, waitingBehind, type RolloutLimits } from './rules.js';
+import type { GuardedCluster } from './guarded-cluster.js';
+import { describeOutage } from './outages.js';
+import { recover, undrainOrWarn } from './recovery.js';
+import { clusterCapacity, downtimeOf, drainOf, limitsOf, shareOf, waitingBehind, type RolloutLimits } from './rules.js';
 import { capacityOf } from './shares.js';
 import { namesOf } from '../base/text/words.js';
 
@@ -26,16 +30,6 @@ export interface RolloutOptions {
   replacing?: Server[];
 }
 
-/** A cluster as the rollout sees it. */
-export interface GuardedCluster {
-  readonly cluster: Cluster;
-  readonly place: string;
-  readonly hasRoster: boolean;
-  readonly budget: Budget;
-  /** Takes the members' locks, and notes in the budget who is unavailable. It does so again once that is this old. */
-  assess(maxAgeMs?: number): Promise<void>;
-}
-
 type ServerDisruption = Exclude<Disruption, Eviction>;
 
 /** Every disruptive change passes through here: it waits for its turn, and then for what it took down to come back. */
@@ -47,6 +41,7 @@ export class Rollout implements Gate {
   private readonly entered = new WeakMap<Disruption, RolloutLimits>();
   /** The hostnames of servers that this run has deleted, and is making anew. */
   private readonly replaced = new Set<string>();
+  private readonly endedSteps = new Set<string>();
 
   constructor(
     private readonly workspace: Workspace,
@@ -83,11 +78,18 @@ export class Rollout implements Gate {
     if (disruption.type === 'install') await Promise.all(limits.taskservs.map(({ name }) => this.assessTaskserv(name)));
 
     const arriving = disruption.type === 'install' ? this.introducedBy(disruption, clusters) : [];
-    const excusedIn = (cluster: GuardedCluster): string[] => [...arriving, ...this.waitingBehind(cluster, hostname)];
+    const isHarmless = await this.takesNothingDown(disruption, clusters);
+    const excusedIn = (cluster: GuardedCluster): string[] => {
+      const { down, awaited } = cluster.budget;
+      if (isHarmless || this.isIdleIn(cluster, disruption.server)) return [...down.keys(), ...awaited.keys()];
+      return [...arriving, ...this.waitingBehind(cluster, hostname)];
+    };
     const capacityIn = ({ cluster }: GuardedCluster): number =>
       clusterCapacity(cluster, hostname, this.options.maxUnavailable);
     const claims = [
-      ...clusters.map((cluster) => cluster.budget.change(io.id, hostname, capacityIn(cluster), excusedIn(cluster))),
+      ...clusters.map((cluster) =>
+        cluster.budget.change(io.id, hostname, capacityIn(cluster), () => excusedIn(cluster)),
+      ),
       ...limits.taskservs.map((install) => this.taskservClaim(install, io.id)),
       ...this.named(limits.stopping).map((cluster) =>
         this.pace(cluster.cluster.name, capacityIn(cluster)).claim(hostname),
@@ -99,6 +101,8 @@ export class Rollout implements Gate {
       await io.caughtUp();
       io.progress('waiting for its turn');
     }
+    if (disruption.type === 'install' && clusters.length > 0 && !admission)
+      await this.letRepairsGoFirst(disruption.install, io);
     if (admission && disruption.type === 'install') {
       const { budget } = this.cluster(disruption.install.name);
       await io.hold([budget.afterIntroductions()]);
@@ -122,18 +126,51 @@ export class Rollout implements Gate {
     return isLimited;
   }
 
+  urgencyOf(id: string): ReturnType<Gate['urgencyOf']> {
+    const install = this.workspace.infra.installs.get(id);
+    const guarded = install?.kind === 'cluster' ? this.cluster(install.name) : undefined;
+    if (!install || !guarded?.budget.down.has(install.server.hostname)) return undefined;
+    const waiting = this.awaitingRepair(guarded);
+    if (!waiting.includes(install)) return undefined;
+    // The flag says that the operator accepts more being down, so the roles then keep their order while they can.
+    return waiting[0]?.role === install.role && this.options.maxUnavailable === undefined ? 'now' : 'when-stuck';
+  }
+
+  foresee(disruption: Disruption): void {
+    const outage = describeOutage(this.workspace.infra, disruption);
+    if (outage) this.workspace.events.warn(outage);
+  }
+
+  async drain(disruption: Disruption, io: Io): Promise<boolean> {
+    const due = drainOf(disruption);
+    if (!due) return false;
+    await io.caughtUp();
+    await drain(this.workspace, due.server, io, due);
+    return true;
+  }
+
   async recover(disruption: Disruption, io: Io): Promise<void> {
     const limits = this.entered.get(disruption);
     if (!limits || disruption.type === 'evict' || downtimeOf(disruption) !== undefined) return;
     const { server } = disruption;
+    const isLeaving = disruption.type === 'uninstall' && disruption.whole !== undefined;
+    if (isLeaving || (disruption.type === 'work' && !disruption.repairs)) return;
     // The unit has waited for the health of its own package.
     const own = 'install' in disruption ? installPlace(disruption.install) : undefined;
     const wereHealthy = this.named(limits.clusters).filter(({ budget }) => !budget.down.has(server.hostname));
-    const places = [...wereHealthy.map(({ place }) => place), ...limits.taskservs.map(installPlace)];
-    for (const place of places.filter((each) => each !== own)) await this.awaitHealth(server, place, io);
+    const clusters = wereHealthy.filter(({ place }) => place !== own);
+    const places = limits.taskservs.map(installPlace).filter((place) => place !== own);
+    await recover(this.workspace, server, { clusters, places, hasDrained: drainOf(disruption) !== undefined }, io);
+  }
+
+  async recoverFromFailure(disruption: Disruption, io: Io): Promise<void> {
+    const server = disruption.type === 'evict' ? disruption.drains : disruption.server;
+    // A server that has begun to lose its packages stays out of service.
+    if (server && disruption.type !== 'uninstall') await undrainOrWarn(this.workspace, server, io);
   }
 
   ended(id: string, how: Parameters<Gate['ended']>[1], disruption: Disruption | undefined): void {
+    this.endedSteps.add(id);
     for (const { budget } of this.clusters.values()) budget.introductions.delete(id);
     const install = this.workspace.infra.installs.get(id);
     if (install && !install.absent && disruption?.type !== 'uninstall') {
@@ -174,7 +211,7 @@ export class Rollout implements Gate {
     const installs = isBlank(this.workspace, server) ? [] : server.installs;
     const listed = installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
     const hosted = this.named(namesOf(listed))
-      .filter(({ place }) => countsAll || isInstalled(host.record(place)))
+      .filter((each) => countsAll || (isInstalled(host.record(each.place)) && !each.hasEvicted(server)))
       .map(({ cluster, hasRoster }) => ({ name: cluster.name, hasRoster }));
     return limitsOf(disruption, hosted, this.options.maxUnavailable);
   }
@@ -184,6 +221,42 @@ export class Rollout implements Gate {
     if (disruption.type === 'evict') return this.named([disruption.cluster]);
     const joined = disruption.type === 'install' && disruption.admission ? [disruption.install.name] : [];
     return this.named([...this.limitsOf(disruption).clusters, ...joined]);
+  }
+
+  /** True for a change that no member's absence stands against: it interrupts nothing, or repairs what is down. */
+  private async takesNothingDown(disruption: ServerDisruption, clusters: GuardedCluster[]): Promise<boolean> {
+    if (disruption.type === 'install' && disruption.isHarmless) return true;
+    if (!('install' in disruption) || clusters.every(({ budget }) => budget.down.size === 0)) return false;
+    const { server, install } = disruption;
+    const record = this.workspace.hosts.of(server).record(installPlace(install));
+    if (!record || !isInstalled(record)) return false;
+    return (await checkHealth(this.workspace, server, installPlace(install), record)) !== undefined;
+  }
+
+  /** True for a member whose role has no checks and no services, where other roles have. */
+  private isIdleIn({ cluster, place, hasRoster }: GuardedCluster, server: Server): boolean {
+    const record = this.workspace.hosts.of(server).record(place);
+    if (hasRoster || !record || !cluster.package?.manifest.health?.length) return false;
+    return record.checks.length === 0 && Object.keys(record.services).length === 0;
+  }
+
+  /** The members that are down with a finished install, and whose step is still to end. They are in the order of roles. */
+  private awaitingRepair({ cluster, budget, place }: GuardedCluster): Install[] {
+    const { hosts, driver } = this.workspace;
+    if (budget.down.size === 0) return [];
+    return cluster.members.filter(({ id, server }) => {
+      const isDown = budget.down.has(server.hostname) && hosts.of(server).record(place)?.state === 'done';
+      return isDown && driver.upstream.includes(id) && !this.endedSteps.has(id);
+    });
+  }
+
+  /** Has a healthy member wait for those that are down, unless they wait for it. */
+  private async letRepairsGoFirst(install: Install, io: Io): Promise<void> {
+    if (install.kind !== 'cluster' || this.options.maxUnavailable !== undefined) return;
+    const guarded = this.cluster(install.name);
+    const admits = (): boolean =>
+      guarded.budget.down.has(install.server.hostname) || this.awaitingRepair(guarded).length === 0;
+    await io.hold([{ admits, isPreference: true }]);
   }
 
   /** The servers that are on their way in, and that this change only introduces. It must not wait for them. */
@@ -227,15 +300,6 @@ export class Rollout implements Gate {
     return (taskserv.assessed ??= Promise.all(taskserv.installs.map(assess)));
   }
 
-  private async awaitHealth(server: Server, place: string, io: Io): Promise<void> {
-    const { workspace } = this;
-    const name = place.replace('.', ' ');
-    const record = await workspace.hosts.of(server).use(io.access, (session) => session.stored(place)?.record);
-    const progress = (message: string): void => io.progress(`${name}: ${message}`);
-    const failure = record && (await checkHealth(workspace, server, place, record, { wait: true, progress }));
-    if (failure) throw failure.with({ message: `the ${name} did not recover: ${failure.message}` });
-  }
-
   private taskserv(name: string): { budget: Budget; installs: Install[]; assessed?: Promise<unknown> } {
     return this.taskservs.get(name, () => {
       const all = [...this.workspace.infra.installs.values()];
@@ -266,12 +330,4 @@ export class Rollout implements Gate {
   private named(names: string[]): GuardedCluster[] {
     return names.map((name) => this.cluster(name));
   }
-}
-
-/** Why the server or package stays unavailable after this disruption. Undefined for one that it comes back from. */
-function downtimeOf(disruption: ServerDisruption): string | undefined {
-  if (disruption.type === 'replace') return 'is being replaced';
-  if (disruption.type === 'delete') return 'is gone';
-  if (disruption.type === 'stop' || (disruption.type === 'service' && disruption.stops)) return 'is stopped';
-  return undefined;
 }

@@ -1,6 +1,8 @@
 // Which limits each kind of disruption counts against. All of this is pure.
 import type { Disruption, Eviction } from '../engine/disruption.js';
-import type { Cluster, Install } from '../config/settings/infra.js';
+import type { Cluster, Install, Server } from '../config/settings/infra.js';
+import type { DrainOptions } from '../hosts/drain.js';
+import { installPlace } from '../remote/runner/place.js';
 import { capacityOf, type Share } from './shares.js';
 import { namesOf } from '../base/text/words.js';
 
@@ -57,6 +59,43 @@ export function limitsOf(
     case 'delete':
       return { ...none, isPaced };
   }
+}
+
+/** What drains before this disruption. Undefined if nothing does. */
+export function drainOf(disruption: Disruption): (DrainOptions & { server: Server }) | undefined {
+  const clusterPlace = (name: string): string => installPlace({ kind: 'cluster', name });
+  switch (disruption.type) {
+    case 'work':
+      return undefined;
+    case 'install':
+    case 'service':
+      return disruption.drains ? { server: disruption.server, changing: installPlace(disruption.install) } : undefined;
+    case 'restart':
+    case 'replace':
+      return { server: disruption.server };
+    case 'stop':
+    case 'delete':
+    case 'uninstall': {
+      const skipped = disruption.whole?.map(clusterPlace);
+      return skipped && { server: disruption.server, includes: (place) => !skipped.includes(place) };
+    }
+    case 'evict':
+      // Its other packages drain later, once their own clusters can spare the server.
+      return (
+        disruption.drains && {
+          server: disruption.drains,
+          includes: (each) => each === clusterPlace(disruption.cluster),
+        }
+      );
+  }
+}
+
+/** Why the server or package stays unavailable after this disruption. Undefined for one that it comes back from. */
+export function downtimeOf(disruption: Exclude<Disruption, Eviction>): string | undefined {
+  if (disruption.type === 'replace') return 'is being replaced';
+  if (disruption.type === 'delete') return 'is gone';
+  if (disruption.type === 'stop' || (disruption.type === 'service' && disruption.stops)) return 'is stopped';
+  return undefined;
 }
 
 /** The flag wins over the settings, and those over the manifest. */

@@ -3,6 +3,7 @@ import type { Change } from '../engine/unit.js';
 import type { Difference, Machine, Marks } from '../providers/provider.js';
 
 export interface ServerFacts {
+  hostname: string;
   machine: Machine | undefined;
   differences: Difference[];
   /** The marks that it should have. */
@@ -21,6 +22,8 @@ export interface ServerChange extends Change {
   /** The marks to write. */
   marks?: Marks;
   inPlace: Difference[];
+  /** The hostname that its machine still has. */
+  renamedFrom?: string;
   /** Its root disk grows, or has grown in a run that was cut short. The file system must follow. */
   growsRoot?: boolean;
   /** Only `server replace` removes these. */
@@ -32,9 +35,16 @@ export const mustBeMade = (machine: Machine | undefined): boolean =>
   !machine || (machine.state === 'pending' && machine.unfinished !== false);
 
 export function decideServer(facts: ServerFacts): ServerChange {
-  const { machine, differences, marks, protect, isReplaced, bootsMachines } = facts;
+  const { hostname, machine, differences, marks, protect, isReplaced, bootsMachines } = facts;
+  const renaming = machine && machine.hostname !== hostname ? { renamedFrom: machine.hostname } : undefined;
   if (!machine || isReplaced || mustBeMade(machine)) {
-    return { action: isReplaced ? 'replace' : 'create', machine: machine?.id, inPlace: [], needingReplacement: [] };
+    return {
+      action: isReplaced ? 'replace' : 'create',
+      machine: machine?.id,
+      inPlace: [],
+      needingReplacement: [],
+      ...renaming,
+    };
   }
   const changed: Marks = {};
   if (marks.origin !== machine.marks.origin || marks.immutable !== machine.marks.immutable) {
@@ -48,7 +58,8 @@ export function decideServer(facts: ServerFacts): ServerChange {
   const growsRoot = machine.marks.growsRoot || (bootsMachines && inPlace.some(({ key }) => key === 'root_size_gb'));
   const hasWork = starts || hasNewMarks || inPlace.length > 0 || growsRoot || machine.marks.firstHostKey !== undefined;
   return {
-    action: hasWork ? 'update' : 'none',
+    action: hasWork || renaming ? 'update' : 'none',
+    ...renaming,
     ...(growsRoot && { growsRoot }),
     machine: machine.id,
     starts,

@@ -10,13 +10,15 @@ import { namesOf } from '../base/text/words.js';
 interface DeleteOptions {
   deleteVolumes: boolean | undefined;
   reason: string | undefined;
+  /** The clusters whose members all go. */
+  whole: string[];
 }
 
 export function deleteUnit(
   workspace: Workspace,
   server: Server,
   links: Links,
-  { deleteVolumes, reason }: DeleteOptions,
+  { deleteVolumes, reason, whole }: DeleteOptions,
 ): Unit<Machine | undefined, Change & { machine?: string; volumes?: string[] }> {
   return {
     ...links,
@@ -30,7 +32,7 @@ export function deleteUnit(
         : { action: 'none' },
     describe: ({ action }) => (action === 'none' ? 'it does not exist' : reason),
     preview: ({ volumes = [] }) => ({ note: describeVolumes(volumes) }),
-    disrupts: (_change, machine) => machine && { type: 'delete', server },
+    disrupts: (_change, machine) => machine && { type: 'delete', server, whole },
     apply: (_change, machine, io) => machine && deleteMachine(workspace, server, machine, deleteVolumes, io),
   };
 }

@@ -2,6 +2,7 @@
 import type { Disruption } from '../engine/disruption.js';
 import type { Io, Links, Unit } from '../engine/unit.js';
 import { ProvisioningError } from '../base/errors/error.js';
+import { undrain } from '../hosts/drain.js';
 import { runningTimeoutOf } from '../hosts/host.js';
 import { reboot, restartThroughProvider } from '../hosts/reboot.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -36,6 +37,7 @@ export async function deleteMachine(
   io.progress('deleting');
   await hosts.of(server).expectBoot();
   hosts.of(server).lock.forgetRecords();
+  hosts.of(server).drained.clear();
   await fleet.change(server, (account) => account.delete(machine, runningTimeoutOf(server), { deleteVolumes }));
 }
 
@@ -93,6 +95,9 @@ export function powerUnit(
     async apply({ action }, machine, io) {
       if (machine && action !== 'none') await switchTo[power](machine, io);
       if (power !== 'stop') await host.connect({ ...io.access, lock: false });
+      // It drained when it was stopped. It may have to wait for peers that are still down, so that is no failure.
+      const blocker = power === 'start' ? await undrain(workspace, server, io, { wait: true }) : undefined;
+      if (blocker) workspace.events.warn(`${blocker.message}. The next "provisioning apply" undrains it once it can`);
     },
   };
 }

@@ -71,6 +71,12 @@ export function serverUnit(
     await boot(workspace, server, 'creating', io, (account) => account.create(whole, timeoutMs));
   };
 
+  const rename = async (spec: MachineSpec, machine: Machine, io: Io): Promise<Machine | undefined> => {
+    io.progress('renaming');
+    await fleet.change(server, (account) => account.rename(spec, machine, timeoutMs));
+    return fleet.machineOf(server);
+  };
+
   const update = async (change: ServerChange, spec: MachineSpec, machine: Machine, io: Io): Promise<void> => {
     const account = fleet.accountOf(server);
     const resize = (): Promise<void> => account.update(spec, machine, change.inPlace, timeoutMs);
@@ -102,6 +108,7 @@ export function serverUnit(
       const protect = server.settings.protect as boolean | undefined;
       const { bootsMachines } = server.account.type.traits;
       return {
+        hostname: server.hostname,
         machine,
         differences,
         marks: spec.marks,
@@ -115,13 +122,14 @@ export function serverUnit(
 
     decide: (seen) => (seen ? decideServer(seen) : { action: 'none', inPlace: [], needingReplacement: [] }),
 
-    describe({ action, starts, marks, inPlace, needingReplacement }, seen) {
+    describe({ action, starts, marks, inPlace, needingReplacement, renamedFrom }, seen) {
       if (!seen?.machine || action === 'replace') return undefined;
       if (action === 'create') return 'half made';
       const waiting = joinReasons(...needingReplacement.map(describeDifference));
       if (waiting)
         events.warn(`${server.hostname}: ${waiting}. "provisioning server replace ${server.hostname}" does that`);
       const reasons = starts ? ['it is stopped'] : [];
+      if (renamedFrom !== undefined) reasons.push(`renamed from ${renamedFrom}`);
       if (marks && 'origin' in marks)
         reasons.push(infra.topologies?.describeMove(seen.machine.marks, marks) ?? 'it leaves its topology');
       reasons.push(...inPlace.map(describeDifference));
@@ -165,6 +173,8 @@ export function serverUnit(
     },
 
     async apply(change, seen, io) {
+      // This comes before a replacement too, whose volumes are found by the hostname.
+      if (seen?.machine && change.renamedFrom !== undefined) seen.machine = await rename(seen.spec, seen.machine, io);
       if (seen?.machine && change.action === 'update') await update(change, seen.spec, seen.machine, io);
       else if (seen && change.action !== 'none') await create(seen, io);
       if (change.growsRoot) await growRoot(workspace, server, seen?.spec.root_size_gb ?? 0, io);

@@ -20,7 +20,7 @@ export type Verb = 'start' | 'stop' | 'restart';
 const DONE = { start: 'started', stop: 'stopped', restart: 'restarted' };
 
 /** What systemd says of each service. Undefined where the package is not installed. */
-type Seen = { record: InstallRecord; states: string[] } | undefined;
+type Seen = { record: InstallRecord; states: string[]; isUnhealthy: boolean } | undefined;
 
 const isStopped = (state: string): boolean => state === 'inactive' || state === 'failed';
 
@@ -92,13 +92,21 @@ function serviceUnit(
       // What a service logs may hold the install's secrets.
       maskOutputs(workspace, stored, install);
       await readKept(workspace, server, place, stored.record);
-      return { record: stored.record, states: await unitStates(workspace, server, services) };
+      const { record } = stored;
+      const states = await unitStates(workspace, server, services);
+      // A unit can be active while its program is down, as Debian's postgresql is, which only starts others.
+      const seemsUp = verb === 'start' && states.every((state) => state === 'active');
+      return {
+        record,
+        states,
+        isUnhealthy: seemsUp && (await checkHealth(workspace, server, place, record)) !== undefined,
+      };
     },
 
     decide(seen) {
       if (!seen && verb !== 'stop')
         throw new ProvisioningError('not_installed', `${install.name} is not installed on ${server.hostname}`);
-      const due = services.filter((_, index) => seen && isDue(verb, seen.states[index] ?? ''));
+      const due = services.filter((_, index) => seen && (seen.isUnhealthy || isDue(verb, seen.states[index] ?? '')));
       return { action: due.length > 0 ? 'update' : 'none', due };
     },
 
@@ -112,17 +120,39 @@ function serviceUnit(
       if (action === 'none') return undefined;
       // Starting takes nothing away, and members that need a quorum can only start together.
       if (verb === 'start' || seen?.states.every(isStopped)) return { type: 'work', server, repairs: install };
-      return { type: 'service', server, install, stops: verb === 'stop', whole };
+      return {
+        type: 'service',
+        server,
+        install,
+        stops: verb === 'stop',
+        whole,
+        drains: verb === 'restart' && seen?.record.disruptive === true,
+      };
     },
 
     async apply({ due }, seen, io) {
-      if (!seen || due.length === 0) return;
+      if (!seen) return;
+      await noteStopped(workspace, install, namesOf(services), verb === 'stop', io);
+      if (due.length === 0) return;
       await systemctl(workspace, server, verb, verb === 'stop' ? due.toReversed() : due, io);
       if (verb === 'stop') return;
       const unhealthy = await checkHealth(workspace, server, place, seen.record, { wait: true, progress: io.progress });
       if (unhealthy) throw unhealthy;
     },
   };
+}
+
+/** Keeps in the record which services are stopped on purpose, so that `--verify` leaves them so. */
+function noteStopped({ hosts }: Workspace, install: Install, names: string[], stops: boolean, io: Io): Promise<void> {
+  const place = installPlace(install);
+  return hosts.of(install.server).use(io.access, async (session) => {
+    const { boot } = session;
+    const { stopped } = session.stored(place)?.record ?? {};
+    if (!stopped && !stops) return;
+    const others = stopped?.boot === boot ? stopped.services.filter((name) => !names.includes(name)) : [];
+    const services = stops ? [...others, ...names] : others;
+    await session.amend(place, { stopped: services.length > 0 ? { boot, services } : null });
+  });
 }
 
 async function systemctl(workspace: Workspace, server: Server, verb: Verb, services: Service[], io: Io): Promise<void> {

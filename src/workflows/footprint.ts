@@ -54,7 +54,8 @@ function selectedBy(infra: Infra, settings: WorkSettings, command: NestedCommand
   const { args, spec } = command;
   const serversWith = (kind: 'taskserv' | 'cluster', names: string[]): Server[] =>
     selectEntries(infra, kind, names, selectorsOf(command)).map(({ server }) => server);
-  if (spec.names === 'action') return serversWith('cluster', args.slice(0, 1));
+  if (spec.names === 'action')
+    return serversWith(spec.usage.startsWith('taskserv') ? 'taskserv' : 'cluster', args.slice(0, 1));
   if (spec.names === 'taskserv' || spec.names === 'cluster') return serversWith(spec.names, args);
   return selectServers(presentServers(infra), selectorsOf(command));
 }

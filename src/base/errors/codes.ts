@@ -92,6 +92,7 @@ export const ERROR_CODES = {
   no_cluster: ['Nothing says which Kubernetes cluster a bundle is for.', 'Set `cluster` in the bundle, or pass `--kubeconfig` or `--context`.'],
   no_credentials: ["A provider's account has no credentials.", 'Set them in the environment, or under `providers` in the settings.'],
   no_infra: ['No `settings.yaml` was found.', 'Name the folder with `--infra`, or make an infra with `init`.'],
+  no_earlier_install: ['A rollback finds no earlier install on the server.', 'Put the earlier files and settings back, and run `apply`.'],
   no_journal: ['The systemd journal of a server cannot be read.', 'Check that the server has `journalctl`, and that the user may read the journal.'],
   no_leader: ["No member of the cluster's first role can admit or evict another.", 'Bring such a member back, or add one.'],
   no_match: ['A name or selector on the command line matches nothing.', 'Correct it, using the choices in the hint.'],

@@ -9,7 +9,7 @@ import type { Infra, Install } from '../../config/settings/infra.js';
 import { loadInfra } from '../../config/settings/load.js';
 import { findSettings } from '../../config/settings/locate.js';
 import { classNames } from '../../config/topologies/class.js';
-import { isLifecycle } from '../../packages/action.js';
+import { actionsAmong } from '../../packages/action.js';
 
 const installsOf = (infra: Infra | undefined, kind?: Kind): Install[] =>
   [...(infra?.installs.values() ?? [])].filter((install) => kind === undefined || install.kind === kind);
@@ -33,9 +33,10 @@ const NAMES = {
   topology: (infra) => Object.keys(infra?.settings.topologies ?? {}),
   pool: (infra) => [...(infra?.topologies?.pools.values() ?? [])].map(({ name }) => name),
   action: (infra, args) => {
-    const member = infra?.clusters.get(args[0] ?? '')?.members[0];
+    const member = installsOf(infra).find(({ name, absent }) => name === args[0] && !absent);
     const files = member?.package ? readdirSync(join(member.package.folder, member.profile)) : [];
-    return files.flatMap((file) => /^(.+)\.sh(\.j2)?$/.exec(file)?.[1] ?? []).filter((name) => !isLifecycle(name));
+    const paths = files.map((file) => ({ path: file.replace(/\.j2$/, '') }));
+    return actionsAmong(paths, member?.package?.manifest);
   },
 } satisfies Record<string, (infra: Infra | undefined, args: string[]) => string[]>;
 

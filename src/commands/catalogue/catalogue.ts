@@ -17,8 +17,18 @@ export const SHELLS = ['bash', 'zsh', 'fish'];
 const SELECT: FlagName[] = ['server', 'label'];
 const REACH: FlagName[] = [...SELECT, 'iptype', 'parallel'];
 const CHANGE: FlagName[] = [...REACH, 'check', 'lockTimeout', 'maxUnavailable'];
-const INSTALL: FlagName[] = [...CHANGE, 'mode', 'force', 'bootstrap', 'rejoin', 'skipEvict', 'allowDowngrade'];
-const REMOVE: FlagName[] = [...CHANGE, 'skipEvict', 'plan'];
+const DISRUPT: FlagName[] = [...CHANGE, 'skipDrain'];
+const INSTALL: FlagName[] = [
+  ...DISRUPT,
+  'mode',
+  'force',
+  'verify',
+  'bootstrap',
+  'rejoin',
+  'skipEvict',
+  'allowDowngrade',
+];
+const REMOVE: FlagName[] = [...DISRUPT, 'skipEvict', 'plan'];
 const BUNDLE: FlagName[] = ['input', 'kubeconfig', 'context', 'iptype'];
 
 const USE_LOCAL = 'Use "local" for that.';
@@ -41,6 +51,28 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
     summary: `Run uninstall.sh and remove the record`,
     examples: [`${kind} uninstall ${example} --server db-3`],
     flags: [...REMOVE, 'all'],
+  },
+  {
+    usage: `${kind} rollback <name>`,
+    names: kind,
+    touches: 'listed',
+    summary: 'Put the install before the current one back, rolling',
+    examples: [`${kind} rollback shop`, `${kind} rollback shop --plan`],
+    flags: [...DISRUPT, 'plan', ...BATCH],
+  },
+  {
+    usage: `${kind} run <name> <action>`,
+    names: 'action',
+    touches: 'listed',
+    summary:
+      kind === 'cluster'
+        ? 'Run an action on a leader, or on the selected members'
+        : 'Run an action on the selected servers',
+    examples:
+      kind === 'cluster'
+        ? ['cluster run etcd backup', 'cluster run etcd restore --file snapshot.db --all']
+        : ['taskserv run search reindex', 'taskserv run search reindex --all --var index=products'],
+    flags: [...REACH, 'check', 'lockTimeout', 'all', 'file', 'var', 'output'],
   },
   {
     usage: `${kind} list`,
@@ -153,7 +185,7 @@ export const COMMANDS: CommandSpec[] = [
     touches: 'listed',
     summary: 'Make the missing servers, and wait until all are ready',
     examples: ['server create', "server create --server 'web-*' --check"],
-    flags: CHANGE,
+    flags: DISRUPT,
   },
   {
     usage: 'server list [hosts...]',
@@ -193,7 +225,7 @@ export const COMMANDS: CommandSpec[] = [
       restart: 'Reboot servers, within what their clusters can spare',
     }[power],
     examples: [`server ${power} web-1`, `server ${power} --all`],
-    flags: [...CHANGE, 'all', ...(power === 'stop' ? [] : BATCH)],
+    flags: [...(power === 'start' ? CHANGE : DISRUPT), 'all', ...(power === 'stop' ? [] : BATCH)],
   })),
   {
     usage: 'server replace [hosts...]',
@@ -238,14 +270,6 @@ export const COMMANDS: CommandSpec[] = [
     summary: "Run the members' health checks; exits with 1 if one fails",
     examples: ['cluster status', 'cluster status etcd --json'],
     flags: REACH,
-  },
-  {
-    usage: 'cluster run <name> <action>',
-    names: 'action',
-    touches: 'listed',
-    summary: 'Run ACTION.sh on a leader, or on the selected members',
-    examples: ['cluster run etcd backup', 'cluster run etcd restore --file snapshot.db --all'],
-    flags: [...REACH, 'check', 'lockTimeout', 'all', 'file', 'var', 'output'],
   },
   {
     usage: 'cluster evict <name> [hosts...]',
@@ -327,7 +351,7 @@ export const COMMANDS: CommandSpec[] = [
       restart: 'Restart services, within what their clusters can spare',
     }[verb],
     examples: [`service ${verb} etcd`, `service ${verb} nginx --server web-1`],
-    flags: [...CHANGE, 'all', ...(verb === 'stop' ? [] : BATCH)],
+    flags: [...(verb === 'restart' ? DISRUPT : CHANGE), 'all', ...(verb === 'stop' ? [] : BATCH)],
   })),
   {
     usage: 'service logs [names...]',
@@ -352,6 +376,13 @@ export const COMMANDS: CommandSpec[] = [
     editsSettings: true,
     summary: "Change a pool's replicas in the settings, and apply",
     examples: ['topology scale blue --pool md-0 --replicas 3'],
-    flags: ['pool', 'replicas', ...CHANGE.filter((flag) => !SELECT.includes(flag)), 'skipEvict', 'deleteVolumes'],
+    flags: [
+      'pool',
+      'replicas',
+      ...DISRUPT.filter((flag) => !SELECT.includes(flag)),
+      'verify',
+      'skipEvict',
+      'deleteVolumes',
+    ],
   },
 ];

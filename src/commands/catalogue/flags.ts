@@ -63,6 +63,8 @@ export const FLAGS = {
     ),
   },
   force: { usage: '--force', summary: 'run the named packages even if nothing has changed' },
+  verify: { usage: '--verify', summary: 'also look for drift: edited files, stopped services, failing checks' },
+  skipDrain: { usage: '--skip-drain', summary: "take servers down without running their packages' drain hooks" },
   maxUnavailable: {
     usage: '--max-unavailable <n>',
     summary: 'how many members may be unavailable at once, as a count or a percentage',

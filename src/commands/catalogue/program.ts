@@ -16,6 +16,8 @@ export interface Request {
 const examplesOf = (examples: string[]): string =>
   `\nExamples:\n${examples.map((each) => `  provisioning ${each}`).join('\n')}`;
 
+const NO_VERIFY = ['--no-verify', 'do not look for drift, whatever the settings say'] as const;
+
 function optionOf(name: FlagName, formats?: string[]): Option {
   const { usage, summary, choices = name === 'format' ? formats : undefined, parse } = flagSpec(name);
   const option = new Option(usage, summary);
@@ -41,7 +43,9 @@ export function buildProgram(onRequest: (request: Request) => void, output?: Out
           ...(command.parent ? [] : [new Option('-V, --version', 'print the version')]),
           new Option('-h, --help', 'show help'),
         ];
-        return [...names.map((name) => optionOf(name, spec?.formats)), ...last];
+        const optionsOf = (name: FlagName): Option[] =>
+          name === 'verify' ? [optionOf(name), new Option(...NO_VERIFY)] : [optionOf(name, spec?.formats)];
+        return [...names.flatMap(optionsOf), ...last];
       },
     })
     .helpCommand(true)
@@ -50,6 +54,7 @@ export function buildProgram(onRequest: (request: Request) => void, output?: Out
       examplesOf(['init shop && cd shop', 'server create', 'cluster install --mode library-server']),
     );
   for (const name of Object.keys(FLAGS) as FlagName[]) program.addOption(optionOf(name));
+  program.option(...NO_VERIFY);
 
   const groupOf = (name: string): Command => {
     const known = program.commands.find((command) => command.name() === name);

@@ -11,7 +11,7 @@ export interface CommandSpec {
   alias?: string;
   /** What completion offers for its `name` or `names`. Default: the things that its group is named for. */
   completes?: 'install' | 'library taskserv' | 'library cluster' | false;
-  /** What its arguments name, where they select something other than servers. With `action`, a cluster comes first. */
+  /** What its arguments name, where they select something other than servers. With `action`, a package comes first. */
   names?: 'taskserv' | 'cluster' | 'action' | 'shell words';
   /**
    * What it may lock or change, so that a workflow knows what can run beside it. `selected` is the servers that its

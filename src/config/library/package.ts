@@ -34,6 +34,7 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   for (const required of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, required, problems);
   checkHealth(manifest, problems);
   checkRoles(manifest, problems);
+  checkScripts(kind, manifest, problems);
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
   }
@@ -63,6 +64,29 @@ function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
     }
   }
   return manifest;
+}
+
+/** The actions that provisioning runs by itself, when they are due. */
+export const isLifecycle = (action: string): boolean => /^(install(-.*)?|uninstall|admit|evict|probe)$/.test(action);
+
+/** A declared action is left out of the digest, so it must not be a script that an install depends on. */
+function checkScripts(kind: Kind, { hooks = {}, actions = {} }: Manifest, problems: Problems): void {
+  if (kind === 'taskserv' && hooks.before_rollout !== undefined) {
+    const position = positionOf(hooks, 'before_rollout', 'key');
+    problems.add('invalid_value', 'only a cluster has before_rollout', { position });
+  }
+  for (const [name, action] of Object.entries(actions)) {
+    const isScriptTaken =
+      isLifecycle(action.script?.replace(/\.sh$/, '') ?? '') || Object.values(hooks).includes(action.script);
+    if (!isLifecycle(name) && !isScriptTaken) continue;
+    problems.add(
+      'invalid_value',
+      `${isScriptTaken ? action.script : name} cannot be an action: provisioning runs it when it is due`,
+      {
+        position: positionOf(action, 'script'),
+      },
+    );
+  }
 }
 
 function checkHealth(manifest: Manifest, problems: Problems): void {

@@ -51,6 +51,7 @@ export interface AccountDeclaration {
 
 export interface Server {
   hostname: string;
+  renamedFrom?: string;
   account: AccountDeclaration;
   labels: Record<string, string>;
   absent: boolean;

@@ -6,6 +6,7 @@ import { isResolved } from '../references/deferred.js';
 import { DEFAULT_PROVIDER } from './accounts.js';
 import { addDependencies } from './dependencies.js';
 import type { InfraDraft, Server } from './infra.js';
+import { checkFormerNames } from './former-names.js';
 import { listedInstalls } from './installs.js';
 
 export function addServers(infra: InfraDraft, problems: Problems): void {
@@ -28,6 +29,7 @@ export function addServers(infra: InfraDraft, problems: Problems): void {
     }
     addServer(infra, written, problems);
   }
+  checkFormerNames(infra, problems);
 }
 
 export function addServer(infra: InfraDraft, written: ServerSettings, problems: Problems): Server | undefined {
@@ -37,6 +39,7 @@ export function addServer(infra: InfraDraft, written: ServerSettings, problems: 
   if (!account) return undefined;
   const server: Server = {
     hostname: settings.hostname,
+    renamedFrom: settings.renamed_from,
     account,
     labels: settings.labels ?? {},
     absent: settings.state === 'absent',

@@ -41,12 +41,13 @@ export function link(steps: Step[]): Map<string, Node> {
   const find = (ids: (string | undefined)[]): Node[] => ids.flatMap((id) => (id !== undefined && nodes.get(id)) || []);
   for (const node of nodes.values()) {
     if (!node.step) continue;
-    const { needs = [], after = [], follows } = node.step;
+    const { needs = [], after = [], yieldsTo = [], follows } = node.step;
     const earlier = find([...new Set([...needs, ...after])]);
     [node.follows] = find([follows]);
     node.needs = find([...needs, follows]);
     node.waitsFor = [...earlier, ...find([follows])];
     node.unmet = node.waitsFor.length;
+    node.waitsFor.push(...find(yieldsTo));
     node.follows?.followers.push(node);
     for (const other of earlier) other.dependents.push(node);
   }

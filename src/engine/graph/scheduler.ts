@@ -67,7 +67,8 @@ class Scheduler {
 
   private breakDeadlock(): void {
     for (const waiter of this.waiters) if (waiter.claims.every((claim) => claim.isPreference)) return waiter.admit();
-    const [stuck] = this.waiters;
+    const waiters = [...this.waiters];
+    const stuck = waiters.find(({ claims }) => !claims.some((claim) => claim.awaitsSteps)) ?? waiters[0];
     const refusal = stuck?.claims.find((claim) => !claim.admits())?.refusal?.();
     stuck?.refuse(refusal ?? new ProvisioningError('blocked', 'a limit that it counts against is never freed'));
   }
@@ -105,6 +106,7 @@ class Scheduler {
         if (milestone) this.settle(milestone, { action: 'none', status: 'unchanged' }, 0);
         this.advance();
       },
+      hasEnded: (id) => !this.nodes.has(id) || this.nodes.get(id)?.result !== undefined,
       failureOf: (id) => failureOf(this.nodes.get(id)),
       intend: (intended) => (action = intended),
       progress: (message) => this.observer.progress(step, message),
@@ -188,7 +190,9 @@ class Scheduler {
       this.waiters.add(waiter);
       this.working--;
       this.tryAdmit(waiter);
-      if (this.working === 0) this.advance();
+      // A step that has to wait may have just found out that another is down, which lets that one go first.
+      const mayFreeOthers = this.waiters.has(waiter) && claims.some((claim) => claim.isPreference);
+      if (this.working === 0 || mayFreeOthers) this.advance();
     });
   }
 

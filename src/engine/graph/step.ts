@@ -8,7 +8,7 @@ export interface StepInfo {
   kind: string;
   name: string;
   server?: string;
-  /** Reported only if it fails. */
+  /** Reported only if it fails, or is an update. */
   quiet?: boolean;
 }
 
@@ -20,6 +20,8 @@ export interface Step {
   needs?: string[];
   /** These must end first, in whatever way. */
   after?: string[];
+  /** As `needs`, but the step starts and waits for these itself, so that it can go first where that is urgent. */
+  yieldsTo?: string[];
   /** A need that may also be met by its `handOff`, so that this step can queue its work behind that one's. */
   follows?: string;
   /** Ids that others can wait for, which this step reaches on its way. One that it misses ends as the step does. */
@@ -60,6 +62,8 @@ export interface StepContext {
   /** Waits until all the claims admit this step at once. They are released when it ends. */
   hold(claims: Claim[]): Promise<void>;
   reach(milestone: string): void;
+  /** True also for a step that is not in the graph. */
+  hasEnded(id: string): boolean;
   /** The failure at the root of a step that has ended without success. */
   failureOf(id: string): string | undefined;
   /** Says what it is about to do, so that a failure is reported with its action. */
@@ -79,6 +83,8 @@ export interface Claim {
   refusal?(): Error;
   /** True for a claim that is then given up instead, before any step is refused. */
   isPreference?: boolean;
+  /** True for a claim that only waits for other steps to end. Those are refused before it. */
+  awaitsSteps?: boolean;
 }
 
 /** Thrown by a step that cannot run because of another's failure. */

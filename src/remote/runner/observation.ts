@@ -1,5 +1,5 @@
 import * as validators from '#validators';
-import { isJobPlace } from './place.js';
+import { isInstallPlace } from './place.js';
 import type { JobRecord, Roster, Stored } from './record.js';
 import { parseVersioned } from './versioned.js';
 
@@ -34,16 +34,16 @@ export function parseObservation(text: string, home: string): Observation | unde
   const files = new Map(names.map(({ place, file }, index) => [`${place}/${file}`, contents[index]]));
   const stored = new Map<string, Stored<JobRecord>>();
   for (const place of new Set(names.map(({ place }) => place))) {
-    if (!/^(taskserv|cluster|job)\.[\w.-]+$/.test(place)) continue;
+    if (!/^(taskserv|cluster|hook|job)\.[\w.-]+$/.test(place)) continue;
     const lines = (file: string): string[] => files.get(`${place}/${file}`) ?? [];
     try {
-      const { validate } = isJobPlace(place) ? validators.jobRecord : validators.installRecord;
+      const { validate } = isInstallPlace(place) ? validators.installRecord : validators.jobRecord;
       const record = parseVersioned<JobRecord>(lines('record'), validate, `${home}/${place}/record`);
       const roster = parseVersioned<Roster>(lines('roster'), validators.roster.validate, `${home}/${place}/roster`);
       if (record) stored.set(place, { record, roster, outputs: lines('outputs').join('\n') });
     } catch (error) {
       // Ignore a damaged record of a one-off job. It is another run's, and this run does not need it.
-      if (!isJobPlace(place)) throw error;
+      if (isInstallPlace(place)) throw error;
     }
   }
   return { stored, workers };

@@ -40,6 +40,8 @@ export const loadRunner = (script: string, nonce: string, outputLimit: number): 
 export interface StateLocation {
   infraName: string;
   hostname: string;
+  /** The records under this hostname count while there are none under the present one. */
+  formerHostname?: string;
   stateDir: string | undefined;
   /** A server that is the operator's own machine has no cloud-init of its own, and keeps its records at home. */
   onOperatorMachine: boolean;
@@ -49,10 +51,16 @@ export interface StateLocation {
 
 /** Chooses the state directory. Also reports records in the other default one, the system, and an unfinished boot. */
 export function open(location: StateLocation, isRoot: boolean, loginHome: string | undefined): string {
-  const { stateDir, infraName, hostname, onOperatorMachine, awaitedAddress } = location;
+  const { stateDir, infraName, hostname, formerHostname, onOperatorMachine, awaitedAddress } = location;
   const chosen = (stateDir ?? (isRoot ? ROOT_STATE : `~/${USER_STATE}`)).replace(/(.)\/+$/, '$1');
   const folder = chosen.startsWith('~') ? `"$HOME"${quote(chosen.slice(1) || '/.')}` : quote(chosen);
-  const calls = [`p_open ${folder} ${infraName} ${hostname}`];
+  const openAs = (name: string): string => `p_open ${folder} ${infraName} ${name}`;
+  const exists = (name: string): string => `[ -d ${folder}/${infraName}/${name} ]`;
+  const calls = [openAs(hostname)];
+  if (formerHostname !== undefined) {
+    const hasNotMoved = `${exists(formerHostname)} && ! ${exists(hostname)}`;
+    calls[0] = `if ${hasNotMoved}; then ${openAs(formerHostname)}; else ${openAs(hostname)}; fi`;
+  }
   if (!onOperatorMachine && stateDir === undefined) {
     const home = loginHome === undefined ? '"$HOME"' : quote(loginHome);
     const other = isRoot ? `${home}/${USER_STATE}` : ROOT_STATE;
@@ -111,6 +119,36 @@ export function saveRoster(place: string, roster: Roster): string {
 /** Removes the record first, so that a removal which is cut short leaves no record without its files. */
 export const removeInstall = (place: string): string =>
   `rm -f ${pathIn(place, 'record')} && rm -rf ${pathIn(place)} && { rmdir "$p_home" || true; }`;
+
+export const movePlace = (from: string, to: string): string =>
+  `rm -rf ${pathIn(to)} && mv ${pathIn(from)} ${pathIn(to)}`;
+
+/** Moves all records to another hostname. The lock goes too, so the session is of no more use. */
+export const moveHome = (hostname: string): string => `mv "$p_home" "\${p_home%/*}"/${hostname} && rm -rf "$p_runs"`;
+
+// What installs watch
+
+export interface SurveyedPlace {
+  place: string;
+  /** Where it lies, and the folder in it that commands run in. */
+  path: string;
+  folder: string;
+  units: string[];
+}
+
+export function survey(places: SurveyedPlace[], withCertificates: boolean): string {
+  const calls = places.flatMap(({ place, path, folder, units }) => [
+    `p_survey ${place} ${pathIn(path)} ${pathIn(path, folder)} ${units.map(quote).join(' ')}`,
+    ...(withCertificates ? [`p_certificates ${pathIn(path)}`] : []),
+  ]);
+  return [...calls, 'true'].join('; ');
+}
+
+/** Prints a watched file as it was when its install was done. Fails if no copy was kept. */
+export const readWatchedCopy = (place: string, path: string): string =>
+  `tar -xOf ${pathIn(place, 'watched/copies')} ${quote(path.slice(1))} 2>/dev/null`;
+export const readStart = (path: string, length: number): string => `head -c ${length} ${quote(path)}`;
+export const wantsReboot = (): string => 'p_wants_reboot';
 
 // Files
 
@@ -181,8 +219,11 @@ export const stopEarlierWorkers = (): string => 'p_stop_workers';
 
 // The calls of a job
 
-export const begin = (record: JobRecord, keepsLog: boolean | undefined): string =>
-  `p_begin ${json(record)} ${flag(keepsLog, 'keep')}`;
+export function begin(record: JobRecord & Pick<InstallRecord, 'earlier'>, keepsLog: boolean | undefined): string {
+  const keptFolders = (record.earlier ?? []).map(({ folder }) => folder).join(' ');
+  return `p_begin ${json(record)} ${flag(keepsLog, 'keep')} ${quote(keptFolders)}`;
+}
+
 export const resume = (patch: Partial<JobRecord>): string[] => ['p_resume', `p_note ${json(patch)}`];
 
 export function runScript(key: string, script: Script, flags: string[], timeoutMs: number): string {
@@ -197,6 +238,7 @@ export function runCheck(key: string, check: Check, source: FolderSource, repeat
 
 export const pause = (): string => 'p_end stopped';
 export const pauseIfOutputs = (): string => 'p_pause_for_outputs';
+export const recordWatched = (source: FolderSource, mostLines: number): string => `p_record ${source} ${mostLines}`;
 export const finish = (): string => 'p_done';
 
 // The server

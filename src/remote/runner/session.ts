@@ -14,6 +14,8 @@ import { requireWritten } from './staging.js';
 export interface SessionOptions extends requests.StateLocation {
   elevation: Elevation | undefined;
   lease: Lease;
+  /** By place: that of its former name, for the packages that have `renamed_from`. */
+  formerPlaces?: ReadonlyMap<string, string>;
 }
 
 export interface Lease {
@@ -40,6 +42,9 @@ export class Session {
   blockedBy: string | undefined;
   /** For each `observe` under way, the jobs that have finished since it began. Its reply may be too old to show them. */
   private readonly finishedWhileObserving = new Set<Map<string, Stored<JobRecord>>>();
+  /** By place: where its folder still lies, for a renamed package. Its record is shown under the new name already. */
+  private readonly unmoved = new Map<string, string>();
+  private formerPlaces: SessionOptions['formerPlaces'];
 
   private constructor(
     readonly connection: Connection,
@@ -56,6 +61,7 @@ export class Session {
     const shell = await connection.exec('sh');
     const elevated = options.elevation && (await elevate(shell, connection.user, options.elevation));
     const session = new Session(connection, new RunnerChannel(shell), options.lease, elevated?.program);
+    session.formerPlaces = options.formerPlaces;
     session.startHeartbeat();
     const isRoot = (elevated !== undefined || connection.user === 'root') && !options.onOperatorMachine;
     const opened = session.channel.request(requests.open(options, isRoot, elevated?.loginHome));
@@ -78,13 +84,25 @@ export class Session {
     return this.observation.stored.get(place) as Stored<Kind> | undefined;
   }
 
+  /** The name of a place's folder. It is another only for a renamed package that has not been moved. */
+  folderOf(place: string): string {
+    return this.unmoved.get(place) ?? place;
+  }
+
+  /** Gives the folder of a renamed package its new name. */
+  async move(place: string): Promise<void> {
+    if (!this.unmoved.has(place)) return;
+    await this.change(requests.movePlace(this.folderOf(place), place));
+    this.unmoved.delete(place);
+  }
+
   /** Reads the records again: all of them, or only those of one place. */
   async observe(place?: string): Promise<void> {
     const newer = new Map<string, Stored<JobRecord>>();
     this.finishedWhileObserving.add(newer);
     try {
       for (let attempt = 1; ; attempt++) {
-        const reply = await this.channel.request(requests.observe(place));
+        const reply = await this.channel.request(requests.observe(place && this.folderOf(place)));
         if (this.readObservation(reply, place)) break;
         if (attempt === MOST_READS) throw this.unreadable();
       }
@@ -137,13 +155,13 @@ export class Session {
 
   /** A small file below a place. Undefined if it cannot be read. */
   async readFile(place: string, ...path: string[]): Promise<Buffer | undefined> {
-    const { status, bytes } = await this.channel.request(requests.readFile(pathIn(place, ...path)));
+    const { status, bytes } = await this.channel.request(requests.readFile(pathIn(this.folderOf(place), ...path)));
     return status === 0 ? bytes : undefined;
   }
 
   /** Streams the whole log of a place, unmasked. */
   readLog(place: string, sink: (bytes: Buffer) => void, signal: AbortSignal): Promise<void> {
-    return new Cursor(pathIn(place, 'log'), sink).drain(this.channel, signal);
+    return new Cursor(pathIn(this.folderOf(place), 'log'), sink).drain(this.channel, signal);
   }
 
   /** Runs a command that changes the state folder, if the lock is still ours. */
@@ -152,18 +170,18 @@ export class Session {
   }
 
   async amend(place: string, patch: Partial<InstallRecord>): Promise<void> {
-    await this.change(requests.amendRecord(place, patch));
+    await this.change(requests.amendRecord(this.folderOf(place), patch));
     Object.assign(this.stored(place)?.record ?? {}, patch);
   }
 
   async saveRoster(place: string, roster: Roster): Promise<void> {
-    await this.change(requests.saveRoster(place, roster));
+    await this.change(requests.saveRoster(this.folderOf(place), roster));
     Object.assign(this.stored(place) ?? {}, { roster });
   }
 
   /** Removes an install's place, with its record. */
   async forget(place: string): Promise<void> {
-    await this.change(requests.removeInstall(place));
+    await this.change(requests.removeInstall(this.folderOf(place)));
     this.observation.stored.delete(place);
   }
 
@@ -211,6 +229,14 @@ export class Session {
     if (status !== 0) throw this.unreadable();
     const seen = parseObservation(bytes.toString(), this.folders.home);
     if (!seen) return false;
+    if (place === undefined) this.unmoved.clear();
+    for (const [current, former] of this.formerPlaces ?? []) {
+      const stored = seen.stored.get(former);
+      if (!stored || seen.stored.has(current) || (place ?? current) !== current) continue;
+      seen.stored.delete(former);
+      seen.stored.set(current, stored);
+      this.unmoved.set(current, former);
+    }
     if (place === undefined) {
       this.observation = seen;
       return true;

@@ -10,8 +10,9 @@ import type { Outcome } from '../engine/graph/step.js';
 import { readKept } from '../hosts/kept.js';
 import { readInstall } from '../hosts/workspace.js';
 import { PackageFile } from '../config/library/file.js';
+import { isLifecycle, type Kind } from '../config/library/package.js';
 import { merge } from '../config/yaml/tree.js';
-import { findAction, isLifecycle, runAction, unknownAction } from '../packages/action.js';
+import { findAction, runAction, unknownAction } from '../packages/action.js';
 import { checkPackages } from '../packages/check.js';
 import { secretOutputsOf } from '../packages/outputs.js';
 import { fetchFolderOf } from '../packages/packages.js';
@@ -20,10 +21,11 @@ import { installPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Install } from '../config/settings/infra.js';
 import { selectsAll } from '../config/settings/select.js';
-import type { Command } from './call.js';
+import type { Call } from './call.js';
+import type { Result } from './result.js';
 
-/** Runs ACTION.sh on a leader, or on the selected members one after another. */
-export const run: Command = async (call) => {
+/** Runs an action on a cluster's leader, or on the selected servers one after another. */
+export async function run(call: Call, kind: Kind): Promise<Result> {
   const { flags, problems, selectors } = call;
   const [name = '', action = ''] = call.args;
   // What an action prints is often its point, so it is shown in a terminal too.
@@ -35,7 +37,14 @@ export const run: Command = async (call) => {
     ...member,
     entry: merge(member.entry, { vars }) as Install['entry'],
   });
-  const members = call.entries(context, 'cluster', [name]).map(withVars);
+  const members = call.entries(context, kind, [name]).map(withVars);
+  const { hooks = {}, actions = {} } = members[0]?.package?.manifest ?? {};
+  if (!Object.hasOwn(actions, action) && Object.values(hooks).includes(`${action}.sh`))
+    throw refusal('usage', `${action}.sh is a hook: provisioning runs it when it is due`);
+  const isUnselected = !flags.all && selectsAll(selectors);
+  // No server of a taskserv stands for the others, as a cluster's leader does.
+  if (kind === 'taskserv' && isUnselected && members.length > 1)
+    problems.add('usage', `${members.length} servers have ${name}: name some with --server, or pass --all`);
   const file = flags.file === undefined ? undefined : fileToSend(flags.file);
   const checked = [...(await checkPackages(packages, members, problems, { lenient: true })).values()];
   if (checked[0] && !checked.some((rendering) => findAction(rendering, action)))
@@ -43,7 +52,7 @@ export const run: Command = async (call) => {
   await askProviders(context, problems);
 
   let targets = members;
-  if (!flags.all && selectsAll(selectors)) {
+  if (kind === 'cluster' && isUnselected) {
     const leader = await context.driver.look(() =>
       leaderOf(context.clusters.get(members[0]?.name ?? '') as ClusterState),
     );
@@ -77,7 +86,7 @@ export const run: Command = async (call) => {
       : workUnit({ ...links, intent: 'update' }, (io) => runOn(member, io));
   });
   return call.run(context, { units, locked: targets.map(({ server }) => server) });
-};
+}
 
 async function leaderOf(state: ClusterState): Promise<Install> {
   await state.read();

@@ -1,0 +1,86 @@
+// The hook before_rollout. The first member to change runs it, and keeps a record of what it was run for.
+import type { Install } from '../config/settings/infra.js';
+import { Skip } from '../engine/graph/step.js';
+import type { Io } from '../engine/unit.js';
+import { toProvisioningError } from '../base/errors/error.js';
+import { newRecord } from '../hosts/job.js';
+import { isBlank } from '../hosts/workspace.js';
+import { runAction } from '../packages/action.js';
+import type { BeforeRollout } from '../packages/install-unit.js';
+import { changedParts } from '../packages/releases.js';
+import { hookPlace, randomId } from '../remote/runner/place.js';
+import { isInstalled, type JobRecord } from '../remote/runner/record.js';
+import { releaseHash } from '../render/digest.js';
+import { findScript } from '../render/folders.js';
+import type { RenderedInstall } from '../render/renderer.js';
+import type { ClusterState } from './cluster-state.js';
+
+interface HookRecord extends JobRecord {
+  at: number;
+  salt: string;
+  /** Of the members' files and variables. */
+  hashes: string[];
+}
+
+/** Undefined for a cluster without that hook. */
+export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined {
+  const { workspace, packages, cluster } = state;
+  const path = cluster.package?.manifest.hooks?.before_rollout;
+  if (path === undefined) return undefined;
+  const place = hookPlace(cluster.name);
+  let renderings: Promise<RenderedInstall[]> | undefined;
+  let running: { id: string; ended: Promise<void> } | undefined;
+
+  const renderMembers = async (): Promise<RenderedInstall[]> => {
+    const render = (member: Install): Promise<RenderedInstall | undefined> =>
+      packages.renderAhead(member, state.storedOn(member.server)?.record);
+    return (await Promise.all(cluster.members.map(render))).filter((each) => each !== undefined);
+  };
+
+  /** A script that has succeeded counts, even if its run was killed before it saw that. */
+  const lastFinished = (): HookRecord | undefined => {
+    const held = state.entries.filter(({ server }) => !isBlank(workspace, server));
+    const records = held.flatMap(
+      ({ server }) => (workspace.hosts.of(server).record(place) as JobRecord | undefined) ?? [],
+    );
+    const finished = records.filter((record) => Object.keys(record).some((key) => key.startsWith('ran:')));
+    return (finished as HookRecord[]).sort((a, b) => b.at - a.at)[0];
+  };
+
+  const isDue = async (own: RenderedInstall): Promise<boolean> => {
+    await state.read();
+    const last = lastFinished();
+    const isNew = (rendering: RenderedInstall): boolean => !last?.hashes?.includes(releaseHash(rendering, last.salt));
+    if (!state.entries.some(({ server }) => isInstalled(state.storedOn(server)?.record))) return isNew(own);
+    return [own, ...(await (renderings ??= renderMembers()))].some((rendering) => {
+      const record = state.storedOn(rendering.install.server)?.record;
+      return record && isInstalled(record) && isNew(rendering) && changedParts(record, rendering).length > 0;
+    });
+  };
+
+  const run = async (own: RenderedInstall, io: Io): Promise<void> => {
+    const script = findScript(own.folders, path);
+    if (!script) return;
+    const salt = randomId() + randomId() + randomId();
+    const hashes = new Set([own, ...(await renderMembers())].map((rendering) => releaseHash(rendering, salt)));
+    const record: HookRecord = { ...newRecord(), at: Date.now(), salt, hashes: [...hashes] };
+    await runAction(workspace, own, script, io, { keeps: { place, record } }).catch((error: unknown) => {
+      const failure = toProvisioningError(error);
+      if (io.signal.aborted) throw error;
+      throw failure.with({ message: `before_rollout failed, so no member has changed: ${failure.message}` });
+    });
+  };
+
+  return {
+    isDue: async (own) => !running && isDue(own),
+    async ensure(own, io) {
+      await io.caughtUp();
+      // The members' locks keep out another operator, and wait for a hook that a killed run has left going.
+      await state.assess();
+      if (!running && (await isDue(own))) running ??= { id: io.id, ended: run(own, io) };
+      await running?.ended.catch((error: unknown) => {
+        throw running?.id === io.id || io.signal.aborted ? error : new Skip(running?.id ?? '');
+      });
+    },
+  };
+}

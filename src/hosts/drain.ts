@@ -1,0 +1,150 @@
+// Takes work off a server before it goes down, and lets it come back. The hooks run from the installed files.
+// A record says `drained` from before its drain until after its undrain, so that any later run can finish the job.
+import { toProvisioningError, type ProvisioningError } from '../base/errors/error.js';
+import { durationOr } from '../base/text/duration.js';
+import type { Server } from '../config/settings/infra.js';
+import { describePlace, installPlace, newJobPlace } from '../remote/runner/place.js';
+import { isInstalled, type Stored } from '../remote/runner/record.js';
+import { checkHealth } from './health.js';
+import { newRecord, runJob } from './job.js';
+import { maskInstall } from './kept.js';
+import type { Watcher } from './perform.js';
+import type { Task } from './task.js';
+import { isInService, type Workspace } from './workspace.js';
+
+const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+
+export interface DrainOptions {
+  /** The place that is about to change. It must be healthy before the server undrains, whatever it is now. */
+  changing?: string;
+  /** Which places drain. Default: all. */
+  includes?: (place: string) => boolean;
+}
+
+/** Drains the server's packages, the last installed first. One that does not answer is left as it is. */
+export async function drain(
+  workspace: Workspace,
+  server: Server,
+  watcher: Watcher,
+  { changing, includes = () => true }: DrainOptions = {},
+): Promise<void> {
+  const host = workspace.hosts.of(server);
+  const isDue = ([place, { record }]: [string, Stored]): boolean =>
+    Boolean(record.hooks) && isInstalled(record) && !record.removing && includes(place) && !host.drained.has(place);
+  if (workspace.skipsDrain || !isInService(workspace, server) || !host.installs.some(isDue)) return;
+  if (await host.reach({ lock: true })) return;
+
+  const healthy = await healthyPlaces(workspace, server);
+  for (const [place, stored] of host.installs.filter(isDue).reverse()) {
+    const drained = [...new Set([...(stored.record.drained ?? []), ...healthy, ...(changing ? [changing] : [])])];
+    await host.use({ lock: true }, (session) => session.amend(place, { drained }));
+    const failure = await runHook(workspace, server, [place, stored], 'drain', watcher);
+    // A package that is down has no work to hand over, and must not stand in the way of its repair.
+    if (failure && healthy.includes(place)) throw failure.with({ hint: '--skip-drain goes on without draining.' });
+    if (failure)
+      workspace.events.warn(`on ${server.hostname}, ${failure.message}. It is unhealthy, so the run goes on`);
+    host.drained.add(place);
+  }
+}
+
+export const isDrained = ({ hosts }: Workspace, server: Server): boolean =>
+  hosts.of(server).installs.some(([, { record }]) => record.drained);
+
+/** The first failure among the health checks that must pass before the server undrains. */
+export async function findUndrainBlocker(
+  workspace: Workspace,
+  server: Server,
+  options: { wait: boolean; progress?: Watcher['progress'] },
+): Promise<ProvisioningError | undefined> {
+  const { installs } = workspace.hosts.of(server);
+  const awaited = new Set(installs.flatMap(([, { record }]) => record.drained ?? []));
+  for (const [place, { record }] of installs.filter(([each]) => awaited.has(each))) {
+    const failure = await checkHealth(workspace, server, place, record, options);
+    const message = `${server.hostname} stays drained, since the ${describePlace(place)} is unhealthy`;
+    if (failure) return failure.with({ message: `${message}: ${failure.message}` });
+  }
+  return undefined;
+}
+
+/** Undrains the server if all is healthy again. Otherwise it returns why not. A hook that fails is thrown. */
+export async function undrain(
+  workspace: Workspace,
+  server: Server,
+  watcher: Watcher,
+  { wait }: { wait: boolean },
+): Promise<ProvisioningError | undefined> {
+  if (!isDrained(workspace, server)) return undefined;
+  const blocker = await findUndrainBlocker(workspace, server, { wait, progress: watcher.progress });
+  if (blocker) return blocker;
+  const host = workspace.hosts.of(server);
+  for (const [place, stored] of host.installs.filter(([, { record }]) => record.drained)) {
+    const failure = await runHook(workspace, server, [place, stored], 'undrain', watcher);
+    if (failure) throw failure;
+    await host.use({ lock: true }, (session) => session.amend(place, { drained: null }));
+    host.drained.delete(place);
+  }
+  return undefined;
+}
+
+/** Runs a task through `run`. If one of its scripts asks for a reboot, the server is drained for that. */
+export async function drainingForReboot<Kind extends Task, Result>(
+  workspace: Workspace,
+  server: Server,
+  task: Kind,
+  watcher: Watcher,
+  run: (task: Kind) => Promise<Result>,
+): Promise<Result> {
+  let isDrainedHere = false;
+  const beforeReboot = (): Promise<void> => {
+    isDrainedHere ||= workspace.hosts.of(server).drained.size === 0;
+    return drain(workspace, server, watcher, { changing: task.place });
+  };
+  const result = await run({ ...task, beforeReboot });
+  const blocker = isDrainedHere ? await undrain(workspace, server, watcher, { wait: true }) : undefined;
+  if (blocker) throw blocker;
+  return result;
+}
+
+async function healthyPlaces(workspace: Workspace, server: Server): Promise<string[]> {
+  const installed = workspace.hosts.of(server).installs.filter(([, { record }]) => isInstalled(record));
+  const failures = await Promise.all(
+    installed.map(([place, { record }]) => checkHealth(workspace, server, place, record)),
+  );
+  return installed.filter((_, index) => !failures[index]).map(([place]) => place);
+}
+
+/** Returns its failure. */
+async function runHook(
+  workspace: Workspace,
+  server: Server,
+  [place, stored]: [string, Stored],
+  hook: 'drain' | 'undrain',
+  watcher: Watcher,
+): Promise<ProvisioningError | undefined> {
+  const script = stored.record.hooks?.[hook];
+  if (!script) return undefined;
+  const install = server.installs.find((each) => installPlace(each) === place);
+  const task: Task = {
+    place: newJobPlace(workspace.hosts.runId),
+    initial: newRecord(),
+    home: { place, folder: stored.record.folder },
+    scripts: [script],
+    timeoutMs: durationOr(install?.entry.timeout ?? install?.package?.manifest.timeout, DEFAULT_TIMEOUT_MS),
+    trace: workspace.debug,
+    locked: true,
+  };
+  const progress = (message: string): void => watcher.progress(`${describePlace(place)}: ${message}`);
+  try {
+    await maskInstall(workspace, server, place, stored);
+    await runJob(workspace, server, task, {
+      signal: watcher.signal,
+      output: (bytes) => watcher.output(bytes),
+      progress,
+    });
+    return undefined;
+  } catch (error) {
+    watcher.signal.throwIfAborted();
+    const failure = toProvisioningError(error);
+    return failure.with({ message: `the ${describePlace(place)} did not ${hook}: ${failure.message}` });
+  }
+}

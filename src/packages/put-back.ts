@@ -1,0 +1,90 @@
+// Runs an earlier install again, from the folder that its server has kept.
+import { ProvisioningError } from '../base/errors/error.js';
+import type { Install } from '../config/settings/infra.js';
+import { drainingForReboot } from '../hosts/drain.js';
+import { newRecord, runTask } from '../hosts/job.js';
+import { readKept } from '../hosts/kept.js';
+import type { Watcher } from '../hosts/perform.js';
+import type { Task } from '../hosts/task.js';
+import type { Workspace } from '../hosts/workspace.js';
+import { installPlace } from '../remote/runner/place.js';
+import {
+  finishedVersionOf,
+  type EarlierInstall,
+  type InstallRecord,
+  type Script,
+  type Stored,
+} from '../remote/runner/record.js';
+import { entryNames, interpreterOf } from '../render/folders.js';
+import { outputMasker, requireWellFormed, sealOf } from './outputs.js';
+import { scriptLimitsOf } from './packages.js';
+
+export async function putBack(
+  workspace: Workspace,
+  install: Install,
+  target: EarlierInstall,
+  watcher: Watcher,
+): Promise<void> {
+  const { server } = install;
+  const place = installPlace(install);
+  const host = workspace.hosts.of(server);
+  await host.use({ lock: true }, (session) => session.move(place));
+  const record = host.record(place) as InstallRecord;
+  await Promise.all([record, target].map((each) => readKept(workspace, server, place, each)));
+  const scripts = await scriptsOf(workspace, install, target, record.installedAs);
+  const undoesRelease = target.release !== record.release;
+  const described = Object.entries(target).filter(([key]) => !key.startsWith('ran:'));
+  const initial: InstallRecord = {
+    ...(Object.fromEntries(described) as EarlierInstall),
+    ...newRecord(),
+    seal: undefined,
+    bootstrap: undefined,
+    reboot: record.state === 'started' ? record.reboot : null,
+    installed: true,
+    previousVersion: finishedVersionOf(record),
+    release: record.release,
+    rolledBack: undoesRelease || undefined,
+    earlier: undoesRelease ? [target] : record.earlier,
+    drained: record.drained,
+    installedAs: record.installedAs,
+  };
+  const task: Task<InstallRecord> = {
+    place,
+    initial,
+    replaces: record.attempt,
+    home: { place, folder: target.folder },
+    scripts,
+    checks: target.checks,
+    checkSource: target.halves[0],
+    watches: true,
+    ...scriptLimitsOf(workspace, install),
+    locked: true,
+    maskOutputs: outputMasker(workspace, target.secretOutputs),
+    afterScripts(_session, stored) {
+      requireWellFormed(stored.outputs, scripts.at(-1));
+      return Promise.resolve(stored.outputs === '' ? {} : { seal: sealOf(workspace, stored as Stored) });
+    },
+  };
+  await drainingForReboot(workspace, server, task, watcher, (own) => runTask(workspace, server, own, watcher));
+}
+
+function scriptsOf(
+  workspace: Workspace,
+  install: Install,
+  target: EarlierInstall,
+  installedAs?: string,
+): Promise<Script[]> {
+  const place = installPlace(install);
+  const names = [install.name, installedAs ?? install.name].flatMap((name) =>
+    entryNames({ name, packageName: target.package }),
+  );
+  const scriptOf = async (source: Script['source']): Promise<Script> => {
+    const name = names.find((each) => `${source}/${each}` in target.parts.files) ?? 'install.sh';
+    const bytes = await workspace.hosts
+      .of(install.server)
+      .use({}, (session) => session.readFile(place, target.folder, source, name));
+    if (bytes) return { source, name, interpreter: interpreterOf(bytes.toString('utf8', 0, 512)) };
+    throw new ProvisioningError('no_earlier_install', `the files of the earlier install are no longer on the server`);
+  };
+  return Promise.all(target.halves.map(scriptOf));
+}

@@ -1,0 +1,59 @@
+// Finishes the job on a server that an earlier run has left drained.
+import { serverStepId, type Server } from '../config/settings/infra.js';
+import { UNCHANGED } from '../engine/simple-units.js';
+import type { Unit } from '../engine/unit.js';
+import { findUndrainBlocker, isDrained, undrain } from '../hosts/drain.js';
+import { failOrWarn } from '../hosts/health.js';
+import { isBlank, isStarting, type Workspace } from '../hosts/workspace.js';
+
+export const mayBeDrained = ({ installs }: Server): boolean =>
+  installs.some(({ package: found }) => found?.manifest.hooks?.drain ?? found?.manifest.hooks?.undrain);
+
+/** Goes before the server's installs, and undrains it if it is healthy already. Its clusters can then spare another. */
+export function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boolean> {
+  const { hostname } = server;
+  const { upstream } = workspace.driver;
+  return {
+    id: `undrain/${hostname}`,
+    info: { kind: 'undrain', name: hostname, server: hostname, quiet: true },
+    needs: [serverStepId(hostname)],
+    check: () => UNCHANGED,
+    async observe() {
+      if (isBlank(workspace, server) || isStarting(workspace, server) || !isDrained(workspace, server)) return false;
+      return !(await findUndrainBlocker(workspace, server, { wait: false }));
+    },
+    // Where the server's own step has just started it, undraining is part of that change.
+    decide: (isDue) => ({ action: isDue && !upstream.wasChanged(serverStepId(hostname)) ? 'update' : 'none' }),
+    describe: () => 'an earlier run has left it drained',
+    async apply(_change, isDue, io) {
+      if (isDue) await undrain(workspace, server, io, { wait: false });
+    },
+  };
+}
+
+/** Goes after these installs, which may have repaired it. It fails if the server has to stay drained. */
+export function lateUndrainUnit(workspace: Workspace, server: Server, installs: string[]): Unit<undefined> {
+  const { hostname } = server;
+  return {
+    id: `undrain/${hostname}/again`,
+    info: { kind: 'undrain', name: hostname, server: hostname, quiet: true },
+    needs: [`undrain/${hostname}`, ...installs],
+    check: () => UNCHANGED,
+    async observe(io) {
+      if (workspace.driver.upstream.hasPending(hostname) || !isDrained(workspace, server)) return undefined;
+      const blocker = await findUndrainBlocker(workspace, server, { wait: io.access.waits, progress: io.progress });
+      if (blocker)
+        failOrWarn(
+          workspace,
+          server,
+          blocker.with({ hint: '"provisioning apply --verify" repairs what has drifted.' }),
+        );
+      return undefined;
+    },
+    decide: () => ({ action: 'none' }),
+    async apply(_change, _seen, io) {
+      const blocker = await undrain(workspace, server, io, { wait: true });
+      if (blocker) throw blocker;
+    },
+  };
+}
