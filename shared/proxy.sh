@@ -4,8 +4,9 @@
 # The first line of a configuration that this install wrote.
 OWNER_LINE="# Written by provisioning for $PROVISIONING_NAME, format 1."
 
+# owns CONFIG. A file that has lost that line, or is gone, is still ours if this install left its note beside it.
 owns() {
-  [ "$(head -n 1 "$1" 2>/dev/null)" = "$OWNER_LINE" ]
+  [ "$(head -n 1 "$1" 2>/dev/null)" = "$OWNER_LINE" ] || [ "$(head -n 1 "$1.owner" 2>/dev/null)" = "$OWNER_LINE" ]
 }
 
 # refuse_foreign UNIT CONFIG
@@ -29,7 +30,7 @@ require_port() (
   address=$(printf %s "${2%:*}" | tr -d '[]')
   is_local_address "$address" || fail "$address is not on any interface of $PROVISIONING_HOSTNAME"
   # In a container, ss cannot name the processes of other users, so the configuration says which ports are its own.
-  if systemctl is-active --quiet "$1" && grep -qE "^\s*(bind|listen)\s+\S*:$port\b" "$3"; then exit 0; fi
+  if systemctl is-active --quiet "$1" && grep -qsE "^\s*(bind|listen)\s+\S*:$port\b" "$3" "$3.owner"; then exit 0; fi
   taken=$(ss -Hltnp "sport = :$port" | awk -v wanted="$2" '
     function any(socket) { return socket ~ /^(0\.0\.0\.0|\*|\[::\]):/ }
     $4 == wanted || any($4) || any(wanted) { print $4, $6; exit }')
@@ -49,8 +50,8 @@ serves() {
 # DIGEST. If it does not take, the one before is put back, so that the next boot works too.
 activate() (
   unit=$1 config=$3
-  cp "$config" previous.conf
-  owns "$config" || put_file "$config" "$config.before-provisioning" 600
+  cat "$config" >previous.conf 2>/dev/null || true
+  owns "$config" || put_file_unwatched previous.conf "$config.before-provisioning" 600
   put_file "$2" "$config" 600
   start_after_network "$unit"
   # The failure is caught outside a condition, where the helper's `set -e` still applies.
@@ -62,7 +63,11 @@ activate() (
   )
   status=$?
   set -e
-  [ "$status" != 0 ] || exit 0
+  if [ "$status" = 0 ]; then
+    # Notes what runs now, for the repair of a file that has been overwritten.
+    { echo "$OWNER_LINE" && grep -E '^\s*(bind|listen)\s' "$config"; } | put_file_unwatched - "$config.owner" 600 >/dev/null
+    exit 0
+  fi
   journalctl --unit "$unit" --lines 10 --no-pager --output cat >&2 || true
   if owns previous.conf; then
     put_file previous.conf "$config" 600
@@ -77,4 +82,5 @@ withdraw() {
   remove_service "$1"
   mv -f "$2.before-provisioning" "$2"
   chmod 644 "$2"
+  rm -f "$2.owner"
 }

@@ -17,6 +17,8 @@ include:
     shared/volume.sh,
   ]
 timeout: 15m
+disruptive: false
+hooks: { drain: drain.sh, undrain: undrain.sh }
 vars:
   port: { type: integer, minimum: 1, maximum: 65535, default: 80, description: Where the balancers listen }
   listen:
@@ -52,6 +54,12 @@ vars:
     patternErrorMessage: must be a URL path that starts with /
     default: /
     description: A backend gets requests while this answers with a status below 400
+  drain_timeout:
+    type: integer
+    minimum: 0
+    maximum: 840
+    default: 30
+    description: How many seconds a draining backend waits for its requests to end
   files:
     type: object
     default: {}

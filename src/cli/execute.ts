@@ -53,8 +53,8 @@ export async function execute(request: Request): Promise<never> {
     const result = await dispatch(call);
     if (result.attach) return (await import('./attach.js')).attach(result.attach, flags.tty === true, printer);
     await result.stream?.((lines) => printer.stream(lines), printer.out);
-    for (const { error, step } of result.failures ?? [])
-      printer.fail([error], step, step && terminal.record?.logOf(step));
+    const failures = result.showsFailures && !flags.json ? [] : (result.failures ?? []);
+    for (const { error, step } of failures) printer.fail([error], step, step && terminal.record?.logOf(step));
     printer.result(result, `${request.name}${flags.check ? ' --check' : ''}`);
     return statusOf(result);
   };

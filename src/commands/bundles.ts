@@ -10,7 +10,7 @@ import { openBundle, useOf, type BundleOptions, type BundleUse } from '../bundle
 import { writeFolder } from '../bundles/write-folder.js';
 import type { Unit } from '../engine/unit.js';
 import { ProvisioningError } from '../base/errors/error.js';
-import { refusal } from '../base/errors/problems.js';
+import { Problems, refusal } from '../base/errors/problems.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { referencesIn } from '../config/references/deferred.js';
 import { askProviders, openContext } from '../planner/context.js';
@@ -90,6 +90,22 @@ export const status: Command = async (call) => {
     failures: unready.length > 0 ? [{ error }] : [],
   };
 };
+
+/** For `status`: names the resources of a bundle in the settings that are applied, and not ready. */
+export async function whyUnready(workspace: Workspace, name: string): Promise<ProvisioningError | undefined> {
+  const problems = new Problems();
+  const bundle = await openBundle(workspace, name, { mayLackInputs: true }, problems);
+  requireShape(workspace, bundle, problems);
+  const { owner, destination } = await useOf(workspace, bundle, {}, problems);
+  problems.throwIfAny();
+  const found = await statusOf(bundle, owner, destination && (await reach(workspace, destination)));
+  const unready = found.filter(({ state }) => state !== 'ready' && state !== 'blocked');
+  if (unready.length === 0) return undefined;
+  const reasons = unready.map(
+    ({ resource, reason }) => `${nameOf(resource)} is not ready${reason ? ` (${reason})` : ''}`,
+  );
+  return new ProvisioningError('not_ready', list(reasons, 2));
+}
 
 /** The instance in the settings is known by its mark. Any other is known only by its values. */
 function requireInstance({ bundle, owner }: BundleUse): void {

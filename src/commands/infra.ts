@@ -79,10 +79,13 @@ interface Applying {
   /** True for the plan that `apply --expect-plan` makes first. */
   isReview?: boolean;
   onStart?: () => void;
+  /** These win over the command's flags. */
+  options?: Context['options'];
 }
 
-async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart }: Applying = {}): Promise<RunResult> {
-  const { context, subjects, units, touched } = await buildGraph(call, workspace);
+export async function applyInfra(call: Call, workspace: Workspace, applying: Applying = {}): Promise<RunResult> {
+  const { isReview, onStart, options } = applying;
+  const { context, subjects, units, touched } = await buildGraph(call, workspace, options);
   const leftOver = async (): Promise<Unit[]> =>
     (await Promise.all(subjects.map(async (subject) => subject.leftOver()))).flat();
   return call.run(context, {
@@ -106,6 +109,7 @@ async function applyInfra(call: Call, workspace: Workspace, { isReview, onStart 
 async function buildGraph(
   call: Call,
   workspace: Workspace,
+  options?: Context['options'],
 ): Promise<{ context: Context; subjects: Subject[]; units: Unit[]; touched: Server[] }> {
   const { selectors, problems } = call;
   const { infra, fleet } = workspace;
@@ -114,7 +118,7 @@ async function buildGraph(
   if ((prune || infra.topologies) && !selectsAll(selectors) && problems.size === 0)
     await askProviders(workspace, problems);
   const selected = problems.attempt(() => selectServers(prune ? fleet.all() : fleet.servers(), selectors)) ?? [];
-  const context = openContext(workspace, call.options, presentInstalls(selected));
+  const context = openContext(workspace, { ...call.options, ...options }, presentInstalls(selected));
 
   const request = { isDestroy: false, prune, problems };
   const servers = await serversToApply(context, selected, selectors, request);

@@ -14,6 +14,8 @@ export interface Result {
   /** The same as lines of text. */
   text(screen: Screen): string[];
   failures?: Failure[];
+  /** True where the text lists the failures itself. */
+  showsFailures?: boolean;
   /** The exit status where nothing has failed. Default: 0. */
   status?: number;
   /** Given by a command that has run steps. */

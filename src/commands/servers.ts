@@ -14,6 +14,8 @@ import { refuseProtected } from '../servers/delete-unit.js';
 import { machineSpecOf } from '../servers/machine-spec.js';
 import { powerUnit, type Power } from '../servers/power.js';
 import { serverLinks } from '../servers/server-unit.js';
+import { upgradeUnit } from '../servers/upgrade.js';
+import type { Server } from '../config/settings/infra.js';
 import { presentInstalls, requireServers, selectsAll } from '../config/settings/select.js';
 import type { Call, Command } from './call.js';
 import { type Result } from './result.js';
@@ -53,6 +55,24 @@ export async function switchPower(call: Call, power: Power): Promise<Result> {
     listed: servers,
   });
 }
+
+/** Goes one server at a time unless told otherwise, and stops at the first that is not healthy afterwards. */
+export const upgrade: Command = async (call) => {
+  const context = openContext(await call.start(), call.options);
+  const selected = call.servers(context);
+  const isOwnMachine = ({ account }: Server): boolean => account.type.traits.onOperatorMachine === true;
+  const [local] = selected.filter(isOwnMachine);
+  if (local && (selected.every(isOwnMachine) || !selectsAll(call.selectors)))
+    call.problems.add('not_supported', `${local.hostname} is a local server, and your own machine is not upgraded`);
+  await askProviders(context, call.problems);
+  const servers = selected.filter((server) => !server.maintenance && !isOwnMachine(server));
+  const units = servers.map((server) => upgradeUnit(context, server));
+  const batching = call.batching ?? { sizes: [call.flags.maxUnavailable ?? 1] };
+  return call.run(context, {
+    units: [...inMaintenance(selected), ...inBatches(context, batching, units)],
+    locked: servers,
+  });
+};
 
 /** Evicts, recreates and reinstalls the servers, one at a time, each healthy before the next. */
 export const replace: Command = async (call) => {

@@ -178,7 +178,7 @@ export function installUnit(
       if (!seen || seen.canTakeOver || isOnlyRenamed(change) || (action !== 'create' && action !== 'update'))
         return undefined;
       // Starting what has stopped takes nothing away, and members that need a quorum can only start together.
-      const isStopped = seen.inspection?.failure && seen.drift?.some(({ type }) => type === 'unit');
+      const isStopped = seen.inspection?.failure && seen.drift?.some((each) => each.type === 'unit' && !each.isRunning);
       if (isStopped && causes.length === 1 && causes[0]?.type === 'drift')
         return { type: 'work', server, repairs: install };
       const listsServers = (): boolean => install.kind === 'taskserv' && templatesListServers(workspace.infra, install);

@@ -43,6 +43,8 @@ test('a disruption waits for the gate in a plan too, and a unit looks again once
     const gate = {
       prepare: async () => calls.push('prepare') === 3,
       enter: async () => calls.push('enter'),
+      foresee: () => calls.push('foresee'),
+      drain: async () => calls.push('drain'),
       recover: async () => calls.push('recover'),
       ended: (_id, how) => calls.push(how),
     };
@@ -50,8 +52,8 @@ test('a disruption waits for the gate in a plan too, and a unit looks again once
     return calls;
   };
   const untilItsTurn = ['observe a', 'decide a', 'prepare', 'observe a', 'decide a', 'prepare', 'enter'];
-  expect(await callsIn('plan')).toEqual([...untilItsTurn, 'changed']);
-  expect(await callsIn('apply')).toEqual([...untilItsTurn, 'apply a', 'recover', 'changed']);
+  expect(await callsIn('plan')).toEqual([...untilItsTurn, 'foresee', 'changed']);
+  expect(await callsIn('apply')).toEqual([...untilItsTurn, 'drain', 'apply a', 'recover', 'changed']);
 });
 
 test('the digest follows the decisions, and neither their wording nor their order', async () => {

@@ -131,6 +131,12 @@ export const COMMANDS: CommandSpec[] = [
     flags: [...INSTALL, 'prune', 'deleteVolumes', 'expectPlan', ...BATCH],
   },
   {
+    usage: 'status',
+    summary: 'Show what is unhealthy, has drifted or is pending; exits with 1 on trouble',
+    examples: ['status', 'status --exit-code --json'],
+    flags: [...REACH, 'exitCode'],
+  },
+  {
     usage: 'destroy',
     touches: 'everything',
     summary: 'Uninstall everything, and delete the servers that the infra owns',
@@ -227,6 +233,13 @@ export const COMMANDS: CommandSpec[] = [
     examples: [`server ${power} web-1`, `server ${power} --all`],
     flags: [...(power === 'start' ? CHANGE : DISRUPT), 'all', ...(power === 'stop' ? [] : BATCH)],
   })),
+  {
+    usage: 'server upgrade [hosts...]',
+    touches: 'listed',
+    summary: "Install the system's updates, rolling, and reboot where they need it",
+    examples: ['server upgrade --plan', 'server upgrade --batch 1,25%'],
+    flags: [...DISRUPT, 'plan', 'all', ...BATCH],
+  },
   {
     usage: 'server replace [hosts...]',
     touches: 'selected',

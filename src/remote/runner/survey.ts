@@ -5,7 +5,8 @@ export type Finding =
   | { type: 'file'; name: string; how: 'changed' | 'missing' | 'added' }
   | { type: 'mode' | 'owner'; name: string; from: string; to: string }
   | { type: 'command'; name: string }
-  | { type: 'unit'; name: string; state: string }
+  /** One that is running is no longer enabled. */
+  | { type: 'unit'; name: string; state: string; isRunning?: true }
   | { type: 'check'; name: string };
 
 interface FileState {
@@ -103,7 +104,7 @@ export function compareWatched(was: Watched, now: Watched): Finding[] {
     const { state = 'unknown', enabled = '' } = now.units.get(name) ?? {};
     if (before.state === 'active' && !isRunning(state)) findings.push({ type: 'unit', name, state });
     else if (before.enabled === 'enabled' && enabled !== 'enabled')
-      findings.push({ type: 'unit', name, state: enabled });
+      findings.push({ type: 'unit', name, state: enabled, isRunning: true });
   }
   return findings;
 }

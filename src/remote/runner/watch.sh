@@ -7,7 +7,7 @@
 
 # LIST FOLDER. Prints the state of what the list names. Commands run in FOLDER, with the install's environment.
 p_describe() (
-  p_list=$1 p_where=$2 p_count=0
+  p_list=$1 p_folder=$2 p_count=0
   set --
   while IFS= read -r p_line; do
     case $p_line in
@@ -15,7 +15,7 @@ p_describe() (
       'unit '*) p_unit "${p_line#unit }" "$(systemctl is-enabled -- "${p_line#unit }")" ;;
       'command '*)
         p_count=$((p_count + 1))
-        p_ask "${p_line#*: }" | head -c 65536 | awk -v n="$p_count" '{ print "said " n " " $0 }'
+        p_ask "${p_line#*: }" "$p_folder" | head -c 65536 | awk -v n="$p_count" '{ print "said " n " " $0 }'
         ;;
     esac
   done <"$p_list"
@@ -26,8 +26,9 @@ p_describe() (
 # UNIT [ENABLED]
 p_unit() { printf 'unit %s,%s %s\n' "$(systemctl is-active -- "$1" 2>/dev/null)" "${2:-}" "$1"; }
 
+# COMMAND FOLDER
 p_ask() (
-  cd "$p_where" || exit
+  cd "$2" || exit
   # shellcheck disable=SC1091
   . ../env
   set -- sh -c "$1"

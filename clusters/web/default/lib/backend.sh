@@ -13,9 +13,7 @@ install_backend() {
   socket=$(own_socket)
   require_port nginx "$socket" "$NGINX_CONFIG"
   site=$SITES/$(digest_of lib/files.sh)
-  if [ ! -d "$site" ]; then
-    write_site
-  fi
+  write_site
   echo "d ${NGINX_SOCKET%/*} 0700 root root" | put_file - /etc/tmpfiles.d/nginx-status.conf
   install -d -m 700 "${NGINX_SOCKET%/*}"
 
@@ -24,24 +22,50 @@ install_backend() {
   nginx_configuration >nginx.conf
   nginx -t -q -c "$PWD/nginx.conf" >check.log 2>&1 || fail "nginx refuses the new configuration: $(cat check.log)"
   # The previous site's folder is kept, because requests that are under way still read from it.
-  last_site=$(sed -n "s|^    root \($SITES/.*\);$|\1|p" "$NGINX_CONFIG")
+  last_site=$(sed -n "s|^    root \($SITES/.*\);$|\1|p" "$NGINX_CONFIG" 2>/dev/null || true)
   keep_private "$(private_backend_sockets)" "$VAR_TRUSTED $(resolve_addresses <balancers)"
   start_only_with_volumes nginx "${VAR_ROOT:-$SITES}"
   activate nginx nginx.conf "$NGINX_CONFIG" "$NGINX_SOCKET" "$digest"
   reopen_old_ports
-  rm -f "$DRAINING"
+  # An uninstall that was cut short has left it drained. The hook undrain ends any other drain.
+  if grep -qsx uninstall "$DRAINING"; then
+    rm "$DRAINING"
+  fi
+  watch_path "$site"
   find "$SITES" -mindepth 1 -maxdepth 1 ! -path "$site" ! -path "${last_site:-$site}" -exec rm -rf {} +
   output software_version "$(package_version nginx-light)"
 }
 
-# Writes the variable `files` into the new folder $site. A reload then switches nginx to all the new files at once.
+# Writes the variable `files` into the folder $site. Where that is new, a reload switches nginx to all the files at once.
 write_site() (
   umask 022
   rm -rf "$SITES/draft"
   write_file index.html "Served by $PROVISIONING_HOSTNAME"
   # shellcheck source=/dev/null
   . ./lib/files.sh
-  mv "$SITES/draft" "$site"
+  if [ ! -d "$site" ]; then
+    mv "$SITES/draft" "$site"
+  elif [ "$(describe_site "$SITES/draft")" != "$(describe_site "$site")" ]; then
+    # Repairs the folder that is being served, file by file, so that no request finds it gone.
+    echo "Restoring $site"
+    restore_site
+  fi
+)
+
+describe_site() (
+  cd "$1" && find . -printf '%y %m %U:%G %p\n' -type f -exec sha256sum {} + | sort
+)
+
+restore_site() (
+  cd "$site" || exit
+  find . -mindepth 1 -depth -exec sh -c '
+    for path; do
+      if [ -d "$path" ] && [ ! -L "$path" ]; then kind=-d; else kind=-f; fi
+      test "$kind" "$0/$path" || rm -rf "$path"
+    done' "$SITES/draft" {} +
+  cd "$SITES/draft" || exit
+  find . -type d -exec sh -c 'for path; do install -d -m 755 -o root -g root "$0/$path"; done' "$site" {} +
+  find . -type f -exec sh -c 'for path; do mv -fT "$path" "$0/$path"; done' "$site" {} +
 )
 
 write_file() {
@@ -52,7 +76,7 @@ write_file() {
 # Prints the socket that nginx had before this change, if that is another one. nginx keeps it until the next change,
 # because the balancers learn of a new port or address only after every backend has it.
 former_socket() (
-  former=$(sed -n 's/^    listen \(.*\); # current$/\1/p' "$NGINX_CONFIG")
+  former=$(sed -n 's/^    listen \(.*\); # current$/\1/p' "$NGINX_CONFIG" 2>/dev/null || true)
   if [ "${former:-$socket}" != "$socket" ] && is_local_address "$(printf %s "${former%:*}" | tr -d '[]')"; then
     echo "$former"
   fi
@@ -112,7 +136,7 @@ http {
   # A redirect must not name this backend's port.
   absolute_redirect off;
   map \$http_x_web_check \$draining_file { default /nonexistent; 1 $DRAINING; }
-  map \$http_x_web_check \$is_request { default 1; 1 0; }
+  map \$http_x_web_check \$is_request { default 1; 1 0; 2 0; }
   map \$http_host \$host_header { default \$http_host; '' localhost; }
   map \$http_upgrade \$connection_header { default upgrade; '' close; }
   log_format balanced '\$http_x_forwarded_for - \$remote_user [\$time_local] "\$request" \$status \$body_bytes_sent '
@@ -139,10 +163,9 @@ remove_backend() {
   if [ "$VAR_DELETE_DATA" = true ]; then
     require_volumes "$SITES"
   fi
-  if systemctl is-active --quiet nginx; then
-    touch "$DRAINING"
-    # Waits until the balancers send no more requests. That takes two failed checks, a second apart.
-    sleep 3
+  # A server that is leaving has drained already.
+  if [ ! -e "$DRAINING" ]; then
+    drain_backend uninstall
   fi
   withdraw nginx "$NGINX_CONFIG"
   rm -rf "$DRAINING" /etc/tmpfiles.d/nginx-status.conf "${NGINX_SOCKET%/*}"

@@ -5,21 +5,18 @@ install_balancer() {
   if [ -n "$VAR_CERTIFICATE" ]; then
     tls=' ssl crt "$CERTIFICATE"'
   fi
-  cat - backends.cfg >proxies.cfg <<END
+  cat >proxies.cfg <<END
 listen web
-  mode http
   bind $socket$tls
-  balance roundrobin
   http-request del-header X-Web-Check
   http-request set-header X-Forwarded-For %[src]
   http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]
-  # A reload of nginx closes idle connections, and would race with the next request on one.
-  option http-server-close
-  # A request that never arrived can always go to another backend. One that may have, only if it changes nothing.
-  retry-on conn-failure empty-response response-timeout 502
-  http-request disable-l7-retry unless METH_GET
-  option httpchk
-  http-check send meth GET uri $VAR_HEALTH_PATH hdr X-Web-Check 1
+  # Where all backends are draining, as a lone one does, they go on getting requests for as long as they answer.
+  use_backend draining if { nbsrv(web) eq 0 }
+$(balancing 1)
+
+backend draining
+$(balancing 2)
 END
   private=$(private_socket "$VAR_LISTEN" "$VAR_PORT")
   if [ -n "$private" ]; then
@@ -30,4 +27,19 @@ END
   keep_private "$private" "$VAR_TRUSTED"
   run_haproxy proxies.cfg "$VAR_MAX_CONNECTIONS" "$VAR_CERTIFICATE"
   reopen_old_ports
+}
+
+# balancing CHECK: prints how requests reach the backends. One that is draining fails the check 1, and passes 2.
+balancing() {
+  cat - backends.cfg <<END
+  mode http
+  balance roundrobin
+  # A reload of nginx closes idle connections, and would race with the next request on one.
+  option http-server-close
+  # A request that never arrived can always go to another backend. One that may have, only if it changes nothing.
+  retry-on conn-failure empty-response response-timeout 502
+  http-request disable-l7-retry unless METH_GET
+  option httpchk
+  http-check send meth GET uri $VAR_HEALTH_PATH hdr X-Web-Check $1
+END
 }

@@ -10,8 +10,8 @@
 NGINX_CONFIG=/etc/nginx/nginx.conf
 NGINX_SOCKET=/run/nginx-status/status.sock
 SITES=/var/www/provisioning
-# While this file exists, the backend fails the balancers' checks and serves everything else.
-DRAINING=/run/nginx-draining
+# While this file exists, the backend fails the balancers' checks and serves everything else. It outlasts a reboot.
+DRAINING=/var/lib/provisioning-web-draining
 
 # Prints the IP:PORT that this member binds.
 own_socket() (
@@ -23,3 +23,17 @@ own_socket() (
   address=$(listen_address "$listen") || exit
   socket_of "$(bind_address "$address")" "$port"
 )
+
+# drain_backend REASON: has the balancers send no more requests, and waits for those that are under way.
+drain_backend() {
+  echo "$1" >"$DRAINING"
+  if ! systemctl is-active --quiet nginx; then
+    return 0
+  fi
+  # That takes two failed checks, a second apart.
+  sleep 2.5
+  deadline=$(($(date +%s) + VAR_DRAIN_TIMEOUT))
+  while [ -n "$(ss -Htn state established "sport = :$VAR_BACKEND_PORT")" ] && [ "$(date +%s)" -lt "$deadline" ]; do
+    sleep 0.1
+  done
+}
