@@ -100,6 +100,10 @@ export function connect(context: CloudContext): Cloud<Server> {
       if (dropped.length > 0) await api.repeat('deleteTags', { Resources: [id], Tags: dropped });
     },
 
+    async setName({ id }, Name) {
+      await api.repeat('createTags', { Resources: [id], Tags: tags({ Name }) });
+    },
+
     async deleteServer({ id }) {
       await api.repeat('terminateInstances', { InstanceIds: [id] });
     },

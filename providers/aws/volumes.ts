@@ -1,6 +1,6 @@
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import type { Cloud } from '../../src/providers/cloud/cloud.js';
-import { tagged, type Ec2Api } from './api.js';
+import { tagged, tags, type Ec2Api } from './api.js';
 import { toVolume, type Server } from './shapes.js';
 
 export const DISK = { VolumeType: 'gp3', Encrypted: true } as const;
@@ -27,6 +27,11 @@ export function volumes(api: Ec2Api): Cloud<Server>['volumes'] {
     },
     async grow(VolumeId, Size) {
       await api.once('modifyVolume', { VolumeId, Size });
+    },
+    async rename(id, Name, labels) {
+      // Send only our own tags, since EC2 refuses those that start with `aws:`. The others stay as they are.
+      const own = tags(labels).filter(({ Key }) => Key?.startsWith('provisioning-'));
+      await api.repeat('createTags', { Resources: [id], Tags: [...tags({ Name }), ...own] });
     },
     async remove(VolumeId) {
       await api.repeat('deleteVolume', { VolumeId });

@@ -32,6 +32,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     stop: ({ id }) => api.call('POST', `/servers/${id}/stop`),
     resize: ({ id }, plan) => api.call('PATCH', `/servers/${id}`, { flavor: plan }),
     setLabels: ({ id }, labels) => api.call('PATCH', `/servers/${id}`, { tags: labels }),
+    setName: ({ id }, name) => api.call('PATCH', `/servers/${id}`, { name }),
     deleteServer: ({ id }) => api.call('DELETE', `/servers/${id}`),
     rootDisk: ({ root }) => Promise.resolve(root),
 
@@ -66,6 +67,10 @@ export function connect(context: CloudContext): Cloud<Server> {
       attach: (id, server) => api.call('PATCH', `/volumes/${id}`, { server_uuids: [server.id] }),
       detach: (id) => api.call('PATCH', `/volumes/${id}`, { server_uuids: [] }),
       grow: (id, sizeGb) => api.call('PATCH', `/volumes/${id}`, { size_gb: sizeGb }),
+      async rename(id, name, labels) {
+        await api.call('PATCH', `/volumes/${id}`, { name });
+        await api.call('PATCH', `/volumes/${id}`, { tags: labels });
+      },
       remove: (id) => api.call('DELETE', `/volumes/${id}`),
     },
 

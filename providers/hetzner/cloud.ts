@@ -34,6 +34,16 @@ export function connect(context: CloudContext): Cloud<Server> {
     setLabels: ({ id }, labels) => api.call('PUT', `/servers/${id}`, { labels }),
     deleteServer: async ({ id }) => api.progress(await api.send<Accepted>('DELETE', `/servers/${id}`)),
 
+    async setName({ id }, name) {
+      try {
+        await api.call('PUT', `/servers/${id}`, { name });
+      } catch (error) {
+        if (!failedAs(error, 'exists')) throw error;
+        const message = `PUT /servers/${id} at Hetzner failed: the project has another server named ${name}`;
+        throw new ApiError('exists', message, { hint: 'Choose another hostname, or rename that server at Hetzner.' });
+      }
+    },
+
     async findServer(id) {
       if (!/^\d+$/.test(id)) return undefined;
       const reply = await unlessMissing(api.get<{ server: RawServer }>(`/servers/${id}`));
@@ -76,6 +86,7 @@ export function connect(context: CloudContext): Cloud<Server> {
       attach: (id, server) => api.act(`/volumes/${id}`, 'attach', { server: Number(server.id), automount: false }),
       detach: (id) => api.act(`/volumes/${id}`, 'detach'),
       grow: (id, sizeGb) => api.act(`/volumes/${id}`, 'resize', { size: sizeGb }),
+      rename: (id, name, labels) => api.call('PUT', `/volumes/${id}`, { name, labels }),
       remove: (id) => api.call('DELETE', `/volumes/${id}`),
     },
 

@@ -180,12 +180,14 @@ export function connect(context: CloudContext): Cloud {
     console: ({ id }) => machine(id).console(),
     resize: ({ id }, plan) => store.update<'server'>(id, { plan }),
     setLabels: ({ id }, labels) => store.setLabels(id, labels),
+    setName: ({ id }, hostname) => store.update<'server'>(id, { hostname }),
     rootDisk: async ({ id }) => ({ id, sizeGb: (await store.get<'server'>(id)).rootGb }),
 
     volumes: {
       grow,
       // The middleware detaches only from a stopped server.
       detach: (id) => store.update<'volume'>(id, { serverId: undefined }),
+      rename: (id, _name, labels) => store.setLabels(id, labels),
       remove: (id) => store.remove(id),
 
       async list() {

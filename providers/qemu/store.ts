@@ -8,7 +8,7 @@ import writeFileAtomic from 'write-file-atomic';
 import { hasCode, ProvisioningError } from '../../src/base/errors/error.js';
 import { processExists } from '../../src/base/this-machine.js';
 import { ApiError } from '../../src/providers/cloud/api-error.js';
-import { shortDigest, type Labels } from '../../src/providers/cloud/labels.js';
+import { LABEL, shortDigest, type Labels } from '../../src/providers/cloud/labels.js';
 
 const FORMAT = 1;
 
@@ -70,7 +70,7 @@ export class Store {
     { identity, labels }: { identity: string; labels: Labels },
     fill: (folder: string, id: string) => Promise<Records[Each]> | Records[Each],
   ): Promise<string> {
-    const id = `${kind}-${shortDigest(identity)}.${randomBytes(4).toString('hex')}`;
+    const id = `${await this.folderName(kind, identity, labels)}.${randomBytes(4).toString('hex')}`;
     await this.sweep();
     const draft = this.newDraft();
     await mkdir(draft, { recursive: true, mode: 0o700 });
@@ -111,6 +111,15 @@ export class Store {
   async sweep(): Promise<void> {
     for (const name of (await this.names()).filter(isAbandoned)) {
       await rm(join(this.root, name), { recursive: true, force: true });
+    }
+  }
+
+  /** What was renamed stays in its folder, where QEMU has files open. The next of its old hostname gets another. */
+  private async folderName(kind: Kind, identity: string, labels: Labels): Promise<string> {
+    for (let number = 1; ; number++) {
+      const name = `${kind}-${shortDigest(number === 1 ? identity : `${identity} ${number}`)}`;
+      const holder = (await this.read(name))?.labels[LABEL.host];
+      if (holder === undefined || holder === labels[LABEL.host]) return name;
     }
   }
 

@@ -30,6 +30,7 @@ export function connect(context: CloudContext): Cloud<Server> {
       api.call('POST', `/server/${id}/stop`, { stop_server: { stop_type: force ? 'hard' : 'soft' } }),
     resize: (server, plan) => servers.modify(server, { plan }),
     setLabels: (server, labels) => servers.modify(server, { labels: { label: labelList(labels) } }),
+    setName: (server, name) => servers.modify(server, { hostname: name, title: name }),
     deleteServer: ({ id }) => servers.changing(id, deleteServer(api, servers, id)),
     rootDisk: ({ root }) => Promise.resolve(root),
 
@@ -77,6 +78,8 @@ export function connect(context: CloudContext): Cloud<Server> {
         return servers.changing(server.id, api.call('POST', `/server/${server.id}/storage/detach`, { storage_device }));
       },
       grow: (id, size) => servers.changing(id, api.call('PUT', `/storage/${id}`, { storage: { size: String(size) } })),
+      rename: (id, title, labels) =>
+        api.call('PUT', `/storage/${id}`, { storage: { title, labels: labelList(labels) } }),
       remove: (id) => api.call('DELETE', `/storage/${id}?backups=keep`),
     },
 

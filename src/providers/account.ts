@@ -130,7 +130,8 @@ export class Account {
   async rename(spec: MachineSpec, machine: Machine, timeoutMs: number): Promise<void> {
     if (!this.provider.rename) throw notSupported('rename a server to', spec);
     await this.provider.rename(spec, machine, timeoutMs);
-    await this.waitFor(spec.hostname, ['running', 'stopped'], timeoutMs);
+    // A half-made server stays pending, until `create` finishes it under its new hostname.
+    await this.waitFor(spec.hostname, ['running', 'stopped', machine.state], timeoutMs);
   }
 
   /** The volumes of this infra that no server uses. They are still paid for. */

@@ -4,7 +4,7 @@ import { ApiError } from './api-error.js';
 import { isUnknown } from './check.js';
 import type { Cloud, CloudContext, CloudServer, CloudVolume, Started } from './cloud.js';
 import type { Move } from './converge.js';
-import type { Inventory } from './inventory.js';
+import { belongsTo, hostnameOf, type Inventory } from './inventory.js';
 import { LABEL } from './labels.js';
 import { describeRules, wantedRules } from './rules.js';
 
@@ -84,13 +84,16 @@ export class Changes {
 
   private async storages({ hostname, storages = [] }: MachineSpec, server: CloudServer): Promise<CloudChange[]> {
     if (storages.length === 0 && server.volumeIds.length === 0) return [];
-    const volumes = await this.inventory.volumes(hostname);
+    // The two hostnames differ in the plan for a rename, after which the server has the volumes of both.
+    const volumes = (await this.inventory.volumes()).filter(
+      (volume) => belongsTo(volume, server) || hostnameOf(volume) === hostname,
+    );
     const isAttached = ({ id }: CloudVolume): boolean => server.volumeIds.includes(id);
     const wanted = storages.flatMap((storage): CloudChange[] => {
       const named = volumes.filter((volume) => nameOf(volume) === storage.name);
       const attached = named.find(isAttached);
       if (attached) return this.size(hostname, storage, attached);
-      const move = { title: `for its volume ${storage.name}`, run: () => this.attach(hostname, storage, server) };
+      const move = { title: `for its volume ${storage.name}`, run: () => this.attach(storage, server) };
       const to = describe(storage.name, Math.max(storage.size_gb, named[0]?.sizeGb ?? 0));
       return [{ key: 'storages', from: named[0] ? `${storage.name} (kept)` : 'none', to, needs: 'nothing', move }];
     });
@@ -123,13 +126,14 @@ export class Changes {
     return { key: 'storages', from, to: `${nameOf(volume)} (kept)`, needs: 'restart', move };
   }
 
-  private async attach(hostname: string, { name, size_gb: sizeGb }: Storage, server: CloudServer): Started {
+  private async attach({ name, size_gb: sizeGb }: Storage, server: CloudServer): Started {
+    const hostname = hostnameOf(server);
     const { owner, shared } = this.context;
     const labels = owner.labels({ [LABEL.host]: hostname, [LABEL.volume]: name });
     const wanted = { name: owner.name(hostname, name), zone: server.zone, sizeGb, labels, token: randomUUID() };
     const volume = await shared.findOrMake({
       title: `volume ${name} of ${hostname}`,
-      find: async () => (await this.inventory.volumes(hostname)).filter((each) => nameOf(each) === name),
+      find: async () => (await this.inventory.volumesOf(server)).filter((each) => nameOf(each) === name),
       make: () => this.cloud.volumes.create(wanted),
       remove: ({ id }) => this.cloud.volumes.remove(id),
     });

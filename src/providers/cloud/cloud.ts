@@ -126,6 +126,8 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
   resize(server: Server, plan: string): Started;
   /** Replaces all of its labels. */
   setLabels(server: Server, labels: Labels): Promise<void>;
+  /** Sets the name that the provider's console shows, with no restart. */
+  setName(server: Server, name: string): Promise<void>;
   deleteServer(server: Server): Started;
   /** Only where the root disk can grow without a change of plan. */
   rootDisk?(server: Server): Promise<{ id: string; sizeGb: number } | undefined>;
@@ -145,6 +147,8 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
     attach(id: string, server: Server): Started;
     detach(id: string, server: Server): Started;
     grow(id: string, sizeGb: number): Started;
+    /** `labels` are all of its labels. Where that takes two writes, they come last. */
+    rename(id: string, name: string, labels: Labels): Promise<void>;
     remove(id: string): Promise<void>;
   };
 

@@ -11,6 +11,12 @@ const RECENT_MS = 10_000;
 
 export const hostnameOf = ({ labels }: { labels: Labels }): string => labels[LABEL.host] ?? '';
 
+/** A volume is renamed before its server, and is still that server's in between. */
+export function belongsTo(volume: CloudVolume, server: CloudServer): boolean {
+  if (hostnameOf(volume) === hostnameOf(server)) return true;
+  return volume.labels[LABEL.renamedWith] === server.id && (volume.serverId ?? server.id) === server.id;
+}
+
 export const isHalfMade = ({ labels }: CloudServer): boolean => labels[LABEL.pending] === 'create';
 
 /** What the account owns, read from the labels with one list for all who ask. */
@@ -71,6 +77,18 @@ export class Inventory {
       .filter(({ labels }) => labels[LABEL.volume]);
     for (const volume of volumes) this.seenVolumes.set(volume.id, volume);
     return volumes.filter((volume) => hostname === undefined || hostnameOf(volume) === hostname);
+  }
+
+  /** The server's volumes, attached or kept. */
+  async volumesOf(server: CloudServer): Promise<CloudVolume[]> {
+    return (await this.volumes()).filter((volume) => belongsTo(volume, server));
+  }
+
+  /** A volume of the server that a killed rename has left under another hostname. It asks only if it has seen one. */
+  async strayVolume(server: CloudServer): Promise<CloudVolume | undefined> {
+    const isStray = (volume: CloudVolume | undefined): boolean =>
+      volume !== undefined && belongsTo(volume, server) && hostnameOf(volume) !== hostnameOf(server);
+    return [...this.seenVolumes.values()].some(isStray) ? (await this.volumes()).find(isStray) : undefined;
   }
 
   async machines(): Promise<Machine[]> {

@@ -1,7 +1,7 @@
 import { ProvisioningError } from '../../base/errors/error.js';
 import { ApiError, unlessMissing } from './api-error.js';
-import type { CloudChange, Changes } from './changes.js';
-import type { Cloud, CloudContext, CloudServer } from './cloud.js';
+import { nameOf, type CloudChange, type Changes } from './changes.js';
+import type { Cloud, CloudContext, CloudServer, CloudVolume } from './cloud.js';
 import { converge, type Move } from './converge.js';
 import type { Inventory } from './inventory.js';
 import { LABEL, withLabels } from './labels.js';
@@ -87,11 +87,22 @@ export class Job {
     return { on: server.id, title, run: () => this.tools.inventory.setLabels(server, labels) };
   }
 
+  volumeRenaming(volume: CloudVolume, server: CloudServer, hostname: string): Move {
+    const { cloud, context } = this.tools;
+    const name = context.owner.name(hostname, nameOf(volume));
+    const labels = { ...volume.labels, [LABEL.host]: hostname, [LABEL.renamedWith]: server.id };
+    const run = (): Promise<void> => cloud.volumes.rename(volume.id, name, labels);
+    return { on: server.id, title: `for ${volume.id} to be labelled ${hostname}`, run };
+  }
+
   /** The next move of a deletion: shut down, detach, delete. So volumes stay intact, and do not go with the server. */
   async removal(server: CloudServer, deleteVolumes = false): Promise<Move> {
     const { cloud, inventory } = this.tools;
     const { id: on, state, volumeIds } = server;
     if (server.locked || state === 'changing' || state === 'deleting') return this.unrest(server)!;
+    // Undo a rename that was killed, so that all of its volumes are kept, or deleted, under the one hostname.
+    const stray = await inventory.strayVolume(server);
+    if (stray) return this.volumeRenaming(stray, server, this.hostname);
     if (state === 'running' && (volumeIds.length > 0 || cloud.needsStop.includes('delete'))) {
       return this.power(server, 'stopped')!;
     }

@@ -28,6 +28,8 @@ export const LABEL = {
   sshKeys: 'provisioning-ssh-keys',
   user: 'provisioning-user',
   volume: 'provisioning-volume',
+  /** On a volume: the id of the server that it was renamed with. */
+  renamedWith: 'provisioning-renamed-with',
   cluster: 'provisioning-cluster',
   rules: 'provisioning-rules',
 } as const;

@@ -11,6 +11,7 @@ import { LABEL, marksOf, Owner, withMarks } from './labels.js';
 import { Waiter } from './waiter.js';
 import { Placement } from './placement.js';
 import { Preflight } from './preflight.js';
+import { Renaming } from './renaming.js';
 import { SharedResources } from './shared.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
@@ -147,6 +148,12 @@ export class CloudProvider implements Api.Provider {
     const labels = { ...server.labels, ...context.owner.labels({ [LABEL.host]: hostname }) };
     const kept = marksOf(server.labels);
     await inventory.setLabels(server, withMarks(labels, { ...kept, ...marks, protect: marks.protect || kept.protect }));
+  }
+
+  async rename({ hostname }: Api.MachineSpec, machine: Api.Machine, timeoutMs: number): Promise<void> {
+    const job = this.job(machine, timeoutMs);
+    const renaming = new Renaming(job, machine.id, hostname);
+    await job.run(() => renaming.next());
   }
 
   async keptVolumes(): Promise<Api.KeptVolume[]> {

@@ -2,6 +2,7 @@ import { faultContract } from './faults.js';
 import { featureContract } from './features.js';
 import { lifecycleContract } from './lifecycle.js';
 import { ownershipContract } from './ownership.js';
+import { renameContract, renameFaultContract } from './renaming.js';
 import { simulate } from './world.js';
 
 /** All of the contract but the kills, on a simulator. */
@@ -10,4 +11,6 @@ export function cloudContract(Simulator) {
   featureContract(() => simulate(Simulator), Simulator);
   ownershipContract(Simulator);
   faultContract(Simulator);
+  renameContract(() => simulate(Simulator));
+  renameFaultContract(Simulator);
 }

@@ -3,6 +3,7 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { describeWith } from '../../support/programs.js';
 import { featureContract } from '../contract/features.js';
 import { lifecycleContract } from '../contract/lifecycle.js';
+import { renameContract } from '../contract/renaming.js';
 import { makeWorld } from '../contract/world.js';
 import { checksumOf, qemuHome, qemuNeeds, tinyDisk } from './support.js';
 
@@ -29,5 +30,6 @@ function newWorld() {
 
 describeWith(qemuNeeds, 'the contract, on real QEMU', () => {
   lifecycleContract(newWorld);
+  renameContract(newWorld);
   featureContract(newWorld, { type: 'qemu', other: { zone: 'local', plan: '2cpu-48mb', image: 'second' } });
 });

@@ -137,6 +137,7 @@ export class CloudscaleSimulator extends Simulator {
   };
 
   patches = {
+    name: (item, name) => (item.name = name),
     tags: (item, tags) => (item.tags = tags),
     flavor: ({ uuid }, slug) => {
       offered('flavors', slug, 'flavor');

@@ -62,9 +62,12 @@ export class HetznerSimulator extends HetznerProject {
         refuse(409, 'uniqueness_error', 'name is already used');
       return { status: 201, body: this.creators[kind](body) };
     },
-    'PUT /servers/:': ({ body }, id) => {
+    'PUT /:/:': ({ body }, kind, id) => {
+      const item = this.find(kind, id);
       this.checkLabels(body.labels);
-      return { status: 200, body: { server: Object.assign(this.find('servers', id), body) } };
+      if (this.state[kind].some((other) => other !== item && other.name === body.name))
+        refuse(409, 'uniqueness_error', 'name is already used');
+      return { status: 200, body: { [kind.slice(0, -1)]: Object.assign(item, body) } };
     },
     'DELETE /servers/:': (_, id) => ({ status: 200, body: { action: this.deleteServer(this.unlocked(id)) } }),
     'DELETE /:/:': (_, kind, id) => {

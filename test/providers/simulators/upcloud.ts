@@ -170,6 +170,10 @@ export class UpCloudSimulator extends Simulator {
     },
     'PUT /storage/:': ({ body }, id) => {
       const storage = this.find('storage', id);
+      if (!body.storage.size) {
+        this.checkLabels(body.storage);
+        return { status: 202, body: { storage: Object.assign(storage, body.storage) } };
+      }
       const servers = storage.servers.server.map((server) => this.inState(server, 'stopped', 'started'));
       const disks = servers.flatMap((server) => server.storage_devices.storage_device);
       // Only a root disk needs its server stopped.
