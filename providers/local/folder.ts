@@ -21,6 +21,8 @@ export interface ServerRecord {
   marks: Marks;
   hostKey: KeyPair;
   loginKey: KeyPair;
+  /** True once its hostname no longer follows from the name of its folder. */
+  renamed?: boolean;
   /** Set before anything is removed, so that a half-deleted server never comes back. */
   deleting?: boolean;
 }

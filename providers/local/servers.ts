@@ -6,9 +6,11 @@ import { hasCode, ProvisioningError } from '../../src/base/errors/error.js';
 import type { Machine, MachineSpec, Marks, Provider, ProviderContext } from '../../src/providers/provider.js';
 import { isRunning, lastClaim, LOOPBACK } from './claims.js';
 import { endProcesses } from './end-processes.js';
-import { listFolder, isMissing } from './files.js';
-import { loginName, ServerFolder, type ServerRecord } from './folder.js';
+import { isMissing } from './files.js';
+import { loginName, type ServerFolder, type ServerRecord } from './folder.js';
 import { generateKeyPair } from '../../src/providers/key-pair.js';
+import { hostnameTaken } from '../../src/providers/rename-conflicts.js';
+import { findFolder, folderFor, hostnameIn, serverFolders } from './hostnames.js';
 import { launch } from './launch.js';
 
 export class LocalServers implements Provider {
@@ -19,15 +21,18 @@ export class LocalServers implements Provider {
   }
 
   async list(): Promise<Machine[]> {
-    const folders = listFolder(this.root).filter((entry) => entry.isDirectory());
-    const machines = await Promise.all(folders.map(({ name }) => this.describe(name).catch(unlessJustDeleted)));
+    const folders = serverFolders(this.root);
+    const machines = await Promise.all(folders.map((folder) => this.describe(folder).catch(unlessJustDeleted)));
     return machines.filter((machine) => machine !== undefined);
   }
 
   async create({ hostname, marks }: MachineSpec): Promise<void> {
-    const folder = this.folderOf(hostname);
+    let folder = folderFor(this.root, hostname);
     const earlier = folder.read();
-    if (earlier?.deleting) await this.erase(folder, earlier);
+    if (earlier?.deleting) {
+      await this.erase(folder, earlier);
+      folder = folderFor(this.root, hostname);
+    }
 
     this.context.workFolder();
     mkdirSync(folder.path, { recursive: true, mode: 0o700 });
@@ -72,15 +77,25 @@ export class LocalServers implements Provider {
     return Promise.resolve();
   }
 
+  rename({ hostname }: MachineSpec, machine: Machine): Promise<void> {
+    const holder = findFolder(this.root, hostname);
+    if (holder?.read()?.id === machine.id) return Promise.resolve();
+    if (holder) return Promise.reject(hostnameTaken(machine.hostname, hostname));
+    const { folder, record } = this.find(machine);
+    if (!record) return Promise.reject(gone(machine.hostname));
+    folder.update({ ...record, hostname, renamed: true });
+    return Promise.resolve();
+  }
+
   async release(): Promise<void> {
     await rmdir(this.root).catch((error: unknown) => {
       if (!hasCode(error, 'ENOENT', 'ENOTEMPTY', 'EEXIST')) throw error;
     });
   }
 
-  private async describe(hostname: string): Promise<Machine | undefined> {
-    const folder = this.folderOf(hostname);
+  private async describe(folder: ServerFolder): Promise<Machine | undefined> {
     const record = folder.read();
+    const hostname = hostnameIn(folder, record);
     if (!record) return { id: 'unmade', hostname, state: 'pending', marks: {} };
     if (!this.owns(record)) return undefined;
 
@@ -120,17 +135,13 @@ export class LocalServers implements Provider {
 
   /** The server's folder and record. The record is undefined if it is gone, even if another server has its hostname now. */
   private find({ hostname, id }: Machine): { folder: ServerFolder; record?: ServerRecord } {
-    const folder = this.folderOf(hostname);
+    const folder = folderFor(this.root, hostname);
     const record = folder.read();
     return record?.id === id && this.owns(record) ? { folder, record } : { folder };
   }
 
   private owns({ infra, account }: ServerRecord): boolean {
     return infra === this.context.infraName && account === this.context.accountName;
-  }
-
-  private folderOf(hostname: string): ServerFolder {
-    return new ServerFolder(join(this.root, hostname));
   }
 }
 

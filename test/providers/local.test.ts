@@ -83,6 +83,20 @@ test('a server belongs to the infra name that made it', async () => {
   expect(await local.find()).toEqual(machine);
 });
 
+test('a renamed server keeps its home folder, and the next of its old hostname gets another', async () => {
+  const local = openLocal();
+  const machine = await local.create();
+  await outputOf(machine, 'echo kept >file');
+  await local.provider.rename(specOf('shop'), machine);
+  expect(await outputOf(await local.create(), 'pwd; ls')).toBe(local.path('web+2/home'));
+  await local.provider.stop(await local.find('shop'));
+  await local.provider.start(await local.find('shop'));
+  expect(await outputOf(await local.find('shop'), 'pwd; cat file')).toBe(`${local.path('web/home')}\nkept`);
+  await local.provider.delete(await local.find('shop'));
+  await local.create('shop');
+  expect(readdirSync(local.path()).sort()).toEqual(['shop', 'web+2']);
+});
+
 test('a half-made server is pending, and create finishes it', async () => {
   const local = openLocal();
   mkdirSync(local.path('web'), { recursive: true });
