@@ -11,7 +11,7 @@ import { describeHost } from './host.js';
 import { builtImage, namedImage, providerFile } from './image.js';
 import { type Container, isServer, listContainers } from './inventory.js';
 import { chooseAddress, ensureNetwork, type Network } from './network.js';
-import { ensureVolumes, mountedStorages } from './volumes.js';
+import { ensureVolumes } from './volumes.js';
 
 const NAME_TAKEN = /already in use|already exists/;
 const WAIT_FOR_OTHER_RUN = { firstMs: 250, factor: 1, timeoutMs: 15_000 };
@@ -41,15 +41,17 @@ export class Creator {
     const sshPort = (context.settings.publish_ssh ?? !host.routable) ? await freePort() : undefined;
     const grants = grantsFor(spec.capabilities);
     const user = spec.user ?? 'root';
-    const mountPaths = mountedStorages(spec).map(({ path }) => path);
     const name = owner.name(spec.hostname);
+    const mounts = await ensureVolumes(engine, spec);
+    const mountPaths = mounts.map(({ path }) => path);
+    const volumes = mounts.map(({ id }) => id).join(' ');
 
     const answer = await engine.attempt([
       ...['create', `--name=${name}`, `--hostname=${spec.hostname}`, '--pull=never', '--user=0'],
-      ...owner.labelFlags({ ...specLabels(spec), user, address, 'ssh-port': sshPort?.toString() }),
+      ...owner.labelFlags({ ...specLabels(spec), user, address, volumes, 'ssh-port': sshPort?.toString() }),
       ...systemFlags(host, grants, mountPaths),
       ...networkFlags(host, network.name, address, sshPort),
-      ...(await ensureVolumes(engine, spec)),
+      ...mounts.map(({ id, path }) => `--volume=${id}:${path}`),
       // The script is an argument, so that any image with systemd and sshd can boot.
       ...['--entrypoint=/bin/sh', '--', image, '-c', readFileSync(providerFile('boot.sh'), 'utf8'), 'boot'],
       ...[engine.name, grants.includes('container-runtime') ? 'nested' : 'plain', user, spec.authorizedKeys.join('\n')],
@@ -70,7 +72,7 @@ export class Creator {
   }
 
   private async find(hostname: string): Promise<Container | undefined> {
-    return (await listContainers(this.engine)).filter(isServer).find(({ labels }) => labels.hostname === hostname);
+    return (await listContainers(this.engine)).filter(isServer).find((server) => server.hostname === hostname);
   }
 
   private async reserveAddress(spec: MachineSpec, network: Network): Promise<string> {
@@ -79,7 +81,7 @@ export class Creator {
     const holders = new Map([
       ...this.engine.context.declared.map(({ privateIp = '', hostname }) => [privateIp, hostname] as const),
       ...this.reserved,
-      ...existing.map(({ labels }) => [labels.address ?? '', labels.hostname ?? ''] as const),
+      ...existing.map(({ labels, hostname }) => [labels.address ?? '', hostname] as const),
     ]);
     const address = chooseAddress(spec, network, holders);
     this.reserved.set(address, spec.hostname);

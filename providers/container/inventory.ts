@@ -8,6 +8,8 @@ import { type Labels, readLabels } from './labels.js';
  */
 export interface Container {
   id: string;
+  /** A server's is read from the container's name, which can change. The label has the one that it was made with. */
+  hostname: string;
   image: string;
   state: string;
   exitCode?: number;
@@ -17,6 +19,7 @@ export interface Container {
 interface Row {
   Id?: string;
   ID?: string;
+  Names?: string[] | string;
   Image: string;
   ImageID?: string;
   State: string;
@@ -42,13 +45,20 @@ export async function listContainers(engine: Engine): Promise<Container[]> {
 
 function parseRows(engine: Engine, text: string): Container[] {
   const json = engine.name === 'docker' ? `[${text.split('\n').filter(Boolean).join(',')}]` : text;
-  return (JSON.parse(json) as Row[]).map((row) => ({
+  return (JSON.parse(json) as Row[]).map((row) => toContainer(engine, row));
+}
+
+function toContainer({ owner }: Engine, row: Row): Container {
+  const labels = readLabels(row.Labels);
+  const [name = ''] = typeof row.Names === 'string' ? row.Names.split(',') : (row.Names ?? []);
+  return {
     id: row.Id ?? row.ID ?? '',
+    hostname: owner.hostnameIn(name) ?? labels.hostname ?? '',
     image: row.ImageID ?? row.Image,
     state: row.State.toLowerCase(),
     exitCode: row.ExitCode,
-    labels: readLabels(row.Labels),
-  }));
+    labels,
+  };
 }
 
 export const isServer = ({ labels }: Container): boolean => labels.kind === 'server';
@@ -65,7 +75,7 @@ export function toMachine(server: Container, containers: Container[]): Machine {
   const marks = (notesOf(server.id, containers).at(-1) ?? server).labels.marks;
   return {
     id: server.id,
-    hostname: labels.hostname ?? '',
+    hostname: server.hostname,
     ...stateOf(server),
     privateIp: labels.address,
     ...(labels.public === 'true' && { publicIp: labels.address }),

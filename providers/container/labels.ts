@@ -3,6 +3,7 @@ import type { ProviderContext } from '../../src/providers/provider.js';
 
 const PREFIX = 'provisioning.';
 const FORMAT_VERSION = '1';
+const DIGEST_LENGTH = 6;
 
 export type Labels = Record<string, string | undefined>;
 
@@ -29,7 +30,13 @@ export class Owner {
   name(...parts: string[]): string {
     const { infraName, accountName } = this.context;
     const digest = createHash('sha256').update(JSON.stringify([infraName, accountName, ...parts]));
-    return [infraName, ...parts, digest.digest('hex').slice(0, 6)].join('-');
+    return [infraName, ...parts, digest.digest('hex').slice(0, DIGEST_LENGTH)].join('-');
+  }
+
+  /** The hostname for which `name` yields this name, if there is one. */
+  hostnameIn(name: string): string | undefined {
+    const hostname = name.slice(this.context.infraName.length + 1, -DIGEST_LENGTH - 1);
+    return this.name(hostname) === name ? hostname : undefined;
   }
 }
 

@@ -9,12 +9,13 @@ import type {
   ProviderContext,
   Removal,
 } from '../../src/providers/provider.js';
+import { hostnameTaken } from '../../src/providers/rename-conflicts.js';
 import { Creator } from './creator.js';
 import { differencesOf } from './differences.js';
 import { Engine } from './engine.js';
 import { type Container, isServer, listContainers, notesOf, toMachine } from './inventory.js';
 import { removeNetwork } from './network.js';
-import { removeUnusedVolumes, unusedVolumes } from './volumes.js';
+import { keepVolumesOf, removeUnusedVolumes, renameVolumes, unusedVolumes } from './volumes.js';
 
 const SHUTDOWN_SECONDS = '60';
 const ALREADY_GOING = /no such container|already in progress/i;
@@ -51,6 +52,8 @@ export class ContainerProvider implements Provider {
   }
 
   async delete({ id, hostname }: Machine, _timeoutMs?: number, { deleteVolumes }: Removal = {}): Promise<void> {
+    const server = await this.find(id);
+    if (server) await keepVolumesOf(this.engine, server);
     await this.remove(id, hostname);
     this.creator.forget(hostname);
     await this.removeNotes(notesOf(id, await this.containers()));
@@ -81,13 +84,30 @@ export class ContainerProvider implements Provider {
   }
 
   async differences(spec: MachineSpec, { id }: Machine): Promise<Difference[]> {
-    const isIt = (container: Container): boolean => container.id === id;
-    const server = this.lastListed.find(isIt) ?? (await this.containers()).find(isIt);
+    const server = await this.find(id);
     return server ? differencesOf(spec, server.labels) : [];
+  }
+
+  /** The container's name comes last, since that is what it is listed by. */
+  async rename({ hostname }: MachineSpec, { id, hostname: former }: Machine): Promise<void> {
+    const servers = (await this.containers()).filter(isServer);
+    const server = servers.find((container) => container.id === id);
+    if (!server) throw new ProvisioningError('server_missing', `The container of ${former} no longer exists`);
+    if (server.hostname === hostname) return;
+    if (servers.some((other) => other.hostname === hostname)) throw hostnameTaken(former, hostname);
+    await renameVolumes(this.engine, server, hostname);
+    await this.engine.run(`rename ${former}`, ['rename', id, this.engine.owner.name(hostname)]);
+    this.creator.forget(former);
   }
 
   keptVolumes(): Promise<KeptVolume[]> {
     return unusedVolumes(this.engine);
+  }
+
+  /** From the last list, if that has it. */
+  private async find(id: string): Promise<Container | undefined> {
+    const isIt = (container: Container): boolean => container.id === id;
+    return this.lastListed.find(isIt) ?? (await this.containers()).find(isIt);
   }
 
   private async containers(): Promise<Container[]> {

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Owner } from '../../providers/container/labels.js';
 import { DEADLINE_MS, driveDirectly } from '../support/lab/direct.js';
 import { startDocker } from '../support/lab/docker.js';
 import { labNeeds, startLab, until } from '../support/lab/index.js';
@@ -142,6 +143,26 @@ for (const engine of ['podman', 'docker']) {
       expect(shop.machine('db').id).not.toBe(old.id);
       expect(shop.machine('db').marks).toEqual({});
       expect(await ask(shop.machine('db'), 'cat /srv/data/file')).toBe('precious');
+    });
+
+    test('renames a running server, whose successor gets its data even after a killed rename or a lost note', async () => {
+      const notes = () => lines('volume', 'ls', '-q', '--filter=label=provisioning.kind=note');
+      const pg = { ...db(), hostname: 'pg' };
+      shop = await open('shop', { declared: [{ hostname: 'pg', privateIp: '10.0.0.1' }], warnings });
+      const { id } = shop.machine('db');
+      await shop.rename(pg, shop.machine('db'), DEADLINE_MS);
+
+      // This is what a kill before the last write leaves: the volume's note, and the container's old name.
+      await lines('rename', id, new Owner({ infraName: 'shop', accountName: 'container' }).name('db'));
+      await shop.refresh();
+      expect(await shop.differences(pg, shop.machine('db'))).toEqual([]);
+      await shop.rename(pg, shop.machine('db'), DEADLINE_MS);
+      expect(await ask(shop.machine('pg'), 'cat /srv/data/file')).toBe('precious');
+
+      await lines('volume', 'rm', ...(await notes()));
+      await shop.delete(shop.machine('pg'), DEADLINE_MS);
+      await shop.create(pg, DEADLINE_MS);
+      expect(await ask(shop.machine('pg'), 'cat /srv/data/file')).toBe('precious');
     });
 
     test('makes one container and one network when runs race, and publishes SSH on request', async () => {
