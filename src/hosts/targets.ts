@@ -114,7 +114,10 @@ export class Targets {
   }
 
   private hostKeys(server: Server, machine: Machine, written: HostKeyPolicy): HostKeyPolicy {
-    if (!server.account.type.traits.ownsServers) return written;
+    if (!server.account.type.traits.ownsServers) {
+      const { renamed_from: formerName } = server.settings;
+      return typeof formerName === 'string' ? { ...written, formerName } : written;
+    }
     const pinned = [machine.marks.hostKey, machine.marks.firstHostKey].filter((each) => each !== undefined);
     return {
       ...written,

@@ -54,6 +54,23 @@ describeWith(['sshd', 'ssh'], 'host keys', () => {
       await connect(watched, { transport });
     });
 
+    test("a former hostname's key counts, and is saved under the new one", async () => {
+      const renamed = { transport, hostKeys: { strict: true, formerName: 'Old-1' } };
+      const withKeys = (text) => setUp({ '.ssh/config': 'HostKeyAlias web-1.test\n', infra_known_hosts: text });
+      const changed = withKeys(`old-1.test ${otherKey}\n`);
+      expect(await changed.failure(server, renamed)).toMatchObject({ code: 'host_key_changed' });
+      expect(changed.stored()).toBe(`old-1.test ${otherKey}\n`);
+
+      const revoked = withKeys(`@revoked old-1.test ${server.hostKey}\n`);
+      expect(await revoked.failure(server, renamed)).toMatchObject({ code: 'host_key_revoked' });
+      await withKeys(`old-1.test ${otherKey}\nweb-1.test ${server.hostKey}\n`).connect(server, renamed);
+
+      const { connect, stored, warnings } = withKeys(`old-1.test ${server.hostKey}\n`);
+      await Promise.all([connect(server, renamed), connect(server, renamed)]);
+      expect(stored()).toBe(`old-1.test ${server.hostKey}\nweb-1.test ${server.hostKey}\n`);
+      expect(warnings).toEqual([]);
+    });
+
     test('expected keys and fingerprints of any type decide before the files', async () => {
       const { connect, failure, warnings } = setUp({ infra_known_hosts: `${name} ${otherKey}\n` });
       for (const key of [`${server.hostKey} comment`, shown, await fingerprintOf(rsaKey), rsaKey]) {

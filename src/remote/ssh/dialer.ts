@@ -91,6 +91,7 @@ export class Dialer {
       return this.logIn({ route, check, signal, transport: opensshTransport }, offer);
     });
     try {
+      this.hostKeys.carryOver(route, check);
       if (link.hostKey) await this.hostKeys.remember(route, check, link.hostKey);
       return link;
     } catch (error) {

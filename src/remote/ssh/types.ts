@@ -31,6 +31,8 @@ export interface HostKeyPolicy {
    * since its address may have been another server's before.
    */
   store: string | ((fingerprint: string) => Promise<void>);
+  /** The hostname that the server had before. Where a file knows only that one, its keys count. */
+  formerName?: string;
   strict: boolean;
   /** What to do about a changed or unknown key, given the fingerprint that the server showed. */
   acceptHint(fingerprint: string): string;

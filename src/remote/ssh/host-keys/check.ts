@@ -16,6 +16,8 @@ export interface KnownHostKeys {
   trusted: KeyOnFile[];
   revoked: KeyOnFile[];
   authorities: PublicKey[];
+  /** True if they are on file under the server's former hostname. */
+  isOfFormerName?: boolean;
 }
 
 /** Checks the keys that one server shows. It is synchronous, since ssh2 would treat a returned promise as acceptance. */

@@ -4,6 +4,7 @@ import { parseFingerprint, PublicKey } from '../keys/public-key.js';
 import type { Route } from '../route.js';
 import type { HostKeyPolicy } from '../types.js';
 import { HostKeyCheck, type KeyOnFile, type KnownHostKeys } from './check.js';
+import { formerlyKnownAs } from './former-name.js';
 import type { KnownKey } from './known-hosts.js';
 import { KnownHostsFiles } from './store.js';
 
@@ -62,6 +63,21 @@ export class HostKeys {
     this.operator.warn(`Pinned the host key of ${name}: ${key.fingerprint}`);
   }
 
+  /** Copies the keys of a server's former hostname to its new one. The old lines stay, in case the rename is taken back. */
+  carryOver({ target, knownAs }: Route, { known }: HostKeyCheck): void {
+    const { store } = target.hostKeys;
+    if (!known.isOfFormerName || typeof store !== 'string') return;
+    // Another connection to the same server may have copied them meanwhile.
+    if (this.files.read(store).keys(knownAs).length > 0) return;
+    for (const { key } of known.trusted) {
+      try {
+        if (key) this.files.add(store, knownAs, key);
+      } catch (error) {
+        this.operator.warn(`Cannot save the host key of ${target.name} under its new name: ${messageOf(error)}`);
+      }
+    }
+  }
+
   /** Saves the key in place of any other. */
   async replace({ target, knownAs }: Route, key: PublicKey): Promise<void> {
     const policy = target.hostKeys;
@@ -81,17 +97,24 @@ export class HostKeys {
     const { store, expected } = target.hostKeys;
     const paths = typeof store === 'string' ? [store, ...userFiles] : userFiles;
     const files = paths.map((path) => ({ path, hosts: this.files.read(path, path !== store) }));
-    const revoked = files.flatMap(({ path, hosts }) => onFile(path, hosts.markedKeys('revoked', knownAs)));
+    const former = formerlyKnownAs(route);
+    const names = former === undefined ? [knownAs] : [knownAs, former];
+    const revoked = files.flatMap(({ path, hosts }) =>
+      names.flatMap((name) => onFile(path, hosts.markedKeys('revoked', name))),
+    );
 
     const saved = this.saved.get(target.hostKeys);
     const given = saved ? [saved] : expected.map((text) => this.parseExpected(text, target.name));
     if (given.length > 0 || typeof store !== 'string') return { trusted: given, revoked, authorities: [] };
     for (const group of [files.slice(0, 1), files.slice(1)]) {
-      const trusted = group.flatMap(({ path, hosts }) => onFile(path, hosts.keys(knownAs)));
-      const authorities = group.flatMap(({ hosts }) =>
-        hosts.markedKeys('cert-authority', knownAs).map(({ key }) => key),
-      );
-      if (trusted.length + authorities.length > 0) return { trusted, revoked, authorities };
+      for (const name of names) {
+        const trusted = group.flatMap(({ path, hosts }) => onFile(path, hosts.keys(name)));
+        const authorities = group.flatMap(({ hosts }) =>
+          hosts.markedKeys('cert-authority', name).map(({ key }) => key),
+        );
+        const isOfFormerName = name !== knownAs;
+        if (trusted.length + authorities.length > 0) return { trusted, revoked, authorities, isOfFormerName };
+      }
     }
     return { trusted: [], revoked, authorities: [] };
   }
