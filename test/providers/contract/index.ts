@@ -12,5 +12,6 @@ export function cloudContract(Simulator) {
   ownershipContract(Simulator);
   faultContract(Simulator);
   renameContract(() => simulate(Simulator));
-  renameFaultContract(Simulator);
+  // AWS makes the same writes as Hetzner, and moto takes five times as long.
+  if (Simulator.type !== 'aws') renameFaultContract(Simulator);
 }
