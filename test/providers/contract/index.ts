@@ -2,6 +2,7 @@ import { faultContract } from './faults.js';
 import { featureContract } from './features.js';
 import { lifecycleContract } from './lifecycle.js';
 import { ownershipContract } from './ownership.js';
+import { renameContract, renameFaultContract } from './renaming.js';
 import { simulate } from './world.js';
 
 /** All of the contract but the kills, on a simulator. */
@@ -10,4 +11,7 @@ export function cloudContract(Simulator) {
   featureContract(() => simulate(Simulator), Simulator);
   ownershipContract(Simulator);
   faultContract(Simulator);
+  renameContract(() => simulate(Simulator));
+  // AWS makes the same writes as Hetzner, and moto takes five times as long.
+  if (Simulator.type !== 'aws') renameFaultContract(Simulator);
 }
