@@ -29,7 +29,8 @@ vars:
   roles:
     description: The roles that can log in, by name
     type: object
-    propertyNames:
+    propertyNames: &role
+      type: string
       pattern: ^(?!pg_|(postgres|public|none)$)[A-Za-z_][A-Za-z0-9_-]{0,62}$
       patternErrorMessage: up to 63 letters, digits, dashes or underscores, and not a name that PostgreSQL has taken
     additionalProperties:
@@ -42,6 +43,9 @@ vars:
         createdb: { type: boolean }
         createrole: { type: boolean }
         replication: { type: boolean }
+        acts_as:
+          <<: *role
+          description: Another role, whose rights its sessions have, and which owns what they make
     default: {}
   databases:
     description: The databases, by name

@@ -69,8 +69,31 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
     expect(await startTime()).toBe(started);
   });
 
-  test('restarts for a new port, shuts out a role that left, and survives a power cut', async () => {
-    await infra.apply(servers({ port: 5544 }));
+  const second = { user: 'shop-2', password: 'second-secret' };
+
+  test('a login that acts as another has its data, also once that one cannot log in', async () => {
+    const roles = { 'shop-2': { password: second.password, acts_as: 'shop' } };
+    const chain = { ...roles, third: { password: 'third-secret', acts_as: 'shop-2' } };
+    expect(await infra.refusal(servers({ roles: chain }))).toContain('third cannot act as shop-2, which acts as shop');
+
+    const fresh = { password: 'fresh-secret', acts_as: 'owner' };
+    await infra.apply(
+      servers({
+        roles: { ...roles, fresh },
+        databases: { ...shop.databases, empty: { owner: 'owner' } },
+        allow: ['shop', 'owner'].map((role) => ({ from: '10.0.0.12', role })),
+      }),
+    );
+    const owner = "SELECT tableowner FROM pg_tables WHERE tablename = 'made'";
+    expect(await psql(`CREATE TABLE made (); TABLE t; ${owner}`, second)).toBe('42\nshop');
+    expect(await psql('SELECT user', { user: 'fresh', password: fresh.password, database: 'empty' })).toBe('owner');
+    expect(await psql('TABLE t')).toContain('failed for user');
+    expect(await infra.sh('db', 'cat /var/log/postgresql/*.log')).not.toMatch(/(second|third|fresh)-secret/);
+  });
+
+  test('restarts for a new port, takes back what has left the settings, and survives a power cut', async () => {
+    await infra.apply(servers({ port: 5544, roles: { ...shop.roles, 'shop-2': { password: second.password } } }));
+    expect(await psql("SELECT user, pg_has_role('shop', 'member')", { ...second, port: 5544 })).toBe('shop-2|f');
     expect(await psql('SELECT 1', { port: 5544, user: 'report', password: 'report-secret' })).toContain(
       'failed for user',
     );

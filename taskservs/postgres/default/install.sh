@@ -127,8 +127,8 @@ if [ "$pending" != 0 ]; then
 fi
 reopen_old_ports
 
-sql <sql/access.sql >pg_hba.conf
-sql <sql/objects.sql >/dev/null
+cat sql/unlogged.sql sql/access.sql | sql >pg_hba.conf
+cat sql/unlogged.sql sql/objects.sql | sql >/dev/null
 put_file pg_hba.conf "$ETC/pg_hba.conf" 640 postgres:postgres
 # Loads the access rules. A reload ends no session, so it is done every time.
 systemctl reload "$UNIT"

@@ -1,5 +1,6 @@
 -- Prints pg_hba.conf. The cast refuses a bad address before the server is given it.
 \set allow `printenv VAR_ALLOW`
+\set roles `printenv VAR_ROLES`
 SELECT unnest(ARRAY[
   '# Written by the postgres taskserv. Edits are overwritten.',
   'local all all peer',
@@ -12,6 +13,9 @@ SELECT format(
     WHEN 'replication' THEN 'replication'
     ELSE '"' || (rule->>'database') || '"'
   END,
-  coalesce('"' || nullif(rule->>'role', 'all') || '"', 'all'),
+  -- A rule for a role also lets in the logins that act as it.
+  coalesce('"' || nullif(rule->>'role', 'all') || '"', 'all') || coalesce((
+    SELECT string_agg(',"' || key || '"', '' ORDER BY key) FROM jsonb_each(:'roles') WHERE value->>'acts_as' = rule->>'role'
+  ), ''),
   text((rule->>'from')::inet)
 ) FROM jsonb_array_elements(:'allow') AS rule;
