@@ -59,7 +59,7 @@ test('a rollback that is killed is finished, whether it was asked for or follows
     infra.release('two');
     await infra.apply();
     await killAt(infra, ROLLBACK, note, delayMs);
-    await infra.ok(ROLLBACK);
+    expect((await infra.unplanned(ROLLBACK)).errors).toEqual([]);
     expect([infra.releases(), infra.drained()], note).toEqual(settled);
   }
 

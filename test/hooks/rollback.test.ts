@@ -49,7 +49,7 @@ test('on_failure: rollback takes a failed update back there, and on the members 
   writeFileSync(infra.flag('fail', 'install two n3'), '');
   infra.news();
 
-  const { exitCode, errors, statuses } = await infra.unplanned('apply');
+  const { exitCode, errors, statuses } = await infra.json('apply');
   expect(exitCode).toBe(1);
   expect(errors).toMatchObject([{ step: 'cluster/shop/n3', message: expect.stringContaining('rolled back') }]);
   expect(statuses).toMatchObject({ 'rollback/cluster/shop/n1': 'changed', 'rollback/cluster/shop/n2': 'changed' });

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 
 /** The commands that take --plan. */
-const WITH_PLAN_FLAG = /^(bundle apply|destroy|(taskserv|cluster) uninstall|server (delete|replace))( |$)/;
+const WITH_PLAN_FLAG = /^(bundle apply|destroy|(taskserv|cluster) (uninstall|rollback)|server (delete|replace))( |$)/;
 /** A refusal (exit status 2) that a plan has no cause for, since it asks nobody. */
 const ONLY_IN_APPLY = ['needs_confirmation', 'declined', 'plan_changed'];
 /** Failures of a step that come from a decision, and not from a write. */
@@ -33,7 +33,9 @@ function planFor(words) {
 function expectSameSteps(plan, applied, message) {
   const foretold = summaryOf(plan.steps ?? []);
   const isWhole = applied.exitCode === 0;
-  const done = summaryOf((applied.steps ?? []).filter(({ status }) => isWhole || status === 'changed'));
+  // A plan cannot know that a script will fail, and so has none of the steps that take its changes back.
+  const steps = (applied.steps ?? []).filter(({ kind }) => kind !== 'rollback');
+  const done = summaryOf(steps.filter(({ status }) => isWhole || status === 'changed'));
   for (const id of Object.keys(done)) if (foretold[id]?.action === 'unknown') done[id].action = 'unknown';
 
   if (isWhole) expect({ exitCode: 0, steps: done }, message).toEqual({ exitCode: plan.exitCode, steps: foretold });

@@ -1,11 +1,9 @@
-import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
+import { underLoad as underLoadOf } from '../support/lab/under-load.js';
 import { describeWith } from '../support/programs.js';
 
-const LOAD = fileURLToPath(new URL('../support/lab/load.js', import.meta.url));
 const AWKWARD = `it's "$(id)" \\ é\nEND\n`;
 
 const release = (name, more) => ({
@@ -42,20 +40,7 @@ describeWith(labNeeds, 'the web cluster', () => {
     return [...table.matchAll(/^web,(web-\d),/gm)].map(([, name]) => name);
   }
 
-  /** Makes the change under load, none of which may fail. Resolves to the answers that were seen. */
-  async function underLoad(change) {
-    const load = infra.lab.run(process.execPath, [LOAD, 'http://10.0.0.10/release'], { stdin: 'pipe' });
-    try {
-      await Promise.race([once(load.stdout, 'data'), load]);
-      await change();
-    } finally {
-      load.stdin.end();
-    }
-    const { answers, failures, wasStopped } = JSON.parse((await load).stdout.split('\n')[1]);
-    expect({ failures, wasStopped }).toEqual({ failures: [], wasStopped: true });
-    return Object.keys(answers).sort();
-  }
-
+  const underLoad = (change) => underLoadOf(infra.lab, 'http://10.0.0.10/release', change);
   const answerFrom = (answer) => until(answer, async () => (await get('http://10.0.0.10/release')) === answer);
 
   test('serves its files through the balancer, on private addresses only', async () => {
@@ -101,6 +86,29 @@ describeWith(labNeeds, 'the web cluster', () => {
       await infra.apply(servers([2, 3], second));
     });
     expect(answers).toEqual(['two web-2', 'two web-3']);
+  });
+
+  test('--verify finds damage done by hand, and repairs the running programs too', async () => {
+    const page = '$(dirname "$(find /var/www/provisioning -name index.html | head -n 1)")';
+    const editNginx = `sed -i 's/^    root .*/& add_header X-Hand 1;/' /etc/nginx/nginx.conf; systemctl reload nginx`;
+    await Promise.all([
+      infra.sh('web-2', `${editNginx}; cd "${page}"; echo defaced >notes/awkward.txt; touch shell.php`),
+      infra.sh('web-3', 'rm /etc/nginx/nginx.conf; systemctl stop nginx'),
+      infra.sh('front', 'chmod 644 /etc/haproxy/haproxy.cfg; systemctl disable --quiet haproxy'),
+    ]);
+    const headers = async () => (await infra.lab.run('curl', ['-fsSI', 'http://10.0.0.12:8081/'])).stdout;
+    await until('the edit', async () => (await headers()).includes('X-Hand'));
+    expect((await infra.start(['plan', '--verify', '--diff'])).stdout).toMatch(/^\+ +root .* add_header X-Hand 1;$/m);
+
+    const { plan } = await infra.succeed(['apply', '--verify']);
+    const reasonOn = (hostname) => plan.steps.find(({ id }) => id === `cluster/web/${hostname}`).reason;
+    expect(reasonOn('web-2')).toMatch(/nginx.conf was edited.*awkward.txt was edited.*shell.php was added/);
+    expect(reasonOn('web-3')).toMatch(/nginx.conf is missing.*nginx is inactive/);
+    expect(reasonOn('front')).toMatch(/haproxy.cfg has the mode.*haproxy is disabled/);
+    await until('the reload', async () => !(await headers()).includes('X-Hand'));
+    expect(await get('http://10.0.0.12:8081/notes/awkward.txt')).toBe(AWKWARD);
+    await expect(get('http://10.0.0.12:8081/shell.php')).rejects.toThrow('404');
+    await answerFrom('two web-3');
   });
 
   test('both roles come back from a power cut', async () => {
