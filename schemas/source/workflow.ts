@@ -98,6 +98,7 @@ const operation = closed(
       outputs: outputs('What the script writes to $PROVISIONING_OUTPUT'),
       on_failure: onFailure,
       rollback,
+      rollback_if_failed: flag('True runs its `rollback` also when it has failed itself, whatever `on_failure` says'),
     }),
   },
   'One of `run`, `script`, `local` or `workflow`',

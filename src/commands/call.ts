@@ -34,8 +34,10 @@ export interface Caller {
 }
 
 export interface Watching {
-  /** `lines` shows what scripts print in a terminal too. `terminal` shows progress nowhere else. */
+  /** `lines` shows what scripts print as it comes, in a terminal too. `terminal` shows progress nowhere else. */
   progress?: 'lines' | 'terminal';
+  /** With `lines`: the steps whose output is still shown only if they fail. */
+  isQuiet?: (stepId: string) => boolean;
   /** The folder of a run's record that exists already, to add to. */
   folder?: string;
   /** What to tell an operator who interrupts it. */

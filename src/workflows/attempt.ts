@@ -1,6 +1,7 @@
 // One attempt at an operation or a rollback, and what the three kinds of work have in common.
 import { durationOr } from '../base/text/duration.js';
 import { list } from '../base/text/words.js';
+import type { Caller } from '../commands/call.js';
 import type { EventStream } from '../engine/events/stream.js';
 import type { StepResult } from '../engine/graph/step.js';
 import type { Io } from '../engine/unit.js';
@@ -16,6 +17,7 @@ export interface OperationContext {
   events: EventStream;
   signal: AbortSignal;
   batching?: Batching;
+  watch?: Caller['watch'];
 }
 
 export interface OperationAttempt extends OperationContext {

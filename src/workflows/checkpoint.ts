@@ -51,13 +51,16 @@ export type Line =
   | { event: 'begin'; process: ProcessMark }
   | { event: 'step'; id: string; status: StepStatus; reason?: string; outputs?: Outputs; durationMs?: number }
   | { event: 'server'; id: string; hostname: string; outputs: Outputs }
+  | { event: 'server-failed'; id: string; hostname: string }
   | { event: 'process'; id: string; process: ProcessMark }
-  | { event: 'rollback' }
+  | { event: 'rollback'; onlyFailed?: boolean }
   | { event: 'forget'; ids: string[] }
   | { event: 'end'; status: Ending };
 
-interface OperationState {
+export interface OperationState {
   status: StepStatus;
+  /** False if it failed or was skipped before it could do anything. */
+  hasStarted: boolean;
   /** True from its start until its end is recorded. After a kill, its script may still be running. */
   isUnderWay: boolean;
   reason?: string;
@@ -65,9 +68,11 @@ interface OperationState {
   outputs: Outputs;
   /** By hostname: the outputs of each server that its script has finished on, or that its batched command has changed. */
   servers: Map<string, Outputs>;
+  /** The servers where its script or its batched command has failed, and so may have done part of its work. */
+  failedOn: Set<string>;
   /** Of a local script. */
   process?: ProcessMark;
-  /** The number of the last line that recorded finished work. Rollbacks run in the reverse of this order. */
+  /** The number of the last line that recorded work. Rollbacks run in the reverse of this order. */
   rank: number;
 }
 
@@ -81,6 +86,8 @@ export class Checkpoint {
   /** How often finished work was forgotten, after a rollback. */
   round = 0;
   isRollingBack = false;
+  /** False while only the failed operations that ask for it are rolled back. */
+  rollsBackFinished = false;
   process: ProcessMark | undefined;
   private ending: Ending | undefined;
   private lines = 0;
@@ -150,24 +157,39 @@ export class Checkpoint {
       this.ending = undefined;
     } else if (line.event === 'rollback') {
       this.isRollingBack = true;
+      if (!line.onlyFailed) this.rollsBackFinished = true;
     } else if (line.event === 'end') {
       this.ending = line.status;
-      if (line.status !== 'interrupted') this.isRollingBack = false;
+      if (line.status !== 'interrupted') {
+        this.isRollingBack = false;
+        this.rollsBackFinished = false;
+      }
     } else if (line.event === 'forget') {
       this.round++;
       for (const id of line.ids) this.steps.delete(id);
     }
     if (!('id' in line)) return;
-    const starting: OperationState = { status: 'running', isUnderWay: false, outputs: {}, servers: new Map(), rank: 0 };
+    const starting: OperationState = {
+      status: 'running',
+      hasStarted: false,
+      isUnderWay: false,
+      outputs: {},
+      servers: new Map(),
+      failedOn: new Set(),
+      rank: 0,
+    };
     const progress = this.steps.get(line.id) ?? starting;
     this.steps.set(line.id, progress);
     if (line.event === 'process') progress.process = line.process;
     if (line.event === 'server') progress.servers.set(line.hostname, line.outputs);
+    if (line.event === 'server-failed') progress.failedOn.add(line.hostname);
     if (line.event === 'step') {
       const { status, reason, durationMs, outputs = {} } = line;
       Object.assign(progress, { status, reason, durationMs, outputs });
       if (status !== 'skipped') progress.isUnderWay = status === 'running';
+      if (status === 'running') progress.hasStarted = true;
     }
-    if (line.event === 'server' || progress.status === 'finished') progress.rank = this.lines;
+    if (line.event === 'server' || progress.status === 'finished' || progress.status === 'failed')
+      progress.rank = this.lines;
   }
 }

@@ -9,6 +9,7 @@ import { failuresOf, stepsResult, type Result } from '../commands/result.js';
 import type { StepResult } from '../engine/graph/step.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { describeReport, stepJson } from '../report/steps.js';
+import type { Screen } from '../report/style.js';
 import { table } from '../report/table.js';
 import type { Failure } from '../report/errors.js';
 import { Checkpoint } from './checkpoint.js';
@@ -16,6 +17,7 @@ import { Execution } from './execution.js';
 import { readWorkflow, workflowNames } from './files.js';
 import { Launcher } from './launcher.js';
 import { listedUnits } from './load.js';
+import type { NotRolledBack } from './rollback.js';
 import { beginRun, findRun, prepareResume, requireWorkflow, type Prepared } from './start.js';
 
 export async function run(call: Call, dispatch: Command): Promise<Result> {
@@ -37,26 +39,35 @@ async function carryOut(call: Call, workspace: Workspace, prepared: Prepared, di
   const { workflow, checkpoint } = prepared;
   const { id, folder } = checkpoint;
   const afterInterruption = `"provisioning workflow resume ${id}" goes on from here.`;
-  // What a script prints is often its point, so it is shown in a terminal too.
-  await call.caller.watch?.(workspace, { progress: 'lines', folder, afterInterruption });
   const launcher = new Launcher(call, workspace, dispatch);
   const execution = new Execution(workspace, workflow, checkpoint, launcher);
+  // What an operation's own script prints is often its point, so it is shown in a terminal too.
+  const isQuiet = (step: string): boolean => execution.isQuiet(step);
+  await call.caller.watch?.(workspace, { progress: 'lines', isQuiet, folder, afterInterruption });
   const steps = await execution.execute();
 
   const { status } = checkpoint;
-  const { inner } = execution;
+  const { inner, notRolledBack } = execution;
   const all = steps.flatMap((step) => [step, ...(inner.get(step.id) ?? [])]);
   return {
-    data: { workflow: workflow.name, run: id, status, steps: all.map(stepJson) },
+    data: { workflow: workflow.name, run: id, status, steps: all.map(stepJson), not_rolled_back: notRolledBack },
     text(screen) {
       const lines = describeReport({ phase: 'apply', steps }, screen, performance.now());
+      if (notRolledBack) lines.push(...describeRollback(notRolledBack, screen));
+      else if (status === 'failed' && workflow.operations.some(({ rollback }) => rollback))
+        lines.push('Nothing was rolled back, since "on_failure" is not "rollback".');
       if (status === 'failed') lines.push(`To go on from here: provisioning workflow resume ${id}`);
-      if (status === 'rolled_back') lines.push('What had finished was rolled back, where it has a rollback.');
       return lines;
     },
     failures: [...earlierFailures(prepared, steps), ...failuresOf(steps.flatMap((step) => causesOf(step, inner)))],
     status: status === 'failed' || status === 'rolled_back' ? 1 : 0,
   };
+}
+
+function describeRollback(standing: NotRolledBack[], screen: Screen): string[] {
+  if (standing.length === 0) return ['Every operation that had started was rolled back.'];
+  const rows = standing.map(({ id, reason }) => [`  ${id}`, oneLine(reason)]);
+  return ['', screen.colour.yellow('NOT rolled back, so what these did is still in place:'), ...table(screen, rows)];
 }
 
 /** The failed steps inside an operation. The operation itself is added, unless its error only repeats one of theirs. */

@@ -7,7 +7,7 @@ import { fixedUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
 import type { Io, Links, Unit } from '../engine/unit.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { environmentName } from '../render/variables.js';
-import { batchingOf, type Done } from './attempt.js';
+import { batchingOf, type Done, type OperationContext } from './attempt.js';
 import { markOf, type Checkpoint, type Ending } from './checkpoint.js';
 import { parseCommand } from './command.js';
 import { footprintClaims, footprintOf, type Footprint } from './footprint.js';
@@ -15,7 +15,7 @@ import type { Launcher } from './launcher.js';
 import { runLocal, scratchOf } from './local.js';
 import { withInfraValues, withOutputs } from './resolve.js';
 import { withRetries, type Deadline } from './retry.js';
-import { rollbacksDue } from './rollback.js';
+import { notRolledBack, rollbacksDue, type NotRolledBack } from './rollback.js';
 import { runCommand } from './run-command.js';
 import { runScript } from './script.js';
 import { linksOf, nameOf, type Operation, type Scope, type Work, type Workflow } from './workflow.js';
@@ -24,6 +24,10 @@ import { linksOf, nameOf, type Operation, type Scope, type Work, type Workflow }
 export class Execution {
   /** By the id of an operation or a rollback: the steps that its last attempt was made of. */
   readonly inner = new Map<string, StepResult[]>();
+  /** What the rollbacks have left in place. Undefined if the run has not come to rolling back. */
+  notRolledBack: NotRolledBack[] | undefined;
+  /** The operations and rollbacks whose command would not show its scripts' output by itself either. */
+  private readonly quiet = new Set<string>();
   /** Of the operations that are running. */
   private readonly footprints = new Set<Footprint>();
   private readonly deadlines = new Map<Scope, Deadline>();
@@ -44,9 +48,17 @@ export class Execution {
     // Before a resumed rollback, only the operations that were under way run, to learn how they have ended.
     const due = workflow.operations.filter(({ id }) => !checkpoint.isRollingBack || this.isUnderWay(id));
     const steps = await this.run(due.map((each) => this.unitOf(linksOf(each), (io) => this.operate(each, io))));
-    if (checkpoint.isRollingBack && !workspace.signal.aborted) steps.push(...(await this.rollBack()));
+    if (checkpoint.isRollingBack && !workspace.signal.aborted) {
+      steps.push(...(await this.rollBack()));
+      if (!workspace.signal.aborted) this.notRolledBack = notRolledBack(workflow, checkpoint);
+    }
     checkpoint.note({ event: 'end', status: this.endingAfter(steps) });
     return steps;
+  }
+
+  /** Whether this step is part of a command such as `apply`, where what scripts print is not the point. */
+  isQuiet(stepId: string): boolean {
+    return [...this.quiet].some((id) => stepId.startsWith(`${id}/`));
   }
 
   /** Runs the rollbacks one at a time. One that fails does not keep the rest from running. */
@@ -74,7 +86,7 @@ export class Execution {
     if (workflow.operations.every(({ id }) => checkpoint.hasFinished(id))) return 'succeeded';
     if (workspace.signal.aborted) return 'interrupted';
     const hasFailedToUndo = steps.some(({ info, error }) => info?.kind === 'rollback' && error);
-    return checkpoint.isRollingBack && !hasFailedToUndo ? 'rolled_back' : 'failed';
+    return checkpoint.rollsBackFinished && !hasFailedToUndo ? 'rolled_back' : 'failed';
   }
 
   private isUnderWay(id: string): boolean {
@@ -108,12 +120,13 @@ export class Execution {
     try {
       return await this.carryOut(operation, io, claims, operation.scopes);
     } catch (error) {
-      if (error instanceof Skip || io.signal.aborted || operation.onFailure === 'continue') throw error;
-      this.haltedBy ??= operation.id;
-      if (operation.onFailure !== 'rollback') throw error;
+      if (error instanceof Skip || io.signal.aborted) throw error;
+      if (operation.onFailure !== 'continue') this.haltedBy ??= operation.id;
+      const onlyFailed = operation.onFailure !== 'rollback';
+      if (onlyFailed && !operation.rollbackIfFailed) throw error;
       // Record the failure before the rollback. Otherwise a resume would take this operation for one that is under way.
       this.checkpoint.note({ event: 'step', id: operation.id, status: 'failed', reason: messageOf(error) });
-      this.checkpoint.note({ event: 'rollback' });
+      this.checkpoint.note({ event: 'rollback', onlyFailed });
       throw error;
     }
   }
@@ -140,7 +153,14 @@ export class Execution {
     const { workspace, launcher, checkpoint } = this;
     const results: StepResult[] = [];
     this.inner.set(written.id, results);
-    const context = { signal, events: workspace.events.nested(written.id, (result) => results.push(result)) };
+    const context: OperationContext = {
+      signal,
+      events: workspace.events.nested(written.id, (result) => results.push(result)),
+      watch: (_workspace, { progress }) => {
+        if (progress === undefined) this.quiet.add(written.id);
+        return Promise.resolve();
+      },
+    };
     const work = await withInfraValues(launcher, context, written);
     const variables = Object.fromEntries(
       Object.entries(work.settings.vars ?? {}).map(([name, value]) => [environmentName('VAR', name), asText(value)]),

@@ -50,7 +50,7 @@ interface Member {
 type LookupMaker = (lateInputs: Work['lateInputs']) => Lookup;
 
 /** The keys of an operation that shape the graph, and so must be known when the workflow is read. */
-const EARLY_KEYS = ['needs', 'workflow', 'on_failure', 'outputs'];
+const EARLY_KEYS = ['needs', 'workflow', 'on_failure', 'rollback_if_failed', 'outputs'];
 
 /** Reads a workflow and those that it calls into one tree of operations. */
 export class WorkflowFlattener {
@@ -135,7 +135,8 @@ export class WorkflowFlattener {
     const onFailure = early.on_failure ?? use.settings?.on_failure;
     if (kind !== 'workflow') {
       const operation = this.operation(written, kind, use, lookupFor, onFailure ?? 'stop');
-      return { value: { ...operation, outputs: early.outputs }, needs: early.needs };
+      const rollbackIfFailed = early.rollback_if_failed ?? false;
+      return { value: { ...operation, outputs: early.outputs, rollbackIfFailed }, needs: early.needs };
     }
     if (early.workflow === undefined) return undefined;
     const given = substitute(written.with ?? {}, lookupFor([]));
@@ -153,7 +154,7 @@ export class WorkflowFlattener {
     use: WorkflowUse,
     lookupFor: LookupMaker,
     onFailure: OnFailure,
-  ): Operation {
+  ): Omit<Operation, 'rollbackIfFailed'> {
     const { problems } = this;
     const workOf = (prefix: string, settings: WorkSettings, ownKind: Work['kind']): Work => {
       const lateInputs: Work['lateInputs'] = [];

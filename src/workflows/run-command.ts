@@ -50,15 +50,16 @@ function failureOf(name: string, result: Result): ProvisioningError | undefined 
   return first.error.with({ message: where + first.error.message + more });
 }
 
-/** Records each server as it changes, so that a canary is rolled back although its operation never finished. */
+/** Records each server as it changes or fails, so that a canary is rolled back although its operation never finished. */
 function noteChangedServers({ work, events, checkpoint }: OperationAttempt): () => void {
   return events.subscribe((event) => {
     if (event.type !== 'result') return;
     const { status, action, info: { server: hostname } = {} } = event.result;
     // Leave out a deleted server, since a rollback could not reach it.
-    if (status !== 'changed' || action === 'delete' || hostname === undefined) return;
+    if (action === 'delete' || hostname === undefined) return;
     try {
-      checkpoint.note({ event: 'server', id: work.id, hostname, outputs: {} });
+      if (status === 'changed') checkpoint.note({ event: 'server', id: work.id, hostname, outputs: {} });
+      if (status === 'failed') checkpoint.note({ event: 'server-failed', id: work.id, hostname });
     } catch (error) {
       events.warn(`cannot record that ${hostname} has changed: ${messageOf(error)}`);
     }

@@ -75,6 +75,7 @@ async function runOn(workspace: Workspace, server: Server, attempt: OperationAtt
     const outputs = Object.fromEntries(parseOutputs(stored.outputs).values);
     checkpoint.note({ event: 'server', id: work.id, hostname: server.hostname, outputs });
   } catch (error) {
+    checkpoint.note({ event: 'server-failed', id: work.id, hostname: server.hostname });
     // Keep the job after an interruption, since its script may have finished just as it was to be stopped.
     if (error instanceof ProvisioningError && !workspace.signal.aborted) await discardJob(workspace, server, place);
     throw error;

@@ -24,6 +24,7 @@ const TAKEN_BY: Record<string, Kind[]> = {
   vars: ['script', 'local'],
   outputs: ['script', 'local'],
   rollback: ['run', 'script', 'local'],
+  rollback_if_failed: ['run', 'script', 'local'],
   with: ['workflow'],
 };
 
@@ -50,6 +51,8 @@ export function kindOf(
       problems.add('invalid_value', `"${key}" goes with ${list(kinds, 5, 'or')}, not with ${kind}`, { position, hint });
     } else if (BETWEEN_BATCHES.includes(key) && written.batch === undefined) {
       problems.add('invalid_value', `"${key}" needs "batch"`, { position });
+    } else if (key === 'rollback_if_failed' && written.rollback === undefined) {
+      problems.add('invalid_value', `"${key}" needs "rollback"`, { position });
     }
   }
   return kind;

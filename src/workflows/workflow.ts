@@ -35,6 +35,8 @@ export interface Operation extends Work {
   needs: Set<Operation>;
   onFailure: OnFailure;
   rollback: Work | undefined;
+  /** True if its rollback runs also after its own failure. */
+  rollbackIfFailed: boolean;
 }
 
 /** What an operation does, or what undoes it. */

@@ -65,6 +65,7 @@ test('validate reports every mistake at once, each on its line', async () => {
     ['{ local: x, vars: { a: "${{ inputs.tga }}" } }', 'there is no inputs.tga'],
     ['{ local: x, vars: { a: "${{ servers.z.public_ip }}" } }', 'there is no server "z"'],
     ['{ local: x, vars: { a: "${{ input.tag }}" } }', 'unknown name "input"'],
+    ['{ local: x, rollback_if_failed: true }', '"rollback_if_failed" needs "rollback"'],
     ['{ local: x, rollback: {} }', 'a rollback needs exactly one of'],
     ['{ run: server craete }', "unknown command 'craete'"],
     ['{ run: server }', 'names no command'],
