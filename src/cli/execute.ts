@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { CommanderError } from 'commander';
 import type { Request } from '../commands/catalogue/program.js';
+import { usageHint } from '../commands/catalogue/hints.js';
 import { Call } from '../commands/call.js';
 import { statusOf } from '../commands/result.js';
 import { toProvisioningError } from '../base/errors/error.js';
@@ -13,14 +14,16 @@ const SIGNAL_STATUS = { SIGINT: 130, SIGTERM: 143 };
 /** Scripts get five seconds to end by themselves, so this is ample unless a server hangs. */
 const WIND_DOWN_MS = 20_000;
 
-export function refuseUsage({ code, message }: CommanderError): void {
+/** `words` is the command line without the flags that were understood. */
+export function refuseUsage({ code, message }: CommanderError, words: string[]): void {
   const end = process.argv.indexOf('--');
   const json = process.argv.slice(0, end < 0 ? undefined : end).includes('--json');
   const [cause = '', near] = message.replace(/^error: /, '').split('\n');
   const hasShownHelp = code === 'commander.help';
   process.exitCode = 2;
   if (hasShownHelp && !json) return;
-  const hint = near?.replace(/^\((.*)\)$/, '$1') ?? '--help lists the commands and their flags.';
+  const hint =
+    usageHint(cause, words) ?? near?.replace(/^\((.*)\)$/, '$1') ?? '--help lists the commands and their flags.';
   const printer = new Printer({ json });
   printer.fail(refusal('usage', hasShownHelp ? 'name a command' : cause, { hint }).errors);
   printer.flush();

@@ -19,6 +19,6 @@ async function main(args: string[]): Promise<void> {
     program.parse(isHelpCommand ? [...rest, '--help'] : args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) (await import('./engine.js')).refuseUsage(error);
+    if (error.exitCode !== 0) (await import('./engine.js')).refuseUsage(error, program.args);
   }
 }

@@ -35,7 +35,7 @@ test('completion offers commands, flags and the names of the infra', async () =>
     'server ssh web-1 -- ': [],
     '--infra staging server ssh ': ['other-1'],
     '-i "$HOME/../infra/staging" server ssh ': ['other-1'],
-    '--v': ['--version'],
+    '--v': ['--verbose', '--version'],
     'apply --server w': ['web-1'],
     'apply --mode=library-': ['--mode=library-server'],
     'apply --label ': ['tier=front'],
