@@ -11,6 +11,8 @@ import { oneLine } from '../base/text/printable.js';
 
 /** Beyond this many, errors are only counted; --json has them all. */
 const MOST_ERRORS = 50;
+/** Most steps of these are unchanged. For the others, such as `service start`, that a step is unchanged is news. */
+const BRIEF_COMMANDS = ['plan', 'apply', 'taskserv install', 'cluster install', 'bundle apply', 'topology scale'];
 
 /** All that a command prints. Results go to standard output, and the rest to standard error. */
 export class Printer {
@@ -18,6 +20,8 @@ export class Printer {
   readonly err = screenOf(process.stderr);
   readonly events = new EventStream();
   live: LiveProgress | undefined;
+  /** Read at the start, since the live display sets `isTTY` on a pipe too. */
+  private readonly isForTerminal = process.stdout.isTTY;
   private document: object | undefined;
   private lines: string[] = [];
   private readonly failures: Failure[] = [];
@@ -26,14 +30,16 @@ export class Printer {
   private unwritten = '';
   private hasFlushed = false;
 
-  constructor(private readonly flags: { json?: boolean; debug?: boolean }) {
+  constructor(private readonly flags: { json?: boolean; debug?: boolean; verbose?: boolean }) {
     this.events.subscribe((event) => event.type === 'warning' && this.warn(event.message));
   }
 
   /** Keeps the result, to print it last, after any errors. Steps also go in the job summary of GitHub Actions. */
   result(result: Result, command: string): void {
     this.document = result.data;
-    if (!this.flags.json) this.lines = result.text(this.out);
+    const { json, verbose, debug } = this.flags;
+    const isBrief = this.isForTerminal && !verbose && !debug && BRIEF_COMMANDS.includes(command);
+    if (!json) this.lines = result.text({ ...this.out, isBrief });
     if (result.report) this.summary = { command, describe: (screen) => result.text(screen) };
   }
 

@@ -6,6 +6,7 @@ import type { Loss } from '../engine/unit.js';
 import { refusal } from '../base/errors/problems.js';
 import type { EventStream } from '../engine/events/stream.js';
 import type { Workspace } from '../hosts/workspace.js';
+import { Heartbeat } from '../report/heartbeat.js';
 import { plainProgress } from '../report/plain.js';
 import { RunRecord } from '../report/run-record.js';
 import { oneLine } from '../base/text/printable.js';
@@ -30,7 +31,7 @@ export class Terminal implements Caller {
     this.events = printer.events;
   }
 
-  async watch({ infra }: Workspace, { progress, folder, afterInterruption }: Watching): Promise<void> {
+  async watch({ infra }: Workspace, { progress, isQuiet, folder, afterInterruption }: Watching): Promise<void> {
     const { events, printer, request } = this;
     boundHeapFor(infra.servers.size);
     this.afterInterruption = afterInterruption ?? this.afterInterruption;
@@ -38,14 +39,23 @@ export class Terminal implements Caller {
     this.record = record;
     events.subscribe((event) => record.handle(event));
 
-    const isLive = process.stderr.isTTY && !process.env.CI && process.env.TERM !== 'dumb' && !request.flags.debug;
+    const isVerbose = request.flags.verbose === true || request.flags.debug === true;
+    const isLog = !process.stderr.isTTY || Boolean(process.env.CI);
+    const isLive = !isLog && process.env.TERM !== 'dumb' && !isVerbose;
     if (isLive && progress !== 'lines') {
       const live = new (await import('../report/live.js')).LiveProgress();
       printer.live = live;
       events.subscribe((event) => live.handle(event));
-    } else if (progress !== 'terminal') {
-      events.subscribe(plainProgress((text) => printer.progress(text)));
+      return;
     }
+    const heartbeat = isLog ? new Heartbeat((text) => printer.progress(text)) : undefined;
+    if (heartbeat) events.subscribe((event) => heartbeat.handle(event));
+    if (progress === 'terminal') return;
+    const write = (text: string): void => {
+      if (text !== '') heartbeat?.postpone();
+      printer.progress(text);
+    };
+    events.subscribe(plainProgress(write, (id) => isVerbose || (progress === 'lines' && !isQuiet?.(id))));
   }
 
   async confirm(losses: Loss[], infraName: string, signal: AbortSignal): Promise<void> {

@@ -31,9 +31,10 @@ export function verdictOf({ status, action, info }: StepResult): string {
 
 export function describeReport(report: FullReport, screen: Screen, elapsedMs: number): string[] {
   const { steps, servers = [], keptVolumes = [], digest } = report;
-  const sections = [stepLines(report, screen)];
+  const sections = [screen.isBrief ? briefStepLines(report, screen) : stepLines(report, screen)];
   for (const { id, diff } of steps) if (diff) sections.push([screen.colour.bold(id), ...diffLines(diff, screen)]);
-  if (servers.length > 0)
+  const hasChangedServer = steps.some(({ info, status }) => info?.kind === 'server' && status === 'changed');
+  if (servers.length > 0 && (hasChangedServer || !screen.isBrief))
     sections.push(serverTable(servers, screen, screen.width === Infinity ? Infinity : MOST_SERVERS));
   if (keptVolumes.length > 0) {
     const rows = keptVolumes.map(({ name, hostname, sizeGb, id }) => [name, hostname, `${sizeGb} GB`, id].map(oneLine));
@@ -42,6 +43,16 @@ export function describeReport(report: FullReport, screen: Screen, elapsedMs: nu
   }
   sections.push([summaryOf(report, elapsedMs), ...(digest === undefined ? [] : [`Digest: ${digest}`])]);
   return sections.filter((lines) => lines.length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
+}
+
+/** What failed, then what changes, then what was skipped. The unchanged steps are only counted. */
+function briefStepLines({ steps, phase }: Report, screen: Screen): string[] {
+  const order = ['failed', 'changed', 'planned', 'skipped'];
+  const shown = order.flatMap((wanted) => steps.filter(({ status }) => status === wanted));
+  const lines = stepLines({ steps: shown, phase }, screen);
+  const folded = steps.length - shown.length;
+  if (folded > 0) lines.push(screen.colour.dim(`· ${count(folded, 'unchanged step')}, which --verbose lists`));
+  return lines;
 }
 
 function stepLines({ steps, phase }: Report, screen: Screen): string[] {

@@ -7,6 +7,8 @@ export interface Screen {
   colour: ChalkInstance;
   /** Infinity where the text is not for a terminal, and so is never wrapped. */
   width: number;
+  /** True where a person reads a report, and wants to see only what has changed or failed. */
+  isBrief?: boolean;
 }
 
 export const PLAIN_SCREEN: Screen = { colour: new Chalk({ level: 0 }), width: Infinity };

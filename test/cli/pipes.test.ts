@@ -9,7 +9,7 @@ const withScript = (script) =>
 
 test('a closed pipe is quiet, and the work is finished', async () => {
   const infra = withScript('seq 1000; touch ~/done');
-  const applying = infra.run('apply', { all: false });
+  const applying = infra.run('apply --verbose', { all: false });
   for (const stream of [applying.stdout, applying.stderr]) stream.destroy();
   expect((await applying).exitCode).toBe(0);
   expect(infra.readOn('a', 'done')).toBe('');

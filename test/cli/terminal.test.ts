@@ -4,11 +4,11 @@ import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { openTerminal } from '../support/terminal.js';
 
+const asOperator = (infra, env = '') =>
+  `env -i PATH="$PATH" TERM=xterm-256color HOME='${infra.home}' ${env} '${process.execPath}' '${launcher}'`;
+
 const inTerminal = (infra, command, env = '') =>
-  openTerminal(
-    infra,
-    `env -i PATH="$PATH" TERM=xterm-256color HOME='${infra.home}' ${env} '${process.execPath}' '${launcher}' ${command}; echo "exit $?"; read _`,
-  );
+  openTerminal(infra, `${asOperator(infra, env)} ${command}; echo "exit $?"; read _`);
 
 const withScript = (script) =>
   testInfra({
@@ -33,6 +33,19 @@ describeWith(['tmux'], 'in a terminal', () => {
     expect(lines.slice(0, 2)).toEqual(['cluster/site/web-2 failed: install.sh exited with 1', '  │ at work']);
     expect(lines.filter((line) => line.length > 80)).toEqual([]);
     expect(await terminal.screen('-e')).toContain('\x1b[31m');
+  });
+
+  test('unchanged steps are only counted, and unchanged servers are not listed, unless it is asked for', async () => {
+    const infra = withScript('true');
+    await infra.ok('server create');
+    await infra.ok('cluster install --server web-1');
+    const commands = ['plan', 'plan --verbose', 'plan | cat', 'apply'];
+    const terminal = await inTerminal(infra, commands.join(`; echo ====; ${asOperator(infra)} `));
+    await terminal.shows('exit 0');
+    const [plan, verbose, piped, apply] = (await terminal.screen()).split('====').map((text) => text.trim());
+    expect(plan).toMatch(/^\+ cluster\/site\/web-2 .*\n· 3 unchanged steps, which --verbose lists/);
+    for (const whole of [verbose, piped]) expect(whole.match(/^· \S+ +unchanged/gm)).toHaveLength(3);
+    expect(apply).toMatch(/^✔ cluster\/site\/web-2 .*\n· 3 unchanged steps.*\s+1 changed, 3 unchanged/);
   });
 
   test('NO_COLOR is honoured', async () => {

@@ -22,7 +22,7 @@ describeWith(['sshd'], 'what a script prints', () => {
     const noise = createHash('shake256', { outputLength: 100_000 }).update('seed').digest();
     const junk = Buffer.concat([noise, Buffer.from(`\n${COMMANDS}\n`)]);
     const { infra } = await oneServer({ x: { 'install.sh': 'cat junk; exit 1', junk } });
-    for (const command of ['apply', 'logs', 'logs --remote', 'logs --json', 'apply --json']) {
+    for (const command of ['apply', 'apply --verbose', 'logs', 'logs --remote', 'logs --json', 'apply --json']) {
       const { stdout, stderr } = await infra.run(command, { env: { GITHUB_ACTIONS: 'true' } });
       const unasked = command.startsWith('apply') ? stderr.replace(OWN_ANNOTATION, '') : stderr;
       expect(STEERING.exec(`${stdout}\n${unasked}`)?.[0], command).toBeUndefined();

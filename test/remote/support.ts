@@ -54,9 +54,9 @@ export async function oneServer(taskservs, { sshd: options = undefined, server =
   };
 }
 
-/** Starts a command with --json. `said` waits for progress, and `done` has the document and `exitCode`. */
+/** Starts a command with --json and --verbose. `said` waits for progress, and `done` has the document and `exitCode`. */
 export function start(infra, args, options = undefined) {
-  const child = infra.run(`--json ${args}`, options);
+  const child = infra.run(`--json --verbose ${args}`, options);
   onTestFinished(() => void child.kill('SIGKILL'));
   let [progress, hasEnded] = ['', false];
   child.stderr.on('data', (chunk) => (progress += chunk));

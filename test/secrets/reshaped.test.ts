@@ -57,7 +57,7 @@ test('a secret that a template or a script has converted, escaped or coloured st
   );
 
   const planned = await infra.run('plan --diff');
-  const applied = await infra.run('apply');
+  const applied = await infra.run('apply --verbose');
   expect(applied.stderr.match(/^\[taskserv\/app\/a\] \| .*\*\*\*/gm)).toHaveLength(template.length);
   const stored = ['runs', 'created'].map((name) => filesBelow(join(infra.folder, '.provisioning', name)));
   for (const text of [planned.all, applied.all, (await infra.run('logs')).all, ...stored.flatMap(Object.values)])

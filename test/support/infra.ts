@@ -23,8 +23,9 @@ export function testInfra(files = {}, { name = 'infra', env = {} } = {}) {
       env: { ...env, ...options.env },
     });
 
+  // --verbose puts all that scripts print in `stderr` and `all`, where tests look for it, and for leaked secrets.
   async function report(words, options) {
-    const result = await start(['--json', ...words], options);
+    const result = await start(['--json', '--verbose', ...words], options);
     const document = JSON.parse(result.stdout || JSON.stringify({ errors: [result.all] }));
     const step = Object.fromEntries((document.steps ?? []).map((each) => [each.id, each]));
     const statuses = Object.fromEntries((document.steps ?? []).map((each) => [each.id, each.status]));

@@ -54,7 +54,7 @@ export async function startLab(options = {}) {
     provisioning: start,
     async report(args, { exitCode = 0, ...options }) {
       const report = await reportWithPlan(args, async (words) => {
-        const result = await start([...words, '--json'], options);
+        const result = await start([...words, '--json', '--verbose'], options);
         return {
           ...JSON.parse(result.stdout || '{}'),
           exitCode: result.exitCode,
