@@ -33,6 +33,8 @@ export interface Facts {
 export class Values {
   private secrets: Secrets | undefined;
   private readonly secretTexts = new Set<string>();
+  /** A file's error, such as a missing key, stays at the first reference that met it, so that it is reported once. */
+  private readonly located = new WeakMap<ProvisioningError, ProvisioningError>();
 
   constructor(
     private readonly infra: Infra,
@@ -135,7 +137,10 @@ export class Values {
     } catch (caught) {
       if (lenient && hasCode(caught, 'secret_locked')) return undefined;
       const error = toProvisioningError(caught);
-      throw error.position ? error : error.with({ position: reference.locate() });
+      if (error.position) throw error;
+      const located = this.located.get(error) ?? error.with({ position: reference.locate() });
+      this.located.set(error, located);
+      throw located;
     }
   }
 

@@ -94,7 +94,7 @@ set +x; head -c 7 got; ${note('half')}${gate()}tail -c +8 got; echo; exit 1`;
       diff: (await infra.run('plan --diff', keyed)).all,
       db: (await infra.run('logs db --remote')).all,
       app: (await infra.run('logs app --remote')).all,
-      uninstall: (await infra.run('taskserv uninstall db --all --yes', keyed)).all,
+      uninstall: (await infra.run('taskserv uninstall db --all --yes --verbose', keyed)).all,
     };
     expectNoSecret({ ...texts, ...filesBelow(infra.folder) });
     for (const name of ['db', 'app', 'uninstall']) expect(texts[name]).toContain('password = ***');
@@ -109,6 +109,13 @@ set +x; head -c 7 got; ${note('half')}${gate()}tail -c +8 got; echo; exit 1`;
     const texts = { apply: (await infra.ok('apply', keyed)).all, logs: (await infra.run('logs --remote')).all };
     expectNoSecret(texts);
     expect(texts.logs).toContain('< ***\n---\n> ***');
+  });
+
+  test('whose key is missing is one error, however many references it has', async () => {
+    const { infra } = await withSecret({ db: 'true' });
+    const reference = '${{ secrets.db.password }}';
+    infra.edit(({ servers }) => (servers[0].taskservs = [{ name: 'db', vars: { one: reference, two: reference } }]));
+    expect((await infra.json('apply')).errors.map(({ code }) => code)).toEqual(['secret_locked']);
   });
 
   test('is decrypted only for a step that needs it', async () => {
@@ -147,7 +154,7 @@ set +x; head -c 7 got; ${note('half')}${gate()}tail -c +8 got; echo; exit 1`;
     const texts = {};
     for (const command of [
       'apply --debug',
-      'taskserv install app --force',
+      'taskserv install app --force --verbose',
       'logs --remote',
       'output',
       'output --json',
@@ -170,7 +177,7 @@ set +x; head -c 7 got; ${note('half')}${gate()}tail -c +8 got; echo; exit 1`;
       },
     });
     writeFiles(sshd.home, { values: `one=${MARK}-one two=${MARK}-two` });
-    const texts = { apply: (await infra.run('apply')).all, logs: (await infra.run('logs --remote')).all };
+    const texts = { apply: (await infra.run('apply --verbose')).all, logs: (await infra.run('logs --remote')).all };
     expectNoSecret(texts);
     expect(texts.logs).toContain('***');
   });
