@@ -3,9 +3,9 @@ import type { Problems } from '../base/errors/problems.js';
 import { groupBy } from '../base/group.js';
 import { isFolder } from '../config/library/folder.js';
 import { referencesIn, type Reference } from '../config/references/deferred.js';
-import { formatPath } from '../config/yaml/tree.js';
+import { entriesOf, formatPath } from '../config/yaml/tree.js';
 import { checkOffline, openContext, type Context } from '../planner/context.js';
-import { serverStepId, type Infra } from '../config/settings/infra.js';
+import { serverStepId, type Infra, type Server } from '../config/settings/infra.js';
 import { presentInstalls, selectsAll } from '../config/settings/select.js';
 import { serverReferences } from '../config/settings/variables.js';
 import { oneLine } from '../base/text/printable.js';
@@ -37,6 +37,7 @@ export async function validate(
     await (await import('../bundles/subject.js')).checkUnlisted(context, problems);
   const unknownInMore = await checkMore(context, problems);
   problems.throwIfAny();
+  for (const server of servers) warnOfNonKeys(context, server);
 
   const references: [string, Reference[]][] = [
     ...[...checked].map(([{ id }, { vars }]): [string, Reference[]] => [id, referencesIn(vars)]),
@@ -57,4 +58,15 @@ export async function validate(
       `${infra.name} is valid: ${count(servers.length, 'server')}, ${count(installs.length, 'install')}.`,
     ],
   };
+}
+
+/** A cloud has refused such an entry already. Other providers pass it on or ignore it, so nobody is let in by it. */
+function warnOfNonKeys({ events }: Context, { settings }: Server): void {
+  for (const [index, key] of entriesOf(settings.ssh_keys)) {
+    // The warning does not quote the entry, since it may be a private key.
+    if (typeof key === 'string' && !/\sAAAA/.test(key))
+      events.warn(
+        `entry ${Number(index) + 1} of ssh_keys is not an SSH public key. Give the one line of a .pub file, not its path`,
+      );
+  }
 }

@@ -10,6 +10,7 @@ import type { Facts } from '../render/values.js';
 import { firstRoleOf, type Cluster, type Infra, type Install } from '../config/settings/infra.js';
 import { ownFolderOf } from '../config/settings/installs.js';
 import { variablesOf } from '../config/settings/variables.js';
+import { checkScripts } from './check-scripts.js';
 import { dependenciesOf, hasRoster } from './dependencies.js';
 import type { Packages } from './packages.js';
 
@@ -46,7 +47,9 @@ export async function checkPackages(
     const mode = packages.namedMode(install) ?? likelyMode(infra, install, lenient);
     const rendering = problems.attempt(() => renderer.render(install, mode, facts, problems));
     if (rendering && lenient) checked.set(install, rendering);
+    for (const warning of rendering?.warnings ?? []) packages.workspace.events.warn(warning);
   }
+  if (values.offline) await checkScripts(packages.workspace, checked.values(), problems);
 
   const founders = new Map<Cluster, Install>();
   for (const cluster of infra.clusters.values()) {

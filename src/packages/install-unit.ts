@@ -166,7 +166,8 @@ export function installUnit(
       const content = [shown, sources, record?.attempt, readsSecrets && values.secretsFingerprint()];
       if (!packages.options.diff) return { content };
       const before = record ? (await readKept(workspace, server, place, record)).shown : {};
-      return { content, diff: (await import('../render/diff.js')).diffOf(before, shown) };
+      const now = keptOf({ ...rendering, folders: rendering.markedFolders() }, values.secretsIn(rendering.vars)).shown;
+      return { content, diff: (await import('../render/diff.js')).diffOf(before, now) };
     },
 
     async apply({ action, entry }, seen, io): Promise<void> {

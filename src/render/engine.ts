@@ -15,6 +15,15 @@ type Outcome =
   /** Which limit the template went over. */
   | { excess: string };
 
+/** What a template has said through `warn(message)` or `fail(message)`. */
+export interface Remark {
+  kind: 'warn' | 'fail';
+  message: string;
+}
+
+const MOST_REMARKS = 20;
+const LONGEST_REMARK = 2000;
+
 let current: Engine | undefined;
 
 /** The shared engine, which is replaced once it has crashed. */
@@ -27,6 +36,8 @@ export function currentEngine(): Engine {
 export class Engine {
   /** False once it has crashed or been stopped, since its memory may then be corrupt. */
   isUsable = true;
+  /** Of the latest render. */
+  remarks: Remark[] = [];
   private filterWithoutValue: string | undefined;
   private readonly module = loadMiniJinja();
 
@@ -44,6 +55,8 @@ export class Engine {
         return text ?? '';
       });
     }
+    for (const kind of ['warn', 'fail'] as const)
+      environment.addGlobal(kind, (message: unknown) => this.remark(kind, message));
     for (const [name, value] of Object.entries(globals)) environment.addGlobal(name, value);
     return environment;
   }
@@ -52,6 +65,7 @@ export class Engine {
   render(environment: Environment, template: string, context: object, mayRunLong: boolean): Outcome {
     const work = (): Outcome => {
       this.filterWithoutValue = undefined;
+      this.remarks = [];
       const text = environment.renderStr(template, context);
       return this.filterWithoutValue === undefined ? { text } : { filterWithoutValue: this.filterWithoutValue };
     };
@@ -65,6 +79,18 @@ export class Engine {
     }
     this.isUsable = false;
     return { excess };
+  }
+
+  /** Notes the remark, and lets the template go on, since throwing would crash the engine. */
+  private remark(kind: Remark['kind'], value: unknown): string {
+    const text = textOf(value) ?? '';
+    // Leave out a long message whole, since a secret that is cut in two would not be masked.
+    const message =
+      text === '' || text.length > LONGEST_REMARK
+        ? `a template calls ${kind}() with an empty or very long message`
+        : text;
+    if (this.remarks.filter((each) => each.kind === kind).length < MOST_REMARKS) this.remarks.push({ kind, message });
+    return '';
   }
 }
 

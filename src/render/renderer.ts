@@ -1,20 +1,23 @@
 import type { InstallMode } from '../../schemas/source/definitions.js';
 import { ProvisioningError } from '../base/errors/error.js';
-import type { Problems } from '../base/errors/problems.js';
+import { Problems } from '../base/errors/problems.js';
 import { Memo } from '../base/memo.js';
 import { PackageFile } from '../config/library/file.js';
 import { formatBytes } from '../base/limits.js';
 import { presentServers } from '../config/settings/select.js';
+import { variablesOf } from '../config/settings/variables.js';
 import type { Source } from '../config/yaml/source.js';
-import { formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
-import { Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
+import { childOf, formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
+import { asText, Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
 import type { InstallRecord } from '../remote/runner/record.js';
 import type { Infra, Install, Server } from '../config/settings/infra.js';
-import { PLACEHOLDER_ADDRESS, type AddressBook, type Addresses } from './addresses.js';
+import { PLACEHOLDER_ADDRESS, withMarks, type AddressBook, type Addresses } from './addresses.js';
+import type { Remark } from './engine.js';
 import { foldersOf, isCombined, type Folder } from './folders.js';
 import { healthOf } from './health.js';
 import { templateCode } from './tags.js';
 import { listsMembers, listsServers, Templates, type TemplateGlobals } from './templates.js';
+import { ADDRESS_NAMES, mayReadUnknown, onlyPrints, unknownKeys } from './unknowns.js';
 import type { Facts, Values } from './values.js';
 import { resolveVariables, withheldFrom } from './variables.js';
 
@@ -37,6 +40,13 @@ export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'service
   /** `SOURCE/PATH` of the files that depend on it. */
   unknownFiles: Set<string>;
   note: string | undefined;
+  /** What its templates have said through `warn(message)`. */
+  warnings: string[];
+  /**
+   * The folders with `UNKNOWN_TEXT` for each unknown value, and no placeholder that looks real. A file that does more
+   * with such a value than print it is that text as a whole.
+   */
+  markedFolders(): Folder[];
 }
 
 /** Renders installs against one view of the servers' addresses. */
@@ -57,11 +67,7 @@ export class Renderer {
 
   /** Mistakes in variables and templates are noted in `problems`. Throws where a folder is missing or malformed. */
   render(install: Install, mode: InstallMode, facts: Facts, problems: Problems): RenderedInstall {
-    if (this.revision !== this.book.revision) {
-      this.revision = this.book.revision;
-      this.templates.clear();
-      this.unknownAddresses.clear();
-    }
+    this.followAddresses();
     const vars = resolveVariables(this.infra, install, this.values, facts, problems);
     const sources = foldersOf(this.infra, install, mode);
     const addresses = this.book.addressesOf(install.server);
@@ -78,14 +84,24 @@ export class Renderer {
       unknownFiles: new Set(),
       note:
         isCombined(mode) && sources.length === 1 ? 'library half only: the server has no folder of its own' : undefined,
+      warnings: [],
+      markedFolders: () => this.markedFolders(rendering),
     };
     this.refuseSecretsInChecks(install, vars, problems);
     rendering.folders = sources.map(({ source, files }) => ({
       source,
-      files: files.map((file) => this.renderFile(rendering, source, file, problems)),
+      files: files.map((file) => this.renderFile(rendering, source, file, facts, problems)),
     }));
     rendering.unknown = [...new Set(rendering.unknown)];
     return rendering;
+  }
+
+  /** Forgets what was worked out from addresses that may have changed since. */
+  private followAddresses(): void {
+    if (this.revision === this.book.revision) return;
+    this.revision = this.book.revision;
+    this.templates.clear();
+    this.unknownAddresses.clear();
   }
 
   private refuseSecretsInChecks(install: Install, vars: Tree, problems: Problems): void {
@@ -98,7 +114,13 @@ export class Renderer {
     }
   }
 
-  private renderFile(rendering: RenderedInstall, source: string, file: PackageFile, problems: Problems): PackageFile {
+  private renderFile(
+    rendering: RenderedInstall,
+    source: string,
+    file: PackageFile,
+    facts: Facts,
+    problems: Problems,
+  ): PackageFile {
     const { template } = file;
     if (!template) return file;
     const { install, vars, withheld } = rendering;
@@ -109,9 +131,10 @@ export class Renderer {
     const unknownVars = Object.keys(vars).filter((name) => !isResolved(vars[name]) && (usesAll || code.includes(name)));
     const context = { vars: this.withPlaceholders(install, vars), withheld, server: this.describe(install.server) };
     const shared = this.shared(install, template);
+    const remarks: Remark[] = [];
     const text = problems.attempt(() => {
       try {
-        return this.templates.render(template, shared, context);
+        return this.templates.render(template, shared, context, remarks);
       } catch (error) {
         if (error instanceof ProvisioningError && mayStemFrom(error, unknownVars, code)) return UNKNOWN_TEXT;
         throw error;
@@ -121,7 +144,47 @@ export class Renderer {
     const unknownAddresses = showsAddresses ? this.unknownAmong(shared, install, template) : [];
     if (unknownVars.length > 0 || unknownAddresses.length > 0) rendering.unknownFiles.add(`${source}/${file.path}`);
     rendering.unknown.push(...unknownAddresses);
+    // Drop the remarks that a placeholder may have caused. They come once the value is known.
+    if (remarks.length > 0 && !this.mayReadPlaceholder(rendering, template, facts))
+      noteRemarks(rendering, remarks, problems);
     return this.withText(file, text ?? '');
+  }
+
+  private mayReadPlaceholder({ install, vars }: RenderedInstall, template: Source, facts: Facts): boolean {
+    const code = templateCode(template);
+    if (ADDRESS_NAMES.some((name) => code.includes(name)) && this.lacksAddresses(install, template)) return true;
+    // Offline, a variable has a stand-in for an unknown address already.
+    const hasStandIn = (value: unknown): boolean =>
+      facts.standIn !== undefined && asText(value).includes(PLACEHOLDER_ADDRESS);
+    const written = variablesOf(install);
+    return Object.keys(vars).some((name) => {
+      const known = hasStandIn(vars[name]) ? { [name]: childOf(written, name) ?? written } : vars;
+      return mayReadUnknown(template, name, known, install.package?.manifest.vars?.[name]);
+    });
+  }
+
+  private lacksAddresses(install: Install, template: Source): boolean {
+    if (!this.book.addressesOf(install.server).known) return true;
+    return this.unknownAmong(this.shared(install, template), install, template).length > 0;
+  }
+
+  private markedFolders({ install, vars, withheld, sources, folders }: RenderedInstall): Folder[] {
+    this.followAddresses();
+    const mark = (file: PackageFile): PackageFile | undefined => {
+      const { template } = file;
+      if (!template) return undefined;
+      const names = [...unknownKeys(vars), ...(this.lacksAddresses(install, template) ? ADDRESS_NAMES : [])];
+      if (names.length === 0 && isResolved(vars)) return undefined;
+      const book = withMarks(this.book, UNKNOWN_TEXT);
+      const context = { vars: withUnknownText(vars), withheld, server: this.describe(install.server, book) };
+      const render = (): string => this.templates.render(template, this.shared(install, template, book), context);
+      const text = onlyPrints(template, names) ? new Problems().attempt(render) : undefined;
+      return new PackageFile(file.path, file.executable, Buffer.from(text ?? UNKNOWN_TEXT));
+    };
+    return sources.map(({ source, files }, index) => ({
+      source,
+      files: files.map((file, at) => mark(file) ?? folders[index]?.files[at] ?? file),
+    }));
   }
 
   /** Reuses the last result if the text is the same, so that all servers share one copy of a large file. */
@@ -136,26 +199,27 @@ export class Renderer {
 
   private withPlaceholders(install: Install, vars: Tree): unknown {
     if (isResolved(vars)) return vars;
-    const hide = (value: unknown): unknown => (value instanceof Deferred ? UNKNOWN_TEXT : mapChildren(value, hide));
     const blanks: Tree = { array: [], object: {}, integer: 1, number: 1, boolean: false };
     return mapChildren(vars, (value, name) => {
       const type = install.package?.manifest.vars?.[name]?.type;
-      return (value instanceof Deferred && typeof type === 'string' ? blanks[type] : undefined) ?? hide(value);
+      return (
+        (value instanceof Deferred && typeof type === 'string' ? blanks[type] : undefined) ?? withUnknownText(value)
+      );
     });
   }
 
-  private shared(install: Install, template: Source): TemplateGlobals {
+  private shared(install: Install, template: Source, book = this.book): TemplateGlobals {
     const withServers = listsServers(template);
     const withMembers = listsMembers(template);
     const cluster =
       install.kind === 'cluster' ? { name: install.name, profile: install.profile, role: install.role } : undefined;
     const members = (): object[] =>
-      this.membersOf(install).map(({ server, role }) => ({ ...this.describe(server), role }));
+      this.membersOf(install).map(({ server, role }) => ({ ...this.describe(server, book), role }));
     return {
-      key: JSON.stringify([cluster, withServers, withMembers]),
+      key: JSON.stringify([cluster, withServers, withMembers, book === this.book]),
       globals: () => ({
         infra: { name: this.infra.name },
-        ...(withServers && { servers: presentServers(this.infra).map((server) => this.describe(server)) }),
+        ...(withServers && { servers: presentServers(this.infra).map((server) => this.describe(server, book)) }),
         ...(cluster && { cluster: withMembers ? { ...cluster, members: members() } : cluster }),
       }),
     };
@@ -174,8 +238,8 @@ export class Renderer {
     return kind === 'cluster' ? (this.infra.clusters.get(name)?.members ?? []) : [];
   }
 
-  private describe(server: Server): object {
-    const { pub, priv, devices = [] } = this.book.addressesOf(server);
+  private describe(server: Server, book = this.book): object {
+    const { pub, priv, devices = [] } = book.addressesOf(server);
     const written = isResolved(server.settings.storages)
       ? (server.settings.storages as { name: string }[] | undefined)
       : [];
@@ -186,6 +250,22 @@ export class Renderer {
       device: devices.find(({ name }) => name === storage.name)?.device ?? '',
     }));
     return { hostname: server.hostname, labels: server.labels, ip_addresses: { pub, priv }, storages };
+  }
+}
+
+const withUnknownText = (value: unknown): unknown =>
+  value instanceof Deferred ? UNKNOWN_TEXT : mapChildren(value, withUnknownText);
+
+function noteRemarks({ install, warnings }: RenderedInstall, remarks: Remark[], problems: Problems): void {
+  for (const { kind, message } of remarks) {
+    const text = `${install.name}: ${message}`;
+    if (kind === 'warn') {
+      warnings.push(text);
+      continue;
+    }
+    // Name the entry's line without showing it, since the value that is refused may be on it, and be a secret.
+    const position = install.locate();
+    problems.add('invalid_value', text, { position: position && { ...position, text: '', seeAlso: undefined } });
   }
 }
 

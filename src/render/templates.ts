@@ -2,7 +2,7 @@ import type { Environment } from 'minijinja-js';
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
 import type { Source } from '../config/yaml/source.js';
-import { currentEngine, type Engine } from './engine.js';
+import { currentEngine, type Engine, type Remark } from './engine.js';
 import { Guarded } from './guards.js';
 import { templateCode } from './tags.js';
 
@@ -19,11 +19,12 @@ export class Templates {
   /** Templates that went over a limit. They fail at once for the next server, since each try can take seconds. */
   private readonly overLimit = new Map<Source, ProvisioningError>();
 
-  render(template: Source, shared: TemplateGlobals, context: object): string {
+  /** Adds the template's calls of `warn` and `fail` to `remarks`, also if it then throws. */
+  render(template: Source, shared: TemplateGlobals, context: object, remarks: Remark[] = []): string {
     const known = this.overLimit.get(template);
     if (known) throw known;
     try {
-      return this.attempt(template, shared, context);
+      return this.attempt(template, shared, context, remarks);
     } catch (error) {
       if (error instanceof ProvisioningError && error.code === 'over_limit') this.overLimit.set(template, error);
       throw error;
@@ -35,7 +36,7 @@ export class Templates {
     this.environments.clear();
   }
 
-  private attempt(template: Source, shared: TemplateGlobals, context: object): string {
+  private attempt(template: Source, shared: TemplateGlobals, context: object, remarks: Remark[]): string {
     if (!this.engine?.isUsable) this.environments.clear();
     const engine = currentEngine();
     this.engine = engine;
@@ -43,6 +44,7 @@ export class Templates {
     this.environments.set(shared.key, environment);
     const guarded = Guarded.of(template);
     let outcome = engine.render(environment, guarded.source.text, context, mayRunLong(template));
+    remarks.push(...engine.remarks);
     if ('report' in outcome && guarded.source !== template) {
       // Render the original text too, so that a mistake which no guard caused is reported as it was written.
       const { position } = explain(outcome.report, guarded.source);

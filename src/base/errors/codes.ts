@@ -130,6 +130,7 @@ export const ERROR_CODES = {
   runner_failed: ['The runner on a server keeps stopping before it starts the work.', "Check the server's memory and disk, and what ends processes there."],
   script_failed: ['A script exited with an error.', 'Read its output with `logs`, and correct the cause.'],
   script_stopped: ['A script was stopped from outside, or shut the server down.', 'Run the command again, and have a script ask for reboots with `$PROVISIONING_REBOOT`.'],
+  script_syntax: ["The shell cannot parse a package's script.", 'Correct it at the position shown, or at what was left open before it.'],
   script_timeout: ['A script ran past its timeout.', 'Find out why it is slow, or raise its `timeout`.'],
   script_vanished: ['A script was killed, or the server rebooted under it.', 'Run the command again, and have a script ask for reboots with `$PROVISIONING_REBOOT`.'],
   secret_locked: ['No available key can decrypt a secrets file.', 'Provide its key, for example in `SOPS_AGE_KEY_FILE`.'],
