@@ -18,13 +18,23 @@ export class Templates {
   private readonly environments = new Map<string, Environment>();
   /** Templates that went over a limit. They fail at once for the next server, since each try can take seconds. */
   private readonly overLimit = new Map<Source, ProvisioningError>();
+  /** The last result of each template that does not read `server`, which most often holds for the next server too. */
+  private readonly latest = new Map<Source, { inputs: string; text: string; remarks: Remark[] }>();
 
   /** Adds the template's calls of `warn` and `fail` to `remarks`, also if it then throws. */
   render(template: Source, shared: TemplateGlobals, context: object, remarks: Remark[] = []): string {
     const known = this.overLimit.get(template);
     if (known) throw known;
+    const inputs = readsServer(template) ? undefined : JSON.stringify([shared.key, { ...context, server: null }]);
+    const latest = this.latest.get(template);
+    if (latest && latest.inputs === inputs) {
+      remarks.push(...latest.remarks);
+      return latest.text;
+    }
     try {
-      return this.attempt(template, shared, context, remarks);
+      const text = this.attempt(template, shared, context, remarks);
+      if (inputs !== undefined) this.latest.set(template, { inputs, text, remarks: [...remarks] });
+      return text;
     } catch (error) {
       if (error instanceof ProvisioningError && error.code === 'over_limit') this.overLimit.set(template, error);
       throw error;
@@ -34,6 +44,7 @@ export class Templates {
   clear(): void {
     if (this.engine?.isUsable) for (const environment of this.environments.values()) environment.free();
     this.environments.clear();
+    this.latest.clear();
   }
 
   private attempt(template: Source, shared: TemplateGlobals, context: object, remarks: Remark[]): string {
@@ -102,6 +113,9 @@ const undefinedName = (name: string, position: Position): ProvisioningError =>
     position,
     hint: 'Templates see infra, vars, server, servers and cluster. "| default(…)" allows a missing value.',
   });
+
+/** `debug()` prints the whole context. */
+const readsServer = (template: Source): boolean => /\b(server|debug)\b/.test(templateCode(template));
 
 export const listsServers = (template: Source): boolean => /(?<![\w.])servers\b/.test(templateCode(template));
 
