@@ -18,6 +18,8 @@ export const apiOptions = closed(
     force: flag('--force'),
     prune: flag('--prune'),
     diff: flag('--diff'),
+    verify: flag('--verify'),
+    skipDrain: flag('--skip-drain'),
     expectPlan: text('--expect-plan'),
   }),
   "The library's options",

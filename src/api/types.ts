@@ -23,6 +23,7 @@ export interface RemovalOptions extends InfraOptions {
   /** Is asked before anything is deleted or replaced. Without it, such a run is refused. */
   confirm?: (losses: string[]) => boolean | Promise<boolean>;
   deleteVolumes?: boolean;
+  skipDrain?: boolean;
   /** No network at all. */
   check?: boolean;
 }
@@ -30,6 +31,8 @@ export interface RemovalOptions extends InfraOptions {
 export interface ApplyOptions extends RemovalOptions {
   mode?: InstallMode;
   force?: boolean;
+  /** Default: as the settings say. */
+  verify?: boolean;
   prune?: boolean;
   diff?: boolean;
   /** The `digest` of the plan that was reviewed. */

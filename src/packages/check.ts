@@ -11,6 +11,7 @@ import { firstRoleOf, type Cluster, type Infra, type Install } from '../config/s
 import { ownFolderOf } from '../config/settings/installs.js';
 import { variablesOf } from '../config/settings/variables.js';
 import { checkNamedScripts } from './action.js';
+import { checkScripts } from './check-scripts.js';
 import { dependenciesOf, hasRoster } from './dependencies.js';
 import type { Packages } from './packages.js';
 
@@ -48,7 +49,9 @@ export async function checkPackages(
     const rendering = problems.attempt(() => renderer.render(install, mode, facts, problems));
     if (rendering) checkNamedScripts(rendering, problems);
     if (rendering && lenient) checked.set(install, rendering);
+    for (const warning of rendering?.warnings ?? []) packages.workspace.events.warn(warning);
   }
+  if (values.offline) await checkScripts(packages.workspace, checked.values(), problems);
 
   const founders = new Map<Cluster, Install>();
   for (const cluster of infra.clusters.values()) {

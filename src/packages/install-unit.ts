@@ -211,7 +211,8 @@ export function installUnit(
       const content = [shown, sources, record?.attempt, readsSecrets && values.secretsFingerprint()];
       if (!packages.options.diff) return { content };
       const before = record ? (await readKept(workspace, server, place, record)).shown : {};
-      const diffs = [(await import('../render/diff.js')).diffOf(before, shown)];
+      const now = keptOf({ ...rendering, folders: rendering.markedFolders() }, values.secretsIn(rendering.vars)).shown;
+      const diffs = [(await import('../render/diff.js')).diffOf(before, now)];
       if (seen.inspection) {
         diffs.push(await (await import('./drift-diff.js')).diffOfDrift(workspace, server, place, seen.inspection));
       }

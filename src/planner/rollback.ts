@@ -22,7 +22,7 @@ export function rollbackUnits(context: Context, installs: Install[]): Unit[] {
   return inRoleOrder(context, installs, '', (record) => chooseTarget(record, newest));
 }
 
-export function chooseTarget(record: InstallRecord | undefined, newest: number): Choice {
+function chooseTarget(record: InstallRecord | undefined, newest: number): Choice {
   if (!record) return { why: 'it is not installed' };
   if (newest === 0)
     throw new ProvisioningError('no_earlier_install', 'it has not been updated, so there is no earlier install');

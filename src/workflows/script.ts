@@ -7,6 +7,7 @@ import { fingerprintOf } from '../config/yaml/fingerprint.js';
 import type { StepResult } from '../engine/graph/step.js';
 import { fixedUnit, maintenanceUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
 import type { Io, Unit } from '../engine/unit.js';
+import { drainingForReboot } from '../hosts/drain.js';
 import { discardJob, inlineTask, runTask } from '../hosts/job.js';
 import type { Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -70,11 +71,12 @@ async function runOn(workspace: Workspace, server: Server, attempt: OperationAtt
     maskOutputs: outputMasker(workspace, secretOutputsOf(work)),
   };
   try {
-    const stored = await runTask(workspace, server, task, io);
+    const stored = await drainingForReboot(workspace, server, task, io, (own) => runTask(workspace, server, own, io));
     requireWellFormed(stored.outputs, task.scripts[0]);
     const outputs = Object.fromEntries(parseOutputs(stored.outputs).values);
     checkpoint.note({ event: 'server', id: work.id, hostname: server.hostname, outputs });
   } catch (error) {
+    checkpoint.note({ event: 'server-failed', id: work.id, hostname: server.hostname });
     // Keep the job after an interruption, since its script may have finished just as it was to be stopped.
     if (error instanceof ProvisioningError && !workspace.signal.aborted) await discardJob(workspace, server, place);
     throw error;
