@@ -4,7 +4,6 @@ import { hasCode } from '../base/errors/error.js';
 import { Limit } from '../engine/graph/limit.js';
 import type { Claim } from '../engine/graph/step.js';
 import { drain } from '../hosts/drain.js';
-import { checkHealth } from '../hosts/health.js';
 import { isBlank, readInstall, type Workspace } from '../hosts/workspace.js';
 import { Memo } from '../base/memo.js';
 import { installPlace } from '../remote/runner/place.js';
@@ -13,6 +12,7 @@ import type { Install, Server } from '../config/settings/infra.js';
 import { Budget } from './budget.js';
 import type { GuardedCluster } from './guarded-cluster.js';
 import { describeOutage } from './outages.js';
+import { Repairs } from './repairs.js';
 import { recover, undrainOrWarn } from './recovery.js';
 import { clusterCapacity, downtimeOf, drainOf, limitsOf, shareOf, waitingBehind, type RolloutLimits } from './rules.js';
 import { capacityOf } from './shares.js';
@@ -41,7 +41,7 @@ export class Rollout implements Gate {
   private readonly entered = new WeakMap<Disruption, RolloutLimits>();
   /** The hostnames of servers that this run has deleted, and is making anew. */
   private readonly replaced = new Set<string>();
-  private readonly endedSteps = new Set<string>();
+  private readonly repairs: Repairs;
 
   constructor(
     private readonly workspace: Workspace,
@@ -49,6 +49,7 @@ export class Rollout implements Gate {
     private readonly options: RolloutOptions,
   ) {
     this.parallel = new Limit(options.parallel ?? Infinity);
+    this.repairs = new Repairs(workspace, options.maxUnavailable !== undefined);
   }
 
   async prepare(disruption: Disruption, io: Io): Promise<boolean> {
@@ -78,10 +79,10 @@ export class Rollout implements Gate {
     if (disruption.type === 'install') await Promise.all(limits.taskservs.map(({ name }) => this.assessTaskserv(name)));
 
     const arriving = disruption.type === 'install' ? this.introducedBy(disruption, clusters) : [];
-    const isHarmless = await this.takesNothingDown(disruption, clusters);
+    const isHarmless = await this.repairs.takesNothingDown(disruption, clusters);
     const excusedIn = (cluster: GuardedCluster): string[] => {
       const { down, awaited } = cluster.budget;
-      if (isHarmless || this.isIdleIn(cluster, disruption.server)) return [...down.keys(), ...awaited.keys()];
+      if (isHarmless || this.repairs.isIdleIn(cluster, disruption.server)) return [...down.keys(), ...awaited.keys()];
       return [...arriving, ...this.waitingBehind(cluster, hostname)];
     };
     const capacityIn = ({ cluster }: GuardedCluster): number =>
@@ -101,8 +102,9 @@ export class Rollout implements Gate {
       await io.caughtUp();
       io.progress('waiting for its turn');
     }
-    if (disruption.type === 'install' && clusters.length > 0 && !admission)
-      await this.letRepairsGoFirst(disruption.install, io);
+    if (disruption.type === 'install' && disruption.install.kind === 'cluster' && clusters.length > 0 && !admission) {
+      await this.repairs.letGoFirst(disruption.install, this.cluster(disruption.install.name), io);
+    }
     if (admission && disruption.type === 'install') {
       const { budget } = this.cluster(disruption.install.name);
       await io.hold([budget.afterIntroductions()]);
@@ -128,12 +130,7 @@ export class Rollout implements Gate {
 
   urgencyOf(id: string): ReturnType<Gate['urgencyOf']> {
     const install = this.workspace.infra.installs.get(id);
-    const guarded = install?.kind === 'cluster' ? this.cluster(install.name) : undefined;
-    if (!install || !guarded?.budget.down.has(install.server.hostname)) return undefined;
-    const waiting = this.awaitingRepair(guarded);
-    if (!waiting.includes(install)) return undefined;
-    // The flag says that the operator accepts more being down, so the roles then keep their order while they can.
-    return waiting[0]?.role === install.role && this.options.maxUnavailable === undefined ? 'now' : 'when-stuck';
+    return install?.kind === 'cluster' ? this.repairs.urgencyOf(install, this.cluster(install.name)) : undefined;
   }
 
   foresee(disruption: Disruption): void {
@@ -170,7 +167,7 @@ export class Rollout implements Gate {
   }
 
   ended(id: string, how: Parameters<Gate['ended']>[1], disruption: Disruption | undefined): void {
-    this.endedSteps.add(id);
+    this.repairs.noteEnded(id);
     for (const { budget } of this.clusters.values()) budget.introductions.delete(id);
     const install = this.workspace.infra.installs.get(id);
     if (install && !install.absent && disruption?.type !== 'uninstall') {
@@ -221,42 +218,6 @@ export class Rollout implements Gate {
     if (disruption.type === 'evict') return this.named([disruption.cluster]);
     const joined = disruption.type === 'install' && disruption.admission ? [disruption.install.name] : [];
     return this.named([...this.limitsOf(disruption).clusters, ...joined]);
-  }
-
-  /** True for a change that no member's absence stands against: it interrupts nothing, or repairs what is down. */
-  private async takesNothingDown(disruption: ServerDisruption, clusters: GuardedCluster[]): Promise<boolean> {
-    if (disruption.type === 'install' && disruption.isHarmless) return true;
-    if (!('install' in disruption) || clusters.every(({ budget }) => budget.down.size === 0)) return false;
-    const { server, install } = disruption;
-    const record = this.workspace.hosts.of(server).record(installPlace(install));
-    if (!record || !isInstalled(record)) return false;
-    return (await checkHealth(this.workspace, server, installPlace(install), record)) !== undefined;
-  }
-
-  /** True for a member whose role has no checks and no services, where other roles have. */
-  private isIdleIn({ cluster, place, hasRoster }: GuardedCluster, server: Server): boolean {
-    const record = this.workspace.hosts.of(server).record(place);
-    if (hasRoster || !record || !cluster.package?.manifest.health?.length) return false;
-    return record.checks.length === 0 && Object.keys(record.services).length === 0;
-  }
-
-  /** The members that are down with a finished install, and whose step is still to end. They are in the order of roles. */
-  private awaitingRepair({ cluster, budget, place }: GuardedCluster): Install[] {
-    const { hosts, driver } = this.workspace;
-    if (budget.down.size === 0) return [];
-    return cluster.members.filter(({ id, server }) => {
-      const isDown = budget.down.has(server.hostname) && hosts.of(server).record(place)?.state === 'done';
-      return isDown && driver.upstream.includes(id) && !this.endedSteps.has(id);
-    });
-  }
-
-  /** Has a healthy member wait for those that are down, unless they wait for it. */
-  private async letRepairsGoFirst(install: Install, io: Io): Promise<void> {
-    if (install.kind !== 'cluster' || this.options.maxUnavailable !== undefined) return;
-    const guarded = this.cluster(install.name);
-    const admits = (): boolean =>
-      guarded.budget.down.has(install.server.hostname) || this.awaitingRepair(guarded).length === 0;
-    await io.hold([{ admits, isPreference: true }]);
   }
 
   /** The servers that are on their way in, and that this change only introduces. It must not wait for them. */

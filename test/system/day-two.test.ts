@@ -163,18 +163,8 @@ describeWith(labNeeds, 'the second day of a shop', () => {
     delete servers['db-1'];
     database = 'pg-1';
     await apply();
-    expect(
-      (
-        await infra.succeed([
-          'server',
-          'exec',
-          '--server',
-          'pg-1',
-          '--',
-          'sudo -u postgres psql -At shop -c "TABLE migrations"',
-        ])
-      ).all,
-    ).toContain('broken');
+    const query = 'cd /; sudo -u postgres psql -At shop -c "TABLE migrations"';
+    expect((await infra.start(['server', 'exec', '--server', 'pg-1', '--', query])).stdout).toContain('broken');
     await infra.succeed(['status', '--exit-code']);
   });
 });
