@@ -47,10 +47,20 @@ const parts = Type.Object({
   addresses: text,
   /** The hash of the package's files before rendering. */
   source: text,
+  /** The same, without the server's labels. Missing in records of the first release. */
+  package: optional(text),
 });
 
 /** The length and hash of an install's outputs when its scripts had ended, and the keys whose values held a secret. */
 const outputSeal = Type.Object({ length: Type.Number(), hash: text, withSecrets: texts });
+
+const release = Type.Object({
+  /** When the run that brought it began, and the same of the release that it replaced, or 0. */
+  at: Type.Number(),
+  after: Type.Number(),
+  /** A hash of each variable that it changed, and of the files if it changed those. */
+  changes: texts,
+});
 
 /** One install, as it was put on the server. */
 const install = Type.Object({
@@ -89,8 +99,8 @@ const install = Type.Object({
   removing: optional(Type.Boolean()),
   hooks: optional(Type.Object({ drain: optional(script), undrain: optional(script) })),
   disruptive: optional(Type.Boolean()),
-  /** When the rollout of its files and variables began. The same on all members. Missing until the first update. */
-  release: optional(Type.Number()),
+  /** Missing until its files or variables have changed for the first time. */
+  release: optional(release),
   /** True where that release was undone, and this is the install before it. */
   rolledBack: optional(Type.Boolean()),
   /** True where large files were removed from its folder, so that it cannot be put back. */
@@ -101,8 +111,16 @@ export const installRecord = Type.Object({
   ...install.properties,
   /** The last good install, and that of the release before, if that is another. Their folders are kept. */
   earlier: optional(Type.Array(install)),
-  /** Set from before it drains until it has undrained: the places that must be healthy for that. */
-  drained: nullable(texts),
+  /** Set from before it drains until it has undrained. */
+  drained: nullable(
+    Type.Object({
+      /** The places that must be healthy first. */
+      awaits: texts,
+      /** The folder that it drained from, and that one's hook. They serve if the next install has none. */
+      folder: text,
+      undrain: optional(script),
+    }),
+  ),
   /** The services that `service stop` has stopped during this boot. */
   stopped: nullable(Type.Object({ boot: text, services: texts })),
   /** The name that it was first installed under, if it has been renamed. */
@@ -143,5 +161,6 @@ export type Parts = Static<typeof parts>;
 export type OutputSeal = Static<typeof outputSeal>;
 export type InstallRecord = Static<typeof installRecord> & RanScripts;
 export type EarlierInstall = Static<typeof install>;
+export type Release = Static<typeof release>;
 export type RosterEntry = Static<typeof rosterEntry>;
 export type Roster = Static<typeof roster>;

@@ -1,4 +1,4 @@
-// The hook before_rollout. The first member to change runs it, and keeps a record of what it was run for.
+// The hook before_rollout. The first member to change sees to it. The member that runs it keeps a record of what for.
 import type { Install } from '../config/settings/infra.js';
 import { Skip } from '../engine/graph/step.js';
 import type { Io } from '../engine/unit.js';
@@ -14,6 +14,7 @@ import { releaseHash } from '../render/digest.js';
 import { findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import type { ClusterState } from './cluster-state.js';
+import { onLeader } from './leader.js';
 
 interface HookRecord extends JobRecord {
   at: number;
@@ -58,17 +59,29 @@ export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined 
     });
   };
 
+  /** A member of the first role, and a healthy one if there is any. */
+  const chooseMember = (own: RenderedInstall, all: RenderedInstall[]): RenderedInstall => {
+    const installed = all.filter(({ install }) => isInstalled(state.storedOn(install.server)?.record));
+    const firstRole = [own, ...installed].filter(({ install }) => install.role === cluster.members[0]?.role);
+    return firstRole.find(({ install }) => !state.budget.down.has(install.server.hostname)) ?? firstRole[0] ?? own;
+  };
+
   const run = async (own: RenderedInstall, io: Io): Promise<void> => {
-    const script = findScript(own.folders, path);
+    const all = await renderMembers();
+    const member = chooseMember(own, all);
+    const script = findScript(member.folders, path);
     if (!script) return;
     const salt = randomId() + randomId() + randomId();
-    const hashes = new Set([own, ...(await renderMembers())].map((rendering) => releaseHash(rendering, salt)));
+    const hashes = new Set([own, ...all].map((rendering) => releaseHash(rendering, salt)));
+    await workspace.hosts.of(member.install.server).use({ lock: true }, (session) => session.move(place));
     const record: HookRecord = { ...newRecord(), at: Date.now(), salt, hashes: [...hashes] };
-    await runAction(workspace, own, script, io, { keeps: { place, record } }).catch((error: unknown) => {
-      const failure = toProvisioningError(error);
-      if (io.signal.aborted) throw error;
-      throw failure.with({ message: `before_rollout failed, so no member has changed: ${failure.message}` });
-    });
+    await runAction(workspace, member, script, onLeader(io, member), { keeps: { place, record } }).catch(
+      (error: unknown) => {
+        const failure = toProvisioningError(error);
+        if (io.signal.aborted) throw error;
+        throw failure.with({ message: `before_rollout failed, so no member has changed: ${failure.message}` });
+      },
+    );
   };
 
   return {

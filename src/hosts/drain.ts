@@ -36,7 +36,9 @@ export async function drain(
 
   const healthy = await healthyPlaces(workspace, server);
   for (const [place, stored] of host.installs.filter(isDue).reverse()) {
-    const drained = [...new Set([...(stored.record.drained ?? []), ...healthy, ...(changing ? [changing] : [])])];
+    const { record } = stored;
+    const awaits = [...new Set([...(record.drained?.awaits ?? []), ...healthy, ...(changing ? [changing] : [])])];
+    const drained = { awaits, folder: record.folder, undrain: record.hooks?.undrain };
     await host.use({ lock: true }, (session) => session.amend(place, { drained }));
     const failure = await runHook(workspace, server, [place, stored], 'drain', watcher);
     // A package that is down has no work to hand over, and must not stand in the way of its repair.
@@ -57,7 +59,7 @@ export async function findUndrainBlocker(
   options: { wait: boolean; progress?: Watcher['progress'] },
 ): Promise<ProvisioningError | undefined> {
   const { installs } = workspace.hosts.of(server);
-  const awaited = new Set(installs.flatMap(([, { record }]) => record.drained ?? []));
+  const awaited = new Set(installs.flatMap(([, { record }]) => record.drained?.awaits ?? []));
   for (const [place, { record }] of installs.filter(([each]) => awaited.has(each))) {
     const failure = await checkHealth(workspace, server, place, record, options);
     const message = `${server.hostname} stays drained, since the ${describePlace(place)} is unhealthy`;
@@ -121,13 +123,16 @@ async function runHook(
   hook: 'drain' | 'undrain',
   watcher: Watcher,
 ): Promise<ProvisioningError | undefined> {
-  const script = stored.record.hooks?.[hook];
+  const { hooks, drained } = stored.record;
+  const usesFormer = hook === 'undrain' && !hooks?.undrain && drained;
+  const script = usesFormer ? drained.undrain : hooks?.[hook];
+  const { folder } = usesFormer ? drained : stored.record;
   if (!script) return undefined;
   const install = server.installs.find((each) => installPlace(each) === place);
   const task: Task = {
     place: newJobPlace(workspace.hosts.runId),
     initial: newRecord(),
-    home: { place, folder: stored.record.folder },
+    home: { place, folder },
     scripts: [script],
     timeoutMs: durationOr(install?.entry.timeout ?? install?.package?.manifest.timeout, DEFAULT_TIMEOUT_MS),
     trace: workspace.debug,
@@ -135,7 +140,7 @@ async function runHook(
   };
   const progress = (message: string): void => watcher.progress(`${describePlace(place)}: ${message}`);
   try {
-    await maskInstall(workspace, server, place, stored);
+    await maskInstall(workspace, server, place, { ...stored, record: { ...stored.record, folder } });
     await runJob(workspace, server, task, {
       signal: watcher.signal,
       output: (bytes) => watcher.output(bytes),

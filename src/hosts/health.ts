@@ -34,11 +34,15 @@ export async function checkHealth(
     awaitsHealth: options.wait ?? false,
     locked: false,
   };
+  const host = workspace.hosts.of(server);
+  const folder = host.folderOf(place);
   try {
     await runJob(workspace, server, task, watcher);
     return undefined;
   } catch (error) {
     workspace.signal.throwIfAborted();
+    // Its step may have moved a renamed package from under the check.
+    if (host.folderOf(place) !== folder) return checkHealth(workspace, server, place, record, options);
     // What a check prints may hold a secret of the installed version, which this run has not seen.
     await readKept(workspace, server, place, record).catch(() => undefined);
     return toProvisioningError(error).with({ details: printed.lines() });

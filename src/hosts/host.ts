@@ -98,6 +98,11 @@ export class Host implements PoolMember {
     return this.records?.get(place)?.record;
   }
 
+  /** The name of a place's folder, which changes when a renamed package is moved. */
+  folderOf(place: string): string {
+    return this.session?.folderOf(place) ?? place;
+  }
+
   /** Runs `work` with an open session, and with the lock if `need` asks for it. */
   async use<Result>(need: Need, work: (session: Session) => Promise<Result> | Result): Promise<Result> {
     this.users++;

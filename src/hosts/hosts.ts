@@ -4,7 +4,7 @@ import { refusal } from '../base/errors/problems.js';
 import type { Operator } from '../base/operator.js';
 import type { Values } from '../render/values.js';
 import type { Elevation } from '../remote/runner/elevate.js';
-import { installPlace, randomId } from '../remote/runner/place.js';
+import { hookPlace, installPlace, randomId } from '../remote/runner/place.js';
 import { Session, type Lease } from '../remote/runner/session.js';
 import type { Infra, Server } from '../config/settings/infra.js';
 import type { Dialer } from '../remote/ssh/dialer.js';
@@ -183,7 +183,9 @@ export class Hosts {
 function formerPlacesOn({ installs }: Server): Map<string, string> {
   const places = new Map<string, string>();
   for (const { kind, name, entry } of installs) {
-    if (entry.renamed_from) places.set(installPlace({ kind, name }), installPlace({ kind, name: entry.renamed_from }));
+    if (entry.renamed_from === undefined) continue;
+    places.set(installPlace({ kind, name }), installPlace({ kind, name: entry.renamed_from }));
+    if (kind === 'cluster') places.set(hookPlace(name), hookPlace(entry.renamed_from));
   }
   return places;
 }

@@ -102,7 +102,7 @@ export function installUnit(
     await host.use(io.access, async (session) => {
       await session.amend(place, { installedAs });
       await session.move(place);
-      if (install.kind === 'cluster') await session.forget(hookPlace(formerName));
+      if (install.kind === 'cluster') await session.move(hookPlace(install.name));
     });
   };
 
@@ -175,8 +175,9 @@ export function installUnit(
 
     disrupts(change, seen): Disruption | undefined {
       const { action, entry, causes } = change;
-      if (!seen || seen.canTakeOver || isOnlyRenamed(change) || (action !== 'create' && action !== 'update'))
-        return undefined;
+      if (!seen || isOnlyRenamed(change) || (action !== 'create' && action !== 'update')) return undefined;
+      // An earlier run has taken down whatever its script needs.
+      if (seen.canTakeOver) return { type: 'work', server, repairs: install };
       // Starting what has stopped takes nothing away, and members that need a quorum can only start together.
       const isStopped = seen.inspection?.failure && seen.drift?.some((each) => each.type === 'unit' && !each.isRunning);
       if (isStopped && causes.length === 1 && causes[0]?.type === 'drift')
@@ -241,8 +242,7 @@ export function installUnit(
       const joining = entry && (await membership?.enter(install, io, hasRun));
       await runInstall(packages, seen, joining, io);
       if (joining) await membership?.noteJoined(install);
-      const isRepair = change.causes.every(({ type }) => type === 'drift');
-      if (seen.inspection && isRepair) await verifier?.confirmRepair(install, seen.inspection);
+      if (seen.inspection) await verifier?.confirmRepair(install, seen.inspection);
     },
 
     revert: async (error, seen, io) => seen?.record && revertUpdate(packages, install, seen.record, error, io),

@@ -33,7 +33,7 @@ export async function revertUpdate(
   if (!lastGood) return failure.with({ message: `${failure.message}; its server has kept no install to put back` });
   // A repair that fails has nothing else to go back to.
   if (lastGood.digest === record.digest) return undefined;
-  releases.failed.set(install, lastGood.release === record.release ? undefined : record.release);
+  releases.failed.set(install, lastGood.release?.at === record.release?.at ? undefined : record.release);
   const progress = (message: string): void => io.progress(`rolling back: ${message}`);
   try {
     // The step's last lines of output are shown with its error, and must stay those of what has failed.

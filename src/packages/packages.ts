@@ -60,7 +60,7 @@ export class Packages {
     this.named = new Set(named);
     this.selected = withRequirements(named);
     this.copies = new RenderedCopies(infra, events.masker);
-    this.releases = new Releases(workspace);
+    this.releases = new Releases(values);
     this.verifier = (options.verify ?? infra.settings.verify) ? new Verifier(workspace) : undefined;
     this.addresses = withoutPlaceholders(fleet, (server) => this.isComing(server));
     this.renderer = new Renderer(infra, values, this.addresses);

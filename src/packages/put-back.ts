@@ -32,7 +32,7 @@ export async function putBack(
   const record = host.record(place) as InstallRecord;
   await Promise.all([record, target].map((each) => readKept(workspace, server, place, each)));
   const scripts = await scriptsOf(workspace, install, target, record.installedAs);
-  const undoesRelease = target.release !== record.release;
+  const undoesRelease = target.release?.at !== record.release?.at;
   const described = Object.entries(target).filter(([key]) => !key.startsWith('ran:'));
   const initial: InstallRecord = {
     ...(Object.fromEntries(described) as EarlierInstall),

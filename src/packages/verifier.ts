@@ -58,7 +58,10 @@ export class Verifier {
       .filter(({ name }) => !touched.has(name))
       .map(describeFinding)
       .filter((each) => remaining.has(each));
-    if (left.length > 0) this.workspace.events.warn(`the scripts of ${install.id} did not repair this: ${list(left)}`);
+    if (left.length > 0)
+      this.workspace.events.warn(
+        `the scripts of ${install.id} left this as it was, so it now counts as wanted: ${list(left)}`,
+      );
   }
 
   private async lookAgain(install: Install): Promise<Inspection | undefined> {

@@ -7,9 +7,10 @@ import { junction, maintenanceUnit } from '../engine/simple-units.js';
 import type { Change, Links, Unit } from '../engine/unit.js';
 import { isInService } from '../hosts/workspace.js';
 import { putBack } from '../packages/put-back.js';
-import { previousOf } from '../packages/releases.js';
+import { isSameRelease, previousOf } from '../packages/releases.js';
 import { installPlace } from '../remote/runner/place.js';
-import type { EarlierInstall, InstallRecord } from '../remote/runner/record.js';
+import type { EarlierInstall, InstallRecord, Release } from '../remote/runner/record.js';
+import { betweenUndrains } from '../servers/undrain-units.js';
 import type { Context } from './context.js';
 
 /** What to put back, or why nothing is. `isLeftBehind` is true for a member that has the release, and cannot undo it. */
@@ -17,18 +18,26 @@ type Choice = { target: EarlierInstall } | { why: string; isLeftBehind?: boolean
 
 /** Undoes the newest release among these installs of one package. Their records must have been read. */
 export function rollbackUnits(context: Context, installs: Install[]): Unit[] {
-  const records = installs.flatMap((install) => recordOf(context, install) ?? []);
-  const newest = Math.max(0, ...records.map(({ release = 0 }) => release));
-  return inRoleOrder(context, installs, '', (record) => chooseTarget(record, newest));
+  const releases = installs.flatMap((install) => recordOf(context, install)?.release ?? []);
+  const at = Math.max(...releases.map((release) => release.at));
+  const newest = releases.filter((release) => release.at === at);
+  warnOfMixedTargets(context, installs, newest);
+  const units = inRoleOrder(context, installs, '', (record) => chooseTarget(record, newest));
+  const unitsOn = groupBy(units, ({ info }) => info?.server);
+  const onServers = installs.flatMap(({ server }) =>
+    betweenUndrains(context, server, unitsOn.get(server.hostname) ?? []),
+  );
+  return [...onServers, ...(unitsOn.get(undefined) ?? [])];
 }
 
-function chooseTarget(record: InstallRecord | undefined, newest: number): Choice {
+/** `undone` is one release, as each of the servers that it has reached knows it. */
+function chooseTarget(record: InstallRecord | undefined, undone: Release[]): Choice {
   if (!record) return { why: 'it is not installed' };
-  if (newest === 0)
+  if (undone.length === 0)
     throw new ProvisioningError('no_earlier_install', 'it has not been updated, so there is no earlier install');
-  if (record.release !== newest) {
-    if (record.since < newest) return { why: 'it does not have the newest release' };
-    return { why: 'it was first installed with the newest release', isLeftBehind: true };
+  if (!undone.some((release) => isSameRelease(release, record.release))) {
+    if (undone.every(({ at }) => record.since < at)) return { why: 'it does not have the newest release' };
+    return { why: 'it was first installed with that release', isLeftBehind: true };
   }
   if (record.rolledBack) {
     const unfinished =
@@ -39,25 +48,42 @@ function chooseTarget(record: InstallRecord | undefined, newest: number): Choice
   return target ? { target } : { why: 'its server has kept no earlier install', isLeftBehind: true };
 }
 
-/** For `on_failure: rollback`: the other servers that `failed` has updated, or that a run before it has. */
+/** That happens where the release before had not reached all servers. */
+function warnOfMixedTargets(context: Context, installs: Install[], undone: Release[]): void {
+  if (undone.length === 0) return;
+  const targets = installs.flatMap((install) => {
+    const choice = chooseTarget(recordOf(context, install), undone);
+    return 'target' in choice ? [{ hostname: install.server.hostname, ...choice.target }] : [];
+  });
+  const [newer] = targets.toSorted((a, b) => (b.release?.at ?? 0) - (a.release?.at ?? 0));
+  const older = targets.find(
+    ({ release, since }) => since < (newer?.release?.at ?? 0) && !isSameRelease(release, newer?.release),
+  );
+  if (newer && older)
+    context.events.warn(
+      `${older.hostname} goes back to an older release than ${newer.hostname}, whose earlier one it never had`,
+    );
+}
+
+/** For `on_failure: rollback`: the other servers that this run has changed, or that have the same release. */
 export function revertUnits(context: Context, { releases, selected }: Context['packages']): Unit[] {
   const { upstream } = context.driver;
   return [...groupBy(releases.failed, ([install]) => installPlace(install))].flatMap(([place, failures]) => {
-    const failed = new Map(failures);
-    const targetOf = (install: Install, record: InstallRecord | undefined): EarlierInstall | undefined => {
-      if (record?.state !== 'done' || record.rolledBack) return undefined;
-      if (record.release !== undefined && [...failed.values()].includes(record.release)) return previousOf(record);
-      const isUpdated = upstream.wasChanged(install.id) && upstream.decided(install.id)?.action === 'update';
-      return isUpdated && record.earlier?.[0]?.digest !== record.digest ? record.earlier?.[0] : undefined;
+    const undone = failures.flatMap(([, release]) => release ?? []);
+    const choose: Choose = (record, install) => {
+      if (record?.state !== 'done') return { why: 'it has an unfinished change' };
+      const choice = undone.length > 0 ? chooseTarget(record, undone) : undefined;
+      if (choice && ('target' in choice || choice.isLeftBehind)) return choice;
+      const [lastGood] = record.earlier ?? [];
+      const isUpdated = upstream.wasChanged(install.id) && lastGood && lastGood.digest !== record.digest;
+      return isUpdated ? { target: lastGood } : { why: 'it is as it was' };
     };
-    const others = [...selected].filter(
-      (install) =>
-        installPlace(install) === place && !failed.has(install) && targetOf(install, recordOf(context, install)),
-    );
-    return inRoleOrder(context, others, 'rollback/', (record, install) => {
-      const target = targetOf(install, record);
-      return target ? { target } : { why: 'it is rolled back already' };
+    const others = [...selected].filter((install) => {
+      if (installPlace(install) !== place || releases.failed.has(install)) return false;
+      const choice = choose(recordOf(context, install), install);
+      return 'target' in choice || choice.isLeftBehind;
     });
+    return inRoleOrder(context, others, 'rollback/', choose);
   });
 }
 

@@ -15,7 +15,7 @@ import { installUnit, type InstallOptions } from '../packages/install-unit.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { inBatches, type Batching } from '../rollout/batches.js';
 import { moveRecordsUnit } from '../servers/move-records.js';
-import { earlyUndrainUnit, lateUndrainUnit, mayBeDrained } from '../servers/undrain-units.js';
+import { betweenUndrains } from '../servers/undrain-units.js';
 import { serverLinks, serverUnit, type ServerOptions } from '../servers/server-unit.js';
 import { serverStepId, type Cluster, type Install, type Server } from '../config/settings/infra.js';
 import type { Context } from './context.js';
@@ -103,23 +103,12 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
 
 /** A server's installs, with the units that finish its renaming, and a drain that an earlier run has left. */
 function amongUpkeep(context: Context, server: Server, installs: Unit[]): Unit[] {
-  if (server.maintenance) return installs;
-  const before: Unit[] = [];
-  const after: Unit[] = [];
-  if (server.renamedFrom !== undefined) before.push(moveRecordsUnit(context, server));
-  if (mayBeDrained(server)) {
-    before.push({ ...earlyUndrainUnit(context, server), after: before.map(({ id }) => id) });
-    after.push(
-      lateUndrainUnit(
-        context,
-        server,
-        installs.map(({ id }) => id),
-      ),
-    );
-  }
-  const [first] = installs;
-  if (first && before.length > 0) first.after = [...(first.after ?? []), ...before.map(({ id }) => id)];
-  return [...before, ...installs, ...after];
+  const units = betweenUndrains(context, server, installs);
+  if (server.maintenance || server.renamedFrom === undefined) return units;
+  const moving = moveRecordsUnit(context, server);
+  const [first] = units;
+  if (first) first.after = [...(first.after ?? []), moving.id];
+  return [moving, ...units];
 }
 
 /** With --verify, the same units after one that looks for drift. */

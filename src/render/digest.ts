@@ -20,6 +20,7 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
     vars: Object.fromEntries(Object.entries(vars).map(([name, value]) => [name, hash(value)])),
     addresses: hash([addresses.pub, addresses.priv]),
     source: hash([listing(install, sources), install.server.labels]),
+    package: hash(listing(install, sources)),
   };
   const labels = {
     version: install.package?.manifest.version ?? null,
@@ -33,6 +34,17 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
 /** Stands for an install's files before rendering, and its variables. Members that are alike have the same. */
 export const releaseHash = ({ install, sources, vars }: RenderedInstall, salt: string): string =>
   saltedHash(salt, [listing(install, sources), mapChildren(vars, (value) => (isResolved(value) ? value : null))]);
+
+/** Stands for the library's files of an install. It is the same on every server. */
+export function libraryHash({ install, sources }: RenderedInstall): string {
+  return saltedHash(
+    '',
+    listing(
+      install,
+      sources.filter(({ source }) => source === 'library'),
+    ),
+  );
+}
 
 export const saltedHash = (salt: string, value: unknown): string =>
   createHmac('sha256', salt).update(canonicalJson(value)).digest('base64url').slice(0, 22);

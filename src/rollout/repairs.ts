@@ -36,8 +36,11 @@ export class Repairs {
   /** True for a change that interrupts nothing, or whose own package is down. `clusters` are those that it counts against. */
   async takesNothingDown(disruption: Disruption, clusters: GuardedCluster[]): Promise<boolean> {
     if (disruption.type === 'install' && disruption.isHarmless) return true;
-    if (!('install' in disruption) || clusters.every(({ budget }) => budget.down.size === 0)) return false;
+    if (!('install' in disruption)) return false;
     const { server, install } = disruption;
+    const standsAgainst = ({ budget }: GuardedCluster): boolean =>
+      budget.down.size > 0 && !budget.down.has(server.hostname);
+    if (!clusters.some(standsAgainst)) return false;
     const place = installPlace(install);
     const record = this.workspace.hosts.of(server).record(place);
     if (!record || !isInstalled(record)) return false;

@@ -42,6 +42,8 @@ export class Rollout implements Gate {
   /** The hostnames of servers that this run has deleted, and is making anew. */
   private readonly replaced = new Set<string>();
   private readonly repairs: Repairs;
+  /** Those that were let in because they take nothing more down. So they must not drain either. */
+  private readonly harmless = new WeakSet<Disruption>();
 
   constructor(
     private readonly workspace: Workspace,
@@ -80,6 +82,7 @@ export class Rollout implements Gate {
 
     const arriving = disruption.type === 'install' ? this.introducedBy(disruption, clusters) : [];
     const isHarmless = await this.repairs.takesNothingDown(disruption, clusters);
+    if (isHarmless) this.harmless.add(disruption);
     const excusedIn = (cluster: GuardedCluster): string[] => {
       const { down, awaited } = cluster.budget;
       if (isHarmless || this.repairs.isIdleIn(cluster, disruption.server)) return [...down.keys(), ...awaited.keys()];
@@ -140,7 +143,7 @@ export class Rollout implements Gate {
 
   async drain(disruption: Disruption, io: Io): Promise<boolean> {
     const due = drainOf(disruption);
-    if (!due) return false;
+    if (!due || this.harmless.has(disruption)) return false;
     await io.caughtUp();
     await drain(this.workspace, due.server, io, due);
     return true;
@@ -174,6 +177,8 @@ export class Rollout implements Gate {
       const budget = this.budgetOf(install);
       // The others must not go on to a version that this server cannot follow. But a replaced server must rejoin.
       if (how === 'undecided' && !this.options.replacing) budget.fail(id);
+      // A repair, or a script that was taken over, holds no claim whose release would say so.
+      if (how === 'failed' && disruption?.type === 'work') budget.fail(id);
       if (how === 'changed') budget.down.delete(install.server.hostname);
       if (how === 'changed' || how === 'unchanged') budget.awaited.delete(install.server.hostname);
     }

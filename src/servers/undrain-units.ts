@@ -6,11 +6,28 @@ import { findUndrainBlocker, isDrained, undrain } from '../hosts/drain.js';
 import { failOrWarn } from '../hosts/health.js';
 import { isBlank, isStarting, type Workspace } from '../hosts/workspace.js';
 
-export const mayBeDrained = ({ installs }: Server): boolean =>
+const mayBeDrained = ({ installs }: Server): boolean =>
   installs.some(({ package: found }) => found?.manifest.hooks?.drain ?? found?.manifest.hooks?.undrain);
 
+/** The units on one server, which go in this order, between two that finish a drain. */
+export function betweenUndrains(workspace: Workspace, server: Server, units: Unit[]): Unit[] {
+  if (server.maintenance || !mayBeDrained(server)) return units;
+  const early = earlyUndrainUnit(workspace, server);
+  const [first] = units;
+  if (first) first.after = [...(first.after ?? []), early.id];
+  return [
+    early,
+    ...units,
+    lateUndrainUnit(
+      workspace,
+      server,
+      units.map(({ id }) => id),
+    ),
+  ];
+}
+
 /** Goes before the server's installs, and undrains it if it is healthy already. Its clusters can then spare another. */
-export function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boolean> {
+function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boolean> {
   const { hostname } = server;
   const { upstream } = workspace.driver;
   return {
@@ -32,7 +49,7 @@ export function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boo
 }
 
 /** Goes after these installs, which may have repaired it. It fails if the server has to stay drained. */
-export function lateUndrainUnit(workspace: Workspace, server: Server, installs: string[]): Unit<undefined> {
+function lateUndrainUnit(workspace: Workspace, server: Server, installs: string[]): Unit<undefined> {
   const { hostname } = server;
   return {
     id: `undrain/${hostname}/again`,

@@ -104,3 +104,15 @@ test('a hook or an action whose script is missing is found offline', async () =>
     ]),
   );
 });
+
+test('before_rollout runs on the first role, even where a later one is down and goes first', async () => {
+  const infra = shop(2, { roles: ['migrate', 'app'] });
+  infra.write({ 'library/clusters/shop/default/migrate.sh': 'test "$PROVISIONING_ROLE" = migrate' });
+  infra.edit(({ servers }) => (servers[1].clusters = [{ name: 'shop', role: 'app' }]));
+  await infra.apply();
+  infra.news();
+  writeFileSync(infra.on('n2', 'release'), 'broken');
+  infra.release('two');
+  await infra.apply();
+  expect(orderIn(infra.news())).toEqual(['n2', 'n1']);
+});

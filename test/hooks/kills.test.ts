@@ -84,3 +84,26 @@ test('a plan shows a server that was left drained', async () => {
   expect((await infra.apply('--lock-timeout 1m')).changed).toEqual(['undrain/n1']);
   expect(infra.drained()).toEqual([false]);
 });
+
+test('a script that is taken over and fails stops the rollout, and its server undrains after the rollback', async () => {
+  const infra = shop(2, { on_failure: 'rollback' });
+  await infra.apply();
+  infra.release('broken');
+  writeFileSync(infra.flag('hold', 'install broken n1'), '');
+  const killed = infra.run('apply --server n1');
+  await waitUntil(() => infra.trace().includes('install broken n1'));
+  killed.kill('SIGKILL');
+  await killed;
+
+  const next = infra.run(APPLY);
+  let printed = '';
+  next.stderr.on('data', (bytes) => (printed += bytes));
+  await waitUntil(() => printed.includes('reattached'));
+  rmSync(infra.flag('hold', 'install broken n1'));
+  expect((await next).exitCode).toBe(1);
+  expect(infra.trace()).not.toContain('install broken n2');
+  expect([infra.releases(), infra.drained()]).toEqual([
+    ['one', 'one'],
+    [false, false],
+  ]);
+});

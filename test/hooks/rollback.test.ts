@@ -81,3 +81,26 @@ test('the settings override the manifest, and a taskserv rolls back too', async 
   await infra.ok('taskserv rollback gate');
   expect(infra.readOn('n1', 'gate')).toBe('old\n');
 });
+
+test('a release in stages is undone as one, whatever labels have changed, by the undrain hook that it brought', async () => {
+  const infra = shop(2);
+  const manifest = infra.read('library/taskservs/gate/package.yaml');
+  infra.write({ 'library/taskservs/gate/package.yaml': {} });
+  await infra.apply();
+  infra.write({
+    'library/taskservs/gate/package.yaml': `${manifest}disruptive: true\n`,
+    'library/taskservs/gate/default/install.sh': ':',
+  });
+  await infra.apply('--server n1');
+  await infra.apply('--server n2');
+  infra.edit(({ servers }) => (servers[0].labels = { tier: 'web' }));
+  await infra.ok('taskserv install gate --force --server n1');
+
+  const { statuses, warnings } = await infra.ok('taskserv rollback gate');
+  expect([Object.values(statuses), warnings, infra.drained()]).toEqual([
+    ['changed', 'changed'],
+    undefined,
+    [false, false],
+  ]);
+  expect((await infra.ok('plan')).step['taskserv/gate/n1'].reason).toBe('install.sh changed');
+});

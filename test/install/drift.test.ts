@@ -74,9 +74,7 @@ test('a script that leaves the damage as it is does not pass for a repair', asyn
   const infra = watched('[ -e "$HOME/f" ] || echo good >"$HOME/f"\necho "$HOME/f" >>"$PROVISIONING_WATCH"');
   await infra.apply();
   writeFileSync(infra.on('a', 'f'), 'bad\n');
-  expect((await infra.apply('--verify')).warnings).toEqual([
-    expect.stringMatching(/did not repair this: .*f was edited/),
-  ]);
+  expect((await infra.apply('--verify')).warnings).toEqual([expect.stringMatching(/counts as wanted: .*f was edited/)]);
 });
 
 test('an install whose check has failed gets its script again', async () => {

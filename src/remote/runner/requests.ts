@@ -219,8 +219,11 @@ export const stopEarlierWorkers = (): string => 'p_stop_workers';
 
 // The calls of a job
 
-export function begin(record: JobRecord & Pick<InstallRecord, 'earlier'>, keepsLog: boolean | undefined): string {
-  const keptFolders = (record.earlier ?? []).map(({ folder }) => folder).join(' ');
+export function begin(
+  record: JobRecord & Pick<InstallRecord, 'earlier' | 'drained'>,
+  keepsLog: boolean | undefined,
+): string {
+  const keptFolders = [...(record.earlier ?? []), record.drained].flatMap((each) => each?.folder ?? []).join(' ');
   return `p_begin ${json(record)} ${flag(keepsLog, 'keep')} ${quote(keptFolders)}`;
 }
 
