@@ -17,13 +17,19 @@ without_block() {
     fail "$1 has lost its line \"$(block_mark END)\". Put it back, or remove the whole block."
 }
 
-# put_block FILE LINES: makes LINES the block, at the end of the file. No lines remove it. It watches the block alone.
-put_block() (
+# watch_block FILE: `--verify` reports a change to the block, and none to the rest of the file.
+watch_block() (
   file=$(realpath "$1")
   case $file in
     *\'*) ;;
-    *) watch_command "its lines in $1" ". ./shared/block.sh && get_block '$file'" ;;
+    *) watch_command "its lines in $(printf %s "$1" | tr : ' ')" ". ./shared/block.sh && get_block '$file'" ;;
   esac
+)
+
+# put_block FILE LINES: makes LINES the block, at the end of the file. No lines remove it. It watches the block alone.
+put_block() (
+  file=$(realpath "$1")
+  watch_block "$1"
   without_block "$file" >block.draft
   [ "$2" != "$(get_block "$file")" ] || exit 0
   [ -z "$2" ] || printf '%s\n' "$(block_mark BEGIN)" "$2" "$(block_mark END)" >>block.draft

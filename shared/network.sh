@@ -248,10 +248,9 @@ load_private_rules() {
   private_rules_unit | put_file - "/etc/systemd/system/$PRIVATE_UNIT.service"
   nftables_drop_in | put_file - "$PRIVATE_DROP_IN"
   ensure_service "$PRIVATE_UNIT" reload "$PRIVATE_RULES"
-  # Another program may have removed the table since the unit loaded it.
-  if ! nft "list table $PRIVATE_TABLE" >/dev/null 2>&1; then
-    systemctl reload "$PRIVATE_UNIT"
-  fi
+  # Loads the rules every time, because the table may have been changed or removed since the unit loaded it.
+  nft --file "$PRIVATE_RULES"
+  watch_command 'the live rules of its private ports' "/usr/sbin/nft --stateless list table $PRIVATE_TABLE"
 }
 
 private_rules_unit() {

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: An nftables firewall for incoming traffic, which keeps SSH open
 privileged: true
+disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 provides: [packet-filter]
 # A server's own scripts get these files too, and may use shared/debian.sh.

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: HAProxy, balancing HTTP or TCP over the servers that you list
 privileged: true
+disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: Hostname, time zone, packages, and the infra's servers in /etc/hosts
 privileged: true
+disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/block.sh]

@@ -1,6 +1,7 @@
 version: 1.0.0
 description: Accounts, their SSH keys and sudo
 privileged: true
+disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/login.sh]
@@ -24,6 +25,9 @@ vars:
             patternErrorMessage: one public key, on one line
         sudo:
           description: True allows everything without a password. False also takes away the sudo that it came with
+          type: boolean
+        allow_password:
+          description: True keeps a password that is set on the server. Otherwise an account that has none stays so
           type: boolean
         groups:
           description: All its supplementary groups. Left out, they are left alone

@@ -16,8 +16,8 @@ ssh_ports() {
   } | sort -un | paste -sd,
 }
 
-# ruleset SSH_PORTS: prints the rules for the file `wanted`. They replace one table in one transaction, and so leave the
-# tables of Docker and Kubernetes alone.
+# ruleset SSH_PORTS: prints the file `rules` in nft's language. That replaces one table in one transaction, and so leaves
+# the tables of Docker and Kubernetes alone.
 ruleset() {
   cat <<END
 table inet provisioning
@@ -44,7 +44,7 @@ END
     $1 == "allow" && $3 == "" { accept($2, "") }
     $1 == "allow" && $3 == "icmp" { accept($2, "meta l4proto { icmp, icmpv6 } ") }
     $1 == "allow" && $3 ~ /tcp|udp/ { accept($2, $4 == "" ? "meta l4proto " $3 " " : $3 " dport " $4 " ") }
-    END { if (!limited) accept("anywhere", "tcp dport { " ports " } ") }' wanted
+    END { if (!limited) accept("anywhere", "tcp dport { " ports " } ") }' rules
   printf '  }\n}\n'
 }
 
@@ -63,7 +63,7 @@ in_range() (
 
 # Fails if ssh_from leaves out the address that this run connects from.
 refuse_lockout() {
-  ranges=$(sed -n 's/^ssh //p' wanted)
+  ranges=$(sed -n 's/^ssh //p' rules)
   if [ -z "$ranges" ]; then
     return 0
   fi
@@ -89,9 +89,8 @@ refuse_lockout
 put_file rules.nft "$RULES"
 put_file provisioning-firewall.service /etc/systemd/system/provisioning-firewall.service
 ensure_service provisioning-firewall reload "$RULES"
-# Another program may have removed the table since the unit loaded it.
-if ! nft list table inet provisioning >/dev/null 2>&1; then
-  systemctl reload provisioning-firewall
-fi
+# Loads the rules every time, because the table may have been changed or removed since the unit loaded it.
+nft --file "$RULES"
+watch_command 'the live rules' '/usr/sbin/nft --stateless list table inet provisioning'
 
 output software_version "$(package_version nftables)"

@@ -14,13 +14,27 @@ translated_proxies() {
 # Behind address translation, a public and a private proxy on one port would bind the same socket, and HAProxy would
 # spread the clients over both.
 refuse_shared_socket() {
-  while read -r listen port; do
+  while read -r listen port _; do
     address=$(listen_address "$listen")
     bound=$(bind_address "$address")
     if [ "$bound" != "$address" ] && grep -Fqx "$bound:$port" private-sockets; then
       fail "Port $port cannot have both a public and a private proxy: $address is translated onto $bound. Give one another port"
     fi
   done <listeners
+}
+
+has_no_overrides() {
+  overrides=$(sh ./overrides.sh) && [ -z "$overrides" ]
+}
+
+# Reloads HAProxy if it was changed through its admin socket. The new process knows only the configuration.
+undo_overrides() {
+  if ! has_no_overrides; then
+    echo 'Running systemctl reload haproxy'
+    systemctl reload haproxy
+    retry 30 has_no_overrides || fail "A reload did not undo this: $(sh ./overrides.sh)"
+  fi
+  watch_command 'the live state of its proxies' 'sh ./overrides.sh'
 }
 
 require_debian
@@ -31,7 +45,7 @@ if [ -z "$VAR_CERTIFICATE" ] && grep -q '^  bind .*CERTIFICATE' proxies.cfg; the
   fail 'A proxy with tls: true needs the variable certificate'
 fi
 apt_install iproute2
-while read -r listen port; do
+while read -r listen port _; do
   private_socket "$listen" "$port"
 done <listeners >private-sockets
 refuse_shared_socket
@@ -44,4 +58,5 @@ while read -r socket; do
 done <private-sockets
 keep_private "$(cat private-sockets)" "$VAR_TRUSTED"
 run_haproxy bound-proxies.cfg "$VAR_MAX_CONNECTIONS" "$VAR_CERTIFICATE"
+undo_overrides
 reopen_old_ports

@@ -16,8 +16,10 @@ set_timezone() {
     ln -sfn "$zone" /etc/localtime
   fi
   if [ -e /etc/timezone ]; then
-    echo "$VAR_TIMEZONE" | put_file - /etc/timezone
+    echo "$VAR_TIMEZONE" | put_file_unwatched - /etc/timezone
   fi
+  # Watches where the link leads, because tzdata and timedatectl each spell it their own way.
+  watch_command 'the time zone' 'realpath /etc/localtime'
 }
 
 set_hostname() {
@@ -25,8 +27,14 @@ set_hostname() {
     fail "This server cannot take the hostname $PROVISIONING_HOSTNAME. \"set_hostname: false\" leaves it alone."
   fi
   if [ "$(cat /etc/hostname)" != "$PROVISIONING_HOSTNAME" ]; then
-    echo "$PROVISIONING_HOSTNAME" | put_file - /etc/hostname
+    if mountpoint -q /etc/hostname; then
+      # Writes in place, because in many containers the file cannot be replaced.
+      echo "$PROVISIONING_HOSTNAME" >/etc/hostname
+    else
+      echo "$PROVISIONING_HOSTNAME" | put_file_unwatched - /etc/hostname
+    fi
   fi
+  watch_command 'the hostname' 'uname -n && cat /etc/hostname'
 }
 
 # Prints the lines for /etc/hosts. It leaves out a server whose address is a DNS name or missing, and adds this server's
@@ -53,7 +61,12 @@ for file in /etc/hosts /etc/cloud/templates/hosts.debian.tmpl; do
   fi
 done
 
-# shellcheck disable=SC2046
-apt_ensure $(cat packages)
+packages=$(cat packages)
+# shellcheck disable=SC2086
+apt_ensure $packages
+for package in $packages; do
+  # Watches that it is installed and not its version, because an upgrade is no drift.
+  watch_command "the package $package" ". ./shared/system/apt.sh && is_installed $package"
+done
 
 output software_version "$(sed -n 's/^VERSION_ID="\(.*\)"/\1/p' /etc/os-release)"

@@ -7,17 +7,6 @@ set -eu
 . ./shared/volume.sh
 . ./lib/cluster.sh
 
-as_postgres() (
-  cd /
-  setpriv --reuid postgres --regid postgres --init-groups env HOME=/var/lib/postgresql "$@"
-)
-
-# Runs the SQL on standard input. The port comes from the running server, which may not have the new one yet.
-sql() {
-  as_postgres "/usr/lib/postgresql/$MAJOR/bin/psql" --port "$(sed -n 4p "$DATA/postmaster.pid")" --dbname postgres \
-    --no-psqlrc --quiet --tuples-only --no-align --set ON_ERROR_STOP=1 --set VERBOSITY=terse
-}
-
 install_software() {
   # Keeps Debian's package from making the cluster `main`, which fails on a volume that holds one already.
   echo 'create_main_cluster = false' | put_file - /etc/postgresql-common/createcluster.d/provisioning.conf
@@ -36,9 +25,9 @@ adopt_data() {
   chown -R postgres:postgres "${DATA%/*}"
   rm -f "$DATA/postmaster.pid"
   printf '%s\n' "include_dir = 'conf.d'" "log_line_prefix = '%m [%p] %q%u@%d '" |
-    put_file - "$DATA/postgresql.conf" 644 postgres:postgres
-  echo 'local all all peer' | put_file - "$DATA/pg_hba.conf" 640 postgres:postgres
-  put_file /dev/null "$DATA/pg_ident.conf" 640 postgres:postgres
+    put_file_unwatched - "$DATA/postgresql.conf" 644 postgres:postgres
+  echo 'local all all peer' | put_file_unwatched - "$DATA/pg_hba.conf" 640 postgres:postgres
+  put_file_unwatched /dev/null "$DATA/pg_ident.conf" 640 postgres:postgres
   pg_createcluster "$MAJOR" main
 }
 
@@ -51,7 +40,27 @@ include_last() {
   esac
   grep -v "^$include" "$ETC/postgresql.conf" >main.conf
   echo "$include" >>main.conf
-  put_file main.conf "$ETC/postgresql.conf" 644 postgres:postgres
+  put_file_unwatched main.conf "$ETC/postgresql.conf" 644 postgres:postgres
+}
+
+# Removes what ALTER SYSTEM has set for one of our parameters, since that outranks every file. It edits the file, because
+# the server may be unable to start with that value.
+remove_overrides() {
+  overrides=$DATA/postgresql.auto.conf
+  if [ ! -e "$overrides" ]; then
+    return 0
+  fi
+  awk -F '[ =]' 'NR == FNR { ours[$1]; next } !(tolower($1) in ours)' postgresql.conf "$overrides" >auto.conf
+  if ! cmp -s auto.conf "$overrides"; then
+    put_file_unwatched auto.conf "$overrides" 600 postgres:postgres
+  fi
+}
+
+# Puts back the access rules of the last install, because edited ones may shut this script out.
+restore_access() {
+  if [ -e "$ETC/provisioning.hba" ]; then
+    put_file "$ETC/provisioning.hba" "$ETC/pg_hba.conf" 640 postgres:postgres
+  fi
 }
 
 configuration() {
@@ -61,7 +70,7 @@ configuration() {
 }
 
 check_configuration() {
-  put_file postgresql.conf "$ETC/provisioning.draft" 640 root:postgres >/dev/null
+  put_file_unwatched postgresql.conf "$ETC/provisioning.draft" 640 root:postgres >/dev/null
   errors=''
   # Asking for one setting makes postgres read the whole file, without starting.
   if ! printed=$(as_postgres "/usr/lib/postgresql/$MAJOR/bin/postgres" -D "$DATA" --config-file="$ETC/provisioning.draft" -C port 2>&1); then
@@ -112,10 +121,15 @@ configuration >postgresql.conf
 check_configuration
 keep_private "$(private_socket "$VAR_LISTEN" "$VAR_PORT")" "$VAR_TRUSTED"
 include_last
+remove_overrides
+restore_access
 put_file postgresql.conf "$ETC/conf.d/provisioning.conf" 640 root:postgres
 start_after_network "$UNIT"
 ensure_service "$UNIT" reload "$ETC/conf.d/provisioning.conf"
 systemctl enable --quiet --now postgresql
+watch_unit postgresql
+# Has it read what was put back above. If it is not running, wait_for_server tells why.
+systemctl reload "$UNIT" 2>/dev/null || true
 wait_for_server
 
 # Restarts only if the reload left settings unapplied, which the server lists in pg_file_settings.
@@ -129,9 +143,14 @@ reopen_old_ports
 
 cat sql/unlogged.sql sql/access.sql | sql >pg_hba.conf
 cat sql/unlogged.sql sql/objects.sql | sql >/dev/null
+put_file pg_hba.conf "$ETC/provisioning.hba" 640 root:postgres >/dev/null
 put_file pg_hba.conf "$ETC/pg_hba.conf" 640 postgres:postgres
 # Loads the access rules. A reload ends no session, so it is done every time.
 systemctl reload "$UNIT"
+
+for part in settings roles databases; do
+  watch_command "its $part" ". ./lib/cluster.sh && locate_cluster && sql <sql/watch-$part.sql"
+done
 
 output host "$(client_address "$address")"
 output port "$VAR_PORT"

@@ -17,7 +17,7 @@ fi
 locate_cluster
 if [ -n "$MAJOR" ]; then
   remove_service "$UNIT"
-  rm -f "$ETC/conf.d/provisioning.conf"
+  rm -f "$ETC/conf.d/provisioning.conf" "$ETC/provisioning.hba"
   apt_remove postgresql "postgresql-$MAJOR"
   if [ "$VAR_DELETE_DATA" = true ]; then
     rm -rf "$ETC"

@@ -22,6 +22,7 @@ if [ -e /etc/redis/redis.conf ]; then
   put_block /etc/redis/redis.conf ''
 fi
 rm -f /etc/redis/provisioning.conf "$OVERCOMMIT_FILE"
+rm -rf /var/lib/provisioning-redis
 apt_remove redis-server
 
 if [ "$VAR_DELETE_DATA" = true ] && [ -d /var/lib/redis ]; then

@@ -54,9 +54,16 @@ format_volume() {
 }
 
 mount_volume() {
-  if [ -n "$2" ] && ! is_mounted_from "$1" "$2"; then
-    attach "$1" "$2" "$3"
+  if [ -z "$2" ]; then
+    return 0
   fi
+  path=$(realpath -m "$1")
+  if ! is_mounted_from "$1" "$2"; then
+    attach "$1" "$2" "$3"
+  elif [ "$(mount_state "$path")" = ro ] && ! mount -o remount,rw "$2" "$path"; then
+    fail "$path is read-only, and cannot be made writable. \"dmesg\" tells whether its file system has errors."
+  fi
+  watch_command "the mount at $(echo "$path" | tr : ' ')" ". ./lib/mounts.sh && mount_state '$path'"
 }
 
 grow_volume() {

@@ -6,11 +6,13 @@ require_debian
 . ./shared/login.sh
 . ./lib/access.sh
 . ./lib/lockout.sh
+. ./lib/passwords.sh
 . ./lib/revoke.sh
 # shellcheck source=/dev/null
 . ./accounts
 
-# These functions are called by each_account, which sets $name, $state, $sudo, $shell, $groups and $keys.
+# These functions are called by each_account, which sets $name, $state, $sudo, $shell, $groups, $keys and
+# $allow_password.
 
 # Checks the account, and adds its name to the files `sudoers` and `keyed` if it gets sudo or keys.
 check_account() {
@@ -58,6 +60,9 @@ update_account() {
   fi
   if ! exists "$name"; then
     create_account
+  fi
+  if [ "$allow_password" = false ]; then
+    keep_passwordless "$name"
   fi
   if [ "$shell" != - ]; then
     usermod --shell "$shell" "$name"
@@ -107,12 +112,33 @@ remove_account() {
   echo "Removed the account $name"
 }
 
+# Watches only what the settings decide, because the rest is for the account and for other packages to change.
+watch_account() {
+  watch_command "the account $name" "id -un $name"
+  if [ "$state" = absent ]; then
+    return 0
+  fi
+  if [ "$shell" != - ]; then
+    watch_command "the shell of $name" "getent passwd $name | cut -d: -f7"
+  fi
+  if [ "$groups" != - ]; then
+    watch_command "the groups of $name" "id -nG $name | xargs -n 1 | LC_ALL=C sort"
+  fi
+  if [ "$keys" != - ]; then
+    watch_command "the keys of $name" ". ./lib/access.sh && read_keys $name && exposed_key_files $name"
+  fi
+  if [ "$sudo" = false ]; then
+    watch_command "the sudo rules of $name" ". ./lib/revoke.sh && sudo_rules_of $name"
+  fi
+}
+
 add_to_listed() {
   echo "$name" >>listed
 }
 
 : >listed
 : >keyed
+: >passwordless
 : >sudoers
 each_account add_to_listed
 each_account check_account
@@ -125,6 +151,7 @@ kept_keys=''
 keyed_accounts | sort -u - keyed >known
 put_file known "$KEYED" 600 >/dev/null
 each_account update_account
+put_file passwordless "$PASSWORDLESS" 600 >/dev/null
 # shellcheck disable=SC2046
 write_sudoers $(cat sudoers)
 each_account revoke_unwanted_sudo
@@ -141,6 +168,9 @@ done
 sort -u keyed | put_file - "$KEYED" 600 >/dev/null
 each_account remove_account
 each_account confirm_no_sudo
+each_account watch_account
+# Watches the file also where there is none, so that a new one shows.
+watch_path "$SUDOERS"
 
 if [ -n "$kept_keys" ]; then
   fail "The new keys of $LOGIN are in place, but this run may depend on one that is to go, so that was kept:

@@ -12,4 +12,5 @@ allow_overcommit() {
   fi
   echo 'vm.overcommit_memory = 1' | put_file - "$OVERCOMMIT_FILE"
   /lib/systemd/systemd-sysctl --prefix /vm/overcommit_memory
+  watch_command vm.overcommit_memory 'cat /proc/sys/vm/overcommit_memory'
 }

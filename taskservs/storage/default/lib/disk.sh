@@ -109,7 +109,7 @@ check_disk() (
 format_if_empty() (
   found=$(signatures_of "$1")
   if [ -z "$found" ]; then
-    identity_of "$1" | put_file - "$FORMATTING" 600 >/dev/null
+    identity_of "$1" | put_file_unwatched - "$FORMATTING" 600 >/dev/null
     echo "Formatting $1 as $2"
     "mkfs.$2" -q "$1"
   fi

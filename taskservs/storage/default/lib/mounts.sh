@@ -20,6 +20,11 @@ is_mounted_from() {
   mountpoint -q "$1" && [ "$(mountpoint --fs-devno "$1")" = "$(mountpoint --devno "$2")" ]
 }
 
+# mount_state MOUNT_PATH: prints `rw`, `ro` or `not mounted`.
+mount_state() {
+  findmnt --noheadings --output OPTIONS --mountpoint "$1" | awk -F, '{ state = $1 } END { print (NR ? state : "not mounted") }'
+}
+
 managed_paths() {
   get_block /etc/fstab | cut -d' ' -f2
 }

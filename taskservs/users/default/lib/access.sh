@@ -19,12 +19,17 @@ read_keys() {
   as_account "$1" '[ ! -e .ssh/authorized_keys ] || cat .ssh/authorized_keys'
 }
 
+# Prints the key file and its folder if anyone may write to them. sshd then refuses the keys.
+exposed_key_files() {
+  as_account "$1" '[ ! -e .ssh/authorized_keys ] || find -H .ssh .ssh/authorized_keys -maxdepth 0 -perm -o=w'
+}
+
 # write_keys NAME KEYS
 write_keys() {
-  if [ "$(read_keys "$1")" = "$2" ]; then
+  if [ "$(read_keys "$1")" = "$2" ] && [ -z "$(exposed_key_files "$1")" ]; then
     return 0
   fi
-  printf '%s\n' "$2" | as_account "$1" 'umask 077; mkdir -p .ssh; cd .ssh; rm -f authorized_keys.new
+  printf '%s\n' "$2" | as_account "$1" 'umask 077; mkdir -p .ssh; cd .ssh; chmod o-w .; rm -f authorized_keys.new
     cat >authorized_keys.new; sync authorized_keys.new; mv -f authorized_keys.new authorized_keys'
   echo "Wrote the keys of $1"
 }

@@ -33,7 +33,7 @@ remove_first_boot_rules() {
       if command -v visudo >/dev/null && ! visudo --quiet --check --file rules.draft; then
         fail "$file would be broken without the rules of $1. Edit it with visudo."
       fi
-      put_file rules.draft "$file" 440
+      put_file_unwatched rules.draft "$file" 440
     fi
   done
 }
@@ -51,12 +51,16 @@ revoke_sudo() {
   done
 }
 
-# require_no_sudo NAME: asks sudo itself, which also knows aliases, other groups and other files.
-require_no_sudo() {
-  if [ "$1" = root ] || ! command -v sudo >/dev/null; then
-    return 0
+# sudo_rules_of NAME: asks sudo itself, which also knows aliases, other groups and other files.
+sudo_rules_of() {
+  if [ "$1" != root ] && command -v sudo >/dev/null; then
+    LC_ALL=C sudo --list --other-user "$1" 2>/dev/null | awk 'listed; /may run the following/ { listed = 1 }'
   fi
-  allowed=$(sudo --list --other-user "$1" 2>/dev/null | awk 'listed; /may run the following/ { listed = 1 }')
+}
+
+# require_no_sudo NAME
+require_no_sudo() {
+  allowed=$(sudo_rules_of "$1")
   if [ -n "$allowed" ]; then
     fail "$1 has \"sudo: false\", but a rule that this taskserv does not edit still allows it:
 $allowed
