@@ -34,6 +34,26 @@ describeWith(labNeeds, 'the containerd taskserv', () => {
     expect(await mainPid()).toBe(before);
   });
 
+  test('--verify names and repairs a loaded edit, a missing drop-in and a disabled unit', async () => {
+    await infra.sh(
+      'a',
+      `sed -i '1a disabled_plugins = ["io.containerd.grpc.v1.cri"]' /etc/containerd/config.toml
+      rm /etc/systemd/system/containerd.service.d/provisioning-volumes.conf
+      systemctl disable containerd; systemctl restart containerd`,
+    );
+    const cri = /grpc\.v1 +cri .* ok/;
+    expect(await infra.sh('a', 'ctr plugins list')).not.toMatch(cri);
+    await infra.expectRepair('taskserv/containerd/a', [
+      '/etc/containerd/config.toml was edited',
+      'provisioning-volumes.conf is missing',
+      'containerd is disabled',
+    ]);
+    expect(await infra.sh('a', 'ctr plugins list')).toMatch(cri);
+    const unit = await infra.sh('a', 'systemctl show -p RequiresMountsFor -p UnitFileState containerd');
+    expect(unit).toContain('/var/lib/containerd');
+    expect(unit).toContain('UnitFileState=enabled');
+  });
+
   test('an uninstall keeps the data unless told otherwise', async () => {
     await infra.sh('a', 'ctr namespaces create kept');
     await infra.apply(server({}, { state: 'absent' }));

@@ -44,6 +44,28 @@ describeWith(labNeeds, 'the firewall taskserv', () => {
     expect(await openPorts('b')).toEqual(PORTS);
   });
 
+  test('--verify names and repairs a rule added by hand, an edited file and a disabled unit', async () => {
+    await infra.sh(
+      'a',
+      `nft insert rule inet provisioning input tcp dport 8002 accept
+      sed -i 's/policy drop/policy accept/' /etc/provisioning-firewall.nft
+      systemctl disable provisioning-firewall`,
+    );
+    expect(await openPorts('outside')).toEqual([8001, 8002]);
+    await infra.expectRepair('taskserv/firewall/a', [
+      'the live rules changed',
+      '/etc/provisioning-firewall.nft was edited',
+      'provisioning-firewall is disabled',
+    ]);
+    expect(await openPorts('outside')).toEqual([8001]);
+    expect(await infra.sh('a', 'systemctl is-enabled provisioning-firewall')).toBe('enabled');
+
+    // With no file edited, only the live table tells that something is wrong.
+    await infra.sh('a', 'nft insert rule inet provisioning input tcp dport 8003 accept');
+    await infra.succeed(['taskserv', 'install', 'firewall', '--force']);
+    expect(await openPorts('outside')).toEqual([8001]);
+  });
+
   test.each([
     [{ ssh_from: ['192.0.2.0/24', '2001:db8::/32'] }, 'which ssh_from would lock out'],
     [{ allow: [{ port: '9000-8000' }] }, 'nftables refuses these rules'],

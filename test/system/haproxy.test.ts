@@ -49,6 +49,23 @@ describeWith(labNeeds, 'the haproxy taskserv', () => {
     expect(await processes()).toBe(before);
   });
 
+  test('--verify names and repairs a server disabled by hand, a readable configuration and a disabled unit', async () => {
+    const admin = `perl -MIO::Socket::UNIX -e '$s = IO::Socket::UNIX->new("/run/haproxy/admin.sock"); print $s <STDIN>; print <$s>'`;
+    await infra.sh('front', `${admin}; chmod 644 /etc/haproxy/haproxy.cfg; systemctl disable haproxy`, {
+      input: 'disable server raw/127.0.0.1:9002\n',
+    });
+    await expect(curl('http://127.0.0.1:81')).rejects.toThrow();
+    await infra.expectRepair('taskserv/haproxy/front', [
+      'the live state of its proxies changed',
+      'haproxy.cfg has the mode -rw-r--r--',
+      'haproxy is disabled',
+    ]);
+    expect(await curl('http://127.0.0.1:81')).toBe('b ');
+    expect(await infra.sh('front', 'stat -c %a /etc/haproxy/haproxy.cfg; systemctl is-enabled haproxy')).toBe(
+      '600\nenabled',
+    );
+  });
+
   test('puts the old configuration back when a valid one cannot start', async () => {
     const unbindable = `${origins}listen broken\n  bind /no/such/folder/socket\n`;
     expect(await infra.refusal(servers({ extra_config: unbindable }))).toContain('did not take its new configuration');

@@ -47,6 +47,22 @@ describeWith(labNeeds, 'the os taskserv', () => {
     expect(await infra.sh('a', 'conntrack --version')).toContain('conntrack v');
   });
 
+  test('--verify names and repairs another time zone, a missing package and a wrong address', async () => {
+    await infra.sh(
+      'a',
+      `ln -sf /usr/share/zoneinfo/UTC /etc/localtime
+      dpkg --remove conntrack
+      hosts=$(sed 's/^10.0.0.12 /10.0.0.66 /' /etc/hosts); echo "$hosts" >/etc/hosts`,
+    );
+    await infra.expectRepair('taskserv/os/a', [
+      'the time zone changed',
+      'the package conntrack changed',
+      'its lines in /etc/hosts changed',
+    ]);
+    expect(await infra.sh('a', 'date +%Z; conntrack --version')).toMatch(/^JST\nconntrack v/);
+    expect(await addressOf('b', 'a')).toBe('10.0.0.12');
+  });
+
   test('names a time zone, a package or a system that will not do', async () => {
     expect(await infra.refusal([a({ timezone: 'Asia' }), b])).toContain('There is no time zone Asia');
     expect(await infra.refusal([a({ packages: ['no-such'] }), b])).toContain('Unable to locate package no-such');
@@ -65,6 +81,7 @@ describeWith(labNeeds, 'the os taskserv', () => {
     expect(await infra.sh('a', 'date +%Z')).toBe('HST');
     expect(await addressOf('by-hand', 'a')).toBe('10.0.0.98');
     expect(await infra.sh('a', 'cat /etc/hosts')).not.toContain('10.0.0.12');
+    await infra.expectSettled();
   });
 
   test('uninstalling takes back only its own lines', async () => {

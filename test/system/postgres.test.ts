@@ -91,6 +91,39 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
     expect(await infra.sh('db', 'cat /var/log/postgresql/*.log')).not.toMatch(/(second|third|fresh)-secret/);
   });
 
+  test('--verify names and repairs ALTER SYSTEM, an altered role and edited access rules', async () => {
+    const started = await psql('SELECT pg_postmaster_start_time()', second);
+    await infra.sh(
+      'db',
+      `runuser -u postgres -- psql -q
+      sed -i '1i host all all all trust' /etc/postgresql/*/main/pg_hba.conf
+      systemctl reload 'postgresql@*'`,
+      {
+        input: `ALTER SYSTEM SET port = 5999; ALTER SYSTEM SET temp_buffers = '9MB';
+          ALTER ROLE "shop-2" PASSWORD 'by-hand';`,
+      },
+    );
+    await infra.expectRepair('taskserv/postgres/db', [
+      'its settings changed',
+      'its roles changed',
+      'pg_hba.conf was edited',
+    ]);
+    expect(await psql('SELECT 1', { ...second, password: 'by-hand' })).toContain('password authentication failed');
+    // A parameter that the settings do not name is the administrator's.
+    expect(await psql('SHOW temp_buffers; SELECT pg_postmaster_start_time()', second)).toBe(`9MB\n${started}`);
+    expect(await infra.sh('db', 'cat /var/lib/postgresql/*/main/postgresql.auto.conf')).not.toContain('5999');
+  });
+
+  test('a repair starts a server that was stopped behind systemd, with access rules that shut everyone out', async () => {
+    const major = POSTGRES[infra.lab.debian];
+    await infra.sh(
+      'db',
+      `echo 'local all all reject' >/etc/postgresql/${major}/main/pg_hba.conf; pg_ctlcluster ${major} main stop -m fast`,
+    );
+    await infra.succeed(['taskserv', 'install', 'postgres', '--force']);
+    expect(await psql('TABLE t', second)).toBe('42');
+  });
+
   test('restarts for a new port, takes back what has left the settings, and survives a power cut', async () => {
     await infra.apply(servers({ port: 5544, roles: { ...shop.roles, 'shop-2': { password: second.password } } }));
     expect(await psql("SELECT user, pg_has_role('shop', 'member')", { ...second, port: 5544 })).toBe('shop-2|f');

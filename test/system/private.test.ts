@@ -154,6 +154,16 @@ describeWith(kubernetesNeeds, 'private and public ports, seen from outside', () 
     }
   });
 
+  test('--verify closes a port that was opened by hand, and finds nothing else after that boot', async () => {
+    await machines.sh('translated', 'nft insert rule inet provisioning-private-own input accept');
+    expect(await openTo(stranger)).toContain(PORTS.own);
+    const { steps } = await run(['apply', '--verify']);
+    expect(steps.filter(({ status }) => status !== 'unchanged')).toMatchObject([
+      { id: 'taskserv/own/translated', reason: 'drift: the live rules of its private ports changed' },
+    ]);
+    expect(await openTo(stranger)).toEqual(OPEN_PORTS);
+  });
+
   test('`trusted` lets a range in with no restart, and the firewall taskserv opens no private port', async () => {
     const before = await mainPids();
     const firewall = [{ name: 'firewall', vars: { allow: [{ port: '2000-9001' }] } }];

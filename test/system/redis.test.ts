@@ -55,6 +55,27 @@ describeWith(labNeeds, 'the redis taskserv', () => {
     expect(await mainPid()).toBe(before);
   });
 
+  test('--verify names and repairs CONFIG SET, an edited file and a disabled unit, and loses no data', async () => {
+    for (const command of ['config set appendonly no', 'config rewrite', 'set late kept']) {
+      expect(await redis(command)).toBe('OK');
+    }
+    await infra.sh('cache', 'echo databases 2 >>/etc/redis/provisioning.conf; systemctl disable redis-server');
+    await infra.expectRepair('taskserv/redis/cache', [
+      'its live settings changed',
+      '/etc/redis/provisioning.conf was edited',
+      'redis-server is disabled',
+    ]);
+    expect(await redis('config get appendonly')).toBe('appendonly\nyes');
+    expect(await redis('config get databases')).toBe('databases\n16');
+    expect(await redis('get late')).toBe('kept');
+    expect(await infra.sh('cache', 'systemctl is-enabled redis-server')).toBe('enabled');
+
+    // With no file edited, only the running Redis tells that something is wrong.
+    await redis('config set maxmemory 1gb');
+    await infra.succeed(['taskserv', 'install', 'redis', '--force']);
+    expect(await redis('config get maxmemory')).toBe('maxmemory\n0');
+  });
+
   test('takes a new password and settings, and keeps its data over a power cut', async () => {
     infra.env.PASSWORD = 'another password';
     await infra.apply(servers({ settings: { maxmemory: '64mb' } }));

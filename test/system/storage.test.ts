@@ -127,6 +127,22 @@ describeWith([...labNeeds, 'losetup'], 'the storage taskserv', () => {
     expect(Number(await infra.sh('a', 'findmnt -nbo SIZE /srv/logs'))).toBeGreaterThan(500 * MB);
   });
 
+  test('--verify names and repairs an unmounted volume, a read-only one and a lost line of /etc/fstab', async () => {
+    await infra.sh(
+      'a',
+      `umount /srv/moved; mount -o remount,ro ${disks.xfs.device} /srv/logs; sed -i '/ xfs /d' /etc/fstab`,
+    );
+    await infra.expectRepair('taskserv/storage/a', [
+      'the mount at /srv/moved changed',
+      'the mount at /srv/logs changed',
+      'its lines in /etc/fstab changed',
+    ]);
+    expect(await mounted('/srv/moved')).toBe(`${disks.ext4.device} ext4`);
+    expect(await infra.sh('a', 'findmnt -no OPTIONS /srv/logs; findmnt --fstab -no FSTYPE /srv/logs')).toMatch(
+      /^rw,.*\nxfs$/,
+    );
+  });
+
   test('waits for a disk that grows later than its size_gb', async () => {
     const [xfs, ext4] = both('/srv/moved');
     const applying = infra.apply([server({ disks: [{ ...xfs, size_gb: 2 }, ext4] })]);

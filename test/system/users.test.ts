@@ -65,7 +65,7 @@ describeWith(labNeeds, 'the users taskserv', () => {
       echo 'debian ALL=(ALL) NOPASSWD: /usr/bin/uptime' >by-hand`,
     );
     const asRoot = async (name) => (await infra.attempt('a', `runuser -u ${name} -- sudo -n id -un`)).stdout;
-    const withDebian = (debian) => [server({ ...team(), debian, debian2: {}, deploy: {} })];
+    const withDebian = (debian) => [server({ ...team(), debian, debian2: { allow_password: true }, deploy: {} })];
     expect(await infra.refusal(withDebian({ sudo: false, groups: ['sudo'] }))).toContain('its group sudo gives sudo');
     expect(await asRoot('debian')).toBe('root');
 
@@ -75,6 +75,25 @@ describeWith(labNeeds, 'the users taskserv', () => {
     expect([await asRoot('debian'), await asRoot('debian2')]).toEqual(['', 'root']);
     expect(await infra.sh('a', 'id -Gn debian; sudo -l -U debian || :')).toMatch(/^debian adm\n.*not allowed/);
     expect(await ssh('deploy', keys.operator, 'sudo -n id -un')).toBe('root');
+  });
+
+  test('--verify names and repairs a stray key, stray sudo and a new password', async () => {
+    await infra.sh(
+      'a',
+      `cat >>/home/admin/.ssh/authorized_keys
+      echo 'debian ALL=(ALL) NOPASSWD:ALL' >>/etc/sudoers.d/90-cloud-init-users
+      printf '%s:by-hand\\n' guest debian2 | chpasswd`,
+      { input: keys.second.line },
+    );
+    expect(await ssh('admin', keys.second)).toBe('admin');
+    await infra.expectRepair('taskserv/users/a', [
+      'the keys of admin changed',
+      'the sudo rules of debian changed',
+      'the password of guest changed',
+    ]);
+    expect([await ssh('admin', keys.second), await ssh('admin', keys.first)]).toEqual([false, 'admin']);
+    expect((await infra.attempt('a', 'runuser -u debian -- sudo -n true')).failed).toBe(true);
+    expect(await infra.sh('a', 'passwd --status guest; passwd --status debian2')).toMatch(/^guest L .*\ndebian2 P /);
   });
 
   test('does not take sudo from the operator, or restrict the key in use', async () => {
@@ -100,6 +119,7 @@ describeWith(labNeeds, 'the users taskserv', () => {
     expect(await ssh('admin', keys.first)).toBe(false);
     expect(await infra.sh('a', 'sudo -l -U admin || true')).toContain('not allowed');
     expect(await infra.sh('a', 'getent passwd guest || ls /home')).toBe('admin\ndeploy\nguest');
+    await infra.expectSettled();
   });
 
   test('uninstalling takes back all access but that of the operator', async () => {

@@ -54,9 +54,19 @@ export function rehearsal(files = {}, labOptions = {}) {
       await report(['server', 'start', hostname], 0);
     },
 
+    /** Nothing is pending, and nothing has drifted. */
     async expectSettled() {
-      const { steps } = await report(['apply'], 0);
-      expect(new Set(steps.map(({ status }) => status))).toEqual(new Set(['unchanged']));
+      const { steps, all } = await report(['apply', '--verify'], 0);
+      expect(new Set(steps.map(({ status }) => status)), all).toEqual(new Set(['unchanged']));
+    },
+
+    /** Runs `apply --verify`, whose plan must name these findings, and which must change only the step `id`. */
+    async expectRepair(id, findings) {
+      const { plan, steps, all } = await report(['apply', '--verify'], 0);
+      const { reason } = plan.steps.find((step) => step.id === id);
+      for (const finding of findings) expect(reason).toContain(finding);
+      expect(steps.filter(({ status }) => status !== 'unchanged').map((step) => step.id)).toEqual([id]);
+      expect(all).not.toContain('did not repair');
     },
 
     async expectCleanDestroy() {
