@@ -74,6 +74,8 @@ function judge(
   if (stopped.length > 0) drift = drift.filter(({ type }) => type !== 'unit' && type !== 'command');
   const isNamed = ({ name }: Finding): boolean => drift.some((each) => each.name === name.replace(/\.service$/, ''));
   drift.push(...down.filter((finding) => !isNamed(finding)));
+  if (drift.some((each) => each.type === 'unit' && !each.isRunning))
+    drift = drift.filter(({ type }) => type !== 'command');
   if (failure && stopped.length === 0) drift.push({ type: 'check', name: failure.message });
   return { attempt: record.attempt, survey, drift, failure, stopped };
 }

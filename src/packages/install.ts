@@ -35,7 +35,7 @@ export interface Attempt {
   rendering: RenderedInstall;
   record: InstallRecord | undefined;
   wanted: InstallDigest;
-  /** True runs the scripts again even if the last attempt has finished them. */
+  /** True with --force, or to repair drift. The scripts then run even if the last attempt has finished them. */
   isForced: boolean;
 }
 
@@ -191,7 +191,7 @@ function installTask(
     continues,
     home: { place, folder: initial.folder },
     files: filesToSend(rendering, { ...keptOf(rendering, secrets), former }),
-    exports: exportsOf(joining?.variables ?? {}),
+    exports: exportsOf({ ...joining?.variables, ...(attempt.isForced && { PROVISIONING_REPAIR: '1' }) }),
     scripts,
     checks: initial.checks,
     checkSource: initial.halves[0],

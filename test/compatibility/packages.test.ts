@@ -56,6 +56,28 @@ describeReleases(['setsid'], 'packages on local servers', (release) => {
     return { ...infra, setPassword, trace: (hostname) => linesOf(infra.on(hostname, 'trace')) };
   }
 
+  test("that include the tool's helpers plan no change, and can be rolled back to", async () => {
+    const include = { one: ['shared/debian.sh'], all: ['shared'] };
+    const script = (word) =>
+      `. ./shared/debian.sh\necho ${word} | put_file - "$HOME/$PROVISIONING_NAME" 644 "$(id -u):$(id -g)"`;
+    const infra = testInfra({
+      'settings.yaml': { name: 'helpers', servers: [{ hostname: 'a', taskservs: ['one', 'all'] }] },
+    });
+    for (const name of ['one', 'all']) {
+      infra.write({
+        [`library/taskservs/${name}/package.yaml`]: { include: include[name] },
+        [`library/taskservs/${name}/default/install.sh`]: script('old'),
+      });
+    }
+    await runReleased(release, infra, 'apply');
+    await infra.ok('plan --verify --exit-code');
+
+    infra.write({ 'library/taskservs/one/default/install.sh': script('new') });
+    expect((await infra.apply()).changed).toEqual(['taskserv/one/a']);
+    await infra.ok('taskserv rollback one');
+    expect(infra.readOn('a', 'one')).toBe('old\n');
+  });
+
   test('plan no change and run no script, and their outputs, logs and checks still work', async () => {
     const infra = await releasedShop();
     const state = () => ({ a: infra.trace('a'), b: infra.trace('b'), pid: infra.readOn('a', 'pid') });

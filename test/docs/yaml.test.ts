@@ -18,6 +18,7 @@ const CONFIG = bundleOf({ pages: { kind: 'ConfigMap', data: { a: 'b' } } });
 /** What the examples mention and do not show. */
 const SURROUNDINGS = {
   ...SITE,
+  'library/taskservs/search/default/install.sh': 'true',
   'providers/rack.mjs': 'export default { traits: { ownsServers: true }, open() {} };',
   'bundles/shop.yaml': { ...CONFIG, inputs: { image: { type: 'string' } } },
   'bundles/monitoring.yaml': CONFIG,
@@ -57,12 +58,19 @@ function filesFor({ text, value }) {
     };
     return asSettings({}, { 'bundles/example.yaml': bundleOf(resources) });
   }
-  if (value.health) {
+  if (value.health || value.actions) {
     const vars = { client_port: { type: 'integer', default: 2379 }, password: { type: 'string' }, ...value.vars };
-    const server = { hostname: 'a', taskservs: [{ name: 'example', vars: { password: 'long-enough' } }] };
-    const folder = 'library/taskservs/example';
-    const files = { [`${folder}/package.yaml`]: { ...value, vars }, [`${folder}/default/install.sh`]: 'true' };
-    return asSettings({ servers: [server] }, files);
+    const kind = value.hooks?.before_rollout ? 'clusters' : 'taskservs';
+    const server = { hostname: 'a', [kind]: [{ name: 'example', vars: { password: 'long-enough' } }] };
+    const folder = `library/${kind}/example`;
+    const scripts = ['install.sh', 'migrate.sh', 'tools/reindex.sh'].map((name) => [
+      `${folder}/default/${name}`,
+      'true',
+    ]);
+    return asSettings(
+      { servers: [server] },
+      { [`${folder}/package.yaml`]: { ...value, vars }, ...Object.fromEntries(scripts) },
+    );
   }
   if (value.taskservs) return asSettings({ defaults_servers: value });
   if (value.vars) return asSettings(withKubernetes('kubernetes', value.vars));

@@ -47,7 +47,8 @@ include_last() {
 # the server may be unable to start with that value.
 remove_overrides() {
   overrides=$DATA/postgresql.auto.conf
-  if [ ! -e "$overrides" ]; then
+  # Only a repair does this, so that an ordinary update never undoes what someone has tuned.
+  if [ -z "${PROVISIONING_REPAIR:-}" ] || [ ! -e "$overrides" ]; then
     return 0
   fi
   awk -F '[ =]' 'NR == FNR { ours[$1]; next } !(tolower($1) in ours)' postgresql.conf "$overrides" >auto.conf

@@ -11,11 +11,11 @@ password_state() {
   esac
 }
 
-# keep_passwordless NAME: removes a password that it has got since the last install. If it then has none, this watches
-# that, and adds the name to the file `passwordless`.
+# keep_passwordless NAME: in a repair, removes a password that it has got since the last install. If it then has none,
+# this watches that, and adds the name to the file `passwordless`.
 keep_passwordless() {
   if [ "$(password_state "$1")" = unlocked ]; then
-    if ! grep -qsxF "$1" "$PASSWORDLESS"; then
+    if [ -z "${PROVISIONING_REPAIR:-}" ] || ! grep -qsxF "$1" "$PASSWORDLESS"; then
       return 0
     fi
     usermod --password '*' "$1"
