@@ -51,6 +51,10 @@ outputs:
   endpoints: { description: "The members' client URLs, separated by commas" }
   ca_certificate: { description: The PEM certificate that clients must trust }
   software_version: { description: The version of etcd }
+actions:
+  backup: { script: backup.sh, description: Bring back a snapshot of the data }
+  restore: { script: restore.sh, description: Replace the data with the snapshot in --file. Run it with --all }
+  sign: { script: sign.sh, description: Bring back a client certificate for the request in --file }
 health:
   - { command: . /etc/etcd/client.env && etcdctl endpoint health, timeout: 2m }
 services:

@@ -124,6 +124,7 @@ describeWith(labNeeds, 'the etcd cluster', () => {
     await infra.succeed(['cluster', 'run', 'etcd', 'restore', '--all', '--file', backup]);
     expect(await expectCluster([1, 2, 3])).not.toBe(firstCluster);
     expect(await etcdctl('etcd-3', 'get later')).toBe('');
+    await infra.succeed(['plan', '--verify', '--exit-code']);
   });
 
   test('refuses a change that would lose the quorum, even when told to allow it', async () => {
@@ -152,6 +153,32 @@ describeWith(labNeeds, 'the etcd cluster', () => {
     }
   });
 
+  test('--verify finds damage done by hand, and repairs it on that member alone', async () => {
+    const before = await mainPids([1, 3]);
+    await infra.sh(
+      'etcd-2',
+      `sed -i '/^#/d; s/^ETCD_ADVERTISE_CLIENT_URLS=.*/&,https:\\/\\/10.0.0.12:9/' /etc/etcd/etcd.env
+      systemctl restart etcd
+      chmod 644 /var/lib/etcd/pki/ca.key
+      rm /etc/etcd/client.env`,
+    );
+    await expect.poll(() => etcdctl('etcd-1', 'member list'), { timeout: 60_000 }).toContain('10.0.0.12:9');
+    await infra.sh('etcd-2', 'echo damaged >/var/lib/etcd/pki/admin.key');
+
+    const { plan, warnings } = await infra.succeed(['apply', '--verify', '--yes']);
+    const repairs = plan.steps.filter(({ action }) => action !== 'none');
+    expect(repairs.map(({ id }) => id)).toEqual(['cluster/etcd/etcd-2']);
+    expect(repairs[0].reason).toContain('/etc/etcd/etcd.env was edited');
+    expect(repairs[0].reason).toContain('/etc/etcd/client.env is missing');
+    expect(repairs[0].reason).toContain('the mode or owner of /var/lib/etcd/pki/ca.key changed');
+    expect(warnings).toBeUndefined();
+
+    await expectCluster([1, 2, 3]);
+    expect(await etcdctl('etcd-2', 'member list')).not.toContain('10.0.0.12:9');
+    expect(await infra.sh('etcd-2', 'stat -c %a /var/lib/etcd/pki/ca.key')).toBe('600');
+    expect(await mainPids([1, 3])).toEqual(before);
+  });
+
   test("a replacement with another address gets through the others' firewalls", async () => {
     const [first, second, third] = servers([1, 2, 3], { snapshot_count: 5000 });
     infra.declare([first, second, { ...third, network_private_ip: '10.0.0.23' }]);
@@ -170,6 +197,7 @@ describeWith(labNeeds, 'the etcd cluster', () => {
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {
+    await infra.succeed(['plan', '--verify', '--exit-code']);
     await infra.expectSettled();
     await infra.expectCleanDestroy();
   });

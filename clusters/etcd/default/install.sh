@@ -10,6 +10,11 @@ install_programs() {
     start_only_with etcd "$CONFIG"
   fi
   apt_install etcd-server etcd-client openssl iproute2
+  if [ ! -x /usr/bin/etcd ] || [ ! -x /usr/bin/etcdctl ]; then
+    apt_get update
+    without_autostart apt_get install --reinstall --no-install-recommends --no-remove etcd-server etcd-client
+  fi
+  watch_command 'the set of programs' 'find /usr/bin/etcd /usr/bin/etcdctl -executable'
   version=$(package_version etcd-server)
   dpkg --compare-versions "$version" ge 3.4 || fail "This system has etcd $version, and learners need 3.4 or later"
   # Disables an etcd that has no configuration of ours yet. At the next boot, it would start a cluster of its own.
@@ -24,10 +29,10 @@ prepare_to_join() {
   if [ "$(cat "$VAR_DATA_DIR/member-id" 2>/dev/null)" != "$JOIN_MEMBER_ID" ]; then
     stop_member
     set_aside "$DATA" "$PKI"
-    echo "$JOIN_MEMBER_ID" | put_file - "$VAR_DATA_DIR/member-id"
+    echo "$JOIN_MEMBER_ID" | put_file_unwatched - "$VAR_DATA_DIR/member-id"
   fi
-  printf '%s\n' "$JOIN_CA_KEY" | put_file - "$PKI/ca.key" 600
-  printf '%s\n' "$JOIN_CA_CERTIFICATE" | put_file - "$PKI/ca.crt"
+  printf '%s\n' "$JOIN_CA_KEY" | put_file_unwatched - "$PKI/ca.key" 600
+  printf '%s\n' "$JOIN_CA_CERTIFICATE" | put_file_unwatched - "$PKI/ca.crt"
 }
 
 bootstrap() {
@@ -54,7 +59,7 @@ update_peer_url() {
 require_debian
 check_settings
 require_volumes "$VAR_DATA_DIR"
-if [ -z "${PROVISIONING_BOOTSTRAP:-}${JOIN_MEMBER_ID:-}" ] && ! has_data; then
+if is_member_already && ! has_data; then
   fail "$DATA holds no data. If data_dir changed, change it back. If the data is lost: provisioning server replace $PROVISIONING_HOSTNAME"
 fi
 install_programs
@@ -67,9 +72,10 @@ elif [ -n "${PROVISIONING_BOOTSTRAP:-}" ]; then
   ensure_authority
 fi
 ensure_certificates "$ip"
+protect_keys
 
 configuration "$ip" >etcd.env
-if [ -e "$CONFIG" ] && ! cmp -s etcd.env "$CONFIG"; then
+if needs_restart etcd.env; then
   refuse_restart_without_quorum
 fi
 close_private_ports

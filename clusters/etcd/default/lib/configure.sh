@@ -1,5 +1,10 @@
 # Checks and writes this member's configuration.
 
+# True unless this install starts or joins the cluster.
+is_member_already() {
+  [ -z "${PROVISIONING_BOOTSTRAP:-}${JOIN_MEMBER_ID:-}" ]
+}
+
 check_settings() {
   if [ "$VAR_CLIENT_PORT" = "$VAR_PEER_PORT" ]; then
     fail 'client_port and peer_port must differ'
@@ -7,6 +12,10 @@ check_settings() {
   [ "$VAR_ELECTION_TIMEOUT_MS" -ge $((5 * VAR_HEARTBEAT_MS)) ] || fail 'election_timeout_ms must be at least five times heartbeat_ms'
   if [ "$ADDRESS" = 127.0.0.1 ] && [ "$(wc -l <members)" -gt 1 ]; then
     fail "$PROVISIONING_HOSTNAME has no private address for the other members to reach. Give it one, or set network: public"
+  fi
+  # A member's configuration that names no cluster was deleted or overwritten. The install writes it again.
+  if is_member_already && ! grep -sq '^# Cluster: ' "$CONFIG"; then
+    return 0
   fi
   if [ -e "$CONFIG" ]; then
     grep -qxF "# Cluster: $PROVISIONING_NAME" "$CONFIG" || fail "$PROVISIONING_HOSTNAME is a member of another etcd cluster: see $CONFIG"
@@ -68,7 +77,17 @@ END
   fi
 )
 
+# needs_restart NEW_CONFIGURATION: true if that differs from the old one, or a file of the service was edited by hand,
+# after which the service has no stamp.
+needs_restart() {
+  if ! is_member_already && [ ! -e "$CONFIG" ]; then
+    return 1
+  fi
+  ! cmp -s "$1" "$CONFIG" || [ ! -e "$SERVICE_STAMPS/etcd/restart" ]
+}
+
 write_unit() {
+  start_only_with etcd "$CONFIG"
   start_after_network etcd
   start_only_with_volumes etcd "$VAR_DATA_DIR"
   # Any change to this file restarts the member.

@@ -30,14 +30,20 @@ stop_member() {
 start_member() {
   printf '%s\n' "$@" >"$NEXT_START_SETTINGS"
   trap 'rm -f "$NEXT_START_SETTINGS"' EXIT
-  ensure_service etcd restart "$CONFIG" "$PKI/ca.crt" /etc/systemd/system/etcd.service.d/provisioning.conf
+  # Keeps ensure_service from watching ca.crt, which no install can put back. put_file watches the other files.
+  (
+    export PROVISIONING_WATCH=/dev/null
+    ensure_service etcd restart "$CONFIG" "$PKI/ca.crt" /etc/systemd/system/etcd.service.d/provisioning.conf
+  )
+  watch_unit etcd
   if ! retry "$RETRY_SECONDS" try_promoting || ! retry "$RETRY_SECONDS" etcdctl_at "$LOCAL_URL" endpoint health >/dev/null; then
     journalctl --unit etcd --lines 20 --no-pager --output cat >&2 || true
     fail "etcd on $PROVISIONING_HOSTNAME did not become healthy"
   fi
   rm -f "$NEXT_START_SETTINGS"
   entry=$(member_entry "$LOCAL_URL" "$PROVISIONING_HOSTNAME" "$PEER_URL")
-  echo "${entry%% *}" | put_file - "$VAR_DATA_DIR/member-id"
+  # Not watched, since a restore gives the member a new ID.
+  echo "${entry%% *}" | put_file_unwatched - "$VAR_DATA_DIR/member-id"
 }
 
 # join INITIAL_CLUSTER

@@ -14,9 +14,9 @@ ensure_authority() (
     exit 0
   fi
   key=$(new_key)
-  printf '%s\n' "$key" | put_file - "$PKI/ca.key" 600
+  printf '%s\n' "$key" | put_file_unwatched - "$PKI/ca.key" 600
   certificate=$(openssl req -x509 -new -key "$PKI/ca.key" -subj /CN=etcd-ca -days 10950 -addext keyUsage=critical,keyCertSign)
-  printf '%s\n' "$certificate" | put_file - "$PKI/ca.crt"
+  printf '%s\n' "$certificate" | put_file_unwatched - "$PKI/ca.crt"
 )
 
 # sign_request FILE DAYS EXTENSION…
@@ -28,25 +28,25 @@ sign_request() (
     -days "$days" -extfile extensions 2>signing.log || fail "$(cat signing.log)"
 )
 
-# ensure_certificate FILE_NAME COMMON_NAME OWNER EXTENSION…: issues it if it is missing, differs or ends within a year.
+# ensure_certificate FILE_NAME COMMON_NAME EXTENSION…: issues it if it is missing, damaged, differs or ends within a year.
 ensure_certificate() (
-  base=$PKI/$1 subject=/CN=$2 owner=$3
-  shift 3
-  if [ ! -s "$base.key" ]; then
+  base=$PKI/$1 subject=/CN=$2
+  shift 2
+  if ! openssl pkey -in "$base.key" -noout 2>/dev/null; then
     key=$(new_key)
-    printf '%s\n' "$key" | put_file - "$base.key" 600
+    printf '%s\n' "$key" | put_file_unwatched - "$base.key" 600
     rm -f "$base.crt"
   fi
-  chown "$owner" "$base.key"
   # The first line of the file records what it was issued for, so that a change shows. PEM readers skip that line.
   purpose="Issued for $subject $*"
   if grep -sqxF "$purpose" "$base.crt" && openssl verify -CAfile "$PKI/ca.crt" "$base.crt" >/dev/null 2>&1 &&
+    [ "$(openssl x509 -in "$base.crt" -noout -pubkey)" = "$(openssl pkey -in "$base.key" -pubout)" ] &&
     openssl x509 -in "$base.crt" -noout -checkend "$RENEW_SECONDS" >/dev/null; then
     exit 0
   fi
   openssl req -new -key "$base.key" -subj "$subject" -out request.csr
   certificate=$(sign_request request.csr 3650 "$@")
-  printf '%s\n' "$purpose" "$certificate" | put_file - "$base.crt"
+  printf '%s\n' "$purpose" "$certificate" | put_file_unwatched - "$base.crt"
 )
 
 # ensure_certificates BOUND_IP: the member's certificate names the address that etcd binds and the one that it
@@ -60,7 +60,30 @@ ensure_certificates() (
   if [ "$ADDRESS" != "$advertised_ip" ]; then
     names=$names,DNS:$ADDRESS
   fi
-  ensure_certificate member "$MEMBER_NAME" etcd:etcd extendedKeyUsage=serverAuth,clientAuth "subjectAltName=$names"
+  ensure_certificate member "$MEMBER_NAME" extendedKeyUsage=serverAuth,clientAuth "subjectAltName=$names"
   # The common name is root, etcd's own administrator, so that the scripts keep working after `etcdctl auth enable`.
-  ensure_certificate admin root root:root extendedKeyUsage=clientAuth
+  ensure_certificate admin root extendedKeyUsage=clientAuth
 )
+
+# keep_mode PATH MODE USER: sets and watches its mode and owner, but not its content.
+keep_mode() {
+  if [ ! -e "$1" ]; then
+    return 0
+  fi
+  chown "$3:$3" "$1"
+  chmod "$2" "$1"
+  watch_command "the mode or owner of $1" "[ ! -e $1 ] || stat -L -c '%a %U' $1 | sed '/^$2 $3\$/d'"
+}
+
+# The content of these files is not watched. No install can put back the authority's, and damage to the others fails
+# the health check.
+protect_keys() {
+  keep_mode "$VAR_DATA_DIR" 700 etcd
+  keep_mode "$PKI/ca.key" 600 root
+  keep_mode "$PKI/admin.key" 600 root
+  keep_mode "$PKI/member.key" 600 etcd
+  for name in ca admin member; do
+    keep_mode "$PKI/$name.crt" 644 root
+    watch_certificate "$PKI/$name.crt"
+  done
+}
