@@ -133,6 +133,12 @@ outputs:
   software_version: { description: The version of Kubernetes }
   endpoint: { description: '`external_endpoint`, or else the URL at which every node reaches the API' }
   kubeconfig: { secret: true, description: "An administrator's kubeconfig that works on any node" }
+hooks: { drain: drain.sh, undrain: undrain.sh }
+actions:
+  kubeconfig: { script: kubeconfig.sh, description: Bring back an administrator's kubeconfig }
+  update-flannel:
+    script: update-flannel.sh
+    description: Give Flannel the changes that an install holds back, which restarts its pods
 health:
   - { command: sh ./lib/health.sh, timeout: 5m }
 services:

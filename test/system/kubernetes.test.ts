@@ -151,6 +151,47 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(await infra.expectAnswer('worker-2')).toBe('worker-1');
   });
 
+  /** Runs shell lines among the node's installed files, as its hooks are run. */
+  const inPackage = (hostname, script) =>
+    infra.attempt(hostname, `cd "$(dirname "$(find /var/lib/provisioning -name undrain.sh)")"; . ../env; ${script}`);
+  const isCordoned = async (node) => (await kubectl(`get node ${node} -o jsonpath={.spec.unschedulable}`)) === 'true';
+
+  test('a restart moves the pods off a worker, but for one that would be lost, and leaves it schedulable', async () => {
+    await kubectl('cordon worker-1');
+    await kubectl(`create deployment moving --image ${WEB_IMAGE}`);
+    await kubectl(`run bare --image ${WEB_IMAGE}`);
+    const nodesOf = async (selector) => (await items(`pods --selector ${selector}`)).map(({ spec }) => spec.nodeName);
+    for (const selector of ['app=moving', 'run=bare'])
+      await expect.poll(() => nodesOf(selector), PATIENT).toEqual(['worker-2']);
+    await kubectl('uncordon worker-1');
+
+    await infra.succeed(['server', 'restart', 'worker-2', '--yes']);
+    expect(await nodesOf('app=moving')).toEqual(['worker-1']);
+    expect(await nodesOf('run=bare')).toEqual(['worker-2']);
+    expect(await isCordoned('worker-2')).toBe(false);
+    await kubectl('delete deployment/moving pod/bare --wait=false');
+  });
+
+  test('a drain keeps to a budget, and its end lifts no cordon of an operator or an upgrade', async () => {
+    await kubectl('create poddisruptionbudget held --selector app=web --min-available 1');
+    await kubectl('wait poddisruptionbudget held --for jsonpath={.status.expectedPods}=1');
+    await kubectl('cordon worker-1');
+    const [before] = await infra.webPods();
+    const { all } = await inPackage('worker-1', 'VAR_DRAIN_TIMEOUT_SECONDS=1 sh drain.sh || sh undrain.sh');
+    expect(all).toMatch(/disruption budget[^]*worker-1 could not be drained/);
+    expect((await infra.webPods()).map(({ metadata }) => metadata.uid)).toEqual([before.metadata.uid]);
+    expect(await isCordoned('worker-1')).toBe(true);
+    await kubectl('uncordon worker-1');
+    await kubectl('delete poddisruptionbudget held');
+
+    const asUpgrade = (verb) => `. ./lib/common.sh; . ./lib/drain.sh; ${verb} "$UPGRADE_HOLD"`;
+    const both = await inPackage('worker-2', `${asUpgrade('cordon')}; sh drain.sh; sh undrain.sh`);
+    expect(both.exitCode, both.all).toBe(0);
+    expect(await isCordoned('worker-2')).toBe(true);
+    await inPackage('worker-2', asUpgrade('uncordon'));
+    expect(await isCordoned('worker-2')).toBe(false);
+  });
+
   test('a worker stays while a budget protects its pod, and then is drained and removed', async () => {
     const leaving = (more) =>
       at(PREVIOUS_VERSION, grown, more).map((one) => (one.hostname === 'worker-1' ? { ...one, state: 'absent' } : one));
@@ -178,6 +219,30 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     await infra.sh('worker-2', 'ip route add default via 10.0.0.1');
   });
 
+  test('--verify finds damage done by hand, and nothing else, and repairs it', async () => {
+    const podLimit = () => kubectl('get node control-1 --output jsonpath={.status.capacity.pods}');
+    await infra.sh(
+      'control-1',
+      `rm /etc/kubernetes/manifests/kube-scheduler.yaml
+      echo 'maxPods: 50' >>/var/lib/kubelet/config.yaml
+      systemctl restart kubelet
+      chmod 644 /etc/kubernetes/pki/ca.key`,
+    );
+    await expect.poll(podLimit, PATIENT).toBe('50');
+
+    const { plan, warnings } = await infra.succeed(['apply', '--verify', '--yes']);
+    const repairs = plan.steps.filter(({ action }) => action !== 'none');
+    expect(repairs.map(({ id }) => id)).toEqual(['cluster/kubernetes/control-1']);
+    expect(repairs[0].reason).toContain('/etc/kubernetes/manifests/kube-scheduler.yaml is missing');
+    expect(repairs[0].reason).toContain('/var/lib/kubelet/config.yaml was edited');
+    expect(repairs[0].reason).toContain('the mode or owner of a key changed');
+    expect(warnings?.filter((warning) => warning.includes('did not repair')) ?? []).toEqual([]);
+
+    await expect.poll(podLimit, PATIENT).toBe('110');
+    await kubectl('wait pod kube-scheduler-control-1 --namespace kube-system --for condition=Ready --timeout 1m');
+    expect(await infra.sh('control-1', 'stat -c %a /etc/kubernetes/pki/ca.key')).toBe('600');
+  });
+
   test('a bad change is refused before it touches anything', async () => {
     const before = await Promise.all(last.map(kubeletPid));
     const refusal = (vars) => infra.refusal(at(PREVIOUS_VERSION, last, vars));
@@ -203,6 +268,7 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(JSON.parse(await kubectl('version --output json')).serverVersion.gitVersion).toBe(`v${VERSION}`);
     expect(await infra.expectAnswer('control-1')).toBe('worker-2');
     expect((await infra.webPods())[0].metadata.name).not.toBe(before.metadata.name);
+    await infra.succeed(['plan', '--verify', '--exit-code']);
     await infra.expectSettled();
   });
 
@@ -309,6 +375,7 @@ describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes, behind
     await infra.apply([first, second, { ...third, state: 'absent' }]);
     await infra.expectNodes(VERSION, three.slice(0, 2));
     expect(await etcdMembers('control-2')).toEqual(three.slice(0, 2));
+    await infra.succeed(['plan', '--verify', '--exit-code']);
   });
 
   test('destroy leaves nothing', () => infra.expectCleanDestroy());

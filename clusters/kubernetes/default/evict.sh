@@ -3,6 +3,7 @@
 # shellcheck source-path=SCRIPTDIR
 set -eu
 . ./lib/common.sh
+. ./lib/drain.sh
 . ./lib/etcd.sh
 
 leaving=$(node_name "$PROVISIONING_MEMBER_HOSTNAME")
@@ -23,13 +24,28 @@ is_alive() {
   done
 }
 
+# drain FLAG…: if it fails, the node goes back into service, unless an operator or its own drain.sh had cordoned it.
+drain() {
+  was_cordoned=false
+  if is_cordoned "$leaving"; then
+    was_cordoned=true
+  fi
+  if try_draining "$leaving" "$@"; then
+    return 0
+  fi
+  if [ "$was_cordoned" = false ]; then
+    kube_quick uncordon "$leaving" || true
+  fi
+  fail_to_drain "$leaving"
+}
+
 known=$(kube_get node "$leaving" --ignore-not-found --output name)
 if [ -n "$known" ] && is_alive; then
-  drain "$leaving" --force
+  drain --force
 elif [ -n "$known" ]; then
   # Ignores disruption budgets, since the pods are gone already, and does not wait, since no kubelet will confirm.
   echo "$leaving does not answer. Deleting its pods"
-  drain "$leaving" --force --disable-eviction --grace-period 0 --skip-wait-for-delete-timeout 1
+  drain --force --disable-eviction --grace-period 0 --skip-wait-for-delete-timeout 1
 fi
 
 if [ "$PROVISIONING_MEMBER_ROLE" = control-plane ]; then

@@ -8,7 +8,9 @@ require_debian
 . ./lib/services.sh
 . ./lib/network.sh
 . ./lib/kubeadm.sh
+. ./lib/drain.sh
 . ./lib/lifecycle.sh
+. ./lib/repair.sh
 . ./lib/addons.sh
 
 # Prints bootstrap, join, upgrade or update. A token from admit.sh is looked at before the files on this server,
@@ -77,11 +79,16 @@ else
   case $task in
     bootstrap) bootstrap ;;
     join) join_cluster ;;
+    update) restore_kubeadm_files ;;
   esac
   start_kubelet
   record_installed_node
 fi
+keep_kubeadm_files
+protect_keys
+watch_programs
 
+wait_for_restored_pods
 retry 120 kube_quick annotate node "$NODE" --overwrite "$JOINED=$(cat /etc/machine-id)"
 if is_control_plane; then
   apply_addons
@@ -89,5 +96,5 @@ fi
 if [ "$VAR_NETWORK" = vxlan ]; then
   start_vxlan
 fi
-uncordon_if_drained
+uncordon "$UPGRADE_HOLD"
 write_outputs

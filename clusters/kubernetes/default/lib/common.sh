@@ -8,11 +8,13 @@
 PATH=/usr/local/bin:$PATH
 KUBERNETES=/etc/kubernetes
 # This package's files about the node:
-#   fixed      the settings that cannot change
-#   version    the installed version
-#   upgrading  the version of an unfinished upgrade
-#   leading    exists while this node upgrades the cluster as a whole
-#   drained    exists while this node is drained for an upgrade
+#   fixed            the settings that cannot change
+#   version          the installed version
+#   upgrading        the version of an unfinished upgrade
+#   leading          exists while this node upgrades the cluster as a whole
+#   drained          exists while an upgrade keeps this node cordoned
+#   drained-by-hook  exists while drain.sh does
+#   kubeadm-VERSION  copies of the files that kubeadm wrote
 STATE=/var/lib/provisioning-kubernetes/v1
 # The cluster's API address. Every node runs a balancer there, so it works whichever control-plane node is lost.
 ENDPOINT=127.0.0.1:7443
@@ -80,24 +82,4 @@ kube_get_once() {
 cluster_version() {
   kube_get configmap kubeadm-config --namespace kube-system --output 'jsonpath={.data.ClusterConfiguration}' >cluster.txt
   sed -n 's/^kubernetesVersion: v//p' cluster.txt
-}
-
-# drain NODE [FLAG…]: moves the pods off a node. If that fails, it uncordons the node and ends the script.
-drain() {
-  if drain_once "$@"; then
-    return 0
-  fi
-  # A worker that drains itself may not read a pod once that has left it, so kubectl fails although the drain worked.
-  # A second attempt finds no pods, and succeeds.
-  if grep -q 'is forbidden' drain.txt && drain_once "$@"; then
-    return 0
-  fi
-  cat drain.txt >&2
-  kube_quick uncordon "$1" || true
-  fail "$1 could not be drained, and is back in service. Move the pods named above, or raise drain_timeout_seconds"
-}
-
-drain_once() {
-  echo "Draining $1"
-  kube drain --ignore-daemonsets --delete-emptydir-data --timeout "${VAR_DRAIN_TIMEOUT_SECONDS}s" "$@" >drain.txt 2>&1
 }

@@ -25,21 +25,22 @@ join_cluster() {
 }
 
 record_installed_node() {
-  fixed_settings | put_file - "$STATE/fixed"
-  echo "$VAR_VERSION" | put_file - "$STATE/version"
+  fixed_settings | put_file_unwatched - "$STATE/fixed"
+  echo "$VAR_VERSION" | put_file_unwatched - "$STATE/version"
 }
 
 upgrade_node() {
   install_programs kubeadm kubectl
   upgrade_config >upgrade.yaml
-  # Drains first, so that a node which cannot be drained stays on its version. The only node of a cluster is not
-  # drained, because its pods have nowhere to go.
-  kube_get nodes --output name >nodes.txt
-  if [ "$(wc -l <nodes.txt)" -gt 1 ]; then
-    : >"$STATE/drained"
-    drain "$NODE"
+  # Drains first, so that a node which cannot be drained stays on its version.
+  if has_other_nodes; then
+    cordon "$UPGRADE_HOLD"
+    if ! try_draining "$NODE"; then
+      uncordon "$UPGRADE_HOLD"
+      fail_to_drain "$NODE"
+    fi
   fi
-  echo "$VAR_VERSION" | put_file - "$STATE/upgrading"
+  echo "$VAR_VERSION" | put_file_unwatched - "$STATE/upgrading"
   cluster=$(cluster_version)
   # The first control-plane node upgrades the cluster as a whole. `upgrade apply` records the new version before it has
   # finished, so the file `leading` tells this node to repeat it after an interruption.
@@ -76,23 +77,15 @@ finish_upgrade() {
   if is_control_plane; then
     retry 300 runs_own_static_pods
   fi
-  echo "$VAR_VERSION" | put_file - "$STATE/version"
+  echo "$VAR_VERSION" | put_file_unwatched - "$STATE/version"
   rm -f "$STATE/upgrading" "$STATE/leading"
-}
-
-# Uncordons the node if an upgrade drained it.
-uncordon_if_drained() {
-  if [ ! -e "$STATE/drained" ]; then
-    return 0
-  fi
-  retry 120 kube_quick uncordon "$NODE"
-  rm "$STATE/drained"
 }
 
 # Stops the pods and removes the node's identity. etcd's data and the cluster's keys stay.
 clear_node() {
   remove_service kubernetes-vxlan
-  rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE/drained"
+  rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE"/drained*
+  rm -rf "$STATE"/kubeadm-*
   # Moves the keys out of the way, because kubeadm's reset deletes their folder.
   if [ -e "$KUBERNETES/pki/ca.key" ] && [ ! -e "$STATE/pki" ]; then
     mv "$KUBERNETES/pki" "$STATE/pki"

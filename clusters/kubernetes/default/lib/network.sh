@@ -93,8 +93,9 @@ start_address_translation() {
   fi
   printf '%s\n' "ADDRESS=$ADDRESS" "ARRIVAL_ADDRESS=$arrival" "INTERFACE=$(interface_of "$arrival")" \
     "PORTS=\"$NODE_SERVICE_PORTS\"" | put_file - "$KUBERNETES/public-address.env"
-  put_file files/public-address.sh "$SCRIPTS/public-address.sh"
-  put_file files/kubernetes-public-address.service "$UNITS/kubernetes-public-address.service"
+  put_and_restart files/public-address.sh "$SCRIPTS/public-address.sh" 644 kubernetes-public-address
+  put_and_restart files/kubernetes-public-address.service "$UNITS/kubernetes-public-address.service" 644 \
+    kubernetes-public-address
   ensure_service kubernetes-public-address restart "$KUBERNETES/public-address.env"
 }
 

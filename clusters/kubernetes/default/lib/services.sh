@@ -3,6 +3,30 @@
 UNITS=/etc/systemd/system
 SCRIPTS=/usr/local/lib/kubernetes
 
+# put_and_restart SOURCE TARGET MODE UNIT…: put_file, and if the content differed, restarts those units that run.
+# It is for files that ensure_service is not given. Adding one there would restart the service on every existing node.
+put_and_restart() (
+  source=$1 target=$2 mode=$3
+  shift 3
+  if cmp -s "$source" "$target"; then
+    set --
+  fi
+  put_file "$source" "$target" "$mode"
+  for unit; do
+    if systemctl is-active --quiet "$unit"; then
+      echo "Running systemctl restart $unit"
+      systemctl daemon-reload
+      systemctl restart "$unit"
+    fi
+  done
+)
+
+# As ensure_service, but watches neither the unit nor the files.
+ensure_service_unwatched() (
+  export PROVISIONING_WATCH=/dev/null
+  ensure_service "$@"
+)
+
 balancer_config() {
   listen=$ENDPOINT
   if is_control_plane && [ "$VAR_PUBLIC_API" = true ]; then
@@ -50,7 +74,7 @@ start_balancer() {
   balancer_config >balancer.cfg
   haproxy -c -q -f balancer.cfg || fail "HAProxy refuses the balancer's new configuration"
   put_file balancer.cfg "$KUBERNETES/balancer.cfg"
-  put_file files/kubernetes-balancer.service "$UNITS/kubernetes-balancer.service"
+  put_and_restart files/kubernetes-balancer.service "$UNITS/kubernetes-balancer.service" 644 kubernetes-balancer
   ensure_service kubernetes-balancer reload "$KUBERNETES/balancer.cfg"
 }
 
@@ -85,8 +109,6 @@ END
 }
 
 configure_kubelet() {
-  printf '%s\n' "NODE=$NODE" "ADDRESS=$ADDRESS" "POD_RANGE=$VAR_POD_RANGE" "SERVICE_RANGE=$VAR_SERVICE_RANGE" |
-    put_file - "$KUBERNETES/node.env"
   echo 'net.ipv4.ip_forward = 1' | put_file - /etc/sysctl.d/90-kubernetes.conf
   kubelet_node_config | put_file - "$KUBERNETES/kubelet.d/10-node.conf"
   put_file files/kubelet-config.json "$KUBERNETES/kubelet.d/20-variables.conf"
@@ -94,19 +116,31 @@ configure_kubelet() {
   put_file files/kubelet.service "$UNITS/kubelet.service"
   # shellcheck disable=SC2046
   start_only_with_volumes kubelet $(data_folders)
+  printf '%s\n' "NODE=$NODE" "ADDRESS=$ADDRESS" "POD_RANGE=$VAR_POD_RANGE" "SERVICE_RANGE=$VAR_SERVICE_RANGE" >node.env
+  put_and_restart node.env "$KUBERNETES/node.env" 644 kubelet kubernetes-vxlan
   # kubelet's unit runs this script too, but kubeadm checks for its effects before kubelet first starts.
   ADDRESS=$ADDRESS SERVICE_RANGE=$VAR_SERVICE_RANGE sh files/prepare-node.sh
+  watch_command net.ipv4.ip_forward 'cat /proc/sys/net/ipv4/ip_forward'
   systemctl daemon-reload
 }
 
 # Any change to these files restarts kubelet, also one to a comment.
 start_kubelet() {
-  ensure_service kubelet restart /usr/local/bin/kubelet "$UNITS/kubelet.service" "$KUBERNETES"/kubelet.d/*.conf
+  # The program is too large to hash at each --verify, and kubelet.d may hold files of the user. put_file watches ours.
+  ensure_service_unwatched kubelet restart /usr/local/bin/kubelet "$UNITS/kubelet.service" "$KUBERNETES"/kubelet.d/*.conf
+  watch_unit kubelet
 }
 
 # Any change to these files restarts the service, also one to a comment.
 start_vxlan() {
   put_file files/vxlan.sh "$SCRIPTS/vxlan.sh"
   put_file files/kubernetes-vxlan.service "$UNITS/kubernetes-vxlan.service"
-  ensure_service kubernetes-vxlan restart "$SCRIPTS/vxlan.sh" "$UNITS/kubernetes-vxlan.service"
+  # The service makes its tunnel and its CNI configuration only as it starts.
+  if [ ! -e /sys/class/net/kube-vxlan ] || [ ! -e /etc/cni/net.d/10-kube-vxlan.conflist ]; then
+    rm -f "$SERVICE_STAMPS/kubernetes-vxlan/restart"
+  fi
+  ensure_service_unwatched kubernetes-vxlan restart "$SCRIPTS/vxlan.sh" "$UNITS/kubernetes-vxlan.service"
+  # It ends with its connection to the API, and systemd starts it again. watch_unit would take that pause for drift.
+  watch_command 'the state of kubernetes-vxlan' \
+    'systemctl is-active kubernetes-vxlan | grep -x -e inactive -e failed; systemctl is-enabled kubernetes-vxlan'
 }

@@ -8,6 +8,8 @@ IMPORTED=/var/lib/containerd/provisioning-imported
 ARCH=$(dpkg --print-architecture)
 PROGRAMS=v$VAR_VERSION/bin/linux/$ARCH
 CNI_PLUGINS=v$VAR_CNI_VERSION/cni-plugins-linux-$ARCH-v$VAR_CNI_VERSION.tgz
+# The plugins that containerd and the built-in pod networks call.
+NEEDED_PLUGINS='bridge host-local loopback portmap ptp'
 
 checksum_of() {
   awk -v path="$1" '$2 == path { print $1; found = 1; exit } END { exit !found }' files/own-checksums.txt files/checksums.txt ||
@@ -35,6 +37,8 @@ fetch_software() {
     sum=$(checksum_of "$PROGRAMS/$program")
     if has_checksum "/usr/local/bin/$program" "$sum"; then
       rm -f "$DOWNLOADS/$program"
+      chown root:root "/usr/local/bin/$program"
+      chmod 755 "/usr/local/bin/$program"
     else
       download "$VAR_DOWNLOAD_URL" "$PROGRAMS/$program" "$sum" "$DOWNLOADS/$program"
     fi
@@ -47,9 +51,15 @@ fetch_software() {
   done <files/image-archives.txt
 }
 
+has_needed_plugins() {
+  for plugin in $NEEDED_PLUGINS; do
+    [ -x "/opt/cni/bin/$plugin" ] || return 1
+  done
+}
+
 install_cni_plugins() {
   sum=$(checksum_of "$CNI_PLUGINS")
-  if [ "$sum" = "$(cat "$STATE/cni" 2>/dev/null)" ] && [ -e /opt/cni/bin/loopback ]; then
+  if [ "$sum" = "$(cat "$STATE/cni" 2>/dev/null)" ] && has_needed_plugins; then
     return 0
   fi
   download "$VAR_CNI_DOWNLOAD_URL" "$CNI_PLUGINS" "$sum" "$DOWNLOADS/cni.tgz"
@@ -82,4 +92,13 @@ install_programs() {
     mv -f "$DOWNLOADS/$program" "/usr/local/bin/.$program.new"
     mv -f "/usr/local/bin/.$program.new" "/usr/local/bin/$program"
   done
+}
+
+# Watches sizes and not checksums, which would cost each --verify seconds. Of the plugins only their presence counts,
+# because a pod network of the user may bring its own builds.
+watch_programs() {
+  for program in kubeadm kubectl kubelet; do
+    watch_command "/usr/local/bin/$program" "stat -L -c '%s bytes, mode %a, owner %U' /usr/local/bin/$program"
+  done
+  watch_command 'the set of CNI plugins' "cd /opt/cni/bin && find $NEEDED_PLUGINS -executable"
 }
