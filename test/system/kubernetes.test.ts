@@ -160,7 +160,8 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     await kubectl('cordon worker-1');
     await kubectl(`create deployment moving --image ${WEB_IMAGE}`);
     await kubectl(`run bare --image ${WEB_IMAGE}`);
-    const nodesOf = async (selector) => (await items(`pods --selector ${selector}`)).map(({ spec }) => spec.nodeName);
+    const nodesOf = async (selector) =>
+      (await infra.items(`pods --selector ${selector}`)).map(({ spec }) => spec.nodeName);
     for (const selector of ['app=moving', 'run=bare'])
       await expect.poll(() => nodesOf(selector), PATIENT).toEqual(['worker-2']);
     await kubectl('uncordon worker-1');
