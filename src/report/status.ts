@@ -6,7 +6,7 @@ import type { Screen } from './style.js';
 import { table } from './table.js';
 
 /** One thing that is to be said of a step, such as taskserv/redis/db-1. */
-export interface Remark {
+interface Remark {
   id: string;
   text: string;
 }

@@ -1,5 +1,6 @@
 // Finishes the job on a server that an earlier run has left drained.
 import { serverStepId, type Server } from '../config/settings/infra.js';
+import { presentInstalls } from '../config/settings/select.js';
 import { UNCHANGED } from '../engine/simple-units.js';
 import type { Unit } from '../engine/unit.js';
 import { findUndrainBlocker, isDrained, undrain } from '../hosts/drain.js';
@@ -48,29 +49,31 @@ function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boolean> {
   };
 }
 
-/** Goes after these installs, which may have repaired it. It fails if the server has to stay drained. */
+/**
+ * Goes after these installs, which may have repaired it. If the server has to stay drained, that fails a command that
+ * covers all of its packages. Any other only warns.
+ */
 function lateUndrainUnit(workspace: Workspace, server: Server, installs: string[]): Unit<undefined> {
   const { hostname } = server;
+  const coversAll = presentInstalls([server]).every(({ id }) => installs.includes(id));
+  const hint = '"provisioning apply --verify" repairs what has drifted.';
   return {
     id: `undrain/${hostname}/again`,
     info: { kind: 'undrain', name: hostname, server: hostname, quiet: true },
     needs: [`undrain/${hostname}`, ...installs],
     check: () => UNCHANGED,
     async observe(io) {
-      if (workspace.driver.upstream.hasPending(hostname) || !isDrained(workspace, server)) return undefined;
+      if (!coversAll || workspace.driver.upstream.hasPending(hostname) || !isDrained(workspace, server))
+        return undefined;
       const blocker = await findUndrainBlocker(workspace, server, { wait: io.access.waits, progress: io.progress });
-      if (blocker)
-        failOrWarn(
-          workspace,
-          server,
-          blocker.with({ hint: '"provisioning apply --verify" repairs what has drifted.' }),
-        );
+      if (blocker) failOrWarn(workspace, server, blocker.with({ hint }));
       return undefined;
     },
     decide: () => ({ action: 'none' }),
     async apply(_change, _seen, io) {
-      const blocker = await undrain(workspace, server, io, { wait: true });
-      if (blocker) throw blocker;
+      const blocker = await undrain(workspace, server, io, { wait: coversAll });
+      if (blocker && coversAll) throw blocker.with({ hint });
+      if (blocker) workspace.events.warn(blocker.message);
     },
   };
 }

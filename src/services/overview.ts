@@ -14,7 +14,7 @@ import { describeFinding } from '../remote/runner/survey.js';
 
 type Health = 'healthy' | 'unhealthy' | 'unfinished' | 'stopped' | 'drained' | 'evicted' | 'missing' | 'unknown';
 
-export interface InstallOverview {
+interface InstallOverview {
   install: Install;
   version: string | null;
   /** `missing` is not installed yet, and `unknown` is on a server that was not asked or did not answer. */

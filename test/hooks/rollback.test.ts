@@ -78,7 +78,7 @@ test('the settings override the manifest, and a taskserv rolls back too', async 
   infra.release('broken');
   await infra.json('apply');
   expect(infra.releases()).toEqual(['broken']);
-  await infra.ok('taskserv rollback gate');
+  expect((await infra.ok('taskserv rollback gate')).warnings).toEqual([expect.stringContaining('n1 stays drained')]);
   expect(infra.readOn('n1', 'gate')).toBe('old\n');
 });
 

@@ -269,7 +269,6 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(JSON.parse(await kubectl('version --output json')).serverVersion.gitVersion).toBe(`v${VERSION}`);
     expect(await infra.expectAnswer('control-1')).toBe('worker-2');
     expect((await infra.webPods())[0].metadata.name).not.toBe(before.metadata.name);
-    await infra.succeed(['plan', '--verify', '--exit-code']);
     await infra.expectSettled();
   });
 

@@ -50,6 +50,10 @@ restore_kubeadm_files() {
       continue
     fi
     if [ -e "$file" ] && ! cmp -s "$copy" "$file"; then
+      # Only a repair undoes an edit, so that an ordinary update never takes away a flag that someone has added.
+      if [ -z "${PROVISIONING_REPAIR:-}" ]; then
+        continue
+      fi
       kept=/var/backups/kubernetes/$(date +%Y%m%dT%H%M%S)
       (umask 077 && mkdir -p "$kept")
       cp "$file" "$kept/"
