@@ -47,8 +47,8 @@ const parts = Type.Object({
   addresses: text,
   /** The hash of the package's files before rendering. */
   source: text,
-  /** The same, without the server's labels. Missing in records of the first release. */
-  package: optional(text),
+  /** `source` also covers the server's labels. Where it has some, this is what that would be with none. */
+  unlabelledSource: optional(text),
 });
 
 /** The length and hash of an install's outputs when its scripts had ended, and the keys whose values held a secret. */

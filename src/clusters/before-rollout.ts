@@ -1,4 +1,5 @@
-// The hook before_rollout. The first member to change sees to it. The member that runs it keeps a record of what for.
+// The hook before_rollout. The first member's step to change anything starts it. The server that runs it records the
+// files and variables that it ran for, so that it does not run twice for one release.
 import type { Install } from '../config/settings/infra.js';
 import { Skip } from '../engine/graph/step.js';
 import type { Io } from '../engine/unit.js';

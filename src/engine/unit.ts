@@ -49,7 +49,7 @@ export interface Links extends Omit<Step, 'run'> {
   batch?: number;
   /** A graph may go in rounds, from 1. Each starts once the one before has succeeded, and may use the same ids again. */
   round?: number;
-  /** For a second go at the work of another unit: that one's id. The report has one line for both. */
+  /** For a second pass at the work of another unit: that one's id. The report has one line for both. */
   continues?: string;
 }
 

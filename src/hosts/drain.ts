@@ -3,10 +3,11 @@
 import { toProvisioningError, type ProvisioningError } from '../base/errors/error.js';
 import { durationOr } from '../base/text/duration.js';
 import type { Server } from '../config/settings/infra.js';
+import type { Io } from '../engine/unit.js';
 import { describePlace, installPlace, newJobPlace } from '../remote/runner/place.js';
-import { isInstalled, type Stored } from '../remote/runner/record.js';
+import { isInstalled, type JobRecord, type Stored } from '../remote/runner/record.js';
 import { checkHealth } from './health.js';
-import { newRecord, runJob } from './job.js';
+import { newRecord, runJob, runTask } from './job.js';
 import { maskInstall } from './kept.js';
 import type { Watcher } from './perform.js';
 import type { Task } from './task.js';
@@ -88,20 +89,20 @@ export async function undrain(
   return undefined;
 }
 
-/** Runs a task through `run`. If one of its scripts asks for a reboot, the server is drained for that. */
-export async function drainingForReboot<Kind extends Task, Result>(
+/** As `runTask`. If a script asks for a reboot, the server is drained for that. */
+export async function runTaskWithDrain<Kind extends JobRecord>(
   workspace: Workspace,
   server: Server,
-  task: Kind,
+  task: Task<Kind>,
   watcher: Watcher,
-  run: (task: Kind) => Promise<Result>,
-): Promise<Result> {
+  lane?: Io['lane'],
+): Promise<Stored<Kind>> {
   let isDrainedHere = false;
   const beforeReboot = (): Promise<void> => {
     isDrainedHere ||= workspace.hosts.of(server).drained.size === 0;
     return drain(workspace, server, watcher, { changing: task.place });
   };
-  const result = await run({ ...task, beforeReboot });
+  const result = await runTask(workspace, server, { ...task, beforeReboot }, watcher, lane);
   const blocker = isDrainedHere ? await undrain(workspace, server, watcher, { wait: true }) : undefined;
   if (blocker) throw blocker;
   return result;

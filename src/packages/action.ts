@@ -4,8 +4,8 @@ import { suggest } from '../base/errors/suggest.js';
 import type { Problems } from '../base/errors/problems.js';
 import { isLifecycle } from '../config/library/package.js';
 import { childOf, positionOf } from '../config/yaml/tree.js';
-import { drainingForReboot } from '../hosts/drain.js';
-import { newRecord, runTask } from '../hosts/job.js';
+import { runTaskWithDrain } from '../hosts/drain.js';
+import { newRecord } from '../hosts/job.js';
 import type { Watcher } from '../hosts/perform.js';
 import type { Workspace } from '../hosts/workspace.js';
 import type { Task } from '../hosts/task.js';
@@ -118,9 +118,7 @@ export async function runAction(
     },
   };
   try {
-    const stored = await drainingForReboot(workspace, server, task, watcher, (own) =>
-      runTask(workspace, server, own, watcher),
-    );
+    const stored = await runTaskWithDrain(workspace, server, task, watcher);
     return { outputs: parseOutputs(stored.outputs).values, fetched };
   } finally {
     await host.removeFiles(place, keeps && [folder]);

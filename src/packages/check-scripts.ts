@@ -16,7 +16,7 @@ import { complaintOf, hasCurrentBash, type Shell, type ShellComplaint } from '..
 
 const SHELLS_AT_ONCE = 4;
 /** The scripts that are run by their name alone, besides the entry. */
-const HOOKS = /^(uninstall|admit|evict|probe|drain|undrain|before_rollout)\.sh$/;
+const LIFECYCLE = /^(uninstall|admit|evict|probe)\.sh$/;
 
 interface Script {
   install: Install;
@@ -117,7 +117,8 @@ async function examine(script: Script): Promise<Finding | undefined> {
 
 /** Whether it is an entry or a hook, or a script reads it with `.`. Any other may be a pattern that is filled in later. */
 function isRun({ install, folder, file }: Script): boolean {
-  if (HOOKS.test(file.path) || entryScripts(install, [folder])[0]?.name === file.path) return true;
+  if (Object.values(install.package?.manifest.hooks ?? {}).includes(file.path)) return true;
+  if (LIFECYCLE.test(file.path) || entryScripts(install, [folder])[0]?.name === file.path) return true;
   const reads = folder.files.filter(isScript).flatMap((each) => textOf(each).match(/^\s*(\.|source) .*/gm) ?? []);
   return reads.some((line) => line.split(/[\s/"']/).includes(basename(file.path)));
 }

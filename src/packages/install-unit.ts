@@ -56,14 +56,14 @@ export interface Membership {
 /** What a cluster with the hook before_rollout adds. */
 export interface BeforeRollout {
   isDue(own: RenderedInstall): Promise<boolean>;
-  /** Runs it here if it is due, or waits for the member that runs it. */
+  /** Runs it if it is due, or waits for the step that runs it. */
   ensure(own: RenderedInstall, io: Io): Promise<void>;
 }
 
 export interface InstallOptions {
   beforeRollout?: BeforeRollout;
-  /** True for a second go, which only drops the servers that have left from its lists. */
-  isSecondGo?: boolean;
+  /** True for a second pass, which only drops the servers that have left from its lists. */
+  isSecondPass?: boolean;
   membership?: Membership;
   /** What the offline check has rendered. */
   checked?: RenderedInstall;
@@ -84,8 +84,8 @@ export function installUnit(
   options: InstallOptions,
 ): Unit<Seen, InstallChange> {
   const { workspace } = packages;
-  const { membership, onlyFollowing, beforeRollout, isSecondGo } = options;
-  const verifier = isSecondGo || onlyFollowing ? undefined : packages.verifier;
+  const { membership, onlyFollowing, beforeRollout, isSecondPass } = options;
+  const verifier = isSecondPass || onlyFollowing ? undefined : packages.verifier;
   const { server } = install;
   const host = workspace.hosts.of(server);
   const place = installPlace(install);
@@ -129,10 +129,10 @@ export function installUnit(
       const record = stored?.record;
       const named = onlyFollowing === undefined ? packages.namedMode(install) : install.mode;
       const mode = named ?? record?.mode ?? options.formerMode ?? 'library';
-      const rendering = await packages.render(install, mode, { io, withoutLeaving: isSecondGo });
+      const rendering = await packages.render(install, mode, { io, withoutLeaving: isSecondPass });
       const wanted = identify(rendering, record?.salt ?? randomId() + randomId() + randomId());
       const inspection = record && verifier && (await verifier.driftOf(install, record));
-      const isForced = (packages.isForced(install) && !isSecondGo) || inspection !== undefined;
+      const isForced = (packages.isForced(install) && !isSecondPass) || inspection !== undefined;
       const attempt: Attempt = { rendering, record, wanted, isForced };
       const isRunning = host.lock.reattached.has(place) && record?.digest === wanted.digest && !record.removing;
       // What admit.sh handed over went with the run that was killed, so a newcomer with scripts left starts anew.

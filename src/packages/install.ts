@@ -2,8 +2,8 @@
 import { mkdirSync } from 'node:fs';
 import { childOf } from '../config/yaml/tree.js';
 import type { Io } from '../engine/unit.js';
-import { drainingForReboot } from '../hosts/drain.js';
-import { newRecord, runTask } from '../hosts/job.js';
+import { runTaskWithDrain } from '../hosts/drain.js';
+import { newRecord } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
 import { scriptKey, type Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -69,7 +69,7 @@ export async function runInstall(
   }
   const unneeded = unneededPaths(rendering, task);
   if (unneeded.some((path) => path !== 'fetch')) task.initial.lacksFiles = true;
-  await drainingForReboot(workspace, server, task, io, (own) => runTask(workspace, server, own, io, io.lane));
+  await runTaskWithDrain(workspace, server, task, io, io.lane);
   if (unneeded.length > 0) await workspace.hosts.of(server).removeFiles(task.place, unneeded);
 }
 
@@ -90,7 +90,7 @@ export async function takeOver(
   await readKept(workspace, server, task.place, record);
   const home = { place: task.place, folder: record.folder };
   const resumed = { ...task, initial: record, home, retries: mayRetry ? task.retries : 0 };
-  await drainingForReboot(workspace, server, resumed, io, (own) => runTask(workspace, server, own, io));
+  await runTaskWithDrain(workspace, server, resumed, io);
 }
 
 /** For an unchanged install: brings its record's description up to date. */

@@ -1,8 +1,8 @@
 // Runs an earlier install again, from the folder that its server has kept.
 import { ProvisioningError } from '../base/errors/error.js';
 import type { Install } from '../config/settings/infra.js';
-import { drainingForReboot } from '../hosts/drain.js';
-import { newRecord, runTask } from '../hosts/job.js';
+import { runTaskWithDrain } from '../hosts/drain.js';
+import { newRecord } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
 import type { Watcher } from '../hosts/perform.js';
 import type { Task } from '../hosts/task.js';
@@ -65,7 +65,7 @@ export async function putBack(
       return Promise.resolve(stored.outputs === '' ? {} : { seal: sealOf(workspace, stored as Stored) });
     },
   };
-  await drainingForReboot(workspace, server, task, watcher, (own) => runTask(workspace, server, own, watcher));
+  await runTaskWithDrain(workspace, server, task, watcher);
 }
 
 function scriptsOf(

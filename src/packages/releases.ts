@@ -9,7 +9,7 @@ import { isResolved, referencesIn } from '../config/references/deferred.js';
 import type { Install } from '../config/settings/infra.js';
 import { variablesOf } from '../config/settings/variables.js';
 import { childOf } from '../config/yaml/tree.js';
-import type { EarlierInstall, InstallRecord, Release } from '../remote/runner/record.js';
+import type { EarlierInstall, InstallRecord, Parts, Release } from '../remote/runner/record.js';
 import { changedKeys, identify, libraryHash, saltedHash } from '../render/digest.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import type { Values } from '../render/values.js';
@@ -22,9 +22,11 @@ export function changedParts(record: EarlierInstall, rendering: RenderedInstall)
   const { parts, version, digest } = identify(rendering, record.salt);
   if (digest === record.digest) return [];
   const variables = changedKeys(record.parts.vars, parts.vars).filter((name) => isResolved(rendering.vars[name]));
-  const hasSameFiles = parts.package === record.parts.package || parts.source === record.parts.source;
+  const hasSameFiles = filesHashOf(parts) === filesHashOf(record.parts) || parts.source === record.parts.source;
   return hasSameFiles && version === record.version ? variables : [FILES, ...variables];
 }
+
+const filesHashOf = ({ source, unlabelledSource }: Parts): string => unlabelledSource ?? source;
 
 /** Two servers have the same release if one run brought it, or if two runs made the same change with no other in between. */
 export function isSameRelease(a: Release | undefined, b: Release | undefined): boolean {

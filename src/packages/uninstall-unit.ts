@@ -1,7 +1,8 @@
 import { joinReasons } from '../engine/driver.js';
 import type { Change, Links, Unit } from '../engine/unit.js';
 import { ProvisioningError } from '../base/errors/error.js';
-import { newRecord, runTask } from '../hosts/job.js';
+import { runTaskWithDrain } from '../hosts/drain.js';
+import { newRecord } from '../hosts/job.js';
 import { readKept } from '../hosts/kept.js';
 import type { Task } from '../hosts/task.js';
 import { isInService, type Workspace } from '../hosts/workspace.js';
@@ -76,17 +77,17 @@ export function uninstallUnit(
         host.lock.reattached.delete(place),
       );
       // What it has installed belongs to the package that has taken its place.
-      const heir = server.installs.find(
+      const successor = server.installs.find(
         ({ kind, entry, absent }) => kind === target.kind && entry.renamed_from === target.name && !absent,
       );
-      if (task.scripts.length > 0 && !heir) await runTask(workspace, server, task, io);
+      if (task.scripts.length > 0 && !successor) await runTaskWithDrain(workspace, server, task, io);
       host.lock.expect(place, undefined);
       await host.use(io.access, async (session) => {
         if (session.stored(hookPlace(target.name)) && target.kind === 'cluster')
           await session.forget(hookPlace(target.name));
         await session.forget(place);
       });
-      if (heir) return { reason: joinReasons(reason, `it is now ${heir.name}, so only its record went`) };
+      if (successor) return { reason: joinReasons(reason, `it is now ${successor.name}, so only its record went`) };
       const note = task.scripts.length === 0 ? 'it has no uninstall.sh, so only its record went' : undefined;
       return { reason: joinReasons(reason, note) };
     },

@@ -8,7 +8,7 @@ import { checkHealth, failOrWarn } from '../hosts/health.js';
 import { installPlace } from '../remote/runner/place.js';
 import { serverStepId, type Install } from '../config/settings/infra.js';
 import type { Context } from './context.js';
-import { farewellUnits } from './farewell.js';
+import { leavingServerUnits } from './leaving-servers.js';
 import { deletionId, removalUnits, rivalsOf, uninstallId } from './removal-units.js';
 import type { RemovalPlan } from './removal.js';
 
@@ -59,7 +59,7 @@ export function removalsAmong(
     };
     addNeeds(unit, prunedIds.has(unit.id) ? [ALL_HEALTHY] : shown.filter(isRelated).map(({ id }) => id));
   }
-  units.push(...farewellUnits(context, both, wanted, units));
+  units.push(...leavingServerUnits(context, both, wanted, units));
   highestFirst(units, absent);
 
   const gate = prunedIds.size > 0 ? [allHealthy(context, shown)] : [];

@@ -66,10 +66,11 @@ export function removalUnits(context: Context, plan: RemovalPlan): Unit[] {
   return [...evictUnits(departures), ...uninstalls, ...deletions];
 }
 
-/** The clusters that lose all of their members. */
-export function wholeClusters({ clusters, fleet }: Context, { servers, leaving }: RemovalPlan): string[] {
+/** The clusters that lose all of their members. One that this run is about to create stays. */
+export function wholeClusters({ clusters, fleet, packages }: Context, { servers, leaving }: RemovalPlan): string[] {
   const going = new Set([...leaving, ...servers.map(({ server }) => server)]);
-  const goes = ({ server }: Install): boolean => going.has(server) || fleet.isMissing(server);
+  const goes = (member: Install): boolean =>
+    going.has(member.server) || (fleet.isMissing(member.server) && !packages.selected.has(member));
   return [...clusters].filter(([, { cluster }]) => cluster.members.every(goes)).map(([name]) => name);
 }
 

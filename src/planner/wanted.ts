@@ -88,7 +88,7 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
   };
   const installUnits = servers.flatMap((server) => {
     const own = installsOn.get(server) ?? [];
-    return amongUpkeep(
+    return withRenameAndUndrain(
       context,
       server,
       own.map((install, index) => unitOf(install, own[index - 1])),
@@ -102,7 +102,7 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
 }
 
 /** A server's installs, with the units that finish its renaming, and a drain that an earlier run has left. */
-function amongUpkeep(context: Context, server: Server, installs: Unit[]): Unit[] {
+function withRenameAndUndrain(context: Context, server: Server, installs: Unit[]): Unit[] {
   const units = betweenUndrains(context, server, installs);
   if (server.maintenance || server.renamedFrom === undefined) return units;
   const moving = moveRecordsUnit(context, server);

@@ -15,12 +15,14 @@ export type InstallDigest = Pick<
 export function identify(rendering: RenderedInstall, salt: string): InstallDigest {
   const { install, folders, sources, vars, addresses } = rendering;
   const hash = (value: unknown): string => saltedHash(salt, value);
+  const unrendered = listing(install, sources);
+  const hasLabels = Object.keys(install.server.labels).length > 0;
   const parts: Parts = {
     files: Object.fromEntries(listing(install, folders).map(([path, ...content]) => [path, hash(content)])),
     vars: Object.fromEntries(Object.entries(vars).map(([name, value]) => [name, hash(value)])),
     addresses: hash([addresses.pub, addresses.priv]),
-    source: hash([listing(install, sources), install.server.labels]),
-    package: hash(listing(install, sources)),
+    source: hash([unrendered, install.server.labels]),
+    unlabelledSource: hasLabels ? hash([unrendered, {}]) : undefined,
   };
   const labels = {
     version: install.package?.manifest.version ?? null,

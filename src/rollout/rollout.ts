@@ -42,7 +42,7 @@ export class Rollout implements Gate {
   /** The hostnames of servers that this run has deleted, and is making anew. */
   private readonly replaced = new Set<string>();
   private readonly repairs: Repairs;
-  /** Those that were let in because they take nothing more down. So they must not drain either. */
+  /** The disruptions that were let in because they take nothing more down. So they must not drain either. */
   private readonly harmless = new WeakSet<Disruption>();
 
   constructor(

@@ -7,8 +7,8 @@ import { fingerprintOf } from '../config/yaml/fingerprint.js';
 import type { StepResult } from '../engine/graph/step.js';
 import { fixedUnit, maintenanceUnit, UNCHANGED, workUnit } from '../engine/simple-units.js';
 import type { Io, Unit } from '../engine/unit.js';
-import { drainingForReboot } from '../hosts/drain.js';
-import { discardJob, inlineTask, runTask } from '../hosts/job.js';
+import { runTaskWithDrain } from '../hosts/drain.js';
+import { discardJob, inlineTask } from '../hosts/job.js';
 import type { Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { outputMasker, requireWellFormed } from '../packages/outputs.js';
@@ -71,7 +71,7 @@ async function runOn(workspace: Workspace, server: Server, attempt: OperationAtt
     maskOutputs: outputMasker(workspace, secretOutputsOf(work)),
   };
   try {
-    const stored = await drainingForReboot(workspace, server, task, io, (own) => runTask(workspace, server, own, io));
+    const stored = await runTaskWithDrain(workspace, server, task, io);
     requireWellFormed(stored.outputs, task.scripts[0]);
     const outputs = Object.fromEntries(parseOutputs(stored.outputs).values);
     checkpoint.note({ event: 'server', id: work.id, hostname: server.hostname, outputs });

@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { orderIn, shop, update } from './shop.js';
 
@@ -115,4 +115,13 @@ test('before_rollout runs on the first role, even where a later one is down and 
   infra.release('two');
   await infra.apply();
   expect(orderIn(infra.news())).toEqual(['n2', 'n1']);
+});
+
+test('the last member drains too, where a new server takes its place', async () => {
+  const infra = shop(1, { hooks: { drain: 'drain.sh' } });
+  infra.write({ 'library/clusters/shop/default/drain.sh': `touch '${infra.flag('saw', 'drain')}'` });
+  await infra.apply();
+  infra.edit((settings) => (settings.servers = [{ hostname: 'n1', state: 'absent' }, { hostname: 'n2' }]));
+  await infra.apply();
+  expect(existsSync(infra.flag('saw', 'drain'))).toBe(true);
 });

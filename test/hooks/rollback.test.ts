@@ -104,3 +104,16 @@ test('a release in stages is undone as one, whatever labels have changed, by the
   ]);
   expect((await infra.ok('plan')).step['taskserv/gate/n1'].reason).toBe('install.sh changed');
 });
+
+test("a workflow's failed install is undone by its own rollback, if it asks for that", async () => {
+  const infra = shop(2);
+  const deploy = { run: 'cluster install shop', rollback: { run: 'cluster rollback shop' }, rollback_if_failed: true };
+  infra.write({ 'workflows/release.yaml': { on_failure: 'rollback', operations: { deploy } } });
+  await infra.apply();
+  infra.release('broken');
+  expect(await infra.json('workflow run release')).toMatchObject({ status: 'rolled_back', not_rolled_back: [] });
+  expect([infra.releases(), infra.drained()]).toEqual([
+    ['one', 'one'],
+    [false, false],
+  ]);
+});

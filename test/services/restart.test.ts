@@ -68,3 +68,21 @@ test("server restart rolls a cluster's members one by one, and none while anothe
     stderr: expect.not.stringContaining('restarting'),
   });
 });
+
+test('service restart drains the server of a disruptive package', async () => {
+  const infra = servicedInfra(['a']);
+  const manifest = {
+    services: { app: { unit: 'provisioning-test-app' } },
+    disruptive: true,
+    hooks: { drain: 'drain.sh', undrain: 'undrain.sh' },
+  };
+  infra.write({
+    'library/taskservs/app/package.yaml': manifest,
+    'library/taskservs/app/default/drain.sh': infra.note('drain'),
+    'library/taskservs/app/default/undrain.sh': infra.note('undrain'),
+  });
+  infra.standIn('systemctl', `[ $1 != is-active ] || exec echo active\n${infra.note('restart')}`);
+  await infra.ok('apply');
+  await infra.ok('service restart app');
+  expect(infra.trace()).toEqual(['drain', 'restart', 'undrain']);
+});

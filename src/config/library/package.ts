@@ -34,7 +34,7 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   for (const required of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, required, problems);
   checkHealth(manifest, problems);
   checkRoles(manifest, problems);
-  checkScripts(kind, manifest, problems);
+  checkHooksAndActions(kind, manifest, problems);
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
   }
@@ -70,7 +70,7 @@ function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
 export const isLifecycle = (action: string): boolean => /^(install(-.*)?|uninstall|admit|evict|probe)$/.test(action);
 
 /** A declared action is left out of the digest, so it must not be a script that an install depends on. */
-function checkScripts(kind: Kind, { hooks = {}, actions = {} }: Manifest, problems: Problems): void {
+function checkHooksAndActions(kind: Kind, { hooks = {}, actions = {} }: Manifest, problems: Problems): void {
   if (kind === 'taskserv' && hooks.before_rollout !== undefined) {
     const position = positionOf(hooks, 'before_rollout', 'key');
     problems.add('invalid_value', 'only a cluster has before_rollout', { position });

@@ -1,5 +1,5 @@
 // A server that leaves must be able to reach the others until it has drained and is evicted. So the taskservs that list
-// the servers, as a firewall does, go on listing it, and get a second go between its eviction and its deletion.
+// the servers, as a firewall does, go on listing it, and run a second time between its eviction and its deletion.
 import { departureId } from '../clusters/evict-unit.js';
 import { introductionsOn } from '../clusters/newcomers.js';
 import { groupBy } from '../base/group.js';
@@ -16,8 +16,8 @@ import type { RemovalPlan } from './removal.js';
 const DRAINED = 'leaving/drained';
 const DROPPED = 'leaving/dropped';
 
-/** The units for that. It also puts the `removals` in their order among them. */
-export function farewellUnits(context: Context, plan: RemovalPlan, wanted: Unit[], removals: Unit[]): Unit[] {
+/** The units that drain the leaving servers and then drop them from the lists. It makes `removals` wait for those. */
+export function leavingServerUnits(context: Context, plan: RemovalPlan, wanted: Unit[], removals: Unit[]): Unit[] {
   const { infra, hosts, fleet, packages } = context;
   // An orphan may share its hostname with a server that has moved to another account.
   const leaving = plan.leaving.filter(
@@ -46,7 +46,7 @@ export function farewellUnits(context: Context, plan: RemovalPlan, wanted: Unit[
     return unit;
   });
 
-  const secondGoes = lists.flatMap((installs) =>
+  const secondPasses = lists.flatMap((installs) =>
     installs.map((install, index) => {
       const { id, kind, name, server } = install;
       const onItsServer = [
@@ -60,14 +60,14 @@ export function farewellUnits(context: Context, plan: RemovalPlan, wanted: Unit[
         needs: [id, DRAINED],
         after: [...onItsServer.map((unit) => unit.id), ...installs.slice(0, index).map((other) => `${other.id}/again`)],
       };
-      return installUnit(packages, install, links, { isSecondGo: true });
+      return installUnit(packages, install, links, { isSecondPass: true });
     }),
   );
   return [
     ...drains,
     junction({ id: DRAINED, needs: drains.map(({ id }) => id) }),
-    ...secondGoes,
-    junction({ id: DROPPED, after: secondGoes.map(({ id }) => id) }),
+    ...secondPasses,
+    junction({ id: DROPPED, after: secondPasses.map(({ id }) => id) }),
   ];
 }
 
