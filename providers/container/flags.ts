@@ -39,6 +39,11 @@ export function systemFlags(host: Host, grants: Grant[], mountPaths: string[]): 
     flags.push(...RUNTIME_FOLDERS.filter((path) => !mountPaths.includes(path)).map((path) => `--volume=${path}`));
     // Docker's profile forbids the keyring calls that runc makes.
     if (host.engine === 'docker') flags.push('--security-opt=seccomp=unconfined');
+    // Docker allows its containers the console device. On cgroup v1 that fails unless the server is allowed it too, which
+    // only Podman does not do by itself. A rootless one has no such rules, and is not routable.
+    if (host.engine === 'podman' && host.cgroupVersion === 1 && host.routable) {
+      flags.push('--device-cgroup-rule=c 5:1 rwm');
+    }
   }
   return [...flags, ...[...capabilities].map((name) => `--cap-add=${name}`)];
 }
