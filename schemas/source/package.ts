@@ -60,7 +60,7 @@ export const manifest = closed(
     description: text('One line'),
     vars: mapOf(
       Type.Unsafe<Record<string, unknown>>({ type: 'object' }),
-      'A JSON Schema per variable. One with no default is required; `secret: true` masks it; `roles` keeps it from the other roles of a cluster',
+      'A JSON Schema per variable. One with no default is required; `secret: true` masks it; `roles` keeps it from the other roles of a cluster; `upload: true` sends the file or folder that it names',
       variableName,
     ),
     privileged: flag('True: needs root, and is refused on a `local` server'),

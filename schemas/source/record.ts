@@ -101,6 +101,8 @@ const install = Type.Object({
   disruptive: optional(Type.Boolean()),
   /** Missing until its files or variables have changed for the first time. */
   release: optional(release),
+  /** The outputs of that release's before_rollout. */
+  rollout: optional(mapOf(text)),
   /** True where that release was undone, and this is the install before it. */
   rolledBack: optional(Type.Boolean()),
   /** True where large files were removed from its folder, so that it cannot be put back. */

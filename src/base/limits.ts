@@ -25,6 +25,8 @@ export const LIMITS = {
   /** Includes the operations of nested workflows. */
   workflowOperations: 2_000,
   packageFiles: 20_000,
+  /** Files, folders and links in what one variable uploads. */
+  uploadFiles: 200_000,
   templateBytes: 8 * MB,
   /** Words and signs inside a template's tags. */
   templateTokens: 500_000,

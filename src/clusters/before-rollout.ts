@@ -9,8 +9,9 @@ import { isBlank } from '../hosts/workspace.js';
 import { runAction } from '../packages/action.js';
 import type { BeforeRollout } from '../packages/install-unit.js';
 import { changedParts } from '../packages/releases.js';
+import { parseOutputs } from '../remote/runner/outputs.js';
 import { hookPlace, randomId } from '../remote/runner/place.js';
-import { isInstalled, type JobRecord } from '../remote/runner/record.js';
+import { isInstalled, type InstallRecord, type JobRecord, type Stored } from '../remote/runner/record.js';
 import { releaseHash } from '../render/digest.js';
 import { findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
@@ -40,19 +41,28 @@ export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined 
   };
 
   /** A script that has succeeded counts, even if its run was killed before it saw that. */
-  const lastFinished = (): HookRecord | undefined => {
+  const lastFinished = (): Stored<HookRecord> | undefined => {
     const held = state.entries.filter(({ server }) => !isBlank(workspace, server));
-    const records = held.flatMap(
-      ({ server }) => (workspace.hosts.of(server).record(place) as JobRecord | undefined) ?? [],
+    const all = held.flatMap(
+      ({ server }) => (workspace.hosts.of(server).records?.get(place) as Stored<JobRecord> | undefined) ?? [],
     );
-    const finished = records.filter((record) => Object.keys(record).some((key) => key.startsWith('ran:')));
-    return (finished as HookRecord[]).sort((a, b) => b.at - a.at)[0];
+    const finished = all.filter(({ record }) => Object.keys(record).some((key) => key.startsWith('ran:')));
+    return (finished as Stored<HookRecord>[]).sort((a, b) => b.record.at - a.record.at)[0];
+  };
+
+  const hasRunFor = (rendering: RenderedInstall, last: HookRecord | undefined): boolean =>
+    last?.hashes?.includes(releaseHash(rendering, last.salt)) === true;
+
+  /** A member's record, if it has this very release installed. */
+  const recordAt = (rendering: RenderedInstall): InstallRecord | undefined => {
+    const record = state.storedOn(rendering.install.server)?.record;
+    return record && isInstalled(record) && changedParts(record, rendering).length === 0 ? record : undefined;
   };
 
   const isDue = async (own: RenderedInstall): Promise<boolean> => {
     await state.read();
-    const last = lastFinished();
-    const isNew = (rendering: RenderedInstall): boolean => !last?.hashes?.includes(releaseHash(rendering, last.salt));
+    const last = lastFinished()?.record;
+    const isNew = (rendering: RenderedInstall): boolean => !hasRunFor(rendering, last);
     if (!state.entries.some(({ server }) => isInstalled(state.storedOn(server)?.record))) return isNew(own);
     return [own, ...(await (renderings ??= renderMembers()))].some((rendering) => {
       const record = state.storedOn(rendering.install.server)?.record;
@@ -95,6 +105,16 @@ export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined 
       await running?.ended.catch((error: unknown) => {
         throw running?.id === io.id || io.signal.aborted ? error : new Skip(running?.id ?? '');
       });
+    },
+    async outputsFor(own) {
+      // A repair keeps what its server has. The members' records serve once the hook's server has gone.
+      const installed = recordAt(own);
+      if (installed) return installed.rollout;
+      const all = [own, ...(await (renderings ??= renderMembers()))];
+      const last = lastFinished();
+      if (!last || !all.some((rendering) => hasRunFor(rendering, last.record)))
+        return all.map((rendering) => recordAt(rendering)?.rollout).find(Boolean);
+      return last.outputs === '' ? undefined : Object.fromEntries(parseOutputs(last.outputs).values);
     },
   };
 }

@@ -4,7 +4,7 @@ import { readInstall } from '../hosts/workspace.js';
 import { PackageFile } from '../config/library/file.js';
 import type { Kind } from '../config/library/package.js';
 import { askProviders, checkOffline, checkOnline, openContext } from '../planner/context.js';
-import { filesToSend } from '../render/environment.js';
+import { filesToSend, uploadsToSend } from '../render/environment.js';
 import { newJobPlace } from '../remote/runner/place.js';
 import { deliver } from '../remote/runner/staging.js';
 import { selectsAll } from '../config/settings/select.js';
@@ -56,7 +56,7 @@ export async function shell(call: Call, kind: Kind): Promise<Result> {
   const place = newJobPlace();
   const host = context.hosts.of(server);
   const command = await host.use({}, async (session) => {
-    await deliver(session.channel, { place, folder: FOLDER, files }, context.signal);
+    await deliver(session.channel, { place, folder: FOLDER, files, uploads: uploadsToSend(rendering) }, context.signal);
     const prefix = { sudo: 'sudo -H ', doas: 'doas ' }[session.elevatedBy ?? ''] ?? '';
     return `${prefix}sh ${quote(`${session.folders.runs}/${place}/${FOLDER}/enter`)}`;
   });
@@ -73,9 +73,9 @@ function enteringScript(source: string, words: string[]): string {
 trap 'rm -rf "$job"' EXIT
 trap 'exit 1' HUP TERM
 trap : INT
-. "$job/${FOLDER}/env"
-export PROVISIONING_SOURCE=${source} PROVISIONING_OUTPUT="$job/outputs" PROVISIONING_FETCH="$job/fetch" PROVISIONING_REBOOT="$job/reboot" PROVISIONING_WATCH=/dev/null
 cd "$job/${FOLDER}/${source}" || exit
+. ../env
+export PROVISIONING_SOURCE=${source} PROVISIONING_OUTPUT="$job/outputs" PROVISIONING_FETCH="$job/fetch" PROVISIONING_REBOOT="$job/reboot" PROVISIONING_WATCH=/dev/null
 ${words.length === 0 ? '"$(command -v bash || echo sh)"' : `sh -c ${quote(words.join(' '))}`}
 `;
 }

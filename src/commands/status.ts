@@ -45,6 +45,9 @@ export const status: Command = async (call) => {
     ...installs.flatMap(({ install, error }) => (error ? [{ error, step: install.id }] : [])),
     ...unready,
     ...ended,
+    ...installs.flatMap(({ install, certificateErrors }) =>
+      certificateErrors.map((reason) => ({ step: install.id, error: new ProvisioningError('unhealthy', reason) })),
+    ),
   ];
   const pending = typeof planned === 'string' ? mask(planned) : pendingAmong(planned, servers);
   const report: StatusReport = {

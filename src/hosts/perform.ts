@@ -8,7 +8,8 @@ import { isJobPlace, pathIn } from '../remote/runner/place.js';
 import type { JobRecord, Script, Stored } from '../remote/runner/record.js';
 import * as requests from '../remote/runner/requests.js';
 import type { Session } from '../remote/runner/session.js';
-import { deliver, diskFullIn, fitsOneRequest, requireWritten, type Delivery } from '../remote/runner/staging.js';
+import { deliver, fitsOneRequest, type Delivery } from '../remote/runner/staging.js';
+import { diskFullIn, requireWritten } from '../remote/runner/transfer.js';
 import type { Host, Need } from './host.js';
 import {
   checkCalls,
@@ -128,7 +129,7 @@ class Execution {
   private async begin(session: Session): Promise<Next> {
     const { task } = this;
     const { lane, watcher } = this.options;
-    const delivery = { ...task.home, files: task.files ?? [] };
+    const delivery = { ...task.home, files: task.files ?? [], uploads: task.uploads };
     const isInline = fitsOneRequest(delivery);
     if (!isInline) {
       if (lane?.behind()) return 'catch-up';

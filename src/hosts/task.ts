@@ -19,6 +19,7 @@ export interface Task<Kind extends JobRecord = JobRecord> {
   /** The folder with its files and environment. `files` are sent there. */
   home: { place: string; folder: string };
   files?: Delivery['files'];
+  uploads?: Delivery['uploads'];
   /** Shell text that sets further variables, which are not kept. */
   exports?: string;
   scripts: Script[];

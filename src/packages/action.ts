@@ -10,7 +10,7 @@ import type { Watcher } from '../hosts/perform.js';
 import type { Workspace } from '../hosts/workspace.js';
 import type { Task } from '../hosts/task.js';
 import type { PackageFile } from '../config/library/file.js';
-import { exportsOf, filesToSend } from '../render/environment.js';
+import { exportsOf, filesToSend, uploadsToSend } from '../render/environment.js';
 import { findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { fetchFiles } from '../remote/runner/download.js';
@@ -103,6 +103,7 @@ export async function runAction(
     replaces: host.record(place)?.attempt,
     home: { place, folder },
     files: [...filesToSend(rendering, undefined), ...(file ? [{ path: `sent/${file.path}`, file }] : [])],
+    uploads: uploadsToSend(rendering),
     exports:
       exportsOf(variables) + (file ? `export PROVISIONING_FILE=${pathIn(place, folder, 'sent', file.path)}` : ''),
     scripts: [script],
@@ -121,6 +122,9 @@ export async function runAction(
     const stored = await runTaskWithDrain(workspace, server, task, watcher);
     return { outputs: parseOutputs(stored.outputs).values, fetched };
   } finally {
-    await host.removeFiles(place, keeps && [folder]);
+    // The uploads stay in a kept place, so that the install which follows need not send them again.
+    const sent =
+      rendering.uploads.size > 0 ? ['env', 'library', 'server'].map((name) => `${folder}/${name}`) : [folder];
+    await host.removeFiles(place, keeps && sent);
   }
 }

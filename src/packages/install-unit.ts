@@ -58,6 +58,8 @@ export interface BeforeRollout {
   isDue(own: RenderedInstall): Promise<boolean>;
   /** Runs it if it is due, or waits for the step that runs it. */
   ensure(own: RenderedInstall, io: Io): Promise<void>;
+  /** What it wrote to $PROVISIONING_OUTPUT for this release. Undefined if nothing, or if no server knows any more. */
+  outputsFor(own: RenderedInstall): Promise<Record<string, string> | undefined>;
 }
 
 export interface InstallOptions {
@@ -96,9 +98,8 @@ export function installUnit(
       return references.some(({ path }) => path[0] === 'servers' && hostnames.includes(String(path[1])));
     });
 
-  const moveRecord = async (rendering: RenderedInstall, formerName: string, io: Io): Promise<void> => {
+  const moveRecord = async ({ installedAs }: RenderedInstall, io: Io): Promise<void> => {
     await io.caughtUp();
-    const installedAs = (rendering.installedAs ??= formerName);
     await host.use(io.access, async (session) => {
       await session.amend(place, { installedAs });
       await session.move(place);
@@ -228,7 +229,7 @@ export function installUnit(
     async apply(change, seen, io): Promise<void> {
       const { action, entry } = change;
       if (!seen) return;
-      if (seen.renamedFrom !== undefined) await moveRecord(seen.rendering, seen.renamedFrom, io);
+      if (seen.renamedFrom !== undefined) await moveRecord(seen.rendering, io);
       host.lock.reattached.delete(place);
       packages.copies.update(seen.rendering);
       if (action === 'none' || isOnlyRenamed(change)) return refreshRecord(workspace, seen, io);
@@ -240,6 +241,7 @@ export function installUnit(
       }
       const hasRun = (admission: string): boolean => canResume(seen, admission) && hasRunAll(seen);
       const joining = entry && (await membership?.enter(install, io, hasRun));
+      seen.rendering.rollout = await beforeRollout?.outputsFor(seen.rendering);
       await runInstall(packages, seen, joining, io);
       if (joining) await membership?.noteJoined(install);
       if (seen.inspection) await verifier?.confirmRepair(install, seen.inspection);

@@ -8,7 +8,7 @@ import { readKept } from '../hosts/kept.js';
 import { scriptKey, type Task } from '../hosts/task.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { changedKeys, type InstallDigest } from '../render/digest.js';
-import { exportsOf, filesToSend, keptOf } from '../render/environment.js';
+import { exportsOf, filesToSend, keptOf, uploadsToSend } from '../render/environment.js';
 import { actionScripts, entryScripts, findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { fetchFiles } from '../remote/runner/download.js';
@@ -172,6 +172,7 @@ function installTask(
     cluster,
     bootstrap: joining?.bootstrap,
     installedAs: rendering.installedAs,
+    rollout: rendering.rollout,
     // The server may have been drained since the record was read.
     drained: workspace.hosts.of(install.server).record(place)?.drained ?? undefined,
     ...begun,
@@ -191,6 +192,7 @@ function installTask(
     continues,
     home: { place, folder: initial.folder },
     files: filesToSend(rendering, { ...keptOf(rendering, secrets), former }),
+    uploads: uploadsToSend(rendering),
     exports: exportsOf({ ...joining?.variables, ...(attempt.isForced && { PROVISIONING_REPAIR: '1' }) }),
     scripts,
     checks: initial.checks,

@@ -100,8 +100,10 @@ export class Packages {
     });
     const problems = new Problems();
     const renderer = (install.kind === 'taskserv' && !withoutLeaving && this.withLeaving) || this.renderer;
-    const rendering = renderer.render(install, mode, facts, problems);
-    rendering.installedAs = workspace.hosts.of(install.server).record(installPlace(install))?.installedAs;
+    const host = workspace.hosts.of(install.server);
+    const place = installPlace(install);
+    const formerName = host.folderOf(place) === place ? undefined : install.entry.renamed_from;
+    const rendering = renderer.render(install, mode, facts, problems, host.record(place)?.installedAs ?? formerName);
     for (const reference of referencesIn(rendering.vars)) {
       if (!lenient && !this.isPending(reference)) problems.include(notKnown(reference));
     }

@@ -10,7 +10,7 @@ import type { Install } from '../config/settings/infra.js';
 import { variablesOf } from '../config/settings/variables.js';
 import { childOf } from '../config/yaml/tree.js';
 import type { EarlierInstall, InstallRecord, Parts, Release } from '../remote/runner/record.js';
-import { changedKeys, identify, libraryHash, saltedHash } from '../render/digest.js';
+import { changedKeys, identify, libraryHash, saltedHash, withUploadHashes } from '../render/digest.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import type { Values } from '../render/values.js';
 
@@ -72,7 +72,7 @@ export class Releases {
   /** It has no salt, so that servers can be compared. So a secret counts only by its encrypted file, if it has one. */
   private hashOf(rendering: RenderedInstall, part: string): string | undefined {
     if (part === FILES) return libraryHash(rendering);
-    const value = rendering.vars[part] ?? null;
+    const value = withUploadHashes(rendering)[part] ?? null;
     if (this.values.secretsIn(value).length === 0) return saltedHash('', [part, value]);
     const references = referencesIn(childOf(variablesOf(rendering.install), part));
     const isFromFile = references.length > 0 && references.every(({ path }) => path[0] === 'secrets');

@@ -7,7 +7,7 @@ import { readKept } from '../hosts/kept.js';
 import type { Task } from '../hosts/task.js';
 import { isInService, type Workspace } from '../hosts/workspace.js';
 import type { Kind } from '../config/library/package.js';
-import { filesToSend, keptOf } from '../render/environment.js';
+import { filesToSend, keptOf, uploadsToSend } from '../render/environment.js';
 import { actionScripts } from '../render/folders.js';
 import { hookPlace, installPlace, isInstallPlace } from '../remote/runner/place.js';
 import { isInstalled, type InstallRecord } from '../remote/runner/record.js';
@@ -144,6 +144,7 @@ async function uninstallTask(
     files:
       rendering &&
       filesToSend(rendering, keptOf(rendering, [...secrets, ...workspace.values.secretsIn(rendering.vars)])),
+    uploads: rendering && uploadsToSend(rendering),
     scripts: initial.uninstall,
     ...scriptLimitsOf(workspace, install),
     locked: true,

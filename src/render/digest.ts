@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { isResolved } from '../config/references/deferred.js';
 import type { Install } from '../config/settings/infra.js';
-import { canonicalJson, mapChildren } from '../config/yaml/tree.js';
+import { canonicalJson, mapChildren, type Tree } from '../config/yaml/tree.js';
 import type { InstallRecord, Parts } from '../remote/runner/record.js';
 import { filesIn, isBuiltInHelper, type Folder } from './folders.js';
 import type { RenderedInstall } from './renderer.js';
@@ -13,7 +13,8 @@ export type InstallDigest = Pick<
 
 /** Hashes an install and its parts. The salt stays in the server's record, so no secret can be guessed from them. */
 export function identify(rendering: RenderedInstall, salt: string): InstallDigest {
-  const { install, folders, sources, vars, addresses } = rendering;
+  const { install, folders, sources, addresses } = rendering;
+  const vars = withUploadHashes(rendering);
   const hash = (value: unknown): string => saltedHash(salt, value);
   const unrendered = listing(install, sources);
   const hasLabels = Object.keys(install.server.labels).length > 0;
@@ -34,8 +35,16 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
 }
 
 /** Stands for an install's files before rendering, and its variables. Members that are alike have the same. */
-export const releaseHash = ({ install, sources, vars }: RenderedInstall, salt: string): string =>
-  saltedHash(salt, [listing(install, sources), mapChildren(vars, (value) => (isResolved(value) ? value : null))]);
+export function releaseHash(rendering: RenderedInstall, salt: string): string {
+  const vars = mapChildren(withUploadHashes(rendering), (value) => (isResolved(value) ? value : null));
+  return saltedHash(salt, [listing(rendering.install, rendering.sources), vars]);
+}
+
+/** The variables, with each upload's content in place of its path, which may differ between checkouts. */
+export function withUploadHashes({ vars, uploads }: RenderedInstall): Tree {
+  if (uploads.size === 0) return vars;
+  return mapChildren(vars, (value, name) => uploads.get(String(name))?.hash ?? value) as Tree;
+}
 
 /** Stands for the library's files of an install. It is the same on every server. */
 export function libraryHash({ install, sources }: RenderedInstall): string {

@@ -1,4 +1,6 @@
+import { posix } from 'node:path';
 import { PackageFile } from '../config/library/file.js';
+import type { Upload } from '../config/library/upload.js';
 import { asText, isResolved } from '../config/references/deferred.js';
 import type { Delivery } from '../remote/runner/staging.js';
 import { Masker } from '../config/secrets/masker.js';
@@ -29,16 +31,32 @@ export function exportsOf(variables: Record<string, string>): string {
 
 /** All that goes into an install's folder on the server. */
 export function filesToSend(rendering: RenderedInstall, kept: Kept | undefined): Delivery['files'] {
-  const own = [textFile('env', exportsOf(environmentOf(rendering)))];
+  const own = [textFile('env', exportsOf(environmentOf(rendering)) + uploadExports(rendering))];
   if (kept) own.push(textFile(KEPT_FILE, JSON.stringify(kept)));
   return [...own, ...filesIn(rendering.folders)];
 }
+
+/** The env file is read in a folder beside `uploads`. Its own path is not fixed, since a rename moves it. */
+function uploadExports({ uploads }: RenderedInstall): string {
+  const exportOf = ([name, { fileName }]: [string, Upload]): string =>
+    `export ${environmentName('VAR', name)}="\${PWD%/*}"/${quote(posix.join('uploads', name, 'content', fileName ?? ''))}\n`;
+  return [...uploads].map(exportOf).join('');
+}
+
+export const uploadsToSend = ({ install, uploads }: RenderedInstall): Delivery['uploads'] =>
+  [...uploads].map(([variable, upload]) => ({ owner: install.name, variable, upload }));
 
 function textFile(path: string, text: string): Delivery['files'][number] {
   return { path, file: new PackageFile(path, false, Buffer.from(text)) };
 }
 
-function environmentOf({ install, addresses, vars, installedAs }: RenderedInstall): Record<string, string> {
+function environmentOf({
+  install,
+  addresses,
+  vars,
+  installedAs,
+  rollout = {},
+}: RenderedInstall): Record<string, string> {
   const known = Object.entries(vars).filter(([, value]) => isResolved(value));
   return {
     PROVISIONING_HOSTNAME: install.server.hostname,
@@ -48,16 +66,18 @@ function environmentOf({ install, addresses, vars, installedAs }: RenderedInstal
     PROVISIONING_PROFILE: install.profile,
     PROVISIONING_ROLE: install.role,
     ...Object.fromEntries(known.map(([name, value]) => [environmentName('VAR', name), asText(value)])),
+    ...Object.fromEntries(Object.entries(rollout).map(([key, value]) => [environmentName('ROLLOUT', key), value])),
   };
 }
 
-export function keptOf({ vars, folders }: RenderedInstall, secrets: string[]): Kept {
+export function keptOf({ vars, uploads, folders }: RenderedInstall, secrets: string[]): Kept {
   const masker = new Masker();
   for (const secret of secrets) masker.add(secret);
   const shown: Kept['shown'] = {};
   for (const [name, value] of Object.entries(vars)) {
     shown[`vars.${name}`] = `${isResolved(value) ? masker.text(asText(value)) : UNKNOWN_TEXT}\n`;
   }
+  for (const [name, upload] of uploads) shown[`vars.${name}`] = `${upload.describe()}\n`;
   for (const { path, file } of filesIn(folders)) {
     const text = Buffer.isBuffer(file.content) && file.size <= SHOWN_BYTES ? decodeText(file.content) : undefined;
     if (text !== undefined) shown[path] = masker.text(text);

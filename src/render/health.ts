@@ -2,13 +2,12 @@ import { manifest as manifestValidator } from '#validators';
 import type { HealthCheck, Manifest } from '../../schemas/source/package.js';
 import type { Problems } from '../base/errors/problems.js';
 import { check } from '../config/yaml/check.js';
-import { positionOf, valueAt, type Tree } from '../config/yaml/tree.js';
+import { positionOf, valueAt } from '../config/yaml/tree.js';
 import { isResolved, substitute } from '../config/references/deferred.js';
 import type { Check, InstallRecord } from '../remote/runner/record.js';
-import type { Install } from '../config/settings/infra.js';
 import { durationOr } from '../base/text/duration.js';
 import { quote } from '../base/text/shell.js';
-import type { Addresses } from './addresses.js';
+import type { RenderedInstall } from './renderer.js';
 
 export function paceOf(health: Pick<HealthCheck, 'timeout' | 'interval'>): Pick<Check, 'timeoutMs' | 'intervalMs'> {
   return { timeoutMs: durationOr(health.timeout, 60_000), intervalMs: durationOr(health.interval, 1000) };
@@ -16,9 +15,7 @@ export function paceOf(health: Pick<HealthCheck, 'timeout' | 'interval'>): Pick<
 
 /** The health checks and services of this install's role. Those that depend on an unknown value are left out. */
 export function healthOf(
-  install: Install,
-  vars: Tree,
-  addresses: Addresses,
+  { install, installedAs, vars, addresses }: Pick<RenderedInstall, 'install' | 'installedAs' | 'vars' | 'addresses'>,
   problems: Problems,
 ): Pick<InstallRecord, 'checks' | 'services'> {
   const { health = [], services = {} } = install.package?.manifest ?? {};
@@ -30,7 +27,8 @@ export function healthOf(
   };
   let resolved: Manifest = { health, services };
   if (!isResolved(resolved)) {
-    const substituted = substitute(resolved, ({ path }) => valueAt({ vars, server }, ...path));
+    const known = { vars, server, install: { name: installedAs ?? install.name } };
+    const substituted = substitute(resolved, ({ path }) => valueAt(known, ...path));
     resolved = check(manifestValidator, substituted, problems) as Manifest;
   }
   const applies = (each: { roles?: string[] }): boolean =>

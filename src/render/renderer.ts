@@ -3,6 +3,7 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { Memo } from '../base/memo.js';
 import { PackageFile } from '../config/library/file.js';
+import type { Upload } from '../config/library/upload.js';
 import { formatBytes } from '../base/limits.js';
 import { presentServers } from '../config/settings/select.js';
 import { variablesOf } from '../config/settings/variables.js';
@@ -18,6 +19,7 @@ import { healthOf } from './health.js';
 import { templateCode } from './tags.js';
 import { listsMembers, listsServers, Templates, type TemplateGlobals } from './templates.js';
 import { ADDRESS_NAMES, mayReadUnknown, onlyPrints, unknownKeys } from './unknowns.js';
+import { uploadsOf } from './uploads.js';
 import type { Facts, Values } from './values.js';
 import { resolveVariables, withheldFrom } from './variables.js';
 
@@ -28,12 +30,16 @@ export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'service
   install: Install;
   /** For a renamed package: its first name, by which its scripts have named things on the server. */
   installedAs?: string;
+  /** The outputs of its release's before_rollout. They are no part of the digest. */
+  rollout?: Record<string, string>;
   mode: InstallMode;
   /** Before and after rendering. */
   sources: Folder[];
   folders: Folder[];
   /** An unknown value is still a reference. */
   vars: Tree;
+  /** By variable. */
+  uploads: Map<string, Upload>;
   /** The names of those that only other roles get. */
   withheld: string[];
   addresses: Addresses;
@@ -68,20 +74,22 @@ export class Renderer {
   ) {}
 
   /** Mistakes in variables and templates are noted in `problems`. Throws where a folder is missing or malformed. */
-  render(install: Install, mode: InstallMode, facts: Facts, problems: Problems): RenderedInstall {
+  render(install: Install, mode: InstallMode, facts: Facts, problems: Problems, installedAs?: string): RenderedInstall {
     this.followAddresses();
     const vars = resolveVariables(this.infra, install, this.values, facts, problems);
     const sources = foldersOf(this.infra, install, mode);
     const addresses = this.book.addressesOf(install.server);
     const rendering: RenderedInstall = {
       install,
+      installedAs,
       mode,
       sources,
       folders: [],
       vars,
+      uploads: uploadsOf(this.infra, install, vars, problems),
       withheld: withheldFrom(install, this.values, facts),
       addresses,
-      ...healthOf(install, vars, addresses, problems),
+      ...healthOf({ install, installedAs, vars, addresses }, problems),
       unknown: referencesIn(vars).map(({ path }) => formatPath(path)),
       unknownFiles: new Set(),
       note:

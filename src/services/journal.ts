@@ -39,7 +39,9 @@ export class JournalReader {
     // With no lines wanted, one is read all the same, for its cursor.
     const first = this.hasBegun ? '' : `-n ${Math.max(1, this.lines)}`;
     const range = this.cursor === undefined ? first : `--after-cursor ${quote(this.cursor)}`;
-    const command = `journalctl -q --all -o json --output-fields MESSAGE -u ${quote(service.unit)} ${range}`;
+    // Its instances count too, such as postgresql@17-main.
+    const units = `-u ${quote(service.unit)} -u ${quote(`${service.unit.replace(/\.service$/, '')}@*`)}`;
+    const command = `journalctl -q --all -o json --output-fields MESSAGE ${units} ${range}`;
     const { status, bytes } = await workspace.hosts.of(server).use({}, async (session) => {
       const stored = this.hasBegun ? undefined : session.stored(installPlace(install));
       if (stored) maskOutputs(workspace, stored, install);

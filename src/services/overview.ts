@@ -22,6 +22,8 @@ interface InstallOverview {
   error?: ProvisioningError;
   drift: string[];
   certificates: { path: string; subject: string; ends: Date }[];
+  /** Why certificates could not be had or renewed. */
+  certificateErrors: string[];
 }
 
 export interface ServerOverview {
@@ -44,6 +46,7 @@ export async function overviewOf(
     health: 'unknown',
     drift: [],
     certificates: [],
+    certificateErrors: [],
   }));
   if (server.maintenance) return { server, state: 'maintenance', wantsReboot: false, installs: unknown };
   const host = workspace.hosts.of(server);
@@ -97,6 +100,7 @@ function describeInstall(
     // A failing check is trouble, and is not listed a second time.
     drift: (inspection?.drift ?? []).filter(({ type }) => type !== 'check').map(describeFinding),
     certificates,
+    certificateErrors: inspection?.survey.certificateErrors ?? [],
     ...healthOf(record, inspection, isEvicted),
   };
 }

@@ -59,9 +59,11 @@ function cleanScript(path: string, bytes: Buffer): Buffer {
   return isScript ? Buffer.from(raw.replaceAll('\r\n', '\n'), 'latin1') : bytes;
 }
 
-function hashFile(file: string): string {
+let buffer: Buffer | undefined;
+
+export function hashFile(file: string): string {
   const hash = createHash('sha256');
-  const buffer = Buffer.allocUnsafe(IN_MEMORY_BYTES);
+  buffer ??= Buffer.allocUnsafe(IN_MEMORY_BYTES);
   const descriptor = openSync(file, 'r');
   try {
     let length = readSync(descriptor, buffer);

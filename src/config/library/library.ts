@@ -6,12 +6,14 @@ import { packagePath } from '../../base/package-root.js';
 import { resolvePath } from '../../base/text/path.js';
 import { FolderReader, subfolders } from './folder.js';
 import { loadPackage, type Kind, type Package } from './package.js';
+import { Upload } from './upload.js';
 
 /** Where packages are looked up: the infra's `library/`, each of `library_paths`, then the built-in one. */
 export class Library {
   readonly roots: { folder: string; label: string }[];
   readonly folders: FolderReader;
   private readonly loaded = new Memo<Package | undefined>();
+  private readonly uploads = new Memo<Upload>();
 
   constructor(infraFolder: string | undefined, libraryPaths: string[]) {
     const builtIn = { folder: packagePath(''), label: 'built-in' };
@@ -36,6 +38,11 @@ export class Library {
 
   names(kind: Kind): string[] {
     return [...new Set(this.roots.flatMap(({ folder }) => subfolders(join(folder, `${kind}s`))))].sort();
+  }
+
+  /** Lists a file or folder once, however many servers get it. */
+  upload(path: string): Upload {
+    return this.uploads.get(path, () => new Upload(path));
   }
 
   hasScript(owner: Package, profile: string, action: string): boolean {

@@ -22,7 +22,7 @@ export interface Package {
 }
 
 const PROBES = ['command', 'http', 'tcp', 'file'];
-const SERVER_FACTS = ['hostname', 'public_ip', 'private_ip'];
+const FACTS: Record<string, string[]> = { server: ['hostname', 'public_ip', 'private_ip'], install: ['name'] };
 
 export function loadPackage(kind: Kind, name: string, folder: string, library: string, problems: Problems): Package {
   const loaded = problems.attempt(() => {
@@ -34,6 +34,7 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   for (const required of Object.keys(manifest.requires ?? {})) checkRange(manifest.requires, required, problems);
   checkHealth(manifest, problems);
   checkRoles(manifest, problems);
+  checkUploads(manifest, problems);
   checkHooksAndActions(kind, manifest, problems);
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
@@ -46,18 +47,19 @@ function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {
     if (key === 'vars') continue;
     const takesReferences = key === 'health' || key === 'services';
     for (const { path, locate } of referencesIn(value)) {
-      const [root, name] = path.map(String);
-      if (takesReferences && (root === 'vars' || root === 'server')) {
+      const [root = '', name] = path.map(String);
+      if (takesReferences && (root === 'vars' || Object.hasOwn(FACTS, root))) {
         // A manifest that declares no variables takes any.
         if (root === 'vars' && !manifest.vars) continue;
-        const known = root === 'vars' ? Object.keys(manifest.vars ?? {}) : SERVER_FACTS;
+        const known = FACTS[root] ?? Object.keys(manifest.vars ?? {});
         if (known.includes(name ?? '')) continue;
         problems.add('invalid_reference', `there is no ${root}.${name}`, {
           position: locate(),
           hint: suggest(name ?? '', known),
         });
       } else {
-        const hint = 'In a manifest, `health` and `services` can refer to vars.NAME and server.private_ip.';
+        const hint =
+          'In a manifest, `health` and `services` can refer to vars.NAME, server.private_ip and install.name.';
         problems.add('invalid_reference', `${key} cannot hold this reference`, { position: locate(), hint });
       }
       delete manifest[key];
@@ -119,5 +121,17 @@ function checkRoles({ health = [], services = {}, vars = {}, roles: known = [] }
         hint: suggest(String(role), known),
       });
     }
+  }
+}
+
+/** Only the settings choose what is uploaded, so that a package from elsewhere cannot pick up the operator's files. */
+function checkUploads({ vars = {} }: Manifest, problems: Problems): void {
+  for (const [name, schema] of Object.entries(vars)) {
+    const refuse = (key: string, message: string): void =>
+      problems.add('invalid_value', `vars.${name}${message}`, { position: positionOf(schema, key) });
+    if (typeof (schema.upload ?? false) !== 'boolean') refuse('upload', '.upload must be true or false');
+    if (schema.upload !== true) continue;
+    if (schema.type !== 'string') refuse('upload', ' is an upload, so it needs "type: string"');
+    if ((schema.default ?? '') !== '') refuse('default', " is an upload, so its default can only be ''");
   }
 }

@@ -90,8 +90,8 @@ async function compileVariableSchemas(infra: InfraDraft, problems: Problems): Pr
   for (const found of withVariables) {
     const schemas = new Map<string, Validator>();
     for (const [name, written] of Object.entries(found.manifest.vars ?? {})) {
-      // `roles` says who gets the variable, and is no part of its schema.
-      const schema = mapChildren(written, (value, key) => (key === 'roles' ? undefined : value));
+      // These say who gets the variable and how, and are no part of its schema.
+      const schema = mapChildren(written, (value, key) => (key === 'roles' || key === 'upload' ? undefined : value));
       const validator = problems.attempt(() => compile(schema, `vars.${name}`, positionOf(found.manifest.vars, name)));
       schemas.set(name, validator ?? compile({ default: '' }, name, undefined));
     }

@@ -30,7 +30,7 @@ let runnerText: string | undefined;
 
 /** The runner's files, without their comments and indentation. */
 function runner(): string {
-  runnerText ??= ['runner.sh', 'watch.sh']
+  runnerText ??= ['runner.sh', 'watch.sh', 'upload.sh']
     .map((name) => readFileSync(packagePath(`src/remote/runner/${name}`), 'utf8'))
     .join('')
     .replace(/^ *(#.*\n|\n)?/gm, '');

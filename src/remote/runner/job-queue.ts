@@ -2,7 +2,8 @@ import { hasCode } from '../../base/errors/error.js';
 import { onAbort } from '../ssh/waiting.js';
 import type { RunnerChannel } from './channel.js';
 import * as requests from './requests.js';
-import { requireWritten, stagingCommand, type Delivery } from './staging.js';
+import { stagingCommand, type Delivery } from './staging.js';
+import { requireWritten } from './transfer.js';
 
 export interface Submission extends requests.JobRequest {
   /** Files to send in the same request. */

@@ -181,9 +181,35 @@ export function writeFiles({ folders, files, executable, removeOnFailure }: Layo
     ...files.map(({ path, format, umask }) => `umask ${umask} && printf '${format}' >${path}`),
   ];
   if (executable.length > 0) commands.push(`chmod 755 ${executable.join(' ')}`);
-  const undo = removeOnFailure.map((folder) => `p_drop ${folder}`).join('; ');
-  return `${commands.join(' &&\n')} && umask 077 || { umask 077; p_space; { ${undo}; } 2>/dev/null; false; }`;
+  return orDrop(`${commands.join(' &&\n')} && umask 077`, ...removeOnFailure);
 }
+
+/** If the command fails, this says why a write may have, and removes the folders. */
+export function orDrop(command: string, ...folders: string[]): string {
+  const undo = folders.map((folder) => `p_drop ${folder}`).join('; ');
+  return `${command} || { umask 077; p_space; { ${undo}; } 2>/dev/null; false; }`;
+}
+
+// Uploads
+
+export interface UploadPlace {
+  /** The folder that gets `content` and `index`. */
+  target: string;
+  /** The names of the install and of its variable. */
+  owner: string;
+  variable: string;
+}
+
+/** Prints `same` if the server has that very upload. Otherwise it prints the index of what it starts from, if anything. */
+export const startUpload = ({ target, owner, variable }: UploadPlace, hash: string): string =>
+  `p_start_upload ${target} ${quote(owner)} ${quote(variable)} ${hash}`;
+export const pathInUpload = (target: string, path: string): string => `${target}/content/${quote(path)}`;
+export const emptyUpload = (target: string): string => `rm -rf ${target}/content && mkdir -m 755 ${target}/content`;
+export const removeFromUpload = (target: string, paths: string[]): string =>
+  remove(paths.map((path) => pathInUpload(target, path)));
+export const unpackUpload = (target: string): string =>
+  `(umask 022 && cd ${target}/content && tar -xmof ../part.tar && rm ../part.tar)`;
+export const finishUpload = (target: string): string => `mv ${target}/index.new ${target}/index`;
 
 // Workers
 

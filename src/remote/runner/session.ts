@@ -9,7 +9,7 @@ import { parseObservation, type Observation } from './observation.js';
 import { pathIn } from './place.js';
 import type { InstallRecord, JobRecord, Roster, Stored } from './record.js';
 import * as requests from './requests.js';
-import { requireWritten } from './staging.js';
+import { requireWritten } from './transfer.js';
 
 export interface SessionOptions extends requests.StateLocation {
   elevation: Elevation | undefined;

@@ -1,17 +1,19 @@
-import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
-import { ProvisioningError } from '../../base/errors/error.js';
 import { oncePerObject } from '../../base/memo.js';
 import type { PackageFile } from '../../config/library/file.js';
-import type { Reply, RunnerChannel } from './channel.js';
+import type { Upload } from '../../config/library/upload.js';
+import type { RunnerChannel } from './channel.js';
 import { pathIn } from './place.js';
 import * as requests from './requests.js';
+import { Transfer } from './transfer.js';
 
 /** Files to put in `folder`, below a place. */
 export interface Delivery {
   place: string;
   folder: string;
   files: Entry[];
+  /** `owner` is the install's name. Its earlier uploads on the server save sending what has not changed. */
+  uploads?: { owner: string; variable: string; upload: Upload }[];
 }
 
 type Entry = { path: string; file: PackageFile };
@@ -20,17 +22,14 @@ type Entry = { path: string; file: PackageFile };
 const INLINE_BYTES = 64 * 1024;
 const REQUEST_BYTES = 256 * 1024;
 const REQUEST_FILES = 100;
-/** A large file goes in pieces of about this long, so that the lease is renewed between them. */
-const PIECE_MS = 2000;
-/** Small enough to arrive before the lease runs out, even when many servers share a slow line. */
-const FIRST_PIECE_BYTES = 128 * 1024;
 
-export function fitsOneRequest({ files }: Delivery): boolean {
+export function fitsOneRequest({ files, uploads = [] }: Delivery): boolean {
+  if (uploads.length > 0) return false;
   const isSmall = files.length <= REQUEST_FILES && files.every(({ file }) => file.size <= INLINE_BYTES);
   return isSmall && files.reduce((sum, { file }) => sum + file.size, 0) <= REQUEST_BYTES;
 }
 
-/** One request that writes all these deliveries. Large files are left empty, for `stream` to fill. */
+/** One request that writes all these deliveries. Large files are left empty, for `deliver` to fill. */
 export function stagingCommand(deliveries: Delivery[]): string {
   const folders = new Set<string>();
   const executable = new Set<string>();
@@ -69,16 +68,21 @@ export async function deliver(
   signal: AbortSignal,
   locked = false,
 ): Promise<void> {
-  const folder = pathIn(delivery.place, delivery.folder);
+  const { place, uploads = [] } = delivery;
+  const folder = pathIn(place, delivery.folder);
+  const transfer = new Transfer(channel, folder, signal, locked);
   for (const [index, files] of splitIntoRequests(delivery.files).entries()) {
-    signal.throwIfAborted();
-    let command = stagingCommand([{ ...delivery, files }]);
+    const command = stagingCommand([{ ...delivery, files }]);
     // Start with a new folder, since a lost connection may still be writing to the files of an earlier try.
-    if (index === 0) command = `${requests.removeIfFolder(folder)}; ${command}`;
-    requireWritten(await (locked ? channel.requestLocked(command) : channel.request(command)));
+    await transfer.run(index === 0 ? `${requests.removeIfFolder(folder)}; ${command}` : command);
   }
-  for (const entry of delivery.files) {
-    if (entry.file.size > INLINE_BYTES) await stream(channel, delivery, entry, signal);
+  for (const { path, file } of delivery.files) {
+    if (file.size > INLINE_BYTES) await transfer.append(pathIn(place, delivery.folder, path), file.content);
+  }
+  for (const { owner, variable, upload } of uploads) {
+    const { sendUpload } = await import('./uploads.js');
+    const target = pathIn(place, delivery.folder, 'uploads', variable);
+    await sendUpload(transfer, upload, { target, owner, variable });
   }
 }
 
@@ -95,46 +99,4 @@ function splitIntoRequests(files: Entry[]): Entry[][] {
     bytes = 0;
   }
   return group.length > 0 ? [...groups, group] : groups;
-}
-
-/** Appends a large file as raw bytes. The size of the pieces adapts to the speed of the line. */
-async function stream(channel: RunnerChannel, delivery: Delivery, entry: Entry, signal: AbortSignal): Promise<void> {
-  const { place, folder } = delivery;
-  const { content, size } = entry.file;
-  let start = 0;
-  let piece = FIRST_PIECE_BYTES;
-  while (start < size) {
-    signal.throwIfAborted();
-    const end = Math.min(start + piece, size);
-    const startedAt = performance.now();
-    const chunks = Buffer.isBuffer(content) ? [content.subarray(start, end)] : readRange(content.file, start, end);
-    requireWritten(await channel.append(pathIn(place, folder, entry.path), pathIn(place, folder), end - start, chunks));
-    piece = Math.ceil(piece * Math.min(16, PIECE_MS / (performance.now() - startedAt)));
-    start = end;
-  }
-}
-
-async function* readRange(file: string, start: number, end: number): AsyncGenerator<Buffer> {
-  let position = start;
-  for await (const chunk of createReadStream(file, { start, end: end - 1, highWaterMark: 512 * 1024 })) {
-    position += (chunk as Buffer).length;
-    yield chunk as Buffer;
-  }
-  if (position < end) throw new ProvisioningError('invalid_package', `${file} became shorter while it was being sent`);
-}
-
-/** The error for a reply which says that the disk is full. */
-export function diskFullIn({ bytes }: Reply): ProvisioningError | undefined {
-  if (!/the disk is full|No space left|quota exceeded/i.test(bytes.toString())) return undefined;
-  return new ProvisioningError('disk_full', "the server's disk is full", {
-    hint: 'Free some space, and run the command again.',
-  });
-}
-
-export function requireWritten(reply: Reply): void {
-  if (reply.status === 0) return;
-  const [firstLine] = reply.bytes.toString().trim().split('\n');
-  const message = `cannot write to the server's state_dir${firstLine && `: ${firstLine}`}`;
-  const hint = 'Set state_dir to a folder that this user can write to, or set "sudo: true".';
-  throw diskFullIn(reply) ?? new ProvisioningError('state_unwritable', message, { hint });
 }

@@ -31,6 +31,8 @@ export interface Survey {
   /** The units of the manifest's services. */
   services: Watched['units'];
   certificates: { path: string; base64: string }[];
+  /** Why certificates could not be had or renewed. */
+  certificateErrors: string[];
 }
 
 const LISTED = /^([-a-z][-\w]{9})\S* +\d+ +(\d+) +(\d+) +([\d, ]+?) [A-Z][a-z]{2} +\d+ +[\d:]+ (\/.*)$/s;
@@ -60,6 +62,7 @@ function surveyOf(part: (name: string) => string[]): Survey {
     now: parseWatched(part('now'), labels),
     services: parseWatched(part('services'), []).units,
     certificates,
+    certificateErrors: part('errors').flatMap((line) => /^error (.*)$/s.exec(line)?.[1] ?? []),
   };
 }
 

@@ -85,7 +85,7 @@ p_survey() {
   for p_path; do p_unit "$p_path"; done
 }
 
-# PLACE. Prints the first certificate in each watched file.
+# PLACE. Prints the first certificate in each watched file, and the first line of FILE.error for each `certificate FILE`.
 p_certificates() {
   [ -s "$1/watched/list" ] || return 0
   echo 'part certificates'
@@ -95,6 +95,10 @@ p_certificates() {
     /^-----END CERTIFICATE/ && inside { print text, FILENAME; inside = 0; seen = 1 }
     inside { sub(/\r$/, ""); text = text $0 }
     /^-----BEGIN CERTIFICATE/ && !seen { inside = 1 }' {} +
+  echo 'part errors'
+  sed -n 's/^certificate //p' "$1/watched/list" | while IFS= read -r p_path; do
+    if [ -s "$p_path.error" ]; then printf 'error %s\n' "$(head -n 1 "$p_path.error" | head -c 1000)"; fi
+  done
   return 0
 }
 
