@@ -15,6 +15,7 @@ include:
     shared/haproxy.sh,
     shared/network.sh,
     shared/volume.sh,
+    shared/https,
   ]
 timeout: 15m
 disruptive: false
@@ -33,6 +34,33 @@ vars:
     secret: true
     roles: [balancer]
     description: A certificate chain and its key, as PEM. With one, the balancers speak HTTPS
+  domains:
+    description: The names under which it is served, over HTTPS
+    type: array
+    items:
+      type: string
+      maxLength: 253
+      pattern: ^(\*\.)?([\p{L}\p{N}][\p{L}\p{M}\p{N}-]{0,62}\.)+\p{L}[\p{L}\p{M}\p{N}-]{0,62}\.?$
+      patternErrorMessage: a domain name such as shop.example.com, with no https:// and no port
+    default: []
+  acme_directory:
+    description: The certificate authority
+    type: string
+    pattern: ^https://[!-~]+$
+    patternErrorMessage: a URL that starts with https://
+    default: https://acme-v02.api.letsencrypt.org/directory
+  acme_email:
+    description: The contact that the authority gets. Empty means hostmaster@DOMAIN
+    type: string
+    pattern: ^([\w.+-]+@[\w.-]+)?$
+    patternErrorMessage: an email address
+    default: ''
+  acme_trust:
+    description: The root certificate, as PEM, with which to reach an authority of your own
+    type: string
+    pattern: ^$|-----BEGIN CERTIFICATE-----
+    patternErrorMessage: the text of a PEM certificate, not a path
+    default: ''
   max_connections: { type: integer, minimum: 1, default: 4000, description: Connections to one balancer at one time }
   network:
     type: string

@@ -1,3 +1,4 @@
+import { domainToASCII } from 'node:url';
 import type { Environment } from 'minijinja-js';
 import { messageOf } from '../base/errors/error.js';
 import { formatBytes, LIMITS } from '../base/limits.js';
@@ -108,6 +109,10 @@ const FILTERS: Record<string, (...values: unknown[]) => string | undefined> = {
   quote(value) {
     const text = textOf(value);
     return text === undefined ? undefined : quote(text);
+  },
+  dns_name(value) {
+    const text = textOf(value);
+    return text === undefined ? undefined : domainToASCII(text).replace(/\.$/, '');
   },
   host_port(...values) {
     const [host, port] = values.map(textOf);

@@ -10,6 +10,7 @@ if [ "$PROVISIONING_ROLE" = balancer ]; then
   install_balancer
 else
   remove_haproxy
+  remove_own_https
   install_backend
 fi
 output url "$(cat url)"

@@ -1,36 +1,68 @@
-// node load.js URL: requests it until standard input closes, then prints a tally. The first line says that it has begun.
-import { Agent, request } from 'node:http';
+// node load.js URL [OPTIONS]: requests it until standard input closes, then prints a tally. The first line says that it
+// has begun. OPTIONS is JSON: `addresses` to use in turn for the URL's name, the `root` file for HTTPS, and `isSlow`,
+// which also keeps a request to /slow and a WebSocket at /socket going.
+import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+const url = new URL(process.argv[2]);
+const { addresses, root, isSlow } = JSON.parse(process.argv[3] ?? '{}');
+const { Agent, request } = await import(`node:${url.protocol.slice(0, -1)}`);
+let connections = 0;
+const connection = {
+  ca: root && readFileSync(root),
+  lookup:
+    addresses &&
+    ((_name, _options, done) => done(null, [{ address: addresses[connections++ % addresses.length], family: 4 }])),
+};
+
 const MAX_REQUESTS = 200_000;
+const UPGRADE = {
+  Connection: 'Upgrade',
+  Upgrade: 'websocket',
+  'Sec-WebSocket-Version': '13',
+  'Sec-WebSocket-Key': randomBytes(16).toString('base64'),
+};
 const deadline = Date.now() + 15 * 60_000;
 const tally = { answers: {}, failures: [], wasStopped: false };
 let sent = 0;
 process.stdin.on('end', () => (tally.wasStopped = true)).resume();
 
-function send(method, agent) {
+function send(method, agent, path = url.pathname) {
   return new Promise((resolve, reject) => {
-    const options = { method, agent, signal: AbortSignal.timeout(120_000) };
-    request(process.argv[2], options, (response) => {
+    const headers = path === '/socket' ? UPGRADE : {};
+    const options = { ...connection, method, agent, path, headers, signal: AbortSignal.timeout(120_000) };
+    request(url, options, (response) => {
       response.toArray().then((chunks) => resolve({ status: response.statusCode, body: chunks.join('') }), reject);
     })
+      .on('upgrade', (_response, socket, head) => readSocket(socket, head).then(resolve, reject))
       .on('error', reject)
       .end(method === 'POST' ? 'payload' : undefined);
   });
 }
 
-async function keepSending(method, keepAlive) {
+/** A WebSocket has succeeded if it lasts until the app's closing frame. */
+async function readSocket(socket, head) {
+  const frames = Buffer.concat([head, ...(await socket.toArray())]).toString('latin1');
+  return frames.endsWith('tick\x88\0') ? { status: 200, body: 'socket' } : { body: `a socket was cut: ${frames}` };
+}
+
+async function keepSending(method, keepAlive, path) {
   const agent = new Agent({ keepAlive });
   while (!tally.wasStopped && sent++ < MAX_REQUESTS && Date.now() < deadline) {
-    const { status, body } = await send(method, agent).catch((error) => ({ body: error.message }));
+    const { status, body } = await send(method, agent, path).catch((error) => ({ body: error.message }));
     if (status === 200) tally.answers[body] = (tally.answers[body] ?? 0) + 1;
     else tally.failures.push(`${method} ${status} ${body}`);
-    await sleep(20);
+    await sleep(isSlow ? 100 : 20);
   }
   agent.destroy();
 }
 
 process.stdout.write(`${(await send('GET', new Agent())).status}\n`);
-await Promise.all(['GET', 'POST'].flatMap((method) => [keepSending(method, true), keepSending(method, false)]));
+await Promise.all([
+  ...['GET', 'POST'].flatMap((method) => [keepSending(method, true), keepSending(method, false)]),
+  // Two of each, so that with two addresses both always have one.
+  ...(isSlow ? [0, 1].flatMap(() => [keepSending('POST', true, '/slow'), keepSending('GET', false, '/socket')]) : []),
+]);
 process.stdout.write(`${JSON.stringify(tally)}\n`);
 process.stdin.destroy();

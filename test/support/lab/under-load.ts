@@ -4,9 +4,9 @@ import { expect } from 'vitest';
 
 const LOAD = fileURLToPath(new URL('load.js', import.meta.url));
 
-/** Makes the change under a load of GET and POST, none of which may fail. Resolves to the answers that were seen. */
-export async function underLoad(lab, url, change) {
-  const load = lab.run(process.execPath, [LOAD, url], { stdin: 'pipe' });
+/** Makes the change under a load of GET and POST, none of which may fail. Resolves to the answers that were seen. load.js has the options. */
+export async function underLoad(lab, url, change, options = {}) {
+  const load = lab.run(process.execPath, [LOAD, url, JSON.stringify(options)], { stdin: 'pipe' });
   try {
     await Promise.race([once(load.stdout, 'data'), load]);
     await change();

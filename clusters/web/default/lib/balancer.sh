@@ -1,9 +1,16 @@
 install_balancer() {
   apt_install iproute2
   socket=$(own_socket) tls=''
+  : >acme-domains
   # shellcheck disable=SC2016
   if [ -n "$VAR_CERTIFICATE" ]; then
     tls=' ssl crt "$CERTIFICATE"'
+  elif [ -s shared/https/domains ]; then
+    refuse_foreign haproxy "$HAPROXY_CONFIG"
+    apt_install haproxy
+    prepare_https
+    cp shared/https/domains acme-domains
+    tls=" $HTTPS_BIND"
   fi
   cat >proxies.cfg <<END
 listen web
@@ -18,16 +25,44 @@ $(balancing 1)
 backend draining
 $(balancing 2)
 END
-  private=$(private_socket "$VAR_LISTEN" "$VAR_PORT")
-  if [ -n "$private" ]; then
-    # These checks come first, so that a refused install does not close another program's port.
-    refuse_foreign haproxy "$HAPROXY_CONFIG"
-    require_port haproxy "$private" "$HAPROXY_CONFIG"
+  private=$(private_socket "$VAR_LISTEN" "$(site_port)")
+  if [ -s shared/https/domains ]; then
+    redirecting "${socket%:*}:80" >>proxies.cfg
+    private="$private $(private_socket "$VAR_LISTEN" 80)"
   fi
+  # These checks come first, so that a refused install does not close another program's port.
+  for each in $private; do
+    refuse_foreign haproxy "$HAPROXY_CONFIG"
+    require_port haproxy "$each" "$HAPROXY_CONFIG"
+  done
   keep_private "$private" "$VAR_TRUSTED"
   run_haproxy proxies.cfg "$VAR_MAX_CONNECTIONS" "$VAR_CERTIFICATE"
   reopen_old_ports
+  if [ -s acme-domains ]; then
+    keep_certificates haproxy acme-domains peers
+  else
+    remove_own_https
+  fi
 }
+
+# redirecting SOCKET: prints the frontend that sends clients from port 80 to HTTPS.
+redirecting() (
+  port=":$(site_port)"
+  cat <<END
+
+frontend plain
+  mode http
+  bind $1
+$([ ! -s acme-domains ] || https_rules)
+  default_backend redirect
+
+backend redirect
+  mode http
+  http-request redirect code 308 location https://%[req.hdr(host),field(1,:)]${port%:443}%[pathq]
+
+$([ ! -s acme-domains ] || https_backend)
+END
+)
 
 # balancing CHECK: prints how requests reach the backends. One that is draining fails the check 1, and passes 2.
 balancing() {

@@ -2,7 +2,7 @@
 . ./lib/web.sh
 
 scheme=http
-if [ "$PROVISIONING_ROLE" = balancer ] && [ -n "$VAR_CERTIFICATE" ]; then
+if [ "$PROVISIONING_ROLE" = balancer ] && { [ -n "$VAR_CERTIFICATE" ] || [ -s shared/https/domains ]; }; then
   scheme=https
 fi
 # --insecure is needed because the certificate names the site and not this address. The header marks the request as a

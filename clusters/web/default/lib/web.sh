@@ -6,6 +6,7 @@
 . ./shared/haproxy.sh
 . ./shared/network.sh
 . ./shared/volume.sh
+. ./shared/https/https.sh
 
 NGINX_CONFIG=/etc/nginx/nginx.conf
 NGINX_SOCKET=/run/nginx-status/status.sock
@@ -13,10 +14,19 @@ SITES=/var/www/provisioning
 # While this file exists, the backend fails the balancers' checks and serves everything else. It outlasts a reboot.
 DRAINING=/var/lib/provisioning-web-draining
 
+# With `domains`, port 80 only redirects, so the site moves from there to 443.
+site_port() {
+  if [ -s shared/https/domains ] && [ "$VAR_PORT" = 80 ]; then
+    echo 443
+  else
+    echo "$VAR_PORT"
+  fi
+}
+
 # Prints the IP:PORT that this member binds.
 own_socket() (
   if [ "$PROVISIONING_ROLE" = balancer ]; then
-    listen=$VAR_LISTEN port=$VAR_PORT
+    listen=$VAR_LISTEN port=$(site_port)
   else
     listen=$VAR_NETWORK port=$VAR_BACKEND_PORT
   fi
@@ -36,4 +46,12 @@ drain_backend() {
   while [ -n "$(ss -Htn state established "sport = :$VAR_BACKEND_PORT")" ] && [ "$(date +%s)" -lt "$deadline" ]; do
     sleep 0.1
   done
+}
+
+# The apps' proxy has the same folder, on a server where `web` uses other ports.
+remove_own_https() {
+  drop_https_sites /dev/null
+  if [ ! -d /etc/provisioning-proxy ]; then
+    remove_https
+  fi
 }

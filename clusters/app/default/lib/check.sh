@@ -1,0 +1,4 @@
+# shellcheck source-path=SCRIPTDIR/..
+. ./lib/runtime.sh
+
+check_app

@@ -1,0 +1,114 @@
+version: 1.0.0
+description: Your app from a folder, as a sandboxed service with HTTPS, released without a dropped request
+privileged: true
+platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+roles: [web, worker]
+after: [os, storage, firewall]
+include: [shared/system, shared/retry.sh, shared/volume.sh, shared/network.sh, shared/https, shared/app]
+timeout: 1h
+disruptive: false
+on_failure: rollback
+hooks: { before_rollout: before-rollout.sh }
+actions:
+  exec: { script: exec.sh, description: "Runs --var run='COMMAND' in the app's environment" }
+vars:
+  folder: { description: The app's files on your machine, type: string, minLength: 1, upload: true }
+  packages:
+    description: The system's packages that it needs, such as nodejs
+    type: array
+    items: { type: string, pattern: '^[a-z0-9][a-z0-9+.-]+$', patternErrorMessage: the name of a Debian package }
+    default: []
+  volumes:
+    description: More folders of the server that it may write to
+    type: array
+    items: { type: string, pattern: '^(/[\w.+-]+)+$', patternErrorMessage: an absolute path with no spaces }
+    default: []
+  command: &command
+    description: What runs, as a line for sh or a list of words
+    type: [string, array]
+    items: { type: string }
+    default: ''
+  worker_command: { <<: *command, description: What a worker runs. Empty means `command` }
+  release_command: { <<: *command, description: 'Runs once for each release, before any server changes' }
+  release: { description: 'Any text, such as a build number. A new one makes a new release', type: string, default: '' }
+  run: { description: The line of shell that the action `exec` runs, type: string, default: '' }
+  env:
+    description: The app's environment
+    type: object
+    propertyNames:
+      pattern: ^(?!PORT$)[A-Za-z_]\w*$
+      patternErrorMessage: letters, digits and underscores, and not PORT, which each version is given
+    additionalProperties: { type: string, pattern: '^[^\x00]*$', patternErrorMessage: text with no NUL character }
+    default: {}
+  limits:
+    description: The most that one version may use
+    type: object
+    additionalProperties: false
+    properties:
+      memory_mb: { type: integer, minimum: 6 }
+      cpus: { type: number, minimum: 0.01 }
+    default: {}
+  health_path:
+    description: The app is healthy while this answers with a status below 400
+    type: string
+    pattern: ^/[\w./~%?=&-]*$
+    patternErrorMessage: a URL path that starts with /
+    default: /
+  start_timeout:
+    {
+      description: Seconds that a new version has to become healthy,
+      type: integer,
+      minimum: 1,
+      maximum: 900,
+      default: 60,
+    }
+  drain_timeout:
+    description: Seconds that the old version has to finish its requests or jobs
+    type: integer
+    minimum: 0
+    maximum: 840
+    default: 30
+  overlap:
+    description: False stops the old version before the new one starts, which interrupts the app
+    type: boolean
+    default: true
+  domains:
+    description: The names under which it is served, over HTTPS
+    type: array
+    items:
+      type: string
+      maxLength: 253
+      pattern: ^(\*\.)?([\p{L}\p{N}][\p{L}\p{M}\p{N}-]{0,62}\.)+\p{L}[\p{L}\p{M}\p{N}-]{0,62}\.?$
+      patternErrorMessage: a domain name such as shop.example.com, with no https:// and no port
+    default: []
+  acme_directory:
+    description: The certificate authority
+    type: string
+    pattern: ^https://[!-~]+$
+    patternErrorMessage: a URL that starts with https://
+    default: https://acme-v02.api.letsencrypt.org/directory
+  acme_email:
+    description: The contact that the authority gets. Empty means hostmaster@DOMAIN
+    type: string
+    pattern: ^([\w.+-]+@[\w.-]+)?$
+    patternErrorMessage: an email address
+    default: ''
+  acme_trust:
+    description: The root certificate, as PEM, with which to reach an authority of your own
+    type: string
+    pattern: ^$|-----BEGIN CERTIFICATE-----
+    patternErrorMessage: the text of a PEM certificate, not a path
+    default: ''
+  certificate:
+    description: Your own certificate chain and its key, as PEM, in place of the authority's
+    type: string
+    secret: true
+    roles: [web]
+    default: ''
+  delete_data: { description: True makes an uninstall delete the app's data folder, type: boolean, default: false }
+outputs:
+  url: { description: Where the app answers }
+health:
+  - { command: sh -e lib/check.sh }
+services:
+  app: { unit: 'app-${{ install.name }}' }

@@ -1,0 +1,308 @@
+// Two apps share servers: `shop` from an image, and `blog` from a folder. Clients know only their names.
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { beforeAll, expect, test } from 'vitest';
+import { writeFiles } from '../support/folders.js';
+import { acmeNeeds, startAuthority, startNameServer } from '../support/lab/acme.js';
+import { buildImage, LOGIN, startRegistry, writeApp } from '../support/lab/app.js';
+import { labNeeds, until } from '../support/lab/index.js';
+import { rehearsal } from '../support/lab/rehearsal.js';
+import { underLoad } from '../support/lab/under-load.js';
+import { describeWith } from '../support/programs.js';
+
+const ADDRESS = { a: '10.0.0.11', b: '10.0.0.12' };
+const SECRET = 'postgres://shop:s3cret-word@db/shop';
+const AWKWARD = `it's "$HOME" \`id\` \\n %i\n  second line\\`;
+
+describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
+  const infra = rehearsal({}, { debian: 13 });
+  const env = { DATABASE_URL: '${{ env.DATABASE_URL }}', AWKWARD, PLAIN: ` it's "$HOME" ` };
+  const shop = {
+    ...LOGIN,
+    domains: ['Shop.Example.'],
+    health_path: '/up',
+    env,
+    volumes: ['/srv/shop:/data', 'uploads:/uploads'],
+    limits: { memory_mb: 64 },
+    release_command: 'read v <version; echo "$v" >>/data/migrations',
+  };
+  const blog = {
+    folder: 'blog',
+    command: ['./start'],
+    domains: ['blög.example'],
+    health_path: '/up',
+    env,
+    release_command: 'read v <version; echo "$v" >>"$DATA_DIRECTORY/migrations"',
+  };
+  const BLOG = 'xn--blg-tna.example';
+  const clusters = { shop: { package: 'app', vars: shop }, blog: { package: 'systemd-app', vars: blog } };
+  const servers = {};
+  let authority, registry, point;
+
+  function addServer(hostname) {
+    const taskservs = [
+      { name: 'firewall', vars: { allow: [{ port: 80 }, { port: 443 }] } },
+      { name: 'docker', vars: { insecure_registries: [registry.host] } },
+    ];
+    servers[hostname] = {
+      provider: 'container',
+      network_private_ip: ADDRESS[hostname],
+      taskservs,
+      clusters: ['shop', 'blog'],
+    };
+  }
+  const declare = () => writeFiles(infra.folder, { 'settings.yaml': { name: 'demo', clusters, servers } });
+  function apply(exitCode = 0) {
+    declare();
+    return infra.fail(['apply', '--yes'], exitCode);
+  }
+  const hostnames = () => Object.keys(servers);
+  const addresses = () => hostnames().map((hostname) => ADDRESS[hostname]);
+  const everywhere = (command) => Promise.all(hostnames().map((hostname) => infra.sh(hostname, command)));
+  async function curl(hostname, url, ...options) {
+    const resolve = [80, 443].flatMap((port) => ['--resolve', `${new URL(url).host}:${port}:${ADDRESS[hostname]}`]);
+    return (
+      await infra.lab.run('curl', ['-s', '--cacert', authority.root, ...resolve, ...options, url], { reject: false })
+    ).stdout;
+  }
+  const versionsOf = async (name) => [
+    ...new Set(await Promise.all(hostnames().map((each) => curl(each, `https://${name}/`, '-k')))),
+  ];
+  const load = (name, change) =>
+    underLoad(infra.lab, `https://${name}/`, change, { addresses: addresses(), root: authority.root, isSlow: true });
+  const migrations = async (file = '/srv/shop/migrations') =>
+    (await everywhere(`cat ${file} || true`)).join('\n').split('\n').filter(Boolean).sort();
+  const copies = (app) => everywhere(`systemctl list-units --state=running --no-legend 'app-${app}@*' | wc -l`);
+
+  beforeAll(async () => {
+    infra.env.DATABASE_URL = SECRET;
+    point = await startNameServer(infra.lab);
+    [authority, registry] = await Promise.all([startAuthority(infra.lab), startRegistry(infra.lab)]);
+    Object.assign(shop, authority.vars, { image: await registry.push('one') });
+    Object.assign(blog, authority.vars);
+    writeApp(`${infra.folder}/blog`, 'first');
+    addServer('a');
+  });
+
+  test('they come up before their names point here, status says so, and the certificates come by themselves', async () => {
+    await point(BLOG, [infra.lab.address]);
+    await apply();
+    expect([await versionsOf('shop.example'), await versionsOf(BLOG)]).toEqual([['one'], ['first']]);
+    expect((await infra.fail(['status'])).errors.map(({ message }) => message)).toEqual([
+      'shop.example has no certificate yet: the name does not resolve',
+      `${BLOG} has no certificate yet: the name points to ${infra.lab.address}, where port 80 does not answer`,
+    ]);
+    expect(authority.orders()).toBe(0);
+
+    for (const name of ['shop.example', BLOG]) await point(name, addresses());
+    for (const name of ['shop.example', BLOG])
+      await until(`a certificate for ${name}`, () => authority.shownBy(ADDRESS.a, name));
+    await until('status to be content', async () => (await infra.start(['status', '--exit-code'])).exitCode === 0);
+    expect(await curl('a', 'http://shop.example/cart?item=1', '-w', '%{http_code} %{redirect_url}')).toBe(
+      '308 https://shop.example/cart?item=1',
+    );
+    expect(await curl('a', 'https://shop.example/client', '-H', 'X-Forwarded-For: 192.0.2.1')).toBe('10.0.0.1');
+    expect(await curl('a', 'http://other.example/')).toBe('No app has this name.');
+  });
+
+  test.each(['shop', 'blog'])(
+    '%s has its environment as it was written, in no command line or readable file',
+    async (app) => {
+      const run = `run=printf '%s|%s' "$AWKWARD" "$PLAIN" | ./busybox base64 -w0; ./busybox touch /uploads/kept /etc/written 2>&1 || true`;
+      const { all } = await infra.succeed(['cluster', 'run', app, 'exec', '--var', run]);
+      expect(all).toContain(Buffer.from(`${AWKWARD}|${env.PLAIN}`).toString('base64'));
+      expect(all.includes('/etc/written: Read-only file system')).toBe(app === 'blog');
+      const search =
+        'cat /proc/[0-9]*/cmdline | grep -ac "s3cret-[w]ord"; runuser -u nobody -- grep -rls "s3cret-[w]ord" /etc /opt /var/lib /run';
+      expect((await infra.attempt('a', `set +e; ${search}`)).all).toBe('0');
+      expect((await infra.start(['service', 'logs', app])).stdout).toMatch(/(one|first) listens/);
+    },
+  );
+
+  async function releaseBreakAndRollBack(before, good) {
+    const blogs = await everywhere('systemctl show --property MainPID "app-blog@*"');
+    const seen = await load('shop.example', () =>
+      load(BLOG, async () => {
+        shop.image = await registry.push(good);
+        await apply();
+        expect(await versionsOf('shop.example')).toEqual([good]);
+
+        shop.image = await registry.push('broken');
+        expect((await apply(1)).all).toContain('cannot start: no table for');
+        expect(await versionsOf('shop.example')).toEqual([good]);
+
+        // A failed release counts as the newest, so this one is made to have something to go back from.
+        shop.image = await registry.push(`${good}-b`);
+        await apply();
+        const requests = registry.requests();
+        await infra.succeed(['cluster', 'rollback', 'shop']);
+        expect(registry.requests()).toBe(requests);
+        shop.image = `${registry.host}/shop:${good}`;
+      }),
+    );
+    expect(seen).toEqual([before, good, `${good}-b`, 'socket'].sort());
+    expect(await versionsOf('shop.example')).toEqual([good]);
+    expect(await everywhere('systemctl show --property MainPID "app-blog@*"')).toEqual(blogs);
+  }
+
+  test('on one server, a release, a broken one and a rollback lose no request, and disturb no other app', async () => {
+    await releaseBreakAndRollBack('one', 'two');
+    expect(await migrations()).toEqual(['broken', 'one', 'two', 'two-b']);
+  });
+
+  test('a second server gets the same certificates and the same image, though its tag has moved', async () => {
+    await registry.push('moved', 'two');
+    await load('shop.example', () => (addServer('b'), apply()));
+    for (const name of ['shop.example', BLOG]) {
+      const [first, second] = await Promise.all(addresses().map((address) => authority.shownBy(address, name)));
+      expect(second?.serialNumber).toBe(first.serialNumber);
+      await point(name, addresses());
+    }
+    expect(await versionsOf('shop.example')).toEqual(['two']);
+  });
+
+  test('on two servers too, no request is lost; each migration ran once, and the authority was asked once a name', async () => {
+    await releaseBreakAndRollBack('two', 'three');
+    expect(await migrations()).toEqual(['broken', 'broken', 'one', 'three', 'three-b', 'two', 'two-b']);
+    expect(authority.orders()).toBe(2);
+    expect(await everywhere('docker image ls --quiet | wc -l')).toEqual(['3', '3']);
+    expect(await everywhere('docker ps --all --quiet | wc -l')).toEqual(['1', '1']);
+  });
+
+  test('an app from a folder is released in the same way', async () => {
+    const seen = await load(BLOG, async () => {
+      writeApp(`${infra.folder}/blog`, 'second');
+      await apply();
+      writeApp(`${infra.folder}/blog`, 'sick');
+      blog.start_timeout = 2;
+      expect((await apply(1)).all).toContain('it did not answer /up within 2 seconds');
+      writeApp(`${infra.folder}/blog`, 'second');
+      delete blog.start_timeout;
+    });
+    expect(seen).toEqual(['first', 'second', 'socket']);
+    expect(await migrations('/var/lib/app-blog/migrations')).toEqual(['first', 'second', 'sick']);
+    // It listens on every address, and is closed to all but the proxy.
+    const port = await infra.sh('a', 'readlink /var/lib/provisioning-apps/blog/current');
+    expect(await infra.sh('a', `nft list table inet provisioning-private-blog`)).toContain('dport 20000-20999');
+    expect(await infra.sh('a', `ps -o user:20= -p "$(systemctl show --value -p MainPID app-blog@${port})"`)).toBe(
+      'app-blog',
+    );
+  });
+
+  let brief;
+  test('certificates move to another authority', async () => {
+    brief = await startAuthority(infra.lab, { port: 14001, seconds: 100 });
+    Object.assign(blog, brief.vars);
+    await apply();
+    for (const address of addresses()) await until('its certificate', () => brief.shownBy(address, BLOG));
+    brief.first = await brief.shownBy(ADDRESS.a, BLOG);
+    expect(brief.orders()).toBe(1);
+  });
+
+  test('a release from an archive that is cut off at seeded points converges', async () => {
+    const cuts = {
+      killed: (running) => running.kill('SIGKILL'),
+      interrupted: (running) => running.kill('SIGINT'),
+      'power-cut': (running) => (running.kill('SIGKILL'), infra.lab.kill('demo', 'a')),
+    };
+    const delays = fc.sample(fc.integer({ min: 0, max: 2500 }), { seed: 19, numRuns: 3, unbiased: true });
+    delete shop.image;
+    shop.archive = 'shop.tar';
+    for (const [version, cut] of Object.entries(cuts)) {
+      await infra.lab.run('sh', [
+        '-c',
+        'rm -f "$1"; podman save --output "$1" "$0"',
+        await buildImage(infra.lab, version),
+        `${infra.folder}/shop.tar`,
+      ]);
+      declare();
+      const running = infra.start(['apply', '--verbose']);
+      let printed = '';
+      running.all.on('data', (chunk) => (printed += chunk));
+      await until('the release to begin', () => /shop\/a.*install\.sh/.test(printed));
+      await sleep(delays.shift());
+      await cut(running);
+      await running;
+      await infra.succeed(['server', 'start']);
+      await apply();
+      expect(await versionsOf('shop.example')).toEqual([version]);
+      expect(await copies('shop')).toEqual(['1', '1']);
+      expect((await migrations()).filter((each) => each === version)).toEqual([version]);
+    }
+  });
+
+  test('a certificate that nears its end is renewed, once for both servers', async () => {
+    const shown = await until('both to show a new one', async () => {
+      const both = await Promise.all(addresses().map((address) => brief.shownBy(address, BLOG)));
+      const [serial, other] = both.map((each) => each?.serialNumber);
+      return serial && serial === other && serial !== brief.first.serialNumber && both[0];
+    });
+    // None is due before two thirds of its 100 seconds have passed.
+    const elapsed = Date.now() - Date.parse(brief.first.validFrom);
+    expect(Date.parse(shown.validTo)).toBeGreaterThan(Date.parse(brief.first.validTo));
+    expect(brief.orders()).toBeLessThanOrEqual(1 + elapsed / 66_000);
+    Object.assign(blog, authority.vars);
+    await apply();
+  });
+
+  test('all comes back after a reboot, and what was damaged by hand is repaired', async () => {
+    await infra.succeed(['server', 'restart', 'a']);
+    expect([await curl('a', 'https://shop.example/'), await curl('a', `https://${BLOG}/`, '-k')]).toEqual([
+      'power-cut',
+      'second',
+    ]);
+    expect(await infra.sh('a', '/var/lib/provisioning-apps/shop/current/run /app/busybox ls /uploads')).toBe('kept');
+
+    await infra.sh(
+      'a',
+      'echo edited >/opt/provisioning-apps/blog/$(readlink /var/lib/provisioning-apps/blog/current)/code/version',
+    );
+    await infra.sh(
+      'b',
+      'rm -r /var/lib/provisioning-apps/shop /var/lib/provisioning-https/sites/shop.example; echo nonsense >>/etc/provisioning-proxy/base.cfg; systemctl stop provisioning-proxy',
+    );
+    await infra.succeed(['apply', '--verify']);
+    expect([await versionsOf('shop.example'), await versionsOf(BLOG)]).toEqual([['power-cut'], ['second']]);
+    expect(await authority.shownBy(ADDRESS.b, 'shop.example')).toBeDefined();
+    expect(await copies('shop')).toEqual(['1', '1']);
+    await infra.expectSettled();
+  });
+
+  test('a worker, a certificate of your own, and a name that is taken', async () => {
+    const key = [
+      '-newkey',
+      'rsa:2048',
+      '-nodes',
+      '-keyout',
+      '-',
+      '-subj',
+      '/CN=own',
+      '-addext',
+      'subjectAltName=DNS:*.own.example',
+    ];
+    const { stdout: certificate } = await infra.lab.run('openssl', ['req', '-x509', ...key]);
+    writeFiles(infra.folder, { 'own.pem': certificate });
+    Object.assign(blog, { certificate, domains: ['*.own.example'], worker_command: 'echo works; exec sleep 1000' });
+    servers.b.clusters = ['shop', { name: 'blog', role: 'worker' }];
+    await apply();
+    expect(await curl('a', 'https://any.own.example/', '--cacert', `${infra.folder}/own.pem`)).toBe('second');
+    expect(await curl('b', 'https://any.own.example/', '-k')).toBe('No app has this name.');
+    expect(await infra.sh('b', 'pgrep --list-full --uid app-blog')).toMatch(/^\d+ sleep 1000$/);
+
+    shop.domains.push('*.own.example');
+    shop.certificate = certificate;
+    expect((await apply(1)).all).toContain('The app blog serves *.own.example on this server');
+    expect(await curl('a', 'https://shop.example/')).toBe('power-cut');
+  });
+
+  test('an uninstall leaves the other app serving, and the last one takes the proxy along', async () => {
+    await infra.succeed(['cluster', 'uninstall', 'shop', '--yes']);
+    expect(await curl('a', 'https://any.own.example/', '-k')).toBe('second');
+    const left =
+      'docker ps --all --quiet; docker image ls --quiet; docker volume ls --quiet; ss -Hltn "sport = :443" | wc -l';
+    expect(await infra.sh('b', left)).toBe('app-shop.uploads\n0');
+    expect(
+      await infra.attempt('b', 'ls /etc/systemd/system /var/lib | grep -E "app-shop|provisioning-(https|proxy)"'),
+    ).toMatchObject({ all: '' });
+  });
+});
