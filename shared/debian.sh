@@ -140,6 +140,17 @@ ensure_service() (
   printf '%s\n' "$digest" | put_file_unwatched - "$stamp" 600 >/dev/null
 )
 
+# keep_running UNIT: enables, starts and watches it, and never restarts it. It is quick where there is nothing to do.
+keep_running() {
+  if ! systemctl is-active --quiet "$1"; then
+    ensure_service "$1" restart
+  elif [ "$(systemctl show --property UnitFileState,NeedDaemonReload --value "$1" | sort | xargs)" != 'enabled no' ]; then
+    systemctl enable --quiet "$1"
+    systemctl daemon-reload
+  fi
+  watch_unit "${1%.service}"
+}
+
 # remove_service UNIT: stops and disables it, and removes what the helpers above wrote.
 remove_service() (
   unit=${1%.service}

@@ -82,7 +82,7 @@ run_release_command() (
 serve_current() {
   if [ -e "$APP/current" ]; then
     app_unit | put_file - "/etc/systemd/system/$UNIT.service"
-    ensure_service "$UNIT" reload
+    keep_running "$UNIT"
     if [ "$PROVISIONING_ROLE" = web ]; then
       point_proxy_at "$(current_port)"
     fi
@@ -100,7 +100,6 @@ Description=The app $PROVISIONING_NAME
 Type=oneshot
 RemainAfterExit=yes
 ExecStart=/bin/sh -c 'systemctl start --no-block "$UNIT@\$\$(readlink $APP/current).service"'
-ExecReload=/bin/true
 
 [Install]
 WantedBy=multi-user.target

@@ -81,7 +81,7 @@ point_proxy_at() (
   use_own_certificate "$VAR_CERTIFICATE"
   proxy_configuration | put_file - "$PROXY/base.cfg"
   put_file shared/app/proxy.service "/etc/systemd/system/$PROXY_UNIT.service"
-  ensure_service "$PROXY_UNIT" restart
+  keep_running "$PROXY_UNIT"
   wanted=$({ cat "$PROXY/base.cfg" && routes_to 0 && printf %s "$VAR_CERTIFICATE"; } | sha256sum)
   if [ -n "${PROVISIONING_REPAIR:-}" ] || [ "$wanted" != "$(cat "$APP/loaded" 2>/dev/null)" ]; then
     reload_proxy
@@ -151,7 +151,6 @@ proxy_configuration() {
   cat <<END
 # Written by provisioning for all apps of this server, format 1.
 global
-  log stderr format short daemon notice
   chroot /var/lib/haproxy
   user haproxy
   group haproxy
@@ -161,7 +160,6 @@ global
 
 defaults
   mode http
-  log global
   timeout connect 2s
   timeout http-request 10s
   timeout http-keep-alive 60s

@@ -50,33 +50,36 @@ ask_for_health() (
   curl -q -fsS --globoff --noproxy '*' --max-time 10 --output /dev/null "$@" "$url"
 )
 
-is_running() {
-  [ "$(systemctl show --property SubState --value "$UNIT@$1")" = running ]
+# main_process PORT: prints 0 if that version is not running.
+main_process() {
+  systemctl show --property MainPID --value "$UNIT@$1"
 }
 
+answers() (
+  scheme=http
+  if [ -s shared/https/domains ]; then
+    scheme=https
+  fi
+  ask_for_health "http://127.0.0.1:$1" --header "Host: $(own_host)" --header "X-Forwarded-Proto: $scheme"
+)
+
 is_healthy() {
-  if ! is_running "$1"; then
+  if [ "$(main_process "$1")" = 0 ]; then
     echo "$UNIT@$1 is not running" >&2
     return 1
   fi
-  if [ "$PROVISIONING_ROLE" = web ]; then
-    scheme=http
-    if [ -s shared/https/domains ]; then
-      scheme=https
-    fi
-    ask_for_health "http://127.0.0.1:$1" --header "Host: $(own_host)" --header "X-Forwarded-Proto: $scheme"
-  fi
+  [ "$PROVISIONING_ROLE" != web ] || answers "$1"
 }
 
 # why_unhealthy PORT: waits for a new version. Prints nothing once it is healthy, and else why it is not.
 why_unhealthy() (
   started=$(date +%s)
-  invocation=$(systemctl show --property InvocationID --value "$UNIT@$1")
-  while is_running "$1" && [ "$(systemctl show --property InvocationID --value "$UNIT@$1")" = "$invocation" ]; do
+  process=$(main_process "$1")
+  while [ -d "/proc/$process" ]; do
     seconds=$(($(date +%s) - started))
     if [ "$PROVISIONING_ROLE" != web ]; then
-      [ "$seconds" -lt "$WORKER_SECONDS" ] || exit 0
-    elif said=$(is_healthy "$1" 2>&1); then
+      [ "$seconds" -le "$WORKER_SECONDS" ] || exit 0
+    elif said=$(answers "$1" 2>&1); then
       exit 0
     elif [ "$seconds" -ge "$VAR_START_TIMEOUT" ]; then
       echo "it did not answer $VAR_HEALTH_PATH within $VAR_START_TIMEOUT seconds ($said)"

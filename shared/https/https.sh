@@ -50,7 +50,7 @@ prepare_https() {
   put_file shared/https/answer.sh "$HTTPS_SCRIPTS/answer.sh"
   put_file shared/https/answer@.service /etc/systemd/system/provisioning-https-answer@.service
   put_file shared/https/answer.socket /etc/systemd/system/provisioning-https-answer.socket
-  ensure_service provisioning-https-answer.socket restart /etc/systemd/system/provisioning-https-answer.socket
+  keep_running provisioning-https-answer.socket
 }
 
 # keep_certificates UNIT DOMAINS_FILE PEERS_FILE: gets and renews a certificate for each domain, and for no other of this
@@ -63,21 +63,20 @@ keep_certificates() (
     exit 0
   fi
   apt_install lego ca-certificates
-  put_file shared/https/renew.sh "$HTTPS_SCRIPTS/renew.sh"
+  has_changed=$(put_file shared/https/renew.sh "$HTTPS_SCRIPTS/renew.sh")
   put_file shared/https/renew.service /etc/systemd/system/provisioning-https.service
   awk -v own="$PROVISIONING_HOSTNAME" 'NF == 2 && $1 != own' "$peers" >other-peers
-  has_changed=${PROVISIONING_REPAIR:-}
   while read -r domain; do
     if [ -n "$(write_https_site "$domain" "$unit")" ] || [ -n "${PROVISIONING_REPAIR:-}" ]; then
       rm -f "$HTTPS/sites/$domain/cert.pem.error" "$HTTPS/sites/$domain/refusals"
       has_changed=1
     fi
   done <"$domains"
-  ensure_service provisioning-https restart "$HTTPS_SCRIPTS/renew.sh"
   if [ -n "$has_changed" ]; then
-    # Waits for renew.sh's lock, so that no order is cut short.
-    flock "$HTTPS/lock" systemctl restart provisioning-https
+    # Ends its pause. The lock keeps an order from being cut short.
+    flock "$HTTPS/lock" systemctl try-restart provisioning-https 2>/dev/null || true
   fi
+  keep_running provisioning-https
   await_first_try "$domains"
 )
 

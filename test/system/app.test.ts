@@ -68,8 +68,8 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
   const versionsOf = async (name) => [
     ...new Set(await Promise.all(hostnames().map((each) => curl(each, `https://${name}/`, '-k')))),
   ];
-  const load = (name, change) =>
-    underLoad(infra.lab, `https://${name}/`, change, { addresses: addresses(), root: authority.root, isSlow: true });
+  const load = (name, change, isSlow = true) =>
+    underLoad(infra.lab, `https://${name}/`, change, { addresses: addresses(), root: authority.root, isSlow });
   const migrations = async (file = '/srv/shop/migrations') =>
     (await everywhere(`cat ${file} || true`)).join('\n').split('\n').filter(Boolean).sort();
   const copies = (app) => everywhere(`systemctl list-units --state=running --no-legend 'app-${app}@*' | wc -l`);
@@ -90,7 +90,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     expect([await versionsOf('shop.example'), await versionsOf(BLOG)]).toEqual([['one'], ['first']]);
     expect((await infra.fail(['status'])).errors.map(({ message }) => message)).toEqual([
       'shop.example has no certificate yet: the name does not resolve',
-      `${BLOG} has no certificate yet: the name points to ${infra.lab.address}, where port 80 does not answer`,
+      `${BLOG} has no certificate yet: the name points to ${infra.lab.address}, which does not lead to these servers`,
     ]);
     expect(authority.orders()).toBe(0);
 
@@ -121,25 +121,23 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
 
   async function releaseBreakAndRollBack(before, good) {
     const blogs = await everywhere('systemctl show --property MainPID "app-blog@*"');
-    const seen = await load('shop.example', () =>
-      load(BLOG, async () => {
-        shop.image = await registry.push(good);
-        await apply();
-        expect(await versionsOf('shop.example')).toEqual([good]);
+    const change = async () => {
+      shop.image = await registry.push(good);
+      await apply();
+      expect(await versionsOf('shop.example')).toEqual([good]);
 
-        shop.image = await registry.push('broken');
-        expect((await apply(1)).all).toContain('cannot start: no table for');
-        expect(await versionsOf('shop.example')).toEqual([good]);
+      shop.image = await registry.push('broken');
+      expect((await apply(1)).all).toContain('cannot start: no table for');
+      expect(await versionsOf('shop.example')).toEqual([good]);
 
-        // A failed release counts as the newest, so this one is made to have something to go back from.
-        shop.image = await registry.push(`${good}-b`);
-        await apply();
-        const requests = registry.requests();
-        await infra.succeed(['cluster', 'rollback', 'shop']);
-        expect(registry.requests()).toBe(requests);
-        shop.image = `${registry.host}/shop:${good}`;
-      }),
-    );
+      shop.image = await registry.push(`${good}-b`);
+      await apply();
+      const requests = registry.requests();
+      await infra.succeed(['cluster', 'rollback', 'shop']);
+      expect(registry.requests()).toBe(requests);
+      shop.image = `${registry.host}/shop:${good}`;
+    };
+    const seen = await load('shop.example', () => load(BLOG, change, false));
     expect(seen).toEqual([before, good, `${good}-b`, 'socket'].sort());
     expect(await versionsOf('shop.example')).toEqual([good]);
     expect(await everywhere('systemctl show --property MainPID "app-blog@*"')).toEqual(blogs);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { acmeNeeds, startAuthority, startNameServer } from '../support/lab/acme.js';
 import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
 import { underLoad as underLoadOf } from '../support/lab/under-load.js';
@@ -22,7 +23,7 @@ const servers = (numbers, vars) => [
   ...numbers.map((number) => backend(number, vars)),
 ];
 
-describeWith(labNeeds, 'the web cluster', () => {
+describeWith([...labNeeds, ...acmeNeeds], 'the web cluster', () => {
   const infra = rehearsal({}, { debian: 13 });
   const get = async (url) => (await infra.lab.run('curl', ['-fsS', url], { stripFinalNewline: false })).stdout;
   const mainPids = () =>
@@ -140,6 +141,37 @@ describeWith(labNeeds, 'the web cluster', () => {
     const search = `grep -rlF -- '${keyLine}' /etc /var/lib/provisioning`;
     expect((await infra.attempt('front', search)).exitCode).toBe(0);
     expect((await infra.attempt('web-2', search)).exitCode).toBe(1);
+  });
+
+  test('with `domains`, two balancers share one certificate from the authority, and port 80 redirects', async () => {
+    const balancers = ['10.0.0.10', '10.0.0.9'];
+    await (
+      await startNameServer(infra.lab)
+    )('site.example', balancers);
+    const authority = await startAuthority(infra.lab);
+    const vars = { ...second, ...authority.vars, domains: ['site.example'] };
+    const other = {
+      hostname: 'front-2',
+      network_private_ip: balancers[1],
+      clusters: [{ name: 'web', role: 'balancer', vars }],
+    };
+    await infra.apply([...servers([2, 3], vars), other]);
+    const shown = await Promise.all(
+      balancers.map((each) => until('a certificate', () => authority.shownBy(each, 'site.example'))),
+    );
+    expect([shown[1].serialNumber, authority.orders()]).toEqual([shown[0].serialNumber, 1]);
+    const resolve = [80, 443].flatMap((port) => ['--resolve', `site.example:${port}:${balancers[1]}`]);
+    const curl = [
+      '-fsSL',
+      '--cacert',
+      authority.root,
+      ...resolve,
+      '-w',
+      ' %{url_effective}',
+      'http://site.example/release?a=1',
+    ];
+    expect((await infra.lab.run('curl', curl)).stdout).toMatch(/^two web-\d https:\/\/site.example\/release\?a=1$/);
+    expect((await infra.succeed(['output', 'clusters.web.outputs.url'])).value).toBe('https://site.example');
   });
 
   test('a second apply changes nothing, and destroy leaves nothing', async () => {

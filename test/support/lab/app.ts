@@ -19,7 +19,7 @@ export function writeApp(folder, version) {
 export async function buildImage(lab, version) {
   const root = `${lab.folder}/image-${version}`;
   writeApp(`${root}/app`, version);
-  await lab.run('sh', ['-ec', 'mkdir bin tmp; ln -s /app/busybox bin/sh; tar -cf ../image.tar .'], { cwd: root });
+  await lab.run('sh', ['-ec', 'mkdir -p bin tmp; ln -sf /app/busybox bin/sh; tar -cf ../image.tar .'], { cwd: root });
   const changes = ['--change=WORKDIR=/app', '--change=CMD=["/app/start"]'];
   await lab.run('podman', ['import', ...changes, `${lab.folder}/image.tar`, `localhost/shop:${version}`]);
   return `localhost/shop:${version}`;

@@ -20,7 +20,7 @@ describe_version() {
     version_unit_head
     cat <<END
 ExecStart=$APP/%i/run --serve $UNIT.%i $(published_port)
-ExecStop=-/usr/bin/docker stop --time $(stop_seconds) $UNIT.%i
+ExecStop=-/bin/sh -c 'docker stop -t $(stop_seconds) $UNIT.%i >/dev/null 2>&1'
 ExecStopPost=-/bin/sh -c 'docker rm --force $UNIT.%i >/dev/null 2>&1'
 TimeoutStopSec=$(($(stop_seconds) + 10))
 SuccessExitStatus=137 143
