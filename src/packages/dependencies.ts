@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import type { Position } from '../base/errors/error.js';
 import { Problems, refusal } from '../base/errors/problems.js';
 import { orderByNeeds } from '../engine/graph/order.js';
+import type { PackageFile } from '../config/library/file.js';
+import { withIncludes } from '../render/folders.js';
 import { isFolder } from '../config/library/folder.js';
 import type { Source } from '../config/yaml/source.js';
 import { childOf, positionOf } from '../config/yaml/tree.js';
@@ -130,7 +132,8 @@ function templatesOf(infra: Infra, install: Install): Source[] {
     ...(isFolder(own) ? [own] : []),
   ];
   // A folder that cannot be read is reported where it is rendered.
-  const files = folders.flatMap((folder) => new Problems().attempt(() => infra.library.folders.read(folder)) ?? []);
+  const read = (folder: string): PackageFile[] => withIncludes(infra, install, infra.library.folders.read(folder));
+  const files = folders.flatMap((folder) => new Problems().attempt(() => read(folder)) ?? []);
   return files.flatMap((file) => file.template ?? []);
 }
 

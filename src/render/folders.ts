@@ -78,7 +78,8 @@ export const isBuiltInHelper = (file: PackageFile): boolean => helpers.has(file)
 
 const included = new WeakMap<PackageFile[], PackageFile[]>();
 
-function withIncludes(infra: Infra, { package: found }: Install, own: PackageFile[]): PackageFile[] {
+/** A folder's files, and those that its manifest includes. */
+export function withIncludes(infra: Infra, { package: found }: Install, own: PackageFile[]): PackageFile[] {
   let files = included.get(own);
   if (files) return files;
   files = [...own];
