@@ -5,7 +5,7 @@ platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 roles: [web, worker]
 requires: { docker: ^1.0.0 }
 after: [os, storage, firewall]
-include: [shared/system, shared/retry.sh, shared/volume.sh, shared/https, shared/app]
+include: [shared/system, shared/retry.sh, shared/volume.sh, shared/backup.sh, shared/https, shared/app]
 timeout: 1h
 disruptive: false
 on_failure: rollback
@@ -123,3 +123,4 @@ health:
   - { command: sh -e lib/check.sh }
 services:
   app: { unit: 'app-${{ install.name }}' }
+backup: { save: backup/save.sh, restore: backup/restore.sh, each_member: true, when: volumes }

@@ -4,7 +4,8 @@ privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 roles: [web, worker]
 after: [os, storage, firewall]
-include: [shared/system, shared/retry.sh, shared/volume.sh, shared/network.sh, shared/https, shared/app]
+include:
+  [shared/system, shared/retry.sh, shared/volume.sh, shared/backup.sh, shared/network.sh, shared/https, shared/app]
 timeout: 1h
 disruptive: false
 on_failure: rollback
@@ -112,3 +113,4 @@ health:
   - { command: sh -e lib/check.sh }
 services:
   app: { unit: 'app-${{ install.name }}' }
+backup: { save: backup/save.sh, restore: backup/restore.sh, each_member: true }

@@ -1,4 +1,5 @@
 import type { Static } from 'typebox';
+import { entryBackup } from './backups.js';
 import { closed, installMode, name, optional, presence, scriptLimits, text, texts, variables } from './definitions.js';
 
 const entry = {
@@ -9,6 +10,7 @@ const entry = {
   state: presence,
   renamed_from: name('Its former name. The server keeps what is installed under that'),
   target_save_path: text('Where mode `getfile` puts what it brings back. Default: `fetched/HOSTNAME/NAME/`'),
+  backup: entryBackup,
   ...scriptLimits,
 };
 
@@ -36,6 +38,7 @@ export const cluster = closed(
     renamed_from: entry.renamed_from,
     install_mode: installMode,
     vars: variables('Values for every member'),
+    backup: entryBackup,
     ...scriptLimits,
   }),
   'What the members of a cluster share',

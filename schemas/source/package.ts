@@ -54,6 +54,27 @@ const action = closed(
   'A script to run by name',
 );
 
+const backup = closed(
+  {
+    save: scriptPath('Writes a consistent copy into the folder $PROVISIONING_BACKUP'),
+    restore: scriptPath('Puts that copy back. The install runs again afterwards'),
+    ...optional({
+      verify: scriptPath('Proves a copy usable, without touching live data'),
+      before_restore: scriptPath('Has ended on all members before `restore` begins on any'),
+      identity: scriptPath("Prints what tells this data from another server's, such as an id that lies with it"),
+      stream: matching(
+        '^\\w[\\w.-]*$',
+        'a file name, such as dump.sql',
+        'The copy is one file of this name, which `save` prints and the others read from standard input',
+      ),
+      roles: names('Clusters: the roles that hold the data. Default: all'),
+      each_member: flag('Clusters: true if each member has data of its own. Otherwise one saves for all'),
+      when: text('A variable. While it is empty, there is nothing to save'),
+    }),
+  },
+  'How its data is saved, where the settings have `backups`',
+);
+
 export const manifest = closed(
   optional({
     version: text('A semantic version'),
@@ -80,6 +101,7 @@ export const manifest = closed(
       'True: its server drains before it is updated or its service is restarted. False: an update interrupts nothing',
     ),
     hooks,
+    backup,
     actions: mapOf(action, 'What `taskserv run` and `cluster run` can run', name('An action')),
     ...scriptLimits,
   }),

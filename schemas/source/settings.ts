@@ -1,5 +1,6 @@
 import Type, { type Static } from 'typebox';
 import { account } from './account.js';
+import { backups } from './backups.js';
 import { cluster } from './cluster.js';
 import { closed, flag, format, mapOf, name, optional, presence, text, texts, variables } from './definitions.js';
 import { defaults, servers } from './server.js';
@@ -33,6 +34,7 @@ export const settings = Type.Object(
     topologies: mapOf(topology, 'Pools of servers, each set made from a class', hostnamePart('A topology')),
     bundles: mapOf(bundleEntry, 'The bundles that are part of plan and apply', name('A bundle')),
     servers,
+    backups,
   }),
   { additionalProperties: false, patternProperties: { '^x-': {} }, description: "An infra's settings.yaml" },
 );

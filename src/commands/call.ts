@@ -147,11 +147,15 @@ export class Call {
     const { units, locked = [], listed, emptied = [] } = work;
     const reachable = withPeers(infra, locked).filter((server) => isInService(context, server));
     const release = await releaseAccounts(context, emptied, units, work.deletesKeptVolumes);
+    const confirm = async (losses: Loss[]): Promise<void> => {
+      const { withBackupAges } = await import('../backups/losses.js');
+      return this.caller.confirm(await withBackupAges(context, losses), infra.name, context.signal);
+    };
     const report = await context.driver.run({
       ...work,
       units: [...units, ...release.units],
       gate: context.rollout,
-      confirm: this.flags.yes ? undefined : (losses) => this.caller.confirm(losses, infra.name, context.signal),
+      confirm: this.flags.yes ? undefined : confirm,
       lock: async () => {
         await hosts.lockFirst(reachable, (message) => events.warn(message));
         await work.lock?.();

@@ -10,7 +10,7 @@ import type { Outcome } from '../engine/graph/step.js';
 import { readKept } from '../hosts/kept.js';
 import { readInstall } from '../hosts/workspace.js';
 import { PackageFile } from '../config/library/file.js';
-import { isLifecycle, type Kind } from '../config/library/package.js';
+import { backupScriptsOf, isLifecycle, type Kind } from '../config/library/package.js';
 import { merge } from '../config/yaml/tree.js';
 import { findAction, runAction, unknownAction } from '../packages/action.js';
 import { checkPackages } from '../packages/check.js';
@@ -41,6 +41,11 @@ export async function run(call: Call, kind: Kind): Promise<Result> {
   const { hooks = {}, actions = {} } = members[0]?.package?.manifest ?? {};
   if (!Object.hasOwn(actions, action) && Object.values(hooks).includes(`${action}.sh`))
     throw refusal('usage', `${action}.sh is a hook: provisioning runs it when it is due`);
+  if (
+    !Object.hasOwn(actions, action) &&
+    backupScriptsOf(members[0]?.package?.manifest).some(([, path]) => path === `${action}.sh`)
+  )
+    throw refusal('usage', `${action}.sh is for backups: "provisioning backup" runs it`);
   const isUnselected = !flags.all && selectsAll(selectors);
   // No server of a taskserv stands for the others, as a cluster's leader does.
   if (kind === 'taskserv' && isUnselected && members.length > 1)

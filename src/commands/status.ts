@@ -1,6 +1,7 @@
 import { ProvisioningError } from '../base/errors/error.js';
 import { firstErrorOf } from '../base/errors/problems.js';
 import { count, hostnamesOf, list } from '../base/text/words.js';
+import { BACKUPS } from '../config/settings/backups.js';
 import { serverStepId } from '../config/settings/infra.js';
 import { selectsAll } from '../config/settings/select.js';
 import { Driver } from '../engine/driver.js';
@@ -25,7 +26,13 @@ export const status: Command = async (call) => {
   await askProviders(workspace, call.problems);
   const { clusters } = openContext(workspace, call.options);
   const servers = await Promise.all(selected.map((server) => overviewOf(workspace, server, clusters)));
-  const [planned, unready] = await Promise.all([planQuietly(call, workspace), unreadyBundles(call, workspace)]);
+  const [planned, unready, backups] = await Promise.all([
+    planQuietly(call, workspace),
+    unreadyBundles(call, workspace),
+    workspace.infra.clusters.has(BACKUPS) && workspace.infra.settings.backups
+      ? (await import('../backups/health.js')).backupHealth(workspace, selected)
+      : [],
+  ]);
 
   const mask = (text: string): string => workspace.events.masker.text(text);
   const installs = servers.flatMap((each) => each.installs);
@@ -44,6 +51,7 @@ export const status: Command = async (call) => {
     ...servers.flatMap(({ server, error }) => (error ? [{ error, step: serverStepId(server.hostname) }] : [])),
     ...installs.flatMap(({ install, error }) => (error ? [{ error, step: install.id }] : [])),
     ...unready,
+    ...backups.flatMap(({ id, error }) => (error ? [{ error, step: id }] : [])),
     ...ended,
     ...installs.flatMap(({ install, certificateErrors }) =>
       certificateErrors.map((reason) => ({ step: install.id, error: new ProvisioningError('unhealthy', reason) })),
@@ -63,6 +71,7 @@ export const status: Command = async (call) => {
     certificates: certificates
       .filter(({ days }) => days >= 0 && days < SOON_DAYS)
       .map(({ install, path, days }) => ({ id: install.id, text: mask(`${path} ends in ${count(days, 'day')}`) })),
+    backups: backups.flatMap(({ newest }) => (newest ? Date.now() - newest.getTime() : [])),
     wantingReboot: hostnamesOf(servers.filter(({ wantsReboot }) => wantsReboot).map(({ server }) => server)),
     packages: installs.map(({ install: { name, role, server, package: found }, version, health }) => ({
       name: (found?.manifest.roles?.length ?? 0) > 1 ? `${name} (${role})` : name,
@@ -96,6 +105,11 @@ export const status: Command = async (call) => {
       subject,
       ends: ends.toISOString(),
       days_left: days,
+    })),
+    backups: backups.map(({ id, newest, error }) => ({
+      id,
+      newest: newest?.toISOString() ?? null,
+      reason: error ? mask(error.message) : null,
     })),
   };
   const differs = report.drift.length > 0 || report.pending.length > 0;

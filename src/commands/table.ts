@@ -61,6 +61,11 @@ export const BASIC_COMMANDS: CommandTable = {
   'service restart': async (call) => (await import('./services.js')).control(call, 'restart'),
   'service logs': async (call) => (await import('./services.js')).logs(call),
 
+  'backup run': async (call) => (await import('./backups.js')).run(call),
+  'backup list': async (call) => (await import('./backups.js')).list(call),
+  'backup verify': async (call) => (await import('./backups.js')).verify(call),
+  'backup restore': async (call) => (await import('./backups.js')).restore(call),
+
   'class list': async (call) => (await import('./classes.js')).list(call),
   'class show': async (call) => (await import('./classes.js')).show(call),
   'topology scale': async (call) => (await import('./infra.js')).scale(call),

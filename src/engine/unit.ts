@@ -63,6 +63,8 @@ export interface Loss {
   text: string;
   /** True for a server, a volume or a cluster's data. These are always listed, however many there are. */
   isData?: boolean;
+  /** For a server or a volume: whose backups to show with it. */
+  hostname?: string;
 }
 
 /** What only a plan needs to know of a change. */

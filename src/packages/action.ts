@@ -2,7 +2,7 @@ import type { Manifest } from '../../schemas/source/package.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { suggest } from '../base/errors/suggest.js';
 import type { Problems } from '../base/errors/problems.js';
-import { isLifecycle } from '../config/library/package.js';
+import { backupScriptsOf, isLifecycle } from '../config/library/package.js';
 import { childOf, positionOf } from '../config/yaml/tree.js';
 import { runTaskWithDrain } from '../hosts/drain.js';
 import { newRecord } from '../hosts/job.js';
@@ -50,8 +50,13 @@ export function unknownAction({ folders, install }: RenderedInstall, action: str
 }
 
 /** The declared ones, and each other ACTION.sh beside install.sh. */
-export function actionsAmong(files: { path: string }[], { actions = {}, hooks = {} }: Manifest = {}): string[] {
-  const named = [...Object.values(hooks), ...Object.values(actions).map(({ script }) => script)];
+export function actionsAmong(files: { path: string }[], manifest: Manifest = {}): string[] {
+  const { actions = {}, hooks = {} } = manifest;
+  const named = [
+    ...Object.values(hooks),
+    ...backupScriptsOf(manifest).map(([, path]) => path),
+    ...Object.values(actions).map(({ script }) => script),
+  ];
   const scripts = files
     .filter(({ path }) => !named.includes(path))
     .flatMap(({ path }) => /^([\w.-]+)\.sh$/.exec(path)?.[1] ?? []);
@@ -60,10 +65,11 @@ export function actionsAmong(files: { path: string }[], { actions = {}, hooks = 
 
 /** Notes the hooks and actions whose script is not there. A server's own folder need not have them. */
 export function checkNamedScripts({ install, folders }: RenderedInstall, problems: Problems): void {
-  const { hooks = {}, actions = {} } = install.package?.manifest ?? {};
+  const { hooks = {}, actions = {}, backup } = install.package?.manifest ?? {};
   if (!folders.some(({ source }) => source === 'library')) return;
   const named = [
     ...Object.entries(hooks).map(([key, path]) => ({ path, position: positionOf(hooks, key) })),
+    ...backupScriptsOf(install.package?.manifest).map(([key, path]) => ({ path, position: positionOf(backup, key) })),
     ...Object.values(actions).map((action) => ({ path: action.script, position: positionOf(action, 'script') })),
   ];
   for (const { path, position } of named) {

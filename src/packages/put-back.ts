@@ -15,15 +15,26 @@ import {
   type Script,
   type Stored,
 } from '../remote/runner/record.js';
+import { exportsOf } from '../render/environment.js';
 import { entryNames, interpreterOf } from '../render/folders.js';
 import { outputMasker, requireWellFormed, sealOf } from './outputs.js';
 import { scriptLimitsOf } from './packages.js';
+
+/** Runs what is installed again, as a repair, and waits until it is healthy. */
+export async function runAgain(workspace: Workspace, install: Install, watcher: Watcher): Promise<void> {
+  const place = installPlace(install);
+  const record = await workspace.hosts
+    .of(install.server)
+    .use({ lock: true }, (session) => session.stored(place)?.record);
+  if (record) await putBack(workspace, install, record, watcher, exportsOf({ PROVISIONING_REPAIR: '1' }));
+}
 
 export async function putBack(
   workspace: Workspace,
   install: Install,
   target: EarlierInstall,
   watcher: Watcher,
+  exports = '',
 ): Promise<void> {
   const { server } = install;
   const place = installPlace(install);
@@ -43,7 +54,9 @@ export async function putBack(
     installed: true,
     previousVersion: finishedVersionOf(record),
     release: record.release,
-    rolledBack: undoesRelease || undefined,
+    failed: null,
+    running: null,
+    rolledBack: undoesRelease || target.rolledBack,
     earlier: undoesRelease ? [target] : record.earlier,
     drained: record.drained,
     installedAs: record.installedAs,
@@ -53,6 +66,7 @@ export async function putBack(
     initial,
     replaces: record.attempt,
     home: { place, folder: target.folder },
+    exports,
     scripts,
     checks: target.checks,
     checkSource: target.halves[0],

@@ -31,6 +31,9 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
     role: install.role,
     halves: folders.map(({ source }) => source),
   };
+  // The server has this part of the manifest as a file, so a change to it must reach the server too.
+  const backup = install.package?.manifest.backup;
+  if (backup) parts.files[`${labels.halves[0]}/(how it is backed up)`] = hash(backup);
   return { ...labels, salt, parts, digest: hash([labels, parts.files, parts.vars, parts.addresses]) };
 }
 

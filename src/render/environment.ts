@@ -6,6 +6,7 @@ import type { Delivery } from '../remote/runner/staging.js';
 import { Masker } from '../config/secrets/masker.js';
 import { decodeText } from '../base/text/decode.js';
 import { quote } from '../base/text/shell.js';
+import { backupFileOf } from './backup-file.js';
 import { filesIn } from './folders.js';
 import { UNKNOWN_TEXT, type RenderedInstall } from './renderer.js';
 import { environmentName } from './variables.js';
@@ -32,6 +33,8 @@ export function exportsOf(variables: Record<string, string>): string {
 /** All that goes into an install's folder on the server. */
 export function filesToSend(rendering: RenderedInstall, kept: Kept | undefined): Delivery['files'] {
   const own = [textFile('env', exportsOf(environmentOf(rendering)) + uploadExports(rendering))];
+  const backup = backupFileOf(rendering);
+  if (backup !== undefined) own.push(textFile('backup.sh', backup));
   if (kept) own.push(textFile(KEPT_FILE, JSON.stringify(kept)));
   return [...own, ...filesIn(rendering.folders)];
 }

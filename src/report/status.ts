@@ -1,5 +1,6 @@
 // The screen of `status`. Trouble comes first, and no part grows with the number of servers.
 import { groupBy } from '../base/group.js';
+import { formatAge } from '../base/text/duration.js';
 import { oneLine } from '../base/text/printable.js';
 import { count, list } from '../base/text/words.js';
 import type { Screen } from './style.js';
@@ -19,6 +20,8 @@ export interface StatusReport {
   pending: Remark[] | string;
   certificates: Remark[];
   wantingReboot: string[];
+  /** The age of each newest backup, in milliseconds. */
+  backups?: number[];
   packages: { name: string; version: string | null; server: string; isHealthy: boolean }[];
 }
 
@@ -58,6 +61,7 @@ export function describeStatus(report: StatusReport, screen: Screen, isWhole: bo
     trouble.length > 0 ? count(trouble.length, 'problem') : 'all healthy',
     drift.length > 0 ? `${drift.length} drifted` : 'no drift',
     ...(typeof pending === 'string' ? [] : [pending.length > 0 ? `${pending.length} pending` : 'nothing pending']),
+    ...(report.backups?.length ? [`backups up to ${formatAge(Math.max(...report.backups))} old`] : []),
   ];
   const blocks = [
     parts,

@@ -42,7 +42,11 @@ export async function releaseAccounts(
     return {
       ...linksOf(declaration, doomed.length === 0),
       after: after.map(({ id }) => id),
-      losses: names.map((name) => ({ text: `delete the kept volume ${name}`, isData: true })),
+      losses: doomed.map(({ hostname }, at) => ({
+        text: `delete the kept volume ${names[at]}`,
+        isData: true,
+        hostname,
+      })),
       observe: () => undefined,
       decide: () => ({ action: doomed.length > 0 ? 'delete' : 'none' }),
       describe: () => (doomed.length > 0 ? `its kept volumes: ${list(names, names.length)}` : undefined),

@@ -54,7 +54,7 @@ export function serverLoss(
     text += verb === 'delete' ? ' with its volumes' : ', and delete its volumes';
     if (names.length > 0) text += ` (${names.join(', ')})`;
   }
-  return { text, isData: true };
+  return { text, isData: true, hostname: server.hostname };
 }
 
 /** A machine's own mark protects it until the settings say `protect: false`. */

@@ -4,7 +4,7 @@ privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]
+include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh, shared/volume.sh, shared/backup.sh]
 vars:
   password:
     description: For the superuser `postgres`. Without one, it can log in only on the server itself
@@ -99,3 +99,9 @@ health:
   - command: pg_isready --host 127.0.0.1 --port "$VAR_PORT"
 services:
   postgres: { unit: postgresql, port: '${{ vars.port }}' }
+backup:
+  stream: dump.sql
+  save: backup/save.sh
+  restore: backup/restore.sh
+  verify: backup/verify.sh
+  identity: backup/identity.sh

@@ -4,7 +4,16 @@ privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]
+include:
+  [
+    shared/system,
+    shared/debian.sh,
+    shared/block.sh,
+    shared/listen.sh,
+    shared/network.sh,
+    shared/volume.sh,
+    shared/backup.sh,
+  ]
 vars:
   password:
     description: What clients log in with, usually from a reference to a secret
@@ -54,3 +63,4 @@ health:
     timeout: 5m
 services:
   redis: { unit: redis-server, port: '${{ vars.port }}' }
+backup: { save: backup/save.sh, restore: backup/restore.sh, verify: backup/verify.sh, identity: backup/identity.sh }

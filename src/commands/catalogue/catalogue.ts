@@ -8,6 +8,7 @@ export const GROUPS: Record<string, string> = {
   bundle: 'Kubernetes resources',
   workflow: 'Run graphs of operations',
   service: 'What the packages keep running',
+  backup: "Save and restore the packages' data",
   class: 'Templates for pools of servers',
   topology: 'Pools of servers that are made from a class',
 };
@@ -371,6 +372,42 @@ export const COMMANDS: CommandSpec[] = [
     summary: 'Print the journals of several servers, merged by time',
     examples: ['service logs etcd -f', 'service logs nginx --lines 200'],
     flags: [...REACH, 'follow', 'lines'],
+  },
+
+  {
+    usage: 'backup run [names...]',
+    completes: 'install',
+    touches: 'selected',
+    summary: "Save the packages' data now. With --force, a new server's data takes the place of an earlier one's",
+    examples: ['backup run', 'backup run postgres --server db-1'],
+    flags: [...REACH, 'check', 'lockTimeout', 'force'],
+  },
+  {
+    usage: 'backup list [names...]',
+    completes: 'install',
+    summary: 'List the snapshots in the repository',
+    examples: ['backup list', 'backup list postgres --from shop-production'],
+    flags: ['server', 'iptype', 'from'],
+  },
+  {
+    usage: 'backup verify [names...]',
+    completes: 'install',
+    touches: 'selected',
+    summary: 'Restore the newest snapshots into scratch space, and check them',
+    examples: ['backup verify', 'backup verify postgres --before 7d'],
+    flags: [...REACH, 'lockTimeout', 'snapshot', 'before', 'from'],
+  },
+  {
+    usage: 'backup restore [names...]',
+    completes: 'install',
+    touches: 'selected',
+    summary: 'Replace live data by a snapshot, after saving it. With --force, also if that fails',
+    examples: [
+      'backup restore',
+      'backup restore postgres --before 2026-03-02T09:00',
+      'backup restore postgres --from shop-production',
+    ],
+    flags: [...REACH, 'lockTimeout', 'plan', 'force', 'snapshot', 'before', 'from'],
   },
 
   {

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import type { InstallMode } from '../../../schemas/source/definitions.js';
-import { parseDuration } from '../../base/text/duration.js';
+import { parseDuration, parseTime } from '../../base/text/duration.js';
 
 interface FlagSpec {
   usage: string;
@@ -121,6 +121,24 @@ export const FLAGS = {
   input: { usage: '--input <name=value>', summary: 'set an input; repeatable', parse: repeatable },
   kubeconfig: { usage: '--kubeconfig <file>', summary: "the cluster of this file, in place of the bundle's own" },
   context: { usage: '--context <name>', summary: 'this context of the kubeconfig' },
+  snapshot: {
+    usage: '--snapshot <id>',
+    summary: 'this snapshot, in place of the newest',
+    parse: expecting('an id from "backup list"', (text) => (/^[0-9a-f]{8,64}$/.test(text) ? text : undefined)),
+  },
+  before: {
+    usage: '--before <time>',
+    summary: 'the newest snapshot before this time (UTC unless it names a zone), or this long ago',
+    parse: expecting('a time such as 2026-03-02T09:00, or a duration such as 6h', parseTime),
+  },
+  from: {
+    usage: '--from <infra[/host]>',
+    summary: 'the snapshots of another infra or server in the same repository',
+    parse: expecting('INFRA or INFRA/HOST', (text): { infra?: string; host?: string } | undefined => {
+      const [, infra, host] = /^([\w.-]+)(?:\/([\w.-]+))?$/.exec(text) ?? [];
+      return infra === undefined ? undefined : { infra, host };
+    }),
+  },
   plan: { usage: '--plan', summary: 'show what would change, and change nothing' },
 } as const satisfies Record<string, FlagSpec>;
 

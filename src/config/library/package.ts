@@ -35,6 +35,7 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   checkHealth(manifest, problems);
   checkRoles(manifest, problems);
   checkUploads(manifest, problems);
+  checkBackup(manifest, problems);
   checkHooksAndActions(kind, manifest, problems);
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
@@ -105,7 +106,8 @@ function checkHealth(manifest: Manifest, problems: Problems): void {
 }
 
 /** The roles to which checks, services and variables are limited must be the package's own. */
-function checkRoles({ health = [], services = {}, vars = {}, roles: known = [] }: Manifest, problems: Problems): void {
+function checkRoles(manifest: Manifest, problems: Problems): void {
+  const { health = [], services = {}, vars = {}, backup = { roles: [] }, roles: known = [] } = manifest;
   for (const [name, schema] of Object.entries(vars)) {
     const roles = schema.roles ?? undefined;
     if (roles === undefined || (Array.isArray(roles) && roles.length > 0)) continue;
@@ -113,7 +115,7 @@ function checkRoles({ health = [], services = {}, vars = {}, roles: known = [] }
       position: positionOf(schema, 'roles'),
     });
   }
-  for (const { roles } of [...health, ...Object.values(services), ...Object.values(vars)]) {
+  for (const { roles } of [...health, ...Object.values(services), ...Object.values(vars), backup]) {
     for (const [index, role] of entriesOf(roles)) {
       if (known.includes(String(role))) continue;
       problems.add('unknown_role', `the package has no role "${String(role)}"`, {
@@ -134,4 +136,18 @@ function checkUploads({ vars = {} }: Manifest, problems: Problems): void {
     if (schema.type !== 'string') refuse('upload', ' is an upload, so it needs "type: string"');
     if ((schema.default ?? '') !== '') refuse('default', " is an upload, so its default can only be ''");
   }
+}
+
+function checkBackup({ backup, vars }: Manifest, problems: Problems): void {
+  if (backup?.when === undefined || !vars || Object.hasOwn(vars, backup.when)) return;
+  problems.add('invalid_value', `the package has no variable "${backup.when}"`, {
+    position: positionOf(backup, 'when'),
+    hint: suggest(backup.when, Object.keys(vars)),
+  });
+}
+
+/** By key, the scripts that a manifest's `backup` names. */
+export function backupScriptsOf({ backup }: Manifest = {}): [string, string][] {
+  const keys = ['save', 'restore', 'verify', 'before_restore', 'identity'] as const;
+  return keys.flatMap((key) => (backup?.[key] === undefined ? [] : [[key, backup[key]] as [string, string]]));
 }

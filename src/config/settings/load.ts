@@ -11,6 +11,7 @@ import type { Reference } from '../references/deferred.js';
 import { lookalikeWarnings } from '../references/lookalikes.js';
 import { resolvePath } from '../../base/text/path.js';
 import { addAccounts } from './accounts.js';
+import { addBackups } from './backups.js';
 import { freezeInfra, type Infra, type InfraDraft } from './infra.js';
 import { addClusters } from './installs.js';
 import { readSettings } from './read.js';
@@ -65,6 +66,7 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   checkLibraryPaths(infra, problems);
   await addAccounts(infra, problems, options.builtInOnly);
   addServers(infra, problems);
+  addBackups(infra, problems);
   addClusters(infra, problems);
   await compileVariableSchemas(infra, problems);
   checkReferences(infra, problems);

@@ -23,6 +23,8 @@ const LATE_KEYS = new Set<Key | undefined>([
   ...['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'ssh_keys', 'firewall', 'storages'],
 ]);
 
+const LATE_BACKUP_KEYS = new Set<Key>(['repository', 'password', 'env', 'ping']);
+
 /** Keys that must have a value at once, because nothing else can be checked without them. */
 const ESSENTIAL_KEYS = new Set<Key | undefined>(['name', 'hostname', 'provider', 'type', 'package', 'extends']);
 
@@ -92,6 +94,7 @@ export function dropEarlyReferences(value: unknown, path: Key[], problems: Probl
     const holdsNames = path.at(-1) === 'labels' || (path.length === 1 && path[0] !== 'defaults_servers');
     return mapChildren(value, (child, key) => {
       if (path.length === 0 && String(key).startsWith('x-')) return undefined;
+      if (path.length === 1 && path[0] === 'backups' && LATE_BACKUP_KEYS.has(key)) return child;
       return !holdsNames && LATE_KEYS.has(key) ? child : dropEarlyReferences(child, [...path, key], problems, unset);
     });
   }

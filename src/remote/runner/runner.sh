@@ -505,4 +505,10 @@ printf "%s\n" "$said" >"$3.new"; mv -f "$3.new" "$3"
   p_fail "$1"
 }
 
-p_done() { p_note '{"state":"done"}' && p_end finished; }
+# `current` tells the server's own timers where the files of a package with backup scripts are.
+p_done() {
+  if [ -e "$p_files/backup.sh" ] && [ "${p_files%/*}" = "$p_dir" ]; then
+    printf '%s\n' "${p_files##*/}" 1<>"$p_dir/current" || p_end unwritable || return
+  fi
+  p_note '{"state":"done"}' && p_end finished
+}

@@ -1,0 +1,38 @@
+# shellcheck source-path=SCRIPTDIR
+. ./prepare.sh
+
+if [ "$HAS_TIMER" = false ]; then
+  exit 0
+fi
+ln -sfn "$PWD" "$LINK"
+watch_command 'the link to its files' "readlink $LINK"
+put_file - /etc/systemd/system/provisioning-backups.service <<END
+[Unit]
+Description=Saves this server's data
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+Environment=BACKUP_COMMAND=timer HOME=/root
+ExecStart=/bin/sh -c 'cd -P $LINK && exec sh lib/agent.sh'
+SyslogIdentifier=backups
+Nice=10
+IOSchedulingPriority=7
+# A failed run is tried again, unless the schedule comes round sooner.
+$([ "$(cut -d' ' -f1 gaps)" -le 900 ] || printf 'Restart=on-failure\nRestartSec=10min')
+END
+put_file - /etc/systemd/system/provisioning-backups.timer <<END
+[Unit]
+Description=Saves this server's data on schedule
+
+[Timer]
+OnCalendar=$SCHEDULE
+AccuracySec=1s
+Persistent=true
+
+[Install]
+WantedBy=timers.target
+END
+ensure_service provisioning-backups.timer restart /etc/systemd/system/provisioning-backups.timer

@@ -1,0 +1,114 @@
+# What the timer and the `backup` commands run: $BACKUP_COMMAND, for the install in the folder $BACKUP_PLACE.
+# The last line that a failing command prints says why.
+# shellcheck source-path=SCRIPTDIR/.. disable=SC2154
+set -eu
+. ./lib/common.sh
+. ./lib/job.sh
+. ./lib/save.sh
+. ./lib/restore.sh
+
+# Runs a command of this script for the open job, and notes its last line if it fails.
+noting_failure() {
+  last=$({ BACKUP_COMMAND=$1 sh ./lib/agent.sh 2>&1 || echo "failed $?"; } | awk '
+    /^failed [0-9]+$/ { print last ? last : "it exited with " $2; next }
+    { print | "cat >&2"; if (NF) last = $0 }')
+  if [ -n "$last" ]; then
+    note_error "$last"
+    return 1
+  fi
+}
+
+# In a cluster, each member waits its turn, and then saves only if no other has in this round.
+save_on_schedule() {
+  shortest=$(cut -d' ' -f1 gaps)
+  if [ "$savers" -gt 1 ]; then
+    turn=$((shortest / (savers + 1) < 120 ? shortest / (savers + 1) : 120))
+    wait_seconds=$((BACKUP_STARTED + rank * turn - $(now)))
+    [ "$wait_seconds" -le 0 ] || sleep "$wait_seconds"
+    require_repository
+    at=$(snapshots_with "$series,type=regular" | tail -n 1 | tag_of at)
+    if [ "${at:-0}" -ge $((BACKUP_STARTED - turn)) ]; then
+      note_good "$at"
+      return 0
+    fi
+  fi
+  (
+    lock_job
+    save
+    echo "$type" >"$STATE/type"
+  )
+  type=$(cat "$STATE/type")
+  forget_old $((shortest < 3600 ? shortest / 2 : 1800))
+  require_confirmed
+}
+
+# Prints the limit on age, then for each job: PLACE GOOD ERROR_TIME MESSAGE.
+print_status() {
+  echo "limit $(now) $(max_age)"
+  for place in $JOBS; do
+    state=$RECORDS/$place/backup
+    printf 'job %s %s %s\n' "$place" "$(cat "$state/good" 2>/dev/null || echo 0)" "$(cat "$state/error" 2>/dev/null || echo 0)"
+  done
+}
+
+case $BACKUP_COMMAND in
+  timer)
+    export BACKUP_STARTED BACKUP_PLACE
+    BACKUP_STARTED=$(now) status=0
+    for BACKUP_PLACE in $JOBS; do
+      if [ -e "$RECORDS/$BACKUP_PLACE/record" ]; then
+        STATE=$RECORDS/$BACKUP_PLACE/backup
+        mkdir -p "$STATE"
+        noting_failure scheduled || status=1
+      fi
+    done
+    [ "$status" != 0 ] || ping_monitor
+    exit "$status"
+    ;;
+  status)
+    print_status
+    exit
+    ;;
+  list)
+    require_repository
+    run_restic snapshots --no-lock --json --tag format=1
+    exit
+    ;;
+esac
+
+# A save has a scratch folder of its own, since it may run between the steps of a restore.
+case $BACKUP_COMMAND in
+  scheduled | run | save*) open_job "$BACKUP_PLACE" save ;;
+  *) open_job "$BACKUP_PLACE" restore ;;
+esac
+case $BACKUP_COMMAND in
+  scheduled | run) ;;
+  *) lock_job ;;
+esac
+case $BACKUP_COMMAND in
+  scheduled) save_on_schedule ;;
+  run)
+    noting_failure save
+    ping_monitor
+    ;;
+  save)
+    save ${BACKUP_FORCE:+regular}
+    forget_old 5
+    require_confirmed
+    ;;
+  verify)
+    trap empty_scratch EXIT
+    fetch verify
+    ;;
+  fetch) fetch restore ;;
+  # What a restore has left half done is not worth keeping, and its first run has saved what was there.
+  save-before) [ -e "$STATE/restoring" ] || save before-restore ;;
+  begin) begin_restore ;;
+  restore) restore ;;
+  save-after) save regular ;;
+  finish)
+    rm -f "$STATE/restoring"
+    note_error '' 0
+    ;;
+  abandon) empty_scratch ;;
+esac

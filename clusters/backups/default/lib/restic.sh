@@ -1,0 +1,111 @@
+# Runs restic. Snapshots are found by their tags, which docs/backups.md lists.
+
+# exec_restic ARGUMENT…: replaces this shell, so that the caller knows restic's process id. Call it in a subshell.
+exec_restic() {
+  export RESTIC_CACHE_DIR="$RECORDS/cluster.backups/cache"
+  export_repository
+  exec restic "$@"
+}
+
+run_restic() (
+  exec_restic "$@"
+)
+
+# Prints why the repository cannot be opened, or nothing. restic itself would try for a quarter of an hour.
+why_unusable() (
+  umask 077
+  log=$(mktemp)
+  exec_restic cat config --no-lock --no-cache >/dev/null 2>"$log" &
+  process=$!
+  tenths=0
+  while kill -0 "$process" 2>/dev/null && [ "$((tenths += 1))" -lt 200 ]; do
+    sleep 0.1
+  done
+  if [ "$tenths" -ge 200 ]; then
+    kill -KILL "$process"
+    echo "it does not answer. $(tail -n 1 "$log")"
+  elif ! wait "$process"; then
+    echo "restic says: $(last_error "$log")"
+  fi
+  rm "$log"
+)
+
+# last_error LOG: prints the line that says most about why restic failed.
+last_error() {
+  { grep -m 1 -E '^(Fatal|unable to create lock)' "$1" || grep . "$1" | tail -n 1; } | sed 's/^Fatal: //'
+}
+
+require_repository() (
+  reason=$(why_unusable)
+  [ -z "$reason" ] || fail "the repository cannot be opened: $reason"
+)
+
+# Makes the repository if there is none. restic refuses that where there is one.
+prepare_repository() (
+  reason=$(why_unusable)
+  case $reason in
+    '') ;;
+    *'wrong password'*) fail 'The repository exists, and backups.password is not its password' ;;
+    'it does not answer'*) fail "The repository cannot be opened: $reason" ;;
+    *)
+      said=$(run_restic init 2>&1) || fail "The repository can be neither opened nor made: $(echo "$said" | grep -m 1 .)"
+      echo 'Made the repository'
+      ;;
+  esac
+)
+
+# snapshots_with TAGS: prints the snapshots that have all these tags, as one line of JSON each, the newest last.
+snapshots_with() (
+  json=$(run_restic snapshots --no-lock --json --tag "$1") || fail 'the snapshots cannot be listed'
+  printf '%s\n' "$json" | awk '{ gsub(/[{]"time":/, "\n&"); print }' | sed -n 's/.*"at=\([0-9]*\)".*/\1 &/p' | sort -n | cut -d' ' -f2-
+)
+
+# tag_of NAME: prints that tag's value for each snapshot on standard input.
+tag_of() {
+  sed -n "s/.*\"$1=\\([^\"]*\\)\".*/\\1/p"
+}
+
+id_of() {
+  sed -n 's/.*"id":"\([0-9a-f]*\)".*/\1/p'
+}
+
+# when_unlocked SECONDS LOG COMMAND…: repeats a command, with its errors in LOG, while another restic has locked the repository.
+when_unlocked() (
+  deadline=$(($(now) + $1)) log=$2
+  shift 2
+  tries=0
+  until "$@" 2>"$log"; do
+    status=$?
+    if ! grep -q 'is already locked' "$log" || [ "$(now)" -ge "$deadline" ]; then
+      exit "$status"
+    fi
+    if [ "$((tries += 1))" = 2 ]; then
+      echo "Waiting, since the $(grep -m 1 -o 'repository is already locked.*' "$log")"
+    fi
+    # Removes the locks of dead processes on this server, and others that have not been renewed for half an hour.
+    run_restic unlock --quiet || true
+    [ "$tries" = 1 ] || sleep $((tries < 10 ? tries + $$ % 3 : 15))
+  done
+)
+
+# pipe_whole SIGNAL WRITER READER: as WRITER | READER, each the name of a function, of which READER must end in exec.
+# If WRITER fails, READER gets the signal before it sees the end of its input, and so never takes a part for the whole.
+pipe_whole() (
+  pipe=$WORK/pipe
+  rm -f "$pipe"
+  mkfifo "$pipe"
+  ("$3") <"$pipe" &
+  reader=$!
+  exec 8>"$pipe"
+  trap 'kill "-$1" "$reader" 2>/dev/null; exit 1' HUP TERM
+  # Both this shell and the inner one hold the pipe open, so the death of either alone does not end the input.
+  if ("$2" >&8 || { kill "-$1" "$reader" 2>/dev/null; exit 1; }); then
+    exec 8>&-
+    wait "$reader"
+  else
+    kill "-$1" "$reader" 2>/dev/null || true
+    exec 8>&-
+    wait "$reader" 2>/dev/null || true
+    exit 1
+  fi
+)

@@ -1,0 +1,74 @@
+// What `status` says of the backups. It asks the servers, and not the repository.
+import { ProvisioningError } from '../base/errors/error.js';
+import { formatAge } from '../base/text/duration.js';
+import { seriesOf, type Series } from '../config/settings/backups.js';
+import type { Server } from '../config/settings/infra.js';
+import { isInService, type Workspace } from '../hosts/workspace.js';
+import { installPlace } from '../remote/runner/place.js';
+import { askAgent } from './agent.js';
+
+/** What one server has noted of one job. Times are in seconds since 1970, and 0 for never. */
+export interface JobState {
+  now: number;
+  /** 0 for no limit. */
+  maxAge: number;
+  good: number;
+  failedAt: number;
+  failure: string;
+}
+
+export interface BackupHealth {
+  id: string;
+  /** When the newest regular snapshot was begun. */
+  newest: Date | undefined;
+  error: ProvisioningError | undefined;
+}
+
+/** Leaves out a series none of whose servers answers or has its backups set up. `status` reports those otherwise. */
+export async function backupHealth(workspace: Workspace, servers: Server[]): Promise<BackupHealth[]> {
+  const all = seriesOf(workspace.infra).filter(({ holders }) => holders.some(({ server }) => servers.includes(server)));
+  const asked = [...new Set(all.flatMap(({ holders }) => holders.map(({ server }) => server)))];
+  const printed = new Map<Server, string>();
+  const ask = async (server: Server): Promise<unknown> =>
+    printed.set(server, await askAgent(workspace, server, 'status'));
+  await Promise.allSettled(asked.filter((server) => isInService(workspace, server)).map(ask));
+  return all.flatMap((series) => {
+    const states = series.holders.flatMap((each) => stateIn(printed.get(each.server) ?? '', installPlace(each)) ?? []);
+    return states.length === 0 ? [] : healthOf(series, states);
+  });
+}
+
+function stateIn(printed: string, place: string): JobState | undefined {
+  const [, now, maxAge] = /^limit (\d+) (\d+)$/m.exec(printed) ?? [];
+  const line = printed.split('\n').find((each) => each.startsWith(`job ${place} `));
+  if (line === undefined) return undefined;
+  const [, good = 0, failedAt = 0, failure = ''] = /^job \S+ +(\d+) +(\d+)(.*)$/.exec(line) ?? [];
+  return {
+    now: Number(now),
+    maxAge: Number(maxAge),
+    good: Number(good),
+    failedAt: Number(failedAt),
+    failure: failure.trim(),
+  };
+}
+
+function healthOf({ holders: [{ name }], hostname }: Series, states: JobState[]): BackupHealth {
+  const good = Math.max(...states.map((each) => each.good));
+  const reason = whyUnhealthy(states);
+  return {
+    id: ['backup', name, hostname].filter(Boolean).join('/'),
+    newest: good === 0 ? undefined : new Date(good * 1000),
+    error: reason === undefined ? undefined : new ProvisioningError('backup_failed', reason),
+  };
+}
+
+/** A member's failure does not count if another member has saved since. */
+export function whyUnhealthy(states: JobState[]): string | undefined {
+  const newest = states.reduce((a, b) => (b.good > a.good ? b : a));
+  const { now, maxAge, good } = newest;
+  const failed = states.find((each) => each.failedAt >= good && each.failedAt > 0);
+  if (failed) return `failed ${formatAge((failed.now - failed.failedAt) * 1000)} ago: ${failed.failure}`;
+  if (good === 0) return 'it has never run. "provisioning backup run" makes the first one now';
+  if (maxAge === 0 || now - good <= maxAge) return undefined;
+  return `the newest is ${formatAge((now - good) * 1000)} old, which is over its max_age of ${formatAge(maxAge * 1000)}`;
+}

@@ -1,0 +1,3 @@
+. ./shared/backup.sh
+
+random_mark /var/lib/redis/provisioning-identity
