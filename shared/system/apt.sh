@@ -79,9 +79,13 @@ apt_ensure() (
 )
 
 # apt_install PACKAGE…: the same, but nothing starts before you have configured it.
-apt_install() {
-  without_autostart apt_ensure "$@"
-}
+apt_install() (
+  for package; do
+    shift
+    is_installed "$package" || set -- "$@" "$package"
+  done
+  [ $# -eq 0 ] || without_autostart apt_ensure "$@"
+)
 
 # apt_remove PACKAGE…: keeps their data and configuration.
 apt_remove() (

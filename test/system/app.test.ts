@@ -289,7 +289,9 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
 
     shop.domains.push('*.own.example');
     shop.certificate = certificate;
-    expect((await apply(1)).all).toContain('The app blog serves *.own.example on this server');
+    declare();
+    const { all } = await infra.fail(['cluster', 'install', 'shop', '--server', 'a']);
+    expect(all).toContain('The app blog serves *.own.example on this server');
     expect(await curl('a', 'https://shop.example/')).toBe('power-cut');
   });
 
