@@ -5,7 +5,7 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { formatAge } from '../base/text/duration.js';
-import { seriesOf, type Series } from '../config/settings/backups.js';
+import { hostsSaving, seriesOf, type Series } from '../config/settings/backups.js';
 import type { Server } from '../config/settings/infra.js';
 import { matcherOf, matcherOfAny, selectsAll } from '../config/settings/select.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -102,8 +102,7 @@ async function chooseSnapshots({ flags }: Call, workspace: Workspace, selected: 
       holders: [{ kind, name }],
       hostname,
     } = series;
-    const others = seriesOf(own).filter(({ holders }) => holders[0].name === name);
-    const taken = others.flatMap((each) => each.hostname ?? []);
+    const taken = hostsSaving(seriesOf(own), name);
     const wanted = { infra, kind, name, hostname, taken, fromHost, id: flags.snapshot, before: flags.before };
     const snapshot = chooseSnapshot(snapshots, wanted);
     if (snapshot) choices.push({ series, snapshot });

@@ -46,6 +46,10 @@ export function seriesOf({ installs }: Pick<Infra, 'installs'>): Series[] {
   }));
 }
 
+/** The servers that have a series of their own under this name. */
+export const hostsSaving = (all: Series[], name: string): string[] =>
+  all.flatMap(({ holders, hostname }) => (holders[0].name === name && hostname !== undefined ? hostname : []));
+
 export function addBackups(infra: InfraDraft, problems: Problems): void {
   const { backups } = infra.settings;
   for (const install of infra.installs.values()) {
@@ -76,6 +80,8 @@ export function addBackups(infra: InfraDraft, problems: Problems): void {
         paths: pathsOf(install),
         rank,
         savers: holders.length,
+        others:
+          holders.length > 1 ? [] : hostsSaving(all, install.name).filter((each) => each !== install.server.hostname),
       },
     })),
   );

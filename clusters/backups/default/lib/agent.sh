@@ -42,12 +42,23 @@ save_on_schedule() {
   require_confirmed
 }
 
+is_idle() {
+  [ "$HAS_TIMER" = false ] || flock --shared --nonblock "$1/lock" true
+}
+
 # Prints the limit on age, then for each job: PLACE GOOD ERROR_TIME MESSAGE.
 print_status() {
   echo "limit $(now) $(max_age)"
   for place in $JOBS; do
     state=$RECORDS/$place/backup
-    printf 'job %s %s %s\n' "$place" "$(cat "$state/good" 2>/dev/null || echo 0)" "$(cat "$state/error" 2>/dev/null || echo 0)"
+    error=$(cat "$state/error" 2>/dev/null || echo 0)
+    # While the job's lock is free, these marks were left by work that was cut off.
+    if [ -e "$state/saving" ] && is_idle "$state"; then
+      error="$(date -r "$state/saving" +%s) it was cut off"
+    elif [ -e "$state/restoring" ] && is_idle "$state"; then
+      error="$(now) a restore did not finish"
+    fi
+    printf 'job %s %s %s\n' "$place" "$(cat "$state/good" 2>/dev/null || echo 0)" "$error"
   done
 }
 

@@ -3,6 +3,7 @@
 #   identity    what tells this data from that of an earlier server. The file's time is when it was first seen
 #   good        the time of the newest regular snapshot that this server has made or seen
 #   error       TIME MESSAGE, of a failure since then
+#   saving      exists while a save runs, and after one that was killed
 #   restoring   exists from when a restore first touches the data until it has finished
 # shellcheck disable=SC2034,SC2154
 

@@ -12,6 +12,13 @@ LOCK_WAIT_SECONDS=2100
 # True if the data here continues the newest regular snapshot, or there is none.
 is_confirmed() (
   newest=$(snapshots_with "$series,type=regular") || exit 2
+  if [ -z "$newest" ]; then
+    # This server may be in the place of one with another name, which has left the settings.
+    newest=$(snapshots_with "${series%,server=*},type=regular") || exit 2
+    for other in $others; do
+      newest=$(printf '%s\n' "$newest" | grep -vF "\"server=$other\"" || true)
+    done
+  fi
   newest=$(printf '%s\n' "$newest" | tail -n 1)
   if [ -z "$newest" ] || [ "$(echo "$newest" | tag_of data)" = "$data" ]; then
     exit 0
@@ -40,7 +47,8 @@ save() {
   at=$(now)
   tags=format=1,${series%,server=*},server=$SERVER,${version:+version=$version,}data=$data,at=$at
   empty_scratch
-  trap empty_scratch EXIT
+  touch "$STATE/saving"
+  trap 'rm -f "$STATE/saving"; empty_scratch' EXIT
   mkdir "$FOLDER"
   if [ -z "$stream" ]; then
     save_folder "$type"
@@ -66,7 +74,7 @@ require_confirmed() {
 }
 
 read_snapshot_id() {
-  snapshot=$(sed -n 's/^snapshot \([0-9a-f]*\) saved$/\1/p' "$WORK/restic.out")
+  snapshot=$(sed -n 's/^snapshot \([0-9a-f]*\) saved$/\1/p' "$STATE/restic.out")
 }
 
 # exec_backup TYPE ARGUMENT…
@@ -74,7 +82,7 @@ exec_backup() {
   cd "$WORK" || exit
   own_tags=$tags,type=$1
   shift
-  exec_restic backup --host "$SERVER" --tag "$own_tags" "$@" >restic.out
+  exec_restic backup --host "$SERVER" --tag "$own_tags" "$@" >"$STATE/restic.out"
 }
 
 run_backup() (
@@ -82,9 +90,9 @@ run_backup() (
 )
 
 save_folder() {
-  if [ -z "$stream" ] && has_script save && ! run_script save >"$WORK/save.log" 2>&1; then
-    cat "$WORK/save.log"
-    fail "the script that saves $NAME failed: $(grep . "$WORK/save.log" | tail -n 1)"
+  if [ -z "$stream" ] && has_script save && ! run_script save >"$STATE/save.log" 2>&1; then
+    cat "$STATE/save.log"
+    fail "the script that saves $NAME failed: $(grep . "$STATE/save.log" | tail -n 1)"
   fi
   # What a link in the folder leads to is saved where it lies. The entry's paths become such links too.
   printf '%s\n' "$paths" | grep . | while IFS= read -r path; do
@@ -92,32 +100,32 @@ save_folder() {
     mkdir -p "$FOLDER/.paths"
     ln -s "$path" "$FOLDER/.paths/$(path_key "$path")"
   done
-  echo provisioning-backup >"$WORK/list"
+  echo provisioning-backup >"$STATE/list"
   for link in "$FOLDER"/* "$FOLDER"/.paths/*; do
     if [ -L "$link" ]; then
       target=$(realpath "$link")
       rm "$link"
       ln -s "$target" "$link"
-      printf '%s\n' "$target" >>"$WORK/list"
+      printf '%s\n' "$target" >>"$STATE/list"
     fi
   done
   status=0
-  when_unlocked "$LOCK_WAIT_SECONDS" "$WORK/restic.log" run_backup "$1" --files-from-verbatim list \
+  when_unlocked "$LOCK_WAIT_SECONDS" "$STATE/restic.log" run_backup "$1" --files-from-verbatim "$STATE/list" \
     --exclude "$RECORDS/cluster.backups" || status=$?
   read_snapshot_id
   # The status 3 means a snapshot that lacks some files. That is no fault if they were deleted meanwhile.
-  if [ "$status" = 0 ] || { [ "$status" = 3 ] && ! grep -qvE 'no such file or directory|^Warning: at least one' "$WORK/restic.log"; }; then
+  if [ "$status" = 0 ] || { [ "$status" = 3 ] && ! grep -qvE 'no such file or directory|^Warning: at least one' "$STATE/restic.log"; }; then
     return 0
   fi
-  reason=$(grep -m 1 '^error' "$WORK/restic.log" || last_error "$WORK/restic.log")
+  reason=$(grep -m 1 '^error' "$STATE/restic.log" || last_error "$STATE/restic.log")
   if [ -n "$snapshot" ]; then
-    when_unlocked "$LOCK_WAIT_SECONDS" "$WORK/restic.log" run_restic forget --quiet "$snapshot" || true
+    when_unlocked "$LOCK_WAIT_SECONDS" "$STATE/restic.log" run_restic forget --quiet "$snapshot" || true
   fi
   fail "restic failed: $reason"
 }
 
 write_stream() (
-  exec_script save 2>"$WORK/save.log"
+  exec_script save 2>"$STATE/save.log"
 )
 
 read_stream() {
@@ -126,14 +134,17 @@ read_stream() {
 
 save_stream() {
   stream_type=$1
-  if ! when_unlocked "$LOCK_WAIT_SECONDS" "$WORK/restic.log" pipe_whole KILL write_stream read_stream; then
+  if ! when_unlocked "$LOCK_WAIT_SECONDS" "$STATE/restic.log" pipe_whole KILL write_stream read_stream; then
     # A killed restic has left its lock.
     [ -n "$(why_unusable)" ] || run_restic unlock --quiet || true
-    cat "$WORK/save.log"
-    if grep -qE '^(Fatal|unable to create lock)' "$WORK/restic.log"; then
-      fail "restic failed: $(last_error "$WORK/restic.log")"
+    cat "$STATE/save.log"
+    if grep -qE 'snapshot is empty|no data read' "$STATE/restic.log"; then
+      [ "$type" != before-restore ] || exit 0
+      fail "the script that saves $NAME printed nothing"
+    elif grep -qE '^(Fatal|unable to create lock)' "$STATE/restic.log"; then
+      fail "restic failed: $(last_error "$STATE/restic.log")"
     fi
-    fail "the script that saves $NAME failed: $(grep . "$WORK/save.log" | tail -n 1)"
+    fail "the script that saves $NAME failed: $(grep . "$STATE/save.log" | tail -n 1)"
   fi
   read_snapshot_id
 }
@@ -157,10 +168,10 @@ forget_and_prune() {
     return 0
   fi
   # The rest is done once a day, since pruning reads and rewrites data.
-  others=$(snapshots_with "$series") || return
+  all=$(snapshots_with "$series") || return
   oldest=$(($(now) - 30 * 86400))
   # shellcheck disable=SC2046
-  set -- $(printf '%s\n' "$others" | while IFS= read -r line; do
+  set -- $(printf '%s\n' "$all" | while IFS= read -r line; do
     is_outdated "$line" && echo "$line" | id_of
   done)
   if [ $# -gt 0 ]; then
@@ -176,7 +187,7 @@ is_outdated() {
     # A young one may be waiting for its stream.
     *'"type=paths"'*)
       [ "$(echo "$1" | tag_of at)" -lt $(($(now) - 86400)) ] &&
-        ! printf '%s\n' "$others" | grep -q "\"with=$(echo "$1" | id_of | cut -c 1-8)"
+        ! printf '%s\n' "$all" | grep -q "\"with=$(echo "$1" | id_of | cut -c 1-8)"
       ;;
     *) return 1 ;;
   esac
