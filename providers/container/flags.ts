@@ -4,7 +4,8 @@ import type { Host } from './host.js';
 export type Grant = 'container-runtime' | 'packet-filter';
 
 const KERNEL_CAPABILITIES: Record<Grant, string[]> = {
-  'container-runtime': ['SYS_ADMIN', 'NET_ADMIN', 'NET_RAW', 'MKNOD'],
+  // Without SYS_PTRACE, neither `exec` nor a healthcheck can enter a container that runs as another user.
+  'container-runtime': ['SYS_ADMIN', 'NET_ADMIN', 'NET_RAW', 'MKNOD', 'SYS_PTRACE'],
   'packet-filter': ['NET_ADMIN', 'NET_RAW'],
 };
 
