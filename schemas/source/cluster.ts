@@ -14,8 +14,12 @@ const entry = {
 
 export const taskservEntry = closed(
   {
-    name: name('The package'),
-    ...optional({ ...entry, version: text('The versions that are acceptable, as a range') }),
+    name: name('The taskserv'),
+    ...optional({
+      package: name('The package. Default: the name of the taskserv'),
+      ...entry,
+      version: text('The versions that are acceptable, as a range'),
+    }),
   },
   'A package for this server alone',
 );

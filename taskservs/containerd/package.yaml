@@ -2,6 +2,7 @@ version: 1.0.0
 description: containerd and runc from the distribution, set up for Kubernetes
 privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [containerd] # one to a server
 provides: [container-runtime]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.

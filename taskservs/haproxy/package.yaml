@@ -3,6 +3,7 @@ description: HAProxy, balancing HTTP or TCP over the servers that you list
 privileged: true
 disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [haproxy] # one to a server
 after: [os, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/retry.sh, shared/proxy.sh, shared/haproxy.sh, shared/network.sh]

@@ -3,6 +3,7 @@ description: Hostname, time zone, packages, and the infra's servers in /etc/host
 privileged: true
 disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [os] # one to a server
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/block.sh]
 vars:

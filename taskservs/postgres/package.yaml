@@ -2,6 +2,7 @@ version: 1.0.0
 description: A PostgreSQL server, with its roles, databases and who may connect
 privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [postgres] # one to a server
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]

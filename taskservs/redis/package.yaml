@@ -2,6 +2,7 @@ version: 1.0.0
 description: A Redis server that asks for a password and keeps its data on disk
 privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [redis] # one to a server
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/block.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]

@@ -3,6 +3,7 @@ description: Formats the server's empty volumes, mounts them, and grows them
 privileged: true
 disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [storage] # one to a server
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/block.sh]
 vars:

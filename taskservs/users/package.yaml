@@ -3,6 +3,7 @@ description: Accounts, their SSH keys and sudo
 privileged: true
 disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [users] # one to a server
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/login.sh]
 vars:

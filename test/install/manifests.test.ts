@@ -33,6 +33,17 @@ test('taskservs run as listed, moved only as far as dependencies demand', async 
   expect(infra.order()).toEqual(['first', 'base', 'pg', 'app', 'late', 'other']);
 });
 
+test('`package` runs one package under several names, each of which meets a requirement for it', async () => {
+  const infra = withTaskservs(
+    { app: { requires: { site: '*' } }, site: {} },
+    onA('app', { name: 'blog', package: 'site' }, { name: 'shop', package: 'site' }),
+    { site: `${NOTE}echo "name=$PROVISIONING_NAME" >>"$PROVISIONING_OUTPUT"` },
+  );
+  await infra.apply();
+  expect(infra.order()).toEqual(['blog', 'shop', 'app']);
+  expect((await infra.json('output')).all).toMatch(/"name": ?"blog"[^]*"name": ?"shop"/);
+});
+
 test('a named install brings what it requires, which --force leaves alone', async () => {
   const infra = withTaskservs({ app: { requires: { base: '*' } }, base: {}, other: {} }, onA('other', 'app'));
   await infra.ok('server create');

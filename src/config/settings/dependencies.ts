@@ -35,13 +35,13 @@ export function addDependencies(infra: Infra, server: Server, problems: Problems
   for (const install of present()) link(install, problems);
 }
 
-/** The server's taskservs that have this name or provide this capability. */
+/** The server's taskservs that have this name, run this package or provide this capability. */
 function taskservsProviding(server: Server, name: string): Install[] {
   return server.installs.filter(
     (install) =>
       install.kind === 'taskserv' &&
       !install.absent &&
-      (install.name === name || install.package?.manifest.provides?.includes(name)),
+      (install.name === name || install.packageName === name || install.package?.manifest.provides?.includes(name)),
   );
 }
 
@@ -103,7 +103,8 @@ function link(install: Install, problems: Problems): void {
   }
   for (const [index, name] of conflicts.entries()) {
     for (const other of others(name)) {
-      const through = other.name === name ? '' : `, which provides ${name}`;
+      const verb = other.packageName === name ? 'is the package' : 'provides';
+      const through = other.name === name ? '' : `, which ${verb} ${name}`;
       problems.add('conflict', `${install.name} conflicts with ${other.name}${through}`, {
         position: install.locate(),
         related: [...positionsOf(other.entry, 'name'), ...positionsOf(conflicts, index)],

@@ -52,7 +52,7 @@ export function asEntries(list: unknown[]): Tree[] {
 export function makeInstall(infra: Infra, server: Server, kind: Kind, own: Tree, problems: Problems): Install {
   const name = String(own.name);
   const shared = kind === 'cluster' ? (childOf(infra.settings.clusters, name) as Tree | undefined) : undefined;
-  const entry = (shared ? merge(shared, own) : own) as EntrySettings & { package?: string };
+  const entry = (shared ? merge(shared, own) : own) as EntrySettings;
   const packageName = entry.package ?? name;
   const found = infra.library.find(kind, packageName, problems);
   const install: Install = {
