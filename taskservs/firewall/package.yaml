@@ -3,9 +3,10 @@ description: An nftables firewall for incoming traffic, which keeps SSH open
 privileged: true
 disruptive: false
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
+conflicts: [firewall] # one to a server
 provides: [packet-filter]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/login.sh]
+include: [shared/system, shared/debian.sh, shared/login.sh, shared/docker-mark.sh]
 vars:
   allow:
     description: What may come in, besides SSH and ping
@@ -31,7 +32,7 @@ vars:
             patternErrorMessage: an IP address or a range, such as 192.0.2.0/24
     default: []
   trust_servers:
-    description: Let in everything from the infra's servers
+    description: Let in everything from the infra's servers, and from the containers of the docker taskserv
     type: boolean
     default: true
   trusted:

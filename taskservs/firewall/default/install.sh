@@ -2,6 +2,7 @@
 set -eu
 . ./shared/system/all.sh
 . ./shared/login.sh
+. ./shared/docker-mark.sh
 
 RULES=/etc/provisioning-firewall.nft
 
@@ -32,20 +33,44 @@ table inet provisioning {
     meta nfproto ipv4 udp sport 67 udp dport 68 accept
     ip6 saddr fe80::/10 udp dport 546 accept
 END
-  awk -v ports="$1" '
+  if grep -qx containers rules; then
+    echo "    meta iifkind \"bridge\" $HAS_DOCKER_MARK accept"
+  fi
+  accept_rules input "$1"
+  # Docker forwards its published ports, so they never pass the chain above. Only the docker taskserv sets the mark.
+  cat <<END
+  }
+  chain forward {
+    type filter hook forward priority filter - 1; policy accept;
+    ct state new ct status dnat meta oifkind "bridge" $HAS_DOCKER_MARK goto published
+  }
+  chain published {
+END
+  accept_rules published
+  printf '    drop\n  }\n}\n'
+}
+
+# accept_rules input SSH_PORTS, or accept_rules published: prints the rules of that chain.
+accept_rules() {
+  awk -v chain="$1" -v ports="${2:-}" '
     function accept(range, what) {
       if (range == "anywhere") source = ""
       else if (range ~ /:/) source = "ip6 saddr " range " "
       else source = "ip saddr " range " "
       print "    " source what "accept"
     }
-    $1 == "ssh" { accept($2, "tcp dport { " ports " } "); limited = 1 }
+    function to(protocol, port) {
+      if (port == "") return "meta l4proto " protocol " "
+      if (chain == "input") return protocol " dport " port " "
+      # By now the packet has the port of the container, so this asks which one the client connected to.
+      return "meta l4proto " protocol " ct original proto-dst " port " "
+    }
+    $1 == "ssh" && chain == "input" { accept($2, "tcp dport { " ports " } "); limited = 1 }
     $1 == "server" && $2 ~ /^[0-9.]+$|^[0-9A-Fa-f]*:[0-9A-Fa-f:.]+$/ { accept($2, "") }
     $1 == "allow" && $3 == "" { accept($2, "") }
     $1 == "allow" && $3 == "icmp" { accept($2, "meta l4proto { icmp, icmpv6 } ") }
-    $1 == "allow" && $3 ~ /tcp|udp/ { accept($2, $4 == "" ? "meta l4proto " $3 " " : $3 " dport " $4 " ") }
-    END { if (!limited) accept("anywhere", "tcp dport { " ports " } ") }' rules
-  printf '  }\n}\n'
+    $1 == "allow" && $3 ~ /tcp|udp/ { accept($2, to($3, $4)) }
+    END { if (chain == "input" && !limited) accept("anywhere", "tcp dport { " ports " } ") }' rules
 }
 
 # in_range ADDRESS RANGE: true if the range holds the address. It asks nft, with a set in a temporary table. That table
