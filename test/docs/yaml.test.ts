@@ -21,6 +21,7 @@ const SURROUNDINGS = {
   'library/taskservs/search/default/install.sh': 'true',
   'providers/rack.mjs': 'export default { traits: { ownsServers: true }, open() {} };',
   'bundles/shop.yaml': { ...CONFIG, inputs: { image: { type: 'string' } } },
+  'shop/compose.yaml': { services: {} },
   'bundles/monitoring.yaml': CONFIG,
   'bundles/old.yaml': bundleOf({ other: { kind: 'ConfigMap' } }),
 };

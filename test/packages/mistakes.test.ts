@@ -154,6 +154,30 @@ describe('the built-in packages', () => {
     expect(all).not.toContain('Zq8');
   });
 
+  test('refuse what Docker and Compose cannot work with', async () => {
+    const messages = async (...servers) => (await validate(...servers)).errors.map(({ message }) => message);
+    const kubernetes = { taskservs: ['docker'], clusters: ['kubernetes'] };
+    expect(await messages(kubernetes, { taskservs: ['redis', { name: 'cache', package: 'redis' }] })).toEqual(
+      expect.arrayContaining([
+        'kubernetes conflicts with docker, which provides forward-filter',
+        'redis conflicts with cache, which is the package redis',
+      ]),
+    );
+    expect(
+      await messages(
+        { network_private_ip: '172.17.3.4', taskservs: ['docker'] },
+        taskserv('docker', { address_range: '10.9.1.0/16' }),
+        taskserv('docker', { address_range: '172.16.0.0/16', settings: { 'data-root': '/srv' } }),
+        taskserv('compose', { project: 'settings.yaml', env: { DOCKER_HOST: 'x', DOCKER_TAG: UNSET } }),
+      ),
+    ).toEqual([
+      expect.stringContaining("Docker's range 172.17.0.0/16 holds 172.17.3.4, the address of s0"),
+      expect.stringContaining('no /16 begins at 10.9.1.0'),
+      expect.stringContaining('`settings` cannot have data-root'),
+      expect.stringContaining('`env` cannot have DOCKER_HOST'),
+    ]);
+  });
+
   test('say nothing of values that are right, or not known', async () => {
     const { exitCode, warnings, all } = await validate(
       web('backend'),
