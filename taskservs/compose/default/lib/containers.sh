@@ -81,6 +81,13 @@ mounts_changed_path() {
     }'
 }
 
+# stop_with_guests CONTAINER: also stops those that use its network, which they would lose as it starts again.
+stop_with_guests() (
+  id=$(docker inspect --type container --format '{{.ID}}' "$1")
+  containers | xargs docker inspect --type container --format '{{.HostConfig.NetworkMode}} {{.ID}}' |
+    sed -n "s/^container:$id //p" | xargs docker stop "$1" >/dev/null
+)
+
 # Stops the containers that need a new start. A running one keeps seeing a mounted file that has been replaced.
 stop_stale_containers() {
   containers '{{.Names}} {{.State}} {{.Status}}' | while read -r container condition; do
@@ -95,7 +102,7 @@ stop_stale_containers() {
         ;;
     esac
     echo "Restarting $container: $reason"
-    docker stop "$container" >/dev/null
+    stop_with_guests "$container"
   done
   : >"$CHANGED"
 }

@@ -59,7 +59,8 @@ fail_with_last_lines() {
   head -n 3 staged/culprits | while read -r _ container _; do
     show_last_lines "$container" >&2
   done
-  fail "$1$(sed 's/^[a-z]* //' staged/culprits | paste -sd ';' | sed 's/;/; /g; s/^./: &/')"
+  culprits=$(sed 's/^[a-z]* //; s/ runs since .*/ has not finished, or keeps restarting/' staged/culprits | paste -sd ';')
+  fail "$1${culprits:+: }$(echo "$culprits" | sed 's/;/; /g')"
 }
 
 # Starts the containers, and waits until all have been well for three looks in a row with no restart between them. That
