@@ -165,16 +165,18 @@ describe('the built-in packages', () => {
     );
     expect(
       await messages(
-        { network_private_ip: '172.17.3.4', taskservs: ['docker'] },
         taskserv('docker', { address_range: '10.9.1.0/16' }),
         taskserv('docker', { address_range: '172.16.0.0/16', settings: { 'data-root': '/srv' } }),
-        taskserv('compose', { project: 'settings.yaml', env: { DOCKER_HOST: 'x', DOCKER_TAG: UNSET } }),
+        taskserv('compose', { project: 'settings.yaml', env: { DOCKER_HOST: 'x', DOCKER_TAG: 'y' } }),
       ),
     ).toEqual([
-      expect.stringContaining("Docker's range 172.17.0.0/16 holds 172.17.3.4, the address of s0"),
       expect.stringContaining('no /16 begins at 10.9.1.0'),
       expect.stringContaining('`settings` cannot have data-root'),
       expect.stringContaining('`env` cannot have DOCKER_HOST'),
+    ]);
+    const at = (address) => ({ provider: 'static', network_public_ip: 'a.example', network_private_ip: address });
+    expect(await messages({ ...at('172.18.0.4'), taskservs: ['docker'] }, at('172.17.3.4'))).toEqual([
+      expect.stringContaining("Docker's range 172.17.0.0/16 holds 172.17.3.4, the address of s1"),
     ]);
   });
 

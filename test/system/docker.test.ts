@@ -151,6 +151,7 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
       await sh('rm /etc/docker/daemon.json');
       expect(await infra.refusal(servers(docker()))).toContain('overlaps the route to 172.16.0.0/12 on eth0');
       await sh('ip route delete 172.16.0.0/12');
+      expect(await infra.refusal(servers(docker({ address_range: '10.0.0.0/16' })))).toContain(`holds ${PRIVATE}`);
     });
 
     test('logs in to a registry, and rotates logs', async () => {
