@@ -142,13 +142,17 @@ ensure_service() (
 
 # keep_running UNIT: enables, starts and watches it, and never restarts it. It is quick where there is nothing to do.
 keep_running() {
-  if ! systemctl is-active --quiet "$1"; then
-    ensure_service "$1" restart
-  elif [ "$(systemctl show --property UnitFileState,NeedDaemonReload --value "$1" | sort | xargs)" != 'enabled no' ]; then
-    systemctl enable --quiet "$1"
-    systemctl daemon-reload
-  fi
   watch_unit "${1%.service}"
+  if [ "$(systemctl show --property ActiveState,UnitFileState,NeedDaemonReload --value "$1" | sort | xargs)" = 'active enabled no' ]; then
+    return 0
+  fi
+  systemctl enable --quiet --no-reload "$1"
+  systemctl daemon-reload
+  systemctl reset-failed "$1" 2>/dev/null || true
+  if ! systemctl start "$1"; then
+    journalctl --unit "$1" --lines 20 --no-pager --output cat >&2 || true
+    fail "$1 failed to start"
+  fi
 }
 
 # remove_service UNIT: stops and disables it, and removes what the helpers above wrote.

@@ -120,6 +120,6 @@ outputs:
   url: { description: Where the app answers }
   image: { description: 'The image that runs, by its digest' }
 health:
-  - { command: sh -e lib/check.sh }
+  - { command: sh -e lib/check.sh, timeout: '1m${{ vars.start_timeout }}s' }
 services:
   app: { unit: 'app-${{ install.name }}' }

@@ -109,6 +109,6 @@ vars:
 outputs:
   url: { description: Where the app answers }
 health:
-  - { command: sh -e lib/check.sh }
+  - { command: sh -e lib/check.sh, timeout: '1m${{ vars.start_timeout }}s' }
 services:
   app: { unit: 'app-${{ install.name }}' }

@@ -22,19 +22,16 @@ APP=$APPS/$PROVISIONING_NAME
 UNIT=app-$PROVISIONING_NAME
 
 install_app() {
-  require_debian
-  if [ "$PROVISIONING_ROLE" = web ]; then
-    prepare_proxy
-  else
+  prepare_release
+  if [ "$PROVISIONING_ROLE" != web ]; then
     leave_proxy
   fi
-  prepare_runtime
-  describe_next
   install -d -m 700 "$APPS" "$APP"
 
   # An install that was cut short may have left a second version running.
   if has_other_versions; then
-    serve_current
+    update_routes
+    retire_other_versions
   fi
   if [ -n "${PROVISIONING_REPAIR:-}" ] || ! is_current next || ! is_healthy "$(current_port)" >/dev/null 2>&1; then
     start_version next
@@ -46,6 +43,16 @@ install_app() {
     keep_certificates "$PROXY_UNIT" acme-domains shared/app/peers
   fi
   output url "$(cat shared/app/url)"
+}
+
+# before_rollout calls this too, so that what would stop the install is refused before release_command has run.
+prepare_release() {
+  require_debian
+  if [ "$PROVISIONING_ROLE" = web ]; then
+    prepare_proxy
+  fi
+  prepare_runtime
+  describe_next
 }
 
 # Writes the version that the settings ask for into the folder `next`.
@@ -80,12 +87,10 @@ run_release_command() (
 
 # Sends all new requests to the current version, and ends the others once they have answered theirs.
 serve_current() {
-  if [ -e "$APP/current" ]; then
-    app_unit | put_file - "/etc/systemd/system/$UNIT.service"
-    keep_running "$UNIT"
-    if [ "$PROVISIONING_ROLE" = web ]; then
-      point_proxy_at "$(current_port)"
-    fi
+  app_unit | put_file - "/etc/systemd/system/$UNIT.service"
+  keep_running "$UNIT"
+  if [ "$PROVISIONING_ROLE" = web ]; then
+    join_proxy
   fi
   retire_other_versions
 }

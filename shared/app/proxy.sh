@@ -1,9 +1,10 @@
-# The HAProxy that all apps of a server share. Each app adds one file of routes, with a backend for each of its domains.
+# The HAProxy that all apps of a server share. It looks each request's host up in a map of NAME PORT lines, which is made
+# of the file `routes` of every app's current version. A release changes the map of the running proxy, with no reload.
 
-PROXY=/etc/provisioning-proxy
+PROXY=/etc/provisioning-proxy.cfg
 PROXY_UNIT=provisioning-proxy
 PROXY_SOCKET=/run/provisioning-proxy/master.sock
-OWN_ROUTES=$PROXY/routes.$PROVISIONING_NAME.cfg
+PROXY_MAP=/run/provisioning-proxy/routes.map
 
 # Installs what the proxy needs, and refuses what could not be served. It changes nothing that runs.
 prepare_proxy() {
@@ -17,9 +18,6 @@ prepare_proxy() {
     taken=$(ss -Hltnp 'sport = :80 or sport = :443' | awk '{ print $4, $6; exit }')
     [ -z "$taken" ] || fail "Apps need the ports 80 and 443, and one is taken: $taken"
   fi
-  mkdir -p "$PROXY"
-  # A link that leads nowhere would keep HAProxy from starting.
-  find "$PROXY" -xtype l -delete
   refuse_taken_domains
   prepare_https
 
@@ -31,22 +29,30 @@ prepare_proxy() {
   fi
 }
 
-# Prints the names of this app's backends. `_` stands for any label, and alone for any name.
-backend_names() {
+# Prints this app's names in the map. `_` stands for any label, and alone for any name.
+route_names() {
   if [ -s shared/https/domains ]; then
-    sed 's/^\*/_/; s/^/site:/' shared/https/domains
+    sed 's/^\*/_/' shared/https/domains
   else
-    echo site:_
+    echo _
   fi
 }
 
+all_routes() {
+  cat "$APPS"/*/current/routes 2>/dev/null | sort
+}
+
 refuse_taken_domains() (
-  for backend in $(backend_names); do
-    other=$(grep -lsxF "backend $backend" "$PROXY"/routes.*.cfg | grep -vxF "$OWN_ROUTES" | sed 's/.*routes\.//; s/\.cfg$//')
-    if [ -n "$other" ] && [ "$backend" = site:_ ]; then
+  for routes in "$APPS"/*/current/routes; do
+    other=$(basename "${routes%/current/routes}")
+    if [ "$other" = "$PROVISIONING_NAME" ] || [ ! -e "$routes" ]; then
+      continue
+    fi
+    taken=$(cut -d' ' -f1 "$routes" | grep -m 1 -xF "$(route_names)" | tr _ '*')
+    if [ "$taken" = '*' ]; then
       fail "The app $other has no domains either, and so gets all other requests here. Give one of the two \`domains\`"
-    elif [ -n "$other" ]; then
-      fail "The app $other serves $(echo "${backend#site:}" | tr _ '*') on this server"
+    elif [ -n "$taken" ]; then
+      fail "The app $other serves $taken on this server"
     fi
   done
 )
@@ -63,50 +69,70 @@ refuse_unfit_certificate() (
   done
 )
 
-routes_to() (
-  for backend in $(backend_names); do
-    echo "backend $backend"
-    if [ "$backend" != site:_ ]; then
-      echo '  http-request redirect scheme https code 308 unless { ssl_fc }'
-    fi
-    echo "  server app 127.0.0.1:$1"
-  done
-)
+routes_to() {
+  route_names | sed "s/\$/ $1/"
+}
 
-# point_proxy_at PORT. A release needs no reload, so the other apps' connections stay as they are.
-point_proxy_at() (
-  routes_to "$1" | put_file_unwatched - "$APP/current/routes.cfg" >/dev/null
-  ln -sfn "$APP/current/routes.cfg" "$OWN_ROUTES"
-  watch_command 'its link to the proxy' "readlink $OWN_ROUTES"
+# Gives the proxy this app's domains and certificate, and sends its requests to the current version.
+join_proxy() (
+  routes_to "$(current_port)" | put_file_unwatched - "$APP/current/routes" >/dev/null
+  proxy_configuration >proxy.cfg
+  # What the proxy has loaded is noted only afterwards, so the next run makes up for one that was cut short.
+  wanted=$(printf %s "$VAR_CERTIFICATE" | cat proxy.cfg - | sha256sum)
+  if [ -n "${PROVISIONING_REPAIR:-}" ] || [ "$wanted" != "$(cat "$APP/loaded" 2>/dev/null)" ]; then
+    rm -f "$APP/loaded"
+  fi
+  drop_https_sites acme-domains
   use_own_certificate "$VAR_CERTIFICATE"
-  proxy_configuration | put_file - "$PROXY/base.cfg"
+  put_file proxy.cfg "$PROXY"
   put_file shared/app/proxy.service "/etc/systemd/system/$PROXY_UNIT.service"
   keep_running "$PROXY_UNIT"
-  wanted=$({ cat "$PROXY/base.cfg" && routes_to 0 && printf %s "$VAR_CERTIFICATE"; } | sha256sum)
-  if [ -n "${PROVISIONING_REPAIR:-}" ] || [ "$wanted" != "$(cat "$APP/loaded" 2>/dev/null)" ]; then
+  if [ ! -e "$APP/loaded" ]; then
     reload_proxy
     echo "$wanted" >"$APP/loaded"
   fi
-  retry 10 tell_workers "$1"
+  update_routes
 )
+
+ask_proxy() {
+  echo "$1" | socat -t 5 - "$PROXY_SOCKET"
+}
 
 # Prints the process ids of HAProxy's workers. The first is the newest, and the others still end their connections.
 workers() {
-  echo 'show proc' | socat -t 5 - "$PROXY_SOCKET" | awk '$2 == "worker" { print $1 }' | grep .
+  ask_proxy 'show proc' | awk '$2 == "worker" { print $1 }' | grep .
 }
 
-# tell_workers PORT. An old worker needs it too, since its idle connections may yet bring a request.
-tell_workers() {
+update_routes() {
+  if systemctl is-active --quiet "$PROXY_UNIT"; then
+    all_routes >wanted-routes
+    # The lock keeps a renewal from starting a worker with the routes of a moment ago.
+    (flock 9 && retry 20 update_workers) 9>>"$HTTPS/reload.lock"
+  fi
+}
+
+# An old worker needs the routes too, since its idle connections may yet bring a request. This fails while a reload is
+# under way, or if a worker ends meanwhile.
+update_workers() {
   pids=$(workers) || return 1
   for pid in $pids; do
-    for backend in $(backend_names); do
-      said=$(echo "@!$pid set server $backend/app addr 127.0.0.1 port $1" | socat -t 5 - "$PROXY_SOCKET") || return 1
-      case $said in
-        *'port changed'* | *'no need to change'* | *'nothing changed'* | *'No such backend'*) ;;
-        *) echo "HAProxy does not take the new port: $said" && return 1 ;;
-      esac
-    done
+    routes_in "$pid" | awk -v map="$PROXY_MAP" '
+      FILENAME == "-" { had[$1] = $2; next }
+      had[$1] != $2 { print (had[$1] ? "set" : "add"), "map", map, $1, $2 }
+      { delete had[$1] }
+      END { for (name in had) print "del map", map, name }' - wanted-routes |
+      while read -r command; do
+        ask_proxy "@!$pid $command" >/dev/null
+      done
+    if ! routes_in "$pid" | cmp -s - wanted-routes; then
+      echo "The proxy's worker $pid does not take the new routes"
+      return 1
+    fi
   done
+}
+
+routes_in() {
+  ask_proxy "@!$1 show map $PROXY_MAP" | awk '$1 ~ /^0x/ { print $2, $3 }' | sort -u
 }
 
 reload_proxy() (
@@ -125,20 +151,20 @@ has_new_worker() {
 
 # Takes this app out of the proxy, and removes the proxy with the last one.
 leave_proxy() {
-  if [ ! -d "$PROXY" ]; then
+  if [ ! -e "$PROXY" ]; then
     return 0
   fi
-  was_routed=$(readlink "$OWN_ROUTES" || true)
-  rm -f "$OWN_ROUTES" "$APP/loaded"
+  rm -f "$APP/current/routes"
   use_own_certificate ''
   drop_https_sites /dev/null
-  if [ -z "$(find "$PROXY" -name 'routes.*.cfg')" ]; then
+  if [ -z "$(all_routes)" ]; then
     remove_service "$PROXY_UNIT"
-    remove_https
-    rm -rf "$PROXY" "/etc/systemd/system/$PROXY_UNIT.service"
-  elif [ -n "$was_routed" ] && systemctl is-active --quiet "$PROXY_UNIT"; then
-    reload_proxy
+    rm -f "$PROXY" "/etc/systemd/system/$PROXY_UNIT.service"
+    remove_unused_https
+  else
+    update_routes
   fi
+  rm -f "$APP/loaded"
 }
 
 ipv6_binds() {
@@ -162,7 +188,7 @@ defaults
   mode http
   timeout connect 2s
   timeout http-request 10s
-  timeout http-keep-alive 60s
+  timeout http-keep-alive 5m
   timeout client 60s
   timeout server 5m
   timeout tunnel 1h
@@ -181,17 +207,20 @@ $(ipv6_binds)
   http-request del-header X-Forwarded-Host
   http-request set-header X-Forwarded-For %[src]
   http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]
-  http-request set-var(txn.exact) 'req.hdr(host),lower,regsub("[.]?(:[0-9]+)?\$",""),regsub(^,site:)'
-  http-request set-var(txn.wildcard) 'var(txn.exact),regsub("^[^.]*",site:_)'
-  http-request set-var(txn.any) str(site:_)
 $(https_rules)
-  use_backend %[var(txn.exact)] if { var(txn.exact),nbsrv gt 0 }
-  use_backend %[var(txn.wildcard)] if { var(txn.wildcard),nbsrv gt 0 }
-  use_backend %[var(txn.any)] if { var(txn.any),nbsrv gt 0 }
-  default_backend provisioning:none
+  default_backend app
 
-backend provisioning:none
-  http-request return status 404 content-type text/plain string "No app has this name.\\n"
+backend app
+  http-request set-var(txn.host) 'req.hdr(host),lower,regsub("[.]?(:[0-9]+)?\$","")'
+  acl is_routed var(txn.port) -m found
+  http-request set-var(txn.port) var(txn.host),map_str($PROXY_MAP)
+  http-request set-var(txn.port) 'var(txn.host),regsub("^[^.]*[.]",_.),map_str($PROXY_MAP)' unless is_routed
+  http-request redirect scheme https code 308 if is_routed !{ ssl_fc }
+  http-request set-var(txn.port) str(_),map_str($PROXY_MAP) unless is_routed
+  http-request return status 404 content-type text/plain string "No app has this name.\\n" unless is_routed
+  http-request set-dst ipv4(127.0.0.1)
+  http-request set-dst-port var(txn.port)
+  server app 0.0.0.0:0
 
 $(https_backend)
 END

@@ -24,7 +24,7 @@ has_other_versions() {
 
 # is_current DIR: true if the current version is the one that the folder describes.
 is_current() {
-  diff --recursive --brief --exclude=routes.cfg "$1" "$APP/current/" >/dev/null 2>&1 &&
+  diff --recursive --brief --exclude=routes "$1" "$APP/current/" >/dev/null 2>&1 &&
     cmp -s "$1/unit" "/etc/systemd/system/$UNIT@$(current_port).service"
 }
 
@@ -116,7 +116,7 @@ start_version() (
     fail "The new version is not used, since $reason. Its last lines are above."
   fi
   if [ "$PROVISIONING_ROLE" = web ]; then
-    routes_to "$port" >"$APP/$port/routes.cfg"
+    routes_to "$port" >"$APP/$port/routes"
   fi
   # This one rename decides which version runs and is routed to after a crash.
   sync "$APP/$port"/*

@@ -65,9 +65,9 @@ keep_certificates() (
   apt_install lego ca-certificates
   has_changed=$(put_file shared/https/renew.sh "$HTTPS_SCRIPTS/renew.sh")
   put_file shared/https/renew.service /etc/systemd/system/provisioning-https.service
-  awk -v own="$PROVISIONING_HOSTNAME" 'NF == 2 && $1 != own' "$peers" >other-peers
   while read -r domain; do
-    if [ -n "$(write_https_site "$domain" "$unit")" ] || [ -n "${PROVISIONING_REPAIR:-}" ]; then
+    written=$(write_https_site "$domain" "$unit" "$peers")
+    if [ -n "$written" ] || [ -n "${PROVISIONING_REPAIR:-}" ]; then
       rm -f "$HTTPS/sites/$domain/cert.pem.error" "$HTTPS/sites/$domain/refusals"
       has_changed=1
     fi
@@ -80,12 +80,20 @@ keep_certificates() (
   await_first_try "$domains"
 )
 
-# write_https_site DOMAIN UNIT: prints something if it has changed a file.
+# write_https_site DOMAIN UNIT PEERS_FILE: prints something if it has changed a file.
 write_https_site() (
   site=$HTTPS/sites/$1
   install -d -m 750 -g "$HTTPS_USER" "$site"
   echo "$PROVISIONING_NAME" | put_file - "$site/owner"
-  put_file other-peers "$site/peers"
+  # A rollback brings the members of its time. The newer list stays, since one of those may be lost by now.
+  if [ -z "$(find "$site/peers" -newer "$3" 2>/dev/null)" ]; then
+    awk -v own="$PROVISIONING_HOSTNAME" 'NF == 2 && $1 != own' "$3" | put_file_unwatched - "$site/peers"
+    touch --reference "$3" "$site/peers"
+  fi
+  watch_path "$site/peers"
+  if [ -e "$HTTPS/dropped/$1.pem" ]; then
+    mv "$HTTPS/dropped/$1.pem" "$site/cert.pem"
+  fi
   printf '%s\n' "$VAR_ACME_TRUST" | put_file_unwatched - "$site/trust"
   printf '%s\n' "$PROVISIONING_HOSTNAME" "$2" "$VAR_ACME_DIRECTORY" "${VAR_ACME_EMAIL:-hostmaster@$1}" |
     put_file - "$site/settings"
@@ -105,10 +113,14 @@ await_first_try() (
   flock --timeout 10 "$HTTPS/lock" true || true
 )
 
-# drop_https_sites KEPT_FILE: forgets this install's domains and their keys, except those in the file.
+# drop_https_sites KEPT_FILE: forgets this install's domains, except those in the file. Their certificates are set aside,
+# so that a release which is rolled back and made again does not ask the authority twice.
 drop_https_sites() (
   for site in "$HTTPS"/sites/*; do
     if grep -qsxF "$PROVISIONING_NAME" "$site/owner" && ! grep -qxF "${site##*/}" "$1"; then
+      install -d -m 700 "$HTTPS/dropped"
+      find "$HTTPS/dropped" -type f -mtime +90 -delete
+      [ ! -e "$site/cert.pem" ] || cp -p "$site/cert.pem" "$HTTPS/dropped/${site##*/}.pem"
       flock "$HTTPS/lock" rm -rf "$HTTPS/live/${site##*/}.pem" "$site"
     fi
   done
@@ -130,12 +142,15 @@ use_own_certificate() (
   ln -sfn "$own" "$link"
 )
 
-# remove_https: for the last install on the server that uses any of this.
-remove_https() {
+# Forgets this install's domains, and removes the rest too unless another install or the apps' proxy needs it.
+remove_unused_https() {
   if [ ! -d "$HTTPS" ]; then
     return 0
   fi
   drop_https_sites /dev/null
+  if [ -n "$(ls "$HTTPS/sites")" ] || [ -e /etc/provisioning-proxy.cfg ]; then
+    return 0
+  fi
   remove_service provisioning-https-answer.socket
   rm -rf /etc/systemd/system/provisioning-https-answer* "$HTTPS_SCRIPTS" "$HTTPS"
 }

@@ -49,12 +49,11 @@ activate() {
     return 0
   fi
   ln -sfn "$PWD/cert.pem" "$HTTPS/live/$domain.pem"
-  if ! systemctl try-reload-or-restart "$unit"; then
+  # A reload has only begun when systemctl returns.
+  if ! (flock 9 && systemctl try-reload-or-restart "$unit" && sleep 1) 9>>"$HTTPS/reload.lock"; then
     give_up "$unit refuses to load it"
   fi
   sha256sum cert.pem >loaded
-  # A reload has only begun when systemctl returns.
-  sleep 0.5
 }
 
 # Ends the work on this site for this round, and tells `status` why.
@@ -95,12 +94,16 @@ is_peer_ordering() {
   return 1
 }
 
-# is_older MARK MINUTES: true if the mark was made that long ago. It makes one that is missing.
-is_older() {
-  if [ ! -e "$1" ]; then
-    touch "$1"
+is_older_than() {
+  [ -n "$(find "$2" -mmin "+$1")" ]
+}
+
+# has_lasted MINUTES NAME: true if the condition of that name was first met that long ago. A file notes when.
+has_lasted() {
+  if [ ! -e "$2" ]; then
+    touch "$2"
   fi
-  [ -n "$(find "$1" -mmin "+$2")" ]
+  is_older_than "$1" "$2"
 }
 
 # Tries what the authority will, at each of the domain's addresses. Authorities allow only a few failures an hour.
@@ -115,7 +118,7 @@ require_name_points_here() {
     url=http://$domain/.well-known/acme-challenge/$token
     if answer=$(fetch --resolve "$domain:80:$ip" "$url"); then
       [ "$answer" = "$token" ] || give_up "the name points to $ip, which does not lead to these servers"
-    elif is_older unreachable 360; then
+    elif has_lasted 360 unreachable; then
       # Some networks keep a server from reaching its own public address, so now and then the authority may try.
       rm unreachable
       return 0
@@ -131,8 +134,7 @@ may_ask_authority() {
   if [ ! -s refusals ]; then
     return 0
   fi
-  count=$(wc -l <refusals)
-  is_older refusals $((5 << (count < 7 ? count - 1 : 6)))
+  is_older_than "$(awk '{ minutes = minutes ? 2 * minutes : 5 } END { print (minutes < 300 ? minutes : 300) }' refusals)" refusals
 }
 
 order() {
@@ -166,7 +168,10 @@ tend() {
   ask_peers
   if is_due; then
     # A member learns of a new one when its own install runs, which is usually at about the same time.
-    if [ -n "$withholder" ] && ! is_older withheld 2; then
+    if [ -n "$withholder" ] && ! has_lasted 2 withheld; then
+      if is_older_than 1 withheld; then
+        give_up "$withholder has one, and does not know this server yet, or cannot reach its port 80"
+      fi
       exit 1
     fi
     may_ask_authority || exit 1

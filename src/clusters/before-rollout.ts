@@ -73,7 +73,11 @@ export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined 
   /** A member of the first role, and a healthy one if there is any. */
   const chooseMember = (own: RenderedInstall, all: RenderedInstall[]): RenderedInstall => {
     const installed = all.filter(({ install }) => isInstalled(state.storedOn(install.server)?.record));
-    const firstRole = [own, ...installed].filter(({ install }) => install.role === cluster.members[0]?.role);
+    // A newcomer does not know what the members run, such as the digest behind a tag.
+    const isOwnInstalled = installed.some(({ install }) => install === own.install);
+    const firstRole = (isOwnInstalled ? [own, ...installed] : [...installed, own]).filter(
+      ({ install }) => install.role === cluster.members[0]?.role,
+    );
     return firstRole.find(({ install }) => !state.budget.down.has(install.server.hostname)) ?? firstRole[0] ?? own;
   };
 

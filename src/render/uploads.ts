@@ -15,7 +15,7 @@ export function uploadsOf(infra: Infra, install: Install, vars: Tree, problems: 
   for (const [name, schema] of Object.entries(install.package?.manifest.vars ?? {})) {
     if (schema.upload !== true) continue;
     const position = positionOf(written, name) ?? install.locate();
-    // A server must not choose which of the operator's files it gets.
+    // A server must not choose which of the operator's files it gets, nor may it through `vars` as one reference.
     const references = referencesIn(childOf(written, name) ?? (childOf(vars, name) ? written : undefined));
     if (references.some(({ path }) => path[0] !== 'env')) {
       problems.add('invalid_reference', `vars.${name} is an upload, so it can refer only to env`, { position });
@@ -31,8 +31,13 @@ export function uploadsOf(infra: Infra, install: Install, vars: Tree, problems: 
       });
       continue;
     }
+    if (path === infra.folder) {
+      const hint = 'That would send the settings and secrets along. Put the files in a folder of their own.';
+      problems.add('invalid_value', `vars.${name} names the infra's own folder`, { position, hint });
+      continue;
+    }
     try {
-      uploads.set(name, infra.library.upload(path));
+      uploads.set(name, infra.library.upload(path, infra.searchFolders));
     } catch (error) {
       const code = hasCode(error, 'over_limit') ? 'over_limit' : 'unreadable_file';
       const hint = error instanceof ProvisioningError ? error.hint : undefined;

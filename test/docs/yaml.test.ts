@@ -21,6 +21,7 @@ const SURROUNDINGS = {
   'library/taskservs/search/default/install.sh': 'true',
   'providers/rack.mjs': 'export default { traits: { ownsServers: true }, open() {} };',
   'bundles/shop.yaml': { ...CONFIG, inputs: { image: { type: 'string' } } },
+  'blog/server.js': '',
   'shop/compose.yaml': { services: {} },
   'bundles/monitoring.yaml': CONFIG,
   'bundles/old.yaml': bundleOf({ other: { kind: 'ConfigMap' } }),
@@ -59,10 +60,13 @@ function filesFor({ text, value }) {
     };
     return asSettings({}, { 'bundles/example.yaml': bundleOf(resources) });
   }
-  if (value.health || value.actions) {
+  if (value.health || value.actions || value.vars?.site?.upload) {
     const vars = { client_port: { type: 'integer', default: 2379 }, password: { type: 'string' }, ...value.vars };
     const kind = value.hooks?.before_rollout ? 'clusters' : 'taskservs';
-    const server = { hostname: 'a', [kind]: [{ name: 'example', vars: { password: 'long-enough' } }] };
+    const server = {
+      hostname: 'a',
+      [kind]: [{ name: 'example', vars: { password: 'long-enough', ...(vars.site && { site: 'blog' }) } }],
+    };
     const folder = `library/${kind}/example`;
     const scripts = ['install.sh', 'migrate.sh', 'tools/reindex.sh'].map((name) => [
       `${folder}/default/${name}`,

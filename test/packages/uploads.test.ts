@@ -129,6 +129,13 @@ test('one file keeps its name, and what before_rollout got is not sent again', a
   expect((await infra.run(['cluster', 'shell', 'site', '--', 'cat "$VAR_SITE"'])).stdout).toBe('one');
 });
 
+test('an upload that holds the infra leaves it out', async () => {
+  const infra = siteInfra();
+  infra.edit((settings) => (settings.clusters.site.vars.site = '..'));
+  await infra.apply();
+  expect(readdirSync(infra.on('a', 'copy'))).toEqual(['operator']);
+});
+
 test('a checkout without the upload can still remove the package', async () => {
   const infra = siteInfra();
   await infra.apply();
@@ -143,6 +150,7 @@ test('a checkout without the upload can still remove the package', async () => {
 test.each([
   [{ site: 'dsit' }, {}, 'vars.site names dsit, which does not exist', 'settings.yaml'],
   [{ site: '${{ servers.a.public_ip }}' }, {}, 'vars.site is an upload, so it can refer only to env', 'settings.yaml'],
+  [{ site: '.' }, {}, "vars.site names the infra's own folder", 'settings.yaml'],
   [{ site: '/dev/null' }, {}, '/dev/null is neither a file, a folder nor a link', 'settings.yaml'],
   [{}, { default: '~/.ssh' }, "its default can only be ''", 'package.yaml'],
   [{ site: 1 }, { type: 'integer' }, 'it needs "type: string"', 'package.yaml'],

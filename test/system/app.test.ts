@@ -1,4 +1,5 @@
 // Two apps share servers: `shop` from an image, and `blog` from a folder. Clients know only their names.
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
@@ -13,6 +14,12 @@ import { describeWith } from '../support/programs.js';
 const ADDRESS = { a: '10.0.0.11', b: '10.0.0.12' };
 const SECRET = 'postgres://shop:s3cret-word@db/shop';
 const AWKWARD = `it's "$HOME" \`id\` \\n %i\n  second line\\`;
+/** Asks the shop once, and again on the same connection when standard input ends. */
+const LATE_CLIENT = `const socket = require('node:tls').connect({ host: process.argv[1], port: 443, rejectUnauthorized: false });
+const ask = () => socket.write('GET / HTTP/1.1\\r\\nHost: shop.example\\r\\n\\r\\n');
+ask();
+socket.pipe(process.stdout);
+process.stdin.on('end', ask).resume();`;
 
 describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
   const infra = rehearsal({}, { debian: 13 });
@@ -123,7 +130,13 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     const blogs = await everywhere('systemctl show --property MainPID "app-blog@*"');
     const change = async () => {
       shop.image = await registry.push(good);
+      // As after a renewal, an old worker of the proxy still has a connection when the release comes.
+      const client = infra.lab.run(process.execPath, ['--eval', LATE_CLIENT, ADDRESS.a], { stdin: 'pipe' });
+      await once(client.stdout, 'data');
+      await everywhere('systemctl reload provisioning-proxy');
       await apply();
+      client.stdin.end();
+      expect((await client).stdout).toMatch(new RegExp(`\\n${good}$`));
       expect(await versionsOf('shop.example')).toEqual([good]);
 
       shop.image = await registry.push('broken');
@@ -179,9 +192,18 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     });
     expect(seen).toEqual(['first', 'second', 'socket']);
     expect(await migrations('/var/lib/app-blog/migrations')).toEqual(['first', 'second', 'sick']);
-    // It listens on every address, and is closed to all but the proxy.
     const port = await infra.sh('a', 'readlink /var/lib/provisioning-apps/blog/current');
-    expect(await infra.sh('a', `nft list table inet provisioning-private-blog`)).toContain('dport 20000-20999');
+    // It listens on every address, and is closed to a stranger even where the firewall lets that in.
+    await infra.lab.run('ip', ['address', 'add', '192.0.2.9/32', 'dev', 'lo']);
+    await infra.sh('a', 'nft insert rule inet provisioning input ip saddr 192.0.2.9 accept');
+    const fromOutside = (to) =>
+      infra.lab.run(
+        'curl',
+        ['-s', '--connect-timeout', '2', '--interface', '192.0.2.9', `http://${ADDRESS.a}:${to}/`],
+        { reject: false },
+      );
+    expect([(await fromOutside(80)).exitCode, (await fromOutside(port)).exitCode]).toEqual([0, 28]);
+    await infra.sh('a', 'systemctl reload provisioning-firewall');
     expect(await infra.sh('a', `ps -o user:20= -p "$(systemctl show --value -p MainPID app-blog@${port})"`)).toBe(
       'app-blog',
     );
@@ -200,6 +222,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
   test('a release from an archive that is cut off at seeded points converges', async () => {
     const cuts = {
       killed: (running) => running.kill('SIGKILL'),
+      // This also stops the script on the server.
       interrupted: (running) => running.kill('SIGINT'),
       'power-cut': (running) => (running.kill('SIGKILL'), infra.lab.kill('demo', 'a')),
     };
@@ -257,7 +280,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     );
     await infra.sh(
       'b',
-      'rm -r /var/lib/provisioning-apps/shop /var/lib/provisioning-https/sites/shop.example; echo nonsense >>/etc/provisioning-proxy/base.cfg; systemctl stop provisioning-proxy',
+      'rm -r /var/lib/provisioning-apps/shop /var/lib/provisioning-https/sites/shop.example; echo nonsense >>/etc/provisioning-proxy.cfg; systemctl stop provisioning-proxy',
     );
     await infra.succeed(['apply', '--verify']);
     expect([await versionsOf('shop.example'), await versionsOf(BLOG)]).toEqual([['power-cut'], ['second']]);
@@ -280,7 +303,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     ];
     const { stdout: certificate } = await infra.lab.run('openssl', ['req', '-x509', ...key]);
     writeFiles(infra.folder, { 'own.pem': certificate });
-    Object.assign(blog, { certificate, domains: ['*.own.example'], worker_command: 'echo works; exec sleep 1000' });
+    Object.assign(blog, { certificate, domains: ['*.own.example'], worker_command: 'sleep 1000' });
     servers.b.clusters = ['shop', { name: 'blog', role: 'worker' }];
     await apply();
     expect(await curl('a', 'https://any.own.example/', '--cacert', `${infra.folder}/own.pem`)).toBe('second');

@@ -3,8 +3,7 @@ set -eu
 # shellcheck source-path=SCRIPTDIR
 . ./lib/runtime.sh
 
-prepare_runtime
-describe_next
+prepare_release
 if is_release_command_due; then
   run_release_command "$UNIT.release"
 fi

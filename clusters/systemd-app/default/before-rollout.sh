@@ -2,8 +2,7 @@ set -eu
 # shellcheck source-path=SCRIPTDIR
 . ./lib/runtime.sh
 
-prepare_runtime
-describe_next
+prepare_release
 if is_release_command_due; then
   copy_code release
   trap 'remove_version release' EXIT

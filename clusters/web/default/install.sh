@@ -10,7 +10,7 @@ if [ "$PROVISIONING_ROLE" = balancer ]; then
   install_balancer
 else
   remove_haproxy
-  remove_own_https
+  remove_unused_https
   install_backend
 fi
 output url "$(cat url)"

@@ -4,5 +4,5 @@
 
 remove_backend
 remove_haproxy
-remove_own_https
+remove_unused_https
 remove_private_rules

@@ -41,8 +41,8 @@ export class Library {
   }
 
   /** Lists a file or folder once, however many servers get it. */
-  upload(path: string): Upload {
-    return this.uploads.get(path, () => new Upload(path));
+  upload(path: string, infraFolders: readonly string[]): Upload {
+    return this.uploads.get(path, () => new Upload(path, infraFolders));
   }
 
   hasScript(owner: Package, profile: string, action: string): boolean {

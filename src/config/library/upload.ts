@@ -31,7 +31,11 @@ export class Upload {
   private knownSignatures: Map<string, string> | undefined;
   private knownHash: string | undefined;
 
-  constructor(private readonly source: string) {
+  constructor(
+    private readonly source: string,
+    /** These are left out where they lie within it, as when an app's repository holds its infra. */
+    private readonly infraFolders: readonly string[],
+  ) {
     const stats = statSync(source);
     this.fileName = stats.isDirectory() ? undefined : basename(source);
     this.add(source, this.fileName ?? '', stats);
@@ -69,7 +73,7 @@ export class Upload {
     } else if (stats.isDirectory()) {
       if (path !== '') this.entries.push({ ...entry, type: 'directory' });
       for (const name of readdirSync(source).sort()) {
-        if (LEFT_OUT.includes(name)) continue;
+        if (LEFT_OUT.includes(name) || this.infraFolders.includes(join(source, name))) continue;
         this.add(join(source, name), path === '' ? name : `${path}/${name}`, lstatSync(join(source, name)));
       }
     } else {

@@ -15,6 +15,7 @@ for word; do
   word=$(printf '%s.' "$word" | sed 's/\$/$$/g')
   set -- "$@" "${word%.}"
 done
+# Builds the arguments from their end. env looks the program up from within the app's folder.
 set -- -- /usr/bin/env "$@"
 while IFS= read -r property; do
   set -- "--property=$property" "$@"

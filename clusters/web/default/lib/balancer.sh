@@ -41,7 +41,7 @@ END
   if [ -s acme-domains ]; then
     keep_certificates haproxy acme-domains peers
   else
-    remove_own_https
+    remove_unused_https
   fi
 }
 

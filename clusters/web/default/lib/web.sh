@@ -47,11 +47,3 @@ drain_backend() {
     sleep 0.1
   done
 }
-
-# The apps' proxy has the same folder, on a server where `web` uses other ports.
-remove_own_https() {
-  drop_https_sites /dev/null
-  if [ ! -d /etc/provisioning-proxy ]; then
-    remove_https
-  fi
-}
