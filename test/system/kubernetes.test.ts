@@ -244,6 +244,32 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(await infra.sh('control-1', 'stat -c %a /etc/kubernetes/pki/ca.key')).toBe('600');
   });
 
+  test('--verify fetches deleted programs again, and undoes the edit of a manifest', async () => {
+    const manifest = '/etc/kubernetes/manifests/kube-controller-manager.yaml';
+    const running = () => infra.sh('control-1', 'ps -C kube-controller-manager -o args=');
+    await infra.sh(
+      'control-1',
+      `rm /usr/local/bin/kubeadm /usr/local/bin/kubectl
+      sed 's/^    - kube-controller-manager$/&\\n    - --v=1/' ${manifest} >/root/edited
+      mv /root/edited ${manifest}`,
+    );
+    await infra.sh('worker-2', 'rm /usr/local/bin/kubelet /opt/cni/bin/bridge');
+    await expect.poll(running, PATIENT).toContain('--v=1');
+
+    const { plan, all } = await infra.succeed(['apply', '--verify', '--yes']);
+    expect(plan.steps.filter(({ action }) => action !== 'none')).toMatchObject([
+      { id: 'cluster/kubernetes/control-1', reason: expect.stringContaining(`${manifest} was edited`) },
+      { id: 'cluster/kubernetes/worker-2', reason: expect.stringContaining('kubelet') },
+    ]);
+    expect(all).not.toContain('did not repair');
+
+    expect(await running()).not.toContain('--v=1');
+    expect(await infra.sh('control-1', 'cat /var/backups/kubernetes/*/kube-controller-manager.yaml')).toContain('--v=1');
+    expect(await infra.sh('control-1', 'kubeadm version --output short')).toBe(`v${PREVIOUS_VERSION}`);
+    expect(await infra.sh('worker-2', 'kubelet --version')).toContain(PREVIOUS_VERSION);
+    expect(await infra.expectAnswer('control-1')).toBe('worker-2');
+  });
+
   test('a bad change is refused before it touches anything', async () => {
     const before = await Promise.all(last.map(kubeletPid));
     const refusal = (vars) => infra.refusal(at(PREVIOUS_VERSION, last, vars));
