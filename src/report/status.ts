@@ -72,13 +72,19 @@ function rowsOf(remarks: Remark[], isWhole: boolean): string[][] {
   const stemOf = ({ id }: Remark): string => id.slice(0, id.lastIndexOf('/') + 1);
   const serverOf = (remark: Remark): string => remark.id.slice(stemOf(remark).length);
   const keyOf = (remark: Remark): string =>
-    isWhole ? remark.id + remark.text : stemOf(remark) + remark.text.replaceAll(serverOf(remark), '');
+    isWhole ? remark.id + remark.text : stemOf(remark) + generalised(remark.text, serverOf(remark));
   return [...groupBy(remarks, keyOf).values()].map((alike) => {
     const [first] = alike as [Remark];
     if (alike.length === 1) return [oneLine(first.id), oneLine(first.text)];
     return [
       oneLine(`${stemOf(first)}*`),
-      oneLine(`${list(alike.map(serverOf), 2)}: ${first.text.replace(`${serverOf(first)} `, 'each ')}`),
+      oneLine(`${list(alike.map(serverOf), 2)}: ${generalised(first.text, serverOf(first))}`),
     ];
   });
+}
+
+/** Puts `each` in place of the server's name and of the address after it, as in "Cannot reach a (192.0.2.1:22)". */
+function generalised(text: string, hostname: string): string {
+  const name = hostname.replace(/\W/g, '\\$&');
+  return text.replace(new RegExp(`\\b${name}\\b( \\([^ )]+\\))?`, 'g'), 'each');
 }

@@ -73,6 +73,31 @@ test('it takes no lock, and works without the key to the secrets', async () => {
   expect(await infra.json('status')).toMatchObject({ exitCode: 0, installs: [{ health: 'healthy' }], pending: null });
 });
 
+test('hundreds of servers that are down share a row, and hide no other trouble', async () => {
+  // Nothing listens on port 1 of these loopback addresses.
+  const down = Array.from({ length: 498 }, (_, index) => [
+    `web-${index}`,
+    { provider: 'static', network_public_ip: `127.0.${index >> 7}.${(index % 128) + 1}`, ssh: { port: 1 } },
+  ]);
+  const infra = site();
+  await infra.apply();
+  infra.edit(({ servers }) => Object.assign(servers, Object.fromEntries(down)));
+  writeFileSync(infra.on('b', 'sick'), '');
+
+  const { exitCode, all } = await infra.run('status');
+  expect(exitCode).toBe(1);
+  expect(all.split('\n')).toEqual([
+    'Trouble',
+    expect.stringMatching(/server\/\* +web-0, web-1 and 496 more: Cannot reach each: the connection was refused$/),
+    expect.stringMatching(/cluster\/site\/b +health check /),
+    '',
+    expect.stringMatching(/^PACKAGE/),
+    expect.stringMatching(/^site +1.2.0 +1\/500 /),
+    '',
+    expect.stringMatching(/^500 servers: 499 problems/),
+  ]);
+});
+
 test('500 servers on which everything is amiss, each in its own way, fit on a screen', () => {
   const servers = Array.from({ length: 500 }, (_, index) => `web-${index}`);
   const remarks = servers.map((server, index) => ({
