@@ -7,7 +7,8 @@ const a = (vars) => ({ hostname: 'a', network_private_ip: '10.0.0.11', taskservs
 const b = { hostname: 'b', network_private_ip: '10.0.0.12', taskservs: ['os', 'own'] };
 
 const files = {
-  'library/taskservs/own/package.yaml': { include: ['shared/debian.sh'] },
+  // Only a container that may run containers may also change its hostname.
+  'library/taskservs/own/package.yaml': { include: ['shared/debian.sh'], provides: ['container-runtime'] },
   'library/taskservs/own/default/install.sh': `. ./shared/debian.sh
 require_debian
 is_installed systemd
@@ -61,6 +62,12 @@ describeWith(labNeeds, 'the os taskserv', () => {
     ]);
     expect(await infra.sh('a', 'date +%Z; conntrack --version')).toMatch(/^JST\nconntrack v/);
     expect(await addressOf('b', 'a')).toBe('10.0.0.12');
+  });
+
+  test('--verify names and repairs a hostname that was changed by hand', async () => {
+    await infra.sh('b', 'hostname other; echo other >/etc/hostname');
+    await infra.expectRepair('taskserv/os/b', ['the hostname changed']);
+    expect(await infra.sh('b', 'uname -n; cat /etc/hostname')).toBe('b\nb');
   });
 
   test('names a time zone, a package or a system that will not do', async () => {
