@@ -81,6 +81,8 @@ export function upgradeUnit(workspace: Workspace, server: Server): Unit<Due, Cha
       if (reboots) {
         io.progress('rebooting');
         await reboot(workspace.fleet, host, await host.use({}, (session) => session.boot), io);
+        if (await wantsReboot())
+          workspace.events.warn(`${server.hostname} still wants a reboot. See whether it boots its newest kernel`);
       }
       return { reason: joinReasons(describePackages(due.packages), reboots ? 'rebooted' : undefined) };
     },

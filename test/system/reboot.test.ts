@@ -1,3 +1,4 @@
+import { release } from 'node:os';
 import { expect, test } from 'vitest';
 import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
@@ -77,6 +78,45 @@ describeWith(labNeeds, 'a reboot', () => {
     const { steps } = await infra.fail(['plan', '--exit-code', '--server', name], 3);
     expect(steps.find((step) => step.name === name && step.kind === 'taskserv').action).not.toBe('none');
     expect(await trail(name)).toEqual([`${name}/library 1`]);
+  });
+
+  const bootsOf = (hostnames) => Promise.all(hostnames.map((name) => infra.sh(name, `cut -d' ' -f22 /proc/1/stat`)));
+
+  test('is wanted for a newer kernel of the running flavour, and `server upgrade` makes it', async () => {
+    const wantsReboot = async () => (await infra.succeed(['status', '--server', 'halves'])).servers[0].wants_reboot;
+    // The flavour is what follows the numbers, such as -cloud-amd64.
+    const flavour = release().replace(/^[^-]*(-\d[^-]*)*/, '');
+    await infra.sh('halves', `cd /boot; touch vmlinuz-${release()} vmlinuz-1.0.0${flavour} vmlinuz-100.0.0-other`);
+    expect(await wantsReboot()).toBe(false);
+    await infra.sh('halves', `touch /boot/vmlinuz-100.0.0-1${flavour}`);
+    expect(await wantsReboot()).toBe(true);
+
+    const before = await bootsOf(['halves']);
+    const { steps, warnings } = await infra.succeed(['server', 'upgrade', 'halves']);
+    expect(steps).toMatchObject([{ status: 'changed', reason: 'rebooted' }]);
+    expect(await bootsOf(['halves'])).not.toEqual(before);
+    // A container comes back with the same kernel, like a server whose boot loader is set to an old one.
+    expect(warnings).toContainEqual(expect.stringContaining('halves still wants a reboot'));
+    await infra.sh('halves', 'rm /boot/vmlinuz-*');
+  });
+
+  test('`server upgrade --batch` stops after a first batch that fails, and otherwise goes on', async () => {
+    const hostnames = ['halves', 'killed'];
+    const upgrade = ['server', 'upgrade', ...hostnames, '--batch', '1,100%'];
+    for (const hostname of hostnames) await infra.sh(hostname, 'touch /run/reboot-required');
+    const before = await bootsOf(hostnames);
+    const rebooted = async () => (await bootsOf(hostnames)).map((boot, index) => boot !== before[index]);
+
+    const source = '/etc/apt/sources.list.d/broken.list';
+    await infra.sh('halves', `echo nonsense >${source}`);
+    expect((await infra.fail(upgrade)).errors.map(({ code }) => code)).toContain('rollout_stopped');
+    expect(await rebooted()).toEqual([false, false]);
+
+    await infra.sh('halves', `rm ${source}`);
+    const { steps, warnings = [] } = await infra.succeed(upgrade);
+    expect(steps.filter(({ kind }) => kind === 'server').map(({ batch }) => batch)).toEqual([1, 2]);
+    expect(warnings).toEqual([]);
+    expect(await rebooted()).toEqual([true, true]);
   });
 
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
