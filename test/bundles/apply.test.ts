@@ -405,6 +405,20 @@ describeWith(API_PROGRAMS, 'on a real control plane', () => {
     expect(await server.get('namespace', namespace)).toBeUndefined();
   });
 
+  test('`status` counts a bundle as trouble for as long as a resource is not ready', async () => {
+    const settings = { bundles: { main: { kubeconfig: server.kubeconfig } } };
+    const { run, kubectl } = infra({ web: idle() }, { settings });
+    expect((await run(['apply'])).exitCode).toBe(0);
+    expect(await run(['status', '--exit-code'])).toMatchObject({ exitCode: 0, errors: [], pending: [] });
+
+    // There is no node, so the pod never starts.
+    await kubectl(['scale', 'deployment', 'web', '--replicas=1']);
+    expect(await run(['status'])).toMatchObject({
+      exitCode: 1,
+      errors: [{ step: 'bundle/main', code: 'not_ready', message: expect.stringContaining('web is not ready') }],
+    });
+  });
+
   test('one apply installs a cluster, and reaches its API through SSH with the kubeconfig that it put out', async () => {
     const script =
       '{ echo "kubeconfig<<END"; cat kubeconfig; echo END; echo greeting=hello; } >>"$PROVISIONING_OUTPUT"';
