@@ -7,6 +7,8 @@ import { writeValidators } from './schemas.js';
 // Few commands need these, or they read files of their own. They load from node_modules, on demand.
 const UNBUNDLED = ['@aws-sdk/client-ec2', 'age-encryption', 'cpu-features', 'execa', 'minijinja-js'];
 
+const NATIVE_CIPHERS = { 'sshcrypto\\.node$': (path) => `ssh2/lib/protocol/${path.slice(2)}` };
+
 const COMMON = { bundle: true, platform: 'node', target: 'node20.19', logLevel: 'warning' };
 
 await writeValidators();
@@ -19,15 +21,16 @@ const inputs = await Promise.all([
   buildScript('parser', 'src/cli/main.ts', { '^\\./engine\\.js$': (path) => path }),
   buildScript('engine', 'src/cli/engine.ts', {
     '^#bundle-schemas$': () => '../dist/bundle-schemas.cjs',
-    'sshcrypto\\.node$': (path) => `ssh2/lib/protocol/${path.slice(2)}`,
+    ...NATIVE_CIPHERS,
   }),
+  buildScript('local-server', 'providers/local/daemon/main.ts', NATIVE_CIPHERS),
 ]);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licences(inputs.flat()));
 // Run a command that loads both bundles, so that their code caches are written now.
 spawnSync(process.execPath, ['bin/provisioning.js', 'completion', 'bash']);
 
 /**
- * Writes a bundle in the form that bin/provisioning.js loads: one function, in ASCII, that calls no import() itself.
+ * Writes a bundle in the form that bin/load.js loads: one function, in ASCII, that calls no import() itself.
  * `outside` maps patterns of imports that stay imports to their paths at run time. Returns the files that went in.
  */
 async function buildScript(name, entry, outside) {
@@ -67,7 +70,6 @@ function buildModules() {
     ...COMMON,
     entryPoints: {
       index: 'src/api/index.ts',
-      'local-server': 'providers/local/daemon/main.ts',
       'qemu-switch': 'providers/qemu/switch-main.ts',
     },
     outdir: 'dist',

@@ -20,7 +20,7 @@ export async function launch(folder: ServerFolder, record: ServerRecord, signal:
   writeFileAtomic.sync(folder.keyFile, record.loginKey.private, { mode: 0o600 });
 
   const setLimit = process.platform === 'linux' ? `ulimit -S -m ${markerLimitKib(marker)} 2>/dev/null;` : '';
-  const command = [process.execPath, packagePath('dist/local-server.js'), folder.path, randomBytes(16).toString('hex')];
+  const command = [process.execPath, packagePath('bin/local-server.js'), folder.path, randomBytes(16).toString('hex')];
   const log = openSync(folder.log, 'a', 0o600);
   const daemon = spawn('/bin/sh', ['-c', `${setLimit} exec "$@"`, 'sh', ...command], {
     cwd: '/',

@@ -19,7 +19,10 @@ if (!record || record.deleting) process.exit();
 const marker = folder.marker(record);
 
 const listener = createServer({ noDelay: true }, sshService(folder, record, token));
-if (await becomeTheDaemon()) {
+void serve().then(() => process.exit());
+
+async function serve(): Promise<void> {
+  if (!(await becomeTheDaemon())) return;
   // A failure to accept one connection is no reason to end the others.
   listener.on('error', () => undefined);
   closeSync(STARTING_FD);
@@ -27,7 +30,6 @@ if (await becomeTheDaemon()) {
   listener.close();
   await endProcesses(marker);
 }
-process.exit();
 
 async function becomeTheDaemon(): Promise<boolean> {
   for (;;) {
