@@ -4,6 +4,8 @@ import { ignoring } from '../../src/base/errors/error.js';
 
 export const MARKER_VARIABLE = 'PROVISIONING_LOCAL_SERVER';
 
+const KERNEL_THREAD_FLAG = 0x200000;
+
 export interface Process {
   pid: number;
   parent: number;
@@ -33,9 +35,10 @@ function fromProc(marker: string): Process[] {
     // The program's name comes first, in brackets, and may hold anything.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     const [state, parent] = fields;
+    const isKernelThread = (Number(fields[6]) & KERNEL_THREAD_FLAG) !== 0;
     const threads = fields[17];
     const started = fields[19];
-    if (!state || (/[ZX]/.test(state) && Number(threads) <= 1)) return [];
+    if (!state || isKernelThread || (/[ZX]/.test(state) && Number(threads) <= 1)) return [];
     const marked = limit.test(readProc(pid, 'limits')) || `\0${readProc(pid, 'environ')}`.includes(variable);
     return { pid: Number(pid), parent: Number(parent), identity: `${pid} ${started}`, marked };
   });
@@ -43,7 +46,8 @@ function fromProc(marker: string): Process[] {
 
 /** A file of /proc/PID. Empty if the process has ended, or belongs to another user. */
 export function readProc(pid: string | number, file: string): string {
-  return ignoring(['ENOENT', 'ESRCH', 'EACCES', 'EPERM'], () => readFileSync(`/proc/${pid}/${file}`, 'latin1')) ?? '';
+  // Node.js reads a small file much faster as UTF-8 than in any other encoding.
+  return ignoring(['ENOENT', 'ESRCH', 'EACCES', 'EPERM'], () => readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
 }
 
 function fromPs(marker: string): Process[] {
