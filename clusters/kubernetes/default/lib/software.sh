@@ -11,6 +11,12 @@ CNI_PLUGINS=v$VAR_CNI_VERSION/cni-plugins-linux-$ARCH-v$VAR_CNI_VERSION.tgz
 # The plugins that containerd and the built-in pod networks call.
 NEEDED_PLUGINS='bridge host-local loopback portmap ptp'
 
+# Replaces the helper of download.sh, because OpenSSL hashes these large files four times as fast as Debian 12's
+# sha256sum. It comes with ca-certificates.
+has_checksum() {
+  [ -f "$1" ] && [ "$(openssl dgst -sha256 -r <"$1" | cut -d ' ' -f 1)" = "$2" ]
+}
+
 checksum_of() {
   awk -v path="$1" '$2 == path { print $1; found = 1; exit } END { exit !found }' files/own-checksums.txt files/checksums.txt ||
     fail "No checksum is known for $1. Add its SHA-256 to the variable checksums"
