@@ -38,6 +38,11 @@ describeWith(labNeeds, 'the lab', () => {
     const url = await lab.serve(testFolder({ 'v1/file': 'mirrored' }));
     expect((await lab.exec('demo', 'a', `curl -fsS ${url}/v1/file`)).stdout).toBe('mirrored');
     expect((await lab.exec('demo', 'a', 'cat', { input: 'typed' })).stdout).toBe('typed');
+    expect((await lab.exec('demo', 'a', 'sleep infinity & echo left')).stdout).toBe('left');
+    expect(await lab.exec('demo', 'a', 'echo no >&2; exit 3', { reject: false })).toMatchObject({
+      exitCode: 3,
+      stderr: 'no',
+    });
     expect((await lab.run('ip', ['route', 'show', 'default'])).stdout).toBe('');
     expect((await other.run('podman', ['ps', '--all', '--quiet'])).stdout).toBe('');
 

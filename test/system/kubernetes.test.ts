@@ -21,7 +21,7 @@ function servers(hostnames, vars) {
   });
 }
 
-const PATIENT = { timeout: 180_000, interval: 200 };
+const PATIENT = { timeout: 180_000, interval: 500 };
 
 const changed = ({ steps }) => steps.filter(({ status }) => status === 'changed').map(({ id }) => id);
 

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { reportWithPlan } from '../agreement.js';
 import { provisioning } from '../command.js';
@@ -10,6 +10,9 @@ export { until } from './until.js';
 
 /** For `describeWith`. */
 export const labNeeds = ['root', 'podman', 'runc', 'iptables', 'mmdebstrap', 'apt-ftparchive', 'busybox', 'ssh'];
+
+/** An `&` that is no part of `&&` or `2>&1`. */
+const BACKGROUND_JOB = /(?<![&<>])&(?!&)/;
 
 /** A place for container servers that is cut off from this machine's network and containers. See test/README.md. */
 export async function startLab(options = {}) {
@@ -30,11 +33,18 @@ export async function startLab(options = {}) {
   const start = (args, { cwd, ...options }) =>
     provisioning(args, { ...options, cwd, env: { ...env, ...options.env }, prefix: prefix(cwd) });
 
+  // Remembers each server's container for as long as that exists, since its labels cannot change.
+  const containers = new Map();
   async function containerOf(infraName, hostname) {
+    const key = `${infraName}/${hostname}`;
+    const known = containers.get(key);
+    if (known && existsSync(`${folder}/storage/overlay-containers/${known}`)) return known;
+
     const labels = { infra: infraName, hostname };
     const filters = Object.entries(labels).map(([key, value]) => `--filter=label=provisioning.${key}=${value}`);
-    const { stdout } = await run('podman', ['ps', '--all', '--quiet', ...filters]);
+    const { stdout } = await run('podman', ['ps', '--all', '--quiet', '--no-trunc', ...filters]);
     if (!stdout) throw new Error(`${infraName} has no server ${hostname}`);
+    containers.set(key, stdout);
     return stdout;
   }
 
@@ -66,8 +76,11 @@ export async function startLab(options = {}) {
       return report;
     },
     async exec(infraName, hostname, command, options = {}) {
+      const args = [await containerOf(infraName, hostname), 'sh', '-ec', command];
+      // runc needs a quarter of Podman's processor time, but would wait for what the command leaves in the background.
+      if (!BACKGROUND_JOB.test(command)) return run('runc', ['exec', ...args], options);
       const flags = options.input === undefined ? [] : ['--interactive'];
-      return run('podman', ['exec', ...flags, await containerOf(infraName, hostname), 'sh', '-ec', command], options);
+      return run('podman', ['exec', ...flags, ...args], options);
     },
     async kill(infraName, hostname) {
       const id = await containerOf(infraName, hostname);
