@@ -1,12 +1,36 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 const MINUTE = 60_000;
+
+// These take long for their size. Vitest starts the largest files first, so they would run alone at the end.
+const SLOW_FILES = [
+  'bundles/ownership',
+  'bundles/apply',
+  'providers/aws',
+  'compatibility/clouds',
+  'membership/model',
+  'load/limits',
+  'remote/output',
+  'install/descriptors',
+  'system/day-two',
+  'system/container-faults',
+];
+
+class SlowFilesFirst extends BaseSequencer {
+  async sort(files) {
+    const isSlow = ({ moduleId }) => SLOW_FILES.some((name) => moduleId.endsWith(`/test/${name}.test.ts`));
+    const sorted = await super.sort(files);
+    return [...sorted.filter(isSlow), ...sorted.filter((file) => !isSlow(file))];
+  }
+}
 
 export default defineConfig({
   test: {
     globalSetup: 'test/support/global-setup.js',
     // The tests mostly wait for other processes, so even a small machine gains from several at once.
     maxWorkers: 3,
+    sequence: { sequencer: SlowFilesFirst },
     projects: [
       {
         test: {
