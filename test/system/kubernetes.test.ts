@@ -264,7 +264,9 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(all).not.toContain('did not repair');
 
     expect(await running()).not.toContain('--v=1');
-    expect(await infra.sh('control-1', 'cat /var/backups/kubernetes/*/kube-controller-manager.yaml')).toContain('--v=1');
+    expect(await infra.sh('control-1', 'cat /var/backups/kubernetes/*/kube-controller-manager.yaml')).toContain(
+      '--v=1',
+    );
     expect(await infra.sh('control-1', 'kubeadm version --output short')).toBe(`v${PREVIOUS_VERSION}`);
     expect(await infra.sh('worker-2', 'kubelet --version')).toContain(PREVIOUS_VERSION);
     expect(await infra.expectAnswer('control-1')).toBe('worker-2');
