@@ -110,7 +110,7 @@ vars:
 outputs:
   url: { description: Where the app answers }
 health:
-  - { command: sh -e lib/check.sh }
+  - { command: sh -e lib/check.sh, timeout: '1m${{ vars.start_timeout }}s' }
 services:
   app: { unit: 'app-${{ install.name }}' }
 backup: { save: backup/save.sh, restore: backup/restore.sh, each_member: true }
