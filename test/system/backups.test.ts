@@ -61,7 +61,7 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
     const saveNow = (exitCode = 0) => infra.fail(['backup', 'run', 'postgres'], exitCode);
 
     test('the timer saves data while it is being written', async () => {
-      s3 = await startS3(infra.lab, objects);
+      s3 = await startS3(infra.lab);
       await apply();
       expect(await trouble()).toContain('backup/postgres/db: it has never run');
       await sql(`SET ROLE shop; CREATE TABLE orders (id serial PRIMARY KEY, note text); CREATE TABLE total AS SELECT 0 AS orders;
@@ -132,7 +132,8 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
     });
 
     test('a dead repository fails a save and an apply, and status says so', async () => {
-      await s3.stop('SIGTERM');
+      await s3.download(objects);
+      await s3.stop();
       expect((await saveNow(1)).errors[0].message).toContain('the repository cannot be opened');
       expect(await trouble()).toMatch(/backup\/postgres\/db: failed .* the repository cannot be opened/);
       expect((await apply({ max_age: '3h' }, undefined, 1)).errors).toMatchObject([{ step: 'cluster/backups/db' }]);
@@ -149,7 +150,8 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
       )) === 't';
 
     test('the empty server is saved apart, and two commands bring all data back', async () => {
-      s3 = await startS3(infra.lab, objects);
+      s3 = await startS3(infra.lab);
+      await s3.upload(objects);
       await apply({}, 'second-password');
       const regular = await snapshots('postgres');
       for (const _ of [1, 2])

@@ -1,5 +1,6 @@
 // An S3 server for a lab: SeaweedFS, on the lab's own address.
 import { writeFiles } from '../folders.js';
+import { filesBelow } from '../infra.js';
 import { startDaemon } from './daemon.js';
 import { until } from './until.js';
 
@@ -9,8 +10,9 @@ const PORT = 8333;
 const ENV = { AWS_ACCESS_KEY_ID: 'lab-key', AWS_SECRET_ACCESS_KEY: 'lab-s3-secret', AWS_DEFAULT_REGION: 'us-east-1' };
 const PASSWORD = 'repository-password';
 
-/** Its objects are in `folder`, from which another lab can serve them later. Stop it when done: it is never idle. */
-export async function startS3(lab, folder = `${lab.folder}/s3`) {
+/** Stop it when done: it is never idle. */
+export async function startS3(lab) {
+  const folder = `${lab.folder}/s3`;
   const credentials = [{ accessKey: ENV.AWS_ACCESS_KEY_ID, secretKey: ENV.AWS_SECRET_ACCESS_KEY }];
   const identities = [{ name: 'lab', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];
   writeFiles(folder, { 's3.json': JSON.stringify({ identities }) });
@@ -45,6 +47,21 @@ export async function startS3(lab, folder = `${lab.folder}/s3`) {
     settings: { repository, password: PASSWORD, env: ENV },
     /** The real restic, on that repository. */
     restic: (words, options) => lab.run('restic', words, { ...options, env }),
+    /** These two carry the repository's objects to another lab, by way of a folder. */
+    async download(to) {
+      const { stdout } = await lab.run('curl', [...curl, '--fail', `${bucket}?list-type=2&prefix=shop`]);
+      const keys = [...stdout.matchAll(/<Key>(.*?[^/])<\/Key>/g)].map(([, key]) => key);
+      const each = keys.flatMap((key) => [`${bucket}/${key}`, '--output', `${to}/${key}`]);
+      await lab.run('curl', [...curl, '--fail', '--fail-early', '--create-dirs', ...each]);
+    },
+    upload(from) {
+      const each = Object.keys(filesBelow(from)).flatMap((key) => [
+        '--upload-file',
+        `${from}/${key}`,
+        `${bucket}/${key}`,
+      ]);
+      return lab.run('curl', [...curl, '--fail', '--fail-early', ...each]);
+    },
     stop: daemon.stop,
   };
 }
