@@ -250,7 +250,7 @@ load_private_rules() {
   ensure_service "$PRIVATE_UNIT" reload "$PRIVATE_RULES"
   # Loads the rules every time, because the table may have been changed or removed since the unit loaded it.
   nft --file "$PRIVATE_RULES"
-  watch_command 'the live rules of its private ports' "/usr/sbin/nft --stateless list table $PRIVATE_TABLE"
+  watch_command 'the live rules of its private ports' "/usr/sbin/nft --stateless --numeric-protocol list table $PRIVATE_TABLE"
 }
 
 private_rules_unit() {

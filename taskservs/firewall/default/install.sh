@@ -116,6 +116,6 @@ put_file provisioning-firewall.service /etc/systemd/system/provisioning-firewall
 ensure_service provisioning-firewall reload "$RULES"
 # Loads the rules every time, because the table may have been changed or removed since the unit loaded it.
 nft --file "$RULES"
-watch_command 'the live rules' '/usr/sbin/nft --stateless list table inet provisioning'
+watch_command 'the live rules' '/usr/sbin/nft --stateless --numeric-protocol list table inet provisioning'
 
 output software_version "$(package_version nftables)"
