@@ -109,7 +109,7 @@ start_version() (
   if [ -n "$reason" ]; then
     retire_other_versions
     journalctl --sync
-    journalctl --quiet --no-pager --output cat ${cursor:+"--after-cursor=$cursor"} "_SYSTEMD_UNIT=$UNIT@$port.service" | tail -n 20 >&2
+    journalctl --quiet --no-pager --output cat ${cursor:+"--cursor=$cursor"} "_SYSTEMD_UNIT=$UNIT@$port.service" | tail -n 20 >&2
     if [ -n "$old" ]; then
       systemctl start "$UNIT@$old" || true
     fi
