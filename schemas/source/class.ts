@@ -52,6 +52,21 @@ const init = closed(
       'By pool: the ports that the firewall opens besides SSH',
     ),
     trusted: texts('Ranges that the `firewall` taskserv must let in, such as a pod network'),
+    short: mapOf(
+      closed(
+        {
+          value: Type.Unknown({ description: 'What is written' }),
+          ...optional({
+            note: text('The comment beside it'),
+            placeholder: flag('True says that the value must be filled in'),
+            commented: flag('True writes the line as a comment'),
+          }),
+        },
+        'One line of the settings',
+      ),
+      'By variable. With it, the settings show only these and what must be written. The class brings its own firewall',
+      variableName,
+    ),
   }),
   'What `init --class` writes into new settings. Changing it needs no new version',
 );

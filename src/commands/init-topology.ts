@@ -46,7 +46,6 @@ const BASE_IMAGES: Record<string, string> = { container: 'docker.io/library/debi
 export async function initTopology(folder: string, className: string, wanted: string | undefined): Promise<string[]> {
   refuseExisting(folder);
   const found = requireClass(new Library(folder, []), className);
-  const { version, pools } = found.definition;
   // The built-in packages need root, which a local server never gives.
   const isBuiltIn = found.library === 'built-in';
   const provider = wanted ?? (isBuiltIn ? 'container' : 'local');
@@ -56,6 +55,19 @@ export async function initTopology(folder: string, className: string, wanted: st
       hint: suggest(provider, usable),
     });
   }
+  const lines = await (found.definition.init?.short ? shortSettings : fullSettings)(folder, found, provider);
+  return writeNew(folder, { 'settings.yaml': `${lines.join('\n')}\n` });
+}
+
+/** The variables for which `init` writes a value that must be replaced. */
+export function placeholdersOf(folder: string, className: string): string[] {
+  const { short = {} } = requireClass(new Library(folder, []), className).definition.init ?? {};
+  return Object.keys(short).filter((name) => short[name]?.placeholder);
+}
+
+/** Shows and describes every pool and variable. */
+async function fullSettings(folder: string, found: ClusterClass, provider: string): Promise<string[]> {
+  const { version, pools } = found.definition;
   const schemas = schemasAt(found.definition, provider);
   const chosen = found.definition.init?.variables?.[provider] ?? {};
   const variables = await Promise.all(
@@ -63,7 +75,7 @@ export async function initTopology(folder: string, className: string, wanted: st
   );
   // A firewall in `defaults_servers` would override one in the class's own defaults.
   const cloud = 'firewall' in defaultsOf(found.definition, provider) ? undefined : CLOUDS[provider];
-  const lines = [
+  return [
     schemaLine(folder, 'settings'),
     '#',
     '#   provisioning apply',
@@ -76,16 +88,16 @@ export async function initTopology(folder: string, className: string, wanted: st
     '# Every plan and apply also looks for what was changed by hand.',
     'verify: true',
     '',
-    ...accountLines(found, provider, chosen.region ?? childOf(schemas.region, 'default')),
+    ...accountLines(found, provider),
     '# Any server key, for all servers.',
     'defaults_servers:',
     `  provider: ${provider}`,
     ...(cloud ? firewallLines(found, cloud) : []),
     '',
     'topologies:',
-    `  # Its servers are named ${TOPOLOGY}-POOL-N. "provisioning class show ${className}" describes the class.`,
+    `  # Its servers are named ${TOPOLOGY}-POOL-N. "provisioning class show ${found.name}" describes the class.`,
     `  ${TOPOLOGY}:`,
-    `    class: ${className}`,
+    `    class: ${found.name}`,
     `    version: ^${version}`,
     '    pools:',
     ...Object.entries(pools).flatMap(([name, { description, replicas }]) => [
@@ -96,10 +108,45 @@ export async function initTopology(folder: string, className: string, wanted: st
     ]),
     ...(variables.length > 0 ? ['    variables:', ...variables.flat().map((line) => `      ${line}`)] : []),
   ];
-  return writeNew(folder, { 'settings.yaml': `${lines.join('\n')}\n` });
 }
 
-function accountLines({ definition }: ClusterClass, provider: string, region: unknown): string[] {
+/** Shows the variables of the class's `init.short`, and those that must be written. */
+async function shortSettings(folder: string, found: ClusterClass, provider: string): Promise<string[]> {
+  const { version, pools, init: { short = {}, variables = {} } = {} } = found.definition;
+  const lines = Object.entries(short).map(([name, { value, note, placeholder, commented }]) => {
+    const comment = oneLine([placeholder && 'FILL IN', note].filter(Boolean).join(': '));
+    const text = Array.isArray(value) ? `[${value.map(yamlOf).join(', ')}]` : yamlOf(value);
+    return `${commented ? '# ' : ''}${name}: ${text}${comment && ` # ${comment}`}`;
+  });
+  for (const [name, schema] of Object.entries(schemasAt(found.definition, provider))) {
+    if (Object.hasOwn(short, name)) continue;
+    const own = await variableLines(name, schema, childOf(variables[provider], name));
+    const note = schema.immutable ? ' # Fixed while servers exist' : '';
+    lines.push(...own.filter((line) => !line.startsWith('#')).map((line) => line + note));
+  }
+  const sizes = Object.entries(pools).map(
+    ([name, { replicas }]) => `${name}: { replicas: ${asText(defaultReplicas(replicas))} }`,
+  );
+  return [
+    schemaLine(folder, 'settings'),
+    `name: ${uniqueName(folder)} # Labels all that this infra owns. Do not change it later`,
+    'verify: true # Every plan and apply also looks for what was changed by hand',
+    ...accountLines(found, provider).filter(Boolean),
+    'defaults_servers:',
+    `  provider: ${provider}`,
+    'topologies:',
+    `  ${TOPOLOGY}:`,
+    `    class: ${found.name} # "provisioning class show ${found.name}" lists all its variables`,
+    `    version: ^${version}`,
+    `    pools: { ${sizes.join(', ')} }`,
+    '    variables:',
+    ...lines.map((line) => `      ${line}`),
+  ];
+}
+
+function accountLines({ definition }: ClusterClass, provider: string): string[] {
+  const region =
+    definition.init?.variables?.[provider]?.region ?? childOf(schemasAt(definition, provider).region, 'default');
   const cloud = CLOUDS[provider];
   const baseImage = BASE_IMAGES[provider];
   if (baseImage) return ['providers:', `  ${provider}:`, `    base_image: ${baseImage}`, ''];

@@ -3,16 +3,22 @@ import { initInfra } from './scaffold.js';
 import { shortPath } from '../report/style.js';
 import { oneLine } from '../base/text/printable.js';
 import { quote } from '../base/text/shell.js';
+import { list } from '../base/text/words.js';
 import type { Command } from './call.js';
 
 export const init: Command = async ({ args, flags }) => {
   const folder = resolve(args[0] ?? flags.infra ?? '.');
-  const files =
-    flags.class === undefined
-      ? initInfra(folder)
-      : await (await import('./init-topology.js')).initTopology(folder, flags.class, flags.provider);
+  let files: string[];
+  let placeholders: string[] = [];
+  if (flags.class === undefined) files = initInfra(folder);
+  else {
+    const { initTopology, placeholdersOf } = await import('./init-topology.js');
+    files = await initTopology(folder, flags.class, flags.provider);
+    placeholders = placeholdersOf(folder, flags.class);
+  }
   const lines = [
     ...files.map((file) => `Wrote ${oneLine(shortPath(file))}`),
+    ...(placeholders.length > 0 ? [`Fill in ${list(placeholders)} there before you apply it.`] : []),
     '',
     'Next:',
     ...(folder === process.cwd() ? [] : [`  cd ${oneLine(quote(shortPath(folder)))}`]),

@@ -5,6 +5,8 @@ platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
 include: [shared/system, shared/debian.sh, shared/listen.sh, shared/network.sh, shared/volume.sh]
+actions:
+  revoke: { script: revoke.sh, description: Ends the generated password from before the last rotation }
 vars:
   password:
     description: For the superuser `postgres`. Without one, it can log in only on the server itself
@@ -61,6 +63,27 @@ vars:
       properties:
         owner: *name
     default: {}
+  generated:
+    description: A database whose owner logs in with a password that is made on the server. The output `url` has it
+    type: object
+    additionalProperties: false
+    dependencies: { rotation: [database] }
+    properties:
+      database:
+        description: The name of the database, and of the role that owns it
+        type: string
+        pattern: ^(?!pg_|(postgres|public|none|all|replication|template[01])$)[A-Za-z_][A-Za-z0-9_-]{0,49}$
+        patternErrorMessage: up to 50 letters, digits, dashes or underscores, and not a name that PostgreSQL has taken
+      rotation:
+        description: Raise it for a new password. The one before it works until the next time, or the action `revoke`
+        type: integer
+        minimum: 1
+        maximum: 99999999999
+    default: {}
+  end_sessions:
+    description: True lets a generated login be revoked while it has sessions, and ends them
+    type: boolean
+    default: false
   allow:
     description: Who may connect over the network, always with a password
     type: array
@@ -94,6 +117,9 @@ vars:
 outputs:
   host: { description: The address for clients }
   port: { description: The port for clients }
+  url: { description: 'With `generated`: postgres://LOGIN:PASSWORD@HOST:PORT/DATABASE', secret: true }
+  login: { description: 'With `generated`: the login in `url`' }
+  login_password: { description: 'With `generated`: the password in `url`', secret: true }
   software_version: { description: The version of PostgreSQL }
 health:
   - command: pg_isready --host 127.0.0.1 --port "$VAR_PORT"

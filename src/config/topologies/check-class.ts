@@ -3,7 +3,8 @@ import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { checkDeclared } from '../yaml/check.js';
 import { childOf, entriesOf, formatPath, isTree, positionOf, type Key } from '../yaml/tree.js';
-import { Deferred, referencesIn } from '../references/deferred.js';
+import { Deferred, referencesIn, type Reference } from '../references/deferred.js';
+import { poolIn } from './pool.js';
 
 /** Where a class may hold references. `*` is any key, and a final `*` leaves the map itself out. */
 const TEMPLATES = [
@@ -36,7 +37,7 @@ export function checkClass(definition: ClassFile, problems: Problems): void {
     });
   }
   const refinements = Object.values(providers).map((provider) => provider.variables ?? {});
-  for (const refined of [...refinements, ...Object.values(init.variables ?? {})]) {
+  for (const refined of [...refinements, ...Object.values(init.variables ?? {}), init.short ?? {}]) {
     checkDeclared(refined, { owner: 'the class', kind: 'variable', names: Object.keys(variables) }, problems);
   }
   checkDeclared(init.public ?? {}, { owner: 'the class', kind: 'pool', names: Object.keys(pools ?? {}) }, problems);
@@ -57,6 +58,7 @@ function checkTemplate(definition: ClassFile, template: unknown, path: Key[], pr
   for (const reference of referencesIn(template)) {
     const [root = '', name = ''] = reference.path.map(String);
     const known = names.get(root);
+    if (known && root === 'topology' && name === 'servers') checkOwnServer(definition, reference, problems);
     if (FROM_SETTINGS.includes(root) || known === 'any' || known?.includes(name)) continue;
     problems.add('invalid_reference', `there is no ${formatPath(reference.path)} here`, {
       position: reference.locate(),
@@ -65,11 +67,21 @@ function checkTemplate(definition: ClassFile, template: unknown, path: Key[], pr
   }
 }
 
+function checkOwnServer({ pools = {} }: ClassFile, { path, locate }: Reference, problems: Problems): void {
+  const server = String(path[2] ?? '');
+  if (Object.hasOwn(pools, poolIn(server) ?? '')) return;
+  const firsts = Object.keys(pools).map((pool) => `${pool}-1`);
+  problems.add('invalid_reference', `${formatPath(path.slice(0, 3))} names no server of the class, as POOL-N`, {
+    position: locate(),
+    hint: suggest(server, firsts),
+  });
+}
+
 /** What a template at this path can refer to, besides what the settings can. */
 function namesAt(definition: ClassFile, [section, key, below]: Key[]): Map<string, string[] | 'any'> {
   const names = new Map<string, string[] | 'any'>();
   if (section === 'variables' || (section === 'providers' && below === 'variables')) return names;
-  names.set('vars', Object.keys(definition.variables ?? {})).set('topology', ['name']);
+  names.set('vars', Object.keys(definition.variables ?? {})).set('topology', ['name', 'servers']);
   const patch = section === 'patches' ? childOf(definition.patches, key ?? 0) : undefined;
   if (section === 'clusters' || childOf(patch, 'clusters')) return names;
   const isDefault = section === 'defaults' || section === 'providers';

@@ -23,6 +23,8 @@ export interface ClassScope {
   usedAt: Origin | undefined;
   /** The name in the infra of a cluster that the class names. */
   clusterName: (name: string) => string;
+  /** The hostname of a server that the class names as POOL-N. */
+  hostname: (name: string) => string;
 }
 
 export function paired(origin: Origin | undefined, other: Origin | undefined): Origin | undefined {
@@ -55,14 +57,20 @@ export function fill(template: object, scope: ClassScope): Tree {
 export function fillValue(template: unknown, scope: ClassScope): unknown {
   if (Array.isArray(template) || isTree(template)) return fill(template, scope);
   if (!(template instanceof Deferred)) return template;
-  const renamed = (path: Path): Path =>
-    path[0] === 'clusters' && path.length > 1 ? path.with(1, scope.clusterName(String(path[1]))) : path;
   const locate = (): Position | undefined => {
     const position = template.locate();
     return position && { ...position, seeAlso: positionAt(scope.usedAt) };
   };
-  const parts = template.parts.map((part) => (typeof part === 'string' ? part : renamed(part)));
+  const parts = template.parts.map((part) => (typeof part === 'string' ? part : renamed(part, scope)));
   return substitute(new Deferred(parts, locate), (reference) => lookUp(reference, scope.names));
+}
+
+/** Turns the class's names for its clusters and servers into those of the infra. */
+function renamed(path: Path, scope: ClassScope): Path {
+  const [root, name, server, ...rest] = path;
+  if (root === 'clusters' && name !== undefined) return path.with(1, scope.clusterName(String(name)));
+  if (root === 'topology' && name === 'servers') return ['servers', scope.hostname(String(server)), ...rest];
+  return path;
 }
 
 /** Null where a name of the class has no value, and undefined for a reference that is resolved later. */

@@ -37,6 +37,17 @@ export const prefixOf = ({ topology, name }: Pick<Pool, 'topology' | 'name'>): s
 export const clusterNameIn = ({ name, class: { definition } }: Topology, cluster: string): string =>
   Object.hasOwn(definition.clusters ?? {}, cluster) ? `${name}-${cluster}` : cluster;
 
+/** The pool in POOL-N, which is how a class names one of its servers. */
+export const poolIn = (server: string): string | undefined => /^(.+)-[1-9]\d*$/.exec(server)?.[1];
+
+/** The settings may give the class's pool another name. Where they use it twice, its own name wins, and else the first. */
+function hostnameIn({ name, settings }: Topology, server: string): string {
+  const wanted = poolIn(server) ?? server;
+  const uses = Object.entries(settings.pools ?? {}).flatMap(([key, pool]) => ((pool.class ?? key) === wanted ? [key] : []));
+  const pool = uses.includes(wanted) ? wanted : (uses[0] ?? wanted);
+  return `${name}-${pool}${server.slice(wanted.length)}`;
+}
+
 export function scopeOf(
   topology: Topology,
   use: Pick<Pool, 'vars' | 'given' | 'usedAt'>,
@@ -47,5 +58,6 @@ export function scopeOf(
     given: use.given,
     usedAt: use.usedAt,
     clusterName: (cluster) => clusterNameIn(topology, cluster),
+    hostname: (server) => hostnameIn(topology, server),
   };
 }

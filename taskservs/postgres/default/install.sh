@@ -6,6 +6,7 @@ set -eu
 . ./shared/network.sh
 . ./shared/volume.sh
 . ./lib/cluster.sh
+. ./lib/generated.sh
 
 install_software() {
   # Keeps Debian's package from making the cluster `main`, which fails on a volume that holds one already.
@@ -113,6 +114,7 @@ if [ ! -e "$DATA/PG_VERSION" ]; then
   if [ -e "$ETC/postgresql.conf" ]; then
     fail "$ETC is there, but $DATA holds no data. Mount its volume, or remove $ETC to start with an empty server."
   fi
+  rm -f "$LOGINS"
   pg_createcluster "$MAJOR" main -- --data-checksums
 elif [ ! -e "$ETC/postgresql.conf" ]; then
   adopt_data
@@ -142,17 +144,20 @@ if [ "$pending" != 0 ]; then
 fi
 reopen_old_ports
 
-cat sql/unlogged.sql sql/access.sql | sql >pg_hba.conf
-cat sql/unlogged.sql sql/objects.sql | sql >/dev/null
+choose_logins
+cat sql/unlogged.sql sql/access.sql | sql_with_logins >pg_hba.conf
+cat sql/unlogged.sql sql/objects.sql | sql_with_logins >/dev/null
+keep_logins
 put_file pg_hba.conf "$ETC/provisioning.hba" 640 root:postgres >/dev/null
 put_file pg_hba.conf "$ETC/pg_hba.conf" 640 postgres:postgres
 # Loads the access rules. A reload ends no session, so it is done every time.
 systemctl reload "$UNIT"
 
 for part in settings roles databases; do
-  watch_command "its $part" ". ./lib/cluster.sh && locate_cluster && sql <sql/watch-$part.sql"
+  watch_command "its $part" ". ./lib/cluster.sh && . ./lib/generated.sh && locate_cluster && watched_sql <sql/watch-$part.sql"
 done
 
 output host "$(client_address "$address")"
 output port "$VAR_PORT"
+output_login "$(client_address "$address")"
 output software_version "$(package_version "postgresql-$MAJOR")"

@@ -5,6 +5,7 @@ set -eu
 . ./shared/network.sh
 . ./shared/volume.sh
 . ./lib/cluster.sh
+. ./lib/generated.sh
 
 # Without this file, whatever PostgreSQL is here is someone else's.
 if [ ! -e /etc/postgresql-common/createcluster.d/provisioning.conf ]; then
@@ -20,7 +21,7 @@ if [ -n "$MAJOR" ]; then
   rm -f "$ETC/conf.d/provisioning.conf" "$ETC/provisioning.hba"
   apt_remove postgresql "postgresql-$MAJOR"
   if [ "$VAR_DELETE_DATA" = true ]; then
-    rm -rf "$ETC"
+    rm -rf "$ETC" "$LOGINS"
     # Empties the folder and keeps it, because it may be a mount point.
     if [ -d "$DATA" ]; then
       find "$DATA" -mindepth 1 -delete

@@ -1,4 +1,6 @@
 -- Prints what objects.sql sets for each of its roles that can log in. A short digest stands for the password's hash.
+-- The generated login from before the last rotation is left out, so that revoking it is not drift.
+\set previous `printenv PREVIOUS_LOGIN`
 SELECT concat_ws(
   ' ',
   login.rolname,
@@ -17,4 +19,5 @@ FROM pg_authid AS login
 CROSS JOIN shobj_description(login.oid, 'pg_authid') AS mark
 LEFT JOIN pg_authid AS other ON other.rolname = substring(mark, ', acts as (.*)$')
 WHERE login.rolcanlogin AND (login.rolname = 'postgres' OR starts_with(mark, 'Managed by provisioning (1)'))
+  AND login.rolname <> :'previous'
 ORDER BY login.rolname;
