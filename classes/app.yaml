@@ -22,6 +22,7 @@ variables:
   web_plan: { type: string, default: null, description: The size of a web server }
   worker_plan: { type: string, default: null, description: The size of a worker }
   db_plan: { type: string, default: null, description: The size of the database server }
+  cloud_firewall: { type: boolean, default: true, description: False leaves only each server's own firewall }
   volume_size_gb: { type: integer, minimum: 10, default: 10, description: The database's volume. It can only grow }
   database: { type: string, default: app, immutable: true, description: The name of the database }
   password_rotation: { type: integer, minimum: 1, default: 1, description: Raise it for a new database password }
@@ -35,7 +36,8 @@ variables:
     default: null
     description: The names under which it is served, over HTTPS. With none it answers over HTTP
   acme_email: { type: string, default: null, description: The contact that the certificate authority gets }
-  port: { type: integer, minimum: 1, maximum: 65535, default: 8080, description: Where the app listens in its container }
+  port:
+    { type: integer, minimum: 1, maximum: 65535, default: 8080, description: Where the app listens in its container }
   health_path: { type: string, default: /, description: The app is healthy while this answers with a status below 400 }
   env:
     type: object
@@ -52,7 +54,8 @@ variables:
     description: What a web server runs, if not the image's own command
   worker_command: { <<: *command, description: What a worker runs }
   release_command: { <<: *command, description: 'Runs once for each release, before any server changes' }
-  release: { type: string, default: null, description: 'Any text, such as a build number. A new one makes a new release' }
+  release:
+    { type: string, default: null, description: 'Any text, such as a build number. A new one makes a new release' }
 
 clusters:
   app:
@@ -118,9 +121,11 @@ patches:
         path: /vars/env/DATABASE_URL
         value: ${{ topology.servers.db-1.taskservs.postgres.outputs.url }}
   - description: The cloud's own firewall
+    when: ${{ vars.cloud_firewall }}
     providers: &with-firewall [aws, hetzner, upcloud]
     patch: [{ op: add, path: /firewall, value: [{ port: 22 }] }]
-  - providers: *with-firewall
+  - when: ${{ vars.cloud_firewall }}
+    providers: *with-firewall
     pools: [web]
     patch:
       - { op: add, path: /firewall/-, value: { port: 80 } }
@@ -152,8 +157,8 @@ providers:
 
 init:
   short:
-    image: { value: 'registry.example.com/shop:1', placeholder: true, note: "Your app, which gets DATABASE_URL" }
+    image: { value: 'registry.example.com/shop:1', placeholder: true, note: 'Your app, which gets DATABASE_URL' }
     port: { value: 8080, note: Where it listens }
     health_path: { value: /, note: Where it answers once it is healthy }
-    domains: { value: [shop.example.com], commented: true, note: "Your names, for HTTPS" }
+    domains: { value: [shop.example.com], commented: true, note: 'Your names, for HTTPS' }
     release_command: { value: ./migrate, commented: true, note: Runs once before each release }

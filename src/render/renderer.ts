@@ -275,7 +275,8 @@ function noteRemarks({ install, warnings }: RenderedInstall, remarks: Remark[], 
     }
     // Name the entry's line without showing it, since the value that is refused may be on it, and be a secret.
     const position = install.locate();
-    problems.add('invalid_value', text, { position: position && { ...position, text: '', seeAlso: undefined } });
+    const seeAlso = position?.seeAlso && { ...position.seeAlso, text: '', seeAlso: undefined };
+    problems.add('invalid_value', text, { position: position && { ...position, text: '', seeAlso } });
   }
 }
 

@@ -154,6 +154,21 @@ describe('the built-in packages', () => {
     expect(all).not.toContain('Zq8');
   });
 
+  test("refuse what clashes with PostgreSQL's generated login", async () => {
+    const generated = { database: 'shop' };
+    const { errors } = await validate(
+      taskserv('postgres', { generated, databases: { shop: { owner: 'postgres' } } }),
+      taskserv('postgres', { generated, roles: { shop_v2: { password: 'long-enough' } } }),
+      taskserv('postgres', { generated, roles: { shop_viewer: { password: 'long-enough' } } }),
+    );
+    expect(errors.map(({ message }) => message)).toEqual([
+      expect.stringContaining('its owner must be shop and not postgres'),
+      expect.stringContaining('the role shop_v2 has a name that `generated` uses'),
+    ]);
+    const alone = await validate(taskserv('postgres', { generated: { rotation: 2 } }));
+    expect(alone.errors[0].message).toContain('database');
+  });
+
   test('say nothing of values that are right, or not known', async () => {
     const { exitCode, warnings, all } = await validate(
       web('backend'),

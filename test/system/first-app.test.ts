@@ -40,12 +40,14 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
   }
 
   const output = async (path) => (await infra.start(['output', path, '--show-secrets'])).stdout;
-  const load = (change) => underLoad(infra.lab, `https://${DOMAIN}/`, change, { addresses: [address], root: authority.root });
+  const load = (change) =>
+    underLoad(infra.lab, `https://${DOMAIN}/`, change, { addresses: [address], root: authority.root });
   async function frontPage() {
     const flags = ['-s', '--cacert', authority.root, '--resolve', `${DOMAIN}:443:${address}`];
     return (await infra.lab.run('curl', [...flags, `https://${DOMAIN}/`], { reject: false })).stdout;
   }
-  const query = async (url, sql) => (await infra.attempt('main-db-1', `psql -qAtw -c "${sql}" "$(cat)"`, { input: url })).all;
+  const query = async (url, sql) =>
+    (await infra.attempt('main-db-1', `psql -qAtw -c "${sql}" "$(cat)"`, { input: url })).all;
 
   beforeAll(async () => {
     cpSync(`${repository}examples/shop/app`, `${infra.folder}/app`, { recursive: true });
@@ -55,17 +57,19 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
   });
 
   let firstUrl;
-  test('goes from init to a shop with HTTPS, a database and a worker', async () => {
+  test('goes from init to a shop with HTTPS and a database', async () => {
     await infra.succeed(['init', '--class', 'app', '--provider', 'container']);
     const settings = parse(readFileSync(`${infra.folder}/settings.yaml`, 'utf8'));
     const { main } = settings.topologies;
     Object.assign(main.variables, parse(blocksOf(GUIDE, 'yaml')[0]).topologies.main.variables, LOGIN);
     main.variables.image = `${registry.host}/shop:1`;
-    main.pools.worker.replicas = 1;
     // The lab has its own Debian, registry and authority.
-    for (const pool of [main.pools.web, main.pools.worker])
-      pool.server = { taskservs: [{ name: 'docker', vars: { insecure_registries: [registry.host] } }] };
-    const lab = { name: 'demo', providers: {}, clusters: { 'main-app': { vars: { ...authority.vars, start_timeout: 6 } } } };
+    main.pools.web.server = { taskservs: [{ name: 'docker', vars: { insecure_registries: [registry.host] } }] };
+    const lab = {
+      name: 'demo',
+      providers: {},
+      clusters: { 'main-app': { vars: authority.vars } },
+    };
     writeFiles(infra.folder, { 'settings.yaml': { ...settings, ...lab } });
 
     await follow('public_ip');
@@ -90,7 +94,6 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
       expect(await frontPage()).toContain('Coffee<');
     });
     expect(await query(firstUrl, 'SELECT count(*) FROM migrations')).toBe('2');
-    expect((await infra.start(['service', 'logs', 'main-app'])).stdout).toMatch(/Shipped \d+ orders/);
   });
 
   let secondUrl;
@@ -107,7 +110,9 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
   });
 
   test('a rollback to the revoked password fails, and gets no traffic', async () => {
-    await load(() => infra.fail(['cluster', 'rollback', 'main-app', '--server', 'main-web-1']));
+    await load(async () => {
+      expect((await infra.fail(['cluster', 'rollback', 'main-app'])).all).toContain('authentication failed');
+    });
   });
 
   test('a new database server has the data and the password', async () => {

@@ -124,11 +124,58 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
     expect(await psql('TABLE t', second)).toBe('42');
   });
 
+  test('a generated login is rotated, and the one before it ends only once it has no sessions', async () => {
+    const roles = { 'shop-2': { password: second.password, acts_as: 'shop' } };
+    const allow = [{ from: '10.0.0.12', role: 'app' }];
+    const rotated = (rotation) =>
+      servers({ roles, allow, generated: { database: 'app', rotation }, settings: { log_statement: 'all' } });
+    const printed = [];
+    async function rotate(rotation) {
+      infra.declare(rotated(rotation));
+      printed.push((await infra.start(['apply', '--debug'])).all);
+      const url = new URL(
+        (await infra.start(['output', 'servers.db.taskservs.postgres.outputs.url', '--show-secrets'])).stdout,
+      );
+      return { user: url.username, password: url.password, database: url.pathname.slice(1) };
+    }
+    const [one, two] = [await rotate(1), await rotate(2)];
+    expect(await psql('CREATE TABLE g AS SELECT session_user AS name; TABLE g', one)).toBe('app_v1');
+    expect(await psql('SELECT session_user, name FROM g', two)).toBe('app_v2|app_v1');
+
+    const session = psql('SELECT pg_sleep(600)', one);
+    await until('the session', async () =>
+      (await psql('SELECT usename FROM pg_stat_activity', two)).includes('app_v1'),
+    );
+    const revoke = ['taskserv', 'run', 'postgres', 'revoke'];
+    expect(await infra.refusal(rotated(3))).toContain('Clients at 10.0.0.12 still use the login app_v1');
+    expect((await infra.fail(revoke)).all).toContain('app_v3, which is not the current one yet');
+    expect(await rotate(2)).toEqual(two);
+    expect((await infra.fail(revoke)).all).toContain('still use the login app_v1');
+    printed.push((await infra.succeed([...revoke, '--debug', '--var', 'end_sessions=true'])).all);
+    expect(await session).toContain('terminating connection');
+    expect(await psql('TABLE g', one)).toContain('failed for user');
+    await infra.expectSettled();
+
+    const [again, three] = [await rotate(1), await rotate(3)];
+    expect(await Promise.all([one, two, again, three].map((login) => psql('TABLE g', login)))).toEqual([
+      ...Array(2).fill(expect.stringContaining('failed for user')),
+      ...Array(2).fill('app_v1'),
+    ]);
+    printed.push(
+      await infra.sh('db', 'cat /var/log/postgresql/*.log; find /var/lib/provisioning -name "*log" -exec cat {} +'),
+    );
+    for (const { password } of [one, two, again, three]) expect(printed.join()).not.toContain(password);
+    expect(await infra.sh('db', 'stat -c %U:%a /var/lib/postgresql/provisioning-logins')).toBe('root:600');
+  });
+
   test('restarts for a new port, takes back what has left the settings, and survives a power cut', async () => {
     await infra.apply(servers({ port: 5544, roles: { ...shop.roles, 'shop-2': { password: second.password } } }));
     expect(await psql("SELECT user, pg_has_role('shop', 'member')", { ...second, port: 5544 })).toBe('shop-2|f');
     expect(await psql('SELECT 1', { port: 5544, user: 'report', password: 'report-secret' })).toContain(
       'failed for user',
+    );
+    expect(await psql("SELECT count(*) FROM pg_roles WHERE rolcanlogin AND rolname ~ '^app'", { port: 5544 })).toBe(
+      '0',
     );
     await infra.powerCycle('db');
     await until('the table', async () => (await psql('TABLE t', { port: 5544 })) === '42');
@@ -145,7 +192,7 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
   test('uninstalling keeps the data unless told otherwise', async () => {
     await infra.apply(servers({}, { state: 'absent' }));
     expect(await psql('TABLE t', { port: 5544 })).toContain('Connection refused');
-    await infra.apply(servers({ delete_data: true }));
+    await infra.apply(servers({ delete_data: true, generated: { database: 'app' } }));
     expect(await psql('TABLE t')).toBe('42');
     await infra.apply(servers({ delete_data: true }, { state: 'absent' }));
     expect(await infra.sh('db', 'find /var/lib/postgresql -type f')).toBe('');

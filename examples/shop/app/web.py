@@ -26,7 +26,6 @@ def place_order(cursor, product):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        # The health check logs in too, so that a version with a wrong password never gets traffic.
         pages = {"/": front_page, "/up": lambda cursor: (200, "Up")}
         self.answer(pages.get(self.path, lambda cursor: (404, "There is no such page.")))
 
@@ -53,6 +52,10 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
+
+# Exits at once if it cannot log in, so that a version with a wrong password never gets traffic.
+with transaction():
+    pass
 
 # The first process of a container ignores SIGTERM unless it has a handler.
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -43,7 +43,9 @@ export const poolIn = (server: string): string | undefined => /^(.+)-[1-9]\d*$/.
 /** The settings may give the class's pool another name. Where they use it twice, its own name wins, and else the first. */
 function hostnameIn({ name, settings }: Topology, server: string): string {
   const wanted = poolIn(server) ?? server;
-  const uses = Object.entries(settings.pools ?? {}).flatMap(([key, pool]) => ((pool.class ?? key) === wanted ? [key] : []));
+  const uses = Object.entries(settings.pools ?? {}).flatMap(([key, pool]) =>
+    (pool.class ?? key) === wanted ? [key] : [],
+  );
   const pool = uses.includes(wanted) ? wanted : (uses[0] ?? wanted);
   return `${name}-${pool}${server.slice(wanted.length)}`;
 }

@@ -89,6 +89,25 @@ export function commandContract(Simulator) {
     },
   );
 
+  test('creates the servers and the volume of the built-in class app', { timeout: 10 * 60_000 }, async () => {
+    const { sim, sshd, succeed } = await cloudInfra(Simulator, []);
+    const cwd = testFolder();
+    await succeed(`init --class app --provider ${Simulator.type}`, { cwd });
+    const settings = parse(readFileSync(join(cwd, 'settings.yaml'), 'utf8'));
+    const ssh = { user: sshd.user, port: sshd.port, key: sshd.keyFile };
+    // The firewalls must let in the port of this test's sshd.
+    const firewall = Simulator.type === 'cloudscale' ? undefined : [{ port: sshd.port }, { port: 80 }, { port: 443 }];
+    settings.topologies.main.server = { ssh, sudo: false, state_dir: join(sshd.home, 'state'), firewall };
+    writeFiles(cwd, { 'settings.yaml': settings });
+
+    const { servers } = await succeed('server create --json', { cwd });
+    expect(servers.map(({ state, private_ip }) => [state, Boolean(private_ip)])).toEqual(
+      Array(2).fill(['running', true]),
+    );
+    await succeed('destroy --yes', { cwd });
+    expect(await sim.leftovers()).toEqual(['volume']);
+  });
+
   test('goes from server create to cluster install, and to destroy', { timeout: 10 * 60_000 }, async () => {
     const storages = [{ name: 'data', size_gb: 10 }];
     const { sim, sshd, folder, succeed, checkout, run } = await cloudInfra(Simulator, [
