@@ -158,9 +158,12 @@ describeWith(labNeeds, 'the postgres taskserv', () => {
 
     const [again, three] = [await rotate(1), await rotate(3)];
     expect(await Promise.all([one, two, again, three].map((login) => psql('TABLE g', login)))).toEqual([
-      ...Array(2).fill(expect.stringContaining('failed for user')),
-      ...Array(2).fill('app_v1'),
+      expect.stringContaining('failed for user'),
+      expect.stringContaining('no pg_hba.conf entry'),
+      'app_v1',
+      'app_v1',
     ]);
+    expect(await psql("SELECT rolcanlogin FROM pg_roles WHERE rolname = 'app_v2'", three)).toBe('f');
     printed.push(
       await infra.sh('db', 'cat /var/log/postgresql/*.log; find /var/lib/provisioning -name "*log" -exec cat {} +'),
     );
