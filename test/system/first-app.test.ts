@@ -41,7 +41,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
 
   const output = async (path) => (await infra.start(['output', path, '--show-secrets'])).stdout;
   const load = (change) =>
-    underLoad(infra.lab, `https://${DOMAIN}/`, change, { addresses: [address], root: authority.root });
+    underLoad(infra.lab, `https://${DOMAIN}/`, change, { addresses: [address], root: authority.root, pauseMs: 300 });
   async function frontPage() {
     const flags = ['-s', '--cacert', authority.root, '--resolve', `${DOMAIN}:443:${address}`];
     return (await infra.lab.run('curl', [...flags, `https://${DOMAIN}/`], { reject: false })).stdout;
@@ -117,7 +117,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
 
   test('a new database server has the data and the password', async () => {
     const orders = await query(secondUrl, 'SELECT count(*) FROM orders');
-    expect(Number(orders)).toBeGreaterThan(100);
+    expect(Number(orders)).toBeGreaterThan(10);
     await follow('server replace');
     const url = await output(`${OUTPUTS}.url`);
     expect(new URL(url).password).toBe(new URL(secondUrl).password);

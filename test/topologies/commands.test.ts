@@ -178,8 +178,8 @@ test('class list and class show describe the library', async () => {
   const infra = exampleInfra('topology');
   infra.write({ 'library/classes/broken.yaml': 'version: 1' });
   const { items, stderr } = await infra.ok('class list');
-  expect(items.map(({ name }) => name)).toEqual(['etcd', 'farm', 'quick-start', 'web']);
-  expect(items[1]).toMatchObject({ version: '1.0.0', library: 'library', topologies: ['blue'] });
+  expect(items.map(({ name }) => name)).toEqual(['app', 'etcd', 'farm', 'quick-start', 'web']);
+  expect(items[2]).toMatchObject({ version: '1.0.0', library: 'library', topologies: ['blue'] });
   expect(stderr).toContain('the class broken has mistakes');
   const { stdout } = await infra.run('class show farm');
   expect(stdout).toMatch(/control-plane +1, 3 or 5 +1/);

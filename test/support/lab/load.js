@@ -1,12 +1,12 @@
 // node load.js URL [OPTIONS]: requests it until standard input closes, then prints a tally. The first line says that it
 // has begun. OPTIONS is JSON: `addresses` to use in turn for the URL's name, the `root` file for HTTPS, and `isSlow`,
-// which also keeps a request to /slow and a WebSocket at /socket going.
+// which also keeps a request to /slow and a WebSocket at /socket going. `pauseMs` is each client's rest between requests.
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const url = new URL(process.argv[2]);
-const { addresses, root, isSlow } = JSON.parse(process.argv[3] ?? '{}');
+const { addresses, root, isSlow, pauseMs = isSlow ? 100 : 20 } = JSON.parse(process.argv[3] ?? '{}');
 const { Agent, request } = await import(`node:${url.protocol.slice(0, -1)}`);
 let connections = 0;
 const connection = {
@@ -53,7 +53,7 @@ async function keepSending(method, keepAlive, path) {
     const { status, body } = await send(method, agent, path).catch((error) => ({ body: error.message }));
     if (status === 200) tally.answers[body] = (tally.answers[body] ?? 0) + 1;
     else tally.failures.push(`${method} ${status} ${body}`);
-    await sleep(isSlow ? 100 : 20);
+    await sleep(pauseMs);
   }
   agent.destroy();
 }
