@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { CASES } from './cases.js';
 import { compare, COMPARED } from './compare.js';
 import { startFleet } from './fleet.js';
+import { LAB_CASES } from './lab.js';
 
 const OTHER_TOOLS = ['/usr/bin/pdsh', '/usr/bin/ansible-playbook', '/usr/lib/python3/dist-packages/ansible_mitogen'];
 
@@ -19,7 +20,7 @@ const { values, positionals } = parseArgs({
     isolated: { type: 'boolean' },
   },
 });
-const known = Object.keys(values.against ? COMPARED : CASES);
+const known = Object.keys(values.against ? COMPARED : { ...CASES, ...LAB_CASES });
 const names = positionals.length > 0 ? positionals : known;
 const rounds = values.rounds === undefined ? undefined : Number(values.rounds);
 
@@ -32,7 +33,9 @@ if (problem) {
 if (!values.isolated) {
   // Start again in namespaces of its own, so that the fleet has no way out and no process outlives the run.
   const isolation = ['--net', '--pid', '--fork', '--kill-child', '--mount-proc', 'sh', '-c', '"$@"', 'sh'];
-  process.exit(spawnSync('unshare', [...isolation, ...process.argv, '--isolated'], { stdio: 'inherit' }).status ?? 1);
+  const { status } = spawnSync('unshare', [...isolation, ...process.argv, '--isolated'], { stdio: 'inherit' });
+  if (status === 0) await printRows(LAB_CASES);
+  process.exit(status ?? 1);
 }
 
 execFileSync('ip', ['link', 'set', 'lo', 'up']);
@@ -61,7 +64,7 @@ function findProblem() {
   if (process.getuid() !== 0 || !existsSync('/usr/sbin/sshd')) {
     return 'The benchmark needs root, and: apt-get install openssh-server iproute2';
   }
-  if (!values.against && !OTHER_TOOLS.every(existsSync)) {
+  if (!values.against && names.some((name) => name in CASES) && !OTHER_TOOLS.every(existsSync)) {
     return 'The benchmark needs: apt-get install pdsh ansible ansible-mitogen';
   }
   return undefined;
@@ -69,8 +72,12 @@ function findProblem() {
 
 async function printCases() {
   console.log('| Case | Measured | At most | |\n| --- | --- | --- | --- |');
-  for (const name of names) {
-    for (const [what, measured, target, holds] of await CASES[name](fleet, rounds ?? 3)) {
+  await printRows(CASES, fleet);
+}
+
+async function printRows(cases, fleet) {
+  for (const name of names.filter((each) => each in cases)) {
+    for (const [what, measured, target, holds] of await cases[name](fleet, rounds ?? 3)) {
       if (target === undefined) printRow([what, measured, '', '']);
       else printRow([what, measured, target, holds ? 'met' : 'missed']);
     }

@@ -38,6 +38,12 @@ own_folder() (
   fi
 )
 
+# systemd needs the capability SYS_ADMIN for that, which is bit 21. A container may lack it.
+can_filter_system_calls() (
+  capabilities=$(awk '$1 == "CapBnd:" { print $2 }' /proc/self/status)
+  [ $((0x$capabilities >> 21 & 1)) = 1 ]
+)
+
 describe_version() {
   cp environment "$1/environment"
   cp lib/run.sh "$1/run"
@@ -49,6 +55,9 @@ describe_version() {
     printf '%s\n' "User=$UNIT" "Environment=HOME=$DATA DATA_DIRECTORY=$DATA" "ReadWritePaths=$DATA"
     sed 's/^/ReadWritePaths=/' folders
     cat lib/sandbox.conf limits
+    if can_filter_system_calls; then
+      cat lib/system-calls.conf
+    fi
   } >"$1/properties"
   {
     version_unit_head

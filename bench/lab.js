@@ -1,0 +1,85 @@
+// The cases that need real servers. They run in the system tests' lab, which has namespaces of its own.
+import { readFileSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
+import { race, timed } from './measure.js';
+
+const time = ({ seconds }) => `${seconds.toFixed(2)} s`;
+
+/** The lab is TypeScript for vitest. This bundles it without that, and keeps each file's own URL for the files beside it. */
+async function importLab() {
+  const files = ['lab/index', 'lab/app', 'folders'];
+  const setup = (plugin) => {
+    plugin.onResolve({ filter: /^vitest$/ }, ({ path }) => ({ path, namespace: 'empty' }));
+    plugin.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }));
+    plugin.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replaceAll('import.meta.url', JSON.stringify(pathToFileURL(path))),
+      loader: 'ts',
+    }));
+  };
+  const outfile = `${import.meta.dirname}/../build/bench-lab.js`;
+  const contents = files.map((file) => `export * from '../test/support/${file}.ts';`).join('\n');
+  const plugins = [{ name: 'lab', setup }];
+  await build({
+    stdin: { contents, resolveDir: import.meta.dirname },
+    outfile,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+    plugins,
+  });
+  return import(outfile);
+}
+
+/** Runs `work` with one container server on Debian 13. */
+async function withServer(work) {
+  const support = await importLab();
+  const lab = await support.startLab({ debian: 13 });
+  const cwd = `${lab.folder}/infra`;
+  const declare = (server, more) =>
+    support.writeFiles(cwd, {
+      'settings.yaml': { name: 'bench', servers: { a: { provider: 'container', ...server } }, ...more },
+    });
+  const command = (...args) =>
+    timed([...lab.enter, process.execPath, `${import.meta.dirname}/../bin/provisioning.js`, '--infra', cwd, ...args]);
+  const sh = async (script) => (await lab.exec('bench', 'a', script)).stdout;
+  /** Times a script by the server's own clock, and so without the way there. */
+  const timedThere = async (script) => ({
+    seconds: Number(await sh(`began=$(date +%s%N); { ${script}; } >/dev/null; echo $(($(date +%s%N) - began))`)) / 1e9,
+  });
+  try {
+    return await work({ ...support, lab, cwd, declare, command, sh, timedThere });
+  } finally {
+    await lab.stop();
+  }
+}
+
+export const LAB_CASES = {
+  release: () =>
+    withServer(async ({ lab, startRegistry, LOGIN, declare, command, sh, timedThere }) => {
+      const registry = await startRegistry(lab);
+      let version = 0;
+      const release = async () => {
+        const vars = { ...LOGIN, image: await registry.push(`v${version++}`) };
+        const taskservs = [{ name: 'docker', vars: { insecure_registries: [registry.host] } }];
+        declare({ taskservs, clusters: ['app'] }, { clusters: { app: { vars } } });
+        return command('apply');
+      };
+      const start = async () => {
+        const run =
+          'docker run --detach --name own --env PORT=80 --publish 127.0.0.1:81:80 "$(cat /var/lib/provisioning-apps/app/current/code)"';
+        const result = await timedThere(`${run}; until curl -fs 127.0.0.1:81; do sleep 0.02; done`);
+        await sh('docker rm --force own');
+        return result;
+      };
+      await release();
+      const results = await race(5, { release, start });
+      return [
+        [
+          'A release of an app on one server',
+          `${time(results.release)}; its container starts in ${time(results.start)}`,
+        ],
+      ];
+    }),
+};
