@@ -6,7 +6,7 @@ disruptive: true
 platforms: [debian-13, ubuntu-24.04]
 requires: { docker: ^1.0.0 }
 after: [os, storage, firewall]
-include: [shared/system, shared/volume.sh]
+include: [shared/system, shared/volume.sh, shared/backup.sh]
 vars:
   project:
     description: The project's folder, or its one Compose file
@@ -63,3 +63,4 @@ health:
     timeout: ${{ vars.health_timeout }}s
 services:
   compose: { unit: 'provisioning-compose-${{ install.name }}' }
+backup: { save: backup/save.sh, restore: backup/restore.sh }
