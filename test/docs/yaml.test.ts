@@ -26,7 +26,12 @@ const SURROUNDINGS = {
   'bundles/monitoring.yaml': CONFIG,
   'bundles/old.yaml': bundleOf({ other: { kind: 'ConfigMap' } }),
 };
-const SECRETS = { db: { password: 'a-database-password' }, cache: { password: 'a-cache-password' } };
+const SECRETS = {
+  backup: { password: 'a-backup-password' },
+  s3: { id: 'an-s3-id', key: 'an-s3-key' },
+  db: { password: 'a-database-password' },
+  cache: { password: 'a-cache-password' },
+};
 
 function asSettings(part, more = {}) {
   const servers = [{ hostname: 'app-1', labels: { tier: 'app' } }, { hostname: 'app-2' }];
@@ -60,7 +65,7 @@ function filesFor({ text, value }) {
     };
     return asSettings({}, { 'bundles/example.yaml': bundleOf(resources) });
   }
-  if (value.health || value.actions || value.vars?.site?.upload) {
+  if (value.health || value.actions || value.backup || value.vars?.site?.upload) {
     const vars = { client_port: { type: 'integer', default: 2379 }, password: { type: 'string' }, ...value.vars };
     const kind = value.hooks?.before_rollout ? 'clusters' : 'taskservs';
     const server = {
@@ -68,7 +73,7 @@ function filesFor({ text, value }) {
       [kind]: [{ name: 'example', vars: { password: 'long-enough', ...(vars.site && { site: 'blog' }) } }],
     };
     const folder = `library/${kind}/example`;
-    const scripts = ['install.sh', 'migrate.sh', 'tools/reindex.sh'].map((name) => [
+    const scripts = ['install.sh', 'migrate.sh', 'save.sh', 'restore.sh', 'tools/reindex.sh'].map((name) => [
       `${folder}/default/${name}`,
       'true',
     ]);

@@ -289,6 +289,20 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     await infra.expectSettled();
   });
 
+  test("a backup brings each server's volumes back", async () => {
+    const backups = { repository: '/srv/backups', password: 'repository-password' };
+    writeFiles(infra.folder, { 'settings.yaml': { name: 'demo', clusters, servers, backups } });
+    await infra.succeed(['apply']);
+    const uploads = '/var/lib/docker/volumes/app-shop.uploads/_data';
+    await everywhere(`hostname >${uploads}/own`);
+    const before = await migrations();
+    await infra.succeed(['backup', 'run', 'shop']);
+    await everywhere(`rm ${uploads}/own /srv/shop/* -f`);
+    await infra.succeed(['backup', 'restore', 'shop', '--yes']);
+    expect([await everywhere(`cat ${uploads}/own`), await migrations()]).toEqual([['a', 'b'], before]);
+    expect(await versionsOf('shop.example')).toEqual(['power-cut']);
+  });
+
   test('a worker, a certificate of your own, and a name that is taken', async () => {
     const key = [
       '-newkey',

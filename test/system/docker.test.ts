@@ -347,6 +347,23 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
       expect(await page()).toBe('two');
       expect(await sh('cat /var/lib/compose/shop/edited/html/index.html')).toBe('edit');
     });
+
+    test('a backup brings its volumes and what containers wrote back', async () => {
+      infra.declare(withShop(), { backups: { repository: '/srv/backups', password: PASSWORD } });
+      await infra.succeed(['apply']);
+      await infra.succeed(['backup', 'run', 'shop']);
+      await sh(
+        `rm ${FOLDER}/html/upload.txt; docker exec shop-worker-1 sh -c 'echo lost >/store/file; touch /store/stray'`,
+      );
+      await infra.succeed(['backup', 'restore', 'shop', '--yes']);
+      expect(await sh("docker exec shop-worker-1 sh -c 'ls /store; cat /store/file'")).toBe('file\nkept');
+      expect(await page('upload.txt')).toBe('mine');
+      infra.declare(withShop());
+      await infra.succeed(['apply', '--prune', '--yes']);
+      expect(await sh('ls /srv/backups/config; systemctl list-timers --no-legend "provisioning-*"')).toBe(
+        '/srv/backups/config',
+      );
+    });
   });
 
   test('all comes back after a power cut, and is filtered as before', async () => {

@@ -22,8 +22,8 @@ export function rehearsal(files = {}, labOptions = {}) {
   const report = (args, exitCode, env) =>
     infra.lab.report(args, { cwd: infra.folder, env: { ...infra.env, ...env }, exitCode });
 
-  function declare(servers) {
-    const settings = { name: NAME, defaults_servers: { provider: 'container' }, servers };
+  function declare(servers, more = {}) {
+    const settings = { name: NAME, defaults_servers: { provider: 'container' }, servers, ...more };
     writeFiles(infra.folder, { 'settings.yaml': settings });
   }
 
