@@ -14,7 +14,9 @@ export async function startS3(lab, folder = `${lab.folder}/s3`) {
   const credentials = [{ accessKey: ENV.AWS_ACCESS_KEY_ID, secretKey: ENV.AWS_SECRET_ACCESS_KEY }];
   const identities = [{ name: 'lab', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];
   writeFiles(folder, { 's3.json': JSON.stringify({ identities }) });
-  const args = ['server', `-dir=${folder}`, `-ip=${lab.address}`, '-master.telemetry=false'];
+  // Its parts find each other through sockets in /tmp, where those of two labs would mix. So the folder becomes its /tmp.
+  const alone = ['--mount', 'sh', '-c', 'mount --bind "$0" /tmp && exec weed "$@"', folder];
+  const args = ['server', '-dir=/tmp', `-ip=${lab.address}`, '-master.telemetry=false'];
   const sizes = [
     '-master.volumeSizeLimitMB=256',
     '-volume.max=40',
@@ -22,8 +24,8 @@ export async function startS3(lab, folder = `${lab.folder}/s3`) {
     '-volume.minFreeSpace=0',
     '-volume.preStopSeconds=0',
   ];
-  const s3 = ['-s3', `-s3.config=${folder}/s3.json`, '-s3.port.iceberg=0'];
-  const daemon = await startDaemon(lab, PORT, 'weed', [...args, ...sizes, ...s3]);
+  const s3 = ['-s3', '-s3.config=/tmp/s3.json', '-s3.port.iceberg=0'];
+  const daemon = await startDaemon(lab, PORT, 'unshare', [...alone, ...args, ...sizes, ...s3]);
   const curl = [
     '-s',
     '--aws-sigv4',
