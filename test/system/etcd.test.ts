@@ -226,10 +226,7 @@ describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
 
     // This holds up the start of one member, so the kill leaves a cluster without a quorum.
     const hold = '/run/systemd/system/etcd.service.d';
-    await infra.sh(
-      'etcd-5',
-      `mkdir -p ${hold}; printf '[Service]\\nExecStartPre=/bin/sleep 80\\n' >${hold}/hold.conf`,
-    );
+    await infra.sh('etcd-5', `mkdir -p ${hold}; printf '[Service]\\nExecStartPre=/bin/sleep 80\\n' >${hold}/hold.conf`);
     const killed = infra.start(['backup', 'restore', '--yes']);
     await until('the start to be held up', () => infra.sh('etcd-5', 'pgrep -fx "/bin/sleep 80"'));
     killed.kill('SIGKILL');
