@@ -224,14 +224,17 @@ describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
     await applyWithBackups(members, NEVER);
     await etcdctl('etcd-4', 'put meanwhile write');
 
-    // This holds up the start of one member, so the kill leaves a cluster without a quorum.
+    // The kill comes while one member is held up as it stops, and leaves the other without data.
     const hold = '/run/systemd/system/etcd.service.d';
-    await infra.sh('etcd-5', `mkdir -p ${hold}; printf '[Service]\\nExecStartPre=/bin/sleep 80\\n' >${hold}/hold.conf`);
+    await infra.sh('etcd-5', `mkdir -p ${hold}; cat >${hold}/hold.conf; systemctl daemon-reload`, {
+      input: '[Service]\nExecStop=/bin/sh -c "touch /run/held; while test -e /run/held; do sleep 0.1; done"\n',
+    });
     const killed = infra.start(['backup', 'restore', '--yes']);
-    await until('the start to be held up', () => infra.sh('etcd-5', 'pgrep -fx "/bin/sleep 80"'));
+    await until('the member to be held up', () => infra.sh('etcd-5', 'ls /run/held'));
+    await until('the other to stop', () => infra.sh('etcd-4', 'ls -d /var/lib/etcd/replaced-*/data'));
     killed.kill('SIGKILL');
     await killed;
-    await infra.sh('etcd-5', `rm -r ${hold}; systemctl daemon-reload; systemctl stop etcd`);
+    await infra.sh('etcd-5', `rm -r ${hold} /run/held; systemctl daemon-reload`);
 
     await infra.succeed(['backup', 'restore', '--yes']);
     await expectCluster([4, 5]);
