@@ -4,7 +4,9 @@
 . ./backup/snapshot.sh
 
 umask 077
-cluster_version >"$PROVISIONING_BACKUP/version"
+# Not cluster_version, whose files a hook may be using at this moment.
+config=$(kube_quick get configmap kubeadm-config --namespace kube-system --output 'jsonpath={.data.ClusterConfiguration}')
+printf '%s\n' "$config" | sed -n 's/^kubernetesVersion: v//p' >"$PROVISIONING_BACKUP/version"
 object_settings >"$PROVISIONING_BACKUP/settings"
 
 mkdir -p "$PROVISIONING_BACKUP/pki/etcd"
