@@ -349,8 +349,8 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
     });
 
     test('a backup brings its volumes and what containers wrote back', async () => {
-      infra.declare(withShop(), { backups: { repository: '/srv/backups', password: PASSWORD } });
-      await infra.succeed(['apply']);
+      infra.settings = { backups: { repository: '/srv/backups', password: PASSWORD } };
+      await infra.apply(withShop());
       await infra.succeed(['backup', 'run', 'shop']);
       await sh(
         `rm ${FOLDER}/html/upload.txt; docker exec shop-worker-1 sh -c 'echo lost >/store/file; touch /store/stray'`,
@@ -358,6 +358,7 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
       await infra.succeed(['backup', 'restore', 'shop', '--yes']);
       expect(await sh("docker exec shop-worker-1 sh -c 'ls /store; cat /store/file'")).toBe('file\nkept');
       expect(await page('upload.txt')).toBe('mine');
+      infra.settings = {};
       infra.declare(withShop());
       await infra.succeed(['apply', '--prune', '--yes']);
       expect(await sh('ls /srv/backups/config; systemctl list-timers --no-legend "provisioning-*"')).toBe(
