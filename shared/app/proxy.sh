@@ -188,7 +188,7 @@ defaults
   mode http
   timeout connect 2s
   timeout http-request 10s
-  timeout http-keep-alive 5m
+  timeout http-keep-alive 60s
   timeout client 60s
   timeout server 5m
   timeout tunnel 1h

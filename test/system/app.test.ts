@@ -126,17 +126,28 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     },
   );
 
+  /** Reloads the proxy during a release. Resolves to what a connection from before gets once the release is over. */
+  async function reloadDuringRelease(good) {
+    const isDone = async () => (await curl('a', 'https://shop.example/')) === good && (await copies('shop'))[0] === '1';
+    await until('the new version to start', async () => (await copies('shop'))[0] === '2' || isDone());
+    // As after a renewal, an old worker of the proxy keeps this connection.
+    const client = infra.lab.run(process.execPath, ['--eval', LATE_CLIENT, ADDRESS.a], { stdin: 'pipe' });
+    await once(client.stdout, 'data');
+    await infra.sh(
+      'a',
+      'flock /var/lib/provisioning-https/reload.lock sh -c "systemctl reload provisioning-proxy; sleep 1"',
+    );
+    await until('the old version to end', isDone);
+    client.stdin.end();
+    return (await client).stdout;
+  }
+
   async function releaseBreakAndRollBack(before, good) {
     const blogs = await everywhere('systemctl show --property MainPID "app-blog@*"');
     const change = async () => {
       shop.image = await registry.push(good);
-      // As after a renewal, an old worker of the proxy still has a connection when the release comes.
-      const client = infra.lab.run(process.execPath, ['--eval', LATE_CLIENT, ADDRESS.a], { stdin: 'pipe' });
-      await once(client.stdout, 'data');
-      await everywhere('systemctl reload provisioning-proxy');
-      await apply();
-      client.stdin.end();
-      expect((await client).stdout).toMatch(new RegExp(`\\n${good}$`));
+      const [, answers] = await Promise.all([apply(), reloadDuringRelease(good)]);
+      expect(answers).toMatch(new RegExp(`\\n${good}$`));
       expect(await versionsOf('shop.example')).toEqual([good]);
 
       shop.image = await registry.push('broken');

@@ -154,8 +154,8 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
       await s3.upload(objects);
       await apply({}, 'second-password');
       const regular = await snapshots('postgres');
-      for (const _ of [1, 2])
-        await infra.attempt('db', 'systemctl start provisioning-backups; systemctl stop provisioning-backups');
+      const round = 'systemctl start provisioning-backups || systemctl stop provisioning-backups';
+      await infra.sh('db', `${round}; ${round}`);
       expect((await snapshots('postgres')).filter(({ type }) => type === 'regular')).toEqual(regular);
       expect(await trouble()).toContain('postgres is new on db');
 
