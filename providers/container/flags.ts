@@ -13,7 +13,8 @@ const KERNEL_CAPABILITIES: Record<Grant, string[]> = {
 const RUNTIME_FOLDERS = ['/var/lib/containerd', '/var/lib/docker'];
 
 export function grantsFor(capabilities: string[]): Grant[] {
-  if (capabilities.includes('container-runtime')) return ['container-runtime', 'packet-filter'];
+  // Docker has a capability of its own, so that a package which requires a runtime still gets containerd.
+  if (capabilities.includes('container-runtime') || capabilities.includes('container-engine')) return ['container-runtime', 'packet-filter'];
   return capabilities.includes('packet-filter') ? ['packet-filter'] : [];
 }
 

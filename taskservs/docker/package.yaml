@@ -5,7 +5,7 @@ privileged: true
 disruptive: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 conflicts: [docker] # one to a server
-provides: [container-runtime, forward-filter]
+provides: [container-engine, forward-filter]
 after: [os, storage, firewall, containerd]
 include: [shared/system, shared/docker-mark.sh, shared/network.sh, shared/volume.sh]
 vars:

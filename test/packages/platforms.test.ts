@@ -70,3 +70,12 @@ describeWith(['sshd'], 'platforms, on new servers', () => {
     expect(() => readFileSync(infra.on('a', 'trace'))).toThrow('ENOENT');
   });
 });
+
+test('a package that requires a container runtime gets containerd, as it did before there was docker', async () => {
+  const infra = testInfra({
+    'library/taskservs/runner/package.yaml': { requires: { 'container-runtime': '*' } },
+    'library/taskservs/runner/default/install.sh': 'true',
+    'settings.yaml': { name: 'demo', servers: [{ hostname: 'a', provider: 'container', taskservs: ['runner'] }] },
+  });
+  expect((await infra.ok('apply --check')).step).toHaveProperty(['taskserv/containerd/a']);
+});

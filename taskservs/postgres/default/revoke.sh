@@ -10,7 +10,8 @@ wanted=$(cat generated-login)
 if [ -z "$wanted" ]; then
   fail "There is no generated password, since \`generated\` is not set."
 fi
-if [ "$(kept_login 1)" != "$wanted" ]; then
+# A rotation that was refused for the sessions of the oldest login tells the operator to end those here.
+if [ "$(kept_login 1)" != "$wanted" ] && [ "$VAR_END_SESSIONS" != true ]; then
   fail "The settings ask for the login $wanted, which is not the current one yet. Run \"provisioning apply\" first."
 fi
 previous=$(kept_login 2)

@@ -51,7 +51,7 @@ create_containers() {
   recreate_for_copied_files
 }
 
-# Compose copies a config or secret that has no file into a container as it creates it, and overlooks a later change.
+# Compose gives a container its configs and secrets as it creates it, and overlooks a later change of their text or file.
 recreate_for_copied_files() {
   compose config >staged/config.yaml
   (
@@ -64,6 +64,8 @@ recreate_for_copied_files() {
   if [ -e "$STATE/copied" ]; then
     for service in $(comm -13 "$STATE/copied" staged/copied | cut -d ' ' -f 1 | sort -u); do
       compose up --no-start --no-deps --force-recreate -- "$service"
+      # A service that shares its network must follow it into the new one.
+      compose up --no-start
     done
   fi
   put_file_unwatched staged/copied "$STATE/copied" 600 >/dev/null

@@ -26,6 +26,8 @@ if [ "$1" = after-nftables ]; then
   fi
   # Docker writes its rules only as it starts.
   if ! has_own_rules; then
+    # Until then its proxies would answer private ports, which only the forwarding rules guard.
+    pkill --exact docker-proxy || true
     systemctl --no-block try-restart docker
   fi
 fi
