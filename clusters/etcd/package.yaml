@@ -55,6 +55,11 @@ actions:
   backup: { script: backup.sh, description: Bring back a snapshot of the data }
   restore: { script: restore.sh, description: Replace the data with the snapshot in --file. Run it with --all }
   sign: { script: sign.sh, description: Bring back a client certificate for the request in --file }
+backup:
+  save: backup/save.sh
+  verify: backup/verify.sh
+  before_restore: backup/before-restore.sh
+  restore: backup/restore.sh
 health:
   - { command: . /etc/etcd/client.env && etcdctl endpoint health, timeout: 2m }
 services:

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { writeFiles } from '../support/folders.js';
 import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
+import { s3Needs, startS3 } from '../support/lab/s3.js';
 import { describeWith } from '../support/programs.js';
 
 const names = (numbers) => numbers.map((number) => `etcd-${number}`);
@@ -18,7 +19,7 @@ const servers = (numbers, vars = {}) =>
     clusters: [{ name: 'etcd', vars }],
   }));
 
-describeWith(labNeeds, 'the etcd cluster', () => {
+describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
   const infra = rehearsal({}, { debian: 13 });
   const etcdctl = (hostname, words) =>
     infra.sh(hostname, `. /etc/etcd/client.env; etcdctl --command-timeout 60s ${words}`);
@@ -196,8 +197,55 @@ describeWith(labNeeds, 'the etcd cluster', () => {
     await expectCluster([1, 2, 3]);
   });
 
-  test('a second apply changes nothing, and destroy leaves nothing', async () => {
-    await infra.expectSettled();
+  test('a second apply changes nothing', () => infra.expectSettled());
+
+  let s3;
+  const NEVER = '*-02-29 03:00';
+  function applyWithBackups(members, schedule) {
+    infra.settings.backups = { ...s3.settings, schedule };
+    return infra.apply(members);
+  }
+
+  test('with the first member dead, the timer of the second saves, and the third adds no snapshot', async () => {
+    s3 = await startS3(infra.lab);
+    const [first, second, third] = servers([1, 2, 3], { snapshot_count: 5000 });
+    // Two runs 24 seconds apart give each member a turn of 6. The day is far off, so the test sets off the round.
+    await applyWithBackups([first, second, { ...third, network_private_ip: '10.0.0.23' }], `${NEVER}:00,24`);
+    await infra.lab.kill('demo', 'etcd-1');
+    await until('a write', () => etcdctl('etcd-2', 'put saved value'));
+    await Promise.all(names([2, 3]).map((name) => infra.sh(name, 'systemctl start provisioning-backups')));
+    const snapshots = JSON.parse((await s3.restic(['snapshots', '--json'])).stdout);
+    expect(snapshots.map(({ hostname }) => hostname)).toEqual(['etcd-2']);
+  });
+
+  test('after the loss of all, other servers get the keys back, by a restore that is killed and run again', async () => {
     await infra.expectCleanDestroy();
+    const members = servers([4, 5]).map((server) => ({ ...server, taskservs: [] }));
+    await applyWithBackups(members, NEVER);
+    await etcdctl('etcd-4', 'put meanwhile write');
+
+    // The kill comes while one member is held up as it stops, and leaves the other without data.
+    const hold = '/run/systemd/system/etcd.service.d';
+    await infra.sh('etcd-5', `mkdir -p ${hold}; cat >${hold}/hold.conf; systemctl daemon-reload`, {
+      input: '[Service]\nExecStop=/bin/sh -c "touch /run/held; while test -e /run/held; do sleep 0.1; done"\n',
+    });
+    const killed = infra.start(['backup', 'restore', '--yes']);
+    await until('the member to be held up', () => infra.sh('etcd-5', 'ls /run/held'));
+    await until('the other to stop', () => infra.sh('etcd-4', 'ls -d /var/lib/etcd/replaced-*/data'));
+    killed.kill('SIGKILL');
+    await killed;
+    await infra.sh('etcd-5', `rm -r ${hold} /run/held; systemctl daemon-reload`);
+
+    await infra.succeed(['backup', 'restore', '--yes']);
+    await expectCluster([4, 5]);
+    expect(await etcdctl('etcd-5', 'get saved')).toBe('saved\nvalue');
+    expect(await etcdctl('etcd-4', 'get meanwhile')).toBe('');
+    await infra.succeed(['status']);
+    await infra.expectSettled();
+  });
+
+  test('destroy leaves nothing', async () => {
+    await infra.expectCleanDestroy();
+    await s3.stop();
   });
 });

@@ -6,7 +6,7 @@ const NAME = 'demo';
 
 /** One infra of container servers in a lab, for the tests of the enclosing `describe`, which follow on each other. */
 export function rehearsal(files = {}, labOptions = {}) {
-  const infra = { lab: undefined, folder: undefined, env: {} };
+  const infra = { lab: undefined, folder: undefined, env: {}, settings: {} };
   beforeAll(async () => {
     infra.folder = makeFolder();
     writeFiles(infra.folder, files);
@@ -23,7 +23,7 @@ export function rehearsal(files = {}, labOptions = {}) {
     infra.lab.report(args, { cwd: infra.folder, env: { ...infra.env, ...env }, exitCode });
 
   function declare(servers) {
-    const settings = { name: NAME, defaults_servers: { provider: 'container' }, servers };
+    const settings = { name: NAME, defaults_servers: { provider: 'container' }, servers, ...infra.settings };
     writeFiles(infra.folder, { 'settings.yaml': settings });
   }
 
