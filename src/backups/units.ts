@@ -112,12 +112,15 @@ async function restore(
   io: Io,
 ): Promise<string | undefined> {
   const { holders } = series;
+  const members = series.hostname === undefined ? workspace.infra.clusters.get(snapshot.name)?.members : undefined;
+  const hostnames = hostnamesOf((members ?? holders).map(({ server }) => server));
+  const variables = { ...variablesOf(snapshot), PROVISIONING_MEMBERS: hostnames.join(' ') };
   const onAll = async (installs: Install[], work: (install: Install) => Promise<unknown>): Promise<void> => {
     const failed = (await Promise.allSettled(installs.map(work))).find((each) => each.status === 'rejected');
     if (failed) throw failed.reason;
   };
   const tellAll = (command: Parameters<typeof tellAgent>[2]): Promise<void> =>
-    onAll(holders, (holder) => tellAgent(workspace, holder, command, io, variablesOf(snapshot)));
+    onAll(holders, (holder) => tellAgent(workspace, holder, command, io, variables));
 
   let former: string | undefined;
   try {
@@ -134,7 +137,6 @@ async function restore(
   await tellAll('begin');
   await tellAll('restore');
   // The settings win over the snapshot, as with the passwords of a database from another infra.
-  const members = series.hostname === undefined ? workspace.infra.clusters.get(snapshot.name)?.members : undefined;
   await onAll(holders, (holder) => runAgain(workspace, holder, io));
   await onAll(members?.filter((member) => !holders.includes(member)) ?? [], (member) =>
     runAgain(workspace, member, io),
