@@ -139,6 +139,12 @@ actions:
   update-flannel:
     script: update-flannel.sh
     description: Give Flannel the changes that an install holds back, which restarts its pods
+backup:
+  roles: [control-plane]
+  save: backup/save.sh
+  verify: backup/verify.sh
+  before_restore: backup/before-restore.sh
+  restore: backup/restore.sh
 health:
   - { command: sh ./lib/health.sh, timeout: 5m }
 services:

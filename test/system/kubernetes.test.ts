@@ -7,6 +7,7 @@ import { until } from '../support/lab/index.js';
 import { CLIENTS, startInternet } from '../support/lab/internet.js';
 import { kubernetesMirror, kubernetesNeeds, PREVIOUS_VERSION, VERSION, WEB_IMAGE } from '../support/lab/kubernetes.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
+import { s3Needs, startS3 } from '../support/lab/s3.js';
 import { describeWith } from '../support/programs.js';
 
 /** control-2 is at 10.0.0.12, and worker-1 at 10.0.0.21. */
@@ -73,7 +74,7 @@ function cluster(versions) {
   });
 }
 
-describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
+describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plane node', () => {
   const infra = cluster([PREVIOUS_VERSION, VERSION]);
   const { kubectl } = infra;
   const at = (version, hostnames, more) => servers(hostnames, { ...infra.mirror.varsFor(version), ...more });
@@ -290,6 +291,24 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     await infra.expectNodes(PREVIOUS_VERSION, last);
   });
 
+  let savedToken;
+
+  test('a control-plane node saves the cluster, and the worker gets no password', async () => {
+    await kubectl('create secret generic saved --from-literal word=kept');
+    await kubectl('label node worker-2 disk=fast');
+    await kubectl('create clusterrolebinding robot --clusterrole view --serviceaccount default:default');
+    savedToken = await kubectl('create token default --duration 2h');
+
+    const s3 = await startS3(infra.lab);
+    infra.settings.backups = { ...s3.settings, schedule: '*-02-29 03:00' };
+    await infra.apply(at(PREVIOUS_VERSION, last));
+    await infra.succeed(['backup', 'run']);
+    expect((await s3.restic(['ls', 'latest'])).stdout).toContain('/provisioning-backup/pki/ca.key');
+    await s3.stop('SIGTERM');
+    const search = (hostname) => infra.attempt(hostname, `grep -rqF ${s3.settings.password} /var/lib/provisioning`);
+    expect((await Promise.all(last.map(search))).map(({ exitCode }) => exitCode)).toEqual([0, 1]);
+  });
+
   test('upgrades to the next minor version, and drains each node for it', async () => {
     const [before] = await infra.webPods();
     await infra.apply(at(VERSION, last));
@@ -306,6 +325,40 @@ describeWith(kubernetesNeeds, 'Kubernetes with one control-plane node', () => {
     expect(await infra.sh('control-1', 'nft list tables')).not.toContain('provisioning');
     await infra.sh('control-1', 'test -s /var/lib/etcd/member/snap/db; test -s /etc/kubernetes/pki/ca.key');
     expect(await infra.refusal(at(VERSION, last))).toContain('found its data on control-1');
+  });
+
+  // Of the snapshot's nodes, control-1 is gone, and worker-2 had another pod range.
+  const rebuilt = ['control-2', 'worker-2'];
+
+  test('after the loss of all, a new cluster of the next version gets the objects back', async () => {
+    await infra.expectCleanDestroy();
+    const s3 = await startS3(infra.lab);
+    await infra.apply(at(VERSION, rebuilt));
+    await infra.fetchKubeconfig();
+    await kubectl('create configmap meanwhile');
+    const { all } = await infra.succeed(['backup', 'restore', '--yes']);
+    await s3.stop();
+    expect(all).not.toMatch(/PRIVATE KEY|\b[a-z0-9]{6}\.[a-z0-9]{16}\b/);
+
+    await infra.expectNodes(VERSION, rebuilt);
+    expect(atob(await kubectl('get secret saved --output jsonpath={.data.word}'))).toBe('kept');
+    expect(await kubectl('get configmap meanwhile --ignore-not-found')).toBe('');
+    expect(await kubectl('get nodes --selector disk=fast --output name')).toBe('node/worker-2');
+    expect(await kubectl('get pods,leases --all-namespaces --output wide')).not.toContain('control-1');
+    expect(await infra.expectAnswer('control-2')).toBe('worker-2');
+    await kubectl('rollout status --namespace kube-system deployment coredns --timeout 3m');
+    expect(await kubectl('get daemonset kube-proxy -n kube-system --output wide')).toContain(`proxy:v${VERSION}`);
+
+    const asRobot = `curl -fsS --cacert /etc/kubernetes/pki/ca.crt --header @- https://127.0.0.1:7443/api/v1/services`;
+    expect(await infra.sh('worker-2', asRobot, { input: `Authorization: Bearer ${savedToken}` })).toContain('"web"');
+  });
+
+  test('a node joins the restored cluster', async () => {
+    const joined = ['control-2', 'worker-2', 'worker-3'];
+    await infra.apply(at(VERSION, joined));
+    await infra.expectNodes(VERSION, joined);
+    expect(await infra.expectAnswer('worker-3')).toBe('worker-2');
+    await infra.succeed(['plan', '--verify', '--exit-code']);
   });
 
   test('destroy leaves nothing', () => infra.expectCleanDestroy());

@@ -12,6 +12,8 @@ require_debian
 . ./lib/lifecycle.sh
 . ./lib/repair.sh
 . ./lib/addons.sh
+. ./lib/containers.sh
+. ./lib/restored.sh
 
 # Prints bootstrap, join, upgrade or update. A token from admit.sh is looked at before the files on this server,
 # because a server that was evicted while it was down still has the files of a node.
@@ -88,6 +90,7 @@ keep_kubeadm_files
 protect_keys
 watch_programs
 
+finish_restore
 wait_for_restored_pods
 retry 120 kube_quick annotate node "$NODE" --overwrite "$JOINED=$(cat /etc/machine-id)"
 if is_control_plane; then

@@ -37,7 +37,7 @@ if [ -d "$STATE" ]; then
   if [ "$VAR_DELETE_DATA" = true ]; then
     rm -rf "$KUBERNETES" /var/backups/kubernetes
     if is_control_plane; then
-      rm -rf /var/lib/etcd/member
+      rm -rf /var/lib/etcd/member /var/lib/etcd/restoring /var/lib/etcd/replaced-*
     fi
   fi
   rm -rf "${STATE%/*}"

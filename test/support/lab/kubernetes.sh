@@ -108,7 +108,7 @@ END
   archive node
 
   fetch_etcd
-  add "$work/etcd/usr/bin/etcd" "$work/etcd/usr/bin/etcdctl"
+  add "$work/etcd/usr/bin/etcd" "$work/etcd/usr/bin/etcdctl" "$work/etcd/usr/bin/etcdutl"
   image localhost/etcd:3.5.16-0 null
   archive etcd
 }

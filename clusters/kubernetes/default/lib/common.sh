@@ -14,6 +14,8 @@ KUBERNETES=/etc/kubernetes
 #   leading          exists while this node upgrades the cluster as a whole
 #   drained          exists while an upgrade keeps this node cordoned
 #   drained-by-hook  exists while drain.sh does
+#   restored         the names of all nodes, from a restore until this node has finished it
+#   restored-version the version of that restore's snapshot
 #   kubeadm-VERSION  copies of the files that kubeadm wrote
 STATE=/var/lib/provisioning-kubernetes/v1
 # The cluster's API address. Every node runs a balancer there, so it works whichever control-plane node is lost.
@@ -25,15 +27,20 @@ node_name() {
   printf '%s\n' "$1" | tr '[:upper:]' '[:lower:]'
 }
 
-node_address() {
-  address=$PROVISIONING_PRIVATE_IP
-  if [ "$VAR_NODE_ADDRESS" != private ]; then
-    address=$PROVISIONING_PUBLIC_IP
-  fi
-  case $address in
-    *[!0-9.]*) getent ahostsv4 "$address" | awk 'NR == 1 { print $1 }' ;;
-    *) echo "$address" ;;
+# ipv4_of ADDRESS_OR_NAME
+ipv4_of() {
+  case $1 in
+    *[!0-9.]*) getent ahostsv4 "$1" | awk 'NR == 1 { print $1 }' ;;
+    *) echo "$1" ;;
   esac
+}
+
+node_address() {
+  if [ "$VAR_NODE_ADDRESS" = private ]; then
+    ipv4_of "$PROVISIONING_PRIVATE_IP"
+  else
+    ipv4_of "$PROVISIONING_PUBLIC_IP"
+  fi
 }
 
 NODE=$(node_name "$PROVISIONING_HOSTNAME")

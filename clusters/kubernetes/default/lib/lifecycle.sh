@@ -84,7 +84,7 @@ finish_upgrade() {
 # Stops the pods and removes the node's identity. etcd's data and the cluster's keys stay.
 clear_node() {
   remove_service kubernetes-vxlan
-  rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE"/drained*
+  rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE"/drained* "$STATE"/restored*
   rm -rf "$STATE"/kubeadm-*
   # Moves the keys out of the way, because kubeadm's reset deletes their folder.
   if [ -e "$KUBERNETES/pki/ca.key" ] && [ ! -e "$STATE/pki" ]; then
@@ -100,6 +100,10 @@ clear_node() {
     mv "$STATE/pki" "$KUBERNETES/pki"
   fi
   rm -f /etc/cni/net.d/10-kube-vxlan.conflist /etc/cni/net.d/10-flannel.conflist
+  delete_pod_links
+}
+
+delete_pod_links() {
   for link in kube-vxlan flannel.1 cni0; do
     if [ -e "/sys/class/net/$link" ]; then
       ip link delete "$link"
