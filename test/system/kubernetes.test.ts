@@ -331,8 +331,8 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
   const rebuilt = ['control-2', 'worker-2'];
 
   test('after the loss of all, a new cluster of the next version gets the objects back', async () => {
-    await infra.expectCleanDestroy();
     const s3 = await startS3(infra.lab);
+    await infra.expectCleanDestroy();
     await infra.apply(at(VERSION, rebuilt));
     await infra.fetchKubeconfig();
     await kubectl('create configmap meanwhile');
