@@ -120,7 +120,7 @@ outputs:
   url: { description: Where the app answers }
   image: { description: 'The image that runs, by its digest' }
 health:
-  - { command: sh -e lib/check.sh }
+  - { command: sh -e lib/check.sh, timeout: '1m${{ vars.start_timeout }}s' }
 services:
   app: { unit: 'app-${{ install.name }}' }
 backup: { save: backup/save.sh, restore: backup/restore.sh, each_member: true, when: volumes }
