@@ -8,6 +8,9 @@ path_key() {
 # replace_with COPY TARGET: gives a file or folder the content, owners and modes of its copy, and nothing else.
 # A folder itself stays, since it may be a mount point.
 replace_with() {
+  case $(realpath "$1")/ in
+    "$(realpath "$2" 2>/dev/null || echo "$2")"/*) echo "$2 cannot be replaced, since it holds its own copy, $1" >&2 && return 1 ;;
+  esac
   if [ -d "$1" ]; then
     [ -d "$2" ] || rm -f "$2"
     mkdir -p "$2"

@@ -14,7 +14,8 @@ const RUNTIME_FOLDERS = ['/var/lib/containerd', '/var/lib/docker'];
 
 export function grantsFor(capabilities: string[]): Grant[] {
   // Docker has a capability of its own, so that a package which requires a runtime still gets containerd.
-  if (capabilities.includes('container-runtime') || capabilities.includes('container-engine')) return ['container-runtime', 'packet-filter'];
+  if (capabilities.includes('container-runtime') || capabilities.includes('container-engine'))
+    return ['container-runtime', 'packet-filter'];
   return capabilities.includes('packet-filter') ? ['packet-filter'] : [];
 }
 

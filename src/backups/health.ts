@@ -2,9 +2,10 @@
 import { ProvisioningError } from '../base/errors/error.js';
 import { formatAge } from '../base/text/duration.js';
 import { seriesOf, type Series } from '../config/settings/backups.js';
-import type { Server } from '../config/settings/infra.js';
+import type { Install, Server } from '../config/settings/infra.js';
 import { isInService, type Workspace } from '../hosts/workspace.js';
 import { installPlace } from '../remote/runner/place.js';
+import { isInstalled } from '../remote/runner/record.js';
 import { askAgent } from './agent.js';
 
 /** What one server has noted of one job. Times are in seconds since 1970, and 0 for never. */
@@ -24,18 +25,25 @@ export interface BackupHealth {
   error: ProvisioningError | undefined;
 }
 
-/** Leaves out a series none of whose servers answers or has its backups set up. `status` reports those otherwise. */
+/** Leaves out a series that is installed on no server which answers. `status` reports that otherwise. */
 export async function backupHealth(workspace: Workspace, servers: Server[]): Promise<BackupHealth[]> {
-  const all = seriesOf(workspace.infra).filter(({ holders }) => holders.some(({ server }) => servers.includes(server)));
+  const isInstalledHere = (install: Install): boolean =>
+    isInService(workspace, install.server) &&
+    isInstalled(workspace.hosts.of(install.server).record(installPlace(install)));
+  const all = seriesOf(workspace.infra).filter(({ holders }) =>
+    holders.some((each) => servers.includes(each.server) && isInstalledHere(each)),
+  );
   const asked = [...new Set(all.flatMap(({ holders }) => holders.map(({ server }) => server)))];
   const printed = new Map<Server, string>();
   const ask = async (server: Server): Promise<unknown> =>
     printed.set(server, await askAgent(workspace, server, 'status'));
   await Promise.allSettled(asked.filter((server) => isInService(workspace, server)).map(ask));
-  return all.flatMap((series) => {
-    const states = series.holders.flatMap((each) => stateIn(printed.get(each.server) ?? '', installPlace(each)) ?? []);
-    return states.length === 0 ? [] : healthOf(series, states);
-  });
+  return all.map((series) =>
+    healthOf(
+      series,
+      series.holders.flatMap((each) => stateIn(printed.get(each.server) ?? '', installPlace(each)) ?? []),
+    ),
+  );
 }
 
 function stateIn(printed: string, place: string): JobState | undefined {
@@ -53,7 +61,7 @@ function stateIn(printed: string, place: string): JobState | undefined {
 }
 
 function healthOf({ holders: [{ name }], hostname }: Series, states: JobState[]): BackupHealth {
-  const good = Math.max(...states.map((each) => each.good));
+  const good = Math.max(0, ...states.map((each) => each.good));
   const reason = whyUnhealthy(states);
   return {
     id: ['backup', name, hostname].filter(Boolean).join('/'),
@@ -64,6 +72,7 @@ function healthOf({ holders: [{ name }], hostname }: Series, states: JobState[])
 
 /** A member's failure does not count if another member has saved since. */
 export function whyUnhealthy(states: JobState[]): string | undefined {
+  if (states.length === 0) return 'its server has no working timer for it. "provisioning apply" sets that up';
   const newest = states.reduce((a, b) => (b.good > a.good ? b : a));
   const { now, maxAge, good } = newest;
   const failed = states.find((each) => each.failedAt >= good && each.failedAt > 0);

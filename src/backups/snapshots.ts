@@ -13,6 +13,8 @@ export interface Snapshot {
   kind: 'taskserv' | 'cluster';
   name: string;
   server: string;
+  /** True where the members of a cluster share the data. */
+  isShared: boolean;
   version: string | null;
   /** `regular`, `unconfirmed` or `before-restore`. */
   type: string;
@@ -40,6 +42,7 @@ export function parseSnapshots(printed: string): Snapshot[] {
       kind,
       name,
       server,
+      isShared: tags.get('scope') === 'shared',
       version: tags.get('version') ?? null,
       type,
       with: tags.get('with'),
@@ -52,6 +55,7 @@ export interface Wanted {
   infra: string;
   kind: Snapshot['kind'];
   name: string;
+  formerName?: string;
   /** Where the data goes. Undefined for a cluster whose members share it. */
   hostname: string | undefined;
   /** The hostnames whose snapshots belong to other servers of the settings. */
@@ -65,7 +69,9 @@ export interface Wanted {
 /** The newest regular snapshot that fits, or the one that is named. Undefined if the repository has none of this data. */
 export function chooseSnapshot(all: Snapshot[], wanted: Wanted): Snapshot | undefined {
   const { infra, kind, name, id, before = Infinity } = wanted;
-  const own = all.filter((each) => each.infra === infra && each.kind === kind && each.name === name);
+  const own = all
+    .filter((each) => each.infra === infra && each.kind === kind && [name, wanted.formerName].includes(each.name))
+    .filter(({ isShared }) => isShared === (wanted.hostname === undefined));
   if (id !== undefined) {
     const named = own.find((each) => each.id === id.slice(0, 8));
     if (named) return named;

@@ -69,6 +69,8 @@ export function saveUnits(workspace: Workspace, all: Series[], isForced: boolean
   const variables = { BACKUP_FORCE: isForced ? '1' : '' };
   return inTurn(all, 'backup', async (series, io) => {
     const id = await onAnyHolder(series, io, (holder) => tellAgent(workspace, holder, 'run', io, variables));
+    // A restore that did not finish has left its mark on every member.
+    if (isForced) await Promise.allSettled(series.holders.map((holder) => tellAgent(workspace, holder, 'finish', io)));
     return { reason: `saved as the snapshot ${id}` };
   });
 }

@@ -45,7 +45,16 @@ export const list: Command = async (call) => {
   const snapshots = (await listSnapshots(workspace)).filter(
     (each) => each.infra === infra && isNamed(each.name) && isOnServer(each.server),
   );
-  const items = snapshots.map(({ at, with: _with, ...rest }) => ({ ...rest, time: new Date(at).toISOString() }));
+  const items = snapshots.map(({ id, infra, kind, name, server, version, type, at }) => ({
+    id,
+    infra,
+    kind,
+    name,
+    server,
+    version,
+    type,
+    time: new Date(at).toISOString(),
+  }));
   return tableResult(items, {
     SNAPSHOT: 'id',
     PACKAGE: 'name',
@@ -99,11 +108,21 @@ async function chooseSnapshots({ flags }: Call, workspace: Workspace, selected: 
   const missing: string[] = [];
   for (const series of selected) {
     const {
-      holders: [{ kind, name }],
+      holders: [{ kind, name, entry }],
       hostname,
     } = series;
     const taken = hostsSaving(seriesOf(own), name);
-    const wanted = { infra, kind, name, hostname, taken, fromHost, id: flags.snapshot, before: flags.before };
+    const wanted = {
+      infra,
+      kind,
+      name,
+      formerName: entry.renamed_from,
+      hostname,
+      taken,
+      fromHost,
+      id: flags.snapshot,
+      before: flags.before,
+    };
     const snapshot = chooseSnapshot(snapshots, wanted);
     if (snapshot) choices.push({ series, snapshot });
     else

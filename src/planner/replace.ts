@@ -162,7 +162,7 @@ function peersOf(context: Context, server: Server, { servers, due }: Replacement
   const { clusters, fleet, values } = context;
   const earlier = servers.slice(0, servers.indexOf(server));
   const own = [...clusters.values()].filter(({ cluster }) =>
-    cluster.members.some((member) => member.server === server),
+    cluster.members.some((member) => member.server === server && !member.standsAlone),
   );
   return own.flatMap((state) => {
     const isThere = (other: Server): boolean => {

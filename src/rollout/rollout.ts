@@ -212,7 +212,7 @@ export class Rollout implements Gate {
     const countsAll = type === 'restart' && host.isUnreachable;
     const installs = isBlank(this.workspace, server) ? [] : server.installs;
     const listed = installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
-    const hosted = this.named(namesOf(listed))
+    const hosted = this.named(namesOf(listed.filter(({ standsAlone }) => !standsAlone)))
       .filter((each) => countsAll || (isInstalled(host.record(each.place)) && !each.hasEvicted(server)))
       .map(({ cluster, hasRoster }) => ({ name: cluster.name, hasRoster }));
     return limitsOf(disruption, hosted, this.options.maxUnavailable);

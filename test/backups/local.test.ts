@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeFiles } from '../support/folders.js';
-import { testInfra } from '../support/infra.js';
+import { testInfra, waitUntil } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 
 const PASSWORD = `it's "$a" secret`;
@@ -103,6 +103,7 @@ describeWith(['restic'], 'backups', () => {
     const former = (await infra.snapshots()).filter(({ type }) => type === 'before-restore');
     expect(await Promise.all(former.map(({ id }) => infra.restic('dump', id, '/provisioning-backup/notes')))).toEqual([
       'live',
+      'first',
     ]);
 
     rmSync(infra.on('a', 'notes'));
@@ -171,6 +172,26 @@ describeWith(['restic'], 'backups', () => {
     await staging.ok('backup run');
     expect(await production.snapshots()).toEqual(before);
     expect((await staging.snapshots()).map(({ type }) => type)).toEqual(['regular']);
+  });
+
+  test('a live lock of another server with the same hostname is left alone, and a folder with the scratch space is refused', async () => {
+    const infra = backedUp({ a: { taskservs: ['notes'] } }, { keep: { last: 1 } });
+    await infra.apply();
+    // To restic, this looks like the lock of a live process elsewhere: its hostname is ours, and its process is not here.
+    const other = execa('restic', ['--no-cache', '-r', infra.repository, 'backup', '--stdin'], {
+      env: { RESTIC_PASSWORD: PASSWORD },
+      reject: false,
+    });
+    const locks = () => readdirSync(join(infra.repository, 'locks')).filter((name) => /^\w{64}$/.test(name));
+    await waitUntil(() => locks().length > 0);
+    other.kill('SIGKILL');
+    await other;
+    await infra.ok('backup run');
+    expect(locks()).toHaveLength(1);
+
+    infra.edit((settings) => (settings.servers.a.taskservs = [{ name: 'notes', backup: { paths: [infra.on('a')] } }]));
+    await infra.apply();
+    expect(await infra.failure('backup run')).toContain('cannot be saved with notes, since it holds');
   });
 
   test('a wrong password fails apply, and an old backup fails status', async () => {

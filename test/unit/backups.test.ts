@@ -11,11 +11,13 @@ const snapshot = (id, at, server, more) => ({
   kind: 'taskserv',
   name: 'db',
   type: 'regular',
+  isShared: false,
   ...more,
 });
 const ALL = [
   snapshot('old-a', 10, 'a'),
   snapshot('new-a', 20, 'a'),
+  snapshot('shared', 25, 'c', { isShared: true }),
   snapshot('only-b', 30, 'b'),
   snapshot('empty-a', 40, 'a', { type: 'unconfirmed' }),
   snapshot('undo-a', 50, 'a', { type: 'before-restore' }),
@@ -28,7 +30,8 @@ test.each([
   [{}, 'new-a'],
   [{ before: 20 }, 'old-a'],
   [{ id: 'undo-a' }, 'undo-a'],
-  [{ hostname: undefined }, 'only-b'],
+  [{ hostname: undefined }, 'shared'],
+  [{ name: 'renamed', formerName: 'db' }, 'new-a'],
   [{ hostname: 'c', taken: ['b', 'c'] }, 'new-a'],
   [{ hostname: 'c', taken: ['a', 'b', 'c'] }, undefined],
   [{ fromHost: 'b' }, 'only-b'],

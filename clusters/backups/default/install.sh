@@ -20,8 +20,6 @@ ExecStart=/bin/sh -c 'cd -P $LINK && exec sh lib/agent.sh'
 SyslogIdentifier=backups
 Nice=10
 IOSchedulingPriority=7
-# A failed run is tried again, unless the schedule comes round sooner.
-$([ "$(cut -d' ' -f1 gaps)" -le 900 ] || printf 'Restart=on-failure\nRestartSec=10min')
 END
 put_file - /etc/systemd/system/provisioning-backups.timer <<END
 [Unit]

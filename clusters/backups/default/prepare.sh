@@ -9,6 +9,9 @@ else
   if [ "$(id -u)" != 0 ] || [ ! -d /run/systemd/system ]; then
     fail "Backups need root and systemd, for their timer, and $SERVER does not give both"
   fi
+  if [ -e "$LINK" ] && ! owns_timer; then
+    fail "Another infra backs up this machine, from $(readlink "$LINK"). A machine has one timer for that"
+  fi
   if ! command -v restic >/dev/null || ! command -v curl >/dev/null; then
     require_debian
     apt_install restic curl ca-certificates

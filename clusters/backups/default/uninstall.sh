@@ -3,7 +3,7 @@
 set -eu
 . ./lib/common.sh
 
-if [ "$HAS_TIMER" = true ] && [ -d /run/systemd/system ]; then
+if [ "$HAS_TIMER" = true ] && [ -d /run/systemd/system ] && { owns_timer || [ ! -e "$LINK" ]; }; then
   remove_service provisioning-backups.timer
   systemctl stop provisioning-backups.service 2>/dev/null || true
   rm -f /etc/systemd/system/provisioning-backups.* "$LINK"

@@ -76,6 +76,7 @@ export function addBackups(infra: InfraDraft, problems: Problems): void {
       job: {
         place: `${install.kind}.${install.name}`,
         series: series[index],
+        related: relatedTagsOf(infra, all[index] as Series),
         has_scripts: hasScripts(install),
         paths: pathsOf(install),
         rank,
@@ -95,13 +96,21 @@ export function addBackups(infra: InfraDraft, problems: Problems): void {
     if (backups.max_age !== undefined)
       put(vars, 'max_age', Math.ceil((parseDuration(backups.max_age, Infinity) ?? 0) / 1000), undefined);
     const entry = put({ vars }, 'name', BACKUPS, originOf(infra.settings, BACKUPS));
-    const install = makeInstall(infra, server, 'cluster', entry, problems);
+    const install = { ...makeInstall(infra, server, 'cluster', entry, problems), standsAlone: true };
     server.installs.push(install);
     infra.installs.set(install.id, install);
   }
 }
 
 /** What restic's --tag takes to find the series. */
-function tagsOf({ name: infraName }: Infra, { holders: [{ kind, name }], hostname }: Series): string {
-  return [`infra=${infraName}`, `${kind}=${name}`, ...(hostname === undefined ? [] : [`server=${hostname}`])].join(',');
+function tagsOf({ name: infraName }: Infra, { holders: [{ kind, name }], hostname }: Series, asName = name): string {
+  const scope = hostname === undefined ? 'scope=shared' : `scope=server,server=${hostname}`;
+  return `infra=${infraName},${kind}=${asName},${scope}`;
+}
+
+/** The same for any server, and for the install's former name. */
+function relatedTagsOf(infra: Infra, series: Series): string[] {
+  const [{ name, entry }] = series.holders;
+  const names = [series.hostname === undefined ? undefined : name, entry.renamed_from];
+  return names.flatMap((each) => (each === undefined ? [] : tagsOf(infra, series, each).replace(/,server=.*/, '')));
 }

@@ -84,6 +84,8 @@ export interface Install {
   role: string;
   mode: InstallMode | undefined;
   absent: boolean;
+  /** True for a member whose server's changes are no concern of the other members, as in the cluster `backups`. */
+  standsAlone?: boolean;
   /** Taskservs on the same server. */
   requires: Install[];
   after: Install[];

@@ -92,7 +92,9 @@ export function selectEntries(infra: Infra, kind: Kind, names: string[], selecto
 
 /** These servers, and the other members of their clusters. A change to one member takes the locks of all. */
 export function withPeers(infra: Infra, servers: Server[]): Server[] {
-  const entries = servers.flatMap(({ installs }) => installs.filter(({ kind }) => kind === 'cluster'));
+  const entries = servers.flatMap(({ installs }) =>
+    installs.filter(({ kind, standsAlone }) => kind === 'cluster' && !standsAlone),
+  );
   const clusters = [...new Set(entries.map(({ name }) => name))].flatMap((name) => infra.clusters.get(name) ?? []);
   return [...new Set([...servers, ...clusters.flatMap((cluster) => cluster.entries.map(({ server }) => server))])];
 }

@@ -22,6 +22,8 @@ noting_failure() {
 save_on_schedule() {
   shortest=$(cut -d' ' -f1 gaps)
   if [ "$savers" -gt 1 ]; then
+    # Notes that this member has the data by now, so that it can take over from one that saves later.
+    identity >/dev/null 2>&1 || true
     turn=$((shortest / (savers + 1) < 120 ? shortest / (savers + 1) : 120))
     wait_seconds=$((BACKUP_STARTED + rank * turn - $(now)))
     [ "$wait_seconds" -le 0 ] || sleep "$wait_seconds"
@@ -42,6 +44,19 @@ save_on_schedule() {
   require_confirmed
 }
 
+# save_jobs PLACES: prints those that have failed.
+save_jobs() (
+  export BACKUP_STARTED BACKUP_PLACE
+  BACKUP_STARTED=$(now)
+  for BACKUP_PLACE in $1; do
+    if [ -e "$RECORDS/$BACKUP_PLACE/record" ]; then
+      STATE=$RECORDS/$BACKUP_PLACE/backup
+      mkdir -p "$STATE"
+      noting_failure scheduled || echo "$BACKUP_PLACE"
+    fi
+  done
+)
+
 is_idle() {
   [ "$HAS_TIMER" = false ] || flock --shared --nonblock "$1/lock" true
 }
@@ -58,23 +73,23 @@ print_status() {
     elif [ -e "$state/restoring" ] && is_idle "$state"; then
       error="$(now) a restore did not finish"
     fi
-    printf 'job %s %s %s\n' "$place" "$(cat "$state/good" 2>/dev/null || echo 0)" "$error"
+    describe_job "$place"
+    good=$(awk -v here="$(destination)" '$2 == here { print $1 }' "$state/good" 2>/dev/null || true)
+    printf 'job %s %s %s\n' "$place" "${good:-0}" "$error"
   done
 }
 
 case $BACKUP_COMMAND in
   timer)
-    export BACKUP_STARTED BACKUP_PLACE
-    BACKUP_STARTED=$(now) status=0
-    for BACKUP_PLACE in $JOBS; do
-      if [ -e "$RECORDS/$BACKUP_PLACE/record" ]; then
-        STATE=$RECORDS/$BACKUP_PLACE/backup
-        mkdir -p "$STATE"
-        noting_failure scheduled || status=1
-      fi
-    done
-    [ "$status" != 0 ] || ping_monitor
-    exit "$status"
+    failed=$(save_jobs "$JOBS")
+    # Only those that failed are tried again, and only where the timer started this and is not due again soon.
+    if [ -n "$failed" ] && [ -n "${TRIGGER_UNIT:-}" ] && [ "$(cut -d' ' -f1 gaps)" -ge 3600 ]; then
+      sleep 600
+      failed=$(save_jobs "$failed")
+    fi
+    [ -z "$failed" ] || exit 1
+    ping_monitor
+    exit
     ;;
   status)
     print_status
@@ -93,7 +108,7 @@ case $BACKUP_COMMAND in
   *) open_job "$BACKUP_PLACE" restore ;;
 esac
 case $BACKUP_COMMAND in
-  scheduled | run) ;;
+  scheduled | run | save-before) ;;
   *) lock_job ;;
 esac
 case $BACKUP_COMMAND in
@@ -111,9 +126,13 @@ case $BACKUP_COMMAND in
     trap empty_scratch EXIT
     fetch verify
     ;;
-  fetch) fetch restore ;;
-  # What a restore has left half done is not worth keeping, and its first run has saved what was there.
-  save-before) [ -e "$STATE/restoring" ] || save before-restore ;;
+  fetch)
+    touch "$STATE/restoring"
+    fetch restore
+    ;;
+  # What an earlier restore has left half done may be past saving. That one has saved what was there before.
+  save-before) BACKUP_COMMAND=save-former sh ./lib/agent.sh || [ -s "$STATE/restoring" ] ;;
+  save-former) save before-restore ;;
   begin) begin_restore ;;
   restore) restore ;;
   save-after) save regular ;;
@@ -121,5 +140,8 @@ case $BACKUP_COMMAND in
     rm -f "$STATE/restoring"
     note_error '' 0
     ;;
-  abandon) empty_scratch ;;
+  abandon)
+    [ -s "$STATE/restoring" ] || rm -f "$STATE/restoring"
+    empty_scratch
+    ;;
 esac

@@ -4,14 +4,21 @@
 . ./shared/backup.sh
 # shellcheck source=/dev/null
 . ./settings.sh
-. ./lib/restic.sh
 unset VAR_REPOSITORY VAR_PASSWORD VAR_ENV VAR_PING
 
 # The folder with this server's records, one folder for each install.
 RECORDS=$(cd ../../.. && pwd)
 # The timer reaches this install through this link.
-# shellcheck disable=SC2034
 LINK=/var/lib/provisioning-backups
+
+. ./lib/restic.sh
+
+owns_timer() {
+  case $(readlink "$LINK") in
+    */"$INFRA"/*/cluster.backups/files.*) ;;
+    *) return 1 ;;
+  esac
+}
 
 now() {
   date +%s
@@ -19,7 +26,7 @@ now() {
 
 # Prints the shortest and the longest time between two runs of the schedule, in seconds.
 schedule_gaps() {
-  TZ=UTC systemd-analyze calendar --iterations=200 -- "$SCHEDULE" |
+  TZ=UTC systemd-analyze calendar --iterations=3000 -- "$SCHEDULE" |
     sed -En 's/^ *(Next elapse|Iter[a-z.]* #[0-9]+): (.* UTC)$/\2/p' | date --file - +%s |
     awk 'NR > 1 { gap = $1 - last; if (!least || gap < least) least = gap; if (gap > most) most = gap }
       { last = $1 } END { print least + 0, most + 0 }'

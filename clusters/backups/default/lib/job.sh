@@ -4,7 +4,7 @@
 #   good        the time of the newest regular snapshot that this server has made or seen
 #   error       TIME MESSAGE, of a failure since then
 #   saving      exists while a save runs, and after one that was killed
-#   restoring   exists from when a restore first touches the data until it has finished
+#   restoring   exists during a restore, and keeps the timer from saving or removing anything. Empty until the data is touched
 # shellcheck disable=SC2034,SC2154
 
 # open_job PLACE save|restore
@@ -80,9 +80,15 @@ identity() (
   echo "$word"
 )
 
+# Stands for the repository and the series. A snapshot elsewhere is no backup of this one.
+destination() (
+  export_repository
+  printf %s "$RESTIC_REPOSITORY $series" | cksum | cut -d' ' -f1
+)
+
 # These write over a file that always has the same size, so that they work on a full disk too.
 note_good() {
-  printf '%-20s\n' "$1" 1<>"$STATE/good"
+  printf '%-40s\n' "$1 $(destination)" 1<>"$STATE/good"
   note_error '' 0
 }
 

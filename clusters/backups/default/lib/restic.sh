@@ -1,10 +1,14 @@
 # Runs restic. Snapshots are found by their tags, which docs/backups.md lists.
 
+# Has a file with the process id of each restic that runs here, or has ended badly.
+PIDS=$RECORDS/cluster.backups/pids
+
 # exec_restic ARGUMENT…: replaces this shell, so that the caller knows restic's process id. Call it in a subshell.
 exec_restic() {
   export RESTIC_CACHE_DIR="$RECORDS/cluster.backups/cache"
   export_repository
-  exec restic "$@"
+  # shellcheck disable=SC2016
+  exec sh -c 'echo $$ >"$0"; exec restic "$@"' "${PID_FILE:-/dev/null}" "$@"
 }
 
 run_restic() (
@@ -40,17 +44,20 @@ require_repository() (
   [ -z "$reason" ] || fail "the repository cannot be opened: $reason"
 )
 
+make_repository() (
+  said=$(run_restic init 2>&1) || fail "The repository can be neither opened nor made: $(echo "$said" | grep -m 1 .)"
+  echo 'Made the repository'
+)
+
 # Makes the repository if there is none. restic refuses that where there is one.
 prepare_repository() (
   reason=$(why_unusable)
   case $reason in
     '') ;;
     *'wrong password'*) fail 'The repository exists, and backups.password is not its password' ;;
+    *'does not exist'*) make_repository ;;
     'it does not answer'*) fail "The repository cannot be opened: $reason" ;;
-    *)
-      said=$(run_restic init 2>&1) || fail "The repository can be neither opened nor made: $(echo "$said" | grep -m 1 .)"
-      echo 'Made the repository'
-      ;;
+    *) make_repository ;;
   esac
 )
 
@@ -74,18 +81,39 @@ when_unlocked() (
   deadline=$(($(now) + $1)) log=$2
   shift 2
   tries=0
+  mkdir -p "$PIDS"
+  PID_FILE=$PIDS/$$.$(now)
   until "$@" 2>"$log"; do
     status=$?
-    if ! grep -q 'is already locked' "$log" || [ "$(now)" -ge "$deadline" ]; then
+    if ! grep -q 'is already locked' "$log"; then
       exit "$status"
     fi
+    rm -f "$PID_FILE"
+    [ "$(now)" -lt "$deadline" ] || exit "$status"
     if [ "$((tries += 1))" = 2 ]; then
       echo "Waiting, since the $(grep -m 1 -o 'repository is already locked.*' "$log")"
     fi
-    # Removes the locks of dead processes on this server, and others that have not been renewed for half an hour.
-    run_restic unlock --quiet || true
+    remove_stale_locks || true
     [ "$tries" = 1 ] || sleep $((tries < 10 ? tries + $$ % 3 : 15))
   done
+  rm -f "$PID_FILE"
+)
+
+# restic takes a lock for stale after half an hour, or at once if it has this hostname and its process is not here. That
+# could be the live lock of another infra's server of the same name, so only a process that ran here counts.
+remove_stale_locks() (
+  PID_FILE=/dev/null
+  find "$PIDS" -type f -mtime +0 -delete
+  locks=$(run_restic list locks --no-lock --quiet) || exit
+  for id in $locks; do
+    lock=$(run_restic cat lock --no-lock --quiet "$id" | tr -d ' \n') || exit
+    pid=$(echo "$lock" | sed -n 's/.*"pid":\([0-9]*\).*/\1/p')
+    renewed=$(date --date "$(echo "$lock" | sed -n 's/.*"time":"\([^"]*\)".*/\1/p')" +%s) || exit
+    if echo "$lock" | grep -qF "\"hostname\":\"$(uname -n)\"" && [ $(($(now) - renewed)) -lt 1800 ]; then
+      grep -rqxF "$pid" "$PIDS" || exit 0
+    fi
+  done
+  [ -z "$locks" ] || run_restic unlock --quiet
 )
 
 # pipe_whole SIGNAL WRITER READER: as WRITER | READER, each the name of a function, of which READER must end in exec.
@@ -93,7 +121,7 @@ when_unlocked() (
 pipe_whole() (
   pipe=$WORK/pipe
   rm -f "$pipe"
-  mkfifo "$pipe"
+  mkfifo "$pipe" || exit 1
   ("$3") <"$pipe" &
   reader=$!
   exec 8>"$pipe"

@@ -64,9 +64,8 @@ with_snapshot() {
   fi
 }
 
-# From here on the timer saves nothing, since the data may be half restored.
 begin_restore() {
-  touch "$STATE/restoring"
+  echo begun >"$STATE/restoring"
   if has_script before_restore; then
     run_script before_restore
   fi

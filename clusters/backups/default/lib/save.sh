@@ -12,19 +12,21 @@ LOCK_WAIT_SECONDS=2100
 # True if the data here continues the newest regular snapshot, or there is none.
 is_confirmed() (
   newest=$(snapshots_with "$series,type=regular") || exit 2
-  if [ -z "$newest" ]; then
-    # This server may be in the place of one with another name, which has left the settings.
-    newest=$(snapshots_with "${series%,server=*},type=regular") || exit 2
-    for other in $others; do
-      newest=$(printf '%s\n' "$newest" | grep -vF "\"server=$other\"" || true)
-    done
-  fi
+  # This install may be in the place of one with another name, or on a server that has left the settings.
+  for tags in $related; do
+    if [ -z "$newest" ]; then
+      newest=$(snapshots_with "$tags,type=regular") || exit 2
+      for other in $others; do
+        newest=$(printf '%s\n' "$newest" | grep -vF "\"server=$other\"" || true)
+      done
+    fi
+  done
   newest=$(printf '%s\n' "$newest" | tail -n 1)
   if [ -z "$newest" ] || [ "$(echo "$newest" | tag_of data)" = "$data" ]; then
     exit 0
   fi
-  # A member that was there when another one saved has the same data.
-  [ "$savers" -gt 1 ] && [ "$(echo "$newest" | tag_of at)" -gt "$(date -r "$STATE/identity" +%s)" ]
+  # A member that was there when another one saved has the same data. Their timers fire within two seconds.
+  [ "$savers" -gt 1 ] && [ "$(echo "$newest" | tag_of at)" -ge "$(($(date -r "$STATE/identity" +%s) - 2))" ]
 )
 
 # save [TYPE]. Without a type, it is regular or unconfirmed.
@@ -89,6 +91,15 @@ run_backup() (
   exec_backup "$@"
 )
 
+# A restore would empty the folder, with the copy that it restores from or with the server's records.
+refuse_own_folders() (
+  for own in "$(realpath "$WORK")" "$RECORDS"; do
+    case $own/ in
+      "${1%/}"/*) fail "$1 cannot be saved with $NAME, since it holds $own. Name the folders in it, or move that" ;;
+    esac
+  done
+)
+
 save_folder() {
   if [ -z "$stream" ] && has_script save && ! run_script save >"$STATE/save.log" 2>&1; then
     cat "$STATE/save.log"
@@ -104,14 +115,14 @@ save_folder() {
   for link in "$FOLDER"/* "$FOLDER"/.paths/*; do
     if [ -L "$link" ]; then
       target=$(realpath "$link")
+      refuse_own_folders "$target"
       rm "$link"
       ln -s "$target" "$link"
       printf '%s\n' "$target" >>"$STATE/list"
     fi
   done
   status=0
-  when_unlocked "$LOCK_WAIT_SECONDS" "$STATE/restic.log" run_backup "$1" --files-from-verbatim "$STATE/list" \
-    --exclude "$RECORDS/cluster.backups" || status=$?
+  when_unlocked "$LOCK_WAIT_SECONDS" "$STATE/restic.log" run_backup "$1" --files-from-verbatim "$STATE/list" || status=$?
   read_snapshot_id
   # The status 3 means a snapshot that lacks some files. That is no fault if they were deleted meanwhile.
   if [ "$status" = 0 ] || { [ "$status" = 3 ] && ! grep -qvE 'no such file or directory|^Warning: at least one' "$STATE/restic.log"; }; then
@@ -136,7 +147,7 @@ save_stream() {
   stream_type=$1
   if ! when_unlocked "$LOCK_WAIT_SECONDS" "$STATE/restic.log" pipe_whole KILL write_stream read_stream; then
     # A killed restic has left its lock.
-    [ -n "$(why_unusable)" ] || run_restic unlock --quiet || true
+    [ -n "$(why_unusable)" ] || remove_stale_locks || true
     cat "$STATE/save.log"
     if grep -qE 'snapshot is empty|no data read' "$STATE/restic.log"; then
       [ "$type" != before-restore ] || exit 0

@@ -6,9 +6,16 @@
 data_folders() (
   require_volumes "$ROOT"
   echo "project $PROJECT"
-  volumes=$(docker volume ls --quiet --filter "label=$PROJECT_LABEL" --filter driver=local)
-  # One with options is another file system, which Docker mounts only while it is in use.
+  format='{{index .Labels "com.docker.compose.volume"}} {{.Driver}} {{.Mountpoint}} {{with .Options}}o={{index . "o"}} {{index . "device"}}{{end}}'
+  volumes=$(docker volume ls --quiet --filter "label=$PROJECT_LABEL")
   for volume in $volumes; do
-    docker volume inspect --format '{{if not .Options}}volume.{{index .Labels "com.docker.compose.volume"}} {{.Mountpoint}}{{end}}' "$volume"
+    described=$(docker volume inspect --format "$format" "$volume")
+    printf '%s\n' "$described" | while read -r name driver folder options device; do
+      case "$driver $options" in
+        'local ') echo "volume.$name $folder" ;;
+        'local '*bind*) echo "volume.$name $device" ;;
+        *) fail "The volume $name is on other storage, and cannot be saved. Write \"backup: false\" for $PROVISIONING_NAME, and name its folders under another entry's backup.paths" ;;
+      esac
+    done
   done
 )
