@@ -213,6 +213,9 @@ describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
     await applyWithBackups([first, second, { ...third, network_private_ip: '10.0.0.23' }], `${NEVER}:00,24`);
     await infra.lab.kill('demo', 'etcd-1');
     await until('a write', () => etcdctl('etcd-2', 'put saved value'));
+    // The lab's bridge may change its address with the loss of a server, which cuts the others off for a while.
+    const reach = `curl -s --max-time 2 --output /dev/null ${s3.settings.repository.replace('s3:', '')} && echo yes`;
+    for (const name of names([2, 3])) await until(`${name} to reach S3`, () => infra.sh(name, reach));
     await Promise.all(names([2, 3]).map((name) => infra.sh(name, 'systemctl start provisioning-backups')));
     const snapshots = JSON.parse((await s3.restic(['snapshots', '--json'])).stdout);
     expect(snapshots.map(({ hostname }) => hostname)).toEqual(['etcd-2']);
