@@ -227,3 +227,8 @@ test.each([
   expect([exitCode, all]).toEqual([2, expect.stringContaining(message)]);
   expect(all).toMatch(/settings\.yaml:\d+:\d+/);
 });
+
+test('one member cannot opt out of data that it shares', async () => {
+  const infra = backedUp({ a: { clusters: ['store'] }, b: { clusters: [{ name: 'store', backup: false }] } });
+  expect(await infra.failure('validate')).toContain('so all or none of them are backed up');
+});

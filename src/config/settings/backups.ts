@@ -69,6 +69,7 @@ export function addBackups(infra: InfraDraft, problems: Problems): void {
   if (!backups || infra.isRehearsal) return;
   const all = seriesOf(infra);
   if (all.length === 0) infra.warnings.push('backups is never used: no package of any server has data to save');
+  for (const each of all) refusePartialOptOut(infra, each, problems);
   const series = all.map((each) => tagsOf(infra, each));
   const jobs = all.flatMap(({ holders }, index) =>
     holders.map((install, rank) => ({
@@ -99,6 +100,19 @@ export function addBackups(infra: InfraDraft, problems: Problems): void {
     const install = { ...makeInstall(infra, server, 'cluster', entry, problems), standsAlone: true };
     server.installs.push(install);
     infra.installs.set(install.id, install);
+  }
+}
+
+/** A member that was left out would go on with its old data during a restore. */
+function refusePartialOptOut({ installs }: Infra, { holders: [{ name }], hostname }: Series, problems: Problems): void {
+  if (hostname !== undefined) return;
+  for (const install of installs.values()) {
+    if (install.kind !== 'cluster' || install.name !== name || install.absent) continue;
+    if (install.entry.backup !== false || !hasScripts(install)) continue;
+    problems.add('invalid_value', `the members of ${name} share their data, so all or none of them are backed up`, {
+      position: positionOf(install.entry, 'backup'),
+      hint: `Write it once, under clusters.${name}.`,
+    });
   }
 }
 

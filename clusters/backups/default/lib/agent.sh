@@ -45,17 +45,17 @@ save_on_schedule() {
 }
 
 # save_jobs PLACES: prints those that have failed.
-save_jobs() (
-  export BACKUP_STARTED BACKUP_PLACE
-  BACKUP_STARTED=$(now)
-  for BACKUP_PLACE in $1; do
-    if [ -e "$RECORDS/$BACKUP_PLACE/record" ]; then
-      STATE=$RECORDS/$BACKUP_PLACE/backup
+save_jobs() {
+  started=$(now)
+  for place in $1; do
+    if [ -e "$RECORDS/$place/record" ]; then
+      STATE=$RECORDS/$place/backup
       mkdir -p "$STATE"
-      noting_failure scheduled || echo "$BACKUP_PLACE"
+      export BACKUP_STARTED="$started" BACKUP_PLACE="$place"
+      noting_failure scheduled || echo "$place"
     fi
   done
-)
+}
 
 is_idle() {
   [ "$HAS_TIMER" = false ] || flock --shared --nonblock "$1/lock" true

@@ -4,7 +4,7 @@
 
 folders=$(data_folders)
 systemctl stop "$UNIT"
-containers | xargs -r docker stop >/dev/null
+containers '{{.ID}}' | xargs -r docker stop >/dev/null
 printf '%s\n' "$folders" | grep . | while read -r name folder; do
   if [ -e "$PROVISIONING_BACKUP/$name" ]; then
     replace_with "$PROVISIONING_BACKUP/$name" "$folder"
