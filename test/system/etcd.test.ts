@@ -209,14 +209,16 @@ describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
   test('with the first member dead, the timer of the second saves, and the third adds no snapshot', async () => {
     s3 = await startS3(infra.lab);
     const [first, second, third] = servers([1, 2, 3], { snapshot_count: 5000 });
-    // Two runs 24 seconds apart give each member a turn of 6. The day is far off, so the test sets off the round.
-    await applyWithBackups([first, second, { ...third, network_private_ip: '10.0.0.23' }], `${NEVER}:00,24`);
+    await applyWithBackups([first, second, { ...third, network_private_ip: '10.0.0.23' }], NEVER);
     await infra.lab.kill('demo', 'etcd-1');
     await until('a write', () => etcdctl('etcd-2', 'put saved value'));
     // The lab's bridge may change its address with the loss of a server, which cuts the others off for a while.
     const reach = `curl -s --max-time 2 --output /dev/null ${s3.settings.repository.replace('s3:', '')} && echo yes`;
     for (const name of names([2, 3])) await until(`${name} to reach S3`, () => infra.sh(name, reach));
-    await Promise.all(names([2, 3]).map((name) => infra.sh(name, 'systemctl start provisioning-backups')));
+    // Each member's turn comes two minutes after the one before. So this is the timer's work for a round that began earlier.
+    const round = `BACKUP_COMMAND=scheduled BACKUP_PLACE=cluster.etcd BACKUP_STARTED=${Math.floor(Date.now() / 1000) - 240}`;
+    for (const name of names([2, 3]))
+      await infra.sh(name, `cd -P /var/lib/provisioning-backups; ${round} sh lib/agent.sh`);
     const snapshots = JSON.parse((await s3.restic(['snapshots', '--json'])).stdout);
     expect(snapshots.map(({ hostname }) => hostname)).toEqual(['etcd-2']);
   });
