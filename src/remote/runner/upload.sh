@@ -7,7 +7,8 @@
 p_start_upload() {
   p_base=
   for p_file in "$p_home"/*/files.*/uploads/*/index; do
-    [ -s "$p_file" ] && read -r p_line <"$p_file" || continue
+    [ -s "$p_file" ] || continue
+    read -r p_line <"$p_file" || continue
     if [ "$p_line" = "$4" ] && p_untouched "${p_file%/*}"; then
       p_link_upload "${p_file%/*}" "$1" && cp "$p_file" "$1/index" && printf same && return
     fi
