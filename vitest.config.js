@@ -13,6 +13,10 @@ const SLOW_FILES = [
   'load/limits',
   'remote/output',
   'install/descriptors',
+  'system/kubernetes',
+  'system/app',
+  'system/backups',
+  'system/first-app',
   'system/day-two',
   'system/container-faults',
 ];
@@ -55,7 +59,7 @@ export default defineConfig({
           name: 'system',
           include: ['test/system/**/*.test.ts'],
           // One worker is taken by Kubernetes, the longest file, which mostly waits.
-          maxWorkers: 2,
+          maxWorkers: 3,
           sequence: { groupOrder: 1 },
           testTimeout: 20 * MINUTE,
           hookTimeout: 20 * MINUTE,

@@ -364,7 +364,7 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
 });
 
-describeWith(kubernetesNeeds, 'Kubernetes with three control-plane nodes, behind firewalls', () => {
+describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-plane nodes, behind firewalls', () => {
   const infra = cluster([VERSION]);
   const { kubectl } = infra;
   const vars = { public_api: true, control_plane_workloads: 'always', flannel_repository: 'localhost' };
