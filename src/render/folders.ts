@@ -93,7 +93,8 @@ export function withIncludes(infra: Infra, { package: found }: Install, own: Pac
     }
     const read = infra.library.folders.read(file, path);
     if (file === packagePath(path) && /^shared(\/|$)/.test(path)) for (const each of read) helpers.add(each);
-    files.push(...read);
+    // The built-in templates read the variables of built-in packages, so they come only with their own subfolder.
+    files.push(...(file === packagePath('shared') ? read.filter(({ template }) => !template) : read));
   }
   const paths = new Set<string>();
   for (const { path } of files) {
