@@ -71,9 +71,11 @@ test.each([
   [{ variables: { image: IMAGE, domains: ['https://shop.example.com'] } }, 'a domain name'],
   [{ variables: { archive: 'missing.tar' } }, 'missing.tar'],
   [{ variables: { image: IMAGE }, pools: { db: { replicas: 2 } } }, 'replicas'],
+  [{ variables: { image: IMAGE }, pools: { db: { class: 'dp' } } }, 'has no pool'],
   [{ variables: { image: IMAGE }, pools: { web: { replicas: 0 } } }, 'replicas'],
 ])('%j is refused at its line of the settings', async (topology, words) => {
-  const [{ message, hint, file }] = (await testInfra(settingsOf(topology)).json('validate')).errors;
+  const [{ message, hint, file }, ...others] = (await testInfra(settingsOf(topology)).json('validate')).errors;
+  expect(others).toEqual([]);
   expect(`${message} ${hint}`).toContain(words);
   expect(file).toMatch(/settings\.yaml$/);
 });

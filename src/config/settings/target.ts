@@ -42,7 +42,7 @@ export function targetOf(infra: Infra, { path, locate }: Reference): Target {
   if (!server) {
     const dotted = [...infra.servers.keys()].find((hostname) => hostname.startsWith(`${name}.`));
     const hint = dotted ? `Write servers["${dotted}"].` : suggest(name, infra.servers.keys());
-    throw invalid(`there is no server "${name}"`, hint);
+    throw infra.topologies?.mistakeAbout(name) ?? invalid(`there is no server "${name}"`, hint);
   }
   if (server.absent) throw invalid(`${name} is marked absent`);
   const [which = '', taskserv = '', ...output] = rest;

@@ -24,6 +24,7 @@ export class Topologies {
   readonly clustersInUse = new Set<string>();
   /** As written, before --provider moves it. */
   readonly inherited: Tree;
+  private readonly mistakes = new Map<string, ProvisioningError>();
 
   constructor(
     private readonly infra: InfraDraft,
@@ -35,8 +36,8 @@ export class Topologies {
 
   /** Turns each topology into ordinary entries of `servers` and `clusters`. */
   expand(compile: SchemaCompiler, problems: Problems): void {
-    const { infra, secrets } = this;
-    const reading = { infra, problems, unset: infra.unset, secrets, compile };
+    const { infra, secrets, mistakes } = this;
+    const reading = { infra, problems, unset: infra.unset, secrets, mistakes, compile };
     for (const [name, settings] of Object.entries(infra.settings.topologies ?? {})) {
       const topology = problems.attempt(() => readTopology(name, settings, reading));
       if (!topology) continue;
@@ -96,6 +97,11 @@ export class Topologies {
       addClassClusters(this.infra.settings, member, this.clustersInUse);
       put(servers, servers.length, member.settings, pool.usedAt);
     }
+  }
+
+  /** The mistake in a pool that may be why there is no server of this name. */
+  mistakeAbout(hostname: string): ProvisioningError | undefined {
+    return this.mistakes.get(hostname.replace(/\d+$/, ''));
   }
 
   marksOf({ hostname }: Server): TopologyMarks {

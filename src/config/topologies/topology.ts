@@ -1,6 +1,7 @@
 import satisfies from 'semver/functions/satisfies.js';
 import type { PoolSettings, TopologySettings } from '../../../schemas/source/topology.js';
 import { ProvisioningError } from '../../base/errors/error.js';
+import { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { LIMITS } from '../../base/limits.js';
 import { checkRange } from '../library/versions.js';
@@ -35,6 +36,8 @@ interface Reading extends Findings {
   compile: SchemaCompiler;
   /** Gathers the values of secret variables. */
   secrets: unknown[];
+  /** Gathers a mistake of each pool that has one, by the start of its hostnames. */
+  mistakes: Map<string, ProvisioningError>;
 }
 
 type PoolDraft = Omit<Pool, 'account' | 'providerType' | 'vars' | 'replicas'>;
@@ -58,8 +61,13 @@ export function readTopology(name: string, settings: TopologySettings, reading: 
     if (!isListed && !replicasValidator(pool, compile).validate(0)) implied.push(key);
   }
   for (const key of [...implied, ...Object.keys(listed)]) {
-    const pool = problems.attempt(() => readPool(topology, key, usedAt, reading));
+    const own = new Problems();
+    const pool = own.attempt(() => readPool(topology, key, usedAt, { ...reading, problems: own }));
     if (pool) topology.pools.push(pool);
+    for (const mistake of own.errors()) {
+      problems.include(mistake);
+      reading.mistakes.set(`${name}-${key}-`, mistake);
+    }
   }
   // Skip the clusters if every pool has a mistake, since they depend on the first pool's provider.
   if (topology.pools.length > 0 || used.length + implied.length === 0) addClusters(topology, usedAt, reading);
