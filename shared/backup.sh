@@ -22,6 +22,36 @@ replace_with() {
   fi
 }
 
+# link_folders: reads lines of NAME FOLDER, and links each folder into the backup, so that it is saved where it lies.
+link_folders() (
+  grep . | while read -r name folder; do
+    ln -s "$folder" "$PROVISIONING_BACKUP/$name"
+  done
+)
+
+# restore_folders: reads the same lines, and puts each folder back.
+restore_folders() (
+  grep . | while read -r name folder; do
+    if [ -e "$PROVISIONING_BACKUP/$name" ]; then
+      replace_with "$PROVISIONING_BACKUP/$name" "$folder"
+    else
+      echo "The snapshot has nothing for $folder, which is left as it is"
+    fi
+  done
+)
+
+# require_holders FILE: before a restore, fails unless the file's lines of HOSTNAME ADDRESS are those of all that restore.
+# Members whose installed files list different peers would each start a cluster of their own.
+require_holders() {
+  if [ -n "${PROVISIONING_HOLDERS:-}" ] && ! printf '%s\n' "$PROVISIONING_HOLDERS" | awk '
+    NR == FNR { addresses[$1] = " " $2 " " $3 " "; missing++; next }
+    NF { missing--; if (!($1 in addresses) || (NF > 1 && !index(addresses[$1], " " $2 " "))) differs = 1 }
+    END { exit differs || missing != 0 }' - "$1"; then
+    echo "$PROVISIONING_HOSTNAME knows other members or addresses than the settings have. Run \"provisioning apply\" first" >&2
+    return 1
+  fi
+}
+
 # random_mark FILE: prints a random word, which it keeps in the file. Kept beside some data, that can be its `identity`.
 random_mark() {
   if [ ! -s "$1" ]; then

@@ -4,7 +4,7 @@ privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]
 after: [os, storage, firewall]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/retry.sh, shared/network.sh, shared/volume.sh]
+include: [shared/system, shared/debian.sh, shared/retry.sh, shared/network.sh, shared/volume.sh, shared/backup.sh]
 timeout: 15m
 vars:
   network:

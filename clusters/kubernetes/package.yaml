@@ -7,7 +7,16 @@ requires: { containerd: ^1.0.0 }
 # Docker drops forwarded packets that are not its own, and so those between pods.
 conflicts: [forward-filter]
 # A server's own scripts get these files too, and may use shared/debian.sh.
-include: [shared/system, shared/debian.sh, shared/download.sh, shared/retry.sh, shared/network.sh, shared/volume.sh]
+include:
+  [
+    shared/system,
+    shared/debian.sh,
+    shared/download.sh,
+    shared/retry.sh,
+    shared/network.sh,
+    shared/volume.sh,
+    shared/backup.sh,
+  ]
 timeout: 30m
 vars:
   version:

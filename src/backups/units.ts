@@ -116,7 +116,15 @@ async function restore(
   const { holders } = series;
   const members = series.hostname === undefined ? workspace.infra.clusters.get(snapshot.name)?.members : undefined;
   const hostnames = hostnamesOf((members ?? holders).map(({ server }) => server));
-  const variables = { ...variablesOf(snapshot), PROVISIONING_MEMBERS: hostnames.join(' ') };
+  const lineOf = ({ server }: Install): string => {
+    const { pub, priv } = workspace.fleet.addressesOf(server);
+    return [server.hostname, pub, priv].filter(Boolean).join(' ');
+  };
+  const variables = {
+    ...variablesOf(snapshot),
+    PROVISIONING_MEMBERS: hostnames.join(' '),
+    PROVISIONING_HOLDERS: holders.map(lineOf).join('\n'),
+  };
   const onAll = async (installs: Install[], work: (install: Install) => Promise<unknown>): Promise<void> => {
     const failed = (await Promise.allSettled(installs.map(work))).find((each) => each.status === 'rejected');
     if (failed) throw failed.reason;

@@ -64,7 +64,8 @@ describeWith(['restic'], 'backups', () => {
     const saved = await infra.ok('backup run');
     expect(applied.all + saved.all + infra.readOn('a', 'env')).not.toContain('secret');
     await infra.ok('status');
-    expect((await infra.run('destroy')).all).toMatch(/delete the server a; newest backup: notes \d+ seconds? old/);
+    for (const command of ['destroy', 'server replace a --delete-volumes'])
+      expect((await infra.run(command)).all).toMatch(/the server a.*; newest backup: notes \d+ seconds? old/);
     await infra.ok('destroy --yes');
 
     const [snapshot] = await infra.snapshots();
@@ -78,6 +79,11 @@ describeWith(['restic'], 'backups', () => {
     await infra.ok('backup restore --yes');
     expect([infra.readOn('b', 'notes'), infra.readOn('b', 'installs')]).toEqual(['precious', 'ran\nran\n']);
     await infra.ok('status --exit-code');
+
+    // What another repository holds is no backup in this one.
+    infra.edit((settings) => (settings.backups.repository += '-new'));
+    await infra.apply();
+    expect(await infra.failure('status')).toContain('it has never run');
   });
 
   test('a restore checks first, saves what is there, and can be run again after it has failed halfway', async () => {

@@ -39,6 +39,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     domains: ['blög.example'],
     health_path: '/up',
     env,
+    limits: { memory_mb: 48 },
     release_command: 'read v <version; echo "$v" >>"$DATA_DIRECTORY/migrations"',
   };
   const BLOG = 'xn--blg-tna.example';
@@ -75,8 +76,8 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
   const versionsOf = async (name) => [
     ...new Set(await Promise.all(hostnames().map((each) => curl(each, `https://${name}/`, '-k')))),
   ];
-  const load = (name, change, isSlow = true) =>
-    underLoad(infra.lab, `https://${name}/`, change, { addresses: addresses(), root: authority.root, isSlow });
+  const load = (name, change, options = { isSlow: true }) =>
+    underLoad(infra.lab, `https://${name}/`, change, { addresses: addresses(), root: authority.root, ...options });
   const migrations = async (file = '/srv/shop/migrations') =>
     (await everywhere(`cat ${file} || true`)).join('\n').split('\n').filter(Boolean).sort();
   const copies = (app) => everywhere(`systemctl list-units --state=running --no-legend 'app-${app}@*' | wc -l`);
@@ -126,6 +127,15 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     },
   );
 
+  test('what outgrows the limit on memory is killed', async () => {
+    const allocate = (megabytes) =>
+      infra.attempt('a', `docker exec $(docker ps -q) ./busybox dd if=/dev/zero of=/dev/null bs=${megabytes}M count=1`);
+    expect([(await allocate(20)).exitCode, (await allocate(200)).exitCode]).toEqual([0, 137]);
+    const ofBlog =
+      'cat $(find /sys/fs/cgroup -path "*/app-blog@*" -name memory.max -o -path "*/app-blog@*" -name memory.limit_in_bytes)';
+    expect(await infra.sh('a', ofBlog)).toBe(String(48 << 20));
+  });
+
   /** Reloads the proxy during a release. Resolves to what a connection from before gets once the release is over. */
   async function reloadDuringRelease(good) {
     const isDone = async () => (await curl('a', 'https://shop.example/')) === good && (await copies('shop'))[0] === '1';
@@ -161,7 +171,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
       expect(registry.requests()).toBe(requests);
       shop.image = `${registry.host}/shop:${good}`;
     };
-    const seen = await load('shop.example', () => load(BLOG, change, false));
+    const seen = await load('shop.example', () => load(BLOG, change, { pauseMs: 200 }));
     expect(seen).toEqual([before, good, `${good}-b`, 'socket'].sort());
     expect(await versionsOf('shop.example')).toEqual([good]);
     expect(await everywhere('systemctl show --property MainPID "app-blog@*"')).toEqual(blogs);
@@ -314,7 +324,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     expect(await versionsOf('shop.example')).toEqual(['power-cut']);
   });
 
-  test('a worker, a certificate of your own, and a name that is taken', async () => {
+  test('a worker, a release with no overlap, a certificate of your own, and a name that is taken', async () => {
     const key = [
       '-newkey',
       'rsa:2048',
@@ -329,6 +339,11 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'apps', () => {
     const { stdout: certificate } = await infra.lab.run('openssl', ['req', '-x509', ...key]);
     writeFiles(infra.folder, { 'own.pem': certificate });
     Object.assign(blog, { certificate, domains: ['*.own.example'], worker_command: 'sleep 1000' });
+    // This version refuses to start beside the one before it.
+    Object.assign(blog, {
+      overlap: false,
+      command: '[ "$(pgrep -cf "^./busybox nc" -u app-blog)" = 0 ] && exec ./start',
+    });
     servers.b.clusters = ['shop', { name: 'blog', role: 'worker' }];
     await apply();
     expect(await curl('a', 'https://any.own.example/', '--cacert', `${infra.folder}/own.pem`)).toBe('second');

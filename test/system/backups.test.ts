@@ -131,6 +131,19 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
       expect((await s3.restic(['list', 'locks', '--no-lock', '--quiet'])).stdout).toBe('');
     });
 
+    test('the timer tries a failed save again, and another infra cannot take the timer', async () => {
+      // The pause before the second try only takes away what made the first fail.
+      const script = `cd -P /var/lib/provisioning-backups; mkdir /tmp/quick
+        printf '#!/bin/sh\\n[ "$1" = 600 ] && exec systemctl start redis-server; exec /bin/sleep "$@"' >/tmp/quick/sleep
+        chmod +x /tmp/quick/sleep; systemctl stop redis-server
+        PATH=/tmp/quick:$PATH TRIGGER_UNIT=timer BACKUP_COMMAND=timer sh lib/agent.sh 2>&1`;
+      expect(await infra.sh('db', script)).toMatch(/saves redis failed[^]*Saved redis/);
+      const other = 'ln -s /var/lib/provisioning/other/db/cluster.backups/files.1 /var/lib/provisioning-backups';
+      await infra.sh('db', `mkdir -p ${other.split(' ')[2]}; mv /var/lib/provisioning-backups /tmp/link; ${other}`);
+      expect((await apply({ max_age: '2h' }, undefined, 1)).all).toContain('Another infra backs up this machine');
+      await infra.sh('db', 'mv -T /tmp/link /var/lib/provisioning-backups');
+    });
+
     test('a dead repository fails a save and an apply, and status says so', async () => {
       await s3.download(objects);
       await s3.stop();

@@ -2,6 +2,7 @@ import { readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { writeFiles } from '../support/folders.js';
+import { startDaemon } from '../support/lab/daemon.js';
 import { debianRelease } from '../support/lab/debian.js';
 import { labNeeds, until } from '../support/lab/index.js';
 import { CLIENTS, startInternet } from '../support/lab/internet.js';
@@ -69,12 +70,12 @@ const shopProject = ({ web = {}, motto = 'first' } = {}) => ({
       ...web,
     },
     migrate: { image: IMAGE, command: ['sh', '-c', 'echo ran >>/data/runs'], volumes: ['./data:/data'] },
-    worker: { image: IMAGE, command: IDLE, volumes: ['./conf/worker conf:/conf', 'store:/store'] },
+    worker: { image: IMAGE, command: IDLE, volumes: ['./conf/worker conf:/conf', 'store:/store', 'bound:/bound'] },
     vault: { image: IMAGE, command: IDLE, user: '1000', secrets: ['token'] },
     poet: { image: IMAGE, command: IDLE, configs: ['motto'] },
     debug: { image: IMAGE, command: IDLE, profiles: ['debug'] },
   },
-  volumes: { store: {} },
+  volumes: { store: {}, bound: { driver_opts: { type: 'none', o: 'bind', device: '/srv/bound' } } },
   configs: { motto: { content: motto } },
   secrets: { token: { file: './only-in-development' } },
 });
@@ -203,11 +204,19 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
       await infra.expectSettled();
     });
 
-    test('mirrors are reloaded, and Docker outlives the containerd taskserv', async () => {
+    test('mirrors are reloaded and pulled from, and Docker outlives the containerd taskserv', async () => {
       const before = [await daemonPid(), await startOf('site')];
       const mirrors = () => sh("docker info --format '{{.RegistryConfig.Mirrors}}'");
-      await infra.apply(servers(FIREWALL, docker({ registry_mirrors: [`http://${REGISTRY}`] }), 'containerd'));
-      expect(await mirrors()).toContain(REGISTRY);
+      const mirror = `${LAB_ADDRESS}:5001`;
+      writeFiles(infra.lab.folder, {
+        'mirror.yaml': { version: '0.1', storage: { inmemory: {} }, http: { addr: mirror } },
+      });
+      await startDaemon(infra.lab, 5001, 'docker-registry', ['serve', `${infra.lab.folder}/mirror.yaml`]);
+      await infra.lab.run('podman', ['push', '--tls-verify=false', IMAGE, `${mirror}/library/mirrored:1`]);
+      await infra.apply(servers(FIREWALL, docker({ registry_mirrors: [`http://${mirror}`] }), 'containerd'));
+      expect(await sh('docker run --rm --quiet mirrored:1 echo pulled; docker rmi mirrored:1 >/dev/null')).toBe(
+        'pulled',
+      );
       await infra.apply(servers(FIREWALL, docker(), { name: 'containerd', state: 'absent' }));
       await expect.poll(mirrors, PATIENT).toBe('[]');
       expect([await daemonPid(), await startOf('site')]).toEqual(before);
@@ -275,7 +284,9 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
     test('runs two projects, with text that stays text, a private port, and logs', async () => {
       symlinkSync('index.html', join(infra.folder, 'shop/html/link.html'));
       // The image now has to come from the archive.
-      await sh(`docker tag ${IMAGE} localhost/kept; docker rmi ${IMAGE}`);
+      await sh(
+        `mkdir /srv/bound; echo bound >/srv/bound/file; docker tag ${IMAGE} localhost/kept; docker rmi ${IMAGE}`,
+      );
       const secret = `${AWKWARD}hush-hush`;
       const { all } = await infra.apply(withShop({ secrets: { token: secret }, profiles: ['debug'] }));
       expect(all).not.toContain('hush-hush');
@@ -353,10 +364,12 @@ describeWith([...labNeeds, 'docker-registry', 'perl', 'curl'], 'the docker and c
       await infra.apply(withShop());
       await infra.succeed(['backup', 'run', 'shop']);
       await sh(
-        `rm ${FOLDER}/html/upload.txt; docker exec shop-worker-1 sh -c 'echo lost >/store/file; touch /store/stray'`,
+        `rm ${FOLDER}/html/upload.txt; docker exec shop-worker-1 sh -c 'echo lost >/store/file; rm /bound/file; touch /store/stray'`,
       );
       await infra.succeed(['backup', 'restore', 'shop', '--yes']);
-      expect(await sh("docker exec shop-worker-1 sh -c 'ls /store; cat /store/file'")).toBe('file\nkept');
+      expect(await sh("docker exec shop-worker-1 sh -c 'ls /store; cat /store/file /bound/file'")).toBe(
+        'file\nkept\nbound',
+      );
       expect(await page('upload.txt')).toBe('mine');
       infra.settings = {};
       infra.declare(withShop());

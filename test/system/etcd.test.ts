@@ -229,6 +229,14 @@ describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
     await applyWithBackups(members, NEVER);
     await etcdctl('etcd-4', 'put meanwhile write');
 
+    // A member that has missed a change of the others would start a cluster of its own.
+    const ownList = '"$(cat current)"/library/members';
+    const onRecord = (command) => infra.sh('etcd-5', `cd /var/lib/provisioning/demo/etcd-5/cluster.etcd; ${command}`);
+    await onRecord(`sed -i.kept '1s/ .*/ 10.0.0.99/' ${ownList}`);
+    expect((await infra.fail(['backup', 'restore', '--yes'])).errors[0].message).toMatch(/^nothing was changed/);
+    expect(await etcdctl('etcd-4', 'get meanwhile')).toBe('meanwhile\nwrite');
+    await onRecord(`mv ${ownList}.kept ${ownList}`);
+
     // The kill comes while one member is held up as it stops, and leaves the other without data.
     const hold = '/run/systemd/system/etcd.service.d';
     await infra.sh('etcd-5', `mkdir -p ${hold}; cat >${hold}/hold.conf; systemctl daemon-reload`, {

@@ -4,13 +4,14 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 
 const url = new URL(process.argv[2]);
-const { addresses, root, isSlow, pauseMs = isSlow ? 100 : 20 } = JSON.parse(process.argv[3] ?? '{}');
+const { addresses, root, isSlow, pauseMs = url.protocol === 'https:' ? 100 : 20 } = JSON.parse(process.argv[3] ?? '{}');
 const { Agent, request } = await import(`node:${url.protocol.slice(0, -1)}`);
 let connections = 0;
 const connection = {
-  ca: root && readFileSync(root),
+  secureContext: root && createSecureContext({ ca: readFileSync(root) }),
   lookup:
     addresses &&
     ((_name, _options, done) => done(null, [{ address: addresses[connections++ % addresses.length], family: 4 }])),

@@ -4,10 +4,4 @@
 
 volumes=$(writable_volumes)
 systemctl stop "$UNIT"
-printf '%s\n' "$volumes" | grep . | while read -r name folder; do
-  if [ -e "$PROVISIONING_BACKUP/$name" ]; then
-    replace_with "$PROVISIONING_BACKUP/$name" "$folder"
-  else
-    echo "The snapshot has nothing for $folder, which is left as it is"
-  fi
-done
+printf '%s\n' "$volumes" | restore_folders

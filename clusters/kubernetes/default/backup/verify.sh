@@ -3,6 +3,9 @@
 . ./lib/common.sh
 . ./lib/checks.sh
 . ./backup/snapshot.sh
+. ./shared/backup.sh
+
+require_holders files/control-plane.txt
 
 differences=$(object_settings | awk 'NR == FNR { saved[$1] = $2; next }
   saved[$1] != $2 { print "The snapshot needs a cluster whose " $1 " is " saved[$1] ", not " $2 }' "$PROVISIONING_BACKUP/settings" -)
