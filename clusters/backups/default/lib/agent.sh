@@ -27,8 +27,8 @@ save_on_schedule() {
     turn=$((shortest / (savers + 1) < 120 ? shortest / (savers + 1) : 120))
     wait_seconds=$((BACKUP_STARTED + rank * turn - $(now)))
     [ "$wait_seconds" -le 0 ] || sleep "$wait_seconds"
-    require_repository
-    at=$(snapshots_with "$series,type=regular" | tail -n 1 | tag_of at)
+    regular=$(snapshots_with "$series,type=regular") || exit
+    at=$(printf '%s\n' "$regular" | tail -n 1 | tag_of at)
     if [ "${at:-0}" -ge $((BACKUP_STARTED - turn)) ]; then
       note_good "$at"
       return 0

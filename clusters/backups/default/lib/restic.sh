@@ -15,22 +15,30 @@ run_restic() (
   exec_restic "$@"
 )
 
-# Prints why the repository cannot be opened, or nothing. restic itself would try for a quarter of an hour.
+# within SECONDS ARGUMENT…: runs restic, which by itself would try for a quarter of an hour. The status 124 means too late.
+within() (
+  twentieths=$(($1 * 20))
+  shift
+  exec_restic "$@" &
+  process=$!
+  while kill -0 "$process" 2>/dev/null; do
+    if [ "$((twentieths -= 1))" = 0 ]; then
+      kill -KILL "$process"
+      exit 124
+    fi
+    sleep 0.05
+  done
+  wait "$process"
+)
+
+# Prints why the repository cannot be opened, or nothing.
 why_unusable() (
   umask 077
   log=$(mktemp)
-  exec_restic cat config --no-lock --no-cache >/dev/null 2>"$log" &
-  process=$!
-  tenths=0
-  while kill -0 "$process" 2>/dev/null && [ "$((tenths += 1))" -lt 200 ]; do
-    sleep 0.1
-  done
-  if [ "$tenths" -ge 200 ]; then
-    kill -KILL "$process"
-    echo "it does not answer. $(tail -n 1 "$log")"
-  elif ! wait "$process"; then
-    echo "restic says: $(last_error "$log")"
-  fi
+  within 20 cat config --no-lock --no-cache >/dev/null 2>"$log" || case $? in
+    124) echo "it does not answer. $(tail -n 1 "$log")" ;;
+    *) echo "restic says: $(last_error "$log")" ;;
+  esac
   rm "$log"
 )
 
@@ -62,10 +70,19 @@ prepare_repository() (
 )
 
 # snapshots_with TAGS: prints the snapshots that have all these tags, as one line of JSON each, the newest last.
+# Each start of restic costs half a second, so the repository is tested only if it does not answer this at once.
 snapshots_with() (
-  json=$(run_restic snapshots --no-lock --json --tag "$1") || fail 'the snapshots cannot be listed'
+  if ! json=$(within 3 snapshots --no-lock --json --tag "$1" 2>/dev/null); then
+    require_repository || exit
+    json=$(run_restic snapshots --no-lock --json --tag "$1") || fail 'the snapshots cannot be listed'
+  fi
   printf '%s\n' "$json" | awk '{ gsub(/[{]"time":/, "\n&"); print }' | sed -n 's/.*"at=\([0-9]*\)".*/\1 &/p' | sort -n | cut -d' ' -f2-
 )
+
+# having TAGS: passes on the snapshots of standard input that have all these tags.
+having() {
+  TAGS=$1 awk 'BEGIN { split(ENVIRON["TAGS"], tags, ",") } { for (n in tags) if (!index($0, "\"" tags[n] "\"")) next; print }'
+}
 
 # tag_of NAME: prints that tag's value for each snapshot on standard input.
 tag_of() {

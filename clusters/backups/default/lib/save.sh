@@ -9,13 +9,13 @@
 # A dead server's lock counts as stale after half an hour.
 LOCK_WAIT_SECONDS=2100
 
-# True if the data here continues the newest regular snapshot, or there is none.
+# True if the data here continues the newest of the snapshots in $regular, or there is none.
 is_confirmed() (
-  newest=$(snapshots_with "$series,type=regular") || exit 2
+  newest=$(printf '%s\n' "$regular" | having "$series")
   # This install may be in the place of one with another name, or on a server that has left the settings.
   for tags in $related; do
     if [ -z "$newest" ]; then
-      newest=$(snapshots_with "$tags,type=regular") || exit 2
+      newest=$(printf '%s\n' "$regular" | having "$tags")
       for other in $others; do
         newest=$(printf '%s\n' "$newest" | grep -vF "\"server=$other\"" || true)
       done
@@ -34,17 +34,14 @@ save() {
   if [ -e "$STATE/restoring" ] && [ $# = 0 ]; then
     fail "a restore of $NAME did not finish. Run it again, or keep what is there with \"backup run $NAME --force\""
   fi
-  require_repository
+  regular=$(snapshots_with "infra=$INFRA,type=regular") || exit
   if [ "$savers" -gt 1 ] && ! said=$(run_script health 2>&1); then
     fail "$NAME is not healthy on $SERVER: $(echo "$said" | tail -n 1)"
   fi
   data=$(identity)
   type=${1:-regular}
-  if [ $# = 0 ]; then
-    is_confirmed || case $? in
-      1) type=unconfirmed ;;
-      *) exit 1 ;;
-    esac
+  if [ $# = 0 ] && ! is_confirmed; then
+    type=unconfirmed
   fi
   at=$(now)
   tags=format=1,${series%,server=*},server=$SERVER,${version:+version=$version,}data=$data,at=$at
@@ -212,11 +209,7 @@ ping_monitor() (
   all=$(snapshots_with "infra=$INFRA,type=regular")
   limit=$(max_age)
   for each in $ALL_SERIES; do
-    own=$all
-    for tag in $(echo "$each" | tr , ' '); do
-      own=$(printf '%s\n' "$own" | grep -F "\"$tag\"" || true)
-    done
-    at=$(printf '%s\n' "$own" | tail -n 1 | tag_of at)
+    at=$(printf '%s\n' "$all" | having "$each" | tail -n 1 | tag_of at)
     if [ -z "$at" ] || { [ "$limit" != 0 ] && [ $(($(now) - at)) -gt "$limit" ]; }; then
       echo "No ping is sent, since there is no recent snapshot with $each"
       exit 0
