@@ -31,6 +31,17 @@ export const account = closed(
     mirror: text("QEMU: a URL that takes the place of each image's own site"),
     images: mapOf(image, 'QEMU: further names of images'),
     publish_ssh: flag('Container: publishes SSH on 127.0.0.1. Default: where container addresses cannot be reached'),
+    server: text('RFC 2136: the primary name server, as HOST or HOST:PORT'),
+    key: closed(
+      {
+        name: text('As the name server knows it'),
+        ...optional({
+          algorithm: oneOf(['hmac-sha256', 'hmac-sha384', 'hmac-sha512', 'hmac-sha1'], 'Default: `hmac-sha256`'),
+        }),
+        secret: text('In base 64, usually from a reference'),
+      },
+      'RFC 2136: the TSIG key that may update and transfer the zones',
+    ),
     options: mapOf(Type.Unknown(), 'Free-form, for a provider from outside the project'),
     network: closed(
       optional({

@@ -1,13 +1,17 @@
 import type { AccountSettings } from '../../schemas/source/account.js';
 import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Operator } from '../base/operator.js';
+import type { BalancerObjection, Balancers, BalancerSpec } from './balancers.js';
 import type { Clock } from './clock.js';
+import type { Zones } from './zones.js';
 
 /** What a provider's module exports as its default. */
 export interface ProviderType {
   traits: Traits;
   /** Finds mistakes with no network and no credentials. A value that is not known yet is listed in `unknown`. */
   check?(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[];
+  /** As `check`, for a load balancer. */
+  checkBalancer?(spec: BalancerSpec, account: AccountSettings): BalancerObjection[];
   /** What a server gets for the keys that its settings leave out. */
   defaults?(account: AccountSettings): Pick<ServerSettings, 'zone' | 'plan' | 'image'>;
   open(context: ProviderContext): Provider | Promise<Provider>;
@@ -24,6 +28,12 @@ export interface Traits {
   bootsMachines?: boolean;
   /** The default of `running_timeout`, where five minutes are too short. */
   runningTimeoutMs?: number;
+  /** Its accounts have `balancers`. */
+  hasBalancers?: boolean;
+  /** Its accounts have `zones`. */
+  hasZones?: boolean;
+  /** It has no servers at all. */
+  isDnsOnly?: boolean;
 }
 
 export interface Objection {
@@ -166,4 +176,6 @@ export interface Provider {
   keptVolumes?(): Promise<KeptVolume[]>;
   /** The end of what it has written to its console since it was started. */
   console?(machine: Machine): Promise<string | undefined>;
+  balancers?: Balancers;
+  zones?: Zones;
 }

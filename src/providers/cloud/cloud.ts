@@ -1,4 +1,6 @@
 import type { MachineSpec, Objection, Price, ProviderContext } from '../provider.js';
+import type { Zones } from '../zones.js';
+import type { CloudBalancers } from './balancers.js';
 import type { Labels, Owner } from './labels.js';
 import type { Waiter } from './waiter.js';
 import type { AuthorizedKey } from './public-keys.js';
@@ -162,6 +164,9 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
 
   /** Groups whose members run on different hosts. */
   groups?: Groups;
+
+  balancers?: CloudBalancers;
+  zones?: Zones;
 
   /** Removes the SSH keys that this account has uploaded. */
   releaseKeys?(): Promise<void>;

@@ -30,6 +30,7 @@ export const LABEL = {
   volume: 'provisioning-volume',
   /** On a volume: the id of the server that it was renamed with. */
   renamedWith: 'provisioning-renamed-with',
+  balancer: 'provisioning-balancer',
   cluster: 'provisioning-cluster',
   rules: 'provisioning-rules',
 } as const;

@@ -1,6 +1,7 @@
 import { messageOf, ProvisioningError } from '../../base/errors/error.js';
 import type * as Api from '../provider.js';
 import { ApiError, unlessMissing } from './api-error.js';
+import { SharedBalancers } from './balancers.js';
 import { Changes, nameOf, type CloudChange } from './changes.js';
 import { isUnknown, withoutUnknown } from './check.js';
 import type { CloudServer, Connect } from './cloud.js';
@@ -18,6 +19,8 @@ const DEFAULT_TIMEOUT_MS = 300_000;
 
 /** The provider that all clouds share. `connect` supplies the API calls of one cloud. */
 export class CloudProvider implements Api.Provider {
+  readonly balancers: Api.Provider['balancers'];
+  readonly zones: Api.Provider['zones'];
   private readonly tools: Tools;
   private readonly preflight: Preflight;
 
@@ -30,6 +33,8 @@ export class CloudProvider implements Api.Provider {
     const changes = new Changes(cloud, context, inventory);
     const placement = new Placement(cloud, context, inventory);
     this.tools = { cloud, context, inventory, changes, placement };
+    this.balancers = cloud.balancers && new SharedBalancers(cloud.balancers, context);
+    this.zones = cloud.zones;
     this.preflight = new Preflight(this.tools, connect);
   }
 

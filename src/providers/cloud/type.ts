@@ -2,10 +2,27 @@ import type { ProviderType } from '../provider.js';
 import { checkCloudServer, type CloudLimits } from './check.js';
 import type { Connect } from './cloud.js';
 
+/** What a cloud has besides servers. One with load balancers gives `checkBalancer`. */
+interface Extras {
+  checkBalancer?: ProviderType['checkBalancer'];
+  hasZones?: boolean;
+}
+
 /** The provider type of one cloud. Its client is loaded only when an account is opened, so that checks start fast. */
-export function cloudType(limits: CloudLimits, load: () => Promise<{ connect: Connect }>): ProviderType {
+export function cloudType(
+  limits: CloudLimits,
+  load: () => Promise<{ connect: Connect }>,
+  { checkBalancer, hasZones }: Extras = {},
+): ProviderType {
   return {
-    traits: { ownsServers: true, needsOperatorKey: true, bootsMachines: true },
+    traits: {
+      ownsServers: true,
+      needsOperatorKey: true,
+      bootsMachines: true,
+      hasBalancers: Boolean(checkBalancer),
+      hasZones,
+    },
+    checkBalancer,
     check: (server, account, unknown) => checkCloudServer(limits, server, account, unknown),
     async open(context) {
       const [{ CloudProvider }, { connect }] = await Promise.all([import('./provider.js'), load()]);
