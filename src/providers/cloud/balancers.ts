@@ -17,6 +17,8 @@ export interface WantedBalancer extends BalancerSpec {
   labels: Labels;
   /** Those of every service. */
   targets: BalancerTarget[];
+  /** Set where just this target is added or removed. The others stay as they are: another run may be half through one. */
+  onlyTarget?: BalancerTarget;
 }
 
 /** The calls of one cloud's API. The middleware looks again after each move. */
@@ -68,11 +70,11 @@ export class SharedBalancers implements Balancers {
   }
 
   addTarget(name: string, target: Required<BalancerTarget>, timeoutMs: number): Promise<void> {
-    return this.changeTargets(name, timeoutMs, (targets) => [...without(targets, target), target]);
+    return this.changeTargets(name, target, timeoutMs, (targets) => [...without(targets, target), target]);
   }
 
   removeTarget(name: string, target: BalancerTarget, timeoutMs: number): Promise<void> {
-    return this.changeTargets(name, timeoutMs, (targets) => without(targets, target));
+    return this.changeTargets(name, target, timeoutMs, (targets) => without(targets, target));
   }
 
   delete(name: string, timeoutMs: number): Promise<void> {
@@ -90,12 +92,14 @@ export class SharedBalancers implements Balancers {
 
   private changeTargets(
     name: string,
+    onlyTarget: BalancerTarget,
     timeoutMs: number,
     edit: (targets: BalancerTarget[]) => BalancerTarget[],
   ): Promise<void> {
-    return this.change(name, timeoutMs, (balancer) =>
-      this.wanted(toBalancer(balancer), balancer.labels, edit(balancer.targets)),
-    );
+    return this.change(name, timeoutMs, (balancer) => ({
+      ...this.wanted(toBalancer(balancer), balancer.labels, edit(balancer.targets)),
+      onlyTarget,
+    }));
   }
 
   /** What is wanted is worked out at each look, so that a target which another run has just added stays. */
