@@ -70,6 +70,7 @@ function buildModules() {
     ...COMMON,
     entryPoints: {
       index: 'src/api/index.ts',
+      'local-balancer': 'providers/local/balancer/main.ts',
       'qemu-switch': 'providers/qemu/switch-main.ts',
     },
     outdir: 'dist',

@@ -6,17 +6,21 @@ import { join } from 'node:path';
 import { parseJson } from '../../src/base/text/json.js';
 import { processExists } from '../../src/base/this-machine.js';
 import { createFile, listFolder, readIfThere } from './files.js';
-import type { ServerFolder } from './folder.js';
 import { readProc } from './process-table.js';
 
 export const LOOPBACK = '127.0.0.1';
 const GREETING_TIMEOUT_MS = 10_000;
 
+/** A server's folder, or a balancer's. */
+interface Claimed {
+  run: string;
+}
+
 export interface Daemon {
   pid: number;
   port: number;
   marker: string;
-  /** Random for each launch, and shown in its arguments and its SSH greeting. A process id alone may be reused. */
+  /** Random for each launch, and shown in its arguments and its greeting. A process id alone may be reused. */
   token: string;
 }
 
@@ -27,7 +31,7 @@ export interface Claim {
 }
 
 /** Undefined for a server that never ran. */
-export function lastClaim(folder: ServerFolder): Claim | undefined {
+export function lastClaim(folder: Claimed): Claim | undefined {
   const number = Math.max(0, ...claimNumbers(folder));
   if (number === 0) return undefined;
   const text = readIfThere(claimFile(folder, number));
@@ -37,7 +41,7 @@ export function lastClaim(folder: ServerFolder): Claim | undefined {
 }
 
 /** False if another daemon came first. */
-export function claimAfter(folder: ServerFolder, last: Claim | undefined, daemon: Daemon): boolean {
+export function claimAfter(folder: Claimed, last: Claim | undefined, daemon: Daemon): boolean {
   const number = (last?.number ?? 0) + 1;
   if (!createFile(claimFile(folder, number), JSON.stringify({ version: 1, ...daemon }))) return false;
   const numbers = claimNumbers(folder);
@@ -67,10 +71,10 @@ function greetsWithToken({ port, token }: Daemon): Promise<boolean> {
   });
 }
 
-function claimNumbers(folder: ServerFolder): number[] {
+function claimNumbers(folder: Claimed): number[] {
   return listFolder(folder.run).flatMap(({ name }) => (/^\d+\.json$/.test(name) ? parseInt(name, 10) : []));
 }
 
-function claimFile(folder: ServerFolder, number: number): string {
+function claimFile(folder: Claimed, number: number): string {
   return join(folder.run, `${number}.json`);
 }

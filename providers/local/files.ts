@@ -3,7 +3,11 @@ import { linkSync, readdirSync, readFileSync, rmSync, writeFileSync, type Dirent
 import { chmod, lstat, readdir, rmdir, unlink } from 'node:fs/promises';
 import { hasCode, ignoring } from '../../src/base/errors/error.js';
 
-export const isMissing = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR');
+const isMissing = (error: unknown): boolean => hasCode(error, 'ENOENT', 'ENOTDIR');
+
+export function unlessJustDeleted(error: unknown): undefined {
+  if (!isMissing(error)) throw error;
+}
 
 export function readIfThere(path: string): string | undefined {
   return ignoring(['ENOENT', 'ENOTDIR'], () => readFileSync(path, 'utf8'));

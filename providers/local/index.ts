@@ -3,7 +3,7 @@ import { LocalServers } from './servers.js';
 
 /** SSH endpoints on the operator's own machine, each with its own port and home folder. */
 const localProvider: ProviderType = {
-  traits: { ownsServers: true, onOperatorMachine: true },
+  traits: { ownsServers: true, onOperatorMachine: true, hasBalancers: true },
   check(server, _account, unknown) {
     if (server.network_public_ip === undefined && !unknown.includes('network_public_ip')) return [];
     return [

@@ -4,9 +4,10 @@ import { rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, ProvisioningError } from '../../src/base/errors/error.js';
 import type { Machine, MachineSpec, Marks, Provider, ProviderContext } from '../../src/providers/provider.js';
+import { DaemonBalancers } from './balancer/balancers.js';
 import { isRunning, lastClaim, LOOPBACK } from './claims.js';
 import { endProcesses } from './end-processes.js';
-import { isMissing } from './files.js';
+import { unlessJustDeleted } from './files.js';
 import { loginName, type ServerFolder, type ServerRecord } from './folder.js';
 import { generateKeyPair } from '../../src/providers/key-pair.js';
 import { hostnameTaken } from '../../src/providers/rename-conflicts.js';
@@ -14,10 +15,17 @@ import { findFolder, folderFor, hostnameIn, serverFolders } from './hostnames.js
 import { launch } from './launch.js';
 
 export class LocalServers implements Provider {
+  readonly balancers: DaemonBalancers;
   private readonly root: string;
 
   constructor(private readonly context: ProviderContext) {
     this.root = join(context.workPath, 'local');
+    this.balancers = new DaemonBalancers(context, {
+      root: context.workPath,
+      makeRoot: () => context.workFolder(),
+      program: 'dist/local-balancer.js',
+      addressForServers: LOOPBACK,
+    });
   }
 
   async list(): Promise<Machine[]> {
@@ -143,10 +151,6 @@ export class LocalServers implements Provider {
   private owns({ infra, account }: ServerRecord): boolean {
     return infra === this.context.infraName && account === this.context.accountName;
   }
-}
-
-function unlessJustDeleted(error: unknown): undefined {
-  if (!isMissing(error)) throw error;
 }
 
 function gone(hostname: string): ProvisioningError {
