@@ -75,8 +75,10 @@ export class DaemonBalancers implements Balancers {
       address: record.isPublic ? LOOPBACK : addressForServers,
       ports,
       sources: [addressForServers],
-      targets: folder.targets().map((target) => ({ ...target, isHealthy: status?.healthy.includes(target.id) ?? false })),
-      edits: status?.taken.map((port) => `another program has its port ${port}`) ?? ['its process is not running'],
+      targets: folder
+        .targets()
+        .map((target) => ({ ...target, isHealthy: status?.healthy.includes(target.id) ?? false })),
+      edits: status?.taken.map((port) => `another program has its port ${port}`) ?? ['its process does not answer'],
       isUnfinished: record.services.some(({ port }) => ports[port] === undefined),
     };
   }
@@ -85,9 +87,13 @@ export class DaemonBalancers implements Balancers {
     const folder = this.folder(name);
     const [port] = (await keepUp(folder, this.launch(name, timeoutMs))).taken;
     if (port === undefined) return;
-    throw new ProvisioningError('address_unusable', `Another program has the port ${port} of the load balancer ${name}`, {
-      hint: `End that program. Or remove ${folder.path}, and \`apply\` makes the balancer anew with other ports.`,
-    });
+    throw new ProvisioningError(
+      'address_unusable',
+      `Another program has the port ${port} of the load balancer ${name}`,
+      {
+        hint: `End that program. Or remove ${folder.path}, and \`apply\` makes the balancer anew with other ports.`,
+      },
+    );
   }
 
   private launch(name: string, timeoutMs: number): Launch {

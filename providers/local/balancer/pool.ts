@@ -13,7 +13,11 @@ const RESULTS_TO_CHANGE = 2;
 /** Opens a connection to a port of a target. Rejects if the target does not accept it before the signal. */
 export type Dial = (target: Target, port: number, signal: AbortSignal) => Promise<Socket>;
 
-export async function dialDirectly({ address }: Pick<Target, 'address'>, port: number, signal: AbortSignal): Promise<Socket> {
+export async function dialDirectly(
+  { address }: Pick<Target, 'address'>,
+  port: number,
+  signal: AbortSignal,
+): Promise<Socket> {
   const socket = connect({ host: address, port, allowHalfOpen: true, noDelay: true });
   // An error also closes the socket, and that is what callers watch for.
   socket.on('error', () => undefined);
@@ -70,7 +74,9 @@ export class Pool {
       if (!member) break;
       tried.add(member);
       this.members = [...this.members.filter((each) => each !== member), member];
-      const upstream = await this.dial(member, this.service.targetPort, AbortSignal.timeout(TIMEOUT_MS)).catch(() => undefined);
+      const upstream = await this.dial(member, this.service.targetPort, AbortSignal.timeout(TIMEOUT_MS)).catch(
+        () => undefined,
+      );
       if (upstream) return join(client, upstream);
     }
     client.destroy();
