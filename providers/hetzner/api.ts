@@ -76,12 +76,16 @@ export class HetznerApi extends HttpApi {
     this.actions = new Poller(context.waiter, () => this.awaitedActions(), pace);
   }
 
-  /** All pages. It starts again if the list shrank meanwhile, because an entry then slips onto a page already read. */
   async all<Raw extends Labelled>(kind: string, query: Record<string, string> = {}): Promise<Listed<Raw>[]> {
-    const items = new Map<number, Raw>();
+    return (await this.pages<Raw>('', kind, query)).map(listed);
+  }
+
+  /** All pages. It starts again if the list shrank meanwhile, because an entry then slips onto a page already read. */
+  async pages<Raw extends { id: unknown }>(parent: string, kind: string, query = {}): Promise<Raw[]> {
+    const items = new Map<unknown, Raw>();
     let total = 0;
     for (let page: number | undefined = 1; page;) {
-      const reply: Page = await this.get(`/${kind}`, { ...query, page, per_page: PAGE_SIZE });
+      const reply: Page = await this.get(`${parent}/${kind}`, { ...query, page, per_page: PAGE_SIZE });
       const { next_page, total_entries } = reply.meta?.pagination ?? {};
       if (page > 1 && (total_entries ?? total) < total) {
         items.clear();
@@ -92,7 +96,7 @@ export class HetznerApi extends HttpApi {
       }
       total = total_entries ?? 0;
     }
-    return [...items.values()].map(listed);
+    return [...items.values()];
   }
 
   ofInfra<Raw extends Labelled>(kind: string): Promise<Listed<Raw>[]> {
@@ -111,8 +115,12 @@ export class HetznerApi extends HttpApi {
   }
 
   /** As `act`, and waits until the work is through. */
-  async actAndWait(path: string, action: string, body?: object): Promise<void> {
-    await this.finish(`POST ${path}/actions/${action}`, await this.act(path, action, body));
+  actAndWait(path: string, action: string, body?: object): Promise<void> {
+    return this.sendAndWait('POST', `${path}/actions/${action}`, body);
+  }
+
+  async sendAndWait(method: 'POST' | 'DELETE', path: string, body?: object): Promise<void> {
+    await this.finish(`${method} ${path}`, this.progress(await this.send<Accepted>(method, path, body)));
   }
 
   /** Follows the actions of a reply to their end, since the reply says only that they were accepted. */
@@ -147,6 +155,11 @@ export class HetznerApi extends HttpApi {
 
 export function listed<Raw extends Labelled>(raw: Raw): Listed<Raw> {
   return { ...raw, id: String(raw.id), labels: raw.labels ?? {} };
+}
+
+/** Whether Hetzner answered with this error code. `explain` puts it at the end of the message. */
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof ApiError && error.message.endsWith(`(${code})`);
 }
 
 function unfinished(actions: Action[]): Action[] {

@@ -69,14 +69,18 @@ export class Catalogue {
       prices.find(({ location }) => location === zone)?.price_monthly.net;
     const server = monthly((await this.type(plan))?.prices);
     if (server === undefined) return undefined;
-    const { pricing } = await this.memo.get('pricing', () => this.api.get<{ pricing: Pricing }>('/pricing'));
+    const pricing = await this.pricing();
     const address = public_ip ? monthly(pricing.primary_ips.find(({ type }) => type === 'ipv4')?.prices) : undefined;
     const volumes =
       storages.reduce((sum, { size_gb }) => sum + size_gb, 0) * Number(pricing.volume.price_per_gb_month.net);
     return { monthly: Number(server) + Number(address ?? 0) + volumes, currency: pricing.currency };
   }
 
-  private locations(): Promise<Listed<Location>[]> {
+  async pricing(): Promise<Pricing> {
+    return (await this.memo.get('pricing', () => this.api.get<{ pricing: Pricing }>('/pricing'))).pricing;
+  }
+
+  locations(): Promise<Listed<Location>[]> {
     return this.memo.get('locations', () => this.api.all<Location>('locations'));
   }
 

@@ -4,10 +4,13 @@ import type { Cloud, CloudContext } from '../../src/providers/cloud/cloud.js';
 import type { AuthorizedKey } from '../../src/providers/cloud/public-keys.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
 import { HetznerApi, listed, PAGE_SIZE, POLL_SPACING_MS, type Accepted, type Labelled } from './api.js';
+import { BalancerOffers } from './balancer-offers.js';
+import { Balancers } from './balancers.js';
 import { Catalogue } from './catalogue.js';
 import { Firewalls } from './firewalls.js';
 import { Networks } from './networks.js';
 import { toServer, toVolume, type RawServer, type RawVolume, type Server } from './shapes.js';
+import { HetznerZones } from './zones.js';
 
 const USER_DATA_BYTES = 32_768;
 
@@ -15,12 +18,15 @@ export function connect(context: CloudContext): Cloud<Server> {
   const api = new HetznerApi(context);
   const catalogue = new Catalogue(api, context);
   const firewall = new Firewalls(api, context);
+  const networks = new Networks(api, context, catalogue);
   return {
     pace: { spacingMs: POLL_SPACING_MS, pageSize: PAGE_SIZE },
     needsStop: [],
     catalogue,
     firewall,
-    networks: new Networks(api, context, catalogue),
+    networks,
+    balancers: new Balancers(api, context, networks, new BalancerOffers(api, catalogue, networks)),
+    zones: new HetznerZones(api, context.owner),
 
     whyNoHostKey({ user_data: userData = '' }) {
       return Buffer.byteLength(userData) > USER_DATA_BYTES ? 'its user_data leaves no room for one' : undefined;

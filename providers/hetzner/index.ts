@@ -1,4 +1,5 @@
 import { cloudType } from '../../src/providers/cloud/type.js';
+import { checkBalancer } from './balancer-check.js';
 
 export default cloudType(
   {
@@ -10,4 +11,5 @@ export default cloudType(
     userDataBytes: 32_768,
   },
   () => import('./cloud.js'),
+  { checkBalancer, hasZones: true },
 );

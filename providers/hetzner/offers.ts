@@ -2,7 +2,7 @@ import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import type { CloudObjection } from '../../src/providers/cloud/cloud.js';
 import { list } from '../../src/base/text/words.js';
 
-interface Deprecation {
+export interface Deprecation {
   unavailable_after: string;
 }
 
@@ -110,7 +110,7 @@ function isOffered({ locations, prices }: ServerType, zone: string): boolean {
   return place !== undefined && !hasEnded(place.deprecation);
 }
 
-function hasEnded(deprecation: Deprecation | null | undefined): boolean {
+export function hasEnded(deprecation: Deprecation | null | undefined): boolean {
   return !!deprecation && Date.parse(deprecation.unavailable_after) < Date.now();
 }
 

@@ -19,12 +19,13 @@ const DROPPED = ['datacenter', 'deprecated'];
 
 export const conformsToHetzner = lazily(() => {
   const api = readData('hetzner/openapi.json');
-  // These are newer than the description. The first two are as in the maker's Go client.
-  const { server_type: serverType, image } = api.components.schemas;
+  // These are newer than the description. All but an image's are as in the maker's Go client.
+  const { server_type: serverType, image, load_balancer_type: balancerType } = api.components.schemas;
   const { items: place } = serverType.properties.locations;
   const { properties: ofPlace } = place.$ref ? api.components.schemas[place.$ref.split('/').at(-1)] : place;
   Object.assign(ofPlace, { available: { type: 'boolean' }, recommended: { type: 'boolean' } });
   image.properties.deprecation = ofPlace.deprecation;
+  balancerType.properties.deprecation = ofPlace.deprecation;
   const follow = (node) =>
     node.$ref
       ? node.$ref
@@ -58,7 +59,12 @@ export const conformsToHetzner = lazily(() => {
     return validate(value) ? [] : [`${side} ${JSON.stringify(validate.errors[0])}`];
   };
   return ({ method, path, query, body }, reply) => {
-    const operation = api.paths[path.replace('/v1', '').replace(/\/\d+/, '/{id}')]?.[method.toLowerCase()];
+    const template = path
+      .replace('/v1', '')
+      .replace(/^\/zones\/[^/]+/, '/zones/{id_or_name}')
+      .replace(/rrsets\/[^/]+\/[^/]+/, 'rrsets/{rr_name}/{rr_type}')
+      .replace(/\/\d+/, '/{id}');
+    const operation = api.paths[template]?.[method.toLowerCase()];
     if (!operation) return ['no such operation'];
     const described = operation.responses[reply.status] ?? operation.responses[`${String(reply.status)[0]}xx`];
     const parameters = (operation.parameters ?? []).map((parameter) => follow(parameter).name);

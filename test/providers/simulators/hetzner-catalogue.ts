@@ -49,6 +49,19 @@ export const serverTypes = [
   prices: places.map((place) => ({ ...price(place, monthly), included_traffic: 0, price_per_tb_traffic: amount(1) })),
 }));
 
+export const balancerTypes = [
+  ['lb21', 15, 75, 16.4],
+  ['lb11', 5, 25, 5.39],
+].map(([name, max_services, max_targets, monthly], index) => ({
+  ...{ id: index + 1, name, description: name, deprecated: null, deprecation: null },
+  ...{ max_services, max_targets, max_connections: 10_000, max_assigned_certificates: 10 },
+  prices: locations.map((each) => ({
+    ...price(each.name, monthly),
+    included_traffic: 0,
+    price_per_tb_traffic: amount(1),
+  })),
+}));
+
 export const images = [
   ['debian-12', 'x86'],
   ['debian-12', 'arm'],

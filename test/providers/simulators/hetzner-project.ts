@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { images, locations, serverTypes } from './hetzner-catalogue.js';
+import { balancerTypes, images, locations, serverTypes } from './hetzner-catalogue.js';
 import { lease, Refusal, remove, Simulator } from './simulator.js';
 
 const LABEL_PART = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
@@ -15,8 +15,21 @@ export function refuse(...args) {
 
 /** The resources of one project, and what can be done to them. */
 export class HetznerProject extends Simulator {
-  state = { servers: [], volumes: [], networks: [], firewalls: [], ssh_keys: [], placement_groups: [] };
-  catalogue = { locations, server_types: structuredClone(serverTypes), images: structuredClone(images) };
+  state = {
+    servers: [],
+    volumes: [],
+    networks: [],
+    firewalls: [],
+    ssh_keys: [],
+    placement_groups: [],
+    load_balancers: [],
+  };
+  catalogue = {
+    locations,
+    server_types: structuredClone(serverTypes),
+    images: structuredClone(images),
+    load_balancer_types: structuredClone(balancerTypes),
+  };
   actions = new Map();
   busyNetworks = new Set();
 
@@ -53,7 +66,14 @@ export class HetznerProject extends Simulator {
     },
     networks: ({ subnets, ...body }) => ({
       network: this.add('networks', {
-        ...{ ...body, servers: [], routes: [], protection: { delete: false }, expose_routes_to_vswitch: false },
+        ...{
+          ...body,
+          servers: [],
+          load_balancers: [],
+          routes: [],
+          protection: { delete: false },
+          expose_routes_to_vswitch: false,
+        },
         subnets: subnets.map((subnet) => ({ ...subnet, gateway: body.ip_range.replace(/\d+\/\d+$/, '1') })),
       }),
     }),
@@ -224,12 +244,14 @@ export class HetznerProject extends Simulator {
   join(server, id, wanted) {
     const network = this.find('networks', id);
     if (network.servers.includes(server.id)) refuse(422, 'server_already_attached');
-    const taken = network.servers.map((other) => this.find('servers', other).private_net[0].ip);
-    server.private_net.push({
-      network: id,
-      ip: lease(network.ip_range, taken, wanted) ?? refuse(422, 'ip_not_available'),
-    });
+    server.private_net.push(this.link(network, wanted));
     network.servers.push(server.id);
+  }
+
+  link({ id, ip_range }, wanted) {
+    const links = [...this.state.servers, ...this.state.load_balancers].flatMap(({ private_net }) => private_net);
+    const taken = links.filter(({ network }) => network === id).map(({ ip }) => ip);
+    return { network: id, ip: lease(ip_range, taken, wanted) ?? refuse(422, 'ip_not_available') };
   }
 
   deleteServer(server) {
@@ -239,6 +261,8 @@ export class HetznerProject extends Simulator {
       remove(servers, server);
       for (const holder of [...networks, ...placement_groups]) remove(holder.servers, server.id);
       for (const volume of volumes) if (volume.server === server.id) volume.server = null;
+      for (const balancer of this.state.load_balancers)
+        balancer.targets = balancer.targets.filter((target) => target.server?.id !== server.id);
       // A firewall notices only later.
       this.after(5, () =>
         firewalls.forEach((each) => (each.applied_to = each.applied_to.filter((to) => to.server.id !== server.id))),

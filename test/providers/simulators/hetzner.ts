@@ -1,6 +1,8 @@
 import { conformsToHetzner } from './conformance.js';
+import { BALANCER_EDITS, HetznerBalancers } from './hetzner-balancers.js';
 import { pricing } from './hetzner-catalogue.js';
 import { error, HetznerProject, refuse } from './hetzner-project.js';
+import { HetznerDns } from './hetzner-dns.js';
 import { remove } from './simulator.js';
 
 const BUDGET = 3600;
@@ -9,6 +11,7 @@ export class HetznerSimulator extends HetznerProject {
   static type = 'hetzner';
   static sample = { zone: 'fsn1', plan: 'cx23', image: 'debian-12' };
   static other = { zone: 'nbg1', plan: 'cx33', image: 'ubuntu-24.04' };
+  static balancerEdits = BALANCER_EDITS;
   prefix = '/v1';
   conform = conformsToHetzner;
   denied = error(401, 'unauthorized');
@@ -16,6 +19,8 @@ export class HetznerSimulator extends HetznerProject {
   outage = error(503, 'unavailable');
   pageSize = 50;
   budget = { left: BUDGET, at: this.now() };
+  balancing = new HetznerBalancers(this);
+  dns = new HetznerDns(this);
 
   settings = (token) => ({ token, endpoint: `${this.url}/v1` });
   environment = (token) => ({ HCLOUD_TOKEN: token, HCLOUD_ENDPOINT: `${this.url}/v1` });
@@ -32,12 +37,21 @@ export class HetznerSimulator extends HetznerProject {
 
   async leftovers() {
     this.catchUp();
-    return Object.entries(this.state).flatMap(([kind, items]) => items.map(() => kind.slice(0, -1)));
+    return Object.entries(this.state).flatMap(([kind, items]) => items.map(() => kind.replace(/^load_|s$/g, '')));
   }
 
   async addServer(name, labels = {}) {
     const body = { name, labels, server_type: 'cx23', image: 'debian-12', location: 'fsn1' };
     return String(this.makeServer(body, 'running').id);
+  }
+
+  async balancers() {
+    this.catchUp();
+    return this.state.load_balancers;
+  }
+
+  async addBalancer(name, labels = {}) {
+    return String(this.balancing.make({ name, labels, load_balancer_type: 'lb11', location: 'fsn1' }).id);
   }
 
   async addNetwork(name, range) {
@@ -49,6 +63,8 @@ export class HetznerSimulator extends HetznerProject {
   }
 
   routes = {
+    ...this.balancing.routes,
+    ...this.dns.routes,
     'GET /pricing': () => ({ status: 200, body: { pricing } }),
     'GET /actions': ({ query }) => {
       if (query.getAll('id').length > 25) refuse(422, 'invalid_input');
@@ -99,9 +115,9 @@ export class HetznerSimulator extends HetznerProject {
     return { ...reply, headers: { 'ratelimit-limit': BUDGET, 'ratelimit-remaining': Math.floor(this.budget.left) } };
   }
 
-  list(kind, query) {
+  list(kind, query, all = this.state[kind] ?? this.catalogue[kind]) {
     const [key, value] = query.get('label_selector')?.split('=') ?? [];
-    const items = (this.state[kind] ?? this.catalogue[kind])
+    const items = all
       .filter((item) => !key || item.labels[key] === value)
       .filter((item) =>
         ['name', 'fingerprint', 'type'].every((field) => !query.has(field) || item[field] === query.get(field)),
