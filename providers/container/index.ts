@@ -11,7 +11,7 @@ const MOUNT_PATH = /^\/[^:\n]+$/;
 
 /** Servers that are Podman or Docker containers, with systemd and sshd. */
 const containerProvider: ProviderType = {
-  traits: { ownsServers: true, needsOperatorKey: true },
+  traits: { ownsServers: true, needsOperatorKey: true, hasBalancers: true },
   check,
   open: (context) => new ContainerProvider(context),
 };

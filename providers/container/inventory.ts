@@ -3,7 +3,7 @@ import type { Engine } from './engine.js';
 import { type Labels, readLabels } from './labels.js';
 
 /**
- * A server, or a note of a server's marks. Labels cannot change, so later marks are the labels of a container that is
+ * A server, a load balancer, or a note of a server's marks. Labels cannot change, so later marks are the labels of a container that is
  * never started. They can be written while the server is stopped, and come with the same listing.
  */
 export interface Container {
@@ -62,6 +62,8 @@ function toContainer({ owner }: Engine, row: Row): Container {
 }
 
 export const isServer = ({ labels }: Container): boolean => labels.kind === 'server';
+
+export const isBalancer = ({ labels }: Container): boolean => labels.kind === 'balancer';
 
 /** Oldest first. */
 export function notesOf(serverId: string, containers: Container[]): Container[] {

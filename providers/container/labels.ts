@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { ProviderContext } from '../../src/providers/provider.js';
 
 const PREFIX = 'provisioning.';
-const FORMAT_VERSION = '1';
+export const FORMAT_VERSION = '1';
 const DIGEST_LENGTH = 6;
 
 export type Labels = Record<string, string | undefined>;

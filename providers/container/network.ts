@@ -66,8 +66,11 @@ export async function removeNetwork(engine: Engine): Promise<void> {
   await engine.run(`remove the network ${engine.owner.name()}`, ['network', 'rm', engine.owner.name()], NOT_FOUND);
 }
 
+/** What asks for an address. */
+export type Applicant = Pick<MachineSpec, 'hostname' | 'network_private_ip'>;
+
 /** `holders` maps each address that is in use, or reserved, to its server. */
-export function chooseAddress(spec: MachineSpec, network: Network, holders: Map<string, string>): string {
+export function chooseAddress(spec: Applicant, network: Network, holders: Map<string, string>): string {
   const { hostname, network_private_ip: wanted } = spec;
   const { range, gateway } = network;
   const refuse = (reason: string, hint: string): never => {

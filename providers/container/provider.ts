@@ -10,24 +10,35 @@ import type {
   Removal,
 } from '../../src/providers/provider.js';
 import { hostnameTaken } from '../../src/providers/rename-conflicts.js';
+import { ContainerBalancers } from './balancers.js';
 import { Creator } from './creator.js';
 import { differencesOf } from './differences.js';
 import { Engine } from './engine.js';
-import { type Container, isServer, listContainers, notesOf, toMachine } from './inventory.js';
+import { type Container, isBalancer, isServer, listContainers, notesOf, toMachine } from './inventory.js';
 import { removeNetwork } from './network.js';
 import { keepVolumesOf, removeUnusedVolumes, renameVolumes, unusedVolumes } from './volumes.js';
 
 const SHUTDOWN_SECONDS = '60';
+const RECENT_MS = 2000;
 const ALREADY_GOING = /no such container|already in progress/i;
 
 export class ContainerProvider implements Provider {
+  readonly balancers: ContainerBalancers;
   private readonly engine: Engine;
   private readonly creator: Creator;
   private lastListed: Container[] = [];
+  /** The listing that was started last. */
+  private latest: { containers: Promise<Container[]>; endedAt: number } | undefined;
 
   constructor(context: ProviderContext) {
     this.engine = new Engine(context);
     this.creator = new Creator(this.engine);
+    this.balancers = new ContainerBalancers(this.engine, this.creator, {
+      list: () => this.containers(),
+      recent: () => this.recentContainers(),
+      start: (id, what, hint) => this.startContainer(id, what, hint),
+      remove: (id, what) => this.remove(id, what),
+    });
   }
 
   async list(): Promise<Machine[]> {
@@ -40,11 +51,8 @@ export class ContainerProvider implements Provider {
   }
 
   async start({ id, hostname }: Pick<Machine, 'id' | 'hostname'>): Promise<void> {
-    const answer = await this.engine.attempt(['start', id]);
-    // Another run, or the end of a reboot, may have started it in the same moment.
-    if (answer.ok || (await this.containers()).some((found) => found.id === id && found.state === 'running')) return;
     const hint = `If its address or port is taken, \`provisioning server replace ${hostname}\` chooses anew.`;
-    throw this.engine.failure(`start ${hostname}`, answer, hint);
+    await this.startContainer(id, hostname, hint);
   }
 
   async stop({ id, hostname }: Machine): Promise<void> {
@@ -77,7 +85,7 @@ export class ContainerProvider implements Provider {
 
   async release({ deleteVolumes }: Removal = {}): Promise<void> {
     const containers = await this.containers();
-    if (containers.some(isServer)) return;
+    if (containers.some(isServer) || containers.some(isBalancer)) return;
     await this.removeNotes(containers);
     await removeNetwork(this.engine);
     if (deleteVolumes) await removeUnusedVolumes(this.engine);
@@ -111,8 +119,22 @@ export class ContainerProvider implements Provider {
   }
 
   private async containers(): Promise<Container[]> {
-    this.lastListed = await listContainers(this.engine);
+    const listing = { containers: listContainers(this.engine), endedAt: Infinity };
+    this.latest = listing;
+    this.lastListed = await listing.containers.finally(() => (listing.endedAt = performance.now()));
     return this.lastListed;
+  }
+
+  private recentContainers(): Promise<Container[]> | undefined {
+    const { latest } = this;
+    return latest && performance.now() - latest.endedAt < RECENT_MS ? latest.containers : undefined;
+  }
+
+  private async startContainer(id: string, what: string, hint: string): Promise<void> {
+    const answer = await this.engine.attempt(['start', id]);
+    // Another run, or the end of a reboot, may have started it in the same moment.
+    if (answer.ok || (await this.containers()).some((found) => found.id === id && found.state === 'running')) return;
+    throw this.engine.failure(`start ${what}`, answer, hint);
   }
 
   private async removeNotes(notes: Container[]): Promise<void> {

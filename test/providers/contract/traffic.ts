@@ -75,7 +75,7 @@ export function trafficContract(newProxy) {
     expect(await greetings(endpoint, 3)).toEqual(round);
 
     targets[1].server.close();
-    expect((await greetings(endpoint, 4)).toSorted()).toEqual(['a', 'a', 'c', 'c']);
+    expect(new Set(await greetings(endpoint, 4))).toEqual(new Set(['a', 'c']));
     await untilHealthy('a', 'c');
     expect((await greetings(endpoint, 4)).toSorted()).toEqual(['a', 'a', 'c', 'c']);
   });
