@@ -71,6 +71,7 @@ function buildModules() {
     entryPoints: {
       index: 'src/api/index.ts',
       'local-balancer': 'providers/local/balancer/main.ts',
+      'qemu-balancer': 'providers/qemu/balancer-main.ts',
       'qemu-switch': 'providers/qemu/switch-main.ts',
     },
     outdir: 'dist',

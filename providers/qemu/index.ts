@@ -22,10 +22,13 @@ const cloud = cloudType(LIMITS, () => import('./cloud.js'));
 /** Virtual machines on the operator's own computer. It is a cloud whose API is a folder, and QEMU's monitor. */
 const qemuProvider: ProviderType = {
   // An emulated boot takes minutes, and longer when several servers share few cores.
-  traits: { ...cloud.traits, runningTimeoutMs: 15 * 60_000 },
+  traits: { ...cloud.traits, hasBalancers: true, runningTimeoutMs: 15 * 60_000 },
   defaults: (account) => ({ zone: ZONE, plan: DEFAULT_PLAN, image: account.base_image ?? 'debian-13' }),
   check,
-  open: (context) => cloud.open(context),
+  async open(context) {
+    const { qemuBalancers } = await import('./balancers.js');
+    return Object.assign(await cloud.open(context), { balancers: qemuBalancers(context) });
+  },
 };
 
 export default qemuProvider;

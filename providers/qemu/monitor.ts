@@ -33,8 +33,8 @@ export async function isListening(path: string): Promise<boolean> {
   }
 }
 
-/** Runs one command. QEMU serves one client at a time, so the connection is not kept. */
-export async function ask(path: string, execute: string, parameters: object = {}): Promise<void> {
+/** Runs one command, and returns its result. QEMU serves one client at a time, so the connection is not kept. */
+export async function ask(path: string, execute: string, parameters: object = {}): Promise<unknown> {
   const socket = await openSocket(path).catch((error: unknown) => {
     throw new ApiError('busy', `QEMU's monitor is busy: ${messageOf(error)}`);
   });
@@ -45,9 +45,13 @@ export async function ask(path: string, execute: string, parameters: object = {}
   try {
     socket.write(`{"execute":"qmp_capabilities"}\n${JSON.stringify({ execute, arguments: parameters, id: 1 })}\n`);
     for await (const line of lines) {
-      const { id, error } = JSON.parse(line) as { id?: number; error?: { desc: string } };
+      const {
+        id,
+        return: result,
+        error,
+      } = JSON.parse(line) as { id?: number; return?: unknown; error?: { desc: string } };
       if (id !== 1) continue;
-      if (!error) return;
+      if (!error) return result;
       throw new ApiError(
         /duplicate/i.test(error.desc) ? 'exists' : 'refused',
         `QEMU refused ${execute}: ${error.desc}`,

@@ -23,7 +23,8 @@ describeWith(labNeeds, 'the provider contract, on containers', () => {
 
   lifecycleContract(newWorld);
   renameContract(newWorld);
-  balancerContract(newWorld);
+  // It takes some hundred calls of Podman.
+  describeWith(['on-demand'], 'balancers', () => balancerContract(newWorld));
 
   test('a balancer serves at its own address, also after it was killed, and leaves nothing', async () => {
     const world = newWorld();

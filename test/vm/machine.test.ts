@@ -2,6 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { BalancerFolder } from '../../providers/local/balancer/folder.js';
+import { packagePath } from '../../src/base/package-root.js';
 import { makeFolder, removeFolder, writeFiles } from '../support/folders.js';
 import { until } from '../support/lab/index.js';
 import { describeWith } from '../support/programs.js';
@@ -64,6 +66,27 @@ describeWith(vmNeeds, 'virtual machines', () => {
     process.kill(lab.processes().find(({ name }) => name === 'switch').pid, 'SIGKILL');
     await run('server list');
     expect(await lab.ssh('app', ping, { user: 'debian' })).toContain('+PONG');
+  });
+
+  test('a load balancer takes the operator and guests to the private address of a target that answers', async () => {
+    const { id, address } = lab.recordOf('cache');
+    const folder = new BalancerFolder(join(lab.store, 'balancer-test'));
+    const services = [{ port: 2222, targetPort: 22, health: { port: 22 } }];
+    folder.write({ name: 'front', isPublic: true, protect: false, services });
+    folder.addTarget({ id, address });
+    const daemon = lab.run(process.execPath, [packagePath('dist/qemu-balancer.js'), folder.path, 'token']);
+    try {
+      const ends = await until('the balancer', () => lab.ssh('cache', 'echo $SSH_CONNECTION', { port: 2222 }));
+      expect(ends).toMatch(/^192\.0\.2\.2 \d+ 10\.0\.0\.11 22$/);
+      const greeting = () => lab.ssh('cache', `bash -c 'head -c 7 </dev/tcp/192.0.2.2/2222'`);
+      expect(await greeting()).toBe('SSH-2.0');
+
+      folder.write({ name: 'front', protect: false, services: [{ ...services[0], health: { port: 23 } }] });
+      await until('the check to fail', async () => (await greeting()) === '');
+    } finally {
+      await folder.remove();
+      await daemon;
+    }
   });
 
   test('redis lets the kernel overcommit memory', async () => {

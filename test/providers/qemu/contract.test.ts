@@ -1,9 +1,14 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Machine } from '../../../providers/qemu/machine.js';
+import { ask } from '../../../providers/qemu/monitor.js';
+import { Store } from '../../../providers/qemu/store.js';
 import { describeWith } from '../../support/programs.js';
+import { balancerContract, balancersOf, TLS } from '../contract/balancers.js';
 import { featureContract } from '../contract/features.js';
 import { lifecycleContract } from '../contract/lifecycle.js';
 import { renameContract } from '../contract/renaming.js';
+import { eventually, greetings } from '../contract/traffic.js';
 import { makeWorld } from '../contract/world.js';
 import { checksumOf, qemuHome, qemuNeeds, tinyDisk } from './support.js';
 
@@ -31,5 +36,25 @@ function newWorld() {
 describeWith(qemuNeeds, 'the contract, on real QEMU', () => {
   lifecycleContract(newWorld);
   renameContract(newWorld);
+  balancerContract(newWorld);
   featureContract(newWorld, { type: 'qemu', other: { zone: 'local', plan: '2cpu-48mb', image: 'second' } });
+
+  test('a balancer finds a guest that does not answer unhealthy, although QEMU accepts the connection', async () => {
+    const front = balancersOf(newWorld());
+    onTestFinished(() => front.deleteAll());
+    const [target] = await front.servers('a');
+    await front.put({ services: [TLS] });
+    await front.add(target);
+    const { monitor } = new Machine(new Store(), target.id);
+    const table = () => ask(monitor, 'human-monitor-command', { 'command-line': 'info usernet' }).catch(() => '');
+    const waiting = new RegExp(`SYN_SENT.* (\\d+) +${target.address} +8443 `);
+    let hostPort;
+    await eventually(async () => (hostPort = waiting.exec(await table())?.[1])).toBeDefined();
+    // The first check has given up once its forward is gone.
+    await eventually(table).toMatch(new RegExp(`^(?![^]*HOST_FORWARD.* ${hostPort} )[^]*SYN_SENT`));
+
+    const { address, ports, targets } = await front.expect({ services: [TLS] }, [target]);
+    expect(targets).toEqual([{ ...target, isHealthy: false }]);
+    expect(await greetings({ host: address, port: ports[8443] }, 1)).toEqual([undefined]);
+  });
 });

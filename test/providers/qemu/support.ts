@@ -53,16 +53,20 @@ export function qemuHome() {
   };
 }
 
-/** The processes that were started for this store. `name` is a server's hostname, or `switch`. */
+/** The processes that were started for this store. `name` is a server's hostname, `switch` or `balancer`. */
 export function processesOf(store) {
   return readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
     .map((pid) => ({ pid: Number(pid), args: argumentsOf(pid) }))
     .filter(
-      ({ args }) => /qemu-(system|switch)/.test(args.slice(0, 2).join()) && args.some((arg) => arg.startsWith(store)),
+      ({ args }) =>
+        /qemu-(system|switch|balancer)/.test(args.slice(0, 2).join()) && args.some((arg) => arg.startsWith(store)),
     )
-    .map(({ pid, args }) => ({ pid, name: args.includes('-name') ? args[args.indexOf('-name') + 1] : 'switch' }));
+    .map(({ pid, args }) => ({ pid, name: nameIn(args) }));
 }
+
+const nameIn = (args) =>
+  args.includes('-name') ? args[args.indexOf('-name') + 1] : /qemu-(\w+)\.js$/.exec(args[1])?.[1];
 
 function argumentsOf(pid) {
   try {

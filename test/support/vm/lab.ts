@@ -29,6 +29,7 @@ export async function startVmLab() {
 
   return {
     ...lab,
+    store,
     files,
     recordOf,
     /** The key `providers` of the settings. */
@@ -36,14 +37,14 @@ export async function startVmLab() {
     processes: () => processesOf(store),
 
     /** Runs a script through the system's own ssh, and resolves to its output. */
-    async ssh(hostname, script, { user = 'root', key = lab.keyFile } = {}) {
+    async ssh(hostname, script, { user = 'root', key = lab.keyFile, port = recordOf(hostname).sshPort } = {}) {
       const options = [
         'StrictHostKeyChecking=no',
         'UserKnownHostsFile=/dev/null',
         'BatchMode=yes',
         'ConnectTimeout=60',
       ];
-      const login = ['-F', 'none', '-i', key, '-p', String(recordOf(hostname).sshPort), `${user}@127.0.0.1`];
+      const login = ['-F', 'none', '-i', key, '-p', String(port), `${user}@127.0.0.1`];
       const { stdout } = await lab.run('ssh', [...options.flatMap((each) => ['-o', each]), ...login, 'sh -e'], {
         input: script,
       });
