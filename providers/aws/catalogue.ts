@@ -97,7 +97,7 @@ export class Catalogue {
     return reply?.Images?.toSorted((a, b) => (b.CreationDate ?? '').localeCompare(a.CreationDate ?? ''))[0];
   }
 
-  private async zones(): Promise<string[]> {
+  async zones(): Promise<string[]> {
     const reply = await this.memo.get('zones', () => this.api.repeat('describeAvailabilityZones', {}));
     return (reply.AvailabilityZones ?? []).flatMap(({ ZoneName }) => ZoneName ?? []);
   }

@@ -1,23 +1,20 @@
-import type {
-  _InstanceType,
-  Filter,
-  InstanceNetworkInterfaceSpecification,
-  RunInstancesRequest,
-} from '@aws-sdk/client-ec2';
+import type { _InstanceType, InstanceNetworkInterfaceSpecification, RunInstancesRequest } from '@aws-sdk/client-ec2';
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
 import type { Cloud, CloudContext, CloudSpec } from '../../src/providers/cloud/cloud.js';
 import { LABEL, type Labels } from '../../src/providers/cloud/labels.js';
 import { wantedRules } from '../../src/providers/cloud/rules.js';
+import { HostedZones } from '../route53/zones.js';
 import { Ec2Api, filters, resource, tagged, tags } from './api.js';
+import { NetworkBalancers } from './balancers/balancers.js';
 import { Catalogue, loginOf, rootSizeOf } from './catalogue.js';
+import { instances, PAGE_SIZE } from './instances.js';
 import { Keys, userDataObjections } from './keys.js';
 import { Networks, type Placed } from './networks.js';
 import { SecurityGroups } from './security-groups.js';
-import { PUBLIC_LABEL, STATES, toServer, type Server } from './shapes.js';
+import { PUBLIC_LABEL, type Server } from './shapes.js';
 import { DISK, volumes } from './volumes.js';
 
-const PAGE_SIZE = 1000;
 const MOST_PARTITIONS = 7;
 
 export function connect(context: CloudContext): Cloud<Server> {
@@ -34,6 +31,8 @@ export function connect(context: CloudContext): Cloud<Server> {
     networks,
     firewall,
     volumes: volumes(api),
+    balancers: new NetworkBalancers(api, context, networks, catalogue),
+    zones: new HostedZones(context),
     whyNoHostKey: (spec) => userDataObjections(spec)[0]?.message,
     releaseKeys: () => keyPairs.release(),
 
@@ -94,7 +93,7 @@ export function connect(context: CloudContext): Cloud<Server> {
 
     /** Tags are added and removed, never replaced as a whole. */
     async setLabels({ id, labels: before }, labels) {
-      const changed = tags(labels).filter(({ Key = '', Value }) => before[Key] !== Value);
+      const changed = tags(labels).filter(({ Key, Value }) => before[Key] !== Value);
       const dropped = Object.keys(before).flatMap((Key) => (Key in labels ? [] : [{ Key }]));
       if (changed.length > 0) await api.repeat('createTags', { Resources: [id], Tags: changed });
       if (dropped.length > 0) await api.repeat('deleteTags', { Resources: [id], Tags: dropped });
@@ -157,10 +156,4 @@ async function launchRequest(
     MetadataOptions: { HttpTokens: 'required' },
     TagSpecifications: tagged('instance', spec.hostname, allLabels),
   };
-}
-
-async function instances(api: Ec2Api, wanted: Filter[]): Promise<Server[]> {
-  const Filters = [...wanted, ...filters({ 'instance-state-name': Object.keys(STATES) })];
-  const batches = await api.list('describeInstances', { Filters, MaxResults: PAGE_SIZE }, (page) => page.Reservations);
-  return batches.flatMap(({ Instances = [] }) => Instances.map(toServer));
 }

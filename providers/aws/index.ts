@@ -1,4 +1,5 @@
 import { cloudType } from '../../src/providers/cloud/type.js';
+import { checkBalancer } from './balancers/check.js';
 
 export default cloudType(
   {
@@ -12,4 +13,5 @@ export default cloudType(
     userDataBytes: 16_384,
   },
   () => import('./cloud.js'),
+  { checkBalancer, hasZones: true },
 );

@@ -18,6 +18,9 @@ export interface Placed extends Network {
   vpcId: string;
 }
 
+/** Who needs a subnet: a server, or a load balancer. */
+type Joiner = Pick<CloudSpec, 'hostname' | 'zone' | 'network_private_ip'>;
+
 const SUBNET_PREFIX = 24;
 
 /** A server joins a subnet, which lies in one zone. A wider range is cut into /24s as servers need them. */
@@ -32,7 +35,7 @@ export class Networks {
     this.vpcs = new Vpcs(api, context);
   }
 
-  async provide(spec: CloudSpec): Promise<Placed> {
+  async provide(spec: Joiner): Promise<Placed> {
     const { range, existing } = this.context.settings.network ?? {};
     if (!range) return this.existing(existing, spec);
     const subnet = await this.own(await this.vpcs.provide(range), spec);
@@ -45,7 +48,7 @@ export class Networks {
     await this.vpcs.release();
   }
 
-  private async own(vpc: Vpc, { hostname, zone, network_private_ip: address }: CloudSpec): Promise<Subnet> {
+  private async own(vpc: Vpc, { hostname, zone, network_private_ip: address }: Joiner): Promise<Subnet> {
     const { owner, shared } = this.context;
     const prefix = Math.max(SUBNET_PREFIX, parseRange(vpc.range)!.prefix);
     const fixed = address && formatRange(parseRange(`${address}/${prefix}`)!);
@@ -89,7 +92,7 @@ export class Networks {
   }
 
   /** A subnet by its id, or one in the VPC of that id or name. With no name, the default VPC's. */
-  private async existing(name: string | undefined, { zone, network_private_ip: address }: CloudSpec): Promise<Placed> {
+  private async existing(name: string | undefined, { zone, network_private_ip: address }: Joiner): Promise<Placed> {
     const subnets = await this.context.shared.memo.get('existing subnets', async () => {
       if (name?.startsWith('subnet-')) return this.subnets(filters({ 'subnet-id': name }));
       if (!name) return (await this.subnets([])).filter(({ isDefault }) => isDefault);

@@ -1,19 +1,13 @@
-import type { IpPermission } from '@aws-sdk/client-ec2';
 import { failedAs } from '../../src/providers/cloud/api-error.js';
-import type { CloudContext, CloudResource } from '../../src/providers/cloud/cloud.js';
+import type { CloudContext } from '../../src/providers/cloud/cloud.js';
 import { LABEL, shortDigest } from '../../src/providers/cloud/labels.js';
 import { Memo } from '../../src/base/memo.js';
 import { ANYWHERE, describeRules, type Rule } from '../../src/providers/cloud/rules.js';
-import { resource, tagged, type Ec2Api } from './api.js';
+import { tagged, type Ec2Api } from './api.js';
+import { allow, ANY, listGroups, revoke, without, type Group } from './group-rules.js';
 import { PUBLIC_LABEL, type Server } from './shapes.js';
 import type { Vpcs } from './vpcs.js';
 
-interface Group extends CloudResource {
-  vpcId: string | undefined;
-  rules: Rule[];
-}
-
-const ANY = '-1';
 const OPEN = ANYWHERE.map((source) => ({ protocol: ANY, source }));
 
 /**
@@ -60,10 +54,12 @@ export class SecurityGroups {
       (await this.api.soon(() => this.api.once('createSecurityGroup', input))).GroupId ?? '';
     return shared.memo.get(`${GroupName} in ${VpcId}`, async () => {
       const inside = (await this.vpcs.ranges(VpcId)).map((source) => ({ protocol: ANY, source }));
+      const wanted = [...inside, ...(rules ?? OPEN)];
       for (let attempts = 1; ; attempts++) {
         const group = await shared.findOrMake({ title: `security group for ${describeRules(rules)}`, find, make });
         try {
-          await this.setRules(group, [...inside, ...(rules ?? OPEN)]);
+          await allow(this.api, group.id, without(wanted, group.rules));
+          await revoke(this.api, group.id, without(group.rules, wanted));
           this.lists.clear();
           return group.id;
         } catch (error) {
@@ -81,51 +77,14 @@ export class SecurityGroups {
     );
   }
 
-  private async setRules({ id: GroupId, rules: present }: Group, wanted: Rule[]): Promise<void> {
-    const without = (rules: Rule[], others: Rule[]): IpPermission[] =>
-      rules.filter((rule) => !others.some((other) => describeRules([other]) === describeRules([rule]))).map(toRaw);
-    const lacking = without(wanted, present);
-    const surplus = without(present, wanted);
-    if (lacking.length > 0) {
-      await this.api.repeat('authorizeSecurityGroupIngress', { GroupId, IpPermissions: lacking });
-    }
-    if (surplus.length > 0) {
-      await this.api.repeat('revokeSecurityGroupIngress', { GroupId, IpPermissions: surplus });
-    }
-  }
-
   private async appliedTo({ securityGroupIds }: Server): Promise<Group[]> {
     const own = await this.lists.get(securityGroupIds.join(), () => this.list());
     return own.filter(({ id }) => securityGroupIds.includes(id));
   }
 
+  /** Without those of load balancers, which go with their balancer. */
   private async list(): Promise<Group[]> {
-    const Filters = this.api.ofInfra;
-    const groups = await this.api.list('describeSecurityGroups', { Filters }, (page) => page.SecurityGroups);
-    return this.context.shared.own(
-      groups.map((raw) => ({
-        ...resource(raw.GroupId, raw.Tags),
-        vpcId: raw.VpcId,
-        rules: (raw.IpPermissions ?? []).flatMap(fromRaw),
-      })),
-    );
+    const own = this.context.shared.own(await listGroups(this.api, this.api.ofInfra));
+    return own.filter(({ labels }) => !(LABEL.balancer in labels));
   }
-}
-
-function toRaw({ protocol, ports, source }: Rule): IpPermission {
-  const isV6 = source.includes(':');
-  const [FromPort, ToPort] = ports ?? (protocol === 'icmp' ? [-1, -1] : []);
-  return {
-    IpProtocol: protocol === 'icmp' && isV6 ? 'icmpv6' : protocol,
-    FromPort,
-    ToPort,
-    ...(isV6 ? { Ipv6Ranges: [{ CidrIpv6: source }] } : { IpRanges: [{ CidrIp: source }] }),
-  };
-}
-
-function fromRaw({ IpProtocol = ANY, FromPort = 0, ToPort = 0, IpRanges = [], Ipv6Ranges = [] }: IpPermission): Rule[] {
-  const protocol = ['icmpv6', '58'].includes(IpProtocol) ? 'icmp' : IpProtocol;
-  const ports: Rule['ports'] = ['tcp', 'udp'].includes(protocol) ? [FromPort, ToPort] : undefined;
-  const sources = [...IpRanges.map(({ CidrIp }) => CidrIp), ...Ipv6Ranges.map(({ CidrIpv6 }) => CidrIpv6)];
-  return sources.flatMap((source) => (source ? [{ protocol, ports, source }] : []));
 }

@@ -7,6 +7,7 @@ export const PUBLIC_LABEL = 'provisioning-public';
 
 export interface Server extends CloudServer {
   vpcId: string;
+  subnetId: string;
   architecture: string;
   securityGroupIds: string[];
   rootVolumeId: string | undefined;
@@ -42,6 +43,7 @@ export function toServer(raw: Instance): Server {
     isPublic: PUBLIC_LABEL in labels ? labels[PUBLIC_LABEL] === 'true' : state !== 'running' || !!raw.PublicIpAddress,
     volumeIds: disks.flatMap((disk) => (disk === root || cameWithImage(disk) ? [] : (disk.Ebs?.VolumeId ?? []))),
     vpcId: raw.VpcId ?? '',
+    subnetId: raw.SubnetId ?? '',
     architecture: raw.Architecture ?? '',
     securityGroupIds: (raw.SecurityGroups ?? []).flatMap(({ GroupId }) => GroupId ?? []),
     rootVolumeId: root?.Ebs?.VolumeId,

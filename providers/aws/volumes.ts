@@ -30,7 +30,7 @@ export function volumes(api: Ec2Api): Cloud<Server>['volumes'] {
     },
     async rename(id, Name, labels) {
       // Send only our own tags, since EC2 refuses those that start with `aws:`. The others stay as they are.
-      const own = tags(labels).filter(({ Key }) => Key?.startsWith('provisioning-'));
+      const own = tags(labels).filter(({ Key }) => Key.startsWith('provisioning-'));
       await api.repeat('createTags', { Resources: [id], Tags: [...tags({ Name }), ...own] });
     },
     async remove(VolumeId) {

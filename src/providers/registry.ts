@@ -6,6 +6,7 @@ const BUILT_IN = new Map<string, ProviderModule>([
   ['aws', () => import('../../providers/aws/index.js')],
   ['cloudscale', () => import('../../providers/cloudscale/index.js')],
   ['hetzner', () => import('../../providers/hetzner/index.js')],
+  ['route53', () => import('../../providers/route53/index.js')],
   ['upcloud', () => import('../../providers/upcloud/index.js')],
   ['cloudflare', () => import('../../providers/cloudflare/index.js')],
   ['rfc2136', () => import('../../providers/rfc2136/index.js')],

@@ -419,7 +419,8 @@ export function balancerFaultContract(Simulator) {
         await front.put({ plan: made.plan });
         for (const target of edited.targets) if (!isAmong(targets, target)) await front.remove(target);
         for (const target of targets) if (!isAmong(edited.targets, target)) await front.add(target);
-        expect(await front.expect({}, targets)).toMatchObject({ id: made.id, plan: made.plan });
+        const { id, plan } = await front.expect({}, targets);
+        expect([id, plan]).toEqual([made.id, made.plan]);
         expect(await parts()).toEqual(whole);
       } catch (error) {
         throw new Error(`After the edit "${title}": ${error.message}`, { cause: error });

@@ -10,12 +10,12 @@ beforeAll(async () => {
   return () => moto.stop();
 });
 
-const xml = (status, body) => ({ status, body, headers: { 'content-type': 'text/xml' } });
+export const xml = (status, body) => ({ status, body, headers: { 'content-type': 'text/xml' } });
 export const error = (status, code, message = 'It cannot be done.') =>
   xml(status, `<Response><Errors><Error><Code>${code}</Code><Message>${message}</Message></Error></Errors></Response>`);
 const ok = (action, content = '<return>true</return>') => xml(200, `<${action}Response>${content}</${action}Response>`);
 const LIVE = [{ Name: 'instance-state-name', Values: ['pending', 'running', 'stopping', 'stopped'] }];
-const labelsOf = (tags = []) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]));
+export const labelsOf = (tags = []) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]));
 
 /**
  * moto, behind what it lacks: client tokens, placement groups, quotas, short pages, and the errors for a thing in use,
@@ -29,7 +29,8 @@ export class AwsSimulator extends Simulator {
   throttled = error(503, 'RequestLimitExceeded');
   outage = error(500, 'InternalError');
   pageSize = 1000;
-  call = moto.newAccount();
+  account = moto.newAccount();
+  call = this.account.call;
   repliesByToken = new Map();
   groups = new Map();
   /** Id → the request that launched it, until it is terminated. */

@@ -15,6 +15,8 @@ const PINNED = join(
   'provisioning-tests/tools/moto/bin/moto_server',
 );
 
+const FORM = 'application/x-www-form-urlencoded';
+
 const image = (number, owner_id, name, architecture) => ({
   ...{ ami_id: `ami-0000000${number}`, owner_id, name, architecture, public: true, state: 'available' },
   ...{ root_device_type: 'ebs', root_device_name: '/dev/sda1', virtualization_type: 'hvm', hypervisor: 'xen' },
@@ -60,18 +62,17 @@ export async function startMoto() {
   });
   let accounts = 0;
   return {
-    /** A function that calls EC2 in an account of its own. */
+    /** An account of its own. `send` takes any request to a service, and `call` the parameters of one to EC2. */
     newAccount() {
-      const headers = {
-        authorization:
-          'AWS4-HMAC-SHA256 Credential=dummy/20260101/eu-west-1/ec2/aws4_request, SignedHeaders=host, Signature=0',
-        'content-type': 'application/x-www-form-urlencoded',
-        'x-moto-account-id': String(500_000_000_000 + ++accounts),
-      };
-      return async (parameters) => {
-        const body = new URLSearchParams({ Version: '2016-11-15', ...parameters }).toString();
+      const account = String(500_000_000_000 + ++accounts);
+      const send = async (service, { method = 'POST', path = '/', type = FORM, body = '' }) => {
+        const headers = {
+          authorization: `AWS4-HMAC-SHA256 Credential=dummy/20260101/eu-west-1/${service}/aws4_request, SignedHeaders=host, Signature=0`,
+          'content-type': type,
+          'x-moto-account-id': account,
+        };
         const [response] = await once(
-          request({ host: '127.0.0.1', port, method: 'POST', headers, agent: false }).end(body),
+          request({ host: '127.0.0.1', port, method, path, headers, agent: false }).end(body),
           'response',
         );
         const reply = {
@@ -79,9 +80,12 @@ export async function startMoto() {
           body: await text(response),
           headers: { 'content-type': 'text/xml' },
         };
-        if (reply.status === 500) throw new Error(`moto failed on ${body}\n${log}`);
+        if (reply.status === 500) throw new Error(`moto failed on ${path} ${body}\n${log}`);
         return reply;
       };
+      const call = (parameters) =>
+        send('ec2', { body: new URLSearchParams({ Version: '2016-11-15', ...parameters }).toString() });
+      return { send, call };
     },
     async stop() {
       child.kill('SIGKILL');
