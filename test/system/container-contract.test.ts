@@ -52,7 +52,7 @@ describeWith(labNeeds, 'the provider contract, on containers', () => {
       expect([await visit(), await visit()].toSorted()).toEqual([`a ${sources}`, `b ${sources}`]);
     }
     await expectBalanced();
-    expect((await lab.exec('shop', 'a', `bash -c 'head -c 7 </dev/tcp/${address}/443'`)).stdout).toBe('SSH-2.0');
+    expect(await direct.ask(account.machine('a'), `head -c 7 </dev/tcp/${address}/443`)).toBe('SSH-2.0');
 
     await podman('kill', id);
     await podman('wait', id);
@@ -60,6 +60,11 @@ describeWith(labNeeds, 'the provider contract, on containers', () => {
     expect(await balancers.list()).toMatchObject([{ id, address, ...spec, ...dead }]);
     await front.put(spec);
     await expectBalanced();
+
+    // This is what a run leaves that is killed before its first order.
+    await podman('exec', id, 'rm', '/var/lib/balancer/state');
+    await podman('stop', id);
+    expect(await balancers.list()).toMatchObject([{ id, services: [], isUnfinished: true }]);
 
     await front.destroy();
     expect(await podman('ps', '--all', '--quiet')).toBe('');
