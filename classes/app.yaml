@@ -35,6 +35,8 @@ variables:
     items: { type: string }
     default: null
     description: The names under which it is served, over HTTPS. With none it answers over HTTP
+  load_balancer:
+    { type: boolean, default: true, description: False gives several web servers no load balancer in front of them }
   acme_email: { type: string, default: null, description: The contact that the certificate authority gets }
   port:
     { type: integer, minimum: 1, maximum: 65535, default: 8080, description: Where the app listens in its container }
@@ -112,6 +114,16 @@ pools:
         - name: postgres
           vars:
             generated: { database: '${{ vars.database }}', rotation: '${{ vars.password_rotation }}' }
+
+load_balancers:
+  front:
+    when: ${{ vars.load_balancer }}
+    pools: [web]
+    min_targets: 2
+    services: [{ port: 80 }, { port: 443 }]
+
+dns:
+  - { names: '${{ vars.domains }}', pools: [web], load_balancer: front }
 
 patches:
   - description: The app's way to its database

@@ -9,7 +9,7 @@ include:
 timeout: 1h
 disruptive: false
 on_failure: rollback
-hooks: { before_rollout: before-rollout.sh }
+hooks: { before_rollout: before-rollout.sh, drain: drain.sh }
 actions:
   exec: { script: exec.sh, description: "Runs --var run='COMMAND' in the app's environment" }
 vars:

@@ -33,9 +33,10 @@ const STATES: Record<string, CloudServer['state']> = {
 
 export function toServer({ interfaces = [], ...raw }: RawServer & CloudResource): Server {
   const [root, ...volumes] = raw.volumes ?? [];
-  const addressOn = (side: string): string | undefined =>
-    interfaces.flatMap(({ type, addresses }) => (type === side ? addresses : [])).find(({ version }) => version === 4)
-      ?.address;
+  const addressOn = (side: string, family = 4): string | undefined =>
+    interfaces
+      .flatMap(({ type, addresses }) => (type === side ? addresses : []))
+      .find(({ version }) => version === family)?.address;
   return {
     id: raw.id,
     labels: raw.labels,
@@ -44,6 +45,7 @@ export function toServer({ interfaces = [], ...raw }: RawServer & CloudResource)
     plan: raw.flavor.slug,
     createdAt: Date.parse(raw.created_at),
     publicIp: addressOn('public'),
+    publicIpv6: addressOn('public', 6),
     privateIp: addressOn('private'),
     isPublic: interfaces.some(({ type }) => type === 'public'),
     volumeIds: volumes.map(({ uuid }) => uuid),

@@ -10,7 +10,7 @@ export interface RawServer extends Labelled {
   server_type: ServerType;
   image?: Image | null;
   primary_disk_size: number;
-  public_net: { ipv4: { ip: string } | null; firewalls?: { id: number }[] };
+  public_net: { ipv4: { ip: string } | null; ipv6?: { ip: string } | null; firewalls?: { id: number }[] };
   private_net: { ip?: string }[];
   volumes?: number[];
   placement_group?: { id: number } | null;
@@ -48,6 +48,8 @@ export function toServer(raw: Listed<RawServer>): Server {
     plan: raw.server_type.name,
     createdAt: Date.parse(raw.created),
     publicIp: raw.public_net.ipv4?.ip,
+    // A server gets a whole /64, and its system takes the first address.
+    publicIpv6: raw.public_net.ipv6?.ip.replace(/\/64$/, '1'),
     privateIp: raw.private_net[0]?.ip,
     isPublic: !!raw.public_net.ipv4,
     volumeIds: (raw.volumes ?? []).map(String),

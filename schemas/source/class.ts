@@ -71,6 +71,31 @@ const init = closed(
   'What `init --class` writes into new settings. Changing it needs no new version',
 );
 
+const loadBalancer = closed(
+  {
+    pools: names("The class's pools whose servers are its targets"),
+    services: Type.Unknown({ description: 'As in the settings' }),
+    ...optional({
+      min_targets: Type.Integer({
+        minimum: 1,
+        description: 'It is made only for this many servers or more. Default: 1',
+      }),
+      when: Type.Unknown({ description: 'A reference. It is made unless that is false, 0, null or empty' }),
+      public: Type.Unknown({ description: 'As in the settings' }),
+    }),
+  },
+  'A load balancer. An entry of its name under `load_balancers` is merged over it, and has it made in any case',
+);
+
+const dnsNames = closed(
+  {
+    names: Type.Unknown({ description: 'Whole names. Each that lies in a zone of the settings gets a record' }),
+    pools: names("The class's pools whose servers the names point to"),
+    ...optional({ load_balancer: name("One of the class's. Where it is made, the names point to it instead") }),
+  },
+  'Names for some servers',
+);
+
 /** Its templates are checked once their variables are filled in. */
 export const classFile = closed(
   {
@@ -101,6 +126,8 @@ export const classFile = closed(
         'Each becomes TOPOLOGY-NAME',
         name('A cluster'),
       ),
+      load_balancers: mapOf(loadBalancer, 'Each becomes TOPOLOGY-NAME', hostnamePart('A load balancer')),
+      dns: Type.Array(dnsNames, { description: 'Records in the zones of the settings' }),
       init,
       patches: Type.Array(patch, { description: 'Applied in this order' }),
       defaults: anyMap('Server keys that are filled in after the patches, where they are still missing'),

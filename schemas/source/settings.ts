@@ -1,8 +1,10 @@
 import Type, { type Static } from 'typebox';
 import { account } from './account.js';
 import { backups } from './backups.js';
+import { balancer } from './balancer.js';
 import { cluster } from './cluster.js';
 import { closed, flag, format, mapOf, name, optional, presence, text, texts, variables } from './definitions.js';
+import { zone } from './dns.js';
 import { defaults, servers } from './server.js';
 import { hostnamePart, topology } from './topology.js';
 
@@ -35,6 +37,8 @@ export const settings = Type.Object(
     bundles: mapOf(bundleEntry, 'The bundles that are part of plan and apply', name('A bundle')),
     servers,
     backups,
+    load_balancers: mapOf(balancer, 'TCP load balancers in front of servers', hostnamePart('A load balancer')),
+    dns: mapOf(zone, 'DNS records, by the name of their zone'),
   }),
   { additionalProperties: false, patternProperties: { '^x-': {} }, description: "An infra's settings.yaml" },
 );

@@ -149,6 +149,19 @@ has_new_worker() {
   [ "${newest:-$1}" != "$1" ] || fail 'The proxy did not take its new configuration'
 }
 
+# The hook `drain`. A reload has the proxy close each open connection after its next answer, so that a client which keeps
+# its connection makes a new one, and a load balancer can send that elsewhere.
+end_connections() (
+  if [ "$PROVISIONING_ROLE" != web ] || [ -z "$(ss -Htn state established 'sport = :80 or sport = :443')" ]; then
+    exit 0
+  fi
+  (flock 9 && reload_proxy) 9>>"$HTTPS/reload.lock"
+  deadline=$(($(date +%s) + VAR_DRAIN_TIMEOUT))
+  while [ "$(workers | wc -l)" -gt 1 ] && [ "$(date +%s)" -lt "$deadline" ]; do
+    sleep 0.2
+  done
+)
+
 # Takes this app out of the proxy, and removes the proxy with the last one.
 leave_proxy() {
   if [ ! -e "$PROXY" ]; then

@@ -7,3 +7,12 @@ export type { OpenValue, RenderedObject, Rendering } from '../bundles/render.js'
 export { ProvisioningError } from '../base/errors/error.js';
 export { Refusal } from '../base/errors/problems.js';
 export type * from '../providers/provider.js';
+export type {
+  Balancer,
+  BalancerObjection,
+  Balancers,
+  BalancerService,
+  BalancerSpec,
+  BalancerTarget,
+} from '../providers/balancers.js';
+export type { ListedRecordSet, RecordSet, Zones } from '../providers/zones.js';

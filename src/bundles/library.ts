@@ -7,13 +7,12 @@ import { parseReferences } from '../config/references/parse.js';
 import { check } from '../config/yaml/check.js';
 import { fromEnvironment } from '../config/yaml/file.js';
 import { formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
+import { INFRA_ROOTS } from '../config/settings/target.js';
 import type { RenderOptions } from './api.js';
 import type { BundleRequest } from './bundle.js';
 import type { BundleDefinition } from './definition.js';
 import { loadBundle, readerOf } from './load.js';
 import { render, type Rendering } from './render.js';
-
-const ROOTS = ['env', 'secrets', 'servers', 'clusters'];
 
 export async function renderDefinition(source: string | BundleDefinition, options: RenderOptions): Promise<Rendering> {
   const folders = [resolve(options.folder ?? '.')];
@@ -47,10 +46,10 @@ function withReferences(value: unknown): unknown {
 
 function checkReference({ path, locate }: Reference): void {
   const root = String(path[0]);
-  if (ROOTS.includes(root)) return;
+  if (INFRA_ROOTS.includes(root)) return;
   throw new ProvisioningError('invalid_reference', `${formatPath(path)}: unknown name "${root}"`, {
     position: locate(),
-    hint: suggest(root, [...ROOTS, 'inputs', 'resources']),
+    hint: suggest(root, [...INFRA_ROOTS, 'inputs', 'resources']),
   });
 }
 

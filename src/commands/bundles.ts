@@ -19,6 +19,7 @@ import { oneLine } from '../base/text/printable.js';
 import { list } from '../base/text/words.js';
 import type { Call, Command } from './call.js';
 import { tableResult } from './result.js';
+import { isLive } from '../config/settings/target.js';
 
 const optionsOf = (call: Call): BundleOptions => ({ ...call.flags, inputs: call.assignments('input') });
 
@@ -125,8 +126,7 @@ async function locate(call: Call, workspace: Workspace, bundle: Bundle): Promise
     const message = `the bundle ${bundle.name} is not on a cluster of the infra, so --provider does not move it`;
     throw refusal('usage', message, { hint: 'Name a cluster to try it on with --kubeconfig.' });
   }
-  const roots = referencesIn(bundle.resources.map(({ declared }) => declared)).map(({ path }) => path[0]);
-  if (use.destination?.cluster || roots.includes('servers') || roots.includes('clusters'))
-    await askProviders(workspace, call.problems);
+  const references = referencesIn(bundle.resources.map(({ declared }) => declared));
+  if (use.destination?.cluster || references.some(isLive)) await askProviders(workspace, call.problems);
   return use;
 }

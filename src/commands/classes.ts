@@ -1,7 +1,7 @@
 import { Problems, refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { Library } from '../config/library/library.js';
-import { builtInProviders } from '../providers/registry.js';
+import { serverProviders } from '../providers/registry.js';
 import { asText } from '../config/references/deferred.js';
 import { shortPath, type Screen } from '../report/style.js';
 import { factTable, table } from '../report/table.js';
@@ -95,6 +95,6 @@ export const show: Command = async (call) => {
 
 function providerTypeOf(provider: string, { providers = {} }: Infra['settings']): string {
   if (Object.hasOwn(providers, provider)) return providers[provider]?.type ?? provider;
-  if (builtInProviders.includes(provider)) return provider;
-  throw refusal('unknown_provider', `unknown provider "${provider}"`, { hint: suggest(provider, builtInProviders) });
+  if (serverProviders.includes(provider)) return provider;
+  throw refusal('unknown_provider', `unknown provider "${provider}"`, { hint: suggest(provider, serverProviders) });
 }

@@ -5,7 +5,7 @@ import { Library } from '../config/library/library.js';
 import { childOf, type Tree } from '../config/yaml/tree.js';
 import { loadSchemaCompiler } from '../config/yaml/user-schema.js';
 import { refuseExisting, schemaLine, uniqueName, writeNew } from './scaffold.js';
-import { builtInProviders } from '../providers/registry.js';
+import { serverProviders } from '../providers/registry.js';
 import { asText, Deferred } from '../config/references/deferred.js';
 import { oneLine } from '../base/text/printable.js';
 import { list } from '../base/text/words.js';
@@ -49,7 +49,7 @@ export async function initTopology(folder: string, className: string, wanted: st
   // The built-in packages need root, which a local server never gives.
   const isBuiltIn = found.library === 'built-in';
   const provider = wanted ?? (isBuiltIn ? 'container' : 'local');
-  const usable = builtInProviders.filter((each) => each !== 'static' && !(isBuiltIn && each === 'local'));
+  const usable = serverProviders.filter((each) => each !== 'static' && !(isBuiltIn && each === 'local'));
   if (!usable.includes(provider)) {
     throw refusal('usage', `the class ${className} cannot run on the provider "${provider}"`, {
       hint: suggest(provider, usable),

@@ -13,6 +13,7 @@ import { requireSettings } from '../config/settings/locate.js';
 import { unsetVariable } from '../config/settings/read.js';
 import { variablesOf } from '../config/settings/variables.js';
 import type { Caller } from './call.js';
+import { trafficSourcesOf } from './subjects.js';
 
 interface WorkspaceOptions extends ReachOptions, LoadOptions {
   infra?: string;
@@ -43,13 +44,14 @@ export async function openWorkspace(caller: Caller, options: WorkspaceOptions, p
   const driver = Driver.for(options, events, signal);
   const hosts = new Hosts(infra, values, fleet, operator, signal, options);
   const { debug = false, skipDrain: skipsDrain = false } = options;
-  return { infra, values, fleet, hosts, driver, events, operator, signal, debug, skipsDrain };
+  const traffic = await trafficSourcesOf(infra);
+  return { infra, values, fleet, hosts, traffic, driver, events, operator, signal, debug, skipsDrain };
 }
 
 /** Masks the secrets that stand in the settings, before any message can quote the line that holds one. */
 function maskWrittenSecrets(infra: Infra, values: Values): void {
   values.markSecret(infra.topologies?.secrets);
-  for (const { settings } of infra.accounts.values()) values.markSecret(settings.token);
+  for (const { settings } of infra.accounts.values()) values.markSecret([settings.token, settings.key?.secret]);
   for (const { settings } of infra.servers.values()) {
     values.markSecret([
       settings.sudo_password,

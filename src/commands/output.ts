@@ -1,7 +1,7 @@
 import { hasCode, ProvisioningError, toProvisioningError } from '../base/errors/error.js';
 import { refusal } from '../base/errors/problems.js';
 import { readInstall, type Workspace } from '../hosts/workspace.js';
-import type { Path } from '../config/references/deferred.js';
+import { asText, type Path } from '../config/references/deferred.js';
 import { parsePath } from '../config/references/parse.js';
 import { childOf, formatPath, type Tree } from '../config/yaml/tree.js';
 import { firstThatAnswers, readOutput, readOutputs, sourcesOf } from '../packages/outputs.js';
@@ -11,6 +11,7 @@ import { presentInstalls } from '../config/settings/select.js';
 import { targetOf, type Target } from '../config/settings/target.js';
 import { oneLine, printable } from '../base/text/printable.js';
 import type { Command } from './call.js';
+import { readBalancerValue } from '../packages/balancer-values.js';
 
 /** Values that lie below one path, and the way to read them. */
 interface Group {
@@ -63,13 +64,14 @@ function pathOf(infra: Infra, words: string[]): Path {
       hint: 'Write it as in a reference: clusters.NAME.outputs.KEY.',
     });
   const [first, ...rest] = path;
-  if (first === undefined || first === 'servers' || first === 'clusters') return path;
+  if (first === undefined || first === 'servers' || first === 'clusters' || first === 'load_balancers') return path;
   if (infra.servers.has(String(first)) && !infra.clusters.has(String(first))) return ['servers', ...path];
   return ['clusters', first, 'outputs', ...(rest[0] === 'outputs' ? rest.slice(1) : rest)];
 }
 
 function namesOneValue(path: Path): boolean {
   if (path[0] === 'clusters') return path.length > 3;
+  if (path[0] === 'load_balancers') return path.length > (path[2] === 'endpoints' ? 3 : 2);
   return path.length > 5 || (path.length === 3 && path[2] !== 'taskservs');
 }
 
@@ -78,6 +80,8 @@ async function readOne(workspace: Workspace, path: Path, target: Target, selecte
   let value: string | undefined;
   if (target.kind === 'address' && selected.includes(target.server))
     value = workspace.fleet.facts.address?.(target.server, target.which);
+  else if (target.kind === 'balancer')
+    value = asText(await readBalancerValue(workspace, target, { locate: () => undefined }));
   else if ('key' in target && sources.length > 0)
     value = await readOutput(workspace, { path, locate: () => undefined }, sources, target.key);
   else throw refusal('no_match', `what has ${formatPath(path)} is not among the selected servers`);
@@ -111,7 +115,25 @@ function groupsOf(workspace: Workspace, servers: Server[]): Group[] {
       path: ['servers', install.server.hostname, 'taskservs', install.name, 'outputs'],
       read: () => outputsOf(install),
     }));
-  return [...ofClusters, ...ofServers, ...ofTaskservs];
+  const ofBalancers = [...workspace.infra.balancers.values()].flatMap((balancer): Group[] => {
+    const read = async (which: 'address' | 'endpoints', port?: number): Promise<[string, string]> => {
+      const value = await readBalancerValue(
+        workspace,
+        { kind: 'balancer', balancer, which, port },
+        { locate: () => undefined },
+      );
+      return [String(port ?? which), asText(value)];
+    };
+    const path = ['load_balancers', balancer.name];
+    return [
+      { path, read: async () => [await read('address')] },
+      {
+        path: [...path, 'endpoints'],
+        read: () => Promise.all(balancer.services.map(({ port }) => read('endpoints', port))),
+      },
+    ];
+  });
+  return [...ofClusters, ...ofServers, ...ofTaskservs, ...ofBalancers];
 }
 
 /** Every value below `prefix`, and why some could not be read. */
@@ -132,7 +154,7 @@ async function readAll(
       }
       return values;
     } catch (error) {
-      if (!hasCode(error, 'output_unavailable')) errors.add(toProvisioningError(error));
+      if (!hasCode(error, 'output_unavailable', 'balancer_missing')) errors.add(toProvisioningError(error));
       return [];
     }
   };

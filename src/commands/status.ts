@@ -14,6 +14,7 @@ import { describeStatus, type StatusReport } from '../report/status.js';
 import { overviewOf, type ServerOverview } from '../services/overview.js';
 import type { Call, Command } from './call.js';
 import { applyInfra } from './infra.js';
+import { balancerTrouble } from '../balancers/health.js';
 
 const DAY_MS = 24 * 60 * 60_000;
 /** A certificate ends soon within this many days. */
@@ -26,9 +27,10 @@ export const status: Command = async (call) => {
   await askProviders(workspace, call.problems);
   const { clusters } = openContext(workspace, call.options);
   const servers = await Promise.all(selected.map((server) => overviewOf(workspace, server, clusters)));
-  const [planned, unready, backups] = await Promise.all([
+  const [planned, unready, balancers, backups] = await Promise.all([
     planQuietly(call, workspace),
     unreadyBundles(call, workspace),
+    selectsAll(call.selectors) ? balancerTrouble(workspace) : [],
     workspace.infra.clusters.has(BACKUPS) && workspace.infra.settings.backups
       ? (await import('../backups/health.js')).backupHealth(workspace, selected)
       : [],
@@ -51,6 +53,7 @@ export const status: Command = async (call) => {
     ...servers.flatMap(({ server, error }) => (error ? [{ error, step: serverStepId(server.hostname) }] : [])),
     ...installs.flatMap(({ install, error }) => (error ? [{ error, step: install.id }] : [])),
     ...unready,
+    ...balancers,
     ...backups.flatMap(({ id, error }) => (error ? [{ error, step: id }] : [])),
     ...ended,
     ...installs.flatMap(({ install, certificateErrors }) =>

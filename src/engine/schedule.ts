@@ -29,11 +29,13 @@ export async function schedule<Item extends Links>(
   const finish = (result: StepResult): void => {
     const unit = byKey.get(result.id);
     if (!unit) return;
+    const first = unit.continues === undefined ? undefined : results.get(unit.continues);
     const isUpdate = result.action === 'update' && result.status !== 'skipped';
-    const info = unit.info?.quiet && isUpdate ? { ...unit.info, quiet: false } : unit.info;
+    // A second pass has nothing to add where the first did not get through.
+    const isRepeat = first?.status === 'failed' || first?.cause !== undefined;
+    const info = unit.info && { ...unit.info, quiet: isRepeat || (unit.info.quiet && !isUpdate) };
     const masked = events.finish({ ...withPlainIds(result, unit), id: shownId(result.id), info, batch: unit.batch });
     if (!info || (info.quiet && result.status !== 'failed')) return;
-    const first = unit.continues === undefined ? undefined : results.get(unit.continues);
     results.set(unit.continues ?? result.id, first ? joinResults(first, masked) : masked);
   };
   const steps = [...units.map((unit) => stepOf(unit, (context) => run(unit, context))), ...roundEnds(units)];

@@ -6,12 +6,13 @@ import type { Server } from '../config/settings/infra.js';
 import type { Io } from '../engine/unit.js';
 import { describePlace, installPlace, newJobPlace } from '../remote/runner/place.js';
 import { isInstalled, type JobRecord, type Stored } from '../remote/runner/record.js';
-import { checkHealth } from './health.js';
+import { checkHealth, healthyPlaces } from './health.js';
 import { newRecord, runJob, runTask } from './job.js';
 import { maskInstall } from './kept.js';
 import type { Watcher } from './perform.js';
 import type { Task } from './task.js';
 import { isInService, type Workspace } from './workspace.js';
+import { startTraffic, stopTraffic, trafficStepId, type Absence } from './traffic.js';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 
@@ -20,15 +21,18 @@ export interface DrainOptions {
   changing?: string;
   /** Which places drain. Default: all. */
   includes?: (place: string) => boolean;
+  /** Default: `pause`. */
+  absence?: Absence;
 }
 
-/** Drains the server's packages, the last installed first. One that does not answer is left as it is. */
+/** Stops its traffic, and drains its packages, the last installed first. One that does not answer is left as it is. */
 export async function drain(
   workspace: Workspace,
   server: Server,
   watcher: Watcher,
-  { changing, includes = () => true }: DrainOptions = {},
+  { changing, includes = () => true, absence = 'pause' }: DrainOptions = {},
 ): Promise<void> {
+  await stopTraffic(workspace, server, watcher, { absence, changing });
   const host = workspace.hosts.of(server);
   const isDue = ([place, { record }]: [string, Stored]): boolean =>
     Boolean(record.hooks) && isInstalled(record) && !record.removing && includes(place) && !host.drained.has(place);
@@ -69,12 +73,29 @@ export async function findUndrainBlocker(
   return undefined;
 }
 
-/** Undrains the server if all is healthy again. Otherwise it returns why not. A hook that fails is thrown. */
+/** Undrains the server and starts its traffic, if all is healthy again. Otherwise it returns why not. */
 export async function undrain(
   workspace: Workspace,
   server: Server,
   watcher: Watcher,
   { wait }: { wait: boolean },
+): Promise<ProvisioningError | undefined> {
+  const blocker = await undrainPackages(workspace, server, watcher, wait);
+  if (blocker) return blocker;
+  if (workspace.hosts.of(server).servedWith) return startTraffic(workspace, server, watcher, { wait });
+  // It had no traffic before this run, so its getting none now is no failure of this change.
+  if (workspace.driver.upstream.includes(trafficStepId(server.hostname))) return undefined;
+  const reason = await startTraffic(workspace, server, watcher, { wait });
+  if (reason) workspace.events.warn(reason.message);
+  return undefined;
+}
+
+/** A hook that fails is thrown. */
+async function undrainPackages(
+  workspace: Workspace,
+  server: Server,
+  watcher: Watcher,
+  wait: boolean,
 ): Promise<ProvisioningError | undefined> {
   if (!isDrained(workspace, server)) return undefined;
   const blocker = await findUndrainBlocker(workspace, server, { wait, progress: watcher.progress });
@@ -99,21 +120,14 @@ export async function runTaskWithDrain<Kind extends JobRecord>(
 ): Promise<Stored<Kind>> {
   let isDrainedHere = false;
   const beforeReboot = (): Promise<void> => {
-    isDrainedHere ||= workspace.hosts.of(server).drained.size === 0;
+    const { drained, servedWith } = workspace.hosts.of(server);
+    isDrainedHere ||= drained.size === 0 && !servedWith;
     return drain(workspace, server, watcher, { changing: task.place });
   };
   const result = await runTask(workspace, server, { ...task, beforeReboot }, watcher, lane);
   const blocker = isDrainedHere ? await undrain(workspace, server, watcher, { wait: true }) : undefined;
   if (blocker) throw blocker;
   return result;
-}
-
-async function healthyPlaces(workspace: Workspace, server: Server): Promise<string[]> {
-  const installed = workspace.hosts.of(server).installs.filter(([, { record }]) => isInstalled(record));
-  const failures = await Promise.all(
-    installed.map(([place, { record }]) => checkHealth(workspace, server, place, record)),
-  );
-  return installed.filter((_, index) => !failures[index]).map(([place]) => place);
 }
 
 /** Returns its failure. */

@@ -10,6 +10,8 @@ import type { Facts, Values } from '../render/values.js';
 import type { AccountDeclaration, Infra, Server } from '../config/settings/infra.js';
 import type { LiveTopologies } from '../config/topologies/live.js';
 import { WORK_FOLDER, workFolder } from '../config/settings/work-folder.js';
+import type { LoadBalancer } from '../config/settings/balancers.js';
+import type { Balancer } from '../providers/balancers.js';
 
 /** What the providers say exists. An account that cannot be asked fails only what needs it. */
 export class Fleet implements AddressBook {
@@ -77,6 +79,11 @@ export class Fleet implements AddressBook {
   /** As `machineOf`, but undefined also where the account could not be asked. */
   knownMachine(server: Server): Machine | undefined {
     return this.failureOf(server) ? undefined : this.machineOf(server);
+  }
+
+  /** Throws if its account could not be asked. Undefined if there is no such balancer, or nobody was asked. */
+  async balancerOf(declared: LoadBalancer): Promise<Balancer | undefined> {
+    return this.accounts.has(declared.account) ? this.accountOf(declared).balancers?.named(declared.name) : undefined;
   }
 
   /** The end of its console, where the provider has one. */
@@ -171,7 +178,7 @@ export class Fleet implements AddressBook {
       });
     }
     const settings = await values.accountSettings(declaration);
-    values.markSecret(settings.token);
+    values.markSecret([settings.token, settings.key?.secret]);
     const provider = await declaration.type.open({
       infraName: infra.name,
       accountName: declaration.name,

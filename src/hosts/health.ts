@@ -3,7 +3,7 @@ import { LastLines } from '../engine/events/lines.js';
 import type { Watcher } from './perform.js';
 import type { Task } from './task.js';
 import { newJobPlace } from '../remote/runner/place.js';
-import type { InstallRecord } from '../remote/runner/record.js';
+import { isInstalled, type InstallRecord } from '../remote/runner/record.js';
 import type { Server } from '../config/settings/infra.js';
 import { newRecord, runJob } from './job.js';
 import { readKept } from './kept.js';
@@ -58,4 +58,12 @@ export function warnOfTrouble({ events }: Workspace, trouble: string): void {
 export function failOrWarn(workspace: Workspace, server: Server, failure: ProvisioningError): void {
   if (!workspace.driver.upstream.hasPending()) throw failure;
   warnOfTrouble(workspace, `on ${server.hostname}, ${failure.message}`);
+}
+
+export async function healthyPlaces(workspace: Workspace, server: Server): Promise<string[]> {
+  const installed = workspace.hosts.of(server).installs.filter(([, { record }]) => isInstalled(record));
+  const failures = await Promise.all(
+    installed.map(([place, { record }]) => checkHealth(workspace, server, place, record)),
+  );
+  return installed.filter((_, index) => !failures[index]).map(([place]) => place);
 }

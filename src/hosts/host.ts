@@ -52,6 +52,8 @@ export class Host implements PoolMember {
   readonly lock: HostLock;
   /** The places that this run has drained, and not undrained. */
   readonly drained = new Set<string>();
+  /** While this run has taken it out of traffic: the places that were healthy then. */
+  servedWith: string[] | undefined;
   private session: Session | undefined;
   private opening: Promise<Session> | undefined;
   private closing: Promise<void> | undefined;

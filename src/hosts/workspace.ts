@@ -7,6 +7,7 @@ import type { Stored } from '../remote/runner/record.js';
 import { serverStepId, type Infra, type Install, type Server } from '../config/settings/infra.js';
 import type { Fleet } from './fleet.js';
 import type { Hosts } from './hosts.js';
+import type { TrafficSource } from './traffic.js';
 
 /** An infra, and the means to reach what it describes. It lasts for one command. */
 export interface Workspace {
@@ -14,6 +15,8 @@ export interface Workspace {
   readonly values: Values;
   readonly fleet: Fleet;
   readonly hosts: Hosts;
+  /** What sends clients to the servers. */
+  readonly traffic: TrafficSource[];
   readonly driver: Driver;
   readonly events: EventStream;
   readonly operator: Operator;

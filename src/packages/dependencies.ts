@@ -18,6 +18,8 @@ import {
   type Install,
   type Server,
 } from '../config/settings/infra.js';
+import { balancerStepId } from '../config/settings/balancers.js';
+import { recordStepId } from '../config/settings/dns.js';
 import { ownFolderOf } from '../config/settings/installs.js';
 import { targetOf, type Target } from '../config/settings/target.js';
 import { serverReferences, variablesOf } from '../config/settings/variables.js';
@@ -43,6 +45,8 @@ export const bastionOf = ({ settings }: Server): unknown => childOf(settings.ssh
 export function edgesTo(target: Target): Pick<Edges, 'needs' | 'after'> {
   if (target.kind === 'address') return { needs: [addressMilestone(target.server.hostname)], after: [] };
   if (target.kind === 'taskserv-output') return { needs: [target.install.id], after: [] };
+  if (target.kind === 'balancer') return { needs: [balancerStepId(target.balancer.name)], after: [] };
+  if (target.kind === 'record') return { needs: target.records.map(recordStepId), after: [] };
   // Any member can answer, so the reader waits for all to end, and then says whether a failed one matters.
   return { needs: [], after: target.kind === 'cluster-output' ? firstRoleOf(target.cluster).map(({ id }) => id) : [] };
 }

@@ -14,6 +14,7 @@ import { installPlace } from '../remote/runner/place.js';
 import type { OutputSeal, Script, Stored } from '../remote/runner/record.js';
 import { firstRoleOf, type Install } from '../config/settings/infra.js';
 import { targetOf, type Target } from '../config/settings/target.js';
+import { readBalancerValue } from './balancer-values.js';
 
 /** An install's outputs. Those that are secret, or contain a secret, are masked from here on. */
 export async function readOutputs(
@@ -78,11 +79,12 @@ export async function readFacts(
   references: Reference[],
   io?: Pick<Io, 'failureOf'>,
 ): Promise<Facts> {
-  const outputs = new Map<string, string>();
+  const outputs: Facts['outputs'] = new Map();
   for (const reference of references) {
     const target = targetOf(workspace.infra, reference);
-    if (!('key' in target)) continue;
-    const value = await readOutput(workspace, reference, sourcesOf(target), target.key, io);
+    let value: string | string[] | undefined;
+    if (target.kind === 'balancer') value = await readBalancerValue(workspace, target, reference);
+    if ('key' in target) value = await readOutput(workspace, reference, sourcesOf(target), target.key, io);
     if (value !== undefined) outputs.set(formatPath(reference.path), value);
   }
   return { ...workspace.fleet.facts, outputs };

@@ -79,5 +79,7 @@ function drainUnit(context: Context, server: Server, whole: string[], needs: str
     info: { kind: 'drain', name: hostname, server: hostname, quiet: true },
     needs,
   };
-  return workUnit(links, (io) => drain(context, server, io, { includes: (place) => !skipped.includes(place) }));
+  return workUnit(links, (io) =>
+    drain(context, server, io, { includes: (place) => !skipped.includes(place), absence: 'end' }),
+  );
 }

@@ -49,11 +49,14 @@ export function removalsAmong(
     if (rivals.length > 0) makingRoom.add(target.server.hostname);
     for (const unit of wanted) if (rivals.includes(unit.id)) addNeeds(unit, [uninstallId(context, target)]);
   }
+  const leaving = new Set<string | undefined>(absent.servers.map(({ server }) => server.hostname));
   const shown = wanted.filter(({ info }) => info);
   for (const unit of units) {
     if (!unit.info) continue;
     const { kind, name, server } = unit.info;
     const isRelated = ({ info }: Unit): boolean => {
+      // Clients have their new servers before they lose an old one.
+      if (info?.kind === 'traffic' && leaving.has(server)) return true;
       if (info?.server === server && (info?.kind === 'evict' || !makingRoom.has(server))) return true;
       return kind !== 'taskserv' && info?.kind === 'cluster' && info.name === name;
     };

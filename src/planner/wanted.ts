@@ -15,6 +15,7 @@ import { installUnit, type InstallOptions } from '../packages/install-unit.js';
 import type { RenderedInstall } from '../render/renderer.js';
 import { inBatches, type Batching } from '../rollout/batches.js';
 import { moveRecordsUnit } from '../servers/move-records.js';
+import { trafficUnits } from '../servers/traffic-unit.js';
 import { betweenUndrains } from '../servers/undrain-units.js';
 import { serverLinks, serverUnit, type ServerOptions } from '../servers/server-unit.js';
 import { serverStepId, type Cluster, type Install, type Server } from '../config/settings/infra.js';
@@ -88,11 +89,12 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
   };
   const installUnits = servers.flatMap((server) => {
     const own = installsOn.get(server) ?? [];
-    return withRenameAndUndrain(
+    const units = withRenameAndUndrain(
       context,
       server,
       own.map((install, index) => unitOf(install, own[index - 1])),
     );
+    return [...units, ...trafficUnits(context, server, units)];
   });
 
   const junctions = [...dependencies]

@@ -3,6 +3,8 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { Memo } from '../base/memo.js';
 import { poll } from '../base/retry.js';
 import { formatDuration } from '../base/text/duration.js';
+import { BalancerAccount } from './balancer-account.js';
+import { tolerate } from './cloud/api-error.js';
 import { systemClock, type Clock } from './clock.js';
 import type {
   Difference,
@@ -22,6 +24,8 @@ const POLL_PAUSES = { firstMs: 50, longestMs: 2000 };
 
 /** The middleware around one provider account: one list for all servers, and waiting under a deadline. */
 export class Account {
+  readonly balancers: BalancerAccount | undefined;
+  readonly zones: Provider['zones'];
   private machines = new Map<string, Machine>();
   private nextList: Promise<void> | undefined;
   private readonly lists = pLimit(1);
@@ -31,7 +35,10 @@ export class Account {
     private readonly provider: Provider,
     private readonly signal: AbortSignal,
     private readonly clock: Clock = systemClock,
-  ) {}
+  ) {
+    this.balancers = provider.balancers && new BalancerAccount(provider.balancers);
+    this.zones = provider.zones;
+  }
 
   /** As of the last `refresh`. */
   machine(hostname: string): Machine | undefined {
@@ -95,9 +102,11 @@ export class Account {
     return this.marking.get(hostname, () => pLimit(1))(write);
   }
 
-  /** Removes what the servers shared, if none is left. */
+  /** Removes what the servers shared, if none is left, nor a balancer. */
   async release(removal: Removal = {}): Promise<void> {
-    if (this.machines.size === 0) await this.provider.release?.(removal);
+    if (this.machines.size > 0) return;
+    const balancers = await tolerate(this.balancers?.refresh() ?? Promise.resolve([]), 'denied');
+    if (!balancers?.length) await this.provider.release?.(removal);
   }
 
   async checkCatalogue(specs: MachineSpec[]): Promise<ServerObjection[]> {

@@ -1,5 +1,5 @@
 // The optional part of a provider that keeps TCP load balancers.
-import type { Price } from './provider.js';
+import type { Machine, Price } from './provider.js';
 
 export interface BalancerService {
   port: number;
@@ -76,4 +76,8 @@ export interface Balancers {
 export function isSameTarget(a: BalancerTarget, b: BalancerTarget): boolean {
   if (a.id !== undefined && b.id !== undefined) return a.id === b.id;
   return a.address !== undefined && a.address === b.address;
+}
+
+export function findTarget({ targets }: Balancer, { id, privateIp }: Machine): Balancer['targets'][number] | undefined {
+  return targets.find((target) => isSameTarget(target, { id, address: privateIp }));
 }

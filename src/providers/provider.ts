@@ -30,6 +30,10 @@ export interface Traits {
   runningTimeoutMs?: number;
   /** Its accounts have `balancers`. */
   hasBalancers?: boolean;
+  /** Given where its balancers have a DNS name in place of an address: a word for whose names those are. */
+  balancerNames?: string;
+  /** The `balancerNames` that an A record of its zones can be an alias of. */
+  aliasesFor?: string;
   /** Its accounts have `zones`. */
   hasZones?: boolean;
   /** It has no servers at all. */
@@ -69,6 +73,7 @@ export interface Machine {
   /** `pending` while it is being made, started or stopped. */
   state: 'pending' | 'running' | 'stopped' | 'unknown';
   publicIp?: string;
+  publicIpv6?: string;
   privateIp?: string;
   /** What the tool keeps with the server, in the provider's labels. */
   marks: Marks;

@@ -18,6 +18,9 @@ const BUILT_IN = new Map<string, ProviderModule>([
 
 export const builtInProviders = [...BUILT_IN.keys()];
 
+/** Without those that have only DNS. */
+export const serverProviders = builtInProviders.filter((type) => !['cloudflare', 'rfc2136', 'route53'].includes(type));
+
 /** A built-in type, or a module path or package name as seen from the infra's folder. Undefined for an unknown name. */
 export async function loadProviderType(type: string, infraFolder?: string): Promise<ProviderType | undefined> {
   const builtIn = BUILT_IN.get(type);

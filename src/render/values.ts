@@ -25,8 +25,8 @@ export interface Facts {
   address?: (server: Server, which: 'public_ip' | 'private_ip') => string | undefined;
   /** The placeholder for an unknown address. It is filled in after the variables were checked, since it is not real. */
   standIn?: Facts['address'];
-  /** By the reference's path, as text. */
-  outputs?: Map<string, string>;
+  /** Outputs, and the values of load balancers, by the reference's path as text. */
+  outputs?: Map<string, string | string[]>;
 }
 
 /** Resolves the references in an infra's settings, and keeps track of which values are secret. */
@@ -125,6 +125,7 @@ export class Values {
   private lookup(reference: Reference, facts: Facts): unknown {
     const target = targetOf(this.infra, reference);
     if (target.kind === 'address') return facts.address?.(target.server, target.which);
+    if (target.kind === 'record') return target.fqdn;
     if (target.kind === 'secret') return facts.withoutSecrets ? undefined : this.secret(reference, facts);
     if (target.kind !== 'env') return facts.outputs?.get(formatPath(reference.path));
     if (facts.lenient) return undefined;

@@ -45,7 +45,7 @@ export async function recover(workspace: Workspace, server: Server, recovery: Re
 
 /** After a failed change: lets work come back if the server is healthy all the same. */
 export async function undrainOrWarn(workspace: Workspace, server: Server, io: Io): Promise<void> {
-  if (!isDrained(workspace, server)) return;
+  if (!isDrained(workspace, server) && !workspace.hosts.of(server).servedWith) return;
   // The step's last lines of output are shown with its error, and must stay those of what has failed.
   const quiet = { ...io, output: () => undefined };
   const reason = await undrain(workspace, server, quiet, { wait: false }).then(

@@ -9,12 +9,22 @@ import { Memo } from '../base/memo.js';
 import { installPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Install, Server } from '../config/settings/infra.js';
+import { BalancerBudgets } from './balancer-budgets.js';
 import { Budget } from './budget.js';
 import type { GuardedCluster } from './guarded-cluster.js';
 import { describeOutage } from './outages.js';
 import { Repairs } from './repairs.js';
 import { recover, undrainOrWarn } from './recovery.js';
-import { clusterCapacity, downtimeOf, drainOf, limitsOf, shareOf, waitingBehind, type RolloutLimits } from './rules.js';
+import {
+  clusterCapacity,
+  downtimeOf,
+  drainOf,
+  limitsOf,
+  pausesTraffic,
+  shareOf,
+  waitingBehind,
+  type RolloutLimits,
+} from './rules.js';
 import { capacityOf } from './shares.js';
 import { namesOf } from '../base/text/words.js';
 
@@ -42,6 +52,7 @@ export class Rollout implements Gate {
   /** The hostnames of servers that this run has deleted, and is making anew. */
   private readonly replaced = new Set<string>();
   private readonly repairs: Repairs;
+  private readonly balancers: BalancerBudgets;
   /** The disruptions that were let in because they take nothing more down. So they must not drain either. */
   private readonly harmless = new WeakSet<Disruption>();
 
@@ -52,6 +63,7 @@ export class Rollout implements Gate {
   ) {
     this.parallel = new Limit(options.parallel ?? Infinity);
     this.repairs = new Repairs(workspace, options.maxUnavailable !== undefined);
+    this.balancers = new BalancerBudgets(workspace, options.maxUnavailable);
   }
 
   async prepare(disruption: Disruption, io: Io): Promise<boolean> {
@@ -98,6 +110,7 @@ export class Rollout implements Gate {
       ...this.named(limits.stopping).map((cluster) =>
         this.pace(cluster.cluster.name, capacityIn(cluster)).claim(hostname),
       ),
+      ...(pausesTraffic(disruption) && !isHarmless ? await this.balancers.claims(disruption.server, io.id) : []),
       ...(limits.isPaced ? [this.paceOfAll().claim(hostname)] : []),
     ];
     const isLimited = claims.length > 0 || admission !== undefined;
@@ -171,6 +184,7 @@ export class Rollout implements Gate {
 
   ended(id: string, how: Parameters<Gate['ended']>[1], disruption: Disruption | undefined): void {
     this.repairs.noteEnded(id);
+    if (how === 'changed') this.balancers.noteChanged(id, disruption);
     for (const { budget } of this.clusters.values()) budget.introductions.delete(id);
     const install = this.workspace.infra.installs.get(id);
     if (install && !install.absent && disruption?.type !== 'uninstall') {

@@ -68,16 +68,22 @@ export function drainOf(disruption: Disruption): (DrainOptions & { server: Serve
     case 'work':
       return undefined;
     case 'install':
-    case 'service':
-      return disruption.drains ? { server: disruption.server, changing: installPlace(disruption.install) } : undefined;
+    case 'service': {
+      const absence = disruption.type === 'service' && disruption.stops ? 'stop' : 'pause';
+      return disruption.drains
+        ? { server: disruption.server, changing: installPlace(disruption.install), absence }
+        : undefined;
+    }
     case 'restart':
-    case 'replace':
       return { server: disruption.server };
+    case 'replace':
+      return { server: disruption.server, absence: 'end' };
     case 'stop':
     case 'delete':
     case 'uninstall': {
       const skipped = disruption.whole?.map(clusterPlace);
-      return skipped && { server: disruption.server, includes: (place) => !skipped.includes(place) };
+      const absence = disruption.type === 'stop' ? 'stop' : 'end';
+      return skipped && { server: disruption.server, includes: (place) => !skipped.includes(place), absence };
     }
     case 'evict':
       // Its other packages drain later, once their own clusters can spare the server.
@@ -85,9 +91,16 @@ export function drainOf(disruption: Disruption): (DrainOptions & { server: Serve
         disruption.drains && {
           server: disruption.drains,
           includes: (each) => each === clusterPlace(disruption.cluster),
+          absence: 'end',
         }
       );
   }
+}
+
+/** True for a change that takes a server out of its load balancers for a while. What an operator stops is not held back. */
+export function pausesTraffic(disruption: Disruption): boolean {
+  const due = drainOf(disruption);
+  return due !== undefined && ((due.absence ?? 'pause') === 'pause' || disruption.type === 'replace');
 }
 
 /** Why the server or package stays unavailable after this disruption. Undefined for one that it comes back from. */

@@ -38,6 +38,7 @@ export async function deleteMachine(
   await hosts.of(server).expectBoot();
   hosts.of(server).lock.forgetRecords();
   hosts.of(server).drained.clear();
+  hosts.of(server).servedWith = undefined;
   await fleet.change(server, (account) => account.delete(machine, runningTimeoutOf(server), { deleteVolumes }));
 }
 

@@ -24,6 +24,7 @@ import { machineSpecOf } from './machine-spec.js';
 import { boot, deleteMachine } from './power.js';
 import { leaveNote, removeNote, type ReplacementNote } from './replacement-note.js';
 import { volumeNames, describeVolumes } from './delete-unit.js';
+import { isLive } from '../config/settings/target.js';
 
 export interface ServerOptions {
   /** False where the server must exist already, and is only waited for. */
@@ -97,7 +98,7 @@ export function serverUnit(
       if (!options.manages || !server.account.type.traits.ownsServers) return undefined;
       const machine = fleet.machineOf(server);
       const isNew = replace !== undefined || mustBeMade(machine);
-      const references = serverReferences(server).filter(({ path }) => path[0] === 'servers' || path[0] === 'clusters');
+      const references = serverReferences(server).filter(isLive);
       const facts = await readFacts(workspace, references, io).catch((error: unknown) => {
         // What counts only at creation need not be at hand for a server that exists.
         if (isNew) throw error;

@@ -26,8 +26,9 @@ import {
   type Work,
   type Workflow,
 } from './workflow.js';
+import { INFRA_ROOTS } from '../config/settings/target.js';
 
-const ROOTS = ['inputs', 'operations', 'env', 'secrets', 'servers', 'clusters'];
+const ROOTS = ['inputs', 'operations', ...INFRA_ROOTS];
 
 /** Reads a workflow and checks all that needs no network. In an offline check, a missing input is only unknown. */
 export async function loadWorkflow(

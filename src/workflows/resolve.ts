@@ -14,6 +14,7 @@ import type { Launcher } from './launcher.js';
 import { isToOperation, outputTarget } from './references.js';
 import { checkSettings } from './work.js';
 import { nameOf, referencesOf, type Word, type Work, type Workflow } from './workflow.js';
+import { isLive } from '../config/settings/target.js';
 
 /** Reads another operation's output from the checkpoint. Null if it held a secret, and so was not recorded. */
 export function recordedOutput({ root }: Workflow, { steps }: Checkpoint, reference: Reference): string | null {
@@ -48,7 +49,7 @@ export function withOutputs(workflow: Workflow, checkpoint: Checkpoint, work: Wo
 
 /** Fills in secrets, and addresses and outputs as they are now. */
 export async function withInfraValues(launcher: Launcher, context: OperationContext, work: Work): Promise<Work> {
-  const live = referencesOf(work).filter(({ path }) => path[0] === 'servers' || path[0] === 'clusters');
+  const live = referencesOf(work).filter(isLive);
   const observe = async (fresh: Workspace): Promise<Map<string, unknown>> => {
     await fresh.fleet.observe();
     const facts = await readFacts(fresh, live);

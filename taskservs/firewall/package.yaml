@@ -43,6 +43,16 @@ vars:
     <<: *ranges
     description: The ranges from which SSH may come in. Empty means anywhere
     default: []
+  load_balancers:
+    description: The load balancers that may reach these ports. The tool fills this in for those of the settings
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      properties:
+        from: *ranges
+        ports: { type: array, items: { type: integer, minimum: 1, maximum: 65535 } }
+    default: []
 outputs:
   software_version: { description: The version of nftables }
 health:

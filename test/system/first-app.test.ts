@@ -1,12 +1,13 @@
 // Follows docs/first-app.md with the app of examples/shop, which logs in to PostgreSQL for each request.
 import { cpSync, readFileSync } from 'node:fs';
-import { beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { DEFAULT_BASE_IMAGE } from '../../providers/container/image.js';
 import { blocksOf } from '../docs/pages.js';
 import { repository } from '../support/command.js';
 import { writeFiles } from '../support/folders.js';
-import { acmeNeeds, startAuthority, startNameServer } from '../support/lab/acme.js';
+import { knotNeeds, startKnot } from '../support/knot.js';
+import { acmeNeeds, startAuthority } from '../support/lab/acme.js';
 import { LOGIN, startRegistry } from '../support/lab/app.js';
 import { labNeeds, until } from '../support/lab/index.js';
 import { rehearsal } from '../support/lab/rehearsal.js';
@@ -17,9 +18,9 @@ const GUIDE = 'docs/first-app.md';
 const DOMAIN = 'staging.shop.example.com';
 const OUTPUTS = 'servers.main-db-1.taskservs.postgres.outputs';
 
-describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', () => {
+describeWith([...labNeeds, ...acmeNeeds, ...knotNeeds, 'docker-registry'], 'the first app', () => {
   const infra = rehearsal({}, { debian: 13 });
-  let registry, authority, point, address;
+  let registry, authority, knot;
   let printed = '';
 
   /** Runs the guide's block of commands that has these words. */
@@ -27,7 +28,7 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
     const block = blocksOf(GUIDE, 'sh').find((each) => each.includes(words));
     for (const line of block.trim().replaceAll('registry.example.com', registry.host).split('\n')) {
       const args = line.split(' ').slice(1);
-      printed += (await infra.succeed(line.includes('replace') ? [...args, '--yes'] : args)).all;
+      printed += (await infra.succeed(/replace|prune/.test(line) ? [...args, '--yes'] : args)).all;
     }
   }
 
@@ -41,8 +42,13 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
 
   const output = async (path) => (await infra.start(['output', path, '--show-secrets'])).stdout;
   const load = (change) =>
-    underLoad(infra.lab, `https://${DOMAIN}/`, change, { addresses: [address], root: authority.root, pauseMs: 300 });
+    underLoad(infra.lab, `https://${DOMAIN}/`, change, {
+      nameServer: knot.address,
+      root: authority.root,
+      pauseMs: 300,
+    });
   async function frontPage() {
+    const [address] = await knot.lookUp(DOMAIN);
     const flags = ['-s', '--cacert', authority.root, '--resolve', `${DOMAIN}:443:${address}`];
     return (await infra.lab.run('curl', [...flags, `https://${DOMAIN}/`], { reject: false })).stdout;
   }
@@ -51,10 +57,12 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
 
   beforeAll(async () => {
     cpSync(`${repository}examples/shop/app`, `${infra.folder}/app`, { recursive: true });
-    point = await startNameServer(infra.lab);
+    knot = await startKnot({ address: infra.lab.address, port: 53, prefix: infra.lab.prefix(infra.lab.folder) });
     [authority, registry] = await Promise.all([startAuthority(infra.lab), startRegistry(infra.lab)]);
     await buildAndPush(1);
   });
+
+  afterAll(() => knot?.stop());
 
   let firstUrl;
   test('goes from init to a shop with HTTPS and a database', async () => {
@@ -67,17 +75,22 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
     main.pools.web.server = { taskservs: [{ name: 'docker', vars: { insecure_registries: [registry.host] } }] };
     const lab = {
       name: 'demo',
-      providers: {},
+      providers: { ns: knot.settings() },
+      dns: { 'example.com': { provider: 'ns', records: [{ name: DOMAIN, ttl: 2 }] } },
       clusters: { 'main-app': { vars: authority.vars } },
     };
     writeFiles(infra.folder, { 'settings.yaml': { ...settings, ...lab } });
 
     await follow('public_ip');
-    address = await output('servers.main-web-1.public_ip');
-    await point(DOMAIN, [address]);
+    expect(await knot.lookUp(DOMAIN)).toEqual([await output('servers.main-web-1.public_ip')]);
     await until('the shop', async () => (await frontPage()).includes('Coffee'));
     firstUrl = await output(`${OUTPUTS}.url`);
     expect(firstUrl).toMatch(/^postgres:\/\/app_v1:[0-9a-f]{48}@[\d.]+:5432\/app$/);
+  });
+
+  test('a second web server comes with a balancer, and the name moves there with no request lost', async () => {
+    await load(() => follow('topology scale'));
+    expect(await knot.lookUp(DOMAIN)).toEqual([await output('load_balancers.main-front.address')]);
   });
 
   test('a release with a migration, and its rollback, lose no request', async () => {
@@ -94,6 +107,15 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
       expect(await frontPage()).toContain('Coffee<');
     });
     expect(await query(firstUrl, 'SELECT count(*) FROM migrations')).toBe('2');
+  });
+
+  test('behind the balancer, a server is replaced and one is removed with no request lost', async () => {
+    await load(async () => {
+      await follow('server replace main-web-1');
+      await follow('--prune');
+    });
+    expect(await knot.lookUp(DOMAIN)).toEqual([await output('servers.main-web-1.public_ip')]);
+    expect(authority.orders()).toBe(1);
   });
 
   let secondUrl;
@@ -118,12 +140,13 @@ describeWith([...labNeeds, ...acmeNeeds, 'docker-registry'], 'the first app', ()
   test('a new database server has the data and the password', async () => {
     const orders = await query(secondUrl, 'SELECT count(*) FROM orders');
     expect(Number(orders)).toBeGreaterThan(10);
-    await follow('server replace');
+    await follow('server replace main-db-1');
     const url = await output(`${OUTPUTS}.url`);
     expect(new URL(url).password).toBe(new URL(secondUrl).password);
     expect(await query(url, 'SELECT count(*) FROM orders')).toBe(orders);
     expect(await frontPage()).toContain('Coffee');
     await infra.succeed(['plan', '--exit-code']);
     await infra.expectCleanDestroy();
+    expect(await knot.dump()).toEqual(['example.com. 300 NS ns.invalid.']);
   });
 });

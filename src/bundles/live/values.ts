@@ -52,7 +52,7 @@ async function read(state: BundleUnits, reference: Reference, timeoutMs: number,
 /** Whether a resource's object will hold a secret. */
 export function takesSecrets({ workspace, use }: BundleUnits, { declared }: Resource, facts: Facts): boolean {
   // An output that is not declared secret may still contain a secret.
-  if ([...(facts.outputs?.values() ?? [])].some((value) => workspace.values.isSecret(value))) return true;
+  if ([...(facts.outputs?.values() ?? [])].some((value) => workspace.values.isSecret(String(value)))) return true;
   // Judge the rest by the references, so that the answer does not depend on which secrets this run happens to know.
   return referencesIn(declared).some((reference) => {
     const [root] = reference.path;

@@ -7,14 +7,15 @@ import type { InfraDraft } from './infra.js';
 
 export const DEFAULT_PROVIDER = 'local';
 
-/** The accounts under `providers`, and one for each type of provider that a server names directly. */
+/** The accounts under `providers`, and one for each type of provider that is named directly. */
 export async function addAccounts(infra: InfraDraft, problems: Problems, builtInOnly = false): Promise<void> {
   const { providers = {}, defaults_servers: defaults = {}, servers = [] } = infra.settings;
   // Always include the default provider, so that a local server which was removed from the settings is still found.
   const mentions = new Map<string, [container: object, key: string]>([[DEFAULT_PROVIDER, [{}, '']]]);
-  for (const server of [defaults, ...servers]) {
-    if (server.provider !== undefined && !mentions.has(server.provider))
-      mentions.set(server.provider, [server, 'provider']);
+  const { load_balancers: balancers = {}, dns = {} } = infra.settings;
+  const zones = infra.isRehearsal ? [] : Object.values(dns);
+  for (const user of [defaults, ...servers, ...Object.values(balancers), ...zones]) {
+    if (user.provider !== undefined && !mentions.has(user.provider)) mentions.set(user.provider, [user, 'provider']);
   }
   // Include each pool's account too, so that the servers of a pool that was scaled to zero are still found.
   for (const { account, topology } of infra.topologies?.pools.values() ?? []) {

@@ -9,6 +9,8 @@ import type { Validator } from '../yaml/schema.js';
 import type { Tree } from '../yaml/tree.js';
 import type { ProviderType } from '../../providers/provider.js';
 import type { Reference } from '../references/deferred.js';
+import type { LoadBalancer } from './balancers.js';
+import type { Zone } from './dns.js';
 import type { Topologies } from '../topologies/topologies.js';
 
 /** An infra's files, read and checked. Nothing here came from the network, and nothing changes once it is loaded. */
@@ -30,6 +32,9 @@ export interface InfraDraft {
   clusters: Map<string, Cluster>;
   /** By step id. */
   installs: Map<string, Install>;
+  balancers: Map<string, LoadBalancer>;
+  /** By their names in lower case and ASCII. */
+  zones: Map<string, Zone>;
   /** Each package's variables, compiled. */
   variableSchemas: Map<Package, Map<string, Validator>>;
   /** Variables that are not set, in keys that shape the infra. Only an offline check can do without them. */

@@ -12,6 +12,8 @@ import { lookalikeWarnings } from '../references/lookalikes.js';
 import { resolvePath } from '../../base/text/path.js';
 import { addAccounts } from './accounts.js';
 import { addBackups } from './backups.js';
+import { addBalancers } from './balancers.js';
+import { addZones } from './dns.js';
 import { freezeInfra, type Infra, type InfraDraft } from './infra.js';
 import { addClusters } from './installs.js';
 import { readSettings } from './read.js';
@@ -50,6 +52,8 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
     servers: new Map(),
     clusters: new Map(),
     installs: new Map(),
+    balancers: new Map(),
+    zones: new Map(),
     variableSchemas: new Map(),
     unset,
     warnings: lookalikeWarnings(settings),
@@ -68,6 +72,8 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   addServers(infra, problems);
   addBackups(infra, problems);
   addClusters(infra, problems);
+  addBalancers(infra, problems);
+  addZones(infra, problems);
   await compileVariableSchemas(infra, problems);
   checkReferences(infra, problems);
   // Skip these warnings if a mistake has dropped a server, since its clusters and folders would look unused.

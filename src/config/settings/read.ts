@@ -17,7 +17,7 @@ import { listServers, mergeSettings, withEmptyServers } from './server-map.js';
 
 /** Keys that are read only when a step needs them. Any reference may stand in or below one. */
 const LATE_KEYS = new Set<Key | undefined>([
-  ...['vars', 'token', 'options', 'with', 'variables'],
+  ...['vars', 'token', 'options', 'with', 'variables', 'values'],
   ...['username', 'password', 'access_key_id', 'secret_access_key', 'session_token', 'secret'],
   ...['network_public_ip', 'network_private_ip', 'ssh', 'sudo_password'],
   ...['zone', 'plan', 'image', 'root_size_gb', 'user_data', 'ssh_keys', 'firewall', 'storages'],

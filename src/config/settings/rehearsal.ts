@@ -15,6 +15,10 @@ export function moveToProvider(settings: Settings, provider: string): void {
   const isDefaultProvider = defaults.provider === provider;
   for (const server of [...(settings.servers ?? []), defaults])
     moveServer(settings, server, provider, isDefaultProvider);
+  for (const balancer of Object.values(settings.load_balancers ?? {})) {
+    if (balancer.provider === provider || (balancer.provider === undefined && isDefaultProvider)) continue;
+    for (const key of ['provider', 'zone', 'plan', 'protect'] as const) delete balancer[key];
+  }
 }
 
 /** Moves one server to `provider`, unless it is there already, by its own key or through the defaults. */

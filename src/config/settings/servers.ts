@@ -72,6 +72,12 @@ function isFirst(seen: Map<string, Tree>, value: string, settings: Tree, key: st
 }
 
 function checkWithProvider({ account, settings, absent, hostname, installs }: Server, problems: Problems): void {
+  if (account.type.traits.isDnsOnly) {
+    const position = positionOf(settings, 'provider');
+    return problems.add('invalid_server', `the provider ${account.typeName} has only DNS, and no servers`, {
+      position,
+    });
+  }
   if (absent) return;
   const settled = (tree: object): object =>
     mapChildren(tree, (value) => (isResolved(value) ? value : undefined)) as object;

@@ -5,11 +5,14 @@ import { checkDeclared } from '../yaml/check.js';
 import { childOf, entriesOf, formatPath, isTree, positionOf, type Key } from '../yaml/tree.js';
 import { Deferred, referencesIn, type Reference } from '../references/deferred.js';
 import { poolIn } from './pool.js';
+import { INFRA_ROOTS } from '../settings/target.js';
 
 /** Where a class may hold references. `*` is any key, and a final `*` leaves the map itself out. */
 const TEMPLATES = [
   'pools/*/server/*',
   'clusters/*/*',
+  ...['services', 'when', 'public'].map((key) => `load_balancers/*/${key}`),
+  'dns/*/names',
   'defaults/*',
   'providers/*/defaults/*',
   'patches/*/when',
@@ -18,8 +21,6 @@ const TEMPLATES = [
   'variables/*/default',
   'providers/*/variables/*/default',
 ].map((pattern) => pattern.split('/'));
-
-const FROM_SETTINGS = ['env', 'secrets', 'servers', 'clusters'];
 
 /** Checks a class by itself, so that mistakes are also found in the patches that no topology switches on. */
 export function checkClass(definition: ClassFile, problems: Problems): void {
@@ -42,6 +43,19 @@ export function checkClass(definition: ClassFile, problems: Problems): void {
   }
   checkDeclared(init.public ?? {}, { owner: 'the class', kind: 'pool', names: Object.keys(pools ?? {}) }, problems);
   for (const patch of patches) checkPatch(definition, patch, problems);
+  checkTraffic(definition, problems);
+}
+
+function checkTraffic({ pools = {}, load_balancers: balancers = {}, dns = [] }: ClassFile, problems: Problems): void {
+  const requireIn = (known: object, kind: string, container: object, key: Key): void => {
+    const name = childOf(container, key);
+    if (typeof name !== 'string' || Object.hasOwn(known, name)) return;
+    const options = { position: positionOf(container, key), hint: suggest(name, Object.keys(known)) };
+    problems.add('invalid_value', `the class has no ${kind} "${name}"`, options);
+  };
+  for (const { pools: named = [] } of [...Object.values(balancers), ...dns])
+    for (const index of named.keys()) requireIn(pools, 'pool', named, index);
+  for (const names of dns) requireIn(balancers, 'load balancer', names, 'load_balancer');
 }
 
 function checkReferences(definition: ClassFile, value: unknown, path: Key[], problems: Problems): void {
@@ -59,10 +73,10 @@ function checkTemplate(definition: ClassFile, template: unknown, path: Key[], pr
     const [root = '', name = ''] = reference.path.map(String);
     const known = names.get(root);
     if (known && root === 'topology' && name === 'servers') checkOwnServer(definition, reference, problems);
-    if (FROM_SETTINGS.includes(root) || known === 'any' || known?.includes(name)) continue;
+    if (INFRA_ROOTS.includes(root) || known === 'any' || known?.includes(name)) continue;
     problems.add('invalid_reference', `there is no ${formatPath(reference.path)} here`, {
       position: reference.locate(),
-      hint: known ? suggest(name, known) : suggest(root, [...names.keys(), ...FROM_SETTINGS]),
+      hint: known ? suggest(name, known) : suggest(root, [...names.keys(), ...INFRA_ROOTS]),
     });
   }
 }
@@ -83,7 +97,7 @@ function namesAt(definition: ClassFile, [section, key, below]: Key[]): Map<strin
   if (section === 'variables' || (section === 'providers' && below === 'variables')) return names;
   names.set('vars', Object.keys(definition.variables ?? {})).set('topology', ['name', 'servers']);
   const patch = section === 'patches' ? childOf(definition.patches, key ?? 0) : undefined;
-  if (section === 'clusters' || childOf(patch, 'clusters')) return names;
+  if (['clusters', 'load_balancers', 'dns'].includes(String(section)) || childOf(patch, 'clusters')) return names;
   const isDefault = section === 'defaults' || section === 'providers';
   return names.set('pool', ['name', 'index']).set('server', isDefault ? 'any' : ['hostname']);
 }

@@ -11,8 +11,8 @@ export interface Findings {
   unset: Reference[];
 }
 
-/** The settings' own validator, for one entry of `servers` or `clusters`. */
-function entryValidator(section: 'servers' | 'clusters', key: Key): Validator {
+/** The settings' own validator, for one entry of a section. */
+function entryValidator(section: 'servers' | 'clusters' | 'load_balancers', key: Key): Validator {
   const validate: Validator['validate'] = (value) => {
     const isValid = settingsValidator.validate({ [section]: typeof key === 'number' ? [value] : { [key]: value } });
     validate.errors = settingsValidator.validate.errors?.map((error) => ({
@@ -24,7 +24,11 @@ function entryValidator(section: 'servers' | 'clusters', key: Key): Validator {
   return { schema: childSchema(childSchema(settingsValidator.schema, section), key) ?? {}, validate };
 }
 
-const VALIDATORS = { server: entryValidator('servers', 0), cluster: entryValidator('clusters', 'any') };
+const VALIDATORS = {
+  server: entryValidator('servers', 0),
+  cluster: entryValidator('clusters', 'any'),
+  load_balancer: entryValidator('load_balancers', 'any'),
+};
 
 /** Puts what a class made through the checks that written settings get, and returns what is sound of it. */
 export function conformed(kind: keyof typeof VALIDATORS, entry: Tree, { problems, unset }: Findings): Tree {

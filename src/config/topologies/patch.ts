@@ -32,7 +32,7 @@ export function applyPatches(target: Tree, patches: Patch[], scope: ClassScope):
   return result;
 }
 
-function holds(patch: Patch, scope: ClassScope): boolean {
+export function holds(patch: Pick<Patch, 'when' | 'in'>, scope: ClassScope): boolean {
   if (!('when' in patch)) return true;
   const value = fillValue(patch.when, scope);
   if (value instanceof Deferred) {

@@ -11,6 +11,7 @@ import { prefixOf, type Pool, type Topology } from './pool.js';
 import { addClassClusters, expandServer, type Member } from './server.js';
 import { marksOf, readStamp, type TopologyMarks } from './stamp.js';
 import { readTopology } from './topology.js';
+import { addClassTraffic } from './traffic.js';
 import { STAND_INS } from './variables.js';
 
 /** An infra's topologies, and the servers that they stand for. */
@@ -33,7 +34,7 @@ export class Topologies {
     this.inherited = merge(infra.settings.defaults_servers);
   }
 
-  /** Turns each topology into ordinary entries of `servers` and `clusters`. */
+  /** Turns each topology into ordinary entries of the settings. */
   expand(compile: SchemaCompiler, problems: Problems): void {
     const { infra, secrets } = this;
     const reading = { infra, problems, unset: infra.unset, secrets, compile };
@@ -43,6 +44,7 @@ export class Topologies {
       this.checkClusterNames(topology, problems);
       this.all.set(name, topology);
       for (const pool of topology.pools) problems.attempt(() => this.addPool(pool, reading));
+      problems.attempt(() => addClassTraffic(infra.settings, topology, reading));
     }
     // Keep one reference to an unset variable for each place, since every server of a pool adds it again.
     const byPlace = new Map(infra.unset.map((each) => [JSON.stringify([each.path, each.locate()]), each]));

@@ -164,7 +164,9 @@ function accountOf(pool: PoolDraft, { settings }: Infra): string {
 /** Conditions and immutable variables must be known before any server is asked. */
 function checkEarlyVariables(pool: Pool, { problems, unset }: Reading): void {
   const { definition } = pool.topology.class;
-  const conditions = (definition.patches ?? []).map(({ when }) => when);
+  const conditions = [...(definition.patches ?? []), ...Object.values(definition.load_balancers ?? {})].map(
+    ({ when }) => when,
+  );
   unset.push(...referencesIn(fill(conditions, scopeOf(pool.topology, pool))).filter(({ path }) => path[0] === 'env'));
   for (const [name, { immutable }] of Object.entries(schemasAt(definition, pool.providerType))) {
     if (!immutable) continue;

@@ -31,6 +31,7 @@ export interface CloudServer extends CloudResource {
   plan: string;
   createdAt: number;
   publicIp?: string;
+  publicIpv6?: string;
   privateIp?: string;
   /** Stays true while it is stopped, when it may have no address. */
   isPublic: boolean;

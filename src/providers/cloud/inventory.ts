@@ -131,6 +131,7 @@ export class Inventory {
         state: unfinished ? 'pending' : STATES[server.state],
         unfinished,
         publicIp: server.publicIp,
+        publicIpv6: server.publicIpv6,
         privateIp: server.privateIp,
         marks: marksOf(server.labels),
         hostKeys: server.hostKeys?.length ? server.hostKeys : undefined,

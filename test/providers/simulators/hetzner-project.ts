@@ -228,7 +228,17 @@ export class HetznerProject extends Simulator {
         image: named(this.catalogue.images, body.image),
         placement_group: group ?? null,
       },
-      ...{ public_net: { ipv4, ipv6: null, floating_ips: [], firewalls: [] }, private_net: [], volumes: [], iso: null },
+      ...{
+        public_net: {
+          ipv4,
+          ipv6: ipv4 && { ip: `2001:db8:${this.nextNumber()}::/64`, blocked: false, dns_ptr: [] },
+          floating_ips: [],
+          firewalls: [],
+        },
+        private_net: [],
+        volumes: [],
+        iso: null,
+      },
       ...{ backup_window: null, included_traffic: 0, ingoing_traffic: 0, outgoing_traffic: 0, rescue_enabled: false },
       protection: { delete: false, rebuild: false },
     });

@@ -1,19 +1,32 @@
 // node load.js URL [OPTIONS]: requests it until standard input closes, then prints a tally. The first line says that it
-// has begun. OPTIONS is JSON: `addresses` to use in turn for the URL's name, the `root` file for HTTPS, and `isSlow`,
+// has begun. OPTIONS is JSON: `addresses` to use in turn for the URL's name, or a `nameServer` to ask, the `root` file for HTTPS, and `isSlow`,
 // which also keeps a request to /slow and a WebSocket at /socket going. `pauseMs` is each client's rest between requests.
 import { randomBytes } from 'node:crypto';
+import { Resolver } from 'node:dns/promises';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 
 const url = new URL(process.argv[2]);
-const { addresses, root, isSlow, pauseMs = isSlow ? 100 : 20 } = JSON.parse(process.argv[3] ?? '{}');
+const { addresses, nameServer, root, isSlow, pauseMs = isSlow ? 100 : 20 } = JSON.parse(process.argv[3] ?? '{}');
 const { Agent, request } = await import(`node:${url.protocol.slice(0, -1)}`);
+const resolver = new Resolver();
+if (nameServer) resolver.setServers([nameServer]);
 let connections = 0;
+let answer = { addresses, until: addresses ? Infinity : 0 };
+
+/** Keeps the name server's answer for as long as its TTL allows, as a client's resolver does. */
+async function nextAddress() {
+  if (Date.now() >= answer.until) {
+    const records = await resolver.resolve4(url.hostname, { ttl: true });
+    answer = { addresses: records.map(({ address }) => address), until: Date.now() + records[0].ttl * 1000 };
+  }
+  return [{ address: answer.addresses[connections++ % answer.addresses.length], family: 4 }];
+}
+
 const connection = {
-  ca: root && readFileSync(root),
-  lookup:
-    addresses &&
-    ((_name, _options, done) => done(null, [{ address: addresses[connections++ % addresses.length], family: 4 }])),
+  secureContext: root && createSecureContext({ ca: readFileSync(root) }),
+  lookup: (addresses || nameServer) && ((_name, _options, done) => nextAddress().then((all) => done(null, all), done)),
 };
 
 const MAX_REQUESTS = 200_000;

@@ -1,0 +1,5 @@
+set -eu
+# shellcheck source-path=SCRIPTDIR
+. ./lib/runtime.sh
+
+end_connections
