@@ -45,6 +45,8 @@ const toBalancer = (listed: CloudBalancer): Balancer => ({
 
 export class SharedBalancers implements Balancers {
   private readonly writes = new Memo<LimitFunction>();
+  /** By name: the one that `put` settled on. A twin that another run has yet to withdraw gets no change. */
+  private readonly ids = new Map<string, string>();
 
   constructor(
     private readonly cloud: CloudBalancers,
@@ -57,12 +59,14 @@ export class SharedBalancers implements Balancers {
 
   async put(spec: BalancerSpec, timeoutMs: number): Promise<void> {
     const { name } = spec;
-    await this.context.shared.findOrMake({
+    const kept = await this.context.shared.findOrMake({
       title: `load balancer ${name}`,
       find: () => this.named(name),
       make: () => this.cloud.create(this.wanted(spec, {}, [])),
       remove: ({ id }) => this.remove(name, timeoutMs, (balancer) => balancer.id === id),
+      withdrawalMs: timeoutMs,
     });
+    this.ids.set(name, kept.id);
     await this.change(name, timeoutMs, (balancer) => {
       const { zone, isPublic, labels, targets } = balancer;
       return this.wanted({ ...spec, zone, isPublic, plan: spec.plan ?? balancer.plan }, labels, targets);
@@ -105,7 +109,8 @@ export class SharedBalancers implements Balancers {
   /** What is wanted is worked out at each look, so that a target which another run has just added stays. */
   private change(name: string, timeoutMs: number, want: (balancer: CloudBalancer) => WantedBalancer): Promise<void> {
     const next = async (): Promise<Move | undefined> => {
-      const [balancer] = await this.named(name);
+      const found = await this.named(name);
+      const balancer = found.find(({ id }) => id === this.ids.get(name)) ?? found[0];
       if (!balancer) throw new ProvisioningError('balancer_missing', `the load balancer ${name} no longer exists`);
       return this.cloud.nextChange(balancer, want(balancer));
     };

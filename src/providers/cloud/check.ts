@@ -27,7 +27,7 @@ type Server = Partial<ServerSettings>;
 type Fault = [key: Objection['key'], message: string, hint?: string];
 type Faults = Generator<Fault, void, void>;
 
-const PRIVATE_RANGES = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'];
+export const PRIVATE_RANGES = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'];
 const HOSTNAME = /^(?=.{1,63}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$/i;
 
 /** Whether the key's value, or any part of it, is not known yet. */

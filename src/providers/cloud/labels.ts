@@ -31,7 +31,7 @@ export const LABEL = {
   /** On a volume: the id of the server that it was renamed with. */
   renamedWith: 'provisioning-renamed-with',
   balancer: 'provisioning-balancer',
-  /** On a balancer at Hetzner, where it is public at first and can be made so by hand. */
+  /** On a balancer whose addresses may not tell, as while it is made or after an edit by hand. */
   private: 'provisioning-private',
   cluster: 'provisioning-cluster',
   rules: 'provisioning-rules',

@@ -8,7 +8,7 @@ import { hostnameOf } from './inventory.js';
 import type { Tools } from './job.js';
 import { SharedResources } from './shared.js';
 
-const NETWORK_FAULTS = ['network_differs', 'unknown_network', 'network_full', 'network_overlaps'];
+export const NETWORK_FAULTS = ['network_differs', 'unknown_network', 'network_full', 'network_overlaps'];
 
 /** Finds what would stop a server from being made, and changes nothing. A replacement asks before it deletes. */
 export class Preflight {

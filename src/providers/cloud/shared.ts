@@ -17,6 +17,8 @@ export interface WantedResource<Item extends { id: string }> {
   make: () => Promise<string>;
   /** Only ever given what `make` has just made. Not needed where the provider refuses a second one. */
   remove?: (item: Item) => Promise<unknown>;
+  /** How long another run may take to withdraw its copy, where that is more than seconds. */
+  withdrawalMs?: number;
 }
 
 /** Finds or makes resources that must exist exactly once, even when replies get lost or two runs race. */
@@ -86,7 +88,7 @@ export class SharedResources {
     await this.waiter.until(async () => {
       found = await wanted.find();
       return found.some((item) => item.id === id) && (found.length === 1 || found.some((item) => item.id < id));
-    }, SETTLE_MS);
+    }, wanted.withdrawalMs ?? SETTLE_MS);
     const mine = found.find((item) => item.id === id);
     if (mine && found.length === 1) return mine;
     if (mine && wanted.remove) await unlessMissing(wanted.remove(mine));
