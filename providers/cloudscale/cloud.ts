@@ -4,6 +4,7 @@ import type { Cloud, CloudContext } from '../../src/providers/cloud/cloud.js';
 import { Memo } from '../../src/base/memo.js';
 import type { MachineSpec, Objection } from '../../src/providers/provider.js';
 import { CloudscaleApi, resource } from './api.js';
+import { Balancers } from './balancers.js';
 import { Networks } from './networks.js';
 import { toServer, toVolume, type RawServer, type RawVolume, type Server } from './shapes.js';
 
@@ -25,6 +26,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     tellsHostKeys: true,
     catalogue: { objections: (spec) => objections(spec, offersOf) },
     networks: new Networks(api, context),
+    balancers: new Balancers(api, context, async () => zonesOf(await offersOf('regions'))),
 
     servers: async () => (await api.ofInfra<RawServer>('servers')).map(toServer),
     start: ({ id }) => api.call('POST', `/servers/${id}/start`),
@@ -84,6 +86,8 @@ export function connect(context: CloudContext): Cloud<Server> {
   };
 }
 
+const zonesOf = (regions: Offer[]): string[] => regions.flatMap(({ zones }) => zones.map(({ slug }) => slug));
+
 async function objections(
   { zone, plan, image }: MachineSpec,
   offersOf: (kind: string) => Promise<Offer[]>,
@@ -94,7 +98,7 @@ async function objections(
     offersOf('flavors'),
     offersOf(isCustom ? 'custom-images' : 'images'),
   ]);
-  const zones = regions.flatMap((region) => region.zones.map(({ slug }) => slug));
+  const zones = zonesOf(regions);
   const isZone = zones.includes(zone ?? '');
   const here = (offers: Offer[], prefix = ''): string[] =>
     offers.filter((offer) => !isZone || offer.zones.some(({ slug }) => slug === zone)).map(({ slug }) => prefix + slug);

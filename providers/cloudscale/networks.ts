@@ -10,6 +10,8 @@ interface RawNetwork extends Tagged {
   subnets: { uuid: string; cidr: string }[];
 }
 
+type Place = Pick<CloudSpec, 'zone' | 'network_private_ip'>;
+
 /** A server joins a subnet, not a network, so `provide` returns the id of a subnet. */
 export class Networks {
   constructor(
@@ -17,10 +19,19 @@ export class Networks {
     private readonly context: CloudContext,
   ) {}
 
-  async provide(spec: CloudSpec): Promise<Network | undefined> {
+  async provide(spec: Place): Promise<Network | undefined> {
     const { range, existing } = this.context.settings.network ?? {};
     if (range) return this.own(range, spec.zone);
     return existing ? this.existing(existing, spec) : undefined;
+  }
+
+  /** The ranges of the account's network. It makes nothing. */
+  async ranges(zone: string): Promise<string[]> {
+    const { range, existing } = this.context.settings.network ?? {};
+    if (range) return [range];
+    if (!existing) return [];
+    const networks = (await this.inZone(zone)).filter(({ uuid, name }) => existing === uuid || existing === name);
+    return networks.flatMap(({ subnets }) => subnets.map(({ cidr }) => cidr));
   }
 
   /** Deleting a network deletes its subnets too. */
@@ -53,13 +64,16 @@ export class Networks {
     return { id: subnet.id, range };
   }
 
-  private async existing(wanted: string, { zone, network_private_ip: address }: CloudSpec): Promise<Network> {
-    const all = await this.context.shared.memo.get('networks', () => this.api.get<RawNetwork[]>('/networks'));
-    const here = all.filter((network) => network.zone.slug === zone);
-    const network = existingNetwork(wanted, here.map(resource));
+  private async existing(wanted: string, { zone, network_private_ip: address }: Place): Promise<Network> {
+    const network = existingNetwork(wanted, (await this.inZone(zone)).map(resource));
     const subnet = network.subnets.find(({ cidr }) => !address || contains(cidr, address));
     if (subnet) return { id: subnet.uuid };
     const message = `The network ${wanted} has no subnet${address ? ` for ${address}` : ''}`;
     throw new ProvisioningError('network_differs', message);
+  }
+
+  private async inZone(zone: string): Promise<RawNetwork[]> {
+    const all = await this.context.shared.memo.get('networks', () => this.api.get<RawNetwork[]>('/networks'));
+    return all.filter((network) => network.zone.slug === zone);
   }
 }

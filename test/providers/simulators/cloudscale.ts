@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { conformsToCloudscaleBalancers } from './balancer-conformance.js';
+import { BALANCER_EDITS, CloudscaleBalancers } from './cloudscale-balancers.js';
 import { conformsToCloudscale } from './conformance.js';
 import { lease, Refusal, remove, Simulator } from './simulator.js';
 
@@ -25,8 +27,10 @@ export class CloudscaleSimulator extends Simulator {
   static type = 'cloudscale';
   static sample = { zone: 'lpg1', plan: 'flex-4-2', image: 'debian-12' };
   static other = { zone: 'rma1', plan: 'flex-8-4', image: 'ubuntu-24.04' };
+  static balancerEdits = BALANCER_EDITS;
   prefix = '/v1';
-  conform = conformsToCloudscale;
+  conform = (request, reply) =>
+    (request.path.includes('/load-balancer') ? conformsToCloudscaleBalancers : conformsToCloudscale)(request, reply);
   denied = { status: 401, body: { detail: 'Invalid token.' } };
   throttled = { status: 429, body: { detail: 'Request was throttled.' } };
   outage = { status: 502, body: '<html>Bad Gateway</html>' };
@@ -36,6 +40,7 @@ export class CloudscaleSimulator extends Simulator {
   state = { servers: [], volumes: [], networks: [], subnets: [], 'server-groups': [] };
   /** Network id → the addresses in use, which are given up only some time after their server has gone. */
   ports = new Map();
+  front = new CloudscaleBalancers(this);
 
   settings = (token) => ({ token, endpoint: this.url });
   environment = (token) => ({ CLOUDSCALE_API_TOKEN: token, CLOUDSCALE_API_URL: `${this.url}/v1` });
@@ -53,9 +58,18 @@ export class CloudscaleSimulator extends Simulator {
   async leftovers() {
     this.catchUp();
     const roots = this.state.servers.map(({ volumes }) => volumes[0].uuid);
-    return Object.entries(this.state).flatMap(([kind, items]) =>
+    return Object.entries({ ...this.state, ...this.front.state }).flatMap(([kind, items]) =>
       items.flatMap(({ uuid }) => (roots.includes(uuid) ? [] : kind.slice(0, -1))),
     );
+  }
+
+  async balancers() {
+    this.catchUp();
+    return this.front.state.balancers.map((each) => ({ id: each.uuid, ...each, parts: this.front.partsOf(each) }));
+  }
+
+  async addBalancer(name, tags = {}) {
+    this.front.make({ name, tags, zone: 'lpg1', flavor: 'lb-standard' }).status = 'running';
   }
 
   async addServer(name, tags = {}) {
@@ -78,6 +92,7 @@ export class CloudscaleSimulator extends Simulator {
   }
 
   routes = {
+    ...this.front.routes,
     'GET /:': ({ query }, kind) => {
       const matches = ({ tags }) => [...query].every(([key, value]) => tags[key.replace(/^tag:/, '')] === value);
       return { status: 200, body: CATALOGUE[kind] ?? this.state[kind].filter(matches) };
@@ -99,7 +114,7 @@ export class CloudscaleSimulator extends Simulator {
     },
     'DELETE /:/:': (_, kind, id) => {
       const item = this.find(kind, id);
-      if (item.server_uuids?.length || this.ports.get(id)?.length || this.members(id).length)
+      if (item.server_uuids?.length || this.ports.get(id)?.length || this.members(id).length || this.front.isOn(item))
         refuse(400, 'It is in use.');
       if (kind === 'servers') this.after(3, () => this.vanish(item));
       else remove(this.state[kind], item);
@@ -219,13 +234,17 @@ export class CloudscaleSimulator extends Simulator {
     }
     const subnet = this.find('subnets', wanted.subnet);
     const taken = this.ports.get(subnet.network.uuid);
-    const inUse = this.state.servers.flatMap(({ interfaces }) =>
-      interfaces.flatMap(({ addresses }) => addresses[0].address),
-    );
     const address =
-      lease(subnet.cidr, inUse, wanted.address) ?? refuse(400, { interfaces: ['The address is not available.'] });
+      lease(subnet.cidr, this.addressesInUse(), wanted.address) ??
+      refuse(400, { interfaces: ['The address is not available.'] });
     taken.push(address);
     return { type: 'private', addresses: [{ version: 4, address }] };
+  }
+
+  addressesInUse() {
+    const ofServers = this.state.servers.flatMap(({ interfaces }) => interfaces.map(({ addresses }) => addresses[0]));
+    const ofBalancers = this.front.state.balancers.flatMap(({ vip_addresses }) => vip_addresses);
+    return [...ofServers, ...ofBalancers].map(({ address }) => address);
   }
 
   vanish(server) {

@@ -77,17 +77,17 @@ export const conformsToHetzner = lazily(() => {
 });
 
 /** The path and type of each leaf, such as `server.labels.label[].key:string`. */
-function leaves(value, path = '') {
+export function leaves(value, path = '') {
   if (value === null || value === undefined) return [];
   if (Array.isArray(value)) return value.flatMap((item) => leaves(item, `${path}[]`));
   if (typeof value !== 'object') return [`${path}:${typeof value}`];
   return Object.entries(value).flatMap(([key, child]) => leaves(child, path ? `${path}.${key}` : key));
 }
 
-const strangers = (side, found, known) =>
+export const strangers = (side, found, known) =>
   [...new Set(found)].filter((leaf) => !known.has(leaf)).map((leaf) => `${side} ${leaf} is unknown`);
 
-const under = (prefix, fields) =>
+export const under = (prefix, fields) =>
   fields.split(' ').map((field) => `${prefix}.${field.includes(':') ? field : `${field}:string`}`);
 
 // No recording has these. They are as in the maker's Go client.
