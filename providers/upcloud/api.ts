@@ -27,6 +27,7 @@ const FAILURES: [RegExp, ApiFailure][] = [
   [/_STATE_ILLEGAL$|^(SERVER_CREATING_LIMIT_REACHED|NETWORK_NOT_EMPTY|STORAGE_IN_USE)$/, 'busy'],
   [/_LIMIT_REACHED$|^INSUFFICIENT_CREDITS$/, 'quota'],
   [/_RESOURCES_UNAVAILABLE$/, 'soldOut'],
+  [/^(DUPLICATE_RESOURCE|RESOURCE_ALREADY_EXISTS|SERVICE_EXISTS)$/, 'exists'],
   [/_NOT_FOUND$|^SERVER_INVALID$/, 'missing'],
 ];
 
@@ -42,8 +43,9 @@ export class UpCloudApi extends HttpApi {
     super({ title: 'UpCloud', baseUrl: `${root}/1.3`, authorization, explain }, context.waiter);
   }
 
-  /** A list comes wrapped twice, as in `{ servers: { server: [] } }`. */
-  async list<Raw>(path: string, kind: string, query: Record<string, string | number> = {}): Promise<Raw[]> {
+  /** A list comes wrapped twice, as in `{ servers: { server: [] } }`. That of a managed service has no `kind`, and comes bare. */
+  async list<Raw>(path: string, kind?: string, query: Record<string, string | number> = {}): Promise<Raw[]> {
+    if (kind === undefined) return this.get<Raw[]>(path, query);
     return (await this.get<Record<string, Record<string, Raw[]>>>(path, query))[`${kind}s`]?.[kind] ?? [];
   }
 
@@ -51,7 +53,7 @@ export class UpCloudApi extends HttpApi {
    * Each page starts with the last entry of the one before. If it does not, the list has shrunk meanwhile
    * and entries may have slipped by, so it is read again.
    */
-  async pages<Raw extends Labelled>(path: string, kind: string, query: Record<string, string> = {}): Promise<Raw[]> {
+  async pages<Raw extends Labelled>(path: string, kind?: string, query: Record<string, string> = {}): Promise<Raw[]> {
     const items = new Map<string, Raw>();
     for (let offset = 0; ;) {
       const page = await this.list<Raw>(path, kind, { ...query, limit: PAGE_SIZE, offset });

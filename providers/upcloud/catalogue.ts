@@ -4,7 +4,8 @@ import { unlessOffered } from '../../src/providers/cloud/catalogue.js';
 import { Memo } from '../../src/base/memo.js';
 import type { Operator } from '../../src/base/operator.js';
 import type { MachineSpec, Objection, Price } from '../../src/providers/provider.js';
-import type { UpCloudApi } from './api.js';
+import { PAGE_SIZE, type UpCloudApi } from './api.js';
+import type { RawPlan } from './balancer-shapes.js';
 
 interface Plan {
   name: string;
@@ -37,11 +38,7 @@ export class Catalogue {
   ) {}
 
   async objections({ zone, plan, image, user, root_size_gb: rootGb }: MachineSpec): Promise<Objection[]> {
-    const [zones, plans, templates] = await Promise.all([
-      this.list<{ id: string }>('zone'),
-      this.list<Plan>('plan'),
-      this.templates(),
-    ]);
+    const [zones, plans, templates] = await Promise.all([this.zones(), this.list<Plan>('plan'), this.templates()]);
     const template = image === undefined ? undefined : find(templates, image);
     if (template && shortName(template) === 'debian-13' && user && user !== 'root') {
       this.operator.warn(
@@ -49,10 +46,9 @@ export class Catalogue {
       );
     }
     const images = templates.map((each) => shortName(each) ?? each.title);
-    const zoneIds = zones.map(({ id }) => id);
     const planNames = plans.map(({ name }) => name);
     const objections = [
-      ...unlessOffered('zone', zone, zoneIds, 'UpCloud'),
+      ...unlessOffered('zone', zone, zones, 'UpCloud'),
       ...unlessOffered('plan', plan, planNames, 'UpCloud'),
     ];
     if (!template) objections.push(...unlessOffered('image', image, images, 'UpCloud'));
@@ -60,6 +56,14 @@ export class Catalogue {
       objections.push({ key: 'root_size_gb', message: `${image} needs a root disk of at least ${template.size} GB` });
     }
     return objections;
+  }
+
+  async zones(): Promise<string[]> {
+    return (await this.list<{ id: string }>('zone')).map(({ id }) => id);
+  }
+
+  balancerPlans(): Promise<RawPlan[]> {
+    return this.memo.get('balancer plans', () => this.api.get<RawPlan[]>('/load-balancer/plans', { limit: PAGE_SIZE }));
   }
 
   async hasCloudInit(image: string): Promise<boolean> {

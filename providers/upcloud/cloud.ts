@@ -2,6 +2,7 @@ import { ApiError, unlessMissing } from '../../src/providers/cloud/api-error.js'
 import type { Cloud, CloudContext, CloudVolume } from '../../src/providers/cloud/cloud.js';
 import { LABEL } from '../../src/providers/cloud/labels.js';
 import { labelList, listed, PAGE_SIZE, UpCloudApi, type Labelled } from './api.js';
+import { Balancers } from './balancers.js';
 import { Catalogue, VOLUME_TIER } from './catalogue.js';
 import { Firewall } from './firewall.js';
 import { Networks } from './networks.js';
@@ -18,6 +19,7 @@ export function connect(context: CloudContext): Cloud<Server> {
     catalogue,
     networks: new Networks(api, context),
     firewall: new Firewall(api, servers),
+    balancers: new Balancers(api, context, catalogue),
 
     async whyNoHostKey({ image }) {
       return (await catalogue.hasCloudInit(image)) ? undefined : `the image ${image} has no cloud-init`;

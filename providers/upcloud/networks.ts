@@ -1,5 +1,6 @@
 import { ProvisioningError } from '../../src/base/errors/error.js';
 import { overlaps } from '../../src/providers/cloud/addresses.js';
+import { unlessMissing } from '../../src/providers/cloud/api-error.js';
 import type { CloudContext, CloudSpec, Network } from '../../src/providers/cloud/cloud.js';
 import { existingNetwork, expectRange, expectZone } from '../../src/providers/cloud/networks.js';
 import { labelList, listed, type Labelled, type Listed, type UpCloudApi } from './api.js';
@@ -17,12 +18,19 @@ export class Networks {
     private readonly context: CloudContext,
   ) {}
 
-  async provide({ zone }: CloudSpec): Promise<Network | undefined> {
+  async provide({ zone }: Pick<CloudSpec, 'zone'>): Promise<Network | undefined> {
     const { range, existing } = this.context.settings.network ?? {};
     if (range) return this.own(range, zone);
     if (!existing) return undefined;
     const here = await this.context.shared.memo.get(`networks in ${zone}`, () => this.list({ zone }));
     return { id: existingNetwork(existing, here).id };
+  }
+
+  ranges(id: string): Promise<string[]> {
+    return this.context.shared.memo.get(`ranges of ${id}`, async () => {
+      const reply = await unlessMissing(this.api.get<{ network: RawNetwork }>(`/network/${id}`));
+      return reply?.network.ip_networks.ip_network.map(({ address }) => address) ?? [];
+    });
   }
 
   async release(): Promise<void> {

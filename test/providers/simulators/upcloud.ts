@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { conformsToUpCloudBalancers } from './balancer-conformance.js';
 import { conformsToUpCloud } from './conformance.js';
 import { lease, Refusal, remove, Simulator } from './simulator.js';
+import { BALANCER_EDITS, UpCloudBalancers } from './upcloud-balancers.js';
 import { PLANS, PRICES, TEMPLATES, UNSET_RULE, ZONES } from './upcloud-catalogue.js';
 
 const error = (status, error_code) => ({
@@ -18,15 +20,19 @@ export class UpCloudSimulator extends Simulator {
   static type = 'upcloud';
   static sample = { zone: 'fi-hel2', plan: '1xCPU-1GB', image: 'debian-12' };
   static other = { zone: 'de-fra1', plan: '2xCPU-4GB', image: 'ubuntu-24.04' };
+  static balancerEdits = BALANCER_EDITS;
+  static manyBalancers = 105;
   prefix = '/1.3';
-  conform = conformsToUpCloud;
+  conform = (request, reply) =>
+    (request.path.includes('/load-balancer') ? conformsToUpCloudBalancers : conformsToUpCloud)(request, reply);
   denied = error(401, 'AUTHENTICATION_FAILED');
   throttled = {
     status: 429,
     body: { type: 'https://developers.upcloud.com/1.3/errors#ERROR_TOO_MANY_REQUESTS', title: 'Slow down.' },
   };
   outage = { status: 502, body: 'Bad Gateway' };
-  state = { server: [], storage: [], network: [], server_group: [] };
+  state = { server: [], storage: [], network: [], server_group: [], balancer: [] };
+  front = new UpCloudBalancers(this);
   rules = new Map();
   stopping = new Set();
   isTrial = false;
@@ -43,6 +49,7 @@ export class UpCloudSimulator extends Simulator {
   }
 
   async leftovers() {
+    this.catchUp();
     const roots = this.state.server.map((server) => server.storage_devices.storage_device[0].storage);
     return Object.entries(this.state).flatMap(([kind, items]) =>
       items.flatMap(({ uuid }) => (roots.includes(uuid) ? [] : kind.replace('storage', 'volume'))),
@@ -61,11 +68,24 @@ export class UpCloudSimulator extends Simulator {
     return Object.assign(server, { state: 'started' }).uuid;
   }
 
+  async balancers() {
+    this.catchUp();
+    return this.state.balancer.map((each) => ({ id: each.uuid, ...each }));
+  }
+
+  async addBalancer(name, labels = {}) {
+    const network = { name: 'public', type: 'public', family: 'IPv4' };
+    const fields = { name, zone: 'fi-hel2', plan: 'development', configured_status: 'started', networks: [network] };
+    const list = Object.entries(labels).map(([key, value]) => ({ key, value }));
+    this.front.make({ ...fields, labels: list }).operational_state = 'running';
+  }
+
   async addNetwork(name, address) {
     this.add('network', { name, zone: 'fi-hel2', type: 'private', ip_networks: { ip_network: [{ address }] } });
   }
 
   routes = {
+    ...this.front.routes,
     'GET /zone': () =>
       list(
         'zone',
@@ -236,7 +256,8 @@ export class UpCloudSimulator extends Simulator {
     const interfaces = this.state.server.flatMap(({ networking }) => networking.interfaces.interface);
     return interfaces
       .filter(({ network }) => network === networkId)
-      .map((each) => each.ip_addresses.ip_address[0].address);
+      .map((each) => each.ip_addresses.ip_address[0].address)
+      .concat(this.front.addressesOn(networkId));
   }
 
   attach(server, storage) {
