@@ -1,4 +1,5 @@
 import type { BalancerObjection, BalancerSpec } from '../../../src/providers/balancers.js';
+import { ApiError } from '../../../src/providers/cloud/api-error.js';
 import type { CloudBalancers, WantedBalancer } from '../../../src/providers/cloud/balancers.js';
 import { unlessOffered } from '../../../src/providers/cloud/catalogue.js';
 import type { CloudContext } from '../../../src/providers/cloud/cloud.js';
@@ -13,7 +14,7 @@ import { elbApi } from './api.js';
 import { balancerName } from './names.js';
 import { memberIds, PartsReader, type Parts } from './parts.js';
 import { Comparison, nameTaken, poolRemoval, write, type Tools } from './repairs.js';
-import { toListed, ZONE_LABEL, type Listed } from './shapes.js';
+import { isUp, toListed, ZONE_LABEL, type Listed } from './shapes.js';
 
 /**
  * Network load balancers. Each is found by its security group, which is made first and deleted last.
@@ -59,8 +60,9 @@ export class NetworkBalancers implements CloudBalancers<Listed> {
     const members = memberIds(parts.pools);
     const joining = await this.reader.servers(ids.filter((id) => !members.includes(id)));
     const servers = [...parts.servers.filter(({ id }) => ids.includes(id)), ...joining];
-    const [move] = new Comparison(this.tools, parts, wanted, servers).repairs();
-    return move;
+    const move = new Comparison(this.tools, parts, wanted, servers).nextMove();
+    if (move || isUp(parts) || wanted.onlyTarget) return move;
+    return this.setUp(parts);
   }
 
   async nextRemoval({ parts: { balancer, pools, securityGroup } }: Listed): Promise<Move> {
@@ -89,11 +91,22 @@ export class NetworkBalancers implements CloudBalancers<Listed> {
     return objections;
   }
 
+  /** It takes minutes, in which only the state is asked for. */
+  private setUp({ name, balancer }: Parts): Move {
+    const { Code, Reason = 'it gives no reason' } = balancer?.raw.State ?? {};
+    if (Code === 'failed') {
+      throw new ApiError('failed', `AWS could not set up the load balancer ${name}: ${Reason}`, {
+        hint: 'Delete it at AWS. The same command then makes it again.',
+      });
+    }
+    const isOver = async (): Promise<boolean> => (await this.reader.named(name))?.State?.Code !== Code;
+    return { title: 'for AWS to set it up', run: () => Promise.resolve(isOver) };
+  }
+
   /** Its edits are what is left to repair if its own services and targets are the wanted ones. */
   private withEdits(parts: Parts): Listed {
     const listed = toListed(parts);
     const asItIs = { ...listed, name: parts.name, protect: false };
-    const repairs = [...new Comparison(this.tools, parts, asItIs, parts.servers).repairs()];
-    return { ...listed, edits: repairs.flatMap(({ edit }) => edit ?? []) };
+    return { ...listed, edits: new Comparison(this.tools, parts, asItIs, parts.servers).edits() };
   }
 }

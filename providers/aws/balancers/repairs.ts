@@ -1,8 +1,7 @@
-// Compares the parts of a load balancer with what is wanted. One list gives both the hand edits and the next write.
+// Compares the parts of a load balancer with what is wanted. The same comparison gives the hand edits and the next writes.
 import { isDeepStrictEqual } from 'node:util';
 import { ProvisioningError } from '../../../src/base/errors/error.js';
 import type { BalancerService } from '../../../src/providers/balancers.js';
-import { ApiError } from '../../../src/providers/cloud/api-error.js';
 import type { WantedBalancer } from '../../../src/providers/cloud/balancers.js';
 import type { Move } from '../../../src/providers/cloud/converge.js';
 import { LABEL, type Labels, type Owner } from '../../../src/providers/cloud/labels.js';
@@ -46,20 +45,37 @@ export class Comparison {
     this.targetIds = wanted.targets.flatMap(({ id }) => id ?? []);
   }
 
-  /** In the order in which they are made. A new way for traffic is whole before an old one goes. */
-  *repairs(): Repairs {
+  edits(): string[] {
+    return [...this.repairs(), ...this.leftovers()].flatMap(({ edit }) => edit ?? []);
+  }
+
+  /**
+   * All the writes that can be made now, as one move, since a look takes a dozen requests.
+   * A new way for traffic is whole before an old one goes.
+   */
+  nextMove(): Move | undefined {
+    const repairs = [...this.repairs()];
+    if (repairs.length === 0 && isUp(this.parts) && !this.wanted.onlyTarget) repairs.push(...this.leftovers());
+    if (repairs.length === 0) return undefined;
+    return {
+      title: repairs.map(({ title }) => title).join(', and '),
+      async run() {
+        for (const { run } of repairs) await run?.();
+      },
+    };
+  }
+
+  private *repairs(): Repairs {
     const { balancer } = this.parts;
     if (this.wanted.onlyTarget) return yield* this.oneTarget();
     if (!balancer) yield write('to be made', () => this.makeBalancer());
     yield* this.rules();
     for (const service of this.wanted.services) yield* this.pool(service);
-    if (!balancer) return;
-    if (!isUp(this.parts)) return yield this.waitUntilUp(balancer);
+    if (!balancer || !isUp(this.parts)) return;
     yield* this.labels(balancer);
     yield* this.securityGroup(balancer);
     yield* this.zones(balancer);
     for (const service of this.wanted.services) yield* this.listener(balancer, service);
-    yield* this.leftovers();
   }
 
   /** It touches nothing else, so that no other fault keeps a server from being taken out. */
@@ -84,13 +100,6 @@ export class Comparison {
     const input = { Name, Subnets: [subnet.id], SecurityGroups: [this.parts.securityGroup.id] };
     const Scheme = isPublic ? 'internet-facing' : 'internal';
     await elb.soon(() => elb.once('createLoadBalancer', { ...input, Type: 'network', Scheme, Tags: ownTags(labels) }));
-  }
-
-  private waitUntilUp({ raw: { State } }: Made): Repair {
-    if (State?.Code !== 'failed') return { title: 'for AWS to set it up' };
-    const message = `AWS could not set up the load balancer ${this.wanted.name}: ${State.Reason ?? 'it gives no reason'}`;
-    const hint = 'Delete it at AWS. The same command then makes it again.';
-    return write('to be set up', () => Promise.reject(new ApiError('failed', message, { hint })));
   }
 
   private wantedRules(): Rule[] {

@@ -40,6 +40,8 @@ export class AwsBalancerSimulator extends AwsSimulator {
   /** The ARN of a target group → the ids that drain. */
   draining = new Map();
   matchers = new Map();
+  setUpMs = 500;
+  lingersMs = 100;
   failsNextBalancer = false;
   reads = new Map();
 
@@ -141,7 +143,7 @@ export class AwsBalancerSimulator extends AwsSimulator {
       const uses = [...valuesOf(body, 'Subnets.'), ...valuesOf(body, 'SecurityGroups.')];
       const reply = await this.call(body);
       const state = this.failsNextBalancer ? 'failed' : 'active';
-      if (reply.status === 200) this.made.set(body.Name, { upAt: this.now() + 10_000, uses, state });
+      if (reply.status === 200) this.made.set(body.Name, { upAt: this.now() + this.setUpMs, uses, state });
       this.failsNextBalancer = false;
       return reply;
     },
@@ -185,8 +187,6 @@ export class AwsBalancerSimulator extends AwsSimulator {
       return { ...reply, body: whole.replace('<TargetHealthDescriptions>', `$&${members.join('')}`) };
     },
   };
-
-  lingersMs = 5000;
 
   withMatchers = (reply) => {
     const set = (member) => {

@@ -28,6 +28,7 @@ export class Route53Simulator extends AwsSimulator {
   throttled = restError(400, 'Throttling');
   outage = restError(500, 'InternalFailure');
   pageSize = 300;
+  reads = new Map();
 
   /** Past the faults. */
   route53 = new Route53({
@@ -67,14 +68,21 @@ export class Route53Simulator extends AwsSimulator {
     return (request.isWrite && (await this.refusal(request))) || this.forward({ ...request, query });
   }
 
-  forward({ method, path, query = '', raw = '' }) {
+  /** moto is slow, so it answers each read once until the next write. */
+  async forward({ method, path, query = '', raw = '' }) {
+    const url = `${path}?${query}`;
+    if (method === 'GET') {
+      if (!this.reads.has(url)) this.reads.set(url, await this.account.send('route53', { method, path: url }));
+      return this.reads.get(url);
+    }
+    this.reads.clear();
     // moto refuses to create what it has ever had.
     const body = raw.replaceAll('<Name>*', '<Name>\\052').replaceAll('<Action>CREATE', '<Action>UPSERT');
-    return this.account.send('route53', { method, path: `${path}?${query}`, type: 'text/xml', body });
+    return this.account.send('route53', { method, path: url, type: 'text/xml', body });
   }
 
   async refusal({ path, raw }) {
-    const listed = await this.forward({ method: 'GET', path: path.replace(/\/$/, '') });
+    const listed = await this.forward({ method: 'GET', path: path.replace(/\/$/, ''), query: 'maxitems=300' });
     if (listed.status !== 200) return listed;
     const sets = new Map(
       all(listed.body, 'ResourceRecordSet')

@@ -44,6 +44,7 @@ test('an infra with no balancer costs one request to EC2, and a missing right is
 
 test('a public balancer lets clients in on its ports, and a private one only the network', async () => {
   const { sim, front } = await start();
+  sim.setUpMs = 180_000;
   await front.put();
   const inside = '-1 from 10.0.0.0/24';
   expect(await openPorts(sim)).toEqual([inside, '8080 from 0.0.0.0/0', '8443 from 0.0.0.0/0', 'icmp from 0.0.0.0/0']);
@@ -58,8 +59,9 @@ test('a public balancer lets clients in on its ports, and a private one only the
   expect(await openPorts(sim)).toEqual([inside, '8443 from 0.0.0.0/0', 'icmp from 0.0.0.0/0']);
 
   // Longer than the retries of a busy request last.
-  sim.lingersMs = 200_000;
+  sim.lingersMs = 100_000;
   await front.delete();
+  sim.setUpMs = 0;
   await front.put({ isPublic: false });
   expect(await openPorts(sim)).toEqual([inside]);
   expect(await sim.balancers()).toMatchObject([{ Scheme: 'internal', Type: 'network' }]);
