@@ -15,7 +15,7 @@ export async function runIsolated(name) {
     `${name}.isolated`,
   ];
   const enter = ['--net', '--mount', 'sh', '-ec', 'ip link set lo up; exec "$@"', 'sh'];
-  const { PATH, CI, XDG_CACHE_HOME, PROVISIONING_TEST_DATA, PROVISIONING_TEST_SLOW } = process.env;
+  const { PATH, CI, XDG_CACHE_HOME, PROVISIONING_TEST_DATA, PROVISIONING_TEST_ALL } = process.env;
   return execa('unshare', [...enter, process.execPath, ...vitest], {
     cwd: repository,
     extendEnv: false,
@@ -24,7 +24,7 @@ export async function runIsolated(name) {
       CI,
       XDG_CACHE_HOME,
       PROVISIONING_TEST_DATA,
-      PROVISIONING_TEST_SLOW,
+      PROVISIONING_TEST_ALL,
       NO_COLOR: '1',
       PROVISIONING_TEST_ISOLATED: '1',
     },

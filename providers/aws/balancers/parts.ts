@@ -13,7 +13,7 @@ import { balancerName, targetGroupPrefix } from './names.js';
 
 export type Attributes = Record<string, string>;
 
-export interface Member {
+interface Member {
   id: string;
   port: number | undefined;
   state: string | undefined;

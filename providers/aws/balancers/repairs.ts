@@ -27,7 +27,7 @@ interface Repair extends Move {
   edit?: string;
 }
 
-type Repairs = Generator<Repair, void>;
+type Repairs = Generator<Repair, void, void>;
 type Made = NonNullable<Parts['balancer']>;
 
 const EVERYWHERE = '0.0.0.0/0';

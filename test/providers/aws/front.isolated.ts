@@ -12,6 +12,6 @@ const SLOW = [
 ];
 
 beforeEach(({ task, skip }) => {
-  if (!process.env.PROVISIONING_TEST_SLOW && SLOW.some((name) => name.test(task.name)))
-    skip('PROVISIONING_TEST_SLOW=1 runs it');
+  if (!process.env.PROVISIONING_TEST_ALL && SLOW.some((name) => name.test(task.name)))
+    skip('PROVISIONING_TEST_ALL=1 runs it');
 });

@@ -15,7 +15,7 @@ export const error = (status, code, message = 'It cannot be done.') =>
   xml(status, `<Response><Errors><Error><Code>${code}</Code><Message>${message}</Message></Error></Errors></Response>`);
 const ok = (action, content = '<return>true</return>') => xml(200, `<${action}Response>${content}</${action}Response>`);
 const LIVE = [{ Name: 'instance-state-name', Values: ['pending', 'running', 'stopping', 'stopped'] }];
-export const labelsOf = (tags = []) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]));
+const labelsOf = (tags = []) => Object.fromEntries(tags.map(({ Key, Value }) => [Key, Value]));
 
 /**
  * moto, behind what it lacks: client tokens, placement groups, quotas, short pages, and the errors for a thing in use,
