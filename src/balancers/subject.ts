@@ -1,5 +1,5 @@
 // The load balancers, as a subject of `plan`, `apply` and `destroy`.
-import { hasCode, ProvisioningError } from '../base/errors/error.js';
+import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { asText, referencesIn } from '../config/references/deferred.js';
 import { specOf, type LoadBalancer } from '../config/settings/balancers.js';
@@ -14,7 +14,7 @@ import type { Context } from '../planner/context.js';
 import type { Subject, SubjectRequest } from '../planner/subject.js';
 import type { Balancer, BalancerSpec } from '../providers/balancers.js';
 import { decideBalancer } from './decide.js';
-import { accountOf } from './targets.js';
+import { accountOf, listAt } from './targets.js';
 import { balancerUnit, deletionUnit, linksOf, strayTargetsUnit } from './units.js';
 
 interface Found {
@@ -29,6 +29,9 @@ export async function balancerSubject(context: Context, request: SubjectRequest)
   const specs = new Map<LoadBalancer, BalancerSpec>();
   for (const declared of present) specs.set(declared, await resolveSpec(context, declared, problems));
   const isLeaving = (server: Server): boolean => server.absent && (prune || !server.orphan);
+
+  // A balancer goes only once what takes its place serves.
+  const successors = [ALL_RECORDS, ...present.map(({ name }) => `${linksOf(name).id}/again`)];
 
   /** The units that delete the balancers which are not wanted, and either are marked absent or are not. */
   const deletions = async (areMarked: boolean): Promise<Unit[]> => {
@@ -45,7 +48,7 @@ export async function balancerSubject(context: Context, request: SubjectRequest)
       const { name } = balancer;
       const hasTwin = listed.found.filter((each) => each.balancer.name === name).length > 1;
       const isTaken = hasTwin || present.some((each) => each.name === name);
-      const links = { ...linksOf(isTaken ? `${name}@${account.name}` : name), after: [ALL_RECORDS] };
+      const links = { ...linksOf(isTaken ? `${name}@${account.name}` : name), needs: successors };
       return deletionUnit(context, account, balancer, links, isDestroy ? undefined : reason);
     });
     return areMarked ? [...listed.failures, ...units] : units;
@@ -117,19 +120,15 @@ async function checkOnline(context: Context, specs: Map<LoadBalancer, BalancerSp
 
 /** The infra's balancers at all of its accounts, and a failing unit for each account that would not tell. */
 async function listAll(context: Context): Promise<{ found: Found[]; failures: Unit[] }> {
-  const { infra, fleet } = context;
   const found: Found[] = [];
   const failures: Unit[] = [];
-  for (const account of infra.accounts.values()) {
-    const balancers = fleet.failureOf({ account }) ? undefined : fleet.accountOf({ account }).balancers;
+  for (const account of context.infra.accounts.values()) {
     try {
-      for (const balancer of (await balancers?.all()) ?? []) found.push({ account, balancer });
-    } catch (error) {
+      for (const balancer of await listAt(context, account)) found.push({ account, balancer });
+    } catch {
       context.signal.throwIfAborted();
-      // An infra with no balancers needs no right to list them.
-      if (hasCode(error, 'provider_denied') && infra.balancers.size === 0) continue;
       const links = { id: `account/${account.name}/load_balancers`, info: { kind: 'account', name: account.name } };
-      failures.push(readingUnit(links, () => balancers?.all()));
+      failures.push(readingUnit(links, () => listAt(context, account)));
     }
   }
   return { found, failures };

@@ -1,12 +1,12 @@
 // Puts servers behind load balancers, and takes them out.
 import { readFileSync } from 'node:fs';
 import { isIPv4 } from 'node:net';
-import { ProvisioningError } from '../base/errors/error.js';
+import { hasCode, ProvisioningError } from '../base/errors/error.js';
 import { packagePath } from '../base/package-root.js';
 import { poll } from '../base/retry.js';
 import { durationOr, formatDuration } from '../base/text/duration.js';
 import { balancersOf, balancerStepId, type LoadBalancer } from '../config/settings/balancers.js';
-import type { Server } from '../config/settings/infra.js';
+import type { AccountDeclaration, Server } from '../config/settings/infra.js';
 import { inlineTask, runJob } from '../hosts/job.js';
 import type { Watcher } from '../hosts/perform.js';
 import type { TrafficSource } from '../hosts/traffic.js';
@@ -23,6 +23,18 @@ const DRAIN_TIMEOUT_MS = 30_000;
 export const accountOf = ({ fleet }: Workspace, balancer: Pick<LoadBalancer, 'account'>): BalancerAccount =>
   fleet.accountOf(balancer).balancers as BalancerAccount;
 
+/** Empty for an account that could not be opened, which its servers report. */
+export async function listAt({ fleet, infra }: Workspace, account: AccountDeclaration): Promise<Balancer[]> {
+  const balancers = fleet.failureOf({ account }) ? undefined : fleet.accountOf({ account }).balancers;
+  try {
+    return (await balancers?.all()) ?? [];
+  } catch (error) {
+    // An infra with no balancers needs no right to list them.
+    if (hasCode(error, 'provider_denied') && infra.balancers.size === 0) return [];
+    throw error;
+  }
+}
+
 export const balancerTraffic: TrafficSource = {
   stepsOf: ({ infra }, server) => balancersOf(infra, server).map(({ name }) => balancerStepId(name)),
 
@@ -35,15 +47,16 @@ export const balancerTraffic: TrafficSource = {
   },
 
   async remove(workspace, server, absence, watcher) {
-    const { infra, fleet } = workspace;
-    const machine = fleet.knownMachine(server);
-    const own = [...infra.balancers.values()].filter(({ account, absent }) => account === server.account && !absent);
-    const removals = own.map(async (declared) => {
-      const balancer = await fleet.balancerOf(declared);
-      const target = balancer && machine && findTarget(balancer, machine);
+    const machine = workspace.fleet.knownMachine(server);
+    if (!machine) return false;
+    const removals = (await listAt(workspace, server.account)).map(async (balancer) => {
+      const declared = workspace.infra.balancers.get(balancer.name);
+      const target = findTarget(balancer, machine);
+      // Nothing would put it back into a balancer that is not wanted.
+      if (!target || (absence !== 'end' && (!declared || declared.absent))) return false;
       // With no other target, clients would have nowhere to go.
-      if (!target || (absence === 'pause' && balancer.targets.length === 1)) return false;
-      await removeTarget(workspace, declared, balancer, { target, server }, watcher);
+      if (absence === 'pause' && balancer.targets.length === 1) return false;
+      await removeTarget(workspace, server.account, balancer, { target, server }, watcher);
       return true;
     });
     return (await Promise.all(removals)).includes(true);
@@ -100,20 +113,21 @@ async function addTarget(
 /** `server` is missing for a target that is none of the infra's. Its connections cannot be watched. */
 export async function removeTarget(
   workspace: Workspace,
-  declared: LoadBalancer,
+  account: AccountDeclaration,
   balancer: Balancer,
   { target, server }: { target: BalancerTarget; server: Server | undefined },
   watcher: Watcher,
 ): Promise<void> {
-  const { name, settings } = declared;
+  const { name } = balancer;
   watcher.progress(`leaving the load balancer ${name}`);
-  await accountOf(workspace, declared).change((balancers) => balancers.removeTarget(name, target, TIMEOUT_MS));
+  await accountOf(workspace, { account }).change((balancers) => balancers.removeTarget(name, target, TIMEOUT_MS));
   const address = server && workspace.fleet.knownMachine(server)?.privateIp;
   if (!server || !address || !isIPv4(address) || workspace.skipsDrain) return;
   if (await workspace.hosts.of(server).reach({ lock: true })) return;
 
   watcher.progress('waiting for its connections to end');
-  const seconds = Math.ceil(durationOr(settings.drain_timeout, DRAIN_TIMEOUT_MS) / 1000);
+  const { drain_timeout: timeout } = workspace.infra.balancers.get(name)?.settings ?? {};
+  const seconds = Math.ceil(durationOr(timeout, DRAIN_TIMEOUT_MS) / 1000);
   const ports = balancer.services.map(({ targetPort }) => targetPort);
   const script = readFileSync(packagePath('src/balancers/wait-for-connections.sh'), 'utf8');
   const text = `${script}\nwait_for_connections ${seconds} ${connectionPatterns(address, ports)

@@ -3,6 +3,8 @@ import { selectsAll, type Selectors } from '../config/settings/select.js';
 import type { Context } from '../planner/context.js';
 import type { OpenSubject, Subject, SubjectRequest } from '../planner/subject.js';
 import type { TrafficSource } from '../hosts/traffic.js';
+import { balancerSubject } from '../balancers/subject.js';
+import { balancerTraffic } from '../balancers/targets.js';
 
 /** Bundles may also be left on a Kubernetes cluster of the infra after the last has left the settings. */
 const mayHaveBundles = ({ settings, clusters }: Infra): boolean =>
@@ -11,10 +13,10 @@ const mayHaveBundles = ({ settings, clusters }: Infra): boolean =>
 
 /**
  * What an infra has besides its servers and their packages. A subject may stand on those before it, so its removals
- * come before theirs. Each is imported when it is needed.
+ * come before theirs. The larger ones are imported when they are needed.
  */
 const SUBJECTS: OpenSubject[] = [
-  async (context, request) => (await import('../balancers/subject.js')).balancerSubject(context, request),
+  balancerSubject,
   async (context, request) =>
     context.infra.zones.size > 0 ? (await import('../dns/subject.js')).dnsSubject(context, request) : undefined,
   async (context, request) =>
@@ -22,11 +24,9 @@ const SUBJECTS: OpenSubject[] = [
 ];
 
 /** The subjects that send clients to servers. They take part in every command that takes a server down. */
-export async function trafficSourcesOf({ balancers, zones, isRehearsal }: Infra): Promise<TrafficSource[]> {
-  const sources: TrafficSource[] = [];
-  if (balancers.size > 0) sources.push((await import('../balancers/targets.js')).balancerTraffic);
-  if (zones.size > 0 && !isRehearsal) sources.push((await import('../dns/traffic.js')).dnsTraffic);
-  return sources;
+export async function trafficSourcesOf({ zones, isRehearsal }: Infra): Promise<TrafficSource[]> {
+  if (zones.size === 0 || isRehearsal) return [balancerTraffic];
+  return [balancerTraffic, (await import('../dns/traffic.js')).dnsTraffic];
 }
 
 export async function openSubjects(context: Context, chosen: Selectors, request: SubjectRequest): Promise<Subject[]> {

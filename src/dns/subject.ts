@@ -45,7 +45,7 @@ export function dnsSubject(context: Context, { isDestroy, prune }: SubjectReques
   let pruned: Unit[] = [];
   const withJunction = (units: Unit[]): Unit[] => [
     ...units,
-    junction({ id: ALL_RECORDS, after: [...units, ...pruned].map(({ id }) => id) }),
+    junction({ id: ALL_RECORDS, needs: [...units, ...pruned].map(({ id }) => id) }),
   ];
   return {
     unknown: present.map((record) => [recordStepId(record), referencesIn(record.settings.values)]),

@@ -3,7 +3,7 @@
 import { referencesIn } from '../config/references/deferred.js';
 import { balancerStepId } from '../config/settings/balancers.js';
 import { recordStepId, type DnsRecord, type Zone } from '../config/settings/dns.js';
-import type { Server } from '../config/settings/infra.js';
+import { serverStepId, type Server } from '../config/settings/infra.js';
 import { targetOf } from '../config/settings/target.js';
 import { joinReasons } from '../engine/driver.js';
 import { UNCHANGED } from '../engine/simple-units.js';
@@ -15,7 +15,7 @@ import { wholeName } from '../providers/dns/names.js';
 import type { ListedRecordSet, RecordSet } from '../providers/zones.js';
 import { differences, requireOwnable, rivalsOf, setOf, withValues, writesFor } from './decide.js';
 import { liveZone } from './live-zone.js';
-import { plainSet, requireValue, setForBalancer, valueOf } from './values.js';
+import { plainSet, requireValue, setForBalancer, valueOf, withServers } from './values.js';
 
 export function linksOf(record: Pick<DnsRecord, 'fqdn' | 'type'>): Links {
   return { id: recordStepId(record), info: { kind: 'dns', name: `${record.fqdn}/${record.type}` } };
@@ -34,6 +34,8 @@ export function recordUnits(workspace: Workspace, record: DnsRecord, isLeaving: 
   }
 
   const inService = following.filter(({ maintenance }) => !maintenance);
+  // A server that could not be made has failed by itself.
+  const isThere = (server: Server): boolean => !fleet.isMissing(server) || driver.upstream.pending(serverStepId(server.hostname)) !== undefined;
   const valuesOf = (chosen: Server[]): string[] => chosen.flatMap((server) => valueOf(workspace, record, server) ?? []);
   const whole = async (current: string[]): Promise<RecordSet> => {
     if (balancer) return setForBalancer(workspace, record, balancer);
@@ -41,7 +43,7 @@ export function recordUnits(workspace: Workspace, record: DnsRecord, isLeaving: 
       .all()
       .filter((server) => isLeaving(server) || (server.maintenance && following.includes(server)));
     const kept = record.type === 'CNAME' ? [] : valuesOf(untouched).filter((value) => current.includes(value));
-    return withValues(record, [...kept, ...inService.map((server) => requireValue(workspace, record, server))]);
+    return withValues(record, [...kept, ...inService.filter(isThere).map((server) => requireValue(workspace, record, server))]);
   };
 
   const early = recordUnit(
@@ -49,7 +51,8 @@ export function recordUnits(workspace: Workspace, record: DnsRecord, isLeaving: 
     record,
     {
       ...links,
-      needs: balancer ? [balancerStepId(balancer.name)] : inService.map(({ hostname }) => addressMilestone(hostname)),
+      needs: balancer ? [balancerStepId(balancer.name)] : [],
+      after: balancer ? [] : inService.map(({ hostname }) => addressMilestone(hostname)),
     },
     (sets) => {
       const isInUse = Boolean(setOf(record, sets)?.values.length) || rivalsOf(record, sets).length > 0;
@@ -103,12 +106,11 @@ function recordUnit(
       const { owner } = zone;
       requireOwnable(record, sets, owner);
       const wanted = await want(sets, io);
-      const added = joined().map((server) => requireValue(workspace, record, server));
+      const added = joined();
       const listed = setOf(record, sets);
+      const current = added.length > 0 ? { ...withServers(workspace, record, listed, added), owner } : listed;
       const isSuccessor = hasNewBalancer(workspace, record) || rivalsOf(record, sets).length > 0;
-      if (added.length === 0) return { wanted, current: listed, isSuccessor, owner };
-      const kept = listed?.aliasZone || record.type === 'CNAME' ? [] : (listed?.values ?? []);
-      return { wanted, current: { ...withValues(record, [...kept, ...added]), owner }, isSuccessor, owner };
+      return { wanted, current, isSuccessor, owner };
     },
     decide({ wanted, current, isSuccessor, owner }) {
       if (!wanted) return { action: 'none', reasons: [] };

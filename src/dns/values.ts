@@ -5,7 +5,7 @@ import { asText, referencesIn } from '../config/references/deferred.js';
 import { balancerStepId, type LoadBalancer } from '../config/settings/balancers.js';
 import { canonicalValue } from '../config/settings/dns-values.js';
 import type { DnsRecord } from '../config/settings/dns.js';
-import type { Server } from '../config/settings/infra.js';
+import { serverStepId, type Server } from '../config/settings/infra.js';
 import { entriesOf, positionOf } from '../config/yaml/tree.js';
 import type { Io } from '../engine/unit.js';
 import { isBlank, isStarting, type Workspace } from '../hosts/workspace.js';
@@ -37,11 +37,22 @@ export function valueOf({ fleet }: Workspace, record: DnsRecord, server: Server)
 
 /** As `valueOf`, for a server that must be there. In a plan, that of one which is still to come is not known. */
 export function requireValue(workspace: Workspace, record: DnsRecord, server: Server): string {
-  if (isBlank(workspace, server)) return UNKNOWN_TEXT;
+  const isComing = workspace.driver.upstream.pending(serverStepId(server.hostname)) !== undefined;
+  if (isComing && isBlank(workspace, server)) return UNKNOWN_TEXT;
   const value = valueOf(workspace, record, server) ?? (isStarting(workspace, server) ? UNKNOWN_TEXT : undefined);
   if (value !== undefined) return value;
   const message = `${server.hostname} has no ${record.settings.address ?? 'public'} address for the ${record.type} record of ${record.fqdn}`;
   throw new ProvisioningError('no_address', message, { position: positionOf(record.settings, 'name') });
+}
+
+/** The record with these servers added. It keeps only the addresses of other servers, since any other may be a stranger's by now. */
+export function withServers(workspace: Workspace, record: DnsRecord, current: RecordSet | undefined, added: Server[]): RecordSet {
+  const { fleet } = workspace;
+  const known = fleet.all().flatMap((server) => valueOf(workspace, record, server) ?? []);
+  const knowsAll = !record.servers?.some((server) => fleet.failureOf(server));
+  const isKept = (value: string): boolean => record.type !== 'CNAME' && !current?.aliasZone && (!knowsAll || known.includes(value));
+  const values = added.map((server) => requireValue(workspace, record, server));
+  return withValues(record, [...(current?.values.filter(isKept) ?? []), ...values]);
 }
 
 export async function setForBalancer(

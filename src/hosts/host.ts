@@ -54,6 +54,8 @@ export class Host implements PoolMember {
   readonly drained = new Set<string>();
   /** While this run has taken it out of traffic: the places that were healthy then. */
   servedWith: string[] | undefined;
+  /** True once this run has sent traffic to it. */
+  hasJoined = false;
   private session: Session | undefined;
   private opening: Promise<Session> | undefined;
   private closing: Promise<void> | undefined;

@@ -41,10 +41,13 @@ export async function stopTraffic(
   { absence, changing }: { absence: Absence; changing: string | undefined },
 ): Promise<void> {
   const host = workspace.hosts.of(server);
-  const removed = await Promise.all(workspace.traffic.map((each) => each.remove(workspace, server, absence, watcher)));
-  if (absence !== 'pause' || !removed.includes(true)) return;
-  const healthy = host.records ? await healthyPlaces(workspace, server) : [];
-  host.servedWith = [...new Set([...healthy, ...(changing ? [changing] : [])])];
+  const removals = await Promise.allSettled(workspace.traffic.map((each) => each.remove(workspace, server, absence, watcher)));
+  // Also after a failure, and for a server that is meant to go, so that a change which fails can give its traffic back.
+  if (removals.some((each) => each.status === 'rejected' || each.value)) {
+    const healthy = host.records ? await healthyPlaces(workspace, server) : [];
+    host.servedWith = [...new Set([...healthy, ...(changing ? [changing] : [])])];
+}
+  for (const each of removals) if (each.status === 'rejected') throw each.reason;
 }
 
 /** Sends clients to the server if it is ready for them. Otherwise it returns why not. */
@@ -59,6 +62,7 @@ export async function startTraffic(
     const blocker = await findBlocker(workspace, server, { wait, progress: watcher.progress });
     if (blocker) return blocker.with({ message: `${server.hostname} gets no traffic, since ${blocker.message}` });
     await Promise.all(workspace.traffic.map((source) => source.add(workspace, server, watcher)));
+    host.hasJoined = true;
   }
   host.servedWith = undefined;
   return undefined;

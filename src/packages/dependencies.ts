@@ -46,7 +46,7 @@ export function edgesTo(target: Target): Pick<Edges, 'needs' | 'after'> {
   if (target.kind === 'address') return { needs: [addressMilestone(target.server.hostname)], after: [] };
   if (target.kind === 'taskserv-output') return { needs: [target.install.id], after: [] };
   if (target.kind === 'balancer') return { needs: [balancerStepId(target.balancer.name)], after: [] };
-  if (target.kind === 'record') return { needs: target.records.map(recordStepId), after: [] };
+  if (target.kind === 'record') return { needs: target.records.filter(({ servers, balancer }) => servers ?? balancer).map(recordStepId), after: [] };
   // Any member can answer, so the reader waits for all to end, and then says whether a failed one matters.
   return { needs: [], after: target.kind === 'cluster-output' ? firstRoleOf(target.cluster).map(({ id }) => id) : [] };
 }
@@ -84,7 +84,9 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
     const own = addressMilestone(server.hostname);
     const bastion = bastionOf(server);
     const viaOwn = typeof bastion === 'string' && bastion !== server.hostname && infra.servers.has(bastion);
-    const needs = referenced(serverReferences(server)).filter((need) => need !== own);
+    // A server does not wait for a name, which may be waiting for its address.
+    const references = serverReferences(server).filter(({ path }) => path[0] !== 'dns');
+    const needs = referenced(references).filter((need) => need !== own);
     edges.set(id, {
       needs,
       after: viaOwn ? [addressMilestone(bastion)] : [],

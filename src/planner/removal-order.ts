@@ -11,6 +11,8 @@ import type { Context } from './context.js';
 import { leavingServerUnits } from './leaving-servers.js';
 import { deletionId, removalUnits, rivalsOf, uninstallId } from './removal-units.js';
 import type { RemovalPlan } from './removal.js';
+import { hostnamesOf } from '../base/text/words.js';
+import { presentServers } from '../config/settings/select.js';
 
 const ALL_HEALTHY = 'health';
 
@@ -50,13 +52,14 @@ export function removalsAmong(
     for (const unit of wanted) if (rivals.includes(unit.id)) addNeeds(unit, [uninstallId(context, target)]);
   }
   const leaving = new Set<string | undefined>(absent.servers.map(({ server }) => server.hostname));
+  const coming = new Set<string | undefined>(hostnamesOf(context.fleet.missing(presentServers(context.infra))));
   const shown = wanted.filter(({ info }) => info);
   for (const unit of units) {
     if (!unit.info) continue;
     const { kind, name, server } = unit.info;
     const isRelated = ({ info }: Unit): boolean => {
       // Clients have their new servers before they lose an old one.
-      if (info?.kind === 'traffic' && leaving.has(server)) return true;
+      if (info?.kind === 'traffic' && coming.has(info.server) && leaving.has(server)) return true;
       if (info?.server === server && (info?.kind === 'evict' || !makingRoom.has(server))) return true;
       return kind !== 'taskserv' && info?.kind === 'cluster' && info.name === name;
     };

@@ -1,15 +1,14 @@
 // Limits how many targets of a load balancer are out at once.
 import { Memo } from '../base/memo.js';
 import { balancersOf, type LoadBalancer } from '../config/settings/balancers.js';
-import type { Server } from '../config/settings/infra.js';
+import { serverStepId, type Server } from '../config/settings/infra.js';
 import type { Claim } from '../engine/graph/step.js';
-import { trafficStepId } from '../hosts/traffic.js';
+import { servingPlaces, trafficStepId } from '../hosts/traffic.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { findTarget } from '../providers/balancers.js';
 import { Budget } from './budget.js';
 import { capacityOf, type Share } from './shares.js';
-import type { Disruption } from '../engine/disruption.js';
-import { drainOf, pausesTraffic } from './rules.js';
+import { isInstalled } from '../remote/runner/record.js';
 
 export class BalancerBudgets {
   private readonly budgets = new Memo<Promise<Budget>>();
@@ -30,30 +29,47 @@ export class BalancerBudgets {
     return Promise.all(balancersOf(this.workspace.infra, server).map(claim));
   }
 
-  /** A server serves again once it has joined, or has come back from a change that took it out. */
-  noteChanged(stepId: string, disruption: Disruption | undefined): void {
-    const back = disruption && pausesTraffic(disruption) ? drainOf(disruption)?.server.hostname : undefined;
+  /** A plan takes it that a server which it would have restarted or replaced is back. */
+  assumeBack({ hostname }: Server): void {
+    for (const { down } of this.assessed) down.delete(hostname);
+  }
+
+  /** Takes note of the servers that have joined since they were counted as down. */
+  noteJoined(): void {
+    const { infra, hosts, driver } = this.workspace;
+    const hasJoined = (hostname: string): boolean =>
+      hosts.of(infra.servers.get(hostname) as Server).hasJoined || driver.upstream.pending(trafficStepId(hostname)) !== undefined;
     for (const { down } of this.assessed) {
-      for (const hostname of down.keys())
-        if (hostname === back || stepId === trafficStepId(hostname)) down.delete(hostname);
+      for (const hostname of down.keys()) if (hasJoined(hostname)) down.delete(hostname);
     }
   }
 
   /** Where no target serves, nothing can be lost, and so none counts as down. */
   private async assess(declared: LoadBalancer): Promise<Budget> {
-    const { fleet, driver } = this.workspace;
+    const { fleet } = this.workspace;
     const budget = new Budget(`the load balancer ${declared.name}`);
     const balancer = await fleet.balancerOf(declared);
-    for (const server of declared.targets) {
+    const present = declared.targets.filter(({ maintenance }) => !maintenance);
+    let isServing = false;
+    for (const server of present) {
       const machine = fleet.knownMachine(server);
       const target = balancer && machine && findTarget(balancer, machine);
-      // In a plan, a server that would have joined by now is still out.
-      if (driver.upstream.pending(trafficStepId(server.hostname)) || server.maintenance) continue;
-      if (!target) budget.down.set(server.hostname, 'gets no traffic');
-      else if (target.isHealthy === false) budget.down.set(server.hostname, "fails the balancer's checks");
+      if (target && target.isHealthy !== false) isServing = true;
+      else if (target) budget.down.set(server.hostname, "fails the balancer's checks");
+      else if (machine && !(await this.isNew(server))) budget.down.set(server.hostname, 'gets no traffic');
     }
-    if (budget.down.size === declared.targets.length) budget.down.clear();
+    if (!isServing) budget.down.clear();
     this.assessed.push(budget);
+    this.noteJoined();
     return budget;
+  }
+
+  /** True for a server that has never had all of its packages, and so has never served. */
+  private async isNew(server: Server): Promise<boolean> {
+    const { hosts, driver } = this.workspace;
+    if (driver.upstream.decided(serverStepId(server.hostname))?.action === 'create') return true;
+    const host = hosts.of(server);
+    if (!host.records && (await host.reach())) return false;
+    return !servingPlaces(server).every((place) => isInstalled(host.record(place)));
   }
 }

@@ -152,6 +152,7 @@ export class Rollout implements Gate {
   foresee(disruption: Disruption): void {
     const outage = describeOutage(this.workspace.infra, disruption);
     if (outage) this.workspace.events.warn(outage);
+    if (disruption.type !== 'evict' && pausesTraffic(disruption)) this.balancers.assumeBack(disruption.server);
   }
 
   async drain(disruption: Disruption, io: Io): Promise<boolean> {
@@ -184,7 +185,7 @@ export class Rollout implements Gate {
 
   ended(id: string, how: Parameters<Gate['ended']>[1], disruption: Disruption | undefined): void {
     this.repairs.noteEnded(id);
-    if (how === 'changed') this.balancers.noteChanged(id, disruption);
+    this.balancers.noteJoined();
     for (const { budget } of this.clusters.values()) budget.introductions.delete(id);
     const install = this.workspace.infra.installs.get(id);
     if (install && !install.absent && disruption?.type !== 'uninstall') {

@@ -68,12 +68,8 @@ export function drainOf(disruption: Disruption): (DrainOptions & { server: Serve
     case 'work':
       return undefined;
     case 'install':
-    case 'service': {
-      const absence = disruption.type === 'service' && disruption.stops ? 'stop' : 'pause';
-      return disruption.drains
-        ? { server: disruption.server, changing: installPlace(disruption.install), absence }
-        : undefined;
-    }
+    case 'service':
+      return disruption.drains ? { server: disruption.server, changing: installPlace(disruption.install) } : undefined;
     case 'restart':
       return { server: disruption.server };
     case 'replace':

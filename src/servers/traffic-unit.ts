@@ -19,9 +19,9 @@ export function trafficUnits(workspace: Workspace, server: Server, earlier: Unit
   const unit: Unit<string[], Change & { missing: string[] }> = {
     id: trafficStepId(hostname),
     info: { kind: 'traffic', name: hostname, server: hostname, quiet: true },
-    needs: [serverStepId(hostname), ...steps],
+    needs: [serverStepId(hostname)],
     // It is skipped after a failure only if there is something to do, so that one failure is not reported twice.
-    after: ids,
+    after: [...steps, ...ids],
     check: () => UNCHANGED,
     async observe(io) {
       const isDone = (place: string): boolean => workspace.hosts.of(server).record(place)?.state === 'done';

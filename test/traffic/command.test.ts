@@ -248,6 +248,42 @@ describeWith(['sshd', ...knotNeeds], 'load balancers and DNS', () => {
     expect(infra.story().filter((line) => line.startsWith('delete'))).toEqual(['delete web-2', 'delete web-2']);
   });
 
+  test('a failure on the way costs no traffic', async () => {
+    const records = [{ name: 'shop', load_balancer: 'front', ttl: 1 }, { name: 'all', servers: ['web-*'], ttl: 1 }];
+    const infra = await shop({ servers: { 'web-1': site('one'), 'web-2': site('one') }, balancers: { front: FRONT }, records });
+    await infra.apply();
+    const front = infra.balancer();
+
+    // A killed run has left a server out. It is back before the other's turn, and a new one holds no batch up.
+    front.targets.splice(0);
+    await infra.apply('--server web-2');
+    infra.story();
+    infra.edit((settings) => (settings.servers = { 'web-1': site('two'), 'web-2': site('two'), 'web-3': site('two') }));
+    await infra.apply('--batch 1');
+    const story = infra.story();
+    expect(story.indexOf('add web-1')).toBeLessThan(story.indexOf('remove web-2'));
+
+    // A server has vanished, and a stranger may have its address.
+    infra.sim.state.servers.pop();
+    front.targets = front.targets.filter(({ server }) => infra.sim.state.servers.some(({ id }) => id === server.id));
+    await infra.apply('--server web-3');
+    expect(await infra.knot.lookUp('all.example.com')).toEqual(infra.addresses('web-1', 'web-2', 'web-3'));
+
+    // A balancer stays while its successor cannot be made.
+    const settings = infra.read('settings.yaml');
+    infra.write({ 'settings.yaml': settings.replaceAll('front', 'edge') });
+    infra.sim.balancing.quota = 1;
+    expect((await infra.json('apply --prune --yes')).errors).toMatchObject([{ code: 'quota_exceeded' }]);
+    expect([infra.balancer(), await infra.knot.lookUp('shop.example.com')]).toEqual([front, [front.public_net.ipv4.ip]]);
+
+    // With DNS refusing the key, a server can be restarted and cannot be replaced. It keeps its traffic.
+    infra.write({ 'settings.yaml': settings });
+    const env = { TSIG: btoa('another key') };
+    await infra.ok('server restart web-1', { env });
+    expect((await infra.unplanned('server replace web-2 --yes', { env })).errors).toMatchObject([{ code: 'provider_denied' }]);
+    expect([infra.targets(), infra.story().filter((line) => line.startsWith('delete'))]).toEqual([['web-1', 'web-2', 'web-3'], []]);
+  });
+
   test('a rehearsal gets a balancer that works, and writes to no cloud and no zone', async () => {
     const app = createServer((socket) => socket.on('error', () => undefined).end('hello')).listen(0, '127.0.0.1');
     onTestFinished(() => void app.close());

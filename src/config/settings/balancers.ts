@@ -46,8 +46,7 @@ export function addBalancers(infra: InfraDraft, problems: Problems): void {
     infra.balancers.set(name, balancer);
     if (!absent && targets.length > 0) checkWithProvider(balancer, problems);
   }
-  for (const server of new Set([...infra.balancers.values()].flatMap(({ targets }) => targets)))
-    openFirewall(infra, server);
+  if (infra.balancers.size > 0) for (const server of infra.servers.values()) openFirewall(infra, server);
 }
 
 /** An absent balancer has no targets. It is looked for at every account, so any will do. */
@@ -93,8 +92,13 @@ function checkWithProvider(balancer: LoadBalancer, problems: Problems): void {
   }
 }
 
-/** Tells the server's packet filter of its balancers, if that has a variable for them. */
+/**
+ * Tells the server's packet filter of the balancers of its account, if that has a variable for them. Also of those that
+ * do not choose it, since a server stays a target until others have taken its place.
+ */
 function openFirewall(infra: Infra, server: Server): void {
+  const own = [...infra.balancers.values()].filter(({ account, absent }) => account === server.account && !absent);
+  if (own.length === 0) return;
   for (const install of server.installs) {
     const { provides = [], vars = {} } = install.package?.manifest ?? {};
     if (!provides.includes('packet-filter') || !Object.hasOwn(vars, 'load_balancers')) continue;
@@ -104,7 +108,7 @@ function openFirewall(infra: Infra, server: Server): void {
       );
       continue;
     }
-    const balancers = balancersOf(infra, server).map(({ name, services, settings }) => ({
+    const balancers = own.map(({ name, services, settings }) => ({
       from: new Deferred([['load_balancers', name, 'sources']], () => positionOf(settings, 'targets')),
       ports: [...new Set(services.flatMap(({ targetPort, health }) => [targetPort, health.port]))],
     }));
