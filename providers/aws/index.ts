@@ -13,5 +13,5 @@ export default cloudType(
     userDataBytes: 16_384,
   },
   () => import('./cloud.js'),
-  { checkBalancer, hasZones: true },
+  { checkBalancer, hasZones: true, balancerNames: 'aws', aliasesFor: 'aws' },
 );

@@ -1,3 +1,3 @@
 import { dnsType } from '../../src/providers/dns-type.js';
 
-export default dnsType(async (context) => new (await import('./zones.js')).HostedZones(context));
+export default dnsType(async (context) => new (await import('./zones.js')).HostedZones(context), { aliasesFor: 'aws' });

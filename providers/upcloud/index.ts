@@ -4,5 +4,5 @@ import { checkBalancer } from './check.js';
 export default cloudType(
   { title: 'UpCloud', hasFirewall: true, prefixes: [8, 29], reserved: 2, volumeGb: [1, 4096], rootGb: 10 },
   () => import('./cloud.js'),
-  { checkBalancer },
+  { checkBalancer, balancerNames: 'upcloud' },
 );

@@ -162,6 +162,24 @@ describe('a record', () => {
   });
 });
 
+test.each([
+  ['aws', 'route53', '@', 'A'],
+  ['aws', 'cloudflare', 'shop', 'CNAME'],
+  ['upcloud', 'route53', 'shop', 'CNAME'],
+  ['upcloud', 'cloudflare', '@', undefined],
+])('a balancer at %s has a name, so at %s the record %s is of the type %s', async (cloud, dns, name, type) => {
+  const zone = { aws: 'eu-west-1a', upcloud: 'de-fra1' }[cloud];
+  const { infra, errors } = await load({
+    providers: { [cloud]: BASE.providers.hetzner },
+    defaults_servers: { ...BASE.defaults_servers, provider: cloud, zone },
+    servers: { 'web-1': { labels: { tier: 'app' } } },
+    load_balancers: { front: FRONT },
+    dns: { 'example.com': { provider: dns, records: [{ name, load_balancer: 'front' }] } },
+  });
+  if (type) expect([errors, recordsOf(infra)[0].type]).toEqual([[], type]);
+  else expect(errors).toMatchObject([{ hint: expect.stringContaining('has a name, and no fixed address') }]);
+});
+
 describe('the class app', () => {
   const shop = (replicas, variables = {}, more = {}, options = undefined) =>
     load(

@@ -1,18 +1,17 @@
-import type { ProviderType } from '../provider.js';
+import type { ProviderType, Traits } from '../provider.js';
 import { checkCloudServer, type CloudLimits } from './check.js';
 import type { Connect } from './cloud.js';
 
 /** What a cloud has besides servers. One with load balancers gives `checkBalancer`. */
-interface Extras {
+interface Extras extends Pick<Traits, 'hasZones' | 'balancerNames' | 'aliasesFor'> {
   checkBalancer?: ProviderType['checkBalancer'];
-  hasZones?: boolean;
 }
 
 /** The provider type of one cloud. Its client is loaded only when an account is opened, so that checks start fast. */
 export function cloudType(
   limits: CloudLimits,
   load: () => Promise<{ connect: Connect }>,
-  { checkBalancer, hasZones }: Extras = {},
+  { checkBalancer, ...traits }: Extras = {},
 ): ProviderType {
   return {
     traits: {
@@ -20,7 +19,7 @@ export function cloudType(
       needsOperatorKey: true,
       bootsMachines: true,
       hasBalancers: Boolean(checkBalancer),
-      hasZones,
+      ...traits,
     },
     checkBalancer,
     check: (server, account, unknown) => checkCloudServer(limits, server, account, unknown),
