@@ -123,8 +123,8 @@ ensure_service() (
   for file; do
     case $file in /*) watch_path "$file" ;; esac
   done
+  systemctl is-enabled --quiet "$unit" || systemctl enable --quiet --no-reload "$unit"
   systemctl daemon-reload
-  systemctl is-enabled --quiet "$unit" || systemctl enable --quiet "$unit"
   if ! systemctl is-active --quiet "$unit"; then
     systemctl reset-failed "$unit" 2>/dev/null || true
     verb=restart

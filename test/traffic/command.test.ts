@@ -51,14 +51,14 @@ async function shop({ servers, balancers, records }, zoneLines = []) {
   );
   const story = join(sshd.home, 'story');
   const nameOf = (id) => sim.state.servers.find((server) => server.id === Number(id))?.name;
-  sim.intercept = async ({ method, path, body }) => {
+  sim.intercept = async ({ method, path, body, isCreate }) => {
+    // The guests share one home folder, and a new server has no records.
+    if (isCreate) rmSync(join(sshd.home, 'state/shop', body.name), { recursive: true, force: true });
     const [, verb] = /(add|remove)_target$/.exec(path) ?? [];
     if (verb) appendFileSync(story, `${verb} ${nameOf(body.server.id)}\n`);
     const [, kind, id] = (method === 'DELETE' && /\/(servers|load_balancers)\/(\d+)$/.exec(path)) || [];
     if (!kind) return;
     const { name, public_net } = sim.find(kind, id);
-    // The guests share one home folder.
-    rmSync(join(sshd.home, 'state/shop', name), { recursive: true, force: true });
     const isInDns = (await knot.dump()).some((line) => line.endsWith(` ${public_net.ipv4.ip}`));
     appendFileSync(
       story,
