@@ -12,7 +12,7 @@ export const knotNeeds = ['knotd', 'knotc', 'dig'];
 /**
  * Serves `zones`, which are empty but for the zone-file lines in `records[zone]`. Those in `signed` have DNSSEC.
  * `keys` adds to the key `ops`, as `{ NAME: { algorithm, actions } }`. The caller calls `stop`.
- * In a lab: `startKnot({ address: lab.address, port: 53, prefix: lab.prefix(lab.folder) })`.
+ * In a lab: `startKnot({ address: lab.address, port: 53, prefix: lab.enter })`.
  */
 export async function startKnot({
   address = '127.0.0.1',

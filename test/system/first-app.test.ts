@@ -57,7 +57,7 @@ describeWith([...labNeeds, ...acmeNeeds, ...knotNeeds, 'docker-registry'], 'the 
 
   beforeAll(async () => {
     cpSync(`${repository}examples/shop/app`, `${infra.folder}/app`, { recursive: true });
-    knot = await startKnot({ address: infra.lab.address, port: 53, prefix: infra.lab.prefix(infra.lab.folder) });
+    knot = await startKnot({ address: infra.lab.address, port: 53, prefix: infra.lab.enter });
     [authority, registry] = await Promise.all([startAuthority(infra.lab), startRegistry(infra.lab)]);
     await buildAndPush(1);
   });
