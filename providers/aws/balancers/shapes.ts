@@ -45,7 +45,8 @@ export function toListed(parts: Parts): Omit<Listed, 'edits'> {
   const isServed = (pool: Pool): boolean => listeners.some(({ raw }) => raw.Port === pool.port);
   return {
     parts,
-    id: balancer?.arn ?? securityGroup.id,
+    // Not the ARN, which comes later: a run that has just made the group waits to see its id.
+    id: securityGroup.id,
     labels: balancer?.labels ?? securityGroup.labels,
     zone: securityGroup.labels[ZONE_LABEL],
     isPublic: balancer ? balancer.raw.Scheme !== 'internal' : securityGroup.labels[PUBLIC_LABEL] === 'true',
