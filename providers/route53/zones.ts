@@ -18,6 +18,7 @@ type Contents = Map<string, Stored>;
  * Route 53 carries out all of it or nothing, so it changes no set that someone has touched meanwhile.
  */
 export class HostedZones implements Zones {
+  readonly delayMs = 60_000;
   private readonly api: Route53Api;
   private readonly infra: string;
   private readonly ids = new Memo<Promise<string>>();

@@ -67,7 +67,9 @@ export class LiveZone {
   private async write({ wanted, current }: Write): Promise<void> {
     if (current && wanted) {
       const dropped = current.values.filter((value) => !wanted.values.includes(value));
-      for (const value of dropped) this.cachedUntil.set(value, Date.now() + current.ttl * 1000);
+      // An alias has the TTL of what it leads to, which for a load balancer is a minute.
+      const cachedMs = (current.aliasZone ? 60 : current.ttl) * 1000 + (this.provider.delayMs ?? 0);
+      for (const value of dropped) this.cachedUntil.set(value, Date.now() + cachedMs);
     }
     const isReplaced = (set: ListedRecordSet): boolean => set.name === current?.name && set.type === current.type;
     if (wanted) await this.provider.put(this.name, wanted, current);

@@ -30,6 +30,8 @@ export interface ListedRecordSet extends RecordSet {
  * A write is one attempt. If it throws a transient error, the caller lists the zone again and decides anew.
  */
 export interface Zones {
+  /** How long its name servers may go on giving the old answer after a write. Default: not at all. */
+  readonly delayMs?: number;
   /** Every set, whoever owns it, without the marks themselves. A mark whose set is gone is listed with no values. */
   list(zone: string): Promise<ListedRecordSet[]>;
   /** Makes the set as wanted, with this infra's mark. Where the provider can, it fails as busy unless `current` still holds. */
