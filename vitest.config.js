@@ -18,7 +18,11 @@ const SLOW_FILES = [
   'system/backups',
   'system/first-app',
   'system/day-two',
+  'system/etcd',
+  'system/compatibility',
   'system/container-faults',
+  'system/topology',
+  'system/bundle',
 ];
 
 class SlowFilesFirst extends BaseSequencer {
@@ -58,8 +62,8 @@ export default defineConfig({
         test: {
           name: 'system',
           include: ['test/system/**/*.test.ts'],
-          // One worker is taken by Kubernetes, the longest file, which mostly waits.
-          maxWorkers: 3,
+          // Each file waits for half of its time, as for a timer or a certificate.
+          maxWorkers: 4,
           sequence: { groupOrder: 1 },
           testTimeout: 20 * MINUTE,
           hookTimeout: 20 * MINUTE,

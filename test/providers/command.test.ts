@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { provisioning } from '../support/command.js';
 import { testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
-import { cloudInfra, commandContract } from './contract/command.js';
+import { balancerCommandContract, cloudInfra, commandContract } from './contract/command.js';
 import { startSimulator } from './contract/world.js';
 import { CloudscaleSimulator } from './simulators/cloudscale.js';
 import { HetznerSimulator } from './simulators/hetzner.js';
@@ -14,6 +14,8 @@ const DATA = { name: 'data', size_gb: 50 };
 
 describeWith(['sshd'], 'clouds, through the command', () => {
   describe.each([HetznerSimulator, CloudscaleSimulator, UpCloudSimulator])('$type', commandContract);
+  // test/traffic has Hetzner's.
+  describe.each([CloudscaleSimulator, UpCloudSimulator])('$type', balancerCommandContract);
 
   test.each(['plan', 'server create'])('%s points to a wrong plan before anything is created', async (line) => {
     const { sim, run } = await cloudInfra(HetznerSimulator, [{ hostname: 'good' }, { hostname: 'bad', plan: 'cx32q' }]);

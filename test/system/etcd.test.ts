@@ -221,6 +221,7 @@ describeWith([...labNeeds, ...s3Needs], 'the etcd cluster', () => {
       await infra.sh(name, `cd -P /var/lib/provisioning-backups; ${round} sh lib/agent.sh`);
     const snapshots = JSON.parse((await s3.restic(['snapshots', '--json'])).stdout);
     expect(snapshots.map(({ hostname }) => hostname)).toEqual(['etcd-2']);
+    expect((await infra.succeed(['backup', 'verify'])).all).toContain('TOTAL KEYS');
   });
 
   test('after the loss of all, other servers get the keys back, by a restore that is killed and run again', async () => {

@@ -303,6 +303,7 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
     infra.settings.backups = { ...s3.settings, schedule: '*-02-29 03:00' };
     await infra.apply(at(PREVIOUS_VERSION, last));
     await infra.succeed(['backup', 'run']);
+    expect((await infra.succeed(['backup', 'verify'])).all).toContain('TOTAL KEYS');
     expect((await s3.restic(['ls', 'latest'])).stdout).toContain('/provisioning-backup/pki/ca.key');
     await s3.stop('SIGTERM');
     const search = (hostname) => infra.attempt(hostname, `grep -rqF ${s3.settings.password} /var/lib/provisioning`);

@@ -23,13 +23,16 @@ describeWith(kubernetesNeeds, 'the built-in classes on container servers', () =>
     return { cwd, run: (line, exitCode = 0) => lab.report(line.split(' '), { cwd, exitCode }) };
   }
 
-  test('quick-start becomes a Ready cluster, and scales to three workers and back', async () => {
+  test('quick-start becomes a Ready cluster with its API behind a balancer, and scales to two workers and back', async () => {
     const mirror = await kubernetesMirror(lab);
     const { version, ...vars } = mirror.vars;
-    const pools = { 'control-plane': { replicas: 1 }, 'md-0': { class: 'worker', replicas: 2 } };
+    const pools = { 'control-plane': { replicas: 1 }, 'md-0': { class: 'worker', replicas: 1 } };
     const { cwd, run } = infraWith(
       { class: 'quick-start', variables: { kubernetes_version: version }, pools },
-      { clusters: { 'my-kubernetes': { vars } } },
+      {
+        clusters: { 'my-kubernetes': { vars: { ...vars, external_endpoint: 'https://${{ load_balancers.api.endpoints.6443 }}' } } },
+        load_balancers: { api: { targets: { labels: { pool: 'control-plane' } }, services: [{ port: 6443 }] } },
+      },
     );
     async function expectReady(names) {
       const nodes = async () => {
@@ -39,20 +42,23 @@ describeWith(kubernetesNeeds, 'the built-in classes on container servers', () =>
       await until('the nodes to be Ready', async () => (await nodes()).every(([, status]) => status === 'Ready'));
       expect((await nodes()).map((row) => [row[0], row[4]])).toEqual(names.map((name) => [name, `v${VERSION}`]));
     }
-    const first = ['my-control-plane-1', 'my-md-0-1', 'my-md-0-2'];
-    const addresses = ({ servers }) => servers.slice(0, 3).map((server) => server.private_ip);
+    const first = ['my-control-plane-1', 'my-md-0-1'];
+    const addresses = ({ servers }) => servers.slice(0, 2).map((server) => server.private_ip);
     const applied = await run('apply');
     await run('cluster run my-kubernetes kubeconfig --output access');
+    const { value: address } = await run('output load_balancers.api.address');
+    const current = ['config', 'view', '--minify', '--output', 'jsonpath={.clusters[0].cluster.server}'];
+    expect((await mirror.kubectl(join(cwd, 'access/kubeconfig'), current)).stdout).toBe(`https://${address}:6443`);
     await expectReady(first);
 
-    expect(addresses(await run('topology scale my --pool md-0 --replicas 3'))).toEqual(addresses(applied));
-    await expectReady([...first, 'my-md-0-3']);
-    const shrunk = await run('topology scale my --pool md-0 --replicas 2 --yes');
+    expect(addresses(await run('topology scale my --pool md-0 --replicas 2'))).toEqual(addresses(applied));
+    await expectReady([...first, 'my-md-0-2']);
+    const shrunk = await run('topology scale my --pool md-0 --replicas 1 --yes');
     expect(shrunk.steps.filter(({ action }) => action === 'delete').map(({ id }) => id)).toEqual([
-      'evict/my-kubernetes/my-md-0-3',
-      'cluster/my-kubernetes/my-md-0-3',
-      'taskserv/containerd/my-md-0-3',
-      'server/my-md-0-3',
+      'evict/my-kubernetes/my-md-0-2',
+      'cluster/my-kubernetes/my-md-0-2',
+      'taskserv/containerd/my-md-0-2',
+      'server/my-md-0-2',
     ]);
     await expectReady(first);
 

@@ -7,7 +7,7 @@ import { provisioning } from '../../support/command.js';
 import { testFolder, writeFiles } from '../../support/folders.js';
 import { startSshd } from '../../support/sshd.js';
 import { startGuests } from '../simulators/guests.js';
-import { startSimulator } from './world.js';
+import { NETWORK, startSimulator } from './world.js';
 
 const TOKEN = 'token-that-must-not-show';
 
@@ -58,6 +58,21 @@ export async function cloudInfra(Simulator, servers, account = {}) {
       return line.includes('--json') ? JSON.parse(result.stdout) : result.all;
     },
   };
+}
+
+export function balancerCommandContract(Simulator) {
+  test('makes a load balancer, finds it from a clean checkout, and destroys it before its network', async () => {
+    const { sim, folder, apply, succeed } = await cloudInfra(Simulator, [{ hostname: 'web' }], { network: NETWORK });
+    const settings = parse(readFileSync(join(folder, 'settings.yaml'), 'utf8'));
+    settings.load_balancers = { front: { targets: { servers: ['web'] }, services: [{ port: 443 }] } };
+    writeFiles(folder, { 'settings.yaml': settings });
+    await apply();
+    const cwd = testFolder({ 'settings.yaml': settings });
+    await succeed('status --exit-code', { cwd });
+    expect((await succeed('output load_balancers.front.endpoints.443 --json', { cwd })).value).toMatch(/^[\w.-]+:443$/);
+    await succeed('destroy --yes', { cwd });
+    expect(await sim.leftovers()).toEqual([]);
+  });
 }
 
 /** Each cloud through the built command. */
