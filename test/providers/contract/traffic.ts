@@ -36,7 +36,7 @@ export async function startTargets(...ids) {
 }
 
 /** `greeting` is undefined if the balancer closes the connection instead. */
-export async function call({ host, port }) {
+async function call({ host, port }) {
   const socket = connect({ host, port }).on('error', () => undefined);
   onTestFinished(() => void socket.destroy());
   const greeting = await new Promise((resolve) => {
