@@ -18,6 +18,8 @@ import {
   type Install,
   type Server,
 } from '../config/settings/infra.js';
+import { balancerStepId } from '../config/settings/balancers.js';
+import { recordStepId } from '../config/settings/dns.js';
 import { ownFolderOf } from '../config/settings/installs.js';
 import { targetOf, type Target } from '../config/settings/target.js';
 import { serverReferences, variablesOf } from '../config/settings/variables.js';
@@ -43,6 +45,8 @@ export const bastionOf = ({ settings }: Server): unknown => childOf(settings.ssh
 export function edgesTo(target: Target): Pick<Edges, 'needs' | 'after'> {
   if (target.kind === 'address') return { needs: [addressMilestone(target.server.hostname)], after: [] };
   if (target.kind === 'taskserv-output') return { needs: [target.install.id], after: [] };
+  if (target.kind === 'balancer') return { needs: [balancerStepId(target.balancer.name)], after: [] };
+  if (target.kind === 'record') return { needs: target.records.filter(({ servers, balancer }) => servers ?? balancer).map(recordStepId), after: [] };
   // Any member can answer, so the reader waits for all to end, and then says whether a failed one matters.
   return { needs: [], after: target.kind === 'cluster-output' ? firstRoleOf(target.cluster).map(({ id }) => id) : [] };
 }
@@ -80,7 +84,9 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
     const own = addressMilestone(server.hostname);
     const bastion = bastionOf(server);
     const viaOwn = typeof bastion === 'string' && bastion !== server.hostname && infra.servers.has(bastion);
-    const needs = referenced(serverReferences(server)).filter((need) => need !== own);
+    // A server does not wait for a name, which may be waiting for its address.
+    const references = serverReferences(server).filter(({ path }) => path[0] !== 'dns');
+    const needs = referenced(references).filter((need) => need !== own);
     edges.set(id, {
       needs,
       after: viaOwn ? [addressMilestone(bastion)] : [],

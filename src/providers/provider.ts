@@ -1,13 +1,17 @@
 import type { AccountSettings } from '../../schemas/source/account.js';
 import type { ServerSettings } from '../../schemas/source/server.js';
 import type { Operator } from '../base/operator.js';
+import type { BalancerObjection, Balancers, BalancerSpec } from './balancers.js';
 import type { Clock } from './clock.js';
+import type { Zones } from './zones.js';
 
 /** What a provider's module exports as its default. */
 export interface ProviderType {
   traits: Traits;
   /** Finds mistakes with no network and no credentials. A value that is not known yet is listed in `unknown`. */
   check?(server: Partial<ServerSettings>, account: AccountSettings, unknown: string[]): Objection[];
+  /** As `check`, for a load balancer. */
+  checkBalancer?(spec: BalancerSpec, account: AccountSettings): BalancerObjection[];
   /** What a server gets for the keys that its settings leave out. */
   defaults?(account: AccountSettings): Pick<ServerSettings, 'zone' | 'plan' | 'image'>;
   open(context: ProviderContext): Provider | Promise<Provider>;
@@ -24,6 +28,16 @@ export interface Traits {
   bootsMachines?: boolean;
   /** The default of `running_timeout`, where five minutes are too short. */
   runningTimeoutMs?: number;
+  /** Its accounts have `balancers`. */
+  hasBalancers?: boolean;
+  /** Given where its balancers have a DNS name in place of an address: a word for whose names those are. */
+  balancerNames?: string;
+  /** The `balancerNames` that an A record of its zones can be an alias of. */
+  aliasesFor?: string;
+  /** Its accounts have `zones`. */
+  hasZones?: boolean;
+  /** It has no servers at all. */
+  isDnsOnly?: boolean;
 }
 
 export interface Objection {
@@ -59,6 +73,7 @@ export interface Machine {
   /** `pending` while it is being made, started or stopped. */
   state: 'pending' | 'running' | 'stopped' | 'unknown';
   publicIp?: string;
+  publicIpv6?: string;
   privateIp?: string;
   /** What the tool keeps with the server, in the provider's labels. */
   marks: Marks;
@@ -166,4 +181,6 @@ export interface Provider {
   keptVolumes?(): Promise<KeptVolume[]>;
   /** The end of what it has written to its console since it was started. */
   console?(machine: Machine): Promise<string | undefined>;
+  balancers?: Balancers;
+  zones?: Zones;
 }

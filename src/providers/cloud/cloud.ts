@@ -1,4 +1,6 @@
 import type { MachineSpec, Objection, Price, ProviderContext } from '../provider.js';
+import type { Zones } from '../zones.js';
+import type { CloudBalancers } from './balancers.js';
 import type { Labels, Owner } from './labels.js';
 import type { Waiter } from './waiter.js';
 import type { AuthorizedKey } from './public-keys.js';
@@ -29,6 +31,7 @@ export interface CloudServer extends CloudResource {
   plan: string;
   createdAt: number;
   publicIp?: string;
+  publicIpv6?: string;
   privateIp?: string;
   /** Stays true while it is stopped, when it may have no address. */
   isPublic: boolean;
@@ -162,6 +165,9 @@ export interface Cloud<Server extends CloudServer = CloudServer> {
 
   /** Groups whose members run on different hosts. */
   groups?: Groups;
+
+  balancers?: CloudBalancers;
+  zones?: Zones;
 
   /** Removes the SSH keys that this account has uploaded. */
   releaseKeys?(): Promise<void>;

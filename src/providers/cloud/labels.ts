@@ -30,6 +30,9 @@ export const LABEL = {
   volume: 'provisioning-volume',
   /** On a volume: the id of the server that it was renamed with. */
   renamedWith: 'provisioning-renamed-with',
+  balancer: 'provisioning-balancer',
+  /** On a balancer whose addresses may not tell, as while it is made or after an edit by hand. */
+  private: 'provisioning-private',
   cluster: 'provisioning-cluster',
   rules: 'provisioning-rules',
 } as const;

@@ -10,7 +10,7 @@ beforeAll(async () => {
   return () => moto.stop();
 });
 
-const xml = (status, body) => ({ status, body, headers: { 'content-type': 'text/xml' } });
+export const xml = (status, body) => ({ status, body, headers: { 'content-type': 'text/xml' } });
 export const error = (status, code, message = 'It cannot be done.') =>
   xml(status, `<Response><Errors><Error><Code>${code}</Code><Message>${message}</Message></Error></Errors></Response>`);
 const ok = (action, content = '<return>true</return>') => xml(200, `<${action}Response>${content}</${action}Response>`);
@@ -29,7 +29,8 @@ export class AwsSimulator extends Simulator {
   throttled = error(503, 'RequestLimitExceeded');
   outage = error(500, 'InternalError');
   pageSize = 1000;
-  call = moto.newAccount();
+  account = moto.newAccount();
+  call = this.account.call;
   repliesByToken = new Map();
   groups = new Map();
   /** Id → the request that launched it, until it is terminated. */
