@@ -92,7 +92,8 @@ export function strayTargetsUnit(
     }),
     describe: ({ strays }) => (strays.length > 0 ? `it stops sending to ${list(strays)}` : undefined),
     async apply(_change, { balancer, strays }, io) {
-      if (balancer) await Promise.all(strays.map((stray) => removeTarget(workspace, declared.account, balancer, stray, io)));
+      if (balancer)
+        await Promise.all(strays.map((stray) => removeTarget(workspace, declared.account, balancer, stray, io)));
     },
   };
 }

@@ -29,7 +29,9 @@ export const dnsTraffic: TrafficSource = {
   async add(workspace, server) {
     for (const record of await lacking(workspace, server)) {
       const zone = liveZone(workspace, record.zone);
-      await zone.change((sets) => writesFor(record, withServers(workspace, record, setOf(record, sets), [server]), sets, zone.owner));
+      await zone.change((sets) =>
+        writesFor(record, withServers(workspace, record, setOf(record, sets), [server]), sets, zone.owner),
+      );
     }
   },
 
@@ -55,7 +57,9 @@ export const dnsTraffic: TrafficSource = {
 async function lacking(workspace: Workspace, server: Server): Promise<DnsRecord[]> {
   const found: DnsRecord[] = [];
   // In a plan, a record's own step would have given it all of its servers.
-  const settled = recordsOf(workspace.infra, server).filter((each) => !workspace.driver.upstream.pending(recordStepId(each)));
+  const settled = recordsOf(workspace.infra, server).filter(
+    (each) => !workspace.driver.upstream.pending(recordStepId(each)),
+  );
   for (const record of settled) {
     try {
       const current = setOf(record, await liveZone(workspace, record.zone).sets());
@@ -90,7 +94,9 @@ async function withdraw(
       if (only && !only.some((each) => each === record)) return [];
       hasChanged = true;
       if (record?.settings.values && !record.absent)
-        workspace.events.warn(`${record.fqdn} has lost an address that is given up. "provisioning apply" writes its values anew`);
+        workspace.events.warn(
+          `${record.fqdn} has lost an address that is given up. "provisioning apply" writes its values anew`,
+        );
       return [values.length > 0 ? { current, wanted: { name, type, ttl, values } } : { current }];
     };
     await live.change((sets) => sets.flatMap(withoutThem));

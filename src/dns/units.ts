@@ -35,7 +35,8 @@ export function recordUnits(workspace: Workspace, record: DnsRecord, isLeaving: 
 
   const inService = following.filter(({ maintenance }) => !maintenance);
   // A server that could not be made has failed by itself.
-  const isThere = (server: Server): boolean => !fleet.isMissing(server) || driver.upstream.pending(serverStepId(server.hostname)) !== undefined;
+  const isThere = (server: Server): boolean =>
+    !fleet.isMissing(server) || driver.upstream.pending(serverStepId(server.hostname)) !== undefined;
   const valuesOf = (chosen: Server[]): string[] => chosen.flatMap((server) => valueOf(workspace, record, server) ?? []);
   const whole = async (current: string[]): Promise<RecordSet> => {
     if (balancer) return setForBalancer(workspace, record, balancer);
@@ -43,7 +44,10 @@ export function recordUnits(workspace: Workspace, record: DnsRecord, isLeaving: 
       .all()
       .filter((server) => isLeaving(server) || (server.maintenance && following.includes(server)));
     const kept = record.type === 'CNAME' ? [] : valuesOf(untouched).filter((value) => current.includes(value));
-    return withValues(record, [...kept, ...inService.filter(isThere).map((server) => requireValue(workspace, record, server))]);
+    return withValues(record, [
+      ...kept,
+      ...inService.filter(isThere).map((server) => requireValue(workspace, record, server)),
+    ]);
   };
 
   const early = recordUnit(

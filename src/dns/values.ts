@@ -46,11 +46,17 @@ export function requireValue(workspace: Workspace, record: DnsRecord, server: Se
 }
 
 /** The record with these servers added. It keeps only the addresses of other servers, since any other may be a stranger's by now. */
-export function withServers(workspace: Workspace, record: DnsRecord, current: RecordSet | undefined, added: Server[]): RecordSet {
+export function withServers(
+  workspace: Workspace,
+  record: DnsRecord,
+  current: RecordSet | undefined,
+  added: Server[],
+): RecordSet {
   const { fleet } = workspace;
   const known = fleet.all().flatMap((server) => valueOf(workspace, record, server) ?? []);
   const knowsAll = !record.servers?.some((server) => fleet.failureOf(server));
-  const isKept = (value: string): boolean => record.type !== 'CNAME' && !current?.aliasZone && (!knowsAll || known.includes(value));
+  const isKept = (value: string): boolean =>
+    record.type !== 'CNAME' && !current?.aliasZone && (!knowsAll || known.includes(value));
   const values = added.map((server) => requireValue(workspace, record, server));
   return withValues(record, [...(current?.values.filter(isKept) ?? []), ...values]);
 }

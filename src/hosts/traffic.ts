@@ -41,12 +41,14 @@ export async function stopTraffic(
   { absence, changing }: { absence: Absence; changing: string | undefined },
 ): Promise<void> {
   const host = workspace.hosts.of(server);
-  const removals = await Promise.allSettled(workspace.traffic.map((each) => each.remove(workspace, server, absence, watcher)));
+  const removals = await Promise.allSettled(
+    workspace.traffic.map((each) => each.remove(workspace, server, absence, watcher)),
+  );
   // Also after a failure, and for a server that is meant to go, so that a change which fails can give its traffic back.
   if (removals.some((each) => each.status === 'rejected' || each.value)) {
     const healthy = host.records ? await healthyPlaces(workspace, server) : [];
     host.servedWith = [...new Set([...healthy, ...(changing ? [changing] : [])])];
-}
+  }
   for (const each of removals) if (each.status === 'rejected') throw each.reason;
 }
 

@@ -46,7 +46,11 @@ export function edgesTo(target: Target): Pick<Edges, 'needs' | 'after'> {
   if (target.kind === 'address') return { needs: [addressMilestone(target.server.hostname)], after: [] };
   if (target.kind === 'taskserv-output') return { needs: [target.install.id], after: [] };
   if (target.kind === 'balancer') return { needs: [balancerStepId(target.balancer.name)], after: [] };
-  if (target.kind === 'record') return { needs: target.records.filter(({ servers, balancer }) => servers ?? balancer).map(recordStepId), after: [] };
+  if (target.kind === 'record')
+    return {
+      needs: target.records.filter(({ servers, balancer }) => servers ?? balancer).map(recordStepId),
+      after: [],
+    };
   // Any member can answer, so the reader waits for all to end, and then says whether a failed one matters.
   return { needs: [], after: target.kind === 'cluster-output' ? firstRoleOf(target.cluster).map(({ id }) => id) : [] };
 }

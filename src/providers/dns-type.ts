@@ -3,7 +3,10 @@ import type { ProviderContext, ProviderType, Traits } from './provider.js';
 import type { Zones } from './zones.js';
 
 /** The type of a provider that has DNS zones and no servers. `open` imports its client, so that checks start fast. */
-export function dnsType(open: (context: ProviderContext) => Promise<Zones>, traits: Pick<Traits, 'aliasesFor'> = {}): ProviderType {
+export function dnsType(
+  open: (context: ProviderContext) => Promise<Zones>,
+  traits: Pick<Traits, 'aliasesFor'> = {},
+): ProviderType {
   return {
     traits: { ownsServers: false, hasZones: true, isDnsOnly: true, ...traits },
     async open(context) {

@@ -38,7 +38,8 @@ export class BalancerBudgets {
   noteJoined(): void {
     const { infra, hosts, driver } = this.workspace;
     const hasJoined = (hostname: string): boolean =>
-      hosts.of(infra.servers.get(hostname) as Server).hasJoined || driver.upstream.pending(trafficStepId(hostname)) !== undefined;
+      hosts.of(infra.servers.get(hostname) as Server).hasJoined ||
+      driver.upstream.pending(trafficStepId(hostname)) !== undefined;
     for (const { down } of this.assessed) {
       for (const hostname of down.keys()) if (hasJoined(hostname)) down.delete(hostname);
     }

@@ -30,7 +30,9 @@ describeWith(kubernetesNeeds, 'the built-in classes on container servers', () =>
     const { cwd, run } = infraWith(
       { class: 'quick-start', variables: { kubernetes_version: version }, pools },
       {
-        clusters: { 'my-kubernetes': { vars: { ...vars, external_endpoint: 'https://${{ load_balancers.api.endpoints.6443 }}' } } },
+        clusters: {
+          'my-kubernetes': { vars: { ...vars, external_endpoint: 'https://${{ load_balancers.api.endpoints.6443 }}' } },
+        },
         load_balancers: { api: { targets: { labels: { pool: 'control-plane' } }, services: [{ port: 6443 }] } },
       },
     );

@@ -249,8 +249,15 @@ describeWith(['sshd', ...knotNeeds], 'load balancers and DNS', () => {
   });
 
   test('a failure on the way costs no traffic', async () => {
-    const records = [{ name: 'shop', load_balancer: 'front', ttl: 1 }, { name: 'all', servers: ['web-*'], ttl: 1 }];
-    const infra = await shop({ servers: { 'web-1': site('one'), 'web-2': site('one') }, balancers: { front: FRONT }, records });
+    const records = [
+      { name: 'shop', load_balancer: 'front', ttl: 1 },
+      { name: 'all', servers: ['web-*'], ttl: 1 },
+    ];
+    const infra = await shop({
+      servers: { 'web-1': site('one'), 'web-2': site('one') },
+      balancers: { front: FRONT },
+      records,
+    });
     await infra.apply();
     const front = infra.balancer();
 
@@ -274,14 +281,22 @@ describeWith(['sshd', ...knotNeeds], 'load balancers and DNS', () => {
     infra.write({ 'settings.yaml': settings.replaceAll('front', 'edge') });
     infra.sim.balancing.quota = 1;
     expect((await infra.json('apply --prune --yes')).errors).toMatchObject([{ code: 'quota_exceeded' }]);
-    expect([infra.balancer(), await infra.knot.lookUp('shop.example.com')]).toEqual([front, [front.public_net.ipv4.ip]]);
+    expect([infra.balancer(), await infra.knot.lookUp('shop.example.com')]).toEqual([
+      front,
+      [front.public_net.ipv4.ip],
+    ]);
 
     // With DNS refusing the key, a server can be restarted and cannot be replaced. It keeps its traffic.
     infra.write({ 'settings.yaml': settings });
     const env = { TSIG: btoa('another key') };
     await infra.ok('server restart web-1', { env });
-    expect((await infra.unplanned('server replace web-2 --yes', { env })).errors).toMatchObject([{ code: 'provider_denied' }]);
-    expect([infra.targets(), infra.story().filter((line) => line.startsWith('delete'))]).toEqual([['web-1', 'web-2', 'web-3'], []]);
+    expect((await infra.unplanned('server replace web-2 --yes', { env })).errors).toMatchObject([
+      { code: 'provider_denied' },
+    ]);
+    expect([infra.targets(), infra.story().filter((line) => line.startsWith('delete'))]).toEqual([
+      ['web-1', 'web-2', 'web-3'],
+      [],
+    ]);
   });
 
   test('a rehearsal gets a balancer that works, and writes to no cloud and no zone', async () => {

@@ -14,7 +14,7 @@ const MONITOR = `type ${numbers('delay_s timeout_s up_threshold down_threshold')
 const POOL_MEMBER = 'name address enabled:boolean protocol_port:number monitor_port:number';
 
 /** By path: the fields of a request, and those of a reply. */
-export const CLOUDSCALE = {
+const CLOUDSCALE = {
   '': [
     fields('name zone flavor vip_addresses[].subnet vip_addresses[].address'),
     [
@@ -74,7 +74,7 @@ const BALANCER = [
 ];
 
 /** By operation: its status, the fields of a request, and those of a reply. */
-export const UPCLOUD = {
+const UPCLOUD = {
   'GET /plans': [200, [], fields('name per_server_max_sessions:number server_number:number')],
   'GET ': [200, [], BALANCER],
   'POST ': [201, NEW_BALANCER, BALANCER],
@@ -93,7 +93,7 @@ export const UPCLOUD = {
   'DELETE /ID/frontends/NAME/tls-configs/NAME': [204],
 };
 
-export const upCloudOperation = (method, path) =>
+const upCloudOperation = (method, path) =>
   `${method} ${path.replace('/1.3/load-balancer', '')}`
     .replace(/[0-9a-f-]{36}/, 'ID')
     .replace(/\/(backends|frontends|members|rules|tls-configs)\/[^/]+/g, '/$1/NAME');

@@ -8,7 +8,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 
 const url = new URL(process.argv[2]);
-const { addresses, nameServer, root, isSlow, pauseMs = url.protocol === 'https:' ? 100 : 20 } = JSON.parse(process.argv[3] ?? '{}');
+const {
+  addresses,
+  nameServer,
+  root,
+  isSlow,
+  pauseMs = url.protocol === 'https:' ? 100 : 20,
+} = JSON.parse(process.argv[3] ?? '{}');
 const { Agent, request } = await import(`node:${url.protocol.slice(0, -1)}`);
 const resolver = new Resolver();
 if (nameServer) resolver.setServers([nameServer]);
