@@ -5,7 +5,7 @@
 // prettier-ignore
 export const ERROR_CODES = {
   action_failed: ['The provider accepted a request, and then failed to carry it out.', 'Run the command again.'],
-  address_unusable: ["A container server's private address is taken, or lies outside its network.", "Give it a free address in the network's range."],
+  address_unusable: ["A container's private address is taken or lies outside its network, or a local load balancer's port is taken.", "Give it a free address in the network's range, or free the port."],
   ambiguous_file: ['A file exists both as `.yaml` and under another accepted ending.', 'Keep one of them.'],
   backup_failed: ['A backup, a check of one or a restore did not succeed, or is overdue.', 'Correct what the message names, then run the command again.'],
   balancer_missing: ['A load balancer of the settings does not exist at its provider.', 'Run `apply`, which makes it.'],
