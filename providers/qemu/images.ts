@@ -2,9 +2,9 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { cacheFolder } from '../../src/base/cache-folder.js';
 import { messageOf, ProvisioningError } from '../../src/base/errors/error.js';
 import { Memo } from '../../src/base/memo.js';
 import { resolvePath } from '../../src/base/text/path.js';
@@ -18,7 +18,7 @@ const OWN_PIN = "A distribution removes old builds after some months. Pin a curr
 
 export class Images {
   private readonly downloads = new Memo<Promise<string>>();
-  private readonly cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'provisioning/images');
+  private readonly cache = cacheFolder('images');
 
   constructor(private readonly context: ProviderContext) {}
 

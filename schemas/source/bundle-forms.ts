@@ -237,6 +237,15 @@ export const shortForms = {
   }),
 };
 
+const remoteChart = closed(
+  {
+    repository: matching('^(https?|oci)://[^@\\s]+$', 'an https:// or oci:// URL, with no password', 'Where it is'),
+    name: matching('^\\w[\\w.-]*$', 'letters, digits, dots, dashes or underscores', 'Its name there'),
+    version: text('A version, or a range such as ^1.2.0. provisioning.lock pins it'),
+  },
+  "A folder or a .tgz file, from the infra's folder, or a chart in a repository",
+);
+
 /** Told apart by the key of the same name. */
 export const otherForms = {
   external: closed(
@@ -249,7 +258,27 @@ export const otherForms = {
     'Something that exists already',
   ),
   object: closed({ object: anyMap('Any object, as it is'), ...checked }, 'An object in full'),
-  file: closed({ file: text("A YAML or JSON file of objects, from the infra's folder"), ...checked }, 'A file'),
+  file: closed(
+    { file: text("A YAML or JSON file of objects, or a folder of such files, from the infra's folder"), ...checked },
+    'A file',
+  ),
+  kustomize: closed(
+    { kustomize: text("A folder with a kustomization.yaml, from the infra's folder"), ...checked },
+    'A kustomization',
+  ),
+  chart: closed(
+    {
+      chart: textOr(remoteChart),
+      ...placed,
+      ...optional({
+        values: anyMap("Merged over the chart's own values"),
+        name: text('The name of the release. Default: its key, after those of the bundles that it is nested in'),
+        timeout: duration("How long each object may take to be ready. Default: the bundle's"),
+        check_schema: flag('False leaves all checks to the cluster'),
+      }),
+    },
+    'A Helm chart',
+  ),
   bundle: closed(
     { bundle: name('Another bundle'), ...optional({ with: anyMap('Its inputs') }), ...placed },
     'A nested bundle',
@@ -263,3 +292,4 @@ export type FormName = keyof Forms;
 export type Form<Name extends FormName> = { [Each in Name]: Static<Forms[Each]> }[Name];
 export type CommonSettings = Static<Type.TObject<typeof common>>;
 export type ReadyWhen = Static<typeof readyWhen>;
+export type RemoteChart = Static<typeof remoteChart>;

@@ -9,6 +9,7 @@ import { expandForm } from './forms/index.js';
 import { LABEL_KEY, LABEL_RULE, LABEL_VALUE } from './kubernetes/names.js';
 import { treeAt } from './kubernetes/object.js';
 import { podOf } from './kubernetes/pods.js';
+import { brokenRules } from './kubernetes/rules.js';
 import { validatorOf, withOctals } from './kubernetes/schema.js';
 import { mergeManifest, withoutUndefined } from './manifest.js';
 
@@ -33,7 +34,7 @@ export function build(bundle: Bundle, resource: Resource, filled: Tree, problems
     kind: identity.kind,
     metadata: { name: identity.name, namespace: identity.namespace },
   };
-  if (form === 'external' || identity.kind === '' || !checked) {
+  if (form === 'external' || form === 'chart' || identity.kind === '' || !checked) {
     return { object: withoutUndefined(head), partial: form !== 'external', declared, needs: expansion.needs };
   }
   let body = treeAt(declared, 'object');
@@ -65,10 +66,16 @@ function checkObject(object: Tree, declared: Resource['declared'], expansion: Ex
   checkLabels(treeAt(object, 'metadata'), expansion);
   const pod = podOf(identity, object);
   if (pod !== object) checkLabels(treeAt(pod, 'metadata'), expansion);
-  const validator = validatorOf(identity, expansion.partial);
-  if (declared.check_schema === false) validator.validate = () => true;
+  const isStrict = declared.check_schema !== false;
+  const validator = validatorOf(identity, expansion.partial, isStrict ? expansion.bundle.customKinds : []);
+  if (!isStrict) validator.validate = () => true;
   const subject = { path: [nameOf(expansion.resource)] };
-  return (check(validator, withOctals(validator.schema, object), expansion, subject) as Tree | undefined) ?? object;
+  const checked = (check(validator, withOctals(validator.schema, object), expansion, subject) as Tree | undefined) ?? object;
+  // A part that is missing or invalid would break these rules too, and has been reported.
+  if (isStrict && !expansion.partial) {
+    for (const [message, ...location] of brokenRules(identity, checked)) expansion.fail('invalid_value', message, location);
+  }
+  return checked;
 }
 
 function checkLabels(metadata: Tree, expansion: Expansion): void {

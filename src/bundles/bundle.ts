@@ -28,6 +28,8 @@ export interface BundleRequest {
   /** Throws for a reference to the infra that can never have a value. */
   checkReference(reference: Reference): void;
   mask: (secret: string) => void;
+  /** Kustomizations by their folder, since a bundle is read more than once. */
+  built: Memo<Promise<Tree[]>>;
 }
 
 const validators = new Memo<Validator>();
@@ -96,13 +98,14 @@ export interface Resource {
   path: string[];
   /** Where the names that it uses are looked up. */
   group: Group;
-  form: Exclude<FormName, 'bundle' | 'file'>;
+  form: Exclude<FormName, 'bundle' | 'file' | 'kustomize'>;
   /** As written, with inputs filled in, and each reference to a resource starting at the outermost bundle. */
   declared: Tree & CommonSettings;
   /** Invalid parts were left out of `declared`. */
   invalid: boolean;
+  /** For a chart: that of its record. */
   identity: ObjectRef;
-  /** May still hold references. Of an external resource, only the identity. */
+  /** May still hold references. Of an external resource and a chart, only the identity. */
   object: Tree;
   /** Parts of the object are missing, because they are invalid or not known yet. */
   partial: boolean;
@@ -111,6 +114,8 @@ export interface Resource {
 }
 
 export const isGroup = (member: Resource | Group): member is Group => 'members' in member;
+
+export const isChart = ({ form }: Resource): boolean => form === 'chart';
 
 export const nameOf = ({ path }: Resource | Group): string => path.join('.');
 

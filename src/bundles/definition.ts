@@ -32,7 +32,7 @@ type Named<All, Kind> =
         ? Key
         : All[Key] extends { bundle: unknown }
           ? `${Key}.${string}`
-          : All[Key] extends { file: unknown }
+          : All[Key] extends { file: unknown } | { kustomize: unknown }
             ? Key | `${Key}.${string}`
             : never;
     }[keyof All & string];

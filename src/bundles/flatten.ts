@@ -19,10 +19,11 @@ import {
   type Tree,
 } from '../config/yaml/tree.js';
 import type { SchemaCompiler } from '../config/yaml/user-schema.js';
-import type { Bundle, Group, Resource } from './bundle.js';
+import type { Bundle, Group } from './bundle.js';
 import { formOf } from './forms/index.js';
-import { identityOf } from './kubernetes/object.js';
 import { readObjects } from './kubernetes/read-objects.js';
+import { kustomize } from './kustomize.js';
+import { addObjects, innerGroup, newResource } from './members.js';
 import { literalText } from './references.js';
 import type { Locate } from './size-limit.js';
 
@@ -34,6 +35,7 @@ export class BundleFlattener {
   // Files and compiled schemas are cached, since a nested bundle may be used thousands of times.
   private readonly files = new Memo<Tree>();
   private readonly schemas = new Memo<Validator>();
+  private readonly kustomizations: { folder: string; position?: Position; add: (objects: Tree[]) => void }[] = [];
 
   constructor(
     private readonly bundle: Bundle,
@@ -122,8 +124,8 @@ export class BundleFlattener {
       Tree | undefined;
     if (!declared) return;
     if (form === 'bundle') return this.nest(group, key, declared as Form<'bundle'>, chain);
-    if (form === 'file') return this.addFile(group, key, declared as Form<'file'>, locate);
-    const resource = this.addResource(group, [...group.path, key], form, declared, locate);
+    if (form === 'file' || form === 'kustomize') return this.addFrom(form, group, key, declared);
+    const resource = newResource(this.bundle, { group, path: [...group.path, key], form, declared, locate });
     resource.invalid = this.problems.size > before;
     group.members.set(key, resource);
   }
@@ -141,42 +143,29 @@ export class BundleFlattener {
     this.fill(inner, [...chain, name], { given, allowMissing, position, namespace: entry.namespace });
   }
 
-  private addFile(group: Group, key: string, entry: Form<'file'>, locate: Locate): void {
-    const path = literalText(this.bundle, entry.file, 'the name of a file');
+  /** Adds the objects of a `file` or a `kustomize` entry. The latter's come with `addKustomizations`. */
+  private addFrom(form: 'file' | 'kustomize', group: Group, key: string, declared: Tree): void {
+    const { bundle, problems } = this;
+    const path = literalText(bundle, declared[form], 'the name of a file');
     if (path === undefined) return;
-    const position = positionOf(entry, 'file');
-    const objects = readObjects(this.bundle.pathOf(path), this.problems, position);
-    if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
-    const shared = mapChildren(entry, (value, name) => (name === 'file' ? undefined : value)) as Tree;
-    const inner = { ...innerGroup(group, key), unreadable: false };
-    group.members.set(key, inner);
-    for (const object of objects) {
-      this.bundle.sizeLimit.countResource(locate);
-      this.bundle.sizeLimit.count(object, locate);
-      const { kind, name, namespace } = identityOf(object);
-      let innerKey = `${kind.toLowerCase()}-${name}`;
-      while (inner.members.has(innerKey)) innerKey += `-${namespace ?? 'again'}`;
-      // A file's only object takes the file's own key.
-      const holder = objects.length === 1 ? group : inner;
-      const ownKey = objects.length === 1 ? key : innerKey;
-      const declared = merge(shared, { object });
-      const at = (): Position | undefined => positionOf(object) ?? position;
-      holder.members.set(ownKey, this.addResource(group, [...holder.path, ownKey], 'object', declared, at));
+    const position = positionOf(declared, form);
+    const shared = mapChildren(declared, (value, name) => (name === form ? undefined : value)) as Tree;
+    const add = (objects: Tree[]): void => {
+      if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
+      addObjects(bundle, { group, key, shared, locate: () => position }, objects, objects.length === 1);
+    };
+    if (form === 'file') add(readObjects(bundle.pathOf(path), problems, position));
+    else this.kustomizations.push({ folder: bundle.pathOf(path), position, add });
+  }
+
+  async addKustomizations(): Promise<void> {
+    const { built } = this.bundle.request;
+    for (const { folder, position, add } of this.kustomizations) {
+      try {
+        add(await built.get(folder, () => kustomize(folder, position)));
+      } catch (error) {
+        this.problems.note(error);
+      }
     }
   }
-
-  private addResource(group: Group, path: string[], form: Resource['form'], declared: Tree, locate: Locate): Resource {
-    const id = ['resource', this.bundle.name, ...path].join('/');
-    // `identify` and `build` fill these in later.
-    const identity = { apiVersion: '', kind: '', name: '' };
-    const unbuilt = { identity, object: {}, partial: true, needs: new Set<Resource>() };
-    const resource: Resource = { id, path, group, form, declared, locate, invalid: false, ...unbuilt };
-    this.bundle.resources.push(resource);
-    return resource;
-  }
-}
-
-/** A new group, which is unreadable until it is filled. So a reference into a broken one is not a second mistake. */
-function innerGroup(outer: Group, key: string): Group {
-  return { ...outer, path: [...outer.path, key], members: new Map(), unreadable: true };
 }

@@ -4,6 +4,7 @@ import { didYouMean } from '../base/errors/suggest.js';
 import { asText, Deferred, substitute } from '../config/references/deferred.js';
 import { positionOf, type Tree } from '../config/yaml/tree.js';
 import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { recordOf } from './charts/record.js';
 import { BUILT_IN_KINDS, findKind, isOtherVersion, kindDefinedBy } from './kubernetes/kinds.js';
 import { brokenNameRule } from './kubernetes/names.js';
 import { describe, keyOf, NAMESPACE, treeAt, typeOf, type ObjectRef } from './kubernetes/object.js';
@@ -54,6 +55,7 @@ class Identifier {
 
   private read(resource: Resource): ObjectRef {
     const { form, declared, group, path } = resource;
+    if (form === 'chart') return this.readChart(resource);
     const object = treeAt(declared, form === 'object' ? 'object' : 'manifest');
     const metadata = treeAt(object, 'metadata');
     const { apiVersion, kind, namespaced } = this.kindOf(resource, form === 'object' ? object : declared);
@@ -79,6 +81,16 @@ class Identifier {
       this.problems.add('invalid_value', `a ${kind} has no namespace`, { position: at('namespace') });
     }
     return { apiVersion, kind, name, namespace };
+  }
+
+  private readChart(resource: Resource): ObjectRef {
+    const { declared, group, path } = resource;
+    const release = this.text(declared.name ?? path.join('-'), 'a name');
+    const namespace = this.text(declared.namespace ?? group.namespace, 'a namespace');
+    const at = (key: string): Position | undefined => (key in declared ? positionOf(declared, key) : resource.locate());
+    this.checkName({ apiVersion: 'helm.sh/v1', kind: 'release', name: release }, at('name'));
+    this.checkName({ apiVersion: 'v1', kind: NAMESPACE, name: namespace }, at('namespace'));
+    return recordOf(release, namespace);
   }
 
   private kindOf(resource: Resource, holder: Tree): Pick<ObjectRef, 'apiVersion' | 'kind'> & { namespaced: boolean } {

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
+import { Memo } from '../base/memo.js';
 import { substitute, type Lookup, type Reference } from '../config/references/deferred.js';
 import { parseReferences } from '../config/references/parse.js';
 import { check } from '../config/yaml/check.js';
@@ -26,7 +27,8 @@ export async function renderDefinition(source: string | BundleDefinition, option
     return (check(validator, withReferences(definition), problems, { path: [wanted] }) as Tree | undefined) ?? {};
   };
   const problems = new Problems();
-  const request = { name, folders, inputs: options.inputs ?? {}, read, checkReference, mask: () => undefined };
+  const inputs = options.inputs ?? {};
+  const request: BundleRequest = { name, folders, inputs, read, checkReference, mask: () => undefined, built: new Memo() };
   const bundle = await loadBundle(request, problems);
   for (const reference of bundle.unknown.filter(({ path }) => path[0] === 'env')) problems.include(missing(reference));
   problems.throwIfAny();
@@ -35,7 +37,7 @@ export async function renderDefinition(source: string | BundleDefinition, option
     if (value === undefined) throw missing(reference);
     return value;
   };
-  return render(bundle, options.secrets && secrets);
+  return render(bundle, options.secrets && secrets, { mayFetch: true });
 }
 
 function withReferences(value: unknown): unknown {

@@ -27,7 +27,11 @@ export function readerOf(folders: string[], known?: Lookup): BundleRequest['read
 
 /** Reads a bundle and checks all that needs no cluster, noting every mistake in `problems`. */
 export async function loadBundle(request: BundleRequest, problems: Problems): Promise<Bundle> {
-  const bundle = await outlineBundle(request, problems);
+  return buildAll(await outlineBundle(request, problems), problems);
+}
+
+/** Builds the objects of resources that have their identities, and puts them in order. */
+export function buildAll(bundle: Bundle, problems: Problems): Bundle {
   draft(bundle);
   addNeeds(bundle, problems);
   bundle.resources = inOrder(bundle.resources, nameOf, problems) ?? bundle.resources;
@@ -42,6 +46,7 @@ export async function outlineBundle(request: BundleRequest, problems: Problems):
   const flattener = new BundleFlattener(bundle, problems);
   const call = { given: request.inputs, allowMissing: request.mayLackInputs ?? false, position: request.position };
   problems.attempt(() => flattener.fill(bundle.root, [request.name], call));
+  await flattener.addKustomizations();
   throwIfOverLimit(bundle);
   identify(bundle, problems);
   throwIfOverLimit(bundle);

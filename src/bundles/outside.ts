@@ -6,7 +6,8 @@ import type { Facts } from '../render/values.js';
 import { unsetVariable } from '../config/settings/read.js';
 import type { Workspace } from '../hosts/workspace.js';
 import { build } from './build.js';
-import { isFromInfra, type Bundle } from './bundle.js';
+import { isChart, isFromInfra, nameOf, type Bundle, type Resource } from './bundle.js';
+import { checkChart } from './charts/offline.js';
 
 /** Reports each unknown input or variable that decides names or structure. An offline check only warns. */
 export function requireShape(
@@ -37,7 +38,7 @@ export function outsideLookup({ values }: Workspace, bundle: Bundle, facts: Fact
 }
 
 /**
- * Builds each resource with its secrets, so that a missing or unfit one is reported before anything is touched.
+ * Builds each resource with its secrets, and renders each chart, so that a mistake is reported before anything is touched.
  * Returns, by step id, the references to the infra that are still open.
  */
 export async function checkSecrets(
@@ -50,9 +51,16 @@ export async function checkSecrets(
   );
   await workspace.values.unlock(open.map(({ declared }) => declared));
   const lookup = outsideLookup(workspace, bundle, { lenient: workspace.values.offline });
+  const fill = ({ declared }: Resource): Tree =>
+    substitute(declared, (reference) => problems.attempt(() => lookup(reference))) as Tree;
+  const fetching = { mayFetch: !workspace.values.offline, signal: workspace.signal };
+  for (const chart of bundle.resources.filter(isChart)) {
+    const reason = await checkChart(bundle, chart, fill(chart), fetching).catch((error: unknown) => problems.note(error));
+    if (reason && workspace.values.offline) workspace.events.warn(`the chart ${nameOf(chart)} is not checked: ${reason}`);
+  }
   return open.map((resource) => {
-    const filled = substitute(resource.declared, (reference) => problems.attempt(() => lookup(reference)));
-    build(bundle, resource, filled as Tree, problems);
+    const filled = fill(resource);
+    build(bundle, resource, filled, problems);
     return [resource.id, referencesIn(filled).filter(isFromInfra)];
   });
 }

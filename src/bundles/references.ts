@@ -4,7 +4,7 @@ import { suggest } from '../base/errors/suggest.js';
 import { Deferred, isResolved, type Path, type Reference } from '../config/references/deferred.js';
 import { childSchema } from '../config/yaml/schema.js';
 import { formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
-import { isGroup, nameOf, resourcesIn, type Bundle, type Group, type Resource } from './bundle.js';
+import { isChart, isGroup, nameOf, resourcesIn, type Bundle, type Group, type Resource } from './bundle.js';
 import { textAt, treeAt, typeOf } from './kubernetes/object.js';
 import { schemaOf } from './kubernetes/schema.js';
 
@@ -42,6 +42,12 @@ export function findField(
     if (!next) throw unknownResource(member, String(key), locate(), member.members.keys());
     member = next;
     rest = more;
+  }
+  if (isChart(member)) {
+    throw new ProvisioningError('invalid_reference', `${formatPath(path)} points into a chart`, {
+      position: locate(),
+      hint: `Name its object in a resource with "external: true" and "needs: [${member.path.at(-1)}]", and refer to that.`,
+    });
   }
   return { resource: member, field: rest };
 }

@@ -1,9 +1,12 @@
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
-import { referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
+import { Deferred, referencesIn, substitute, type Lookup, type Reference } from '../config/references/deferred.js';
 import { formatPath, valueAt, type Tree } from '../config/yaml/tree.js';
 import { build } from './build.js';
-import { nameOf, type Bundle, type Resource } from './bundle.js';
+import { isChart, nameOf, type Bundle, type Resource } from './bundle.js';
+import { allResourcesOf } from './charts/contents.js';
+import { renderOffline } from './charts/offline.js';
+import type { Fetching } from './charts/source.js';
 import { toYaml } from './kubernetes/write-yaml.js';
 import { findField, readField } from './references.js';
 import { configurationFor, withDigest } from './rollout.js';
@@ -39,7 +42,7 @@ export const NEEDS: Record<OpenValue['needs'], string> = {
 };
 
 /** Without `secrets`, which answers `secrets.…` references, neither those nor secret inputs are rendered. */
-export function render(bundle: Bundle, secrets?: Lookup): Rendering {
+export async function render(bundle: Bundle, secrets: Lookup | undefined, fetching: Fetching): Promise<Rendering> {
   const problems = new Problems();
   const made = new Map<Resource, Tree>();
   const open = new Map<string, OpenValue>();
@@ -64,15 +67,23 @@ export function render(bundle: Bundle, secrets?: Lookup): Rendering {
       position: reference.locate(),
     }));
     for (const value of missing) open.set(`${name} ${value.reference}`, value);
+    if (isChart(resource) && !(filled.values instanceof Deferred)) {
+      const contents = await renderOffline(bundle, resource, filled, fetching);
+      objects.push(...allResourcesOf(contents).map((each) => rendered(each, each.object)));
+      continue;
+    }
     // Refuse an object with a part left out. It would look complete, and applying it would remove that part.
     if (partial && problems.size === 0) problems.include(unrenderable(resource, missing));
     const sources = resource.form === 'object' ? [] : configurationFor(bundle, resource, object);
     const ownSources = sources.filter(({ form }) => form !== 'external').map((each) => made.get(each) ?? {});
-    const whole = withDigest(object, ownSources);
-    objects.push({ resource: name, object: JSON.parse(JSON.stringify(whole)) as Tree, yaml: toYaml(whole) });
+    objects.push(rendered(resource, withDigest(object, ownSources)));
   }
   problems.throwIfAny();
   return { objects, yaml: objects.map(({ yaml }) => `---\n${yaml}`).join(''), open: [...open.values()] };
+}
+
+function rendered(resource: Resource, object: Tree): RenderedObject {
+  return { resource: nameOf(resource), object: JSON.parse(JSON.stringify(object)) as Tree, yaml: toYaml(object) };
 }
 
 function needsOf(bundle: Bundle, made: Map<Resource, Tree>, reference: Reference): OpenValue['needs'] {

@@ -1,17 +1,25 @@
 // The bundles under `bundles:` in the settings, as a subject of `plan`, `apply` and `destroy`.
 import { join } from 'node:path';
+import type { RemoteChart } from '../../schemas/source/bundle-forms.js';
+import type { Position } from '../base/errors/error.js';
 import type { Problems } from '../base/errors/problems.js';
 import { groupBy } from '../base/group.js';
+import type { Infra } from '../config/settings/infra.js';
+import { positionOf } from '../config/yaml/tree.js';
 import { findYaml } from '../config/yaml/file.js';
 import { readSource } from '../config/yaml/source.js';
 import type { Context } from '../planner/context.js';
 import type { Subject, SubjectRequest } from '../planner/subject.js';
+import { isChart, nameOf } from './bundle.js';
+import { sourceOf } from './charts/source.js';
+import { cloudUnits } from './live/cloud.js';
 import { deletionUnits, leftOverUnits } from './live/deleting.js';
 import { BundleUnits } from './live/units.js';
 import type { Applied } from './live/values.js';
 import { bundleNames } from './load.js';
 import { linkBundles } from './needs.js';
 import { checkSecrets, requireShape } from './outside.js';
+import { rememberedSites } from './outside-clusters.js';
 import { openBundle, siteOf, useOf, type BundleUse, type Site } from './use.js';
 
 export async function bundleSubject(context: Context, request: SubjectRequest): Promise<Subject> {
@@ -41,31 +49,59 @@ export async function bundleSubject(context: Context, request: SubjectRequest): 
     if (key !== undefined && uses.length > 1) linkBundles(uses, problems);
   }
 
+  const own = [...infra.clusters.values()].filter((cluster) => cluster.package?.manifest.outputs?.kubeconfig);
   return {
     unknown,
     canRehearse: true,
     wanted: () => present.flatMap((units) => units.wanted()),
-    absent: () => deletionUnits(context, absent, { staying, withDeparted: isDestroy }),
+    async absent() {
+      if (!isDestroy) return deletionUnits(context, absent, { staying });
+      const elsewhere = rememberedSites(context, absent);
+      return [...(await deletionUnits(context, absent, { elsewhere })), ...(await cloudUnits(context, own))];
+    },
     leftOver() {
       // The infra's own Kubernetes clusters may still hold the last bundle that left the settings.
-      const own = [...infra.clusters.values()].filter((cluster) => cluster.package?.manifest.outputs?.kubeconfig);
       const sites = new Map([...absent, ...own.map(siteOf)].map((site: Site) => [site.clusterKey, site]));
       for (const { clusterKey } of staying) sites.delete(clusterKey);
-      return leftOverUnits(context, present, { prune, elsewhere: [...sites.values()] });
+      const elsewhere = [...sites.values(), ...rememberedSites(context, [...staying, ...absent])];
+      return leftOverUnits(context, present, { prune, elsewhere });
     },
   };
 }
 
 /** For `validate`: the bundles that the settings do not list, with their inputs unknown. */
 export async function checkUnlisted(context: Context, problems: Problems): Promise<void> {
-  const { folder, settings } = context.infra;
-  for (const name of bundleNames([folder]).filter((each) => !Object.hasOwn(settings.bundles ?? {}, each))) {
-    const file = problems.attempt(() => findYaml(join(folder, 'bundles', name)));
-    const source = file === undefined ? undefined : problems.attempt(() => readSource(file));
-    // A file of plain objects may lie beside the bundle that names it.
-    if (!source || /^apiVersion:|^\{\s*"apiVersion"/m.test(source.text)) continue;
+  for (const name of unlistedNames(context.infra, problems)) {
     const bundle = await openBundle(context, name, { mayLackInputs: true }, problems);
     await useOf(context, bundle, {}, problems);
     await checkSecrets(context, bundle, problems);
   }
+}
+
+/** For `library update`: the charts that any bundle takes from a repository. */
+export async function chartsInRepositories(
+  context: Context,
+  problems: Problems,
+): Promise<{ source: RemoteChart; position: Position | undefined }[]> {
+  const { infra, events } = context;
+  const found = [];
+  for (const name of [...Object.keys(infra.settings.bundles ?? {}), ...unlistedNames(infra, problems)]) {
+    const bundle = await openBundle(context, name, { mayLackInputs: true }, problems);
+    for (const chart of bundle.resources.filter(isChart)) {
+      const source = problems.attempt(() => sourceOf(bundle, chart));
+      if (typeof source === 'object') found.push({ source, position: positionOf(chart.declared, 'chart') });
+      if (!source) events.warn(`the chart ${nameOf(chart)} of ${name} is not pinned, since it depends on a value that is not set`);
+    }
+  }
+  return found;
+}
+
+function unlistedNames({ folder, settings }: Infra, problems: Problems): string[] {
+  return bundleNames([folder]).filter((name) => {
+    if (Object.hasOwn(settings.bundles ?? {}, name)) return false;
+    const file = problems.attempt(() => findYaml(join(folder, 'bundles', name)));
+    const source = file === undefined ? undefined : problems.attempt(() => readSource(file));
+    // A file of plain objects may lie beside the bundle that names it.
+    return source !== undefined && !/^apiVersion:|^\{\s*"apiVersion"/m.test(source.text);
+  });
 }

@@ -6,6 +6,7 @@ import type { Settings } from '../../schemas/source/settings.js';
 import { ProvisioningError, type Position } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
+import { Memo } from '../base/memo.js';
 import { resolvePath } from '../base/text/path.js';
 import { Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
 import type { Cluster, Infra } from '../config/settings/infra.js';
@@ -34,6 +35,8 @@ export interface Site {
   destination?: Destination;
   /** The same for bundles that are known to share a cluster. */
   clusterKey?: string;
+  /** What leads to a cluster outside the infra. */
+  kubeconfig?: { files: string[]; context: string };
 }
 
 export interface BundleUse extends Site {
@@ -88,6 +91,7 @@ function requestOf({ infra, values }: Workspace, name: string, inputs?: Tree): B
     read: readerOf(infra.searchFolders),
     checkReference: (reference) => void targetOf(infra, reference),
     mask: (secret) => values.markSecret(secret),
+    built: new Memo(),
   };
 }
 
@@ -130,8 +134,13 @@ function chooseSite({ infra, values }: Workspace, bundle: Bundle, entry: BundleE
       hint: 'Name one of the infra with "cluster:" in the bundle, or use --kubeconfig, --context or KUBECONFIG.',
     });
   }
+  return outsideSite(files, context);
+}
+
+export function outsideSite(files: string[], context: string | undefined): Site {
   const access = accessFrom(files.map(readKubeconfig), context);
-  return { destination: { access }, clusterKey: access.server.origin + access.server.pathname.replace(/\/$/, '') };
+  const clusterKey = access.server.origin + access.server.pathname.replace(/\/$/, '');
+  return { destination: { access }, clusterKey, kubeconfig: { files, context: access.context } };
 }
 
 /** The files in KUBECONFIG. ~/.kube/config needs a context, so that no bundle lands on whichever cluster was used last. */
@@ -143,7 +152,7 @@ function defaultKubeconfigs(context: string | undefined): string[] {
   return existing.length > 0 ? existing : listed;
 }
 
-function findCluster(infra: Infra, name: string, position: Position | undefined): Cluster {
+export function findCluster(infra: Infra, name: string, position: Position | undefined): Cluster {
   const cluster = infra.clusters.get(name);
   if (!cluster) {
     const hint = suggest(name, infra.clusters.keys());
@@ -151,6 +160,6 @@ function findCluster(infra: Infra, name: string, position: Position | undefined)
   }
   const outputs = cluster.package?.manifest.outputs;
   if (!outputs || Object.hasOwn(outputs, 'kubeconfig')) return cluster;
-  const hint = 'A bundle needs a Kubernetes cluster.';
+  const hint = 'This needs a Kubernetes cluster.';
   throw new ProvisioningError('wrong_kind', `the cluster ${name} has no output "kubeconfig"`, { position, hint });
 }

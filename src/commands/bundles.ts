@@ -1,4 +1,5 @@
-import { nameOf, type Bundle } from '../bundles/bundle.js';
+import { isChart, nameOf, type Bundle } from '../bundles/bundle.js';
+import { releaseOf } from '../bundles/charts/record.js';
 import { isKnown } from '../bundles/identities.js';
 import { deletionUnits, leftOverUnits } from '../bundles/live/deleting.js';
 import { reach } from '../bundles/live/destination.js';
@@ -35,7 +36,8 @@ export const render: Command = async (call) => {
   requireShape(workspace, bundle, call.problems, true);
   call.problems.throwIfAny();
   if (showSecrets) await workspace.values.unlock(bundle.resources.map(({ declared }) => declared));
-  const rendering = renderObjects(bundle, showSecrets ? outsideLookup(workspace, bundle, {}) : undefined);
+  const secrets = showSecrets ? outsideLookup(workspace, bundle, {}) : undefined;
+  const rendering = await renderObjects(bundle, secrets, { mayFetch: !call.flags.check, signal: workspace.signal });
   for (const { resource, reference, needs } of rendering.open) {
     const remedy = needs === 'secrets' ? '; --show-secrets renders it' : '';
     workspace.events.warn(`${resource}: ${reference} ${NEEDS[needs]}, so the reference stands in its place${remedy}`);
@@ -80,7 +82,9 @@ export const status: Command = async (call) => {
   const { owner, destination } = await locate(call, workspace, bundle);
   const found = await statusOf(bundle, owner, destination && (await reach(workspace, destination)));
   const items = found.map(({ resource, state, reason }) => {
-    const { kind, name, namespace = null } = resource.identity;
+    const { identity } = resource;
+    const { kind, name } = isChart(resource) ? { kind: 'Chart', name: releaseOf(identity) } : identity;
+    const { namespace = null } = identity;
     const masked = reason === undefined ? null : workspace.events.masker.text(reason);
     return { id: resource.id, resource: nameOf(resource), kind, name, state, namespace, reason: masked };
   });

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { outsideClustersFolder } from '../config/settings/work-folder.js';
 import type { Infra } from '../config/settings/infra.js';
 import { selectsAll, type Selectors } from '../config/settings/select.js';
 import type { Context } from '../planner/context.js';
@@ -6,9 +8,10 @@ import type { TrafficSource } from '../hosts/traffic.js';
 import { balancerSubject } from '../balancers/subject.js';
 import { balancerTraffic } from '../balancers/targets.js';
 
-/** Bundles may also be left on a Kubernetes cluster of the infra after the last has left the settings. */
-const mayHaveBundles = ({ settings, clusters }: Infra): boolean =>
+/** Bundles may also be left on a Kubernetes cluster after the last has left the settings. */
+const mayHaveBundles = ({ settings, clusters, folder }: Infra): boolean =>
   settings.bundles !== undefined ||
+  existsSync(outsideClustersFolder(folder)) ||
   [...clusters.values()].some((cluster) => cluster.package?.manifest.outputs?.kubeconfig);
 
 /**

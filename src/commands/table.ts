@@ -48,6 +48,9 @@ export const BASIC_COMMANDS: CommandTable = {
   ...packageCommands('cluster'),
   'cluster status': async (call) => (await import('./clusters.js')).status(call),
   'cluster evict': async (call) => (await import('./clusters.js')).evict(call),
+  'cluster tunnel': async (call) => (await import('./tunnel.js')).tunnel(call),
+
+  'library update': async (call) => (await import('./library-update.js')).update(call),
 
   'bundle render': async (call) => (await import('./bundles.js')).render(call),
   'bundle apply': async (call) => (await import('./bundles.js')).apply(call),

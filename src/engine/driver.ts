@@ -43,6 +43,8 @@ interface Decision {
   disruption: Disruption | undefined;
 }
 
+const NO_WAITS = { needs: [], after: [], yieldsTo: [], follows: undefined, round: undefined };
+
 export class Driver {
   readonly upstream = new Upstream();
   /** For reads outside a unit. They take a lock only when a plan is being reviewed. */
@@ -101,11 +103,8 @@ export class Driver {
     });
     if (phase !== 'check' && graph.leftOver && !signal.aborted) {
       const shown = (await graph.leftOver()).filter(({ info }) => info && !info.quiet);
-      const apart = shown.map(({ id, info }) => ({ id, info }));
-      const byId = new Map(shown.map((unit) => [unit.id, unit]));
-      const hold = ({ id }: { id: string }, context: StepContext): Promise<Outcome> =>
-        this.hold(byId.get(id) as Unit, context);
-      steps.push(...(await schedule(apart, { events, signal, acts: false }, hold)));
+      const apart = shown.map((unit) => ({ ...unit, ...NO_WAITS }));
+      steps.push(...(await schedule(apart, { events, signal, acts: false }, (unit, context) => this.hold(unit, context))));
     }
 
     const report: Report = { phase: phase === 'review' ? 'plan' : phase, steps };

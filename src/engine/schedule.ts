@@ -4,7 +4,7 @@ import { runGraph } from './graph/scheduler.js';
 import { Skip, type Outcome, type Step, type StepContext, type StepResult } from './graph/step.js';
 import { groupBy } from '../base/group.js';
 import { UNCHANGED } from './simple-units.js';
-import type { Links } from './unit.js';
+import type { Links, Unit } from './unit.js';
 
 interface Audience {
   events: EventStream;
@@ -17,14 +17,27 @@ interface Audience {
 const keyOf = (round: number | undefined, id: string): string => (round === undefined ? id : `${round}#${id}`);
 const idOf = (key: string): string => key.replace(/^\d+#/, '');
 
+type Run = (unit: Unit, context: StepContext) => Promise<Outcome>;
+
 /** Runs each unit as soon as its needs are met. Returns the masked results of those that are shown, one for each id. */
-export async function schedule<Item extends Links>(
-  units: Item[],
-  { events, signal, acts }: Audience,
-  run: (unit: Item, context: StepContext) => Promise<Outcome>,
-): Promise<StepResult[]> {
+export async function schedule(units: Unit[], audience: Audience, run: Run): Promise<StepResult[]> {
+  const { events, acts } = audience;
+  events.beginGraph(
+    units.map(({ id, info, continues }) => ({ id: continues ?? id, info })),
+    acts,
+  );
+  try {
+    return await runUnits(units, audience, run);
+  } finally {
+    events.endGraph();
+  }
+}
+
+async function runUnits(units: Unit[], audience: Audience, run: Run): Promise<StepResult[]> {
+  const { events, signal } = audience;
   const byKey = new Map(units.map((unit) => [keyOf(unit.round, unit.id), unit]));
   const results = new Map<string, StepResult>();
+  const resultsOfParts = new Map<Unit, StepResult[]>();
   const shownId = (key: string): string => byKey.get(key)?.continues ?? idOf(key);
   const finish = (result: StepResult): void => {
     const unit = byKey.get(result.id);
@@ -38,21 +51,23 @@ export async function schedule<Item extends Links>(
     if (!info || (info.quiet && result.status !== 'failed')) return;
     results.set(unit.continues ?? result.id, first ? joinResults(first, masked) : masked);
   };
-  const steps = [...units.map((unit) => stepOf(unit, (context) => run(unit, context))), ...roundEnds(units)];
-  events.beginGraph(
-    units.map(({ id, info, continues }) => ({ id: continues ?? id, info })),
-    acts,
-  );
-  try {
-    await runGraph(steps, signal, {
-      progress: ({ id }, message) => events.progress(shownId(id), message),
-      output: ({ id }, bytes) => events.output(shownId(id), bytes),
-      finished: finish,
-    });
-  } finally {
-    events.endGraph();
-  }
-  return onePerId([...byKey.keys()].flatMap((key) => results.get(key) ?? []));
+  const runWithParts: Run = async (unit, context) => {
+    const outcome = await run(unit, context);
+    if (!unit.parts) return outcome;
+    const own = await runUnits(unit.parts(), audience, run);
+    resultsOfParts.set(unit, own);
+    const failed = own.find(({ status }) => status === 'failed');
+    if (failed) throw new Skip(failed.id);
+    signal.throwIfAborted();
+    return outcome;
+  };
+  const steps = [...units.map((unit) => stepOf(unit, (context) => runWithParts(unit, context))), ...roundEnds(units)];
+  await runGraph(steps, signal, {
+    progress: ({ id }, message) => events.progress(shownId(id), message),
+    output: ({ id }, bytes) => events.output(shownId(id), bytes),
+    finished: finish,
+  });
+  return onePerId([...byKey].flatMap(([key, unit]) => [results.get(key) ?? [], resultsOfParts.get(unit) ?? []].flat()));
 }
 
 function stepOf(unit: Links, run: Step['run']): Step {

@@ -51,6 +51,11 @@ export interface Links extends Omit<Step, 'run'> {
   round?: number;
   /** For a second pass at the work of another unit: that one's id. The report has one line for both. */
   continues?: string;
+  /**
+   * Units that are known only once this one has run, such as the objects of a chart. They run next, and can wait only
+   * for each other. What waits for this unit waits for them too.
+   */
+  parts?(): Unit[];
 }
 
 /** The ids that a unit waits for, in any way. */

@@ -29,7 +29,9 @@ export class LiveProgress {
     if (event.type === 'graph') this.begin(event.steps);
     if (event.type === 'graph-end') void this.clear();
     const id = event.type === 'result' ? event.result.id : 'id' in event ? event.id : '';
-    const row = this.rowOf.get(id);
+    // The parts of a step show in its row, and do not count.
+    const isPart = !this.rowOf.has(id);
+    const row = this.rowOf.get(isPart ? id.replace(/\/[^/]*$/, '') : id);
     if (!row) return;
     const activity = row.active.get(id) ?? { doing: '', printed: new LastLines() };
     row.active.set(id, activity);
@@ -37,7 +39,7 @@ export class LiveProgress {
     if (event.type === 'output') activity.printed.add(event.bytes);
     if (event.type !== 'result') return;
     row.active.delete(id);
-    row.ended++;
+    if (!isPart) row.ended++;
     if (event.result.status === 'failed') row.failed++;
   }
 

@@ -44,11 +44,16 @@ export class Problems {
     try {
       return check();
     } catch (error) {
-      if (error instanceof Refusal) error.errors.forEach((each) => this.include(each));
-      else if (error instanceof ProvisioningError) this.include(error);
-      else throw error;
-      return undefined;
+      return this.note(error);
     }
+  }
+
+  /** Adds what was thrown, if it is a mistake or a refusal. Anything else is thrown again. */
+  note(error: unknown): undefined {
+    if (error instanceof Refusal) error.errors.forEach((each) => this.include(each));
+    else if (error instanceof ProvisioningError) this.include(error);
+    else throw error;
+    return undefined;
   }
 
   /** In the order of the files. */

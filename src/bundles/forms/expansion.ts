@@ -4,7 +4,7 @@ import { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { list } from '../../base/text/words.js';
 import { childOf, isTree, positionOf, type Key } from '../../config/yaml/tree.js';
-import { isGroup, nameOf, type Bundle, type Resource } from '../bundle.js';
+import { isChart, isGroup, nameOf, type Bundle, type Resource } from '../bundle.js';
 import { isKnown } from '../identities.js';
 import { typeOf } from '../kubernetes/object.js';
 import { dataKeysOf, findMember, literalText } from '../references.js';
@@ -68,10 +68,10 @@ export class Expansion extends Problems {
       this.partial = true;
       return undefined;
     }
-    if (isGroup(other) || !kinds.includes(typeOf(other.identity))) {
+    if (isGroup(other) || isChart(other) || !kinds.includes(typeOf(other.identity))) {
       const names = kinds.map((kind) => kind.replace(/\..*/, ''));
       const wanted = list(names, 8, 'or');
-      const actual = isGroup(other) ? 'group of resources' : other.identity.kind;
+      const actual = isGroup(other) || isChart(other) ? 'group of resources' : other.identity.kind;
       return this.fail('wrong_kind', `${name} is a ${actual}, where a ${wanted} is needed`, location);
     }
     const own = this.resource.identity.namespace;

@@ -49,12 +49,12 @@ export function formOf(key: string, entry: Tree, locate: Locate): FormName {
   if (entry.external instanceof Deferred) {
     throw new ProvisioningError('invalid_reference', '"external" must be known at once', { position: locate() });
   }
-  const named = (['bundle', 'object', 'file'] as const).find((form) => form in entry);
+  const named = (['bundle', 'object', 'file', 'chart', 'kustomize'] as const).find((form) => form in entry);
   if (named && !('kind' in entry)) return named;
   const kind = asText(entry.kind ?? null);
   if (SHORT_KINDS.includes(kind)) return kind as FormName;
   if (kind === '') {
-    const message = `resources.${key} needs one of the keys "kind", "object", "file" or "bundle"`;
+    const message = `resources.${key} needs one of the keys "kind", "object", "file", "chart", "kustomize" or "bundle"`;
     throw new ProvisioningError('invalid_value', message, { position: locate() });
   }
   const near = didYouMean(kind, SHORT_KINDS);

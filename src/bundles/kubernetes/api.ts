@@ -1,11 +1,12 @@
+import { posix } from 'node:path';
 import { hasCode, ProvisioningError } from '../../base/errors/error.js';
 import { Memo } from '../../base/memo.js';
 import { merge, type Tree } from '../../config/yaml/tree.js';
 import type { Client } from './client.js';
 import type { KindFacts } from './kinds.js';
-import { listAt, textAt, typeOf, type ObjectRef } from './object.js';
+import { identityOf, listAt, textAt, treeAt, typeOf, type ObjectRef } from './object.js';
 
-const FIELD_MANAGER = 'provisioning';
+export const FIELD_MANAGER = 'provisioning';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 const PAGE = '500';
 
@@ -40,6 +41,15 @@ export class Api {
 
   /** Each kind that can be listed and deleted, once. `silent` names the API versions that did not answer. */
   async allKinds(): Promise<{ kinds: ServedKind[]; silent: string[] }> {
+    const { kinds, silent } = await this.discover();
+    // Keep the first version of each kind, because a group lists its preferred version first.
+    const usable = kinds.filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
+    const byType = new Map(usable.reverse().map((kind) => [typeOf(kind), kind]));
+    return { kinds: [...byType.values()].reverse(), silent };
+  }
+
+  /** Every kind in every version, and the API versions that did not answer. */
+  async discover(): Promise<{ kinds: ServedKind[]; silent: string[] }> {
     const groups = listAt(await this.client.request('/apis'), 'groups');
     const versions = groups.flatMap((group) => listAt(group, 'versions'));
     const apiVersions = ['v1', ...versions.map(({ groupVersion }) => String(groupVersion))];
@@ -53,10 +63,7 @@ export class Api {
         }),
       ),
     );
-    // Keep the first version of each kind, because a group lists its preferred version first.
-    const usable = lists.flat().filter(({ verbs }) => verbs.includes('list') && verbs.includes('delete'));
-    const byType = new Map(usable.reverse().map((kind) => [typeOf(kind), kind]));
-    return { kinds: [...byType.values()].reverse(), silent };
+    return { kinds: lists.flat(), silent };
   }
 
   async get(identity: ObjectRef): Promise<Tree | undefined> {
@@ -104,6 +111,34 @@ export class Api {
       query: { fieldManager: FIELD_MANAGER, force: 'true', fieldValidation: 'Strict', dryRun },
       body: merge(object, { metadata }),
     });
+  }
+
+  /** Rewrites who manages which field of an object, unless it has changed since it was `seen`. */
+  async setManagers(seen: Tree, managedFields: Tree[]): Promise<Tree> {
+    const resourceVersion = textAt(seen, 'metadata', 'resourceVersion');
+    return this.client.request(await this.pathOf(seen), {
+      method: 'PATCH',
+      contentType: 'application/merge-patch+json',
+      body: { metadata: { resourceVersion, managedFields } },
+    });
+  }
+
+  /** An object as it was at its deletion. The cluster keeps the changes since it was `seen` for a minute or more. */
+  async lastStateOf(seen: Tree): Promise<Tree | undefined> {
+    const query = {
+      watch: 'true',
+      timeoutSeconds: '1',
+      resourceVersion: textAt(seen, 'metadata', 'resourceVersion'),
+      fieldSelector: `metadata.name=${identityOf(seen).name}`,
+    };
+    const reply = await this.client.request(posix.dirname(await this.pathOf(seen)), { query });
+    const deletion = listAt(reply, 'events').find(({ type }) => type === 'DELETED');
+    return deletion && treeAt(deletion, 'object');
+  }
+
+  private async pathOf(live: Tree): Promise<string> {
+    const identity = identityOf(live);
+    return pathOf((await this.kind(identity)) as ServedKind, identity);
   }
 
   /** Deletes the object with this uid, and no other of its name. It remains until all that it owns is gone. */

@@ -7,6 +7,8 @@ export interface KindFacts {
   kind: string;
   plural: string;
   namespaced: boolean;
+  /** Of a custom kind: its CustomResourceDefinition. */
+  definition?: Tree;
 }
 
 const GATEWAY_KINDS = ['Gateway', 'GatewayClass', 'HTTPRoute', 'GRPCRoute'];
@@ -57,6 +59,7 @@ export function kindDefinedBy(definition: Tree): KindFacts {
     kind: read('names', 'kind'),
     plural: read('names', 'plural'),
     namespaced: read('scope') !== 'Cluster',
+    definition,
   };
 }
 

@@ -23,6 +23,8 @@ export interface Credentials {
 
 /** How to reach one cluster as one user. */
 export interface ClusterConfig {
+  /** The context that it comes from. */
+  context: string;
   server: URL;
   ca: string | undefined;
   serverName: string | undefined;
@@ -75,6 +77,7 @@ export function accessFrom(configs: Kubeconfig[], wantedContext: string | undefi
     'impersonate-group': user.settings['as-groups'],
   };
   return {
+    context: contextName,
     server: new URL(address),
     ca: cluster.pem('certificate-authority'),
     serverName: cluster.text('tls-server-name'),

@@ -22,6 +22,8 @@ const RULES: Record<string, Rule> = {
   'StatefulSet.apps': label(52),
   'CronJob.batch': subdomain(52),
   'Job.batch': subdomain(63),
+  // Helm's own rule for the name of a release.
+  'release.helm.sh': subdomain(53),
 };
 
 const LOWER_CASE =

@@ -17,6 +17,7 @@ export function typeOf({ apiVersion, kind }: Pick<ObjectRef, 'apiVersion' | 'kin
 }
 
 export const NAMESPACE = 'Namespace';
+export const JOB = 'Job.batch';
 export const DEFINITION = 'CustomResourceDefinition.apiextensions.k8s.io';
 
 export const keyOf = (identity: ObjectRef): string =>

@@ -2,7 +2,7 @@ import type { ReadyWhen } from '../../../schemas/source/bundle-forms.js';
 import { valueAt, type Tree } from '../../config/yaml/tree.js';
 import { asText } from '../../config/references/deferred.js';
 import { parsePath } from '../../config/references/parse.js';
-import { DEFINITION, identityOf, listAt, numberAt, textAt, typeOf } from './object.js';
+import { DEFINITION, identityOf, JOB, listAt, numberAt, textAt, typeOf } from './object.js';
 
 export interface Readiness {
   state: 'ready' | 'in progress' | 'error';
@@ -18,18 +18,27 @@ export const isTerminating = (object: Tree): boolean => textAt(object, 'metadata
 export const conditionOf = (holder: unknown, type: string): Tree | undefined =>
   listAt(holder, 'conditions').find((condition) => condition.type === type);
 
+/** True for a Job that Kubernetes deletes some time after it has finished. */
+export const deletesItself = (object: Tree): boolean =>
+  typeOf(identityOf(object)) === JOB && valueAt(object, 'spec', 'ttlSecondsAfterFinished') !== undefined;
+
+/** True for a Job that has completed or failed. */
+export const hasFinished = (job: Tree): boolean =>
+  ['Complete', 'Failed'].some((type) => conditionOf(job.status, type)?.status === 'True');
+
 export const explain = (condition: Tree | undefined): string =>
   ['reason', 'message'].flatMap((key) => textAt(condition, key) || []).join(': ');
 
 /** Judges a live object by the rule of its kind, or by `rule`. */
 export function readinessOf(object: Tree, rule?: ReadyWhen): Readiness {
-  if (isTerminating(object)) return waiting('it is being deleted');
+  if (isTerminating(object) && !(deletesItself(object) && hasFinished(object))) return waiting('it is being deleted');
   const observed = numberAt(object, 'status', 'observedGeneration');
   const type = typeOf(identityOf(object));
   // A workload with no observed generation has not been seen yet. Other kinds may never report one.
   const seen = observed ?? (type.endsWith('.apps') ? 0 : Infinity);
   const isBehind = seen < (numberAt(object, 'metadata', 'generation') ?? 0);
   if (isBehind && type !== 'Pod') return waiting('its controller has not seen this version yet');
+  if (type === 'Pod' && phaseOf(object) === 'Failed' && rule?.equals !== 'Failed') return failed('it has failed');
   return rule ? byRule(object, rule) : (RULES[type] ?? byConvention)(object);
 }
 
@@ -115,9 +124,8 @@ const RULES: Record<string, (object: Tree) => Readiness> = {
       ...(updatesItself(object) && { updatedNumberScheduled: 'updated' }),
       numberAvailable: 'available',
     }),
-  'Job.batch': job,
+  [JOB]: job,
   Pod: (object) => {
-    if (phaseOf(object) === 'Failed') return failed('it has failed');
     const isUp = phaseOf(object) === 'Succeeded' || conditionOf(object.status, 'Ready')?.status === 'True';
     return isUp ? READY : waiting('it is not running and ready yet');
   },

@@ -1,11 +1,12 @@
 import { kubernetes } from '#bundle-schemas';
 import type { ErrorObject } from 'ajv';
 import { childSchema, type Schema, type Validator } from '../../config/yaml/schema.js';
-import { entriesOf, isTree, mapChildren, type Tree } from '../../config/yaml/tree.js';
+import { entriesOf, isTree, mapChildren, textsIn, valueAt, type Tree } from '../../config/yaml/tree.js';
 import { Deferred } from '../../config/references/deferred.js';
-import { Memo } from '../../base/memo.js';
+import { Memo, oncePerObject } from '../../base/memo.js';
 import { httpRouteType } from './http-route.js';
-import type { ObjectRef } from './object.js';
+import { findKind, type KindFacts } from './kinds.js';
+import { listAt, treeAt, type ObjectRef } from './object.js';
 import { parseQuantity, QUANTITY_RULE } from './quantity.js';
 
 interface Shape extends Schema {
@@ -26,16 +27,45 @@ export function schemaOf(apiVersion: string, kind: string): Schema | undefined {
 
 /**
  * Validates without Ajv, since compiling the 150 types below a Deployment would take longer than all else that a bundle
- * needs. With `isPartial`, a required key may be missing. Of a custom kind, it checks only the metadata.
+ * needs. With `isPartial`, a required key may be missing. Of a kind that is neither built in nor in `custom`, it checks
+ * only the metadata.
  */
-export function validatorOf({ apiVersion, kind }: ObjectRef, isPartial: boolean): Validator {
-  const schema = schemaOf(apiVersion, kind) ?? { type: 'object', properties: { metadata: link(METADATA) } };
+export function validatorOf({ apiVersion, kind }: ObjectRef, isPartial: boolean, custom: KindFacts[]): Validator {
+  const versions = listAt(findKind(custom, kind, apiVersion)?.definition, 'spec', 'versions');
+  const version = versions.find(({ name }) => name === apiVersion.split('/')[1]);
+  const schema = schemaOf(apiVersion, kind) ??
+    (version && customSchemaOf(version)) ?? { type: 'object', properties: { metadata: link(METADATA) } };
   const validate: Validator['validate'] = (value) => {
     const errors = [...mistakesIn(schema, value, '')];
     validate.errors = errors.filter(({ keyword }) => !isPartial || keyword !== 'required');
     return validate.errors.length === 0;
   };
   return { schema, validate };
+}
+
+/** The schema of one version in a CustomResourceDefinition. */
+const customSchemaOf = oncePerObject((version: Tree): Shape => {
+  const root = customShape({ ...treeAt(version, 'schema', 'openAPIV3Schema'), 'x-kubernetes-embedded-resource': true });
+  // The cluster ignores the status of what is applied.
+  return { ...root, type: 'object', properties: { ...root.properties, metadata: link(METADATA), status: {} } };
+});
+
+/** Keeps the names, types and choices of a custom schema. Patterns, bounds and rules are left to the cluster. */
+function customShape(schema: Tree): Shape {
+  if (typeof schema.type !== 'string') return {};
+  const properties = mapChildren(treeAt(schema, 'properties'), (child) => customShape(treeAt(child))) as Record<string, Shape>;
+  if (schema['x-kubernetes-embedded-resource'] === true) Object.assign(properties, { apiVersion: {}, kind: {}, metadata: {} });
+  const isOpen = schema['x-kubernetes-preserve-unknown-fields'] === true || schema.additionalProperties === true;
+  const required = textsIn(schema.required).filter((key) => valueAt(schema, 'properties', key, 'default') === undefined);
+  const isNullable = schema.nullable === true;
+  return {
+    type: isNullable ? [schema.type, 'null'] : schema.type,
+    enum: schema.type === 'string' && !isNullable && Array.isArray(schema.enum) ? schema.enum : undefined,
+    properties,
+    required,
+    items: customShape(treeAt(schema, 'items')),
+    additionalProperties: isTree(schema.additionalProperties) ? customShape(schema.additionalProperties) : isOpen,
+  };
 }
 
 /** Converts text such as 0644 to a number where the schema wants one, reading it as octal as Kubernetes does. */
@@ -61,7 +91,8 @@ function link(type: unknown): Shape {
 
 function* mistakesIn(shape: Shape, value: unknown, instancePath: string): Generator<ErrorObject, void, void> {
   const mistake = (keyword: string, params: Tree): ErrorObject => ({ keyword, instancePath, schemaPath: '', params });
-  if (value instanceof Deferred) return;
+  if (value instanceof Deferred || shape.type === undefined) return;
+  if (value === null && [shape.type].flat().includes('null')) return;
   if (shape.enum && !shape.enum.includes(value)) return yield mistake('enum', { allowedValues: shape.enum });
   if (![shape.type].flat().some((type) => hasType(value, type))) return yield mistake('type', { type: shape.type });
   if (shape.format && parseQuantity(String(value)) === undefined) yield mistake('pattern', {});

@@ -14,6 +14,8 @@ export interface ApiRequest {
   query?: Record<string, string | undefined>;
   body?: unknown;
   accept?: string;
+  /** Default for a PATCH: a server-side apply. */
+  contentType?: string;
 }
 
 export interface HttpReply {
@@ -45,14 +47,14 @@ export class HttpTransport extends Agent {
 
   send(
     path: string,
-    { method = 'GET', query = {}, body, accept }: ApiRequest,
+    { method = 'GET', query = {}, body, accept, contentType }: ApiRequest,
     signal: AbortSignal,
   ): Promise<HttpReply> {
     const { server, impersonation } = this.access;
     // Send a token only over HTTPS, as kubectl does.
     const authorization = server.protocol === 'https:' ? this.credentials.authorization : undefined;
     const text = body === undefined ? undefined : toJson(body);
-    const type = method === 'PATCH' ? 'application/apply-patch+yaml' : 'application/json';
+    const type = contentType ?? (method === 'PATCH' ? 'application/apply-patch+yaml' : 'application/json');
     const headers = {
       accept: accept ?? 'application/json',
       'user-agent': 'provisioning',

@@ -3,23 +3,28 @@ import { groupBy } from '../../base/group.js';
 import { fixedUnit } from '../../engine/simple-units.js';
 import type { Unit } from '../../engine/unit.js';
 import type { Context } from '../../planner/context.js';
-import type { Bundle } from '../bundle.js';
+import { isChart, nameOf, type Bundle } from '../bundle.js';
+import type { LiveChart } from '../charts/live-chart.js';
 import { hasSameValues } from '../instance.js';
+import type { Api } from '../kubernetes/api.js';
 import { asLabelValue } from '../kubernetes/names.js';
+import { keyOf } from '../kubernetes/object.js';
+import { forgetCluster, type RememberedSite } from '../outside-clusters.js';
 import type { BundleUse, Site } from '../use.js';
 import { installIdsOf } from './destination.js';
-import { holdingsOf, survey, warnOfOtherInstances, type Survey } from './inventory.js';
+import { holdingsOf, survey, warnOfOtherInstances, type OwnedObject, type Survey } from './inventory.js';
 import { failedSurvey, removalUnits, type BundleRemoval } from './removal.js';
-import { connectionIdOf, resourceInfo, unitIdsOf, type BundleUnits } from './units.js';
+import { connectionIdOf, resourceInfo } from './resource-unit.js';
+import { unitIdsOf, type BundleUnits } from './units.js';
 
 /**
- * The units that delete all that these bundles own, except what the bundles in `staying` use. With `withDeparted`,
- * they also delete the bundles that have left the settings.
+ * The units that delete all that these bundles own, except what the bundles in `staying` use. If `elsewhere` is given,
+ * they also delete the bundles that have left the settings, there and on these bundles' clusters.
  */
 export async function deletionUnits(
   context: Context,
   uses: BundleUse[],
-  { staying = [], withDeparted = false }: { staying?: BundleUse[]; withDeparted?: boolean } = {},
+  { staying = [], elsewhere }: { staying?: BundleUse[]; elsewhere?: Site[] } = {},
 ): Promise<Unit[]> {
   const surveys = await context.driver.look(() => Promise.all(uses.map((use) => survey(context, use))));
   if (!surveys) return uses.flatMap(({ bundle }) => offlineDeletions(bundle));
@@ -30,9 +35,12 @@ export async function deletionUnits(
     if (error) failures.push(failedSurvey(bundle, error));
     if (!api) continue;
     warnOfOtherInstances(context, use, inventory);
-    removals.push({ name: bundle.name, bundle, api, clusterKey, objects: holdingsOf(use, inventory) });
+    // A chart is not rendered for its deletion, so which objects have left the bundle is not known.
+    const hasChart = bundle.resources.some(isChart);
+    const objects = holdingsOf(use, inventory).map((owned) => (hasChart ? { ...owned, departure: undefined } : owned));
+    removals.push({ name: bundle.name, bundle, api, clusterKey, objects });
   }
-  if (withDeparted) removals.push(...departedIn(context, surveys));
+  if (elsewhere) removals.push(...departedIn(context, [...surveys, ...(await surveyOthers(context, elsewhere))]));
   return [...failures, ...(await removalUnits(context, removals, staying))];
 }
 
@@ -59,7 +67,7 @@ export async function leftOverUnits(
   const surveys = await driver.look(() =>
     Promise.all([
       Promise.all(wanted.map(({ use, api }) => survey(context, use, api))),
-      Promise.all((elsewhere ?? []).map((site) => survey(context, site))),
+      surveyOthers(context, elsewhere ?? []),
     ]),
   );
   if (!surveys) return [];
@@ -67,7 +75,7 @@ export async function leftOverUnits(
 
   const failures: Unit[] = [];
   const removals: BundleRemoval[] = [];
-  for (const { site: use, api, inventory, error } of own) {
+  for (const [index, { site: use, api, inventory, error }] of own.entries()) {
     const { bundle, clusterKey, owner } = use;
     if (error && prune) failures.push(failedSurvey(bundle, error, [connectionIdOf(bundle)]));
     else if (error) events.warn(`cannot tell what has left the bundle ${bundle.name}: ${error.message}`);
@@ -75,11 +83,13 @@ export async function leftOverUnits(
     // Warn of an instance that differs only in its namespace. The file has changed, and no input selects that one now.
     const moved = inventory.filter(({ marks }) => hasSameValues(owner.instance, marks.instance));
     warnOfOtherInstances(context, use, moved);
-    const objects = holdingsOf(use, inventory).filter(({ departure }) => departure !== undefined);
-    removals.push({ name: bundle.name, bundle, api, clusterKey, objects, needs: unitIdsOf(bundle) });
-  }
-  for (const { site, error } of others) {
-    if (error) events.warn(`cannot tell which bundles have left the settings on ${site.clusterKey}: ${error.message}`);
+    const { charts } = wanted[index] as BundleUnits;
+    const isWanted = ({ identity, parent }: OwnedObject): boolean =>
+      charts.some((chart) => chart.holds(keyOf(identity)) || chart.holds(parent));
+    const undeclared = holdingsOf(use, inventory).filter(({ departure }) => departure !== undefined);
+    if (undeclared.length === 0 || !(await areRendered(context, charts, api, prune))) continue;
+    const objects = undeclared.filter((owned) => !isWanted(owned));
+    removals.push({ name: bundle.name, bundle, api, clusterKey, objects, isWanted, needs: unitIdsOf(bundle) });
   }
   const staying = applied.map(({ use }) => use);
   if (elsewhere) {
@@ -87,6 +97,28 @@ export async function leftOverUnits(
     removals.push(...departedIn(context, [...own, ...others]).map((removal) => ({ ...removal, needs })));
   }
   return [...failures, ...(await removalUnits(context, removals, staying))];
+}
+
+/** Whether it is known what each chart holds. With `prune`, their units have not run yet, so they are rendered here. */
+async function areRendered(context: Context, charts: LiveChart[], api: Api, prune: boolean | undefined): Promise<boolean> {
+  // Its own step reports why a chart cannot be rendered.
+  if (prune) await Promise.allSettled(charts.map((chart) => chart.render(api)));
+  const unknown = charts.find(({ rendered }) => !rendered);
+  if (unknown && prune) {
+    context.events.warn(`nothing of its bundle is pruned in this run, since the chart ${nameOf(unknown.resource)} cannot be rendered yet`);
+  }
+  return unknown === undefined;
+}
+
+/** Lists the clusters that no applied bundle is for. One outside the infra is forgotten once nothing is left on it. */
+async function surveyOthers(context: Context, sites: (Site | RememberedSite)[]): Promise<Survey[]> {
+  const surveys = await Promise.all(sites.map((site) => survey(context, site)));
+  for (const { site, inventory, error } of surveys) {
+    const remedy = 'note' in site ? `. To forget it, delete ${site.note}` : '';
+    if (error) context.events.warn(`cannot tell which bundles have left the settings on ${site.clusterKey}: ${error.message}${remedy}`);
+    else if ('note' in site && !inventory.some(({ marks }) => marks.isListed)) forgetCluster(site);
+  }
+  return surveys;
 }
 
 /** The bundles that the settings once listed, and no longer do. One that was applied by hand is not among them. */

@@ -25,7 +25,17 @@ export async function reach(
   context?: Pick<StepContext, 'failureOf'>,
 ): Promise<Api | undefined> {
   if (destination.access) return open(workspace, destination.access);
-  const members = firstRoleOf(destination.cluster);
+  return throughMember(workspace, destination.cluster, (access, dial) => open(workspace, access, dial), context);
+}
+
+/** Calls `use` with the kubeconfig of each member in turn, and a way to connect from there, until it succeeds. */
+export async function throughMember<Result>(
+  workspace: Workspace,
+  cluster: Cluster,
+  use: (access: ClusterConfig, dial: Dial) => Promise<Result>,
+  context?: Pick<StepContext, 'failureOf'>,
+): Promise<Result | undefined> {
+  const members = firstRoleOf(cluster);
   let failure: unknown;
   for (const install of members.filter(({ server }) => !server.maintenance || members.length === 1)) {
     try {
@@ -39,7 +49,7 @@ export async function reach(
         });
       }
       const access = accessFrom([parseKubeconfig(text, `the kubeconfig of ${install.id}`)], undefined);
-      return await open(workspace, access, dialerFrom(workspace, install.server));
+      return await use(access, dialerFrom(workspace, install.server));
     } catch (error) {
       workspace.signal.throwIfAborted();
       failure ??= error;
@@ -51,7 +61,7 @@ export async function reach(
   return undefined;
 }
 
-async function open(workspace: Workspace, access: ClusterConfig, dial?: Dial): Promise<Api> {
+export async function open(workspace: Workspace, access: ClusterConfig, dial?: Dial): Promise<Api> {
   const client = new Client(access, workspace.operator, workspace.signal, dial);
   workspace.hosts.onClose(() => client.close());
   // Try one request now, so that a bad connection fails once and not for each resource.
@@ -60,7 +70,7 @@ async function open(workspace: Workspace, access: ClusterConfig, dial?: Dial): P
 }
 
 /** Connects from the server, so the API needs no public address. A lost SSH connection is made again. */
-function dialerFrom(workspace: Workspace, server: Server): Dial {
+export function dialerFrom(workspace: Workspace, server: Server): Dial {
   let current: Promise<Connection> | undefined;
   const connect = async (): Promise<Connection> => {
     const connection = await workspace.hosts.connect(server);

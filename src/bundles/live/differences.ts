@@ -15,12 +15,12 @@ export function withSecretsNoted(object: Tree): Tree {
   return merge(object, { metadata: { annotations: { [HOLDS_SECRETS]: 'true' } } });
 }
 
-const heldSecrets = (object: Tree): boolean => HOLDS_SECRETS in treeAt(object, 'metadata', 'annotations');
+export const heldSecrets = (object: Tree): boolean => HOLDS_SECRETS in treeAt(object, 'metadata', 'annotations');
 
 /** The fields that an update changes. */
 export function changedPaths({ action, before, after }: ObjectChange): string[] {
   if (action !== 'update' || !before) return [];
-  return differingPaths(withoutBookkeeping(before), withoutBookkeeping(after), []);
+  return differingPaths(withoutBookkeeping(before), withoutBookkeeping(after)).map(formatPath);
 }
 
 /** Names the changed fields for the report, without their values. */
@@ -32,10 +32,10 @@ export function changedFields(change: ObjectChange): string | undefined {
   return `${list(words, 3)} changed`;
 }
 
-function differingPaths(before: unknown, after: unknown, path: Path): string[] {
+export function differingPaths(before: unknown, after: unknown, path: Path = []): Path[] {
   if (isDeepStrictEqual(before, after)) return [];
   const isSameShape = (isTree(before) && isTree(after)) || (Array.isArray(before) && Array.isArray(after));
-  if (!isSameShape) return [formatPath(path)];
+  if (!isSameShape) return [path];
   const keys = new Set([...entriesOf(before), ...entriesOf(after)].map(([key]) => key));
   return [...keys].flatMap((key) => differingPaths(childOf(before, key), childOf(after, key), [...path, key]));
 }

@@ -9,15 +9,17 @@ import type { Api, ServedKind } from '../kubernetes/api.js';
 import { describe, identityOf, keyOf, listAt, uidOf, type ObjectRef } from '../kubernetes/object.js';
 import type { BundleUse, Site } from '../use.js';
 import { reach } from './destination.js';
-import { claimantOf, formatError, isMarked, marksOf, selectorOf, type OwnerMarks } from './ownership.js';
+import { annotationOf, CHART, formatError, isMarked, marksOf, parentOf, selectorOf, type OwnerMarks } from './ownership.js';
 
 /** An object in the cluster that a bundle of the infra made. */
 export interface Made {
   identity: ObjectRef;
   uid: string;
   marks: OwnerMarks;
-  /** For a claim: the key of the StatefulSet that made it. */
-  claimant: string | undefined;
+  /** See `parentOf`. */
+  parent: string | undefined;
+  /** True for an object that its chart wants to outlive it. */
+  isKeptByChart: boolean;
   /** True if a controller made it and copied the marks. That controller deletes it too. */
   isControlled: boolean;
 }
@@ -70,13 +72,12 @@ async function inventoryOf(api: Api, infraName: string, bundle: Bundle | undefin
   return [...new Map(found.map((object) => [uidOf(object), object])).values()]
     .map((object): Made => {
       const identity = identityOf(object);
-      const name = claimantOf(object);
-      const claimant =
-        name && keyOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', name, namespace: identity.namespace });
+      const parent = parentOf(object);
       const hasController = listAt(object, 'metadata', 'ownerReferences').some((each) => each.controller === true);
       // For a claim, use its StatefulSet's marks. The claim's own are a copy that is never updated.
-      const marks = marksOf(byKey.get(claimant ?? '') ?? object);
-      return { identity, uid: uidOf(object), marks, claimant, isControlled: hasController && !claimant };
+      const marks = marksOf(byKey.get(parent ?? '') ?? object);
+      const isKeptByChart = Boolean(annotationOf(object, CHART)) && annotationOf(object, 'helm.sh/resource-policy') === 'keep';
+      return { identity, uid: uidOf(object), marks, parent, isKeptByChart, isControlled: hasController && !parent };
     })
     .sort((a, b) => (describe(a.identity) < describe(b.identity) ? -1 : 1));
 }
@@ -93,7 +94,7 @@ export function holdingsOf({ bundle, owner }: BundleUse, inventory: Made[]): Own
       const key = keyOf(made.identity);
       const resource = bundle.byIdentity.get(key) ?? outsideNamespaces.get(key);
       if (resource ? resource.form === 'external' : made.isControlled) return [];
-      const isWanted = resource !== undefined || bundle.byIdentity.has(made.claimant ?? '');
+      const isWanted = resource !== undefined || bundle.byIdentity.has(made.parent ?? '');
       return { ...made, resource, departure: isWanted ? undefined : 'it has left the bundle' };
     });
 }

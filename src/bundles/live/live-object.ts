@@ -8,7 +8,8 @@ import type { Io } from '../../engine/unit.js';
 import { BACKOFF, type Api } from '../kubernetes/api.js';
 import { describe, treeAt, type ObjectRef } from '../kubernetes/object.js';
 import { judge } from '../kubernetes/pod-failure.js';
-import { isTerminating, readinessOf } from '../kubernetes/readiness.js';
+import { deletesItself, hasFinished, isTerminating, readinessOf } from '../kubernetes/readiness.js';
+import { applyWithoutStrays, withEncodedData, withoutControlledFields } from './fields.js';
 import type { BundleOwner } from './ownership.js';
 
 export interface ObjectChange {
@@ -33,9 +34,9 @@ export class LiveObject {
   private lastProgress = '';
 
   constructor(
-    private readonly api: Api,
-    private readonly goal: { identity: ObjectRef; readyWhen?: ReadyWhen; timeoutMs: number },
-    private readonly io: Io,
+    protected readonly api: Api,
+    protected readonly goal: { identity: ObjectRef; readyWhen?: ReadyWhen; timeoutMs: number },
+    protected readonly io: Io,
   ) {
     this.deadline = Date.now() + goal.timeoutMs;
   }
@@ -64,7 +65,8 @@ export class LiveObject {
       if (isDryRun) return { action: 'create', before: undefined, after: object };
       throw new ProvisioningError('not_ready', 'an earlier one is still being deleted', { transient: true });
     }
-    const after = await this.api.apply(identity, owner.mark(object, before), before, isDryRun);
+    const sent = await withoutControlledFields(this.api, withEncodedData(object), before);
+    const after = await applyWithoutStrays(this.api, owner.mark(sent, before), before, isDryRun);
     if (!before) return { action: 'create', before, after };
     const isSame = isDeepStrictEqual(withoutBookkeeping(before), withoutBookkeeping(after));
     return { action: isSame ? 'none' : 'update', before, after };
@@ -75,9 +77,11 @@ export class LiveObject {
     const { identity, readyWhen, timeoutMs } = this.goal;
     let readiness = readinessOf(first, readyWhen);
     if (readiness.state === 'ready') return first;
+    let seen = first;
     const ready = await this.pollUntilDeadline(async () => {
       try {
-        const live = await this.api.get(identity);
+        const live = (await this.api.get(identity)) ?? (await this.finishedJob(seen));
+        seen = live ?? seen;
         readiness = live
           ? await judge(this.api, live, readyWhen)
           : { state: 'error', reason: 'it was deleted meanwhile' };
@@ -96,6 +100,12 @@ export class LiveObject {
     const message = `${describe(identity)} is not ready after ${formatDuration(timeoutMs)}: ${readiness.reason}`;
     const hint = '"timeout" on the resource or the bundle sets this deadline.';
     throw new ProvisioningError('not_ready', message, { hint });
+  }
+
+  /** A Job that has deleted itself, as it was at its end. It may go before a poll has seen whether it failed. */
+  private async finishedJob(seen: Tree): Promise<Tree | undefined> {
+    const last = deletesItself(seen) ? await this.api.lastStateOf(seen) : undefined;
+    return last && hasFinished(last) ? last : undefined;
   }
 
   /** Reads an external object. With `waits`, it waits until the deadline for the object to appear. */

@@ -1,6 +1,6 @@
 import { ProvisioningError } from '../../base/errors/error.js';
 import { asLabelValue } from '../kubernetes/names.js';
-import { describe, identityOf, listAt, textAt, typeOf } from '../kubernetes/object.js';
+import { describe, identityOf, keyOf, listAt, textAt, typeOf } from '../kubernetes/object.js';
 import { merge, type Tree } from '../../config/yaml/tree.js';
 import { describeInstance, isSameInstance, type BundleInstance } from '../instance.js';
 
@@ -12,6 +12,10 @@ const CURRENT_FORMAT = '1';
 const INSTANCE = 'provisioning/instance';
 const LISTED = 'provisioning/listed';
 const CLAIM_OF = 'provisioning/claim-of';
+/** On the record of a Job's completion: the Job's name. */
+export const RECORD_OF = 'provisioning/record-of';
+/** On the objects of a chart: the name of its release. */
+export const CHART = 'provisioning/chart';
 
 /** Who owns an object. The marks are on the object itself, so there is no list to lose. */
 export interface OwnerMarks {
@@ -24,7 +28,7 @@ export interface OwnerMarks {
 }
 
 const labelOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'labels', key);
-const annotationOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'annotations', key);
+export const annotationOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'annotations', key);
 
 export function marksOf(object: Tree): OwnerMarks {
   return {
@@ -40,8 +44,13 @@ export const selectorOf = (infraName: string): string => `${INFRA}=${asLabelValu
 /** False for an object that has only a copy of the labels, such as the Endpoints of a Service. */
 export const isMarked = (object: Tree): boolean => annotationOf(object, FORMAT) !== undefined;
 
-/** The StatefulSet that made this claim. */
-export const claimantOf = (object: Tree): string | undefined => annotationOf(object, CLAIM_OF);
+/** The `keyOf` the object that this one stays and goes with: a claim's StatefulSet, or the Job of a record. */
+export function parentOf(object: Tree): string | undefined {
+  const { namespace } = identityOf(object);
+  const [set, job] = [annotationOf(object, CLAIM_OF), annotationOf(object, RECORD_OF)];
+  if (set) return keyOf({ apiVersion: 'apps/v1', kind: 'StatefulSet', name: set, namespace });
+  return job && keyOf({ apiVersion: 'batch/v1', kind: 'Job', name: job, namespace });
+}
 
 /** The error for marks of another version, which may mean something else. */
 export function formatError(object: Tree): ProvisioningError | undefined {

@@ -35,6 +35,8 @@ export interface BundleRemoval {
   api: Api;
   clusterKey: string | undefined;
   objects: OwnedObject[];
+  /** Asked just before a deletion, since a chart may have come to hold the object during the run. */
+  isWanted?: (owned: OwnedObject) => boolean;
   needs?: string[];
   after?: string[];
 }
@@ -44,13 +46,13 @@ const STAGES = [0, 1, 2, 3];
 /** Kubernetes puts these into every namespace. */
 const BUILT_IN_OBJECTS = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
 
-const isVolume = (identity: ObjectRef): boolean =>
+export const isVolume = (identity: ObjectRef): boolean =>
   ['PersistentVolumeClaim', 'PersistentVolume'].includes(typeOf(identity));
 
-/** Orders the deletions: custom objects while their controllers still run, then pods, then what pods use. */
+/** Orders the deletions: custom objects and webhooks while their pods still run, then pods, then what pods use. */
 function stageOf({ identity }: OwnedObject): number {
   const type = typeOf(identity);
-  if (!findKind([], identity.kind, identity.apiVersion)) return 0;
+  if (!findKind([], identity.kind, identity.apiVersion) || identity.kind.endsWith('WebhookConfiguration')) return 0;
   if (POD_KINDS.includes(type)) return 1;
   return [NAMESPACE, DEFINITION, 'PersistentVolume'].includes(type) ? 3 : 2;
 }
@@ -73,7 +75,8 @@ export function failedSurvey({ name }: Bundle, error: ProvisioningError, needs: 
 /** The units that delete these objects, or say why one is kept, such as that a bundle in `staying` uses it. */
 export async function removalUnits(context: Context, all: BundleRemoval[], staying: BundleUse[]): Promise<Unit[]> {
   const removals = all.filter(({ objects }) => objects.length > 0);
-  const whySpared = ({ clusterKey }: BundleRemoval, { identity }: OwnedObject): string | undefined => {
+  const whySpared = ({ clusterKey }: BundleRemoval, { identity, isKeptByChart }: OwnedObject): string | undefined => {
+    if (isKeptByChart) return 'its chart gives it the annotation helm.sh/resource-policy: keep';
     if (isVolume(identity) && !context.options.deleteVolumes)
       return 'it holds data, which only --delete-volumes deletes';
     const user = staying.find((use) => use.clusterKey === clusterKey && uses(use.bundle, identity));
@@ -183,6 +186,7 @@ function deletion(
     describe: () => (kept === undefined ? departure : keep(kept)),
     async apply({ action }, _seen, io) {
       if (action === 'none') return {};
+      if (removal.isWanted?.(owned)) return { ...UNCHANGED, reason: 'its chart has it after all' };
       // Check again: something may have been added since the survey, or another bundle's deletion may have failed.
       const late = await reasonToKeep(api, identity, going);
       if (late !== undefined) return { ...UNCHANGED, reason: keep(late) };
@@ -192,7 +196,8 @@ function deletion(
   };
 }
 
-async function remove(api: Api, { identity, uid }: OwnedObject, timeoutMs: number, io: Io): Promise<void> {
+/** Deletes an object, and waits until it is gone. */
+export async function remove(api: Api, { identity, uid }: Pick<OwnedObject, 'identity' | 'uid'>, timeoutMs: number, io: Io): Promise<void> {
   await api.delete(identity, uid);
   io.progress('waiting until it is gone');
   let finalizers: unknown;

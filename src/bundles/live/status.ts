@@ -1,24 +1,48 @@
+import type { ReadyWhen } from '../../../schemas/source/bundle-forms.js';
+import { readRecord } from '../charts/record.js';
 import type { Api } from '../kubernetes/api.js';
-import { describe } from '../kubernetes/object.js';
+import { describe, JOB, typeOf, type ObjectRef } from '../kubernetes/object.js';
 import { judge } from '../kubernetes/pod-failure.js';
 import type { Readiness } from '../kubernetes/readiness.js';
 import { isResolved } from '../../config/references/deferred.js';
 import { list } from '../../base/text/words.js';
-import { nameOf, type Bundle, type Resource } from '../bundle.js';
+import { isChart, nameOf, type Bundle, type Resource } from '../bundle.js';
 import type { BundleOwner } from './ownership.js';
+import { completionOf } from './self-deleting-job.js';
 
 type ResourceStatus = { resource: Resource; state: Readiness['state'] | 'blocked'; reason?: string };
 
+const COMPLETED: Readiness = { state: 'ready', reason: 'it has completed, and deleted itself' };
+const missing = (identity: ObjectRef): Readiness => ({ state: 'error', reason: `${describe(identity)} does not exist` });
+
 /** The state of each resource. `api` is undefined if the cluster is not installed yet. */
 export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | undefined): Promise<ResourceStatus[]> {
-  const look = async ({ identity, form, declared }: Resource): Promise<Readiness | undefined> => {
+  const lookAt = async (identity: ObjectRef, rule?: ReadyWhen, isExternal = false): Promise<Readiness | undefined> => {
     if (!api) return undefined;
     const live = await api.get(identity);
-    if (!live && form === 'external') return { state: 'error', reason: `${describe(identity)} does not exist` };
-    if (!live) return undefined;
-    const objection = form === 'external' ? undefined : owner.objectionTo(live);
-    if (objection) return { state: 'error', reason: objection.message };
-    return judge(api, live, isResolved(declared.ready_when) ? declared.ready_when : undefined);
+    if (!live && isExternal) return missing(identity);
+    if (!live) return typeOf(identity) === JOB && (await api.get(completionOf(identity))) ? COMPLETED : undefined;
+    const objection = isExternal ? undefined : owner.objectionTo(live);
+    return objection ? { state: 'error', reason: objection.message } : judge(api, live, rule);
+  };
+  /** A chart is as ready as the worst of the objects in its record. */
+  const lookAtChart = async (chart: Resource): Promise<Readiness | undefined> => {
+    const secret = await api?.get(chart.identity);
+    if (!secret) return undefined;
+    const { installed, objects } = readRecord(secret);
+    const all = await Promise.all(
+      objects.map(async (identity) => {
+        const own = await lookAt(identity);
+        return own ? { ...own, reason: `${describe(identity)}: ${own.reason}` } : missing(identity);
+      }),
+    );
+    const worst = all.find(({ state }) => state === 'error') ?? all.find(({ state }) => state !== 'ready');
+    return worst ?? (installed ? { state: 'ready' } : { state: 'in progress', reason: 'its install has not finished' });
+  };
+  const look = (resource: Resource): Promise<Readiness | undefined> => {
+    if (isChart(resource)) return lookAtChart(resource);
+    const rule = resource.declared.ready_when;
+    return lookAt(resource.identity, isResolved(rule) ? rule : undefined, resource.form === 'external');
   };
   const found = new Map(
     await Promise.all(bundle.resources.map(async (resource) => [resource, await look(resource)] as const)),

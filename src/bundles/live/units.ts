@@ -1,55 +1,54 @@
 // The units that apply a bundle: one that connects to the cluster, and one for each resource.
-import { hasCode, ProvisioningError } from '../../base/errors/error.js';
-import { Problems } from '../../base/errors/problems.js';
-import { referencesIn, type Reference } from '../../config/references/deferred.js';
+import { ProvisioningError } from '../../base/errors/error.js';
 import { firstRoleOf } from '../../config/settings/infra.js';
-import { targetOf } from '../../config/settings/target.js';
-import { formatPath, type Tree } from '../../config/yaml/tree.js';
-import type { StepInfo } from '../../engine/graph/step.js';
 import { readingUnit } from '../../engine/simple-units.js';
-import type { Change, Io, Preview, Unit } from '../../engine/unit.js';
-import { edgesTo } from '../../packages/dependencies.js';
-import { readFacts } from '../../packages/outputs.js';
+import type { Io, Unit } from '../../engine/unit.js';
 import type { Context } from '../../planner/context.js';
-import { build, type Built } from '../build.js';
-import { isFromInfra, timeoutOf, type Bundle, type Resource } from '../bundle.js';
+import { isChart, type Bundle } from '../bundle.js';
+import { LiveChart } from '../charts/live-chart.js';
+import { chartUnit } from '../charts/units.js';
 import type { Api } from '../kubernetes/api.js';
-import { describe, keyOf, NAMESPACE, typeOf } from '../kubernetes/object.js';
-import { configurationFor, withDigest } from '../rollout.js';
+import { rememberCluster } from '../outside-clusters.js';
 import type { BundleUse } from '../use.js';
 import { installIdsOf, reach } from './destination.js';
-import { changedFields, changedPaths, diffOfChange, withSecretsNoted } from './differences.js';
-import { LiveObject, type ObjectChange } from './live-object.js';
-import { fillIn, takesSecrets, type Applied } from './values.js';
-
-export const connectionIdOf = (bundle: Bundle): string => `bundle/${bundle.name}`;
+import { connectionIdOf, resourceUnit, type BundleState } from './resource-unit.js';
+import type { Applied } from './values.js';
 
 export const unitIdsOf = (bundle: Bundle): string[] => [
   connectionIdOf(bundle),
   ...bundle.resources.map(({ id }) => id),
 ];
 
-/** What the resources of one bundle share during one command. */
-export class BundleUnits {
-  /** Set once the connection is made. It stays undefined in a plan whose cluster is yet to be installed. */
+export class BundleUnits implements BundleState {
   api: Api | undefined;
+  readonly charts: LiveChart[];
 
   /** Bundles that wait for each other's resources share `applied`. */
   constructor(
     readonly workspace: Context,
     readonly use: BundleUse,
     readonly applied: Applied = new Map(),
-  ) {}
+  ) {
+    this.charts = use.bundle.resources.filter(isChart).map((resource) => new LiveChart(this, resource));
+  }
 
   wanted(): Unit[] {
-    const { bundle, destination } = this.use;
+    const { bundle, destination, owner } = this.use;
     const links = {
       id: connectionIdOf(bundle),
       info: { kind: 'bundle', name: bundle.name, quiet: true },
       // Wait for all members to end, even in failure. Any one of them can supply the connection.
       after: installIdsOf(destination),
     };
-    return [readingUnit(links, (io) => this.connect(io)), ...bundle.resources.map((each) => resourceUnit(this, each))];
+    const connection: Unit = {
+      ...readingUnit(links, (io) => this.connect(io)),
+      apply: () => (owner.isListed ? rememberCluster(this.workspace, this.use) : undefined),
+    };
+    const units = bundle.resources.map((resource) => {
+      const chart = this.charts.find((each) => each.resource === resource);
+      return chart ? chartUnit(this, chart) : resourceUnit(this, resource);
+    });
+    return [connection, ...units];
   }
 
   private async connect(io: Io): Promise<void> {
@@ -62,143 +61,4 @@ export class BundleUnits {
       hint: 'Install it first, or run "provisioning apply".',
     });
   }
-}
-
-export const resourceInfo = (bundle: Bundle, { path }: Resource): StepInfo => ({
-  kind: 'resource',
-  name: [bundle.name, ...path].join('/'),
-});
-
-interface Seen {
-  wanted: Tree;
-  /** Missing while the cluster is yet to be installed. */
-  object: LiveObject | undefined;
-  /** What its object depends on that is not known yet. */
-  unknown: { reference?: Reference; reason: string } | undefined;
-}
-
-/**
- * One resource of a bundle. Only the cluster can tell whether an object would change, so the decision is `unknown`
- * until a dry run, or the real one, says more.
- */
-function resourceUnit(state: BundleUnits, resource: Resource): Unit<Seen> {
-  const { workspace, applied, use } = state;
-  const { bundle, owner } = use;
-  const { identity } = resource;
-  const isExternal = resource.form === 'external';
-  const needs = [...resource.needs];
-  const fromInfra = referencesIn(resource.declared).filter(isFromInfra);
-  const edges = fromInfra.map((reference) => edgesTo(targetOf(workspace.infra, reference)));
-
-  const built = (filled: Tree): Built & Pick<Seen, 'unknown'> => {
-    const problems = new Problems();
-    const result = build(bundle, resource, filled, problems);
-    problems.throwIfAny();
-    applied.set(resource, { wanted: result.object, changes: true });
-    const [reference] = referencesIn([filled, result.object]);
-    if (reference) return { ...result, unknown: { reference, reason: `it depends on ${formatPath(reference.path)}` } };
-    return { ...result, unknown: result.partial ? { reason: "it depends on its target's ports" } : undefined };
-  };
-
-  const previewExternal = async (object: LiveObject): Promise<Preview<Change>> => {
-    const maker = needs.find((need) => need.form !== 'external' && keyOf(need.identity) === keyOf(identity));
-    // If another resource makes this object, plan with that one's result, and not with what the cluster has now.
-    const made = maker && applied.get(maker);
-    try {
-      applied.set(resource, made ?? { live: await object.find(false), changes: false });
-      return { change: { action: 'none' } };
-    } catch (error) {
-      const mayAppear = needs.some((need) => applied.get(need)?.changes !== false);
-      if (!mayAppear || !hasCode(error, 'missing_object')) throw error;
-      return { note: 'it is external, and does not exist yet' };
-    }
-  };
-
-  const dryRun = async (api: Api, object: LiveObject, wanted: Tree): Promise<ObjectChange> => {
-    try {
-      return await object.apply(owner, wanted, true);
-    } catch (error) {
-      // A dry run cannot see the namespace, the kind or the account that an earlier step would make.
-      const isEarly = needs.some((need) => applied.get(need)?.changes);
-      const lacksSomething =
-        hasCode(error, 'missing_namespace', 'unknown_kind') ||
-        (hasCode(error, 'kubernetes_forbidden', 'kubernetes_not_found') && /not found/.test(String(error)));
-      if (!isEarly || !lacksSomething || (await api.get(identity))) throw error;
-      return { action: 'create', before: undefined, after: wanted };
-    }
-  };
-
-  const preview = async ({ wanted, object, unknown }: Seen): Promise<Preview<Change> & { paths?: string[] }> => {
-    const { api } = state;
-    if (!api || !object) return { change: { action: isExternal ? 'unknown' : 'create' }, note: unknown?.reason };
-    if (isExternal) return previewExternal(object);
-    if (unknown) {
-      const live = await api.get(identity);
-      if (live) owner.requireOwn(live);
-      return { change: { action: live ? 'unknown' : 'create' }, note: unknown.reason };
-    }
-    const found = await dryRun(api, object, wanted);
-    const changes = found.action !== 'none';
-    // Drop the dry run's result for a new object, since values such as a cluster IP will differ in the real one.
-    applied.set(resource, { wanted, live: found.before && found.after, changes });
-    const shown = found.before ? found : { ...found, after: wanted };
-    const diff = changes && workspace.options.diff ? await diffOfChange(shown, workspace.values) : undefined;
-    return { change: { action: found.action }, note: changedFields(found), diff, paths: changedPaths(found) };
-  };
-
-  return {
-    id: resource.id,
-    info: resourceInfo(bundle, resource),
-    needs: [connectionIdOf(bundle), ...needs.map(({ id }) => id), ...edges.flatMap((edge) => edge.needs)],
-    after: edges.flatMap((edge) => edge.after),
-
-    async check() {
-      const { unknown } = built(await fillIn(state, resource, { lenient: true }));
-      return { action: 'unknown', status: 'planned', reason: unknown?.reason };
-    },
-
-    async observe(io: Io) {
-      const facts = await readFacts(workspace, fromInfra, io);
-      const { object, declared, unknown } = built(await fillIn(state, resource, facts, io));
-      const sources = configurationFor(bundle, resource, object).map(
-        (source) => applied.get(source)?.live ?? applied.get(source)?.wanted ?? {},
-      );
-      const noted = takesSecrets(state, resource, facts) ? withSecretsNoted(object) : object;
-      const goal = { identity, readyWhen: declared.ready_when, timeoutMs: timeoutOf(resource, declared) };
-      return {
-        wanted: unknown || isExternal ? object : withDigest(noted, sources),
-        object: state.api && new LiveObject(state.api, goal, io),
-        unknown,
-      };
-    },
-
-    decide: () => ({ action: 'unknown' }),
-
-    async preview(_change, seen) {
-      const found = await preview(seen);
-      if (found.change?.action === 'none') return found;
-      // For the plan's digest, use the object as loaded, which has references in place of secrets. Skip a Secret's data.
-      const written = typeOf(identity) === 'Secret' ? describe(identity) : JSON.stringify(resource.object);
-      return { ...found, content: [workspace.values.secretsFingerprint(), written, found.paths] };
-    },
-
-    async apply(_change, { wanted, object, unknown }) {
-      if (unknown || !object) {
-        const position = unknown?.reference?.locate() ?? resource.locate();
-        throw new ProvisioningError('value_unavailable', `${unknown?.reason}, which is not known`, { position });
-      }
-      if (isExternal) {
-        // Wait for the object if one of its needs may still be making it. Only an unchanged Namespace surely is not.
-        const mayAppear = needs.some(
-          (need) => applied.get(need)?.changes !== false || typeOf(need.identity) !== NAMESPACE,
-        );
-        applied.set(resource, { live: await object.awaitReady(await object.find(mayAppear)), changes: false });
-        return { action: 'none', status: 'unchanged' };
-      }
-      const made = await object.apply(owner, wanted, false);
-      const changes = made.action !== 'none';
-      applied.set(resource, { wanted, live: await object.awaitReady(made.after), changes });
-      return { action: made.action, status: changes ? 'changed' : 'unchanged', reason: changedFields(made) };
-    },
-  };
 }

@@ -10,13 +10,13 @@ import { timeoutOf, type Resource } from '../bundle.js';
 import { BACKOFF } from '../kubernetes/api.js';
 import { outsideLookup } from '../outside.js';
 import { findField, isSecretField, readField } from '../references.js';
-import type { BundleUnits } from './units.js';
+import type { BundleState } from './resource-unit.js';
 
 /** For each resource whose unit has run: the object that is wanted, and the one that the cluster has or would have. */
 export type Applied = Map<Resource, { wanted?: Tree; live?: Tree; changes?: boolean }>;
 
 /** The declaration, with each reference resolved that can be. An offline check has no `io`. */
-export async function fillIn(state: BundleUnits, resource: Resource, facts: Facts, io?: Io): Promise<Tree> {
+export async function fillIn(state: BundleState, resource: Resource, facts: Facts, io?: Io): Promise<Tree> {
   const { workspace, use } = state;
   const { declared } = resource;
   await workspace.values.unlock(declared);
@@ -29,7 +29,7 @@ export async function fillIn(state: BundleUnits, resource: Resource, facts: Fact
 }
 
 /** Reads a field of another resource. A controller may fill it in some time after its object counts as ready. */
-async function read(state: BundleUnits, reference: Reference, timeoutMs: number, io?: Io): Promise<unknown> {
+async function read(state: BundleState, reference: Reference, timeoutMs: number, io?: Io): Promise<unknown> {
   const { workspace, use, api, applied } = state;
   const deadline = io?.deadline(timeoutMs) ?? 0;
   const found = findField(use.bundle, reference);
@@ -50,7 +50,7 @@ async function read(state: BundleUnits, reference: Reference, timeoutMs: number,
 }
 
 /** Whether a resource's object will hold a secret. */
-export function takesSecrets({ workspace, use }: BundleUnits, { declared }: Resource, facts: Facts): boolean {
+export function takesSecrets({ workspace, use }: BundleState, { declared }: Resource, facts: Facts): boolean {
   // An output that is not declared secret may still contain a secret.
   if ([...(facts.outputs?.values() ?? [])].some((value) => workspace.values.isSecret(String(value)))) return true;
   // Judge the rest by the references, so that the answer does not depend on which secrets this run happens to know.

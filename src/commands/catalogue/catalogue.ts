@@ -6,6 +6,7 @@ export const GROUPS: Record<string, string> = {
   taskserv: 'Packages for one server',
   cluster: 'Packages across member servers',
   bundle: 'Kubernetes resources',
+  library: 'What the infra fetches',
   workflow: 'Run graphs of operations',
   service: 'What the packages keep running',
   backup: "Save and restore the packages' data",
@@ -291,6 +292,20 @@ export const COMMANDS: CommandSpec[] = [
     summary: 'Take members out of a cluster, dead or alive, and leave their servers',
     examples: ['cluster evict etcd db-2'],
     flags: REMOVE,
+  },
+  {
+    usage: 'cluster tunnel <name>',
+    notInWorkflows: 'It runs until it is interrupted.',
+    summary: 'Write a kubeconfig for a private Kubernetes API, and keep an SSH tunnel to it',
+    examples: ['cluster tunnel kubernetes', 'cluster tunnel kubernetes --port 6443 --output access'],
+    flags: ['port', 'output', 'iptype'],
+  },
+
+  {
+    usage: 'library update',
+    notInWorkflows: USE_LOCAL,
+    summary: 'Fetch the charts that bundles name, and pin them in provisioning.lock',
+    examples: ['library update'],
   },
 
   {

@@ -117,6 +117,11 @@ export const FLAGS = {
   class: { usage: '--class <name>', summary: 'write a topology of this class' },
   pool: { usage: '--pool <name>', summary: 'which pool of the topology' },
   replicas: { usage: '--replicas <n>', summary: 'how many servers the pool is to have', parse: wholeNumber },
+  port: {
+    usage: '--port <port>',
+    summary: 'listen on this port of 127.0.0.1 (default: a free one)',
+    parse: expecting('a port', (text) => (/^[1-9]\d*$/.test(text) && Number(text) < 65536 ? Number(text) : undefined)),
+  },
   bastion: { usage: '--bastion', summary: "the key of the server's bastion" },
   input: { usage: '--input <name=value>', summary: 'set an input; repeatable', parse: repeatable },
   kubeconfig: { usage: '--kubeconfig <file>', summary: "the cluster of this file, in place of the bundle's own" },

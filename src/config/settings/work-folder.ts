@@ -13,3 +13,5 @@ export function workFolder(infraFolder: string): string {
   }
   return folder;
 }
+
+export const outsideClustersFolder = (infraFolder: string): string => join(infraFolder, WORK_FOLDER, 'clusters');

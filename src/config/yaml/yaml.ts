@@ -50,7 +50,7 @@ class Converter {
     private readonly source: Source,
     private readonly problems: Problems,
     private readonly readText: TextReader,
-    /** True if the values go to another program unchanged. They may then hold NUL characters. */
+    /** True if the values go to another program unchanged. It takes NUL, and the last of two equal keys. */
     private readonly isData = false,
   ) {}
 
@@ -116,7 +116,7 @@ class Converter {
       const earlier = written.get(key);
       if (key === '<<' && pair.key.type === 'PLAIN') {
         this.mergeInto(tree, value, pair.key);
-      } else if (earlier !== undefined) {
+      } else if (earlier !== undefined && !this.isData) {
         const error = this.error(pair.key, `the key "${key}" is written twice`, 'Keep one of the two.');
         this.problems.include(error.with({ related: [this.source.positionAt(earlier)] }));
       } else if (key === '__proto__') {
