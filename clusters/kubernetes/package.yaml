@@ -76,6 +76,59 @@ vars:
     type: object
     default: {}
     description: Fields of a KubeletConfiguration, such as maxPods
+  kubelet_args:
+    type: object
+    propertyNames: &flag { pattern: '^[a-z][a-z0-9-]*$', patternErrorMessage: "a flag's name, without its dashes" }
+    additionalProperties: { type: string }
+    default: {}
+    description: Further flags of kubelet, as name → value
+  api_server_args:
+    type: object
+    propertyNames: *flag
+    additionalProperties: { type: string }
+    default: {}
+    description: Further flags of the API server, as name → value
+  api_server_files:
+    type: object
+    roles: [control-plane]
+    propertyNames: { pattern: '^\w[\w.-]*$', patternErrorMessage: the name of a file }
+    additionalProperties: { type: string }
+    default: {}
+    description: Files that those flags name, as name → text. The API server finds them in /etc/kubernetes/pki/files
+  nodes:
+    type: array
+    items:
+      type: object
+      additionalProperties: false
+      properties:
+        servers: { type: array, items: { type: string, pattern: '^[\w.*?-]+$' } }
+        server_labels: { type: object, additionalProperties: { type: string } }
+        labels:
+          type: object
+          propertyNames:
+            pattern: '^([a-z0-9.-]+/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$'
+            patternErrorMessage: a Kubernetes label, such as disk or example.com/disk
+          additionalProperties: { type: string, pattern: '^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$' }
+        taints:
+          type: array
+          items:
+            type: string
+            pattern: '^([a-z0-9.-]+/)?[A-Za-z0-9][\w.-]*(=[A-Za-z0-9][\w.-]*)?:(NoSchedule|PreferNoSchedule|NoExecute)$'
+            patternErrorMessage: a taint, such as gpu=true:NoSchedule
+    default: []
+    description: The labels and taints of the nodes that `servers` and `server_labels` choose
+  local_storage:
+    type: boolean
+    description: Whether claims get folders on the nodes, by the default class node-local. Unset, new clusters have it
+  cloud_controller:
+    type: boolean
+    default: false
+    description: True has the nodes wait for a cloud controller manager, and gives each its provider id. Fixed once installed
+  provider_id:
+    type: string
+    pattern: '^[\w:/.-]*$'
+    default: ''
+    description: With `cloud_controller`, the node's provider id. Default is the one that its cloud's controller expects
   corefile:
     type: string
     default: ''
@@ -139,7 +192,7 @@ vars:
   delete_data:
     type: boolean
     default: false
-    description: True makes an uninstall delete etcd's data and the cluster's keys
+    description: True makes an uninstall delete etcd's data, the cluster's keys and the local volumes
 outputs:
   software_version: { description: The version of Kubernetes }
   endpoint: { description: '`external_endpoint`, or else the URL at which every node reaches the API' }

@@ -20,6 +20,8 @@ const DAY_MS = 24 * 60 * 60_000;
 /** A certificate ends soon within this many days. */
 const SOON_DAYS = 30;
 
+const dayOf = (time: Date): string => time.toISOString().slice(0, 10);
+
 /** One screen for the whole infra: health, drift, pending changes, reboots and certificates. */
 export const status: Command = async (call) => {
   const workspace = await call.open();
@@ -47,7 +49,7 @@ export const status: Command = async (call) => {
     .filter(({ days }) => days < 0)
     .map(({ install, path, ends }) => ({
       step: install.id,
-      error: new ProvisioningError('unhealthy', `the certificate ${path} ended on ${ends.toISOString().slice(0, 10)}`),
+      error: new ProvisioningError('unhealthy', `the certificate ${path} ended on ${dayOf(ends)}`),
     }));
   const failures: Failure[] = [
     ...servers.flatMap(({ server, error }) => (error ? [{ error, step: serverStepId(server.hostname) }] : [])),
@@ -73,7 +75,8 @@ export const status: Command = async (call) => {
         : pending.map(({ id, action, reason }) => ({ id, text: reason ? `${action}: ${reason}` : action })),
     certificates: certificates
       .filter(({ days }) => days >= 0 && days < SOON_DAYS)
-      .map(({ install, path, days }) => ({ id: install.id, text: mask(`${path} ends in ${count(days, 'day')}`) })),
+      .map(({ install, path, days, ends }) => ({ id: install.id, text: mask(`${path} ends in ${count(days, 'day')}, on ${dayOf(ends)}`) })),
+    firstEnd: certificates[0] && certificates[0].days >= SOON_DAYS ? dayOf(certificates[0].ends) : undefined,
     backups: backups.flatMap(({ newest }) => (newest ? Date.now() - newest.getTime() : [])),
     wantingReboot: hostnamesOf(servers.filter(({ wantsReboot }) => wantsReboot).map(({ server }) => server)),
     packages: installs.map(({ install: { name, role, server, package: found }, version, health }) => ({

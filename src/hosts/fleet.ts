@@ -138,7 +138,8 @@ export class Fleet implements AddressBook {
     const machine = this.machineOf(server);
     if (!machine || this.outgoing.has(server)) return offlineAddresses.addressesOf(server);
     const known = machine.state !== 'pending' || !machine.unfinished;
-    return { pub: machine.publicIp ?? '', priv: machine.privateIp ?? '', known, devices: machine.volumes };
+    const { id, publicIp = '', privateIp = '', volumes } = machine;
+    return { pub: publicIp, priv: privateIp, known, id, devices: volumes };
   }
 
   /** Servers that carry this infra's labels, but have left its settings. */

@@ -10,6 +10,8 @@ export interface Addresses {
   priv: string;
   /** False where the server is still to be made, or nobody was asked. */
   known: boolean;
+  /** The server's id at its provider. */
+  id?: string;
   /** Device paths, by the name of the storage. */
   devices?: { name: string; device: string }[];
 }

@@ -60,11 +60,15 @@ function environmentOf({
   installedAs,
   rollout = {},
 }: RenderedInstall): Record<string, string> {
+  const { account, settings } = install.server;
   const known = Object.entries(vars).filter(([, value]) => isResolved(value));
   return {
     PROVISIONING_HOSTNAME: install.server.hostname,
     PROVISIONING_PUBLIC_IP: addresses.pub,
     PROVISIONING_PRIVATE_IP: addresses.priv,
+    PROVISIONING_SERVER_PROVIDER: account.typeName,
+    PROVISIONING_SERVER_ID: addresses.id ?? '',
+    PROVISIONING_SERVER_ZONE: asText(settings.zone ?? account.type.defaults?.(account.settings).zone ?? ''),
     PROVISIONING_NAME: installedAs ?? install.name,
     PROVISIONING_PROFILE: install.profile,
     PROVISIONING_ROLE: install.role,

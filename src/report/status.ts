@@ -19,6 +19,8 @@ export interface StatusReport {
   /** Text where they could not be worked out. */
   pending: Remark[] | string;
   certificates: Remark[];
+  /** The day on which the first certificate ends, if that is not soon. */
+  firstEnd?: string;
   wantingReboot: string[];
   /** The age of each newest backup, in milliseconds. */
   backups?: number[];
@@ -66,7 +68,10 @@ export function describeStatus(report: StatusReport, screen: Screen, isWhole: bo
   const blocks = [
     parts,
     rows.length > 0 ? cut(rows, MOST_ROWS.packages, ['PACKAGE', 'VERSION', 'HEALTHY', 'SERVERS']) : [],
-    [`${count(servers, 'server')}: ${verdict.join(', ')}.`],
+    [
+      ...(report.firstEnd ? [`No certificate ends before ${report.firstEnd}.`] : []),
+      `${count(servers, 'server')}: ${verdict.join(', ')}.`,
+    ],
   ];
   return blocks.filter(({ length }) => length > 0).flatMap((lines, index) => (index === 0 ? lines : ['', ...lines]));
 }

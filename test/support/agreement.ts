@@ -36,6 +36,9 @@ function expectSameSteps(plan, applied, message) {
   // A plan cannot know that a script will fail, and so has none of the steps that take its changes back.
   const steps = (applied.steps ?? []).filter(({ kind }) => kind !== 'rollback');
   const done = summaryOf(steps.filter(({ status }) => isWhole || status === 'changed'));
+  // A chart whose values are not known yet has no objects in the plan.
+  const isPartOfUnknown = (id) => !(id in foretold) && foretold[id.replace(/\/[^/]*$/, '')]?.action === 'unknown';
+  for (const id of Object.keys(done).filter(isPartOfUnknown)) delete done[id];
   for (const id of Object.keys(done)) if (foretold[id]?.action === 'unknown') done[id].action = 'unknown';
 
   if (isWhole) expect({ exitCode: 0, steps: done }, message).toEqual({ exitCode: plan.exitCode, steps: foretold });

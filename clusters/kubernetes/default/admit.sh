@@ -7,6 +7,8 @@ set -eu
 . ./lib/checks.sh
 . ./lib/kubeadm.sh
 . ./lib/etcd.sh
+. ./lib/encryption.sh
+. ./lib/nodes.sh
 
 check_fixed_settings
 newcomer=$(node_name "$PROVISIONING_MEMBER_HOSTNAME")
@@ -34,4 +36,9 @@ if [ "$PROVISIONING_MEMBER_ROLE" = control-plane ]; then
   sed 's/.*/certificateKey: "&"/' certificate.key >>init.yaml
   retry 60 kubeadm init phase upload-certs --config init.yaml --upload-certs --skip-certificate-key-print
   sed 's/^/certificate_key=/' certificate.key >>"$PROVISIONING_OUTPUT"
+  if [ -e "$ENCRYPTION" ]; then
+    { printf encryption= && base64 --wrap 0 "$ENCRYPTION" && echo; } >>"$PROVISIONING_OUTPUT"
+  fi
+elif [ -n "$(wanted_for "$newcomer" label)$(wanted_for "$newcomer" taint)" ]; then
+  let_newcomer_label "$newcomer"
 fi

@@ -39,12 +39,18 @@ drain() {
   fail_to_drain "$leaving"
 }
 
+claims=$(kube_get persistentvolumes --selector "provisioning/node=$leaving,provisioning/disk=server" --output \
+  'jsonpath={range .items[?(@.status.phase=="Bound")]} {.spec.claimRef.namespace}/{.spec.claimRef.name}{end}')
 known=$(kube_get node "$leaving" --ignore-not-found --output name)
 if [ -n "$known" ] && is_alive; then
+  if [ -n "$claims" ]; then
+    fail "The disk of $leaving holds the data of these claims:$claims. Move what you need, and delete them"
+  fi
   drain --force
 elif [ -n "$known" ]; then
   # Ignores disruption budgets, since the pods are gone already, and does not wait, since no kubelet will confirm.
   echo "$leaving does not answer. Deleting its pods"
+  [ -z "$claims" ] || echo "Its disk held the data of these claims, whose pods wait until you delete them:$claims"
   drain --force --disable-eviction --grace-period 0 --skip-wait-for-delete-timeout 1
 fi
 
@@ -52,3 +58,4 @@ if [ "$PROVISIONING_MEMBER_ROLE" = control-plane ]; then
   retry 120 remove_etcd_member "$leaving" "$(member_address)"
 fi
 retry 120 kube_quick delete node "$leaving" --ignore-not-found
+retry 120 kube_quick delete clusterrolebinding,clusterrole "provisioning:join:$leaving" --ignore-not-found

@@ -14,6 +14,10 @@ require_debian
 . ./lib/addons.sh
 . ./lib/containers.sh
 . ./lib/restored.sh
+. ./lib/encryption.sh
+. ./lib/api-server.sh
+. ./lib/nodes.sh
+. ./lib/upkeep.sh
 
 # Prints bootstrap, join, upgrade or update. A token from admit.sh is looked at before the files on this server,
 # because a server that was evicted while it was down still has the files of a node.
@@ -68,8 +72,8 @@ fetch_software
 close_private_ports
 start_address_translation
 start_balancer
+check_kubelet_args
 configure_kubelet
-write_patches
 
 if [ "$task" = upgrade ]; then
   upgrade_node
@@ -86,18 +90,27 @@ else
   start_kubelet
   record_installed_node
 fi
+if is_control_plane; then
+  start_renewal
+  update_api_server
+fi
 keep_kubeadm_files
 protect_keys
 watch_programs
 
 finish_restore
 wait_for_restored_pods
+if [ "$task" = join ] && ! is_control_plane; then
+  label_newcomer
+fi
 retry 120 kube_quick annotate node "$NODE" --overwrite "$JOINED=$(cat /etc/machine-id)"
 if is_control_plane; then
   apply_addons
+  label_all_nodes
 fi
 if [ "$VAR_NETWORK" = vxlan ]; then
   start_vxlan
 fi
+start_or_stop_volumes
 uncordon "$UPGRADE_HOLD"
 write_outputs

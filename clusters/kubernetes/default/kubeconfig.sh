@@ -47,6 +47,5 @@ umask 077
 } >"$PROVISIONING_FETCH/kubeconfig"
 
 if [ "$VAR_PUBLIC_API" = false ] && [ -z "$VAR_EXTERNAL_ENDPOINT" ] && [ "$ADDRESS" != "$PROVISIONING_PUBLIC_IP" ]; then
-  echo "The API is on the private network. From outside it, set public_api, or forward $ENDPOINT to the same address"
-  echo "on any node with ssh -L and use the context $PROVISIONING_NAME-tunnel."
+  echo "The API is on the private network. From outside it, run: provisioning cluster tunnel $PROVISIONING_NAME"
 fi

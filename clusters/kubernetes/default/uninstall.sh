@@ -30,12 +30,13 @@ if [ -d "$STATE" ]; then
   remove_firewall_rules
   ip route flush exact "$VAR_SERVICE_RANGE"
   rm -f "$UNITS/kubelet.service" "$UNITS/kubernetes-balancer.service" "$UNITS/kubernetes-vxlan.service" \
+    "$UNITS/kubernetes-volumes.service" "$UNITS"/kubernetes-renewal.* "$KUBERNETES"/renewal.* \
     /usr/local/bin/kubeadm /usr/local/bin/kubelet /usr/local/bin/kubectl /etc/sysctl.d/90-kubernetes.conf \
     "$KUBERNETES/balancer.cfg" "$KUBERNETES/node.env"
-  rm -rf "$SCRIPTS" "$DOWNLOADS" "$KUBERNETES/kubelet.d" /var/cache/kubernetes-vxlan
+  rm -rf "$SCRIPTS" "$DOWNLOADS" "$KUBERNETES/kubelet.d" /var/cache/kubernetes-vxlan /var/cache/kubernetes-volumes
   systemctl daemon-reload
   if [ "$VAR_DELETE_DATA" = true ]; then
-    rm -rf "$KUBERNETES" /var/backups/kubernetes
+    rm -rf "$KUBERNETES" /var/backups/kubernetes "${VOLUMES:?}"/pvc-*
     if is_control_plane; then
       rm -rf /var/lib/etcd/member /var/lib/etcd/restoring /var/lib/etcd/replaced-*
     fi

@@ -10,7 +10,7 @@ import { edgesTo } from '../../packages/dependencies.js';
 import { readFacts } from '../../packages/outputs.js';
 import type { Context } from '../../planner/context.js';
 import { build, type Built } from '../build.js';
-import { isFromInfra, timeoutOf, type Bundle, type Resource } from '../bundle.js';
+import { isChart, isFromInfra, timeoutOf, type Bundle, type Resource } from '../bundle.js';
 import type { Api } from '../kubernetes/api.js';
 import { describe, keyOf, NAMESPACE, typeOf } from '../kubernetes/object.js';
 import { deletesItself } from '../kubernetes/readiness.js';
@@ -84,7 +84,9 @@ export function resourceUnit(state: BundleState, resource: Resource): Unit<Seen>
   };
 
   const previewExternal = async (object: LiveObject): Promise<Preview<Change>> => {
-    const maker = needs.find((need) => need.form !== 'external' && keyOf(need.identity) === keyOf(identity));
+    const partsOf = (chart: Resource): Resource[] => [...applied.keys()].filter(({ id }) => id.startsWith(`${chart.id}/`));
+    const earlier = needs.flatMap((need) => (isChart(need) ? partsOf(need) : need));
+    const maker = earlier.find((need) => need.form !== 'external' && keyOf(need.identity) === keyOf(identity));
     // If another resource makes this object, plan with that one's result, and not with what the cluster has now.
     const made = maker && applied.get(maker);
     try {

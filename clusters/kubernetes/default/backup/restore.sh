@@ -2,6 +2,7 @@
 # lib/restored.sh fits the objects to it. The cluster keeps its own authorities, which its workers depend on.
 # shellcheck source-path=SCRIPTDIR/..
 . ./lib/common.sh
+. ./lib/encryption.sh
 . ./backup/snapshot.sh
 
 # Has the API server also accept the service-account tokens of the snapshot's cluster, which Secrets hold. New ones are
@@ -14,6 +15,10 @@ trust_saved_tokens() {
 }
 
 trust_saved_tokens
+# The snapshot's keys can read its Secrets. This cluster's own stays the first, and so encrypts what is written.
+if [ -e "$PROVISIONING_BACKUP/encryption.yaml" ] && [ -e "$ENCRYPTION" ]; then
+  keys_in "$ENCRYPTION" "$PROVISIONING_BACKUP/encryption.yaml" | encryption_config | put_file_unwatched - "$ENCRYPTION" 600
+fi
 put_file_unwatched "$PROVISIONING_BACKUP/version" "$STATE/restored-version"
 for hostname in $PROVISIONING_MEMBERS; do
   node_name "$hostname"

@@ -47,7 +47,7 @@ object_settings() {
     "public_node_ports $VAR_PUBLIC_NODE_PORTS"
 }
 
-# Prints the file with the keys that encrypt Secrets in etcd, if the user has given the API server one.
+# Prints the file with the keys that encrypt Secrets in etcd, if the API server has one. The last flag counts.
 encryption_file() {
-  sed -n 's/^ *- --encryption-provider-config=//p' "$KUBERNETES/manifests/kube-apiserver.yaml"
+  sed -n 's/^ *- --encryption-provider-config=//p' "$KUBERNETES/manifests/kube-apiserver.yaml" | tail -n 1
 }

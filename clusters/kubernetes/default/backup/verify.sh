@@ -2,6 +2,7 @@
 # shellcheck source-path=SCRIPTDIR/..
 . ./lib/common.sh
 . ./lib/checks.sh
+. ./lib/encryption.sh
 . ./backup/snapshot.sh
 . ./shared/backup.sh
 
@@ -20,7 +21,15 @@ case $(($(minor "$VAR_VERSION") - $(minor "$saved"))) in
   *) fail "The snapshot is of Kubernetes $saved, and needs that minor version or the next, not $VAR_VERSION" ;;
 esac
 
-if [ -e "$PROVISIONING_BACKUP/encryption.yaml" ] && [ -z "$(encryption_file)" ]; then
+# restore.sh can add keys that this package has made to others that it has made.
+can_decrypt() {
+  if [ "$(encryption_file)" = "$ENCRYPTION" ]; then
+    keys_in "$PROVISIONING_BACKUP/encryption.yaml" | grep -q .
+  else
+    [ -n "$(encryption_file)" ]
+  fi
+}
+if [ -e "$PROVISIONING_BACKUP/encryption.yaml" ] && ! can_decrypt; then
   fail "The snapshot's objects are encrypted. First give each API server the keys in the snapshot's encryption.yaml"
 fi
 openssl pkey -pubin -in "$PROVISIONING_BACKUP/pki/sa.pub" -noout

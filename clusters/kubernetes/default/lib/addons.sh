@@ -1,4 +1,5 @@
-# The objects that a control-plane node applies to the cluster: its taint, access rules, CoreDNS's settings and Flannel.
+# The objects that a control-plane node applies to the cluster: its taint, access rules, the storage class,
+# CoreDNS's settings and Flannel.
 
 apply_file() {
   retry 120 kube_quick apply --server-side --force-conflicts --field-manager provisioning --filename "$1"
@@ -46,9 +47,20 @@ apply_flannel() {
   fi
 }
 
+# An older cluster gets the class only on request, since claims with no class would no longer bind as they did.
+apply_storage() {
+  if [ "${VAR_LOCAL_STORAGE:-}" = false ]; then
+    retry 120 kube_quick delete --ignore-not-found --filename files/storage.yaml
+  elif [ "${VAR_LOCAL_STORAGE:-}" = true ] || [ -e "$STATE/new" ]; then
+    apply_file files/storage.yaml
+  fi
+  rm -f "$STATE/new"
+}
+
 apply_addons() {
   apply_taint
   apply_file files/access.yaml
+  apply_storage
   apply_corefile
   if [ "$VAR_NETWORK" = flannel ]; then
     apply_flannel

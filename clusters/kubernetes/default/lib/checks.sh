@@ -37,14 +37,15 @@ check_ranges() {
 # Prints the settings that cannot change on an installed node.
 fixed_settings() {
   printf '%s\n' "cluster $PROVISIONING_NAME" "role $PROVISIONING_ROLE" "address $ADDRESS" "network $VAR_NETWORK" \
-    "pod_range $VAR_POD_RANGE" "service_range $VAR_SERVICE_RANGE" "public_node_ports $VAR_PUBLIC_NODE_PORTS"
+    "pod_range $VAR_POD_RANGE" "service_range $VAR_SERVICE_RANGE" "public_node_ports $VAR_PUBLIC_NODE_PORTS" \
+    "cloud_controller $VAR_CLOUD_CONTROLLER"
 }
 
 check_fixed_settings() {
   if [ ! -e "$STATE/fixed" ]; then
     return 0
   fi
-  changes=$(fixed_settings | awk 'NR == FNR { old[$1] = $2; next }
+  changes=$(fixed_settings | awk 'BEGIN { old["cloud_controller"] = "false" } NR == FNR { old[$1] = $2; next }
     old[$1] != $2 { print "The " $1 " of an installed node cannot change from " old[$1] " to " $2 }' "$STATE/fixed" -)
   if [ -n "$changes" ]; then
     fail "$changes"

@@ -10,6 +10,7 @@ KUBERNETES=/etc/kubernetes
 # This package's files about the node:
 #   fixed            the settings that cannot change
 #   version          the installed version
+#   new              exists from the making of a new cluster until it has its default storage class
 #   upgrading        the version of an unfinished upgrade
 #   leading          exists while this node upgrades the cluster as a whole
 #   drained          exists while an upgrade keeps this node cordoned
@@ -18,6 +19,8 @@ KUBERNETES=/etc/kubernetes
 #   restored-version the version of that restore's snapshot
 #   kubeadm-VERSION  copies of the files that kubeadm wrote
 STATE=/var/lib/provisioning-kubernetes/v1
+# The folders of the storage class node-local.
+VOLUMES=/var/lib/kubernetes-volumes
 # The cluster's API address. Every node runs a balancer there, so it works whichever control-plane node is lost.
 ENDPOINT=127.0.0.1:7443
 # An annotation that a node gets once its join is complete. It holds the server's machine ID.

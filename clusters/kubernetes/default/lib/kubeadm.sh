@@ -11,14 +11,7 @@ pull_policy() {
   fi
 }
 
-# Makes the API server bind only this node's address. That takes a patch, because kubeadm gives all nodes the same
-# flags.
-write_patches() {
-  mkdir -p patches
-  printf '[{ "op": "add", "path": "/spec/containers/0/command/-", "value": "--bind-address=%s" }]\n' "$ADDRESS" \
-    >patches/kube-apiserver+json.json
-}
-
+# node_config KIND [TAINTS]
 node_config() {
   cat <<END
 apiVersion: $API_VERSION
@@ -28,7 +21,7 @@ nodeRegistration:
   name: "$NODE"
   criSocket: unix:///run/containerd/containerd.sock
   imagePullPolicy: $(pull_policy)
-  taints: []
+  taints: [${2:-}]
   # A node's name need not resolve, and /var/lib/etcd may be a new file system that holds lost+found.
   ignorePreflightErrors: [Hostname, DirAvailable--var-lib-etcd]
 END
@@ -92,7 +85,7 @@ END
 
 join_config() {
   cat <<END
-$(node_config JoinConfiguration)
+$(node_config JoinConfiguration "$(first_taints)")
 discovery: { file: { kubeConfigPath: "$PWD/discovery.conf" }, tlsBootstrapToken: "$JOIN_TOKEN" }
 END
   if ! is_control_plane; then

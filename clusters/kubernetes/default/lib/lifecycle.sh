@@ -9,7 +9,11 @@ bootstrap() {
   skipped=show-join-command
   if [ -e "$KUBERNETES/pki/ca.key" ]; then
     skipped=$skipped,preflight
+  else
+    : >"$STATE/new"
+    make_encryption_key
   fi
+  prepare_api_server
   kubeadm init --config init.yaml --skip-token-print --skip-phases "$skipped"
 }
 
@@ -19,6 +23,11 @@ join_cluster() {
     clear_node
     set_data_aside
   fi
+  # printenv keeps the keys out of what --debug prints.
+  if printenv JOIN_ENCRYPTION >/dev/null; then
+    printenv JOIN_ENCRYPTION | base64 --decode | put_file_unwatched - "$ENCRYPTION" 600
+  fi
+  prepare_api_server
   discovery_config >discovery.conf
   join_config >join.yaml
   kubeadm join --config join.yaml
@@ -31,6 +40,7 @@ record_installed_node() {
 
 upgrade_node() {
   install_programs kubeadm kubectl
+  prepare_api_server
   upgrade_config >upgrade.yaml
   # Drains first, so that a node which cannot be drained stays on its version.
   if has_other_nodes; then
@@ -84,7 +94,9 @@ finish_upgrade() {
 # Stops the pods and removes the node's identity. etcd's data and the cluster's keys stay.
 clear_node() {
   remove_service kubernetes-vxlan
-  rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE"/drained* "$STATE"/restored*
+  remove_service kubernetes-volumes
+  remove_service kubernetes-renewal.timer
+  rm -f "$STATE/version" "$STATE/fixed" "$STATE/upgrading" "$STATE/leading" "$STATE/new" "$STATE"/drained* "$STATE"/restored*
   rm -rf "$STATE"/kubeadm-*
   # Moves the keys out of the way, because kubeadm's reset deletes their folder.
   if [ -e "$KUBERNETES/pki/ca.key" ] && [ ! -e "$STATE/pki" ]; then

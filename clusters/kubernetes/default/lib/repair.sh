@@ -39,6 +39,14 @@ is_upgraded() {
     dpkg --compare-versions "$(image_tag "$1" | tr -d v)" gt "$(image_tag "$2" | tr -d v)" 2>/dev/null
 }
 
+# keep_edited FILE
+keep_edited() {
+  kept=/var/backups/kubernetes/$(date +%Y%m%dT%H%M%S)
+  (umask 077 && mkdir -p "$kept")
+  cp "$1" "$kept/"
+  echo "Kept the edited $1 in $kept"
+}
+
 restore_kubeadm_files() {
   for file in $(kubeadm_files); do
     copy=$COPIES/${file##*/}
@@ -54,10 +62,7 @@ restore_kubeadm_files() {
       if [ -z "${PROVISIONING_REPAIR:-}" ]; then
         continue
       fi
-      kept=/var/backups/kubernetes/$(date +%Y%m%dT%H%M%S)
-      (umask 077 && mkdir -p "$kept")
-      cp "$file" "$kept/"
-      echo "Kept the edited $file in $kept"
+      keep_edited "$file"
     fi
     case $file in
       "$KUBERNETES"/manifests/*)

@@ -2,6 +2,7 @@
 
 UNITS=/etc/systemd/system
 SCRIPTS=/usr/local/lib/kubernetes
+KUBELET_ARGS=$UNITS/kubelet.service.d/provisioning-arguments.conf
 
 # put_and_restart SOURCE TARGET MODE UNIT…: put_file, and if the content differed, restarts those units that run.
 # It is for files that ensure_service is not given. Adding one there would restart the service on every existing node.
@@ -108,12 +109,59 @@ evictionHard: { memory.available: 100Mi, nodefs.available: 0%, nodefs.inodesFree
 END
 }
 
+# Prints the id by which the cloud's controller knows this server. Without one, it goes by the node's name.
+provider_id() {
+  if [ -n "$VAR_PROVIDER_ID" ]; then
+    echo "$VAR_PROVIDER_ID"
+    return 0
+  fi
+  case $PROVISIONING_SERVER_PROVIDER in
+    hetzner) echo "hcloud://$PROVISIONING_SERVER_ID" ;;
+    cloudscale) echo "cloudscale://$PROVISIONING_SERVER_ID" ;;
+    upcloud) echo "upcloud:////$PROVISIONING_SERVER_ID" ;;
+    aws) echo "aws:///$PROVISIONING_SERVER_ZONE/$PROVISIONING_SERVER_ID" ;;
+  esac
+}
+
+# Prints kubelet's further flags, one on each line.
+kubelet_args() {
+  if [ "$VAR_CLOUD_CONTROLLER" = true ]; then
+    echo --cloud-provider=external
+    provider_id | sed 's/^/--provider-id=/'
+  fi
+  grep . files/kubelet-args.txt || true
+}
+
+# kubelet reads its flags before it prints its version.
+check_kubelet_args() {
+  program=$DOWNLOADS/kubelet
+  [ -e "$program" ] || program=/usr/local/bin/kubelet
+  chmod 755 "$program"
+  if ! said=$(kubelet_args | xargs --no-run-if-empty --delimiter '\n' "$program" --version 2>&1); then
+    fail "kubelet refuses kubelet_args: $(echo "$said" | tail -n 1)"
+  fi
+}
+
+# The flags are in a drop-in, which repeats the unit's command. A change to the unit itself would restart every kubelet.
+configure_kubelet_args() {
+  if [ -z "$(kubelet_args)" ]; then
+    rm -f "$KUBELET_ARGS"
+    return 0
+  fi
+  {
+    printf '%s\n' '[Service]' ExecStart=
+    sed -n '/^ExecStart=/,/[^\\]$/p' files/kubelet.service | sed '$s/$/ \\/'
+    kubelet_args | sed 's/[\\"]/\\&/g; s/[%$]/&&/g; s/.*/"&"/' | paste -sd ' ' -
+  } | put_file - "$KUBELET_ARGS"
+}
+
 configure_kubelet() {
   echo 'net.ipv4.ip_forward = 1' | put_file - /etc/sysctl.d/90-kubernetes.conf
   kubelet_node_config | put_file - "$KUBERNETES/kubelet.d/10-node.conf"
   put_file files/kubelet-config.json "$KUBERNETES/kubelet.d/20-variables.conf"
   put_file files/prepare-node.sh "$SCRIPTS/prepare-node.sh"
   put_file files/kubelet.service "$UNITS/kubelet.service"
+  configure_kubelet_args
   # shellcheck disable=SC2046
   start_only_with_volumes kubelet $(data_folders)
   printf '%s\n' "NODE=$NODE" "ADDRESS=$ADDRESS" "POD_RANGE=$VAR_POD_RANGE" "SERVICE_RANGE=$VAR_SERVICE_RANGE" >node.env
@@ -127,7 +175,11 @@ configure_kubelet() {
 # Any change to these files restarts kubelet, also one to a comment.
 start_kubelet() {
   # The program is too large to hash at each --verify, and kubelet.d may hold files of the user. put_file watches ours.
-  ensure_service_unwatched kubelet restart /usr/local/bin/kubelet "$UNITS/kubelet.service" "$KUBERNETES"/kubelet.d/*.conf
+  set -- /usr/local/bin/kubelet "$UNITS/kubelet.service" "$KUBERNETES"/kubelet.d/*.conf
+  if [ -e "$KUBELET_ARGS" ]; then
+    set -- "$@" "$KUBELET_ARGS"
+  fi
+  ensure_service_unwatched kubelet restart "$@"
   watch_unit kubelet
 }
 
@@ -140,7 +192,10 @@ start_vxlan() {
     rm -f "$SERVICE_STAMPS/kubernetes-vxlan/restart"
   fi
   ensure_service_unwatched kubernetes-vxlan restart "$SCRIPTS/vxlan.sh" "$UNITS/kubernetes-vxlan.service"
-  # It ends with its connection to the API, and systemd starts it again. watch_unit would take that pause for drift.
-  watch_command 'the state of kubernetes-vxlan' \
-    'systemctl is-active kubernetes-vxlan | grep -x -e inactive -e failed; systemctl is-enabled kubernetes-vxlan'
+  watch_restarting_unit kubernetes-vxlan
+}
+
+# For a service that ends with its connection to the API, and is started again. watch_unit would take that pause for drift.
+watch_restarting_unit() {
+  watch_command "the state of $1" "systemctl is-active $1 | grep -x -e inactive -e failed; systemctl is-enabled $1"
 }
