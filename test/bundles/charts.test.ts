@@ -196,6 +196,34 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
     });
   });
 
+  test("destroy deletes a cloud controller's balancers before the servers, and lists its volumes", async () => {
+    const files = {
+      'library/clusters/api/package.yaml': { vars: { cloud_controller: { type: 'boolean' } }, outputs: { kubeconfig: { secret: true } } },
+      'library/clusters/api/default/install.sh': '{ echo "kubeconfig<<END"; cat kubeconfig; echo END; } >>"$PROVISIONING_OUTPUT"',
+      'library/clusters/api/default/kubeconfig': readFileSync(server.kubeconfig, 'utf8'),
+    };
+    const servers = [{ hostname: 'node', provider: 'local', clusters: [{ name: 'api', vars: { cloud_controller: true } }] }];
+    const { run, cwd } = infra({}, { files, settings: { servers } });
+    onTestFinished(() => provisioning(['server', 'delete', '--all', '--yes'], { cwd }));
+    expect((await run(['apply'])).exitCode).toBe(0);
+    const metadata = { name: 'front', finalizers: ['service.kubernetes.io/load-balancer-cleanup'] };
+    const csi = { driver: 'csi.example.com', volumeHandle: 'volume-4711' };
+    const made = documents(
+      { apiVersion: 'v1', kind: 'Service', metadata, spec: { type: 'LoadBalancer', ports: [{ port: 80 }] } },
+      { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'disk' }, spec: { capacity: { storage: '10Gi' }, accessModes: ['ReadWriteOnce'], csi } },
+    );
+    await server.kubectl(['create', '-f', '-'], made);
+
+    const destroying = run(['destroy', '--yes']);
+    await until('the deletion', async () => (await server.get('service', 'front')).metadata.deletionTimestamp);
+    expect((await provisioning(['server', 'list'], { cwd })).stdout).toContain('running');
+    await server.kubectl(['patch', 'service', 'front', '--type=merge', '-p', '{"metadata":{"finalizers":null}}']);
+    expect(await destroying).toMatchObject({
+      summary: { 'service_balancer/api/default/front': 'delete changed', 'server/node': 'delete changed' },
+      warnings: [expect.stringContaining('volume-4711 of csi.example.com (10Gi')],
+    });
+  });
+
   describe('a chart', () => {
     test('installs, keeps its random values through upgrades, runs hooks in order and only on a change, and is pruned', async () => {
       const token = 'a-made-up-token';
@@ -274,6 +302,11 @@ describeWith(['helm'], 'with no cluster', () => {
       { code: 'unreadable_file', line: 7 },
     ]);
     expect((await command(cwd, ['validate'], { PATH: cwd })).errors[0]).toMatchObject({ code: 'missing_program', line: 3 });
+  });
+
+  test('the example is valid before its charts are pinned', async () => {
+    const { exitCode, warnings } = await command(`${repository}examples/kubernetes`, ['validate']);
+    expect([exitCode, warnings.filter((text) => text.includes('does not pin'))]).toMatchObject([0, { length: 4 }]);
   });
 
   test('a chart from a repository is pinned and cached, and validate never fetches it', async () => {

@@ -1,5 +1,6 @@
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { repository } from '../support/command.js';
@@ -8,12 +9,13 @@ import { startLab, until } from '../support/lab/index.js';
 import { kubernetesMirror, kubernetesNeeds, WEB_IMAGE } from '../support/lab/kubernetes.js';
 import { describeWith } from '../support/programs.js';
 
-describeWith(kubernetesNeeds, 'the example bundle on a cluster of the infra', () => {
-  let lab, cwd;
+describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of the infra', () => {
+  let lab, cwd, mirror;
   beforeAll(async () => {
     lab = await startLab();
     cwd = makeFolder();
-    const { vars } = await kubernetesMirror(lab);
+    mirror = await kubernetesMirror(lab);
+    const { vars } = mirror;
     cpSync(`${repository}examples/bundle/bundles`, join(cwd, 'bundles'), { recursive: true });
     writeFiles(cwd, {
       'settings.yaml': {
@@ -90,6 +92,69 @@ describeWith(kubernetesNeeds, 'the example bundle on a cluster of the infra', ()
     expect(await kubectl('get cronjobs,deployments --output name')).toBe(
       'deployment.apps/backend-server\ndeployment.apps/front',
     );
+  });
+
+  test("a chart's hook runs once for each release, and its claim keeps the data until it is pruned", async () => {
+    const release = (greeting) => {
+      edit((resources) => {
+        resources.notes = { chart: `${repository}test/system/fixtures/notes`, values: { image: WEB_IMAGE, greeting } };
+      });
+      return run(['bundle', 'apply', 'shop']);
+    };
+    const notes = () => kubectl('exec deployment/notes -- cat /data/notes');
+    await release('one');
+    await release('two');
+    expect(changed(await run(['bundle', 'apply', 'shop', '--plan']))).toEqual([]);
+    // The upgrade has replaced the pod.
+    expect((await notes()).split('\n')).toEqual(['started one', 'migrated two', 'started two']);
+
+    edit((resources) => delete resources.notes);
+    await run(['bundle', 'apply', 'shop', '--prune', '--yes', '--delete-volumes']);
+    expect(await kubectl('get deployments,jobs,persistentvolumeclaims --output name')).not.toContain('notes');
+    await until('the volume to go', async () => (await onNode('ls /var/lib/kubernetes-volumes')) === '');
+  });
+
+  test('a node may make no volume but its own', async () => {
+    const volume = { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'root' } };
+    const spec = { capacity: { storage: 1 }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/' } };
+    const create = 'kubectl --kubeconfig /etc/kubernetes/kubelet.conf create --filename -';
+    const { stderr } = await lab.exec('bundle', 'node', create, { input: JSON.stringify({ ...volume, spec }), reject: false });
+    expect(stderr).toContain("ValidatingAdmissionPolicy 'provisioning-node-local'");
+  });
+
+  test('certificates that end soon are renewed while the API answers, through a tunnel that outlives its connection', async () => {
+    const renew = (settings) => `cd /etc/kubernetes; (cat renewal.yaml; echo '${settings}') >/root/renewal.yaml
+      kubeadm certs renew all --config /root/renewal.yaml`;
+    await onNode(renew('certificateValidityPeriod: 48h'));
+    const daysLeft = async () => (await run(['status'])).certificates[0].days_left;
+    expect(await daysLeft()).toBeLessThan(2);
+    const adminKey = async () => (await run(['output', 'clusters.kubernetes.outputs.kubeconfig', '--show-secrets'])).value;
+    const before = await adminKey();
+
+    const tunnel = lab.provisioning(['cluster', 'tunnel', 'kubernetes', '--output', 'access'], { cwd });
+    const file = join(cwd, 'access/kubeconfig');
+    await until('the kubeconfig', () => existsSync(file));
+    let isRenewed = false;
+    const renewal = onNode('systemctl start kubernetes-renewal.service').finally(() => (isRenewed = true));
+    for (let count = 0; !isRenewed; count++) {
+      await mirror.kubectl(file, ['annotate', '--overwrite', 'namespace', 'shop', `count=${count}`]);
+      await sleep(500);
+    }
+    await renewal;
+
+    expect(await daysLeft()).toBeGreaterThan(300);
+    for (const port of ['127.0.0.1:7443', '127.0.0.1:2379']) {
+      const served = `openssl s_client -connect ${port} </dev/null 2>/dev/null | openssl x509 -noout -checkend 25000000`;
+      await until(`a new certificate on ${port}`, () => onNode(served));
+    }
+    expect(await adminKey()).not.toBe(before);
+    expect((await adminKey()).trim()).toBe(await onNode('cat /etc/kubernetes/admin.conf'));
+
+    await onNode("pkill -f '^sshd(-session)?: root'");
+    await until('the tunnel to come back', () => mirror.kubectl(file, ['get', 'nodes']));
+    tunnel.kill('SIGINT');
+    await tunnel;
+    expect(existsSync(file)).toBe(false);
   });
 
   test('delete leaves nothing', async () => {

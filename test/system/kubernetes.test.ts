@@ -144,12 +144,50 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
 
   test('a second apply changes nothing', () => infra.expectSettled());
 
-  test('a later worker joins without a change to the others', async () => {
-    infra.declare(at(PREVIOUS_VERSION, grown));
+  const settingsOf = async (name) => {
+    const { metadata, spec } = JSON.parse(await kubectl(`get node ${name} --output json`));
+    const taints = (spec.taints ?? []).map(({ key }) => key).filter((key) => !key.includes('kubernetes.io'));
+    return { labels: Object.keys(metadata.labels).filter((key) => /worker|tier|mine/.test(key)), taints };
+  };
+  const LABELLED = {
+    nodes: [{ servers: ['*-2'], labels: { 'node-role.kubernetes.io/worker': '', tier: 'a' }, taints: ['slow=yes:PreferNoSchedule'] }],
+  };
+
+  test('a later worker joins with its labels and taints, and without a change to the other workers', async () => {
+    await infra.apply(at(PREVIOUS_VERSION, first, LABELLED));
+    infra.declare(at(PREVIOUS_VERSION, grown, LABELLED));
     const report = await infra.succeed(['apply']);
-    expect(changed(report).filter((id) => !id.endsWith('/worker-2'))).toEqual([]);
+    expect(changed(report).filter((id) => !id.endsWith('/worker-2'))).toEqual(['cluster/kubernetes/control-1']);
     await infra.expectNodes(PREVIOUS_VERSION, grown);
     expect(await infra.expectAnswer('worker-2')).toBe('worker-1');
+    expect(await settingsOf('worker-2')).toEqual({ labels: ['node-role.kubernetes.io/worker', 'tier'], taints: ['slow'] });
+    expect(await settingsOf('worker-1')).toEqual({ labels: [], taints: [] });
+  });
+
+  test('labels, taints and flags change in place, and an API server that does not start gets its flags back', async () => {
+    await kubectl('label node worker-2 mine=yes');
+    const [pod] = await infra.webPods();
+    const policy = '{ apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{ level: None }] }';
+    const flags = {
+      kubelet_args: { 'node-status-max-images': 7 },
+      api_server_args: { 'audit-policy-file': '/etc/kubernetes/pki/files/audit.yaml', 'audit-log-path': '-' },
+      api_server_files: { 'audit.yaml': policy },
+    };
+    await infra.apply(at(PREVIOUS_VERSION, grown, flags));
+    expect(await settingsOf('worker-2')).toEqual({ labels: ['mine'], taints: [] });
+    const running = (hostname, program) => infra.sh(hostname, `ps -C ${program} -o args=`);
+    expect(await running('worker-1', 'kubelet')).toContain('--node-status-max-images=7');
+    expect(await running('control-1', 'kube-apiserver')).toContain('--audit-log-path=-');
+
+    const refusal = (more) => infra.refusal(at(PREVIOUS_VERSION, grown, { ...flags, ...more }));
+    expect(await refusal({ api_server_files: { 'audit.yaml': 'broken' } })).toMatch(/audit policy[^]*those before again/);
+    expect(await infra.sh('control-1', 'cat /etc/kubernetes/pki/files/audit.yaml')).toBe(policy);
+    expect(await refusal({ kubelet_args: { nonsense: 'a "b" $c' } })).toContain('unknown flag: --nonsense');
+
+    await infra.apply(at(PREVIOUS_VERSION, grown));
+    expect(await running('worker-1', 'kubelet')).not.toContain('max-images');
+    expect(await running('control-1', 'kube-apiserver')).not.toContain('audit');
+    expect((await infra.webPods()).map(({ metadata }) => metadata.uid)).toEqual([pod.metadata.uid]);
   });
 
   /** Runs shell lines among the node's installed files, as its hooks are run. */
@@ -295,6 +333,10 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
 
   test('a control-plane node saves the cluster, and the worker gets no password', async () => {
     await kubectl('create secret generic saved --from-literal word=kept');
+    await kubectl('create configmap plain --from-literal word=readable-in-etcd');
+    await kubectl('create secret generic hidden --from-literal word=encrypted-in-etcd');
+    const stored = "grep -rhoaE '(readable|encrypted)-in-etcd' /var/lib/etcd | sort -u";
+    expect(await infra.sh('control-1', stored)).toBe('readable-in-etcd');
     await kubectl('label node worker-2 disk=fast');
     await kubectl('create clusterrolebinding robot --clusterrole view --serviceaccount default:default');
     savedToken = await kubectl('create token default --duration 2h');
@@ -356,7 +398,8 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
 
   test('a node joins the restored cluster', async () => {
     const joined = ['control-2', 'worker-2', 'worker-3'];
-    await infra.apply(at(VERSION, joined));
+    const report = await infra.apply(at(VERSION, joined));
+    expect(changed(report).filter((id) => id.startsWith('cluster/kubernetes/'))).toEqual(['cluster/kubernetes/worker-3']);
     await infra.expectNodes(VERSION, joined);
     expect(await infra.expectAnswer('worker-3')).toBe('worker-2');
     await infra.succeed(['plan', '--verify', '--exit-code']);
@@ -393,6 +436,23 @@ describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-p
     expect(await etcdMembers('control-1')).toEqual(three);
     // CoreDNS is ready only once it has reached the API from its pod.
     await kubectl('rollout status --namespace kube-system deployment coredns --timeout 3m');
+  });
+
+  test('each API server reads the Secrets of the others, and they renew their certificates in turn', async () => {
+    await kubectl('create secret generic shared --from-literal word=kept');
+    const asAdmin = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
+    for (const [index, hostname] of three.entries()) {
+      const read = `${asAdmin} --server https://10.0.0.1${index + 1}:6443 get secret shared --output jsonpath={.data.word}`;
+      expect(atob(await infra.sh(hostname, read))).toBe('kept');
+      await infra.sh(hostname, `cd /etc/kubernetes; (cat renewal.yaml; echo 'certificateValidityPeriod: 48h') >/root/short.yaml
+        kubeadm certs renew all --config /root/short.yaml`);
+    }
+    const renew = `systemctl start kubernetes-renewal.service
+      journalctl --unit kubernetes-renewal --output short-unix | grep -e 'certificate embedded' -e 'Restarting' | cut -d ' ' -f 1`;
+    const turns = await Promise.all(three.map(async (hostname) => (await infra.sh(hostname, renew)).split('\n').map(Number)));
+    turns.sort((a, b) => a[0] - b[0]);
+    expect(turns.flat()).toEqual(turns.flat().sort((a, b) => a - b));
+    expect((await infra.succeed(['status'])).certificates[0].days_left).toBeGreaterThan(300);
   });
 
   test('the API server accepts the manifest of Flannel', async () => {
