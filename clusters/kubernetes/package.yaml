@@ -1,4 +1,4 @@
-version: 1.0.0
+version: 1.1.0
 description: Kubernetes, made with kubeadm on containerd
 privileged: true
 platforms: [debian*, ubuntu-*, like-debian, like-ubuntu]

@@ -1,5 +1,5 @@
 import type { Problems } from '../base/errors/problems.js';
-import { Deferred } from '../config/references/deferred.js';
+import { Deferred, isResolved } from '../config/references/deferred.js';
 import { check } from '../config/yaml/check.js';
 import { childSchema, type Schema } from '../config/yaml/schema.js';
 import { mapChildren, merge, type Tree } from '../config/yaml/tree.js';
@@ -71,8 +71,8 @@ function checkObject(object: Tree, declared: Resource['declared'], expansion: Ex
   if (!isStrict) validator.validate = () => true;
   const subject = { path: [nameOf(expansion.resource)] };
   const checked = (check(validator, withOctals(validator.schema, object), expansion, subject) as Tree | undefined) ?? object;
-  // A part that is missing or invalid would break these rules too, and has been reported.
-  if (isStrict && !expansion.partial) {
+  // A part that is invalid or not known yet would seem to break these rules.
+  if (isStrict && !expansion.partial && isResolved(checked)) {
     for (const [message, ...location] of brokenRules(identity, checked)) expansion.fail('invalid_value', message, location);
   }
   return checked;

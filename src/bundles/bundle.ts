@@ -117,6 +117,10 @@ export const isGroup = (member: Resource | Group): member is Group => 'members' 
 
 export const isChart = ({ form }: Resource): boolean => form === 'chart';
 
+export function namespacesOf({ resources }: Bundle): string[] {
+  return [...new Set(resources.flatMap(({ identity }) => identity.namespace ?? []))];
+}
+
 export const nameOf = ({ path }: Resource | Group): string => path.join('.');
 
 export function resourcesIn(member: Resource | Group): Resource[] {

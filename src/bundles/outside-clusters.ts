@@ -6,23 +6,26 @@ import { messageOf } from '../base/errors/error.js';
 import { outsideClustersFolder, workFolder } from '../config/settings/work-folder.js';
 import { fingerprintOf } from '../config/yaml/fingerprint.js';
 import type { Workspace } from '../hosts/workspace.js';
-import { outsideSite, type Site } from './use.js';
+import { namespacesOf } from './bundle.js';
+import { outsideSite, type BundleUse, type Site } from './use.js';
 
-type Note = NonNullable<Site['kubeconfig']> & { format: number; cluster: string };
+type Note = NonNullable<Site['kubeconfig']> & { format: number; cluster: string; namespaces: string[] };
 
 export interface RememberedSite extends Site {
   /** The file to delete, to forget it. */
   note: string;
+  /** Where to look, for a user who may not list the whole cluster. */
+  namespaces: string[];
 }
 
-export function rememberCluster({ infra, events }: Workspace, { kubeconfig, clusterKey }: Site): void {
+export function rememberCluster({ infra, events }: Workspace, { kubeconfig, clusterKey, bundle }: BundleUse): void {
   if (!kubeconfig || clusterKey === undefined) return;
-  const note: Note = { format: 1, cluster: clusterKey, ...kubeconfig };
+  const note: Note = { format: 1, cluster: clusterKey, ...kubeconfig, namespaces: namespacesOf(bundle) };
   const folder = outsideClustersFolder(infra.folder);
   try {
     workFolder(infra.folder);
     mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, `${fingerprintOf(clusterKey).slice(0, 16)}.json`), JSON.stringify(note));
+    writeFileSync(join(folder, `${fingerprintOf([clusterKey, bundle.name]).slice(0, 16)}.json`), JSON.stringify(note));
   } catch (error) {
     events.warn(`cannot note that ${clusterKey} has a bundle: ${messageOf(error)}`);
   }
@@ -36,11 +39,11 @@ export function rememberedSites({ infra, values, events }: Workspace, inUse: Sit
     const note = join(folder, name);
     let known = 'a cluster';
     try {
-      const { format, cluster, files, context } = JSON.parse(readFileSync(note, 'utf8')) as Note;
+      const { format, cluster, files, context, namespaces } = JSON.parse(readFileSync(note, 'utf8')) as Note;
       if (format !== 1 || inUse.some(({ clusterKey }) => clusterKey === cluster)) return [];
       known = cluster;
       const site = outsideSite(files, context);
-      if (site.clusterKey === cluster) return { ...site, note };
+      if (site.clusterKey === cluster) return { ...site, namespaces, note };
       throw new Error(`${files.join(', ')} now leads to ${site.clusterKey}`);
     } catch (error) {
       events.warn(`${known} may still hold a bundle that has left the settings: ${messageOf(error)}. To forget it, delete ${note}`);

@@ -136,7 +136,11 @@ async function removals(subjects: Subject[], prune: boolean): Promise<Unit[]> {
   const units: Unit[] = [];
   for (const subject of subjects) {
     const absent = await subject.absent();
-    for (const unit of units) unit.after = [...(unit.after ?? []), ...absent.map(({ id }) => id)];
+    const required = absent.filter(({ isRequired }) => isRequired);
+    for (const unit of units) {
+      unit.after = [...(unit.after ?? []), ...absent.map(({ id }) => id)];
+      unit.needs = [...(unit.needs ?? []), ...required.map(({ id }) => id)];
+    }
     units.push(...absent, ...(prune ? await subject.leftOver() : []));
   }
   return units;

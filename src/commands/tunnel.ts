@@ -20,8 +20,8 @@ export const tunnel: Command = async (call) => {
   call.problems.throwIfAny();
   await askProviders(workspace, call.problems);
   const { url, kubeconfig } = await openTunnel(workspace, cluster, port);
-  const folder = output === undefined ? join(workFolder(infra.folder), 'tunnels', cluster.name) : resolvePath('.', output);
-  const file = join(folder, 'kubeconfig');
+  const folder = output === undefined ? workFolder(infra.folder) : resolvePath('.', output);
+  const file = join(folder, `${cluster.name}-tunnel.kubeconfig`);
   mkdirSync(folder, { recursive: true });
   await writeFileAtomic(file, kubeconfig, { mode: 0o600 });
   return {

@@ -41,6 +41,8 @@ export interface Links extends Omit<Step, 'run'> {
   intent?: Action;
   /** What it would destroy. The operator is asked before any unit has observed. */
   losses?: Loss[];
+  /** For a removal: true if what it stands on must stay unless it succeeds. */
+  isRequired?: boolean;
   /** The library that supplied its package. */
   library?: string;
   /** For a removal that is left over: how to have it made. Default: with `apply --prune`. */

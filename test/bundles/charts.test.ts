@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { Owner } from '../../src/providers/cloud/labels.js';
 import { provisioning, repository } from '../support/command.js';
 import { testFolder, writeFiles } from '../support/folders.js';
 import { until } from '../support/lab/until.js';
@@ -248,7 +249,7 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
 
       await apply();
       const first = await secret();
-      expect(first).toMatchObject({ token, url: `postgres://shop:${first.password}@hello` });
+      expect(first).toMatchObject({ token, unset: '', url: `postgres://shop:${first.password}@hello` });
       expect((await get('configmap', 'shop')).data).toMatchObject({ authority: btoa(first['ca.crt']), minor: '34' });
       expect(await get('widgets.shop.example.com', 'shop')).toBeDefined();
       expect(node.ranIn(namespace)).toEqual(['first', 'second', 'third']);
@@ -306,6 +307,8 @@ describeWith(['helm'], 'with no cluster', () => {
 
   test('the example is valid before its charts are pinned', async () => {
     const { exitCode, warnings } = await command(`${repository}examples/kubernetes`, ['validate']);
+    const bundle = readFileSync(`${repository}examples/kubernetes/bundles/platform.yaml`, 'utf8');
+    expect(bundle).toContain(`network: ${new Owner('platform', 'hetzner').name('network')}`);
     expect([exitCode, warnings.filter((text) => text.includes('does not pin'))]).toMatchObject([0, { length: 4 }]);
   });
 

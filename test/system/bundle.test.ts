@@ -132,7 +132,7 @@ describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of t
     const before = await adminKey();
 
     const tunnel = lab.provisioning(['cluster', 'tunnel', 'kubernetes', '--output', 'access'], { cwd });
-    const file = join(cwd, 'access/kubeconfig');
+    const file = join(cwd, 'access/kubernetes-tunnel.kubeconfig');
     await until('the kubeconfig', () => existsSync(file));
     let isRenewed = false;
     const renewal = onNode('systemctl start kubernetes-renewal.service').finally(() => (isRenewed = true));

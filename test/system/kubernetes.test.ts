@@ -169,12 +169,14 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
     const [pod] = await infra.webPods();
     const policy = '{ apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{ level: None }] }';
     const flags = {
+      local_storage: false,
       kubelet_args: { 'node-status-max-images': 7 },
       api_server_args: { 'audit-policy-file': '/etc/kubernetes/pki/files/audit.yaml', 'audit-log-path': '-' },
       api_server_files: { 'audit.yaml': policy },
     };
     await infra.apply(at(PREVIOUS_VERSION, grown, flags));
     expect(await settingsOf('worker-2')).toEqual({ labels: ['mine'], taints: [] });
+    expect(await kubectl('get storageclasses --output name')).toBe('');
     const running = (hostname, program) => infra.sh(hostname, `ps -C ${program} -o args=`);
     expect(await running('worker-1', 'kubelet')).toContain('--node-status-max-images=7');
     expect(await running('control-1', 'kube-apiserver')).toContain('--audit-log-path=-');

@@ -40,11 +40,11 @@ drain() {
 }
 
 claims=$(kube_get persistentvolumes --selector "provisioning/node=$leaving,provisioning/disk=server" --output \
-  'jsonpath={range .items[?(@.status.phase=="Bound")]} {.spec.claimRef.namespace}/{.spec.claimRef.name}{end}')
+  'jsonpath={range .items[*]} {.spec.claimRef.namespace}/{.spec.claimRef.name}{end}')
 known=$(kube_get node "$leaving" --ignore-not-found --output name)
 if [ -n "$known" ] && is_alive; then
   if [ -n "$claims" ]; then
-    fail "The disk of $leaving holds the data of these claims:$claims. Move what you need, and delete them"
+    fail "The disk of $leaving holds the data of these claims:$claims. Move what you need, and delete them and their volumes"
   fi
   drain --force
 elif [ -n "$known" ]; then

@@ -3,7 +3,8 @@ inputs:
   token: { type: string, secret: true }
   email: { type: string }
 resources:
-  hcloud: { kind: Secret, data: { token: "${{ inputs.token }}", network: platform-network } }
+  # The network's name follows from that of the infra. `hcloud network list` shows it.
+  hcloud: { kind: Secret, data: { token: "${{ inputs.token }}", network: platform-network-4bd1ff1850 } }
 
   # No other pod starts until this one has seen its node.
   cloud-controller:

@@ -1,19 +1,21 @@
 // One chart of a bundle during a command: what it holds for this cluster, with the values that are known by now.
 import { Problems } from '../../base/errors/problems.js';
+import { list } from '../../base/text/words.js';
+import { fingerprintOf } from '../../config/yaml/fingerprint.js';
 import { referencesIn, type Reference } from '../../config/references/deferred.js';
 import { merge, textsIn, type Tree } from '../../config/yaml/tree.js';
 import type { Io } from '../../engine/unit.js';
 import { readFacts } from '../../packages/outputs.js';
 import { build } from '../build.js';
-import { isFromInfra, type Resource } from '../bundle.js';
+import { isFromInfra, nameOf, type Resource } from '../bundle.js';
 import type { Api } from '../kubernetes/api.js';
-import { identityOf, keyOf, treeAt } from '../kubernetes/object.js';
+import { describe, identityOf, keyOf, treeAt } from '../kubernetes/object.js';
 import { withSecretsNoted } from '../live/differences.js';
 import { CHART } from '../live/ownership.js';
 import type { BundleState } from '../live/resource-unit.js';
 import { fillIn } from '../live/values.js';
 import { allResourcesOf, contentsOf, type Contents } from './contents.js';
-import { chooseValues, liveValue, randomFields, revisionOf, withValues } from './random.js';
+import { chooseValues, liveValue, mayHideValues, randomFields, revisionOf, withValues } from './random.js';
 import { readRecord, releaseOf, type ChartRecord } from './record.js';
 import { ASSUMED, capabilitiesOf, ChartTemplate } from './template.js';
 
@@ -43,10 +45,10 @@ export class LiveChart {
     return key !== undefined && this.keys.has(key);
   }
 
-  /** Renders it, or returns a reference among its values that is not known yet. `api` is missing before an install. */
-  async render(api: Api | undefined, io?: Io): Promise<Rendered | Reference> {
+  /** Renders it, or returns a reference among its values that is not known yet. */
+  async render(io?: Io): Promise<Rendered | Reference> {
     const { state, resource } = this;
-    const { workspace, use } = state;
+    const { workspace, use, api } = state;
     this.rendered = undefined;
     const facts = await readFacts(workspace, referencesIn(resource.declared).filter(isFromInfra), io);
     const filled = await fillIn(state, resource, facts, io);
@@ -61,13 +63,15 @@ export class LiveChart {
     const stored = readRecord(secret);
     const renderings = await this.template.twice(values, api ? await capabilitiesOf(api) : ASSUMED);
     const { objects, random, revision } = await this.withEarlierValues(renderings, stored, api);
+    const fingerprint = fingerprintOf(values);
+    if (stored.values !== undefined && stored.values !== fingerprint) this.warnOfKept(renderings);
     const given = workspace.values.secretsIn(values).flatMap((text) => [text, Buffer.from(text).toString('base64')]);
     const secrets = [...given, ...textsIn(random)];
     const contents = contentsOf(use.bundle, resource, objects.map((object) => this.marked(object, secrets)));
     // A custom kind is assumed to have a namespace, and the cluster may say otherwise.
     const identities = allResourcesOf(contents).map(({ identity }) => identity);
     this.keys = new Set(identities.flatMap((each) => [keyOf(each), keyOf({ ...each, namespace: undefined })]));
-    const wanted = { ...stored, random, objects: contents.bundle.resources.map(({ identity }) => identity) };
+    const wanted = { ...stored, values: fingerprint, random, objects: contents.bundle.resources.map(({ identity }) => identity) };
     return (this.rendered = { contents, revision, stored, wanted });
   }
 
@@ -90,6 +94,15 @@ export class LiveChart {
     }
     const random = Object.fromEntries([...chosen].map(([{ place }, value]) => [place, value]));
     return { objects: withValues(objects, chosen), random, revision: revisionOf(objects, fields) };
+  }
+
+  private warnOfKept(renderings: [Tree[], Tree[]]): void {
+    const places = randomFields(renderings).filter(mayHideValues).map(({ place }) => place);
+    if (places.length === 0) return;
+    this.state.workspace.events.warn(
+      `the chart ${nameOf(this.resource)} has new values, and keeps the hash or certificate in ${list(places, 3)}. ` +
+        `If that is made from a value that has changed, delete its object and the key "random" of the ${describe(this.resource.identity)}`,
+    );
   }
 
   private marked(object: Tree, secrets: string[]): Tree {

@@ -110,6 +110,9 @@ function textOf({ isEncoded }: RandomField, value: unknown): string | undefined 
   return isEncoded ? Buffer.from(value, 'base64').toString('latin1') : value;
 }
 
+/** True for a salted hash or a certificate. It may be made from the chart's values, which its text does not show. */
+export const mayHideValues = (field: RandomField): boolean => /\$2[aby]\$|BEGIN CERTIFICATE/.test(textOf(field, field.values[0]) ?? '');
+
 /** Whether `kept` differs from two renderings only where they differ from each other. */
 function fits(kept: string, one: string, other: string): boolean {
   const [lines = [], first = [], second = []] = [kept, one, other].map((text) => text.replace(PEM, 'PEM').trim().split('\n'));
@@ -119,8 +122,8 @@ function fits(kept: string, one: string, other: string): boolean {
     const [own = '', twin = ''] = [lines[index], second[index]];
     if (line === twin) return own === line;
     // Two random words may start or end alike, so only whole words count.
-    const start = commonStart([...line], [...twin]).join('').replace(/[^\s"':=@]*$/, '');
-    const end = commonStart([...line].reverse(), [...twin].reverse()).reverse().join('').replace(/^[^\s"':@]*/, '');
+    const start = commonStart([...line], [...twin]).join('').replace(/[^\s"':=@;,&]*$/, '');
+    const end = commonStart([...line].reverse(), [...twin].reverse()).reverse().join('').replace(/^[^\s"':@;,&]*/, '');
     return own.startsWith(start) && own.endsWith(end);
   });
 }

@@ -1,7 +1,7 @@
 // The Secret in which a chart's progress and its random values are kept. It lies in the cluster, beside its objects.
 import { parseJson } from '../../base/text/json.js';
 import type { Tree } from '../../config/yaml/tree.js';
-import { textAt, type ObjectRef } from '../kubernetes/object.js';
+import { textAt, treeAt, type ObjectRef } from '../kubernetes/object.js';
 
 const PREFIX = 'provisioning-chart.';
 
@@ -9,6 +9,8 @@ const PREFIX = 'provisioning-chart.';
 export interface ChartRecord {
   /** The revision whose hooks have all run. Missing until the first install is complete. */
   installed?: string;
+  /** A hash of the values that it was last given. */
+  values?: string;
   /** The objects that were last applied, without the hooks. */
   objects: ObjectRef[];
   /** The values that differ at each rendering, by their place. */
@@ -22,11 +24,12 @@ export function recordOf(release: string, namespace: string): ObjectRef {
 export const releaseOf = (record: ObjectRef): string => record.name.slice(PREFIX.length);
 
 export function readRecord(secret: Tree | undefined): ChartRecord {
-  const text = Buffer.from(textAt(secret, 'data', 'record') ?? '', 'base64').toString();
-  return { objects: [], random: {}, ...(parseJson(text) as Partial<ChartRecord> | undefined) };
+  const read = (key: string): Tree => treeAt(parseJson(Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString()));
+  return { objects: [], ...read('record'), random: read('random') };
 }
 
-export function recordObject({ apiVersion, kind, name, namespace }: ObjectRef, record: ChartRecord): Tree {
-  const data = { record: Buffer.from(JSON.stringify(record)).toString('base64') };
-  return { apiVersion, kind, metadata: { name, namespace }, type: 'provisioning/chart', data };
+/** The random values have a key of their own, so that an operator can remove them alone. */
+export function recordObject({ apiVersion, kind, name, namespace }: ObjectRef, { random, ...record }: ChartRecord): Tree {
+  const stringData = { record: JSON.stringify(record), random: JSON.stringify(random) };
+  return { apiVersion, kind, metadata: { name, namespace }, type: 'provisioning/chart', stringData };
 }

@@ -1,4 +1,5 @@
 // Turns a chart and its values into objects, with `helm template`.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Memo } from '../../base/memo.js';
 import { fingerprintOf } from '../../config/yaml/fingerprint.js';
 import { positionOf, type Tree } from '../../config/yaml/tree.js';
@@ -33,6 +34,7 @@ export class ChartTemplate {
   private readonly renderings = new Memo<Promise<Tree[]>>();
   /** By their text. Two renderings share most documents, and large ones are slow to parse. */
   private readonly documents = new Memo<Tree[]>();
+  private renderedAt = 0;
 
   constructor(
     private readonly bundle: Bundle,
@@ -41,14 +43,16 @@ export class ChartTemplate {
   ) {}
 
   /**
-   * Renders it twice, so that what is random shows as a difference. The second is in another time zone, so that
-   * today's date does too.
+   * Renders it twice, so that what is random shows as a difference. The second comes in a later second and in
+   * another time zone, so that the time and today's date do too.
    */
   async twice(values: Tree, capabilities: Capabilities): Promise<[Tree[], Tree[]]> {
     // A chart may ask for kinds that it defines itself. They count as there, so that the next run gives the same.
     const defined = (await this.once(values, capabilities)).flatMap(apisDefinedBy);
     const all = { ...capabilities, apis: [...capabilities.apis, ...defined] };
-    return Promise.all([this.once(values, all), this.once(values, all, 'Etc/GMT-14')]);
+    const first = await this.once(values, all);
+    await sleep(Math.max(0, Math.ceil(this.renderedAt / 1000) * 1000 - Date.now()));
+    return [first, await this.once(values, all, 'Etc/GMT-14')];
   }
 
   once(values: Tree, { version, apis }: Capabilities, timeZone = 'Etc/GMT+12'): Promise<Tree[]> {
@@ -69,6 +73,7 @@ export class ChartTemplate {
         position,
         signal: fetching.signal,
       });
+      this.renderedAt = Date.now();
       const parse = (document: string): Tree[] => printedObjects('helm', document, position).map(withEncodedData);
       return text.split(/^(?=---$)/m).flatMap((document) => this.documents.get(document, () => parse(document)));
     });

@@ -9,6 +9,7 @@ import { timeoutOf, type Resource } from '../bundle.js';
 import type { Api } from '../kubernetes/api.js';
 import { DEFINITION, describe, groupOf, NAMESPACE, typeOf } from '../kubernetes/object.js';
 import { POD_KINDS } from '../kubernetes/pods.js';
+import { heldSecrets } from '../live/differences.js';
 import { LiveObject } from '../live/live-object.js';
 import { forDigest, linksOf, resourceUnit, type BundleState } from '../live/resource-unit.js';
 import { hooksFor, runHooks } from './hooks.js';
@@ -22,7 +23,7 @@ export function chartUnit(state: BundleState, chart: LiveChart): Unit<Rendered |
     ...linksOf(state, resource),
     observe(io) {
       applied.set(resource, { changes: true });
-      return chart.render(state.api, io);
+      return chart.render(io);
     },
     decide(seen) {
       if (!('contents' in seen)) return { action: 'unknown' };
@@ -32,7 +33,8 @@ export function chartUnit(state: BundleState, chart: LiveChart): Unit<Rendered |
     describe: (_change, seen) => ('contents' in seen ? undefined : `it depends on ${formatPath(seen.path)}`),
     preview(_change, seen) {
       const hooks = 'contents' in seen ? seen.contents.hooks.flatMap(({ resources }) => resources) : [];
-      return { content: [workspace.values.secretsFingerprint(), JSON.stringify(resource.declared), hooks.map(forDigest)] };
+      // A hook with a random name counts as holding a secret, and so its name is left out.
+      return { content: [workspace.values.secretsFingerprint(), JSON.stringify(resource.declared), hooks.map((hook) => (heldSecrets(hook.object) ? hook.identity.kind : forDigest(hook)))] };
     },
     apply(_change, seen) {
       if ('contents' in seen) return;
@@ -43,7 +45,7 @@ export function chartUnit(state: BundleState, chart: LiveChart): Unit<Rendered |
   };
 }
 
-/** Namespaces and definitions go first. Then come the record, the hooks before, the other objects, and the hooks after. */
+/** Namespaces go first. Then come the record, the definitions, the hooks before, the other objects, and the hooks after. */
 function partsOf(state: BundleState, chart: Resource, { contents, revision, stored, wanted }: Rendered): Unit[] {
   const { applied, use } = state;
   const { resources } = contents.bundle;
@@ -64,22 +66,28 @@ function partsOf(state: BundleState, chart: Resource, { contents, revision, stor
     if (hooks.length === 0) return junction({ id: `${chart.id}/${event}`, needs });
     const run = (io: Io): Promise<void> => runHooks(state.api as Api, use.owner, hooks, io);
     const names = list(hooks.map(({ identity }) => describe(identity)), 3);
-    return { ...workUnit({ ...links(event, needs, false), intent: 'create' }, run), describe: () => `runs ${names}` };
+    const vet = async (): Promise<void> => {
+      const found = await Promise.all(hooks.map(async ({ identity }) => state.api?.get(identity)));
+      for (const live of found) if (live) use.owner.requireOwn(live);
+    };
+    return { ...workUnit({ ...links(event, needs, false), intent: 'create' }, run), vet, describe: () => `runs ${names}` };
   };
   const idsOf = (some: { id: string }[]): string[] => some.map(({ id }) => id);
 
-  const first = resources.filter(({ identity }) => [NAMESPACE, DEFINITION].includes(typeOf(identity)));
+  const namespaces = resources.filter(({ identity }) => typeOf(identity) === NAMESPACE);
+  const definitions = resources.filter(({ identity }) => typeOf(identity) === DEFINITION);
   const rights = resources.filter(({ identity }) => groupOf(identity.apiVersion) === 'rbac.authorization.k8s.io');
   // The random values are saved before any object has them, so that a run which is killed goes on with the same ones.
-  const start = save('start', idsOf(first), wanted, stored);
-  const before = hooksUnit('pre', [start.id]);
+  const start = save('start', idsOf(namespaces), wanted, stored);
+  const before = hooksUnit('pre', [start.id, ...idsOf(definitions)]);
   const objects = resources.map((resource) => {
     // A dry run must know that an earlier step makes the namespace.
     for (const need of chart.needs) resource.needs.add(need);
     const unit = resourceUnit({ ...state, use: { ...use, bundle: contents.bundle } }, resource);
-    if (first.includes(resource)) return unit;
+    if (namespaces.includes(resource)) return unit;
+    const turn = definitions.includes(resource) ? start : before;
     const more = POD_KINDS.includes(typeOf(resource.identity)) ? idsOf(rights) : [];
-    return { ...unit, needs: [...(unit.needs ?? []), before.id, ...more] };
+    return { ...unit, needs: [...(unit.needs ?? []), turn.id, ...more] };
   });
   const after = hooksUnit('post', [before.id, ...idsOf(objects)]);
   const end = save('end', [after.id], { ...wanted, installed: revision }, wanted);

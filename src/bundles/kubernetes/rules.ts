@@ -1,5 +1,4 @@
 // The rules of Kubernetes that its schemas do not hold, and that people often break. The cluster refuses each of these.
-import { isResolved } from '../../config/references/deferred.js';
 import { childOf, entriesOf, valueAt, type Key, type Tree } from '../../config/yaml/tree.js';
 import { DEFINITION, listAt, numberAt, textAt, treeAt, typeOf, type ObjectRef } from './object.js';
 import { containersOf, podOf, ROLLING_KINDS } from './pods.js';
@@ -31,12 +30,12 @@ function* podRules(type: string, pod: Tree): Generator<Broken> {
   if (type.endsWith('.batch') && policy === 'Always') {
     yield ["a Job's pod needs the restartPolicy Never or OnFailure", spec, 'restartPolicy'];
   }
-  if (type.endsWith('.apps') && typeof policy === 'string' && policy !== 'Always') {
+  if (type.endsWith('.apps') && policy !== 'Always') {
     yield ['its pods can have no restartPolicy but Always', spec, 'restartPolicy'];
   }
   // A StatefulSet's pods get further volumes from its claims, and a Pod may get some from a webhook.
   const volumes = listAt(spec, 'volumes').map(({ name }) => name);
-  if (type === 'StatefulSet.apps' || type === 'Pod' || !isResolved(volumes)) return;
+  if (type === 'StatefulSet.apps' || type === 'Pod') return;
   for (const mount of containers.flatMap((container) => listAt(container, 'volumeMounts'))) {
     if (typeof mount.name === 'string' && !volumes.includes(mount.name)) {
       yield [`the pod has no volume "${mount.name}"`, mount, 'name'];
@@ -66,7 +65,7 @@ function* containerRules(container: Tree): Generator<Broken> {
   }
 }
 
-/** NaN for what is missing or not known, so that every comparison with it is false. */
+/** NaN for what is missing, so that every comparison with it is false. */
 const amountOf = (value: unknown): number =>
   typeof value === 'string' || typeof value === 'number' ? (parseQuantity(String(value)) ?? NaN) : NaN;
 
@@ -74,7 +73,7 @@ function* selectorRule(object: Tree): Generator<Broken> {
   const selector = treeAt(object, 'spec', 'selector', 'matchLabels');
   const labels = valueAt(object, 'spec', 'template', 'metadata', 'labels');
   for (const [key, value] of Object.entries(selector)) {
-    if (isResolved([labels, value]) && childOf(labels, key) !== value) {
+    if (childOf(labels, key) !== value) {
       yield [`its selector wants the label ${key}=${String(value)}, which its pods lack`, selector, key];
     }
   }

@@ -1,7 +1,7 @@
 import { kubernetes } from '#bundle-schemas';
 import type { ErrorObject } from 'ajv';
 import { childSchema, type Schema, type Validator } from '../../config/yaml/schema.js';
-import { entriesOf, isTree, mapChildren, textsIn, valueAt, type Tree } from '../../config/yaml/tree.js';
+import { entriesOf, isTree, mapChildren, type Tree } from '../../config/yaml/tree.js';
 import { Deferred } from '../../config/references/deferred.js';
 import { Memo, oncePerObject } from '../../base/memo.js';
 import { httpRouteType } from './http-route.js';
@@ -50,20 +50,18 @@ const customSchemaOf = oncePerObject((version: Tree): Shape => {
   return { ...root, type: 'object', properties: { ...root.properties, metadata: link(METADATA), status: {} } };
 });
 
-/** Keeps the names, types and choices of a custom schema. Patterns, bounds and rules are left to the cluster. */
-function customShape(schema: Tree): Shape {
+/** Keeps the names, types and choices of a custom schema. The rest is left to the cluster, where a webhook may add a required key. */
+function customShape(schema: Tree, isInOpenList = false): Shape {
   if (typeof schema.type !== 'string') return {};
   const properties = mapChildren(treeAt(schema, 'properties'), (child) => customShape(treeAt(child))) as Record<string, Shape>;
   if (schema['x-kubernetes-embedded-resource'] === true) Object.assign(properties, { apiVersion: {}, kind: {}, metadata: {} });
-  const isOpen = schema['x-kubernetes-preserve-unknown-fields'] === true || schema.additionalProperties === true;
-  const required = textsIn(schema.required).filter((key) => valueAt(schema, 'properties', key, 'default') === undefined);
+  const isOpen = isInOpenList || schema['x-kubernetes-preserve-unknown-fields'] === true || schema.additionalProperties === true;
   const isNullable = schema.nullable === true;
   return {
     type: isNullable ? [schema.type, 'null'] : schema.type,
     enum: schema.type === 'string' && !isNullable && Array.isArray(schema.enum) ? schema.enum : undefined,
     properties,
-    required,
-    items: customShape(treeAt(schema, 'items')),
+    items: customShape(treeAt(schema, 'items'), isOpen),
     additionalProperties: isTree(schema.additionalProperties) ? customShape(schema.additionalProperties) : isOpen,
   };
 }

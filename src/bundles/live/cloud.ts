@@ -54,6 +54,8 @@ function deletion(api: Api, { name }: Cluster, service: Tree): Unit {
     id: `service_balancer/${path}`,
     info: { kind: 'service_balancer', name: path },
     intent: 'delete' as const,
+    // Once the cluster is gone, nothing leads to the load balancer any more.
+    isRequired: true,
     losses: [{ text: `delete the load balancer of the ${describe(identity)}`, isData: true }],
   };
   return workUnit(links, (io) => remove(api, { identity, uid: uidOf(service) }, DEFAULT_TIMEOUT_MS, io));

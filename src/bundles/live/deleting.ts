@@ -6,7 +6,6 @@ import type { Context } from '../../planner/context.js';
 import { isChart, nameOf, type Bundle } from '../bundle.js';
 import type { LiveChart } from '../charts/live-chart.js';
 import { hasSameValues } from '../instance.js';
-import type { Api } from '../kubernetes/api.js';
 import { asLabelValue } from '../kubernetes/names.js';
 import { keyOf } from '../kubernetes/object.js';
 import { forgetCluster, type RememberedSite } from '../outside-clusters.js';
@@ -83,11 +82,13 @@ export async function leftOverUnits(
     // Warn of an instance that differs only in its namespace. The file has changed, and no input selects that one now.
     const moved = inventory.filter(({ marks }) => hasSameValues(owner.instance, marks.instance));
     warnOfOtherInstances(context, use, moved);
-    const { charts } = wanted[index] as BundleUnits;
+    const units = wanted[index] as BundleUnits;
+    const { charts } = units;
+    units.api ??= api;
     const isWanted = ({ identity, parent }: OwnedObject): boolean =>
       charts.some((chart) => chart.holds(keyOf(identity)) || chart.holds(parent));
     const undeclared = holdingsOf(use, inventory).filter(({ departure }) => departure !== undefined);
-    if (undeclared.length === 0 || !(await areRendered(context, charts, api, prune))) continue;
+    if (undeclared.length === 0 || !(await areRendered(context, charts, prune))) continue;
     const objects = undeclared.filter((owned) => !isWanted(owned));
     removals.push({ name: bundle.name, bundle, api, clusterKey, objects, isWanted, needs: unitIdsOf(bundle) });
   }
@@ -100,9 +101,9 @@ export async function leftOverUnits(
 }
 
 /** Whether it is known what each chart holds. With `prune`, their units have not run yet, so they are rendered here. */
-async function areRendered(context: Context, charts: LiveChart[], api: Api, prune: boolean | undefined): Promise<boolean> {
+async function areRendered(context: Context, charts: LiveChart[], prune: boolean | undefined): Promise<boolean> {
   // Its own step reports why a chart cannot be rendered.
-  if (prune) await Promise.allSettled(charts.map((chart) => chart.render(api)));
+  if (prune) await Promise.allSettled(charts.map((chart) => chart.render()));
   const unknown = charts.find(({ rendered }) => !rendered);
   if (unknown && prune) {
     context.events.warn(`nothing of its bundle is pruned in this run, since the chart ${nameOf(unknown.resource)} cannot be rendered yet`);

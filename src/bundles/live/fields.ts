@@ -1,6 +1,7 @@
 // The fields for which a plain server-side apply gives a wrong result: those that a controller fills in, and those
 // that stay although the object no longer has them.
 import { parseJson } from '../../base/text/json.js';
+import { asText } from '../../config/references/deferred.js';
 import { childOf, entriesOf, mapChildren, merge, valueAt, type Key, type Tree } from '../../config/yaml/tree.js';
 import { FIELD_MANAGER, type Api } from '../kubernetes/api.js';
 import { identityOf, listAt, textAt, treeAt, typeOf } from '../kubernetes/object.js';
@@ -23,7 +24,7 @@ export function without(value: unknown, [first, ...rest]: Key[]): Tree {
 /** Moves a Secret's `stringData` into `data`. The cluster does so too, but then never removes those keys. */
 export function withEncodedData(object: Tree): Tree {
   if (typeOf(identityOf(object)) !== 'Secret' || !('stringData' in object)) return object;
-  const data = mapChildren(treeAt(object, 'stringData'), (text) => Buffer.from(String(text)).toString('base64'));
+  const data = mapChildren(treeAt(object, 'stringData'), (text) => Buffer.from(asText(text)).toString('base64'));
   return merge(without(object, ['stringData']), { data });
 }
 

@@ -3,7 +3,7 @@
 import { hasCode, toProvisioningError, type ProvisioningError } from '../../base/errors/error.js';
 import type { Tree } from '../../config/yaml/tree.js';
 import type { Workspace } from '../../hosts/workspace.js';
-import type { Bundle, Resource } from '../bundle.js';
+import { namespacesOf, type Bundle, type Resource } from '../bundle.js';
 import { describeInstance } from '../instance.js';
 import type { Api, ServedKind } from '../kubernetes/api.js';
 import { describe, identityOf, keyOf, listAt, uidOf, type ObjectRef } from '../kubernetes/object.js';
@@ -40,14 +40,15 @@ export interface Survey<Where extends Site = Site> {
 }
 
 /** Lists a cluster's inventory, over the connection `reached` if there is one already. */
-export async function survey<Where extends Site & { bundle?: Bundle }>(
+export async function survey<Where extends Site & { bundle?: Bundle; namespaces?: string[] }>(
   workspace: Workspace,
   site: Where,
   reached?: Api,
 ): Promise<Survey<Where>> {
   try {
     const api = reached ?? (site.destination && (await reach(workspace, site.destination)));
-    return { site, api, inventory: api ? await inventoryOf(api, workspace.infra.name, site.bundle) : [] };
+    const namespaces = site.bundle ? namespacesOf(site.bundle) : (site.namespaces ?? []);
+    return { site, api, inventory: api ? await inventoryOf(api, workspace.infra.name, namespaces) : [] };
   } catch (error) {
     workspace.signal.throwIfAborted();
     return { site, inventory: [], error: toProvisioningError(error) };
@@ -55,14 +56,13 @@ export async function survey<Where extends Site & { bundle?: Bundle }>(
 }
 
 /** Searches every kind by label, since the files do not say what has been removed from them. */
-async function inventoryOf(api: Api, infraName: string, bundle: Bundle | undefined): Promise<Made[]> {
-  const namespaces = new Set(bundle?.resources.flatMap(({ identity }) => identity.namespace ?? []));
+async function inventoryOf(api: Api, infraName: string, namespaces: string[]): Promise<Made[]> {
   const search = (kind: ServedKind, namespace?: string): Promise<Tree[]> =>
     api.list(kind, { namespace, labels: selectorOf(infraName), metadataOnly: true }).catch(async (error: unknown) => {
       if (!hasCode(error, 'kubernetes_forbidden')) throw error;
       // This user may not list the whole cluster, so search the bundle's own namespaces.
       if (namespace !== undefined || !kind.namespaced) return [];
-      return (await Promise.all([...namespaces].map((each) => search(kind, each)))).flat();
+      return (await Promise.all(namespaces.map((each) => search(kind, each)))).flat();
     });
   const { kinds } = await api.allKinds();
   const found = (await Promise.all(kinds.map((kind) => search(kind)))).flat().filter(isMarked);

@@ -35,7 +35,8 @@ async function read(state: BundleState, reference: Reference, timeoutMs: number,
   const found = findField(use.bundle, reference);
   if (!found) return undefined;
   const { resource, field } = found;
-  const { wanted, live } = applied.get(resource) ?? {};
+  // Before its unit has run, as when a chart is rendered for --prune, the cluster is asked.
+  const { wanted, live } = applied.get(resource) ?? { wanted: resource.object, live: await api?.get(resource.identity) };
   let value = readField(resource, wanted, field) ?? readField(resource, live, field);
   if (value === undefined && deadline > Date.now()) {
     io?.progress(`waiting: ${formatPath(reference.path)} has no value yet`);

@@ -31,7 +31,8 @@ write_patches() {
     fi
     grep . files/api-server-args.txt | while IFS= read -r flag; do add_flag "$flag"; done
     if [ -n "$hash" ]; then
-      printf '{ "op": "add", "path": "/metadata/annotations/provisioning~1arguments", "value": "h%s" }\n' "$hash"
+      printf '{ "op": "add", "path": "/metadata/annotations/provisioning~1%s", "value": "%s" }\n' arguments "h$hash" \
+        flags "$(sed -n 's/^"--\([^=]*\)=.*/\1/p' files/api-server-args.txt | paste -sd , -)"
     fi
   } | paste -sd , - | sed 's/.*/[&]/' >patches/kube-apiserver+json.json
 }
@@ -79,6 +80,25 @@ wait_for_api_server() {
   done
 }
 
+# flags_in MANIFEST: prints their names.
+flags_in() {
+  sed -n "s/^ *- ['\"]\{0,1\}--\([^=]*\).*/\1/p" "$1"
+}
+
+# Fails if the new manifest would lack a flag that someone has added by hand.
+check_own_flags() {
+  mkdir -p trial
+  KUBEADM_INIT_DRYRUN_DIR=$PWD/trial kubeadm init phase control-plane apiserver --config init.yaml --dry-run >/dev/null
+  {
+    find trial -name kube-apiserver.yaml -exec cat {} + | flags_in -
+    sed -n 's|^ *provisioning/flags: ||p' "$API_MANIFEST" | tr , '\n'
+  } >known-flags.txt
+  rm -r trial
+  if flags_in "$API_MANIFEST" | grep -vxF -f known-flags.txt >own-flags.txt; then
+    fail "The API server has flags that were added by hand: $(xargs <own-flags.txt). Put them into api_server_args too"
+  fi
+}
+
 # Gives a running API server new flags or files. If it does not come up with them, it gets the last good ones back.
 update_api_server() {
   good=$COPIES/kube-apiserver.yaml
@@ -90,6 +110,12 @@ update_api_server() {
     put_api_files api-server-files
     return 0
   fi
+  # The image stays, also where image_repository has changed.
+  printf '[{ "op": "replace", "path": "/spec/containers/0/image", "value": "%s" }]\n' \
+    "$(sed -n 's/^ *image: //p' "$API_MANIFEST")" >patches/kube-apiserver1+json.json
+  cluster_config "$VAR_VERSION" >init.yaml
+  check_own_flags
+  keep_edited "$API_MANIFEST"
   # An interrupted run has kept the good files already.
   if [ ! -e "$COPIES/files" ]; then
     mkdir -p "$API_FILES"
@@ -97,13 +123,8 @@ update_api_server() {
     cp -a "$API_FILES" "$COPIES/files.new"
     mv "$COPIES/files.new" "$COPIES/files"
   fi
-  cmp -s "$good" "$API_MANIFEST" || keep_edited "$API_MANIFEST"
   old_pod=$(kube_quick get pod "kube-apiserver-$NODE" --namespace kube-system \
     --output 'jsonpath={.metadata.annotations.kubernetes\.io/config\.hash}' 2>/dev/null || true)
-  # The image stays, also where image_repository has changed.
-  printf '[{ "op": "replace", "path": "/spec/containers/0/image", "value": "%s" }]\n' \
-    "$(sed -n 's/^ *image: //p' "$good")" >patches/kube-apiserver1+json.json
-  cluster_config "$VAR_VERSION" >init.yaml
   : >changed
   put_api_files api-server-files
   kubeadm init phase control-plane apiserver --config init.yaml

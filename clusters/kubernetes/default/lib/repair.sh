@@ -44,7 +44,7 @@ keep_edited() {
   kept=/var/backups/kubernetes/$(date +%Y%m%dT%H%M%S)
   (umask 077 && mkdir -p "$kept")
   cp "$1" "$kept/"
-  echo "Kept the edited $1 in $kept"
+  echo "Kept the former $1 in $kept"
 }
 
 restore_kubeadm_files() {

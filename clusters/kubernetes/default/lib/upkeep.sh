@@ -16,7 +16,7 @@ start_renewal() {
 # Prints yes or no. The nodes have this right just where the cluster has the storage class.
 may_serve_volumes() {
   kubectl --cache-dir "$STATE/cache" --kubeconfig "$KUBERNETES/kubelet.conf" --request-timeout 15s \
-    auth can-i watch persistentvolumeclaims --all-namespaces 2>&1 | grep -x -e yes -e no
+    auth can-i watch persistentvolumeclaims --all-namespaces 2>&1 | grep -ow -e '^yes' -e '^no'
 }
 
 start_or_stop_volumes() {
