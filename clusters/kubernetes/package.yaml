@@ -118,8 +118,9 @@ vars:
     default: []
     description: The labels and taints of the nodes that `servers` and `server_labels` choose
   local_storage:
-    type: boolean
-    description: Whether claims get folders on the nodes, by the default class node-local. Unset, new clusters have it
+    enum: [auto, true, false]
+    default: auto
+    description: Whether claims get folders on the nodes, by the default class node-local. With `auto`, new clusters have it
   cloud_controller:
     type: boolean
     default: false

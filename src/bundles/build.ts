@@ -70,10 +70,12 @@ function checkObject(object: Tree, declared: Resource['declared'], expansion: Ex
   const validator = validatorOf(identity, expansion.partial, isStrict ? expansion.bundle.customKinds : []);
   if (!isStrict) validator.validate = () => true;
   const subject = { path: [nameOf(expansion.resource)] };
-  const checked = (check(validator, withOctals(validator.schema, object), expansion, subject) as Tree | undefined) ?? object;
+  const checked =
+    (check(validator, withOctals(validator.schema, object), expansion, subject) as Tree | undefined) ?? object;
   // A part that is invalid or not known yet would seem to break these rules.
   if (isStrict && !expansion.partial && isResolved(checked)) {
-    for (const [message, ...location] of brokenRules(identity, checked)) expansion.fail('invalid_value', message, location);
+    for (const [message, ...location] of brokenRules(identity, checked))
+      expansion.fail('invalid_value', message, location);
   }
   return checked;
 }

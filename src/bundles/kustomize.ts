@@ -7,11 +7,18 @@ import { NO_NETWORK, runProgram } from './programs.js';
 export async function kustomize(folder: string, position: Position | undefined): Promise<Tree[]> {
   const purpose = `build the kustomization in ${folder}`;
   try {
-    const text = await runProgram({ program: 'kubectl', args: ['kustomize', folder], purpose, position, env: NO_NETWORK });
+    const text = await runProgram({
+      program: 'kubectl',
+      args: ['kustomize', folder],
+      purpose,
+      position,
+      env: NO_NETWORK,
+    });
     return printedObjects('kubectl kustomize', text, position);
   } catch (caught) {
     const error = toProvisioningError(caught);
-    const isRemote = hasCode(error, 'render_failed') && /proxyconnect|transport '\w+' not allowed/.test(String(error.details));
+    const isRemote =
+      hasCode(error, 'render_failed') && /proxyconnect|transport '\w+' not allowed/.test(String(error.details));
     if (!isRemote) throw error;
     throw error.with({ hint: 'It may not use a URL. Copy that into the infra, as "kustomize localize" does.' });
   }

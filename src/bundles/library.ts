@@ -28,7 +28,15 @@ export async function renderDefinition(source: string | BundleDefinition, option
   };
   const problems = new Problems();
   const inputs = options.inputs ?? {};
-  const request: BundleRequest = { name, folders, inputs, read, checkReference, mask: () => undefined, built: new Memo() };
+  const request: BundleRequest = {
+    name,
+    folders,
+    inputs,
+    read,
+    checkReference,
+    mask: () => undefined,
+    built: new Memo(),
+  };
   const bundle = await loadBundle(request, problems);
   for (const reference of bundle.unknown.filter(({ path }) => path[0] === 'env')) problems.include(missing(reference));
   problems.throwIfAny();

@@ -24,7 +24,12 @@ export function newResource(
 ): Resource {
   const id = ['resource', bundle.name, ...known.path].join('/');
   // `identify` and `build` fill these in later.
-  const unbuilt = { identity: { apiVersion: '', kind: '', name: '' }, object: {}, partial: true, needs: new Set<Resource>() };
+  const unbuilt = {
+    identity: { apiVersion: '', kind: '', name: '' },
+    object: {},
+    partial: true,
+    needs: new Set<Resource>(),
+  };
   const resource: Resource = { id, ...known, invalid: false, ...unbuilt };
   bundle.resources.push(resource);
   return resource;
@@ -45,7 +50,13 @@ export function addObjects(bundle: Bundle, entry: ObjectsEntry, objects: Tree[],
     const ownKey = isAlone ? key : innerKey;
     const at = (): Position | undefined => positionOf(object) ?? locate();
     const path = [...holder.path, ownKey];
-    const resource = newResource(bundle, { group, path, form: 'object', declared: merge(shared, { object }), locate: at });
+    const resource = newResource(bundle, {
+      group,
+      path,
+      form: 'object',
+      declared: merge(shared, { object }),
+      locate: at,
+    });
     holder.members.set(ownKey, resource);
     return resource;
   });

@@ -46,7 +46,9 @@ export function rememberedSites({ infra, values, events }: Workspace, inUse: Sit
       if (site.clusterKey === cluster) return { ...site, namespaces, note };
       throw new Error(`${files.join(', ')} now leads to ${site.clusterKey}`);
     } catch (error) {
-      events.warn(`${known} may still hold a bundle that has left the settings: ${messageOf(error)}. To forget it, delete ${note}`);
+      events.warn(
+        `${known} may still hold a bundle that has left the settings: ${messageOf(error)}. To forget it, delete ${note}`,
+      );
       return [];
     }
   });

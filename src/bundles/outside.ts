@@ -55,8 +55,11 @@ export async function checkSecrets(
     substitute(declared, (reference) => problems.attempt(() => lookup(reference))) as Tree;
   const fetching = { mayFetch: !workspace.values.offline, signal: workspace.signal };
   for (const chart of bundle.resources.filter(isChart)) {
-    const reason = await checkChart(bundle, chart, fill(chart), fetching).catch((error: unknown) => problems.note(error));
-    if (reason && workspace.values.offline) workspace.events.warn(`the chart ${nameOf(chart)} is not checked: ${reason}`);
+    const reason = await checkChart(bundle, chart, fill(chart), fetching).catch((error: unknown) =>
+      problems.note(error),
+    );
+    if (reason && workspace.values.offline)
+      workspace.events.warn(`the chart ${nameOf(chart)} is not checked: ${reason}`);
   }
   return open.map((resource) => {
     const filled = fill(resource);

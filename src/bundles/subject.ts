@@ -90,7 +90,8 @@ export async function chartsInRepositories(
     for (const chart of bundle.resources.filter(isChart)) {
       const source = problems.attempt(() => sourceOf(bundle, chart));
       if (typeof source === 'object') found.push({ source, position: positionOf(chart.declared, 'chart') });
-      if (!source) events.warn(`the chart ${nameOf(chart)} of ${name} is not pinned, since it depends on a value that is not set`);
+      if (!source)
+        events.warn(`the chart ${nameOf(chart)} of ${name} is not pinned, since it depends on a value that is not set`);
     }
   }
   return found;

@@ -22,13 +22,23 @@ export const update: Command = async (call) => {
   if (charts.length > 0 || existsSync(join(folder, LOCK_FILE))) await writeLock(folder, { charts });
 
   const isSameChart = (a: ChartPin, b: ChartPin): boolean => a.repository === b.repository && a.name === b.name;
-  const itemOf = ({ repository, name, version, sha256 }: ChartPin, change: string): Record<string, string> => ({ kind: 'chart', repository, name, version, sha256, change });
+  const itemOf = ({ repository, name, version, sha256 }: ChartPin, change: string): Record<string, string> => ({
+    kind: 'chart',
+    repository,
+    name,
+    version,
+    sha256,
+    change,
+  });
   const pinned = charts.map((pin) => {
     const earlier = old.filter((each) => isSameChart(each, pin));
     if (earlier.some(({ sha256 }) => sha256 === pin.sha256)) return itemOf(pin, 'unchanged');
-    if (earlier.some(({ version }) => version === pin.version)) return itemOf(pin, 'other content under the same version');
+    if (earlier.some(({ version }) => version === pin.version))
+      return itemOf(pin, 'other content under the same version');
     return itemOf(pin, earlier[0] ? `was ${earlier[0].version}` : 'new');
   });
-  const dropped = old.filter((pin) => !charts.some((each) => isSameChart(each, pin))).map((pin) => itemOf(pin, 'dropped'));
+  const dropped = old
+    .filter((pin) => !charts.some((each) => isSameChart(each, pin)))
+    .map((pin) => itemOf(pin, 'dropped'));
   return tableResult([...pinned, ...dropped], { KIND: 'kind', NAME: 'name', VERSION: 'version', CHANGE: 'change' });
 };

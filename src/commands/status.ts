@@ -75,7 +75,10 @@ export const status: Command = async (call) => {
         : pending.map(({ id, action, reason }) => ({ id, text: reason ? `${action}: ${reason}` : action })),
     certificates: certificates
       .filter(({ days }) => days >= 0 && days < SOON_DAYS)
-      .map(({ install, path, days, ends }) => ({ id: install.id, text: mask(`${path} ends in ${count(days, 'day')}, on ${dayOf(ends)}`) })),
+      .map(({ install, path, days, ends }) => ({
+        id: install.id,
+        text: mask(`${path} ends in ${count(days, 'day')}, on ${dayOf(ends)}`),
+      })),
     firstEnd: certificates[0] && certificates[0].days >= SOON_DAYS ? dayOf(certificates[0].ends) : undefined,
     backups: backups.flatMap(({ newest }) => (newest ? Date.now() - newest.getTime() : [])),
     wantingReboot: hostnamesOf(servers.filter(({ wantsReboot }) => wantsReboot).map(({ server }) => server)),

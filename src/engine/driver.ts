@@ -104,7 +104,9 @@ export class Driver {
     if (phase !== 'check' && graph.leftOver && !signal.aborted) {
       const shown = (await graph.leftOver()).filter(({ info }) => info && !info.quiet);
       const apart = shown.map((unit) => ({ ...unit, ...NO_WAITS }));
-      steps.push(...(await schedule(apart, { events, signal, acts: false }, (unit, context) => this.hold(unit, context))));
+      steps.push(
+        ...(await schedule(apart, { events, signal, acts: false }, (unit, context) => this.hold(unit, context))),
+      );
     }
 
     const report: Report = { phase: phase === 'review' ? 'plan' : phase, steps };

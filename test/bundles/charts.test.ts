@@ -15,7 +15,8 @@ import { pretendNode } from './pretend-node.js';
 
 const CHART = `${repository}test/bundles/fixtures/chart`;
 const documents = (...objects) => objects.map((object) => stringify(object)).join('---\n');
-const changes = ({ summary }) => Object.fromEntries(Object.entries(summary).filter(([, text]) => text !== 'none unchanged'));
+const changes = ({ summary }) =>
+  Object.fromEntries(Object.entries(summary).filter(([, text]) => text !== 'none unchanged'));
 const podSpec = { containers: [{ name: 'main', image: 'localhost/none' }] };
 
 describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
@@ -38,7 +39,10 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
             ...{ apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'once' } },
             spec: {
               ...{ ttlSecondsAfterFinished: 0, backoffLimit: 0 },
-              template: { metadata: { labels }, spec: { restartPolicy: 'Never', containers: [{ name: 'main', image }] } },
+              template: {
+                metadata: { labels },
+                spec: { restartPolicy: 'Never', containers: [{ name: 'main', image }] },
+              },
             },
           },
         },
@@ -46,7 +50,9 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
       });
       const { succeed, bundle, write, get, namespace } = infra(job('localhost/one', { fails: 'yes' }));
       const failed = await bundle('apply');
-      expect(failed.errors).toMatchObject([{ code: 'resource_failed', message: expect.stringContaining('BackoffLimit') }]);
+      expect(failed.errors).toMatchObject([
+        { code: 'resource_failed', message: expect.stringContaining('BackoffLimit') },
+      ]);
       expect(await get('configmap', 'later')).toBeUndefined();
 
       write(job('localhost/one'));
@@ -62,18 +68,34 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
     });
 
     test('what controllers fill in stays, and a field that the cluster added does not block a change', async () => {
-      const role = (name, more) => ({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name }, ...more });
+      const role = (name, more) => ({
+        apiVersion: 'rbac.authorization.k8s.io/v1',
+        kind: 'ClusterRole',
+        metadata: { name },
+        ...more,
+      });
       const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['list'] }];
       const secret = (stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'logins' }, stringData });
       const vendor = (stringData) =>
         documents(
-          role('readers', { aggregationRule: { clusterRoleSelectors: [{ matchLabels: { part: 'readers' } }] }, rules: [] }),
+          role('readers', {
+            aggregationRule: { clusterRoleSelectors: [{ matchLabels: { part: 'readers' } }] },
+            rules: [],
+          }),
           role('reader', { metadata: { name: 'reader', labels: { part: 'readers' } }, rules }),
-          { apiVersion: 'v1', kind: 'ConfigMapList', items: [{ metadata: { name: 'filled' }, data: { certificate: '' } }] },
+          {
+            apiVersion: 'v1',
+            kind: 'ConfigMapList',
+            items: [{ metadata: { name: 'filled' }, data: { certificate: '' } }],
+          },
           secret(stringData),
           {
             ...{ apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', metadata: { name: 'scaled' } },
-            spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'scaled' }, minReplicas: 2, maxReplicas: 3 },
+            spec: {
+              scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'scaled' },
+              minReplicas: 2,
+              maxReplicas: 3,
+            },
           },
         );
       const resources = (more?) => ({
@@ -85,7 +107,14 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
       const files = { 'vendor/all.yaml': vendor({ current: 'one', retired: 'two' }), 'vendor/README.md': 'no YAML: [' };
       const { succeed, write, get, kubectl, cwd } = infra(resources(), { files });
       await succeed('apply');
-      await kubectl(['patch', 'configmap', 'filled', '--field-manager=injector', '-p', '{"data":{"certificate":"real"}}']);
+      await kubectl([
+        'patch',
+        'configmap',
+        'filled',
+        '--field-manager=injector',
+        '-p',
+        '{"data":{"certificate":"real"}}',
+      ]);
       await until('the rules', async () => (await get('clusterrole', 'readers')).rules);
       await kubectl(['wait', 'deployment', 'scaled', '--for=jsonpath={.spec.replicas}=2', '--timeout=60s']);
       // The first release sent stringData, and so did not manage the keys in data.
@@ -117,28 +146,44 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
         ...{ apiVersion: 'apps/v1', kind: 'Deployment' },
         spec: {
           selector: { matchLabels: { app: 'a' } },
-          template: { metadata: { labels: { app: 'a' } }, spec: { containers: [{ ...podSpec.containers[0], ...container }], ...pod } },
+          template: {
+            metadata: { labels: { app: 'a' } },
+            spec: { containers: [{ ...podSpec.containers[0], ...container }], ...pod },
+          },
           ...spec,
         },
       });
       const definition = parse(readFileSync(`${CHART}/crds/widgets.yaml`, 'utf8').replaceAll('shop.', 'strict.'));
       const properties = { size: { type: 'integer' }, colour: { type: 'string', enum: ['red'] } };
-      definition.spec.versions[0].schema.openAPIV3Schema = { type: 'object', properties: { spec: { type: 'object', properties } } };
+      definition.spec.versions[0].schema.openAPIV3Schema = {
+        type: 'object',
+        properties: { spec: { type: 'object', properties } },
+      };
       const widget = (spec) => ({ apiVersion: 'strict.example.com/v1', kind: 'Widget', spec });
       const cases = {
         'which its pods lack': deployment({ selector: { matchLabels: { app: 'b' } } }),
-        'only for the type RollingUpdate': deployment({ strategy: { type: 'Recreate', rollingUpdate: { maxSurge: 1 } } }),
+        'only for the type RollingUpdate': deployment({
+          strategy: { type: 'Recreate', rollingUpdate: { maxSurge: 1 } },
+        }),
         'no restartPolicy but Always': deployment({}, { restartPolicy: 'Never' }),
         'two containers are named': deployment({}, { initContainers: podSpec.containers }),
         'has no volume "data"': deployment({}, {}, { volumeMounts: [{ name: 'data', mountPath: '/data' }] }),
         'needs an image': deployment({}, {}, { image: undefined }),
         '70000 is no port': deployment({}, {}, { ports: [{ containerPort: 70000 }] }),
         'over 15 characters': deployment({}, {}, { ports: [{ containerPort: 80, name: 'a-name-that-is-long' }] }),
-        'both value and valueFrom': deployment({}, {}, { env: [{ name: 'A', value: 'a', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }] }),
+        'both value and valueFrom': deployment(
+          {},
+          {},
+          { env: [{ name: 'A', value: 'a', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }] },
+        ),
         'needs just one of': deployment({}, {}, { readinessProbe: { periodSeconds: 1 } }),
         'above its limit': deployment({}, {}, { resources: { requests: { cpu: 2 }, limits: { cpu: '500m' } } }),
         'Never or OnFailure': { apiVersion: 'batch/v1', kind: 'Job', spec: { template: { spec: podSpec } } },
-        'several ports needs a name': { apiVersion: 'v1', kind: 'Service', spec: { ports: [{ port: 1, name: 'a' }, { port: 2 }] } },
+        'several ports needs a name': {
+          apiVersion: 'v1',
+          kind: 'Service',
+          spec: { ports: [{ port: 1, name: 'a' }, { port: 2 }] },
+        },
         'is not base64': { apiVersion: 'v1', kind: 'Secret', data: { password: 'plain text' } },
         'may hold only letters': { apiVersion: 'v1', kind: 'ConfigMap', data: { 'a/b': 'c' } },
         'its name must be': { ...definition, spec: { ...definition.spec, group: 'other.example.com' } },
@@ -147,7 +192,10 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
       };
       const objects = Object.values(cases).map((object, index) => ({ ...object, metadata: { name: `bad-${index}` } }));
       const files = Object.fromEntries(objects.map((object, index) => [`vendor/${10 + index}.yaml`, object]));
-      const { run } = infra({ vendor: { file: 'vendor' } }, { files: { ...files, 'vendor/definition.yaml': definition } });
+      const { run } = infra(
+        { vendor: { file: 'vendor' } },
+        { files: { ...files, 'vendor/definition.yaml': definition } },
+      );
       const { errors } = await run(['validate']);
       expect(errors).toMatchObject(
         Object.keys(cases).map((text, index) => ({
@@ -159,12 +207,18 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
 
       await server.kubectl(['create', '-f', '-'], JSON.stringify(definition));
       await server.kubectl(['wait', 'crd', definition.metadata.name, '--for=condition=Established']);
-      const accepted = await server.kubectl(['apply', '--server-side', '--dry-run=server', '-f', '-'], documents(...objects)).catch(({ stdout }) => stdout);
+      const accepted = await server
+        .kubectl(['apply', '--server-side', '--dry-run=server', '-f', '-'], documents(...objects))
+        .catch(({ stdout }) => stdout);
       expect(accepted).toBe('');
     });
 
     test('a kustomization gives its objects, and may fetch nothing', async () => {
-      const overlay = { resources: ['../base'], namePrefix: 'prod-', configMapGenerator: [{ name: 'pages', literals: ['a=1'] }] };
+      const overlay = {
+        resources: ['../base'],
+        namePrefix: 'prod-',
+        configMapGenerator: [{ name: 'pages', literals: ['a=1'] }],
+      };
       const files = {
         'base/kustomization.yaml': { resources: ['account.yaml'] },
         'base/account.yaml': { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'web' } },
@@ -181,7 +235,9 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
       // This leads to loopback too, but Go does not exempt it from a proxy.
       const url = `http://0.0.0.0:${remote.address().port}/more.yaml`;
       writeFiles(cwd, { 'production/kustomization.yaml': { ...overlay, resources: [url] } });
-      expect((await run(['validate'])).errors).toMatchObject([{ code: 'render_failed', hint: expect.stringContaining('URL') }]);
+      expect((await run(['validate'])).errors).toMatchObject([
+        { code: 'render_failed', hint: expect.stringContaining('URL') },
+      ]);
       expect(requests).toBe(0);
     });
 
@@ -199,11 +255,17 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
 
   test("destroy deletes a cloud controller's balancers before the servers, and lists its volumes", async () => {
     const files = {
-      'library/clusters/api/package.yaml': { vars: { cloud_controller: { type: 'boolean' } }, outputs: { kubeconfig: { secret: true } } },
-      'library/clusters/api/default/install.sh': '{ echo "kubeconfig<<END"; cat kubeconfig; echo END; } >>"$PROVISIONING_OUTPUT"',
+      'library/clusters/api/package.yaml': {
+        vars: { cloud_controller: { type: 'boolean' } },
+        outputs: { kubeconfig: { secret: true } },
+      },
+      'library/clusters/api/default/install.sh':
+        '{ echo "kubeconfig<<END"; cat kubeconfig; echo END; } >>"$PROVISIONING_OUTPUT"',
       'library/clusters/api/default/kubeconfig': readFileSync(server.kubeconfig, 'utf8'),
     };
-    const servers = [{ hostname: 'node', provider: 'local', clusters: [{ name: 'api', vars: { cloud_controller: true } }] }];
+    const servers = [
+      { hostname: 'node', provider: 'local', clusters: [{ name: 'api', vars: { cloud_controller: true } }] },
+    ];
     const { run, cwd } = infra({}, { files, settings: { servers } });
     onTestFinished(() => provisioning(['server', 'delete', '--all', '--yes'], { cwd }));
     expect((await run(['apply'])).exitCode).toBe(0);
@@ -211,7 +273,12 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
     const csi = { driver: 'csi.example.com', volumeHandle: 'volume-4711' };
     const made = documents(
       { apiVersion: 'v1', kind: 'Service', metadata, spec: { type: 'LoadBalancer', ports: [{ port: 80 }] } },
-      { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'disk' }, spec: { capacity: { storage: '10Gi' }, accessModes: ['ReadWriteOnce'], csi } },
+      {
+        apiVersion: 'v1',
+        kind: 'PersistentVolume',
+        metadata: { name: 'disk' },
+        spec: { capacity: { storage: '10Gi' }, accessModes: ['ReadWriteOnce'], csi },
+      },
     );
     await server.kubectl(['create', '-f', '-'], made);
 
@@ -237,7 +304,11 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
       const key = await writeSopsFile(`${cwd}/secrets.sops.yaml`, { token });
       // This helm notes its command line and its environment.
       mkdirSync(`${cwd}/bin`);
-      writeFileSync(`${cwd}/bin/helm`, `#!/bin/sh\n{ echo "$@"; env; } >>${cwd}/seen\nexec ${findProgram('helm')} "$@"\n`, { mode: 0o755 });
+      writeFileSync(
+        `${cwd}/bin/helm`,
+        `#!/bin/sh\n{ echo "$@"; env; } >>${cwd}/seen\nexec ${findProgram('helm')} "$@"\n`,
+        { mode: 0o755 },
+      );
       const env = { SOPS_AGE_KEY: key, PATH: `${cwd}/bin:${process.env.PATH}` };
       const bundle = (command, ...args) => run(['bundle', command, 'main', ...args], { env });
       const apply = async (...args) => {
@@ -245,7 +316,10 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
         expect(result.exitCode, result.all).toBe(0);
         return result;
       };
-      const secret = async () => Object.fromEntries(Object.entries((await get('secret', 'shop')).data).map(([name, value]) => [name, atob(value)]));
+      const secret = async () =>
+        Object.fromEntries(
+          Object.entries((await get('secret', 'shop')).data).map(([name, value]) => [name, atob(value)]),
+        );
 
       await apply();
       const first = await secret();
@@ -278,7 +352,9 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
       expect((await get('configmap', 'copy')).data).toEqual({ greeting: 'bye' });
 
       write(chart({ greeting: 'bye', extra: false, banner: 'closed' }));
-      expect((await bundle('apply', '--plan')).errors).toMatchObject([{ code: 'random_chart', message: expect.stringContaining('data.settings') }]);
+      expect((await bundle('apply', '--plan')).errors).toMatchObject([
+        { code: 'random_chart', message: expect.stringContaining('data.settings') },
+      ]);
 
       write({});
       await apply('--prune', '--yes');
@@ -302,7 +378,10 @@ describeWith(['helm'], 'with no cluster', () => {
       { code: 'render_failed', line: 3, details: expect.arrayContaining([expect.stringContaining('greeting')]) },
       { code: 'unreadable_file', line: 7 },
     ]);
-    expect((await command(cwd, ['validate'], { PATH: cwd })).errors[0]).toMatchObject({ code: 'missing_program', line: 3 });
+    expect((await command(cwd, ['validate'], { PATH: cwd })).errors[0]).toMatchObject({
+      code: 'missing_program',
+      line: 3,
+    });
   });
 
   test('the example is valid before its charts are pinned', async () => {
@@ -328,18 +407,26 @@ describeWith(['helm'], 'with no cluster', () => {
     await new Promise((resolve) => remote.listen(0, '127.0.0.1', resolve));
     onTestFinished(() => void remote.close());
     const chart = { repository: `http://127.0.0.1:${remote.address().port}`, name: 'shop', version: '^1.0.0' };
-    const cwd = testFolder({ 'settings.yaml': { name: 'demo' }, 'bundles/main.yaml': { resources: { shop: { chart } } } });
+    const cwd = testFolder({
+      'settings.yaml': { name: 'demo' },
+      'bundles/main.yaml': { resources: { shop: { chart } } },
+    });
     const render = () => command(cwd, ['bundle', 'render', 'main']);
     const greeting = async () => (await render()).items.find(({ data }) => data?.greeting).data.greeting;
     const forget = () => rmSync(`${cwd}/.cache/provisioning`, { recursive: true });
 
     await publish('1.0.0', 'old');
-    expect((await render()).errors).toMatchObject([{ code: 'chart_unavailable', hint: expect.stringContaining('library update') }]);
+    expect((await render()).errors).toMatchObject([
+      { code: 'chart_unavailable', hint: expect.stringContaining('library update') },
+    ]);
     expect((await command(cwd, ['library', 'update'])).items).toMatchObject([{ version: '1.0.0', change: 'new' }]);
     await publish('1.1.0', 'new');
     forget();
     requests = 0;
-    expect(await command(cwd, ['validate'])).toMatchObject({ exitCode: 0, warnings: [expect.stringContaining('not been fetched')] });
+    expect(await command(cwd, ['validate'])).toMatchObject({
+      exitCode: 0,
+      warnings: [expect.stringContaining('not been fetched')],
+    });
     expect(requests).toBe(0);
     expect(await greeting()).toBe('old');
     requests = 0;
@@ -349,7 +436,9 @@ describeWith(['helm'], 'with no cluster', () => {
     await publish('1.0.0', 'tampered');
     forget();
     expect((await render()).errors).toMatchObject([{ code: 'pin_mismatch' }]);
-    expect((await command(cwd, ['library', 'update'])).items).toMatchObject([{ version: '1.1.0', change: 'was 1.0.0' }]);
+    expect((await command(cwd, ['library', 'update'])).items).toMatchObject([
+      { version: '1.1.0', change: 'was 1.0.0' },
+    ]);
     expect(await greeting()).toBe('new');
   });
 });

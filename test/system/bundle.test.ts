@@ -118,7 +118,10 @@ describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of t
     const volume = { apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: 'root' } };
     const spec = { capacity: { storage: 1 }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/' } };
     const create = 'kubectl --kubeconfig /etc/kubernetes/kubelet.conf create --filename -';
-    const { stderr } = await lab.exec('bundle', 'node', create, { input: JSON.stringify({ ...volume, spec }), reject: false });
+    const { stderr } = await lab.exec('bundle', 'node', create, {
+      input: JSON.stringify({ ...volume, spec }),
+      reject: false,
+    });
     expect(stderr).toContain("ValidatingAdmissionPolicy 'provisioning-node-local'");
   });
 
@@ -128,7 +131,8 @@ describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of t
     await onNode(renew('certificateValidityPeriod: 48h'));
     const daysLeft = async () => (await run(['status'])).certificates[0].days_left;
     expect(await daysLeft()).toBeLessThan(2);
-    const adminKey = async () => (await run(['output', 'clusters.kubernetes.outputs.kubeconfig', '--show-secrets'])).value;
+    const adminKey = async () =>
+      (await run(['output', 'clusters.kubernetes.outputs.kubeconfig', '--show-secrets'])).value;
     const before = await adminKey();
 
     const tunnel = lab.provisioning(['cluster', 'tunnel', 'kubernetes', '--output', 'access'], { cwd });

@@ -150,7 +150,13 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
     return { labels: Object.keys(metadata.labels).filter((key) => /worker|tier|mine/.test(key)), taints };
   };
   const LABELLED = {
-    nodes: [{ servers: ['*-2'], labels: { 'node-role.kubernetes.io/worker': '', tier: 'a' }, taints: ['slow=yes:PreferNoSchedule'] }],
+    nodes: [
+      {
+        servers: ['*-2'],
+        labels: { 'node-role.kubernetes.io/worker': '', tier: 'a' },
+        taints: ['slow=yes:PreferNoSchedule'],
+      },
+    ],
   };
 
   test('a later worker joins with its labels and taints, and without a change to the other workers', async () => {
@@ -160,7 +166,10 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
     expect(changed(report).filter((id) => !id.endsWith('/worker-2'))).toEqual(['cluster/kubernetes/control-1']);
     await infra.expectNodes(PREVIOUS_VERSION, grown);
     expect(await infra.expectAnswer('worker-2')).toBe('worker-1');
-    expect(await settingsOf('worker-2')).toEqual({ labels: ['node-role.kubernetes.io/worker', 'tier'], taints: ['slow'] });
+    expect(await settingsOf('worker-2')).toEqual({
+      labels: ['node-role.kubernetes.io/worker', 'tier'],
+      taints: ['slow'],
+    });
     expect(await settingsOf('worker-1')).toEqual({ labels: [], taints: [] });
   });
 
@@ -182,7 +191,9 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
     expect(await running('control-1', 'kube-apiserver')).toContain('--audit-log-path=-');
 
     const refusal = (more) => infra.refusal(at(PREVIOUS_VERSION, grown, { ...flags, ...more }));
-    expect(await refusal({ api_server_files: { 'audit.yaml': 'broken' } })).toMatch(/audit policy[^]*those before again/);
+    expect(await refusal({ api_server_files: { 'audit.yaml': 'broken' } })).toMatch(
+      /audit policy[^]*those before again/,
+    );
     expect(await infra.sh('control-1', 'cat /etc/kubernetes/pki/files/audit.yaml')).toBe(policy);
     expect(await refusal({ kubelet_args: { nonsense: 'a "b" $c' } })).toContain('unknown flag: --nonsense');
 
@@ -401,7 +412,9 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
   test('a node joins the restored cluster', async () => {
     const joined = ['control-2', 'worker-2', 'worker-3'];
     const report = await infra.apply(at(VERSION, joined));
-    expect(changed(report).filter((id) => id.startsWith('cluster/kubernetes/'))).toEqual(['cluster/kubernetes/worker-3']);
+    expect(changed(report).filter((id) => id.startsWith('cluster/kubernetes/'))).toEqual([
+      'cluster/kubernetes/worker-3',
+    ]);
     await infra.expectNodes(VERSION, joined);
     expect(await infra.expectAnswer('worker-3')).toBe('worker-2');
     await infra.succeed(['plan', '--verify', '--exit-code']);
@@ -446,12 +459,17 @@ describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-p
     for (const [index, hostname] of three.entries()) {
       const read = `${asAdmin} --server https://10.0.0.1${index + 1}:6443 get secret shared --output jsonpath={.data.word}`;
       expect(atob(await infra.sh(hostname, read))).toBe('kept');
-      await infra.sh(hostname, `cd /etc/kubernetes; (cat renewal.yaml; echo 'certificateValidityPeriod: 48h') >/root/short.yaml
-        kubeadm certs renew all --config /root/short.yaml`);
+      await infra.sh(
+        hostname,
+        `cd /etc/kubernetes; (cat renewal.yaml; echo 'certificateValidityPeriod: 48h') >/root/short.yaml
+        kubeadm certs renew all --config /root/short.yaml`,
+      );
     }
     const renew = `systemctl start kubernetes-renewal.service
       journalctl --unit kubernetes-renewal --output short-unix | grep -e 'certificate embedded' -e 'Restarting' | cut -d ' ' -f 1`;
-    const turns = await Promise.all(three.map(async (hostname) => (await infra.sh(hostname, renew)).split('\n').map(Number)));
+    const turns = await Promise.all(
+      three.map(async (hostname) => (await infra.sh(hostname, renew)).split('\n').map(Number)),
+    );
     turns.sort((a, b) => a[0] - b[0]);
     expect(turns.flat()).toEqual(turns.flat().sort((a, b) => a - b));
     expect((await infra.succeed(['status'])).certificates[0].days_left).toBeGreaterThan(300);

@@ -17,7 +17,11 @@ test.each([
   [{ a: '#' }, {}, { a: 'xFIRSTx' }],
   [{ a: 'user=me;key=#;host=db' }, { a: 'user=me;key=old;host=db' }, { a: 'user=me;key=old;host=db' }],
   [{ a: '#', new: 'key=#' }, { a: '$&old' }, { a: '$&old', new: 'key=$&old' }],
-  [{ a: '#', url: 'me:#@two' }, { a: 'older', url: 'me:older@one' }, { a: 'older', url: 'me:older@two' }],
+  [
+    { a: '#', url: 'me:#@two' },
+    { a: 'older', url: 'me:older@one' },
+    { a: 'older', url: 'me:older@two' },
+  ],
 ])('%j with %j in the cluster gives %j', (template, live, result) => {
   expect(kept(template, live)).toEqual(result);
 });
@@ -32,7 +36,10 @@ test.each([
 
 test('a place and the revision stay when a name is random, or the items of a list move', () => {
   const render = (word, before = []) => [map({ env: [...before, { name: 'KEY', value: word }] }, `job-${word}`)];
-  const [one, two] = [[render('a'), render('b')], [render('c'), render('d')]];
+  const [one, two] = [
+    [render('a'), render('b')],
+    [render('c'), render('d')],
+  ];
   expect(revisionOf(one[0], randomFields(one))).toBe(revisionOf(two[0], randomFields(two)));
   const moved = ['e', 'f'].map((word) => render(word, [{ name: 'NEW' }]));
   expect(randomFields(moved).map(({ place }) => place)).toEqual(randomFields(one).map(({ place }) => place));

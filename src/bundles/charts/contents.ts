@@ -19,12 +19,20 @@ export interface Contents {
 export function contentsOf(outer: Bundle, chart: Resource, objects: Tree[]): Contents {
   const problems = new Problems();
   // Definitions are applied before all else anyway, and deleting one after a hook would delete its objects.
-  const isHook = (object: Tree): boolean => hookEventsOf(object).length > 0 && typeOf(identityOf(object)) !== DEFINITION;
+  const isHook = (object: Tree): boolean =>
+    hookEventsOf(object).length > 0 && typeOf(identityOf(object)) !== DEFINITION;
   const bundleOf = (own: Tree[]): Bundle => {
     const bundle = new Bundle(outer.request, outer.compile);
     const group = { ...chart.group, members: new Map(), needs: [], namespace: chart.identity.namespace };
-    const shared = mapChildren(chart.declared, (value, key) => (key === 'timeout' || key === 'check_schema' ? value : undefined));
-    const entry = { group, key: chart.path.at(-1) ?? '', shared: shared as Tree, locate: () => positionOf(chart.declared, 'chart') };
+    const shared = mapChildren(chart.declared, (value, key) =>
+      key === 'timeout' || key === 'check_schema' ? value : undefined,
+    );
+    const entry = {
+      group,
+      key: chart.path.at(-1) ?? '',
+      shared: shared as Tree,
+      locate: () => positionOf(chart.declared, 'chart'),
+    };
     addObjects(bundle, entry, own, false);
     identify(bundle, problems);
     return buildAll(bundle, problems);
@@ -41,4 +49,5 @@ export function contentsOf(outer: Bundle, chart: Resource, objects: Tree[]): Con
   return { bundle, hooks };
 }
 
-export const allResourcesOf = ({ bundle, hooks }: Contents): Resource[] => [bundle, ...hooks].flatMap(({ resources }) => resources);
+export const allResourcesOf = ({ bundle, hooks }: Contents): Resource[] =>
+  [bundle, ...hooks].flatMap(({ resources }) => resources);

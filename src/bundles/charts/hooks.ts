@@ -8,7 +8,10 @@ import { LiveObject } from '../live/live-object.js';
 import { annotationOf, type BundleOwner } from '../live/ownership.js';
 import { isVolume, remove } from '../live/removal.js';
 
-const wordsOf = (object: Tree, annotation: string): string[] => annotationOf(object, annotation)?.toLowerCase().match(/[^\s,]+/g) ?? [];
+const wordsOf = (object: Tree, annotation: string): string[] =>
+  annotationOf(object, annotation)
+    ?.toLowerCase()
+    .match(/[^\s,]+/g) ?? [];
 
 /** Such as `pre-install`. Empty for an object that is no hook. */
 export const hookEventsOf = (object: Tree): string[] => wordsOf(object, 'helm.sh/hook');

@@ -67,11 +67,20 @@ export class LiveChart {
     if (stored.values !== undefined && stored.values !== fingerprint) this.warnOfKept(renderings);
     const given = workspace.values.secretsIn(values).flatMap((text) => [text, Buffer.from(text).toString('base64')]);
     const secrets = [...given, ...textsIn(random)];
-    const contents = contentsOf(use.bundle, resource, objects.map((object) => this.marked(object, secrets)));
+    const contents = contentsOf(
+      use.bundle,
+      resource,
+      objects.map((object) => this.marked(object, secrets)),
+    );
     // A custom kind is assumed to have a namespace, and the cluster may say otherwise.
     const identities = allResourcesOf(contents).map(({ identity }) => identity);
     this.keys = new Set(identities.flatMap((each) => [keyOf(each), keyOf({ ...each, namespace: undefined })]));
-    const wanted = { ...stored, values: fingerprint, random, objects: contents.bundle.resources.map(({ identity }) => identity) };
+    const wanted = {
+      ...stored,
+      values: fingerprint,
+      random,
+      objects: contents.bundle.resources.map(({ identity }) => identity),
+    };
     return (this.rendered = { contents, revision, stored, wanted });
   }
 
@@ -86,9 +95,16 @@ export class LiveChart {
     const live = new Map<number, Tree | undefined>();
     for (const index of new Set(fields.map((field) => field.index))) {
       const identity = identityOf(objects[index] ?? {});
-      live.set(index, await api?.get({ ...identity, namespace: identity.namespace ?? this.resource.identity.namespace }));
+      live.set(
+        index,
+        await api?.get({ ...identity, namespace: identity.namespace ?? this.resource.identity.namespace }),
+      );
     }
-    const chosen = chooseValues(objects, fields, ({ index, path, place }) => liveValue(live.get(index), objects[index] ?? {}, path) ?? stored.random[place]);
+    const chosen = chooseValues(
+      objects,
+      fields,
+      ({ index, path, place }) => liveValue(live.get(index), objects[index] ?? {}, path) ?? stored.random[place],
+    );
     for (const [{ isEncoded }, value] of chosen) {
       if (isEncoded) this.state.workspace.values.markSecret([value, Buffer.from(String(value), 'base64').toString()]);
     }
@@ -97,7 +113,9 @@ export class LiveChart {
   }
 
   private warnOfKept(renderings: [Tree[], Tree[]]): void {
-    const places = randomFields(renderings).filter(mayHideValues).map(({ place }) => place);
+    const places = randomFields(renderings)
+      .filter(mayHideValues)
+      .map(({ place }) => place);
     if (places.length === 0) return;
     this.state.workspace.events.warn(
       `the chart ${nameOf(this.resource)} has new values, and keeps the hash or certificate in ${list(places, 3)}. ` +

@@ -77,9 +77,11 @@ export function chooseValues(
   const chosen = new Map<RandomField, unknown>();
   // The random texts of both renderings so far, each with the text that was chosen for it. The longest comes first.
   const swaps: [random: string, kept: string][] = [];
-  const swapped = (text: string): string => swaps.reduce((now, [random, kept]) => now.replaceAll(random, () => kept), text);
+  const swapped = (text: string): string =>
+    swaps.reduce((now, [random, kept]) => now.replaceAll(random, () => kept), text);
   // Short values go first, since a password may also be part of a URL or a file. A Secret wins over a copy of it.
-  const rank = (field: RandomField): number => (textOf(field, field.values[0])?.length ?? 0) - (field.isEncoded ? 0.5 : 0);
+  const rank = (field: RandomField): number =>
+    (textOf(field, field.values[0])?.length ?? 0) - (field.isEncoded ? 0.5 : 0);
   for (const field of [...fields].sort((a, b) => rank(a) - rank(b))) {
     const [first, second] = field.values.map((value) => textOf(field, value));
     const old = earlier(field);
@@ -111,19 +113,27 @@ function textOf({ isEncoded }: RandomField, value: unknown): string | undefined 
 }
 
 /** True for a salted hash or a certificate. It may be made from the chart's values, which its text does not show. */
-export const mayHideValues = (field: RandomField): boolean => /\$2[aby]\$|BEGIN CERTIFICATE/.test(textOf(field, field.values[0]) ?? '');
+export const mayHideValues = (field: RandomField): boolean =>
+  /\$2[aby]\$|BEGIN CERTIFICATE/.test(textOf(field, field.values[0]) ?? '');
 
 /** Whether `kept` differs from two renderings only where they differ from each other. */
 function fits(kept: string, one: string, other: string): boolean {
-  const [lines = [], first = [], second = []] = [kept, one, other].map((text) => text.replace(PEM, 'PEM').trim().split('\n'));
+  const [lines = [], first = [], second = []] = [kept, one, other].map((text) =>
+    text.replace(PEM, 'PEM').trim().split('\n'),
+  );
   if (first.length !== second.length) return true;
   if (lines.length !== first.length) return false;
   return first.every((line, index) => {
     const [own = '', twin = ''] = [lines[index], second[index]];
     if (line === twin) return own === line;
     // Two random words may start or end alike, so only whole words count.
-    const start = commonStart([...line], [...twin]).join('').replace(/[^\s"':=@;,&]*$/, '');
-    const end = commonStart([...line].reverse(), [...twin].reverse()).reverse().join('').replace(/^[^\s"':@;,&]*/, '');
+    const start = commonStart([...line], [...twin])
+      .join('')
+      .replace(/[^\s"':=@;,&]*$/, '');
+    const end = commonStart([...line].reverse(), [...twin].reverse())
+      .reverse()
+      .join('')
+      .replace(/^[^\s"':@;,&]*/, '');
     return own.startsWith(start) && own.endsWith(end);
   });
 }
@@ -136,6 +146,6 @@ function commonStart(one: string[], other: string[]): string[] {
 function changedAround(object: Tree, { path }: RandomField): ProvisioningError {
   const message = `${formatPath(path)} of ${describe(identityOf(object))} holds a random value, and the text around it has changed`;
   return new ProvisioningError('random_chart', message, {
-    hint: "Give the chart the value that is in use, through its values. The change could otherwise be made only with a new one.",
+    hint: 'Give the chart the value that is in use, through its values. The change could otherwise be made only with a new one.',
   });
 }

@@ -24,12 +24,16 @@ export function recordOf(release: string, namespace: string): ObjectRef {
 export const releaseOf = (record: ObjectRef): string => record.name.slice(PREFIX.length);
 
 export function readRecord(secret: Tree | undefined): ChartRecord {
-  const read = (key: string): Tree => treeAt(parseJson(Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString()));
+  const read = (key: string): Tree =>
+    treeAt(parseJson(Buffer.from(textAt(secret, 'data', key) ?? '', 'base64').toString()));
   return { objects: [], ...read('record'), random: read('random') };
 }
 
 /** The random values have a key of their own, so that an operator can remove them alone. */
-export function recordObject({ apiVersion, kind, name, namespace }: ObjectRef, { random, ...record }: ChartRecord): Tree {
+export function recordObject(
+  { apiVersion, kind, name, namespace }: ObjectRef,
+  { random, ...record }: ChartRecord,
+): Tree {
   const stringData = { record: JSON.stringify(record), random: JSON.stringify(random) };
   return { apiVersion, kind, metadata: { name, namespace }, type: 'provisioning/chart', stringData };
 }

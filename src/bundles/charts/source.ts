@@ -49,7 +49,8 @@ export async function locateChart(bundle: Bundle, chart: Resource, { mayFetch, s
 
   const title = `${source.name} ${source.version}`;
   const pin = bundle.request.folders.flatMap((folder) => readLock(folder).charts).find((each) => isPinOf(each, source));
-  if (!pin) throw unavailable(`${LOCK_FILE} does not pin ${title}`, 'Run "provisioning library update", and commit it.');
+  if (!pin)
+    throw unavailable(`${LOCK_FILE} does not pin ${title}`, 'Run "provisioning library update", and commit it.');
   const file = cachedFile(pin.sha256);
   if (existsSync(file) && digestOf(file) === pin.sha256) return file;
   if (!mayFetch) throw unavailable(`${title} has not been fetched yet`, '"provisioning plan" fetches it.');
@@ -63,13 +64,25 @@ export async function locateChart(bundle: Bundle, chart: Resource, { mayFetch, s
 }
 
 /** Puts the newest chart that fits into the cache. */
-export async function fetchChart(source: RemoteChart, position: Position | undefined, signal?: AbortSignal): Promise<ChartPin> {
+export async function fetchChart(
+  source: RemoteChart,
+  position: Position | undefined,
+  signal?: AbortSignal,
+): Promise<ChartPin> {
   const { repository, name, version: wanted } = source;
-  const place = repository.startsWith('oci:') ? [`${repository.replace(/\/$/, '')}/${name}`] : [name, `--repo=${repository}`];
+  const place = repository.startsWith('oci:')
+    ? [`${repository.replace(/\/$/, '')}/${name}`]
+    : [name, `--repo=${repository}`];
   mkdirSync(cacheFolder('charts'), { recursive: true });
   const scratch = mkdtempSync(join(cacheFolder('charts'), 'fetching-'));
   try {
-    const call = { program: 'helm', purpose: `fetch ${name} ${wanted}`, code: 'download_failed', position, signal } as const;
+    const call = {
+      program: 'helm',
+      purpose: `fetch ${name} ${wanted}`,
+      code: 'download_failed',
+      position,
+      signal,
+    } as const;
     await runProgram({ ...call, args: ['pull', ...place, `--version=${wanted}`, `--destination=${scratch}`] });
     const file = join(scratch, readdirSync(scratch)[0] ?? '');
     const about = await runProgram({ ...call, args: ['show', 'chart', file] });

@@ -34,7 +34,13 @@ export function chartUnit(state: BundleState, chart: LiveChart): Unit<Rendered |
     preview(_change, seen) {
       const hooks = 'contents' in seen ? seen.contents.hooks.flatMap(({ resources }) => resources) : [];
       // A hook with a random name counts as holding a secret, and so its name is left out.
-      return { content: [workspace.values.secretsFingerprint(), JSON.stringify(resource.declared), hooks.map((hook) => (heldSecrets(hook.object) ? hook.identity.kind : forDigest(hook)))] };
+      return {
+        content: [
+          workspace.values.secretsFingerprint(),
+          JSON.stringify(resource.declared),
+          hooks.map((hook) => (heldSecrets(hook.object) ? hook.identity.kind : forDigest(hook))),
+        ],
+      };
     },
     apply(_change, seen) {
       if ('contents' in seen) return;
@@ -62,15 +68,28 @@ function partsOf(state: BundleState, chart: Resource, { contents, revision, stor
     });
   const hooksUnit = (when: 'pre' | 'post', needs: string[]): Unit => {
     const event = `${when}-${stored.installed === undefined ? 'install' : 'upgrade'}`;
-    const hooks = stored.installed === revision ? [] : hooksFor(event, contents.hooks.flatMap((each) => each.resources));
+    const hooks =
+      stored.installed === revision
+        ? []
+        : hooksFor(
+            event,
+            contents.hooks.flatMap((each) => each.resources),
+          );
     if (hooks.length === 0) return junction({ id: `${chart.id}/${event}`, needs });
     const run = (io: Io): Promise<void> => runHooks(state.api as Api, use.owner, hooks, io);
-    const names = list(hooks.map(({ identity }) => describe(identity)), 3);
+    const names = list(
+      hooks.map(({ identity }) => describe(identity)),
+      3,
+    );
     const vet = async (): Promise<void> => {
       const found = await Promise.all(hooks.map(async ({ identity }) => state.api?.get(identity)));
       for (const live of found) if (live) use.owner.requireOwn(live);
     };
-    return { ...workUnit({ ...links(event, needs, false), intent: 'create' }, run), vet, describe: () => `runs ${names}` };
+    return {
+      ...workUnit({ ...links(event, needs, false), intent: 'create' }, run),
+      vet,
+      describe: () => `runs ${names}`,
+    };
   };
   const idsOf = (some: { id: string }[]): string[] => some.map(({ id }) => id);
 

@@ -71,7 +71,8 @@ export class Client {
 
   private read({ status, headers, text }: HttpReply, { method, query }: ApiRequest): Tree {
     // A watch answers with one event on each line.
-    const body = query?.watch && status === 200 ? { events: text.split('\n').map((line) => parseJson(line)) } : parseJson(text);
+    const body =
+      query?.watch && status === 200 ? { events: text.split('\n').map((line) => parseJson(line)) } : parseJson(text);
     // Pass on only the warnings about an apply. Listing a deprecated kind also draws some, which the user cannot act on.
     if (method === 'PATCH') {
       for (const [, warning = ''] of (headers.warning ?? '').matchAll(/299 - "((?:[^"\\]|\\.)*)"/g)) {

@@ -26,7 +26,11 @@ export function printedObjects(program: string, text: string, namedAt: Position 
     problems.throwIfAny();
   } catch (error) {
     const cause = firstErrorOf(error);
-    throw cause.with({ message: `cannot read what ${program} prints: ${cause.message}`, position: namedAt, related: [] });
+    throw cause.with({
+      message: `cannot read what ${program} prints: ${cause.message}`,
+      position: namedAt,
+      related: [],
+    });
   }
   return JSON.parse(JSON.stringify(objects ?? [])) as Tree[];
 }

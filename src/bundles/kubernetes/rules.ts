@@ -51,7 +51,8 @@ function* containerRules(container: Tree): Generator<Broken> {
     if (name.length > 15) yield [`the port's name "${name}" is over 15 characters long`, port, 'name'];
   }
   for (const variable of listAt(container, 'env')) {
-    if (variable.value && variable.valueFrom) yield ['a variable cannot have both value and valueFrom', variable, 'valueFrom'];
+    if (variable.value && variable.valueFrom)
+      yield ['a variable cannot have both value and valueFrom', variable, 'valueFrom'];
   }
   for (const probe of PROBES.filter((key) => key in container)) {
     if (PROBE_METHODS.filter((method) => method in treeAt(container, probe)).length !== 1) {
@@ -61,7 +62,8 @@ function* containerRules(container: Tree): Generator<Broken> {
   const requests = treeAt(container, 'resources', 'requests');
   for (const [resource, request] of Object.entries(requests)) {
     const limit = valueAt(container, 'resources', 'limits', resource);
-    if (amountOf(request) > amountOf(limit)) yield [`the request for ${resource} is above its limit`, requests, resource];
+    if (amountOf(request) > amountOf(limit))
+      yield [`the request for ${resource} is above its limit`, requests, resource];
   }
 }
 

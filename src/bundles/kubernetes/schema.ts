@@ -53,9 +53,14 @@ const customSchemaOf = oncePerObject((version: Tree): Shape => {
 /** Keeps the names, types and choices of a custom schema. The rest is left to the cluster, where a webhook may add a required key. */
 function customShape(schema: Tree, isInOpenList = false): Shape {
   if (typeof schema.type !== 'string') return {};
-  const properties = mapChildren(treeAt(schema, 'properties'), (child) => customShape(treeAt(child))) as Record<string, Shape>;
-  if (schema['x-kubernetes-embedded-resource'] === true) Object.assign(properties, { apiVersion: {}, kind: {}, metadata: {} });
-  const isOpen = isInOpenList || schema['x-kubernetes-preserve-unknown-fields'] === true || schema.additionalProperties === true;
+  const properties = mapChildren(treeAt(schema, 'properties'), (child) => customShape(treeAt(child))) as Record<
+    string,
+    Shape
+  >;
+  if (schema['x-kubernetes-embedded-resource'] === true)
+    Object.assign(properties, { apiVersion: {}, kind: {}, metadata: {} });
+  const isOpen =
+    isInOpenList || schema['x-kubernetes-preserve-unknown-fields'] === true || schema.additionalProperties === true;
   const isNullable = schema.nullable === true;
   return {
     type: isNullable ? [schema.type, 'null'] : schema.type,

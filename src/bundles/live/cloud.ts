@@ -19,7 +19,9 @@ const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 
 /** For `destroy`: the units that delete the load balancers of these clusters. It warns of each volume that stays. */
 export async function cloudUnits(context: Context, clusters: Cluster[]): Promise<Unit[]> {
-  const controlled = clusters.filter(({ members }) => members.some(({ entry }) => coerce({ type: 'boolean' }, childOf(entry.vars, 'cloud_controller'))));
+  const controlled = clusters.filter(({ members }) =>
+    members.some(({ entry }) => coerce({ type: 'boolean' }, childOf(entry.vars, 'cloud_controller'))),
+  );
   const units = await context.driver.look(() => Promise.all(controlled.map((cluster) => unitsOf(context, cluster))));
   return units?.flat() ?? [];
 }
@@ -29,14 +31,17 @@ async function unitsOf(context: Context, cluster: Cluster): Promise<Unit[]> {
     const api = await reach(context, { cluster });
     if (!api) return [];
     const [services, volumes] = await Promise.all([api.list(SERVICES, {}), api.list(VOLUMES, {})]);
-    for (const volume of volumes.filter((each) => valueAt(each, 'spec', 'csi'))) context.events.warn(keptVolume(volume));
+    for (const volume of volumes.filter((each) => valueAt(each, 'spec', 'csi')))
+      context.events.warn(keptVolume(volume));
     const balanced = services.filter((each) => textsIn(valueAt(each, 'metadata', 'finalizers')).includes(FINALIZER));
     return balanced.map((service) => deletion(api, cluster, service));
   } catch (error) {
     context.signal.throwIfAborted();
     // A broken cluster can still be destroyed.
     const cause = toProvisioningError(error).message;
-    context.events.warn(`the cloud may keep load balancers and volumes of the cluster ${cluster.name}, which cannot be asked: ${cause}`);
+    context.events.warn(
+      `the cloud may keep load balancers and volumes of the cluster ${cluster.name}, which cannot be asked: ${cause}`,
+    );
     return [];
   }
 }

@@ -106,7 +106,9 @@ async function areRendered(context: Context, charts: LiveChart[], prune: boolean
   if (prune) await Promise.allSettled(charts.map((chart) => chart.render()));
   const unknown = charts.find(({ rendered }) => !rendered);
   if (unknown && prune) {
-    context.events.warn(`nothing of its bundle is pruned in this run, since the chart ${nameOf(unknown.resource)} cannot be rendered yet`);
+    context.events.warn(
+      `nothing of its bundle is pruned in this run, since the chart ${nameOf(unknown.resource)} cannot be rendered yet`,
+    );
   }
   return unknown === undefined;
 }
@@ -116,7 +118,10 @@ async function surveyOthers(context: Context, sites: (Site | RememberedSite)[]):
   const surveys = await Promise.all(sites.map((site) => survey(context, site)));
   for (const { site, inventory, error } of surveys) {
     const remedy = 'note' in site ? `. To forget it, delete ${site.note}` : '';
-    if (error) context.events.warn(`cannot tell which bundles have left the settings on ${site.clusterKey}: ${error.message}${remedy}`);
+    if (error)
+      context.events.warn(
+        `cannot tell which bundles have left the settings on ${site.clusterKey}: ${error.message}${remedy}`,
+      );
     else if ('note' in site && !inventory.some(({ marks }) => marks.isListed)) forgetCluster(site);
   }
   return surveys;

@@ -6,7 +6,12 @@ import { childOf, entriesOf, mapChildren, merge, valueAt, type Key, type Tree } 
 import { FIELD_MANAGER, type Api } from '../kubernetes/api.js';
 import { identityOf, listAt, textAt, treeAt, typeOf } from '../kubernetes/object.js';
 
-const AUTOSCALERS = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', plural: 'horizontalpodautoscalers', namespaced: true };
+const AUTOSCALERS = {
+  apiVersion: 'autoscaling/v2',
+  kind: 'HorizontalPodAutoscaler',
+  plural: 'horizontalpodautoscalers',
+  namespaced: true,
+};
 const STRATEGY_KEYS: Record<string, string> = { 'Deployment.apps': 'strategy', 'StatefulSet.apps': 'updateStrategy' };
 
 const managersOf = (live: Tree | undefined): Tree[] => listAt(live, 'metadata', 'managedFields');
@@ -36,7 +41,8 @@ export async function withoutControlledFields(api: Api, wanted: Tree, live: Tree
   const controllers = managersOf(live).filter(isController);
   for (const { fieldsV1 } of controllers) object = withoutPlaceholders(object, fieldsV1, ours) as Tree;
   // An autoscaler leaves a workload with no replicas alone, so 0 is how to stop one.
-  const wasScaled = controllers.some(({ subresource }) => subresource === 'scale') && valueAt(object, 'spec', 'replicas');
+  const wasScaled =
+    controllers.some(({ subresource }) => subresource === 'scale') && valueAt(object, 'spec', 'replicas');
   return wasScaled && (await hasAutoscaler(api, object)) ? without(object, ['spec', 'replicas']) : object;
 }
 
@@ -55,7 +61,8 @@ function withoutPlaceholders(value: unknown, theirs: unknown, ours: unknown): un
 function fieldsAt(fields: unknown, key: Key, child: unknown): unknown {
   if (typeof key === 'string') return childOf(fields, `f:${key}`);
   const namesChild = (name: string): boolean =>
-    name.startsWith('k:') && entriesOf(parseJson(name.slice(2))).every(([each, value]) => childOf(child, each) === value);
+    name.startsWith('k:') &&
+    entriesOf(parseJson(name.slice(2))).every(([each, value]) => childOf(child, each) === value);
   return entriesOf(fields).find(([name]) => namesChild(String(name)))?.[1];
 }
 
@@ -80,7 +87,12 @@ function strayFields(wanted: Tree, live: Tree): string[][] {
 }
 
 /** Applies an object, and removes its stray fields in the same write. Returns the result. */
-export async function applyWithoutStrays(api: Api, wanted: Tree, live: Tree | undefined, isDryRun: boolean): Promise<Tree> {
+export async function applyWithoutStrays(
+  api: Api,
+  wanted: Tree,
+  live: Tree | undefined,
+  isDryRun: boolean,
+): Promise<Tree> {
   const identity = identityOf(wanted);
   const strays = live ? strayFields(wanted, live) : [];
   if (!live || strays.length === 0) return api.apply(identity, wanted, live, isDryRun);

@@ -9,7 +9,16 @@ import type { Api, ServedKind } from '../kubernetes/api.js';
 import { describe, identityOf, keyOf, listAt, uidOf, type ObjectRef } from '../kubernetes/object.js';
 import type { BundleUse, Site } from '../use.js';
 import { reach } from './destination.js';
-import { annotationOf, CHART, formatError, isMarked, marksOf, parentOf, selectorOf, type OwnerMarks } from './ownership.js';
+import {
+  annotationOf,
+  CHART,
+  formatError,
+  isMarked,
+  marksOf,
+  parentOf,
+  selectorOf,
+  type OwnerMarks,
+} from './ownership.js';
 
 /** An object in the cluster that a bundle of the infra made. */
 export interface Made {
@@ -76,7 +85,8 @@ async function inventoryOf(api: Api, infraName: string, namespaces: string[]): P
       const hasController = listAt(object, 'metadata', 'ownerReferences').some((each) => each.controller === true);
       // For a claim, use its StatefulSet's marks. The claim's own are a copy that is never updated.
       const marks = marksOf(byKey.get(parent ?? '') ?? object);
-      const isKeptByChart = Boolean(annotationOf(object, CHART)) && annotationOf(object, 'helm.sh/resource-policy') === 'keep';
+      const isKeptByChart =
+        Boolean(annotationOf(object, CHART)) && annotationOf(object, 'helm.sh/resource-policy') === 'keep';
       return { identity, uid: uidOf(object), marks, parent, isKeptByChart, isControlled: hasController && !parent };
     })
     .sort((a, b) => (describe(a.identity) < describe(b.identity) ? -1 : 1));

@@ -28,7 +28,8 @@ export interface OwnerMarks {
 }
 
 const labelOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'labels', key);
-export const annotationOf = (object: Tree, key: string): string | undefined => textAt(object, 'metadata', 'annotations', key);
+export const annotationOf = (object: Tree, key: string): string | undefined =>
+  textAt(object, 'metadata', 'annotations', key);
 
 export function marksOf(object: Tree): OwnerMarks {
   return {

@@ -197,7 +197,12 @@ function deletion(
 }
 
 /** Deletes an object, and waits until it is gone. */
-export async function remove(api: Api, { identity, uid }: Pick<OwnedObject, 'identity' | 'uid'>, timeoutMs: number, io: Io): Promise<void> {
+export async function remove(
+  api: Api,
+  { identity, uid }: Pick<OwnedObject, 'identity' | 'uid'>,
+  timeoutMs: number,
+  io: Io,
+): Promise<void> {
   await api.delete(identity, uid);
   io.progress('waiting until it is gone');
   let finalizers: unknown;

@@ -84,7 +84,8 @@ export function resourceUnit(state: BundleState, resource: Resource): Unit<Seen>
   };
 
   const previewExternal = async (object: LiveObject): Promise<Preview<Change>> => {
-    const partsOf = (chart: Resource): Resource[] => [...applied.keys()].filter(({ id }) => id.startsWith(`${chart.id}/`));
+    const partsOf = (chart: Resource): Resource[] =>
+      [...applied.keys()].filter(({ id }) => id.startsWith(`${chart.id}/`));
     const earlier = needs.flatMap((need) => (isChart(need) ? partsOf(need) : need));
     const maker = earlier.find((need) => need.form !== 'external' && keyOf(need.identity) === keyOf(identity));
     // If another resource makes this object, plan with that one's result, and not with what the cluster has now.

@@ -13,7 +13,10 @@ import { completionOf } from './self-deleting-job.js';
 type ResourceStatus = { resource: Resource; state: Readiness['state'] | 'blocked'; reason?: string };
 
 const COMPLETED: Readiness = { state: 'ready', reason: 'it has completed, and deleted itself' };
-const missing = (identity: ObjectRef): Readiness => ({ state: 'error', reason: `${describe(identity)} does not exist` });
+const missing = (identity: ObjectRef): Readiness => ({
+  state: 'error',
+  reason: `${describe(identity)} does not exist`,
+});
 
 /** The state of each resource. `api` is undefined if the cluster is not installed yet. */
 export async function statusOf(bundle: Bundle, owner: BundleOwner, api: Api | undefined): Promise<ResourceStatus[]> {

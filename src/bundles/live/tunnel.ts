@@ -11,7 +11,11 @@ import { withoutUndefined } from '../manifest.js';
 import { dialerFrom, open, throughMember } from './destination.js';
 
 /** Opens the tunnel until the command ends, on `port` or on a free one. Returns the text of a kubeconfig for it. */
-export async function openTunnel(workspace: Workspace, cluster: Cluster, port = 0): Promise<{ url: string; kubeconfig: string }> {
+export async function openTunnel(
+  workspace: Workspace,
+  cluster: Cluster,
+  port = 0,
+): Promise<{ url: string; kubeconfig: string }> {
   const access = await throughMember(workspace, cluster, async (found, dial) => {
     await open(workspace, found, dial);
     return found;
@@ -46,10 +50,18 @@ export async function openTunnel(workspace: Workspace, cluster: Cluster, port = 
   }
   workspace.hosts.onClose(() => void listener.close());
   const url = `https://127.0.0.1:${(listener.address() as AddressInfo).port}`;
-  return { url, kubeconfig: kubeconfigOf(`${workspace.infra.name}-${cluster.name}`, url, access.serverName ?? host, access) };
+  return {
+    url,
+    kubeconfig: kubeconfigOf(`${workspace.infra.name}-${cluster.name}`, url, access.serverName ?? host, access),
+  };
 }
 
-function kubeconfigOf(name: string, url: string, serverName: string, { ca, insecure, credentials }: ClusterConfig): string {
+function kubeconfigOf(
+  name: string,
+  url: string,
+  serverName: string,
+  { ca, insecure, credentials }: ClusterConfig,
+): string {
   const encoded = (text: string | undefined): string | undefined => text && Buffer.from(text).toString('base64');
   const cluster = {
     server: url,
@@ -62,6 +74,10 @@ function kubeconfigOf(name: string, url: string, serverName: string, { ca, insec
     'client-key-data': encoded(credentials.key),
     token: /^Bearer (.*)/.exec(credentials.authorization ?? '')?.[1],
   };
-  const entries = { clusters: [{ name, cluster }], users: [{ name, user }], contexts: [{ name, context: { cluster: name, user: name } }] };
+  const entries = {
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+    contexts: [{ name, context: { cluster: name, user: name } }],
+  };
   return toYaml(withoutUndefined({ apiVersion: 'v1', kind: 'Config', 'current-context': name, ...entries }));
 }

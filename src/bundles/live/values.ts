@@ -36,7 +36,10 @@ async function read(state: BundleState, reference: Reference, timeoutMs: number,
   if (!found) return undefined;
   const { resource, field } = found;
   // Before its unit has run, as when a chart is rendered for --prune, the cluster is asked.
-  const { wanted, live } = applied.get(resource) ?? { wanted: resource.object, live: await api?.get(resource.identity) };
+  const { wanted, live } = applied.get(resource) ?? {
+    wanted: resource.object,
+    live: await api?.get(resource.identity),
+  };
   let value = readField(resource, wanted, field) ?? readField(resource, live, field);
   if (value === undefined && deadline > Date.now()) {
     io?.progress(`waiting: ${formatPath(reference.path)} has no value yet`);

@@ -49,9 +49,9 @@ apply_flannel() {
 
 # An older cluster gets the class only on request, since claims with no class would no longer bind as they did.
 apply_storage() {
-  if [ "${VAR_LOCAL_STORAGE:-}" = false ]; then
+  if [ "$VAR_LOCAL_STORAGE" = false ]; then
     retry 120 kube_quick delete --ignore-not-found --filename files/storage.yaml
-  elif [ "${VAR_LOCAL_STORAGE:-}" = true ] || [ -e "$STATE/new" ]; then
+  elif [ "$VAR_LOCAL_STORAGE" = true ] || [ -e "$STATE/new" ]; then
     apply_file files/storage.yaml
   fi
   rm -f "$STATE/new"

@@ -21,7 +21,7 @@ may_serve_volumes() {
 
 start_or_stop_volumes() {
   answer=$(retry 120 may_serve_volumes)
-  if [ "$answer" = no ] || [ "${VAR_LOCAL_STORAGE:-}" = false ]; then
+  if [ "$answer" = no ] || [ "$VAR_LOCAL_STORAGE" = false ]; then
     [ ! -e "$UNITS/kubernetes-volumes.service" ] || remove_service kubernetes-volumes
     rm -f "$UNITS/kubernetes-volumes.service"
     return 0
