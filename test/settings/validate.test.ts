@@ -77,7 +77,10 @@ servers:
 
 test.each([
   ['taskservs: [os]', 'It belongs under defaults_servers or servers.'],
-  ['provider: local', 'Did you mean "providers"? It belongs under defaults_servers or servers.'],
+  [
+    'provider: local',
+    'Did you mean "providers"? It belongs under defaults_servers, servers, load_balancers.NAME or dns.NAME.',
+  ],
   ['token: a', 'It belongs under providers.NAME.'],
   ['servers: [{ hostname: a, user: me }]', 'It belongs under ssh.'],
   ['servers: [{ hostname: a, ssh: { labels: {} } }]', 'It belongs further out, beside "ssh".'],
