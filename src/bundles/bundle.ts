@@ -28,8 +28,8 @@ export interface BundleRequest {
   /** Throws for a reference to the infra that can never have a value. */
   checkReference(reference: Reference): void;
   mask: (secret: string) => void;
-  /** Kustomizations by their folder, since a bundle is read more than once. */
-  built: Memo<Promise<Tree[]>>;
+  /** The objects of its files and kustomizations. They can be large, and a bundle is read more than once. */
+  objects: Memo<Tree[] | Promise<Tree[]>>;
 }
 
 const validators = new Memo<Validator>();

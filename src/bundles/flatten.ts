@@ -154,15 +154,16 @@ export class BundleFlattener {
       if (objects.length === 0) throw new ProvisioningError('invalid_value', `${path} holds no object`, { position });
       addObjects(bundle, { group, key, shared, locate: () => position }, objects, objects.length === 1);
     };
-    if (form === 'file') add(readObjects(bundle.pathOf(path), problems, position));
-    else this.kustomizations.push({ folder: bundle.pathOf(path), position, add });
+    const place = bundle.pathOf(path);
+    if (form === 'kustomize') this.kustomizations.push({ folder: place, position, add });
+    else add(bundle.request.objects.get(`file ${place}`, () => readObjects(place, problems, position)));
   }
 
   async addKustomizations(): Promise<void> {
-    const { built } = this.bundle.request;
+    const { objects } = this.bundle.request;
     for (const { folder, position, add } of this.kustomizations) {
       try {
-        add(await built.get(folder, () => kustomize(folder, position)));
+        add(await objects.get(`kustomize ${folder}`, () => kustomize(folder, position)));
       } catch (error) {
         this.problems.note(error);
       }

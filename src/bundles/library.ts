@@ -35,7 +35,7 @@ export async function renderDefinition(source: string | BundleDefinition, option
     read,
     checkReference,
     mask: () => undefined,
-    built: new Memo(),
+    objects: new Memo(),
   };
   const bundle = await loadBundle(request, problems);
   for (const reference of bundle.unknown.filter(({ path }) => path[0] === 'env')) problems.include(missing(reference));

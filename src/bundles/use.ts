@@ -91,7 +91,7 @@ function requestOf({ infra, values }: Workspace, name: string, inputs?: Tree): B
     read: readerOf(infra.searchFolders),
     checkReference: (reference) => void targetOf(infra, reference),
     mask: (secret) => values.markSecret(secret),
-    built: new Memo(),
+    objects: new Memo(),
   };
 }
 
