@@ -125,6 +125,13 @@ describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of t
     expect(stderr).toContain("ValidatingAdmissionPolicy 'provisioning-node-local'");
   });
 
+  test('delete leaves nothing', async () => {
+    await run(['bundle', 'delete', 'shop', '--yes']);
+    expect(
+      await kubectl('get namespace/shop clusterrole/reader clusterrolebinding/reader-binding --ignore-not-found'),
+    ).toBe('');
+  });
+
   test('certificates that end soon are renewed while the API answers, through a tunnel that outlives its connection', async () => {
     const renew = (settings) => `cd /etc/kubernetes; (cat renewal.yaml; echo '${settings}') >/root/renewal.yaml
       kubeadm certs renew all --config /root/renewal.yaml`;
@@ -141,7 +148,7 @@ describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of t
     let isRenewed = false;
     const renewal = onNode('systemctl start kubernetes-renewal.service').finally(() => (isRenewed = true));
     for (let count = 0; !isRenewed; count++) {
-      await mirror.kubectl(file, ['annotate', '--overwrite', 'namespace', 'shop', `count=${count}`]);
+      await mirror.kubectl(file, ['annotate', '--overwrite', 'namespace', 'default', `count=${count}`]);
       await sleep(500);
     }
     await renewal;
@@ -159,12 +166,5 @@ describeWith([...kubernetesNeeds, 'helm'], 'the example bundle on a cluster of t
     tunnel.kill('SIGINT');
     await tunnel;
     expect(existsSync(file)).toBe(false);
-  });
-
-  test('delete leaves nothing', async () => {
-    await run(['bundle', 'delete', 'shop', '--yes']);
-    expect(
-      await kubectl('get namespace/shop clusterrole/reader clusterrolebinding/reader-binding --ignore-not-found'),
-    ).toBe('');
   });
 });

@@ -176,7 +176,7 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
   test('labels, taints and flags change in place, and an API server that does not start gets its flags back', async () => {
     await kubectl('label node worker-2 mine=yes');
     const [pod] = await infra.webPods();
-    const policy = '{ apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{ level: None }] }';
+    const policy = 'apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{ level: None }]';
     const flags = {
       local_storage: false,
       kubelet_args: { 'node-status-max-images': 7 },

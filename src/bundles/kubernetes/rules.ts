@@ -33,9 +33,12 @@ function* podRules(type: string, pod: Tree): Generator<Broken> {
   if (type.endsWith('.apps') && policy !== 'Always') {
     yield ['its pods can have no restartPolicy but Always', spec, 'restartPolicy'];
   }
-  // A StatefulSet's pods get further volumes from its claims, and a Pod may get some from a webhook.
+  // A webhook may give a Pod its images and volumes.
+  if (type === 'Pod') return;
+  for (const container of containers.filter(({ image }) => !image)) yield ['a container needs an image', container, 'image'];
+  // A StatefulSet's pods get further volumes from its claims.
+  if (type === 'StatefulSet.apps') return;
   const volumes = listAt(spec, 'volumes').map(({ name }) => name);
-  if (type === 'StatefulSet.apps' || type === 'Pod') return;
   for (const mount of containers.flatMap((container) => listAt(container, 'volumeMounts'))) {
     if (typeof mount.name === 'string' && !volumes.includes(mount.name)) {
       yield [`the pod has no volume "${mount.name}"`, mount, 'name'];
@@ -44,7 +47,6 @@ function* podRules(type: string, pod: Tree): Generator<Broken> {
 }
 
 function* containerRules(container: Tree): Generator<Broken> {
-  if (!container.image) yield ['a container needs an image', container, 'image'];
   for (const port of listAt(container, 'ports')) {
     yield* portRule(port, 'containerPort');
     const name = textAt(port, 'name') ?? '';

@@ -133,7 +133,7 @@ update_api_server() {
     rm -r "$COPIES/files"
     return 0
   fi
-  api_logs ! -path "*_$old_pod/*" -exec tail -q -n 3 {} + | cut -d ' ' -f 4- | sort -u >&2
+  api_logs ! -path "*_$old_pod/*" -exec tail -q -n 1 {} + | cut -d ' ' -f 4- | tail -n 1 >&2
   put_api_files "$COPIES/files"
   put_file "$good" "$API_MANIFEST" 600
   retry 180 runs_with "$(hash_in "$good")" || fail 'The API server starts neither with its new flags nor with those before'
