@@ -205,7 +205,10 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
 
   /** Runs shell lines among the node's installed files, as its hooks are run. */
   const inPackage = (hostname, script) =>
-    infra.attempt(hostname, `cd "$(dirname "$(find /var/lib/provisioning -name undrain.sh)")"; . ../env; ${script}`);
+    infra.attempt(
+      hostname,
+      `cd "$(dirname "$(find /var/lib/provisioning -name undrain.sh -print -quit)")"; . ../env; ${script}`,
+    );
   const isCordoned = async (node) => (await kubectl(`get node ${node} -o jsonpath={.spec.unschedulable}`)) === 'true';
 
   test('a restart moves the pods off a worker, but for one that would be lost, and leaves it schedulable', async () => {

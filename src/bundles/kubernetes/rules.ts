@@ -35,7 +35,8 @@ function* podRules(type: string, pod: Tree): Generator<Broken> {
   }
   // A webhook may give a Pod its images and volumes.
   if (type === 'Pod') return;
-  for (const container of containers.filter(({ image }) => !image)) yield ['a container needs an image', container, 'image'];
+  for (const container of containers.filter(({ image }) => !image))
+    yield ['a container needs an image', container, 'image'];
   // A StatefulSet's pods get further volumes from its claims.
   if (type === 'StatefulSet.apps') return;
   const volumes = listAt(spec, 'volumes').map(({ name }) => name);

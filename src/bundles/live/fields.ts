@@ -19,7 +19,7 @@ const isOurs = ({ manager, operation }: Tree): boolean => manager === FIELD_MANA
 const isController = (entry: Tree): boolean => !isOurs(entry) && !String(entry.manager).startsWith('kubectl');
 
 /** A copy without the field at `path`. */
-export function without(value: unknown, [first, ...rest]: Key[]): Tree {
+function without(value: unknown, [first, ...rest]: Key[]): Tree {
   return mapChildren(value, (child, key) => {
     if (key !== first) return child;
     return rest.length > 0 ? without(child, rest) : undefined;
