@@ -47,7 +47,7 @@ test('it says what is unhealthy, has drifted, is pending and ends soon, trouble 
   const { exitCode, all } = await infra.run('status --exit-code');
   expect(exitCode).toBe(1);
   expect(all).toMatch(
-    /^Trouble\n +cluster\/site\/b +health check .*\nDrift\n.*title was edited\nPending\n[^]*title changed\nCertificates\n.*site.pem ends in 9 days\n/,
+    /^Trouble\n +cluster\/site\/b +health check .*\nDrift\n.*title was edited\nPending\n[^]*title changed\nCertificates\n.*site.pem ends in 9 days, on \d{4}-\d\d-\d\d\n/,
   );
 
   await infra.ok('server stop a');
