@@ -23,6 +23,13 @@ export function leaderCandidates(state: ClusterState, except?: string): Install[
   });
 }
 
+/** True while no member can lead, but one may once its change has ended. */
+export function awaitsLeader(state: ClusterState, except: string): boolean {
+  const isChanging = ({ server }: Install): boolean =>
+    server.hostname !== except && state.budget.isChanging(server.hostname);
+  return leaderCandidates(state, except).length === 0 && firstRoleEntries(state).some(isChanging);
+}
+
 export function requireLeader(state: ClusterState, except: string): void {
   if (leaderCandidates(state, except).length === 0) throw noLeader(state, except);
 }

@@ -13,7 +13,15 @@ import type { Install } from '../config/settings/infra.js';
 import { founderOf, isUnfinishedFounder, requireEmpty } from './bootstrap.js';
 import type { ClusterState } from './cluster-state.js';
 import { DEPARTURES, departuresOf, kindOf } from './departures.js';
-import { chooseLeader, firstRoleEntries, leaderCandidates, memberVariables, noLeader, onLeader } from './leader.js';
+import {
+  awaitsLeader,
+  chooseLeader,
+  firstRoleEntries,
+  leaderCandidates,
+  memberVariables,
+  noLeader,
+  onLeader,
+} from './leader.js';
 import { requireOneCluster } from './moves.js';
 
 export function membershipOf(state: ClusterState): Membership {
@@ -86,6 +94,8 @@ async function admit(
   io: Io,
 ): Promise<Record<string, string>> {
   const { hostname } = entry;
+  // Another package may have begun to change the only leader since this newcomer got its turn.
+  while (awaitsLeader(state, hostname)) await io.hold([{ admits: () => !awaitsLeader(state, hostname) }]);
   const leader = await chooseLeader(state, hostname);
   // The roster lists the newcomer first, so that one which dies halfway can still be evicted.
   await state.changeRoster(hostname, (members) => [...members.filter((member) => member.hostname !== hostname), entry]);

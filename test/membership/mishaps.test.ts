@@ -1,7 +1,7 @@
 // What goes wrong when a run is killed, two people work at once, or an upgrade fails.
 import { rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { staticOn, testSshd, waitUntil } from '../support/infra.js';
+import { testInfra, staticOn, testSshd, waitUntil } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { MEMBERSHIP, ring } from './ring.js';
 
@@ -88,4 +88,22 @@ test('an account that cannot be asked refuses a bootstrap', async () => {
   const { exitCode, step } = await infra.json('cluster install');
   expect([exitCode, step['cluster/ring/n1'].reason]).toEqual([1, expect.stringContaining('elsewhere')]);
   expect(infra.trace()).toEqual([]);
+});
+
+test('a newcomer that has got its turn waits while another package changes the only leader', async () => {
+  const workers = ['b', 'c', 'd'].map((hostname) => ({ hostname, clusters: [{ name: 'farm', role: 'worker' }] }));
+  // This begins while the last worker waits for admit.sh, which takes one at a time.
+  const later = { name: 'later', needs: ['cluster/farm/b'] };
+  const infra = testInfra({
+    'settings.yaml': {
+      name: 'demo',
+      defaults_servers: { provider: 'local' },
+      servers: [{ hostname: 'a', clusters: [{ name: 'farm', role: 'leader' }, later] }, ...workers],
+    },
+    'library/clusters/farm/package.yaml': { roles: ['leader', 'worker'], health: [{ command: 'true' }] },
+    'library/clusters/farm/default/install.sh': 'true',
+    'library/clusters/farm/default/admit.sh': 'sleep 1',
+    'library/clusters/later/default/install.sh': 'sleep 1',
+  });
+  expect((await infra.apply()).changed).toEqual(expect.arrayContaining(['cluster/later/a', 'cluster/farm/d']));
 });
