@@ -426,6 +426,49 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
   test('destroy leaves nothing', () => infra.expectCleanDestroy());
 });
 
+describeWith(kubernetesNeeds, 'Kubernetes for a cloud controller', () => {
+  const infra = cluster([VERSION]);
+  const { kubectl } = infra;
+  const declared = () =>
+    ['control-1', 'worker-1'].flatMap((hostname) =>
+      servers([hostname], { ...infra.mirror.vars, cloud_controller: true, provider_id: `lab://${hostname}` }),
+    );
+
+  test('the nodes wait for it, each with its provider id', async () => {
+    await infra.apply(declared());
+    await infra.fetchKubeconfig();
+    const taint = 'node.cloudprovider.kubernetes.io/uninitialized';
+    expect((await infra.items('nodes')).map(({ spec }) => spec)).toMatchObject(
+      ['control-1', 'worker-1'].map((hostname) => ({
+        providerID: `lab://${hostname}`,
+        taints: expect.arrayContaining([expect.objectContaining({ key: taint })]),
+      })),
+    );
+    await kubectl(`taint nodes --all ${taint}-`);
+  });
+
+  test("a node that holds a claim's data is not removed", async () => {
+    const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } };
+    const volumes = [{ name: 'data', ephemeral: { volumeClaimTemplate: { spec: claim } } }];
+    await kubectl(`run holder --image ${WEB_IMAGE} --overrides ${JSON.stringify({ spec: { volumes } })}`);
+    await expect.poll(async () => (await infra.items('pvc'))[0]?.status.phase, PATIENT).toBe('Bound');
+    const { all } = await infra.fail(['cluster', 'uninstall', 'kubernetes', '--server', 'worker-1', '--yes']);
+    expect(all).toContain('holds the data of these claims: default/holder-data');
+    await infra.expectNodes(VERSION, ['control-1', 'worker-1']);
+  });
+
+  test('certificates that have ended are renewed by an install', async () => {
+    await infra.sh(
+      'control-1',
+      `cd /etc/kubernetes; (cat renewal.yaml; echo 'certificateValidityPeriod: 1s') >/root/short.yaml
+      kubeadm certs renew all --config /root/short.yaml`,
+    );
+    await expect.poll(() => kubectl('get nodes').catch(({ stderr }) => stderr), PATIENT).toContain('has expired');
+    await infra.succeed(['cluster', 'install', 'kubernetes', '--force', '--server', 'control-1']);
+    await infra.expectNodes(VERSION, ['control-1', 'worker-1']);
+  });
+});
+
 describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-plane nodes, behind firewalls', () => {
   const infra = cluster([VERSION]);
   const { kubectl } = infra;
