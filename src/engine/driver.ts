@@ -43,6 +43,7 @@ interface Decision {
   disruption: Disruption | undefined;
 }
 
+/** Left-over removals are only reported, so none has to wait for another unit. */
 const NO_WAITS = { needs: [], after: [], yieldsTo: [], follows: undefined, round: undefined };
 
 export class Driver {

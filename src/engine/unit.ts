@@ -41,7 +41,7 @@ export interface Links extends Omit<Step, 'run'> {
   intent?: Action;
   /** What it would destroy. The operator is asked before any unit has observed. */
   losses?: Loss[];
-  /** For a removal: true if what it stands on must stay unless it succeeds. */
+  /** For a removal: true if its failure stops the removals that come after it, such as those of the servers. */
   isRequired?: boolean;
   /** The library that supplied its package. */
   library?: string;

@@ -18,6 +18,12 @@ export function installIdsOf(destination: Destination | undefined): string[] {
   return destination?.cluster?.members.map(({ id }) => id) ?? [];
 }
 
+export function notInstalled({ name }: Cluster): ProvisioningError {
+  return new ProvisioningError('output_unavailable', `the cluster ${name} is not installed yet`, {
+    hint: 'Install it first, or run "provisioning apply".',
+  });
+}
+
 /** Connects to a cluster until the command ends. Returns undefined if it is the infra's, and not installed yet. */
 export async function reach(
   workspace: Workspace,

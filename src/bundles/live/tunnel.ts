@@ -8,7 +8,7 @@ import type { Workspace } from '../../hosts/workspace.js';
 import type { ClusterConfig } from '../kubernetes/kubeconfig.js';
 import { toYaml } from '../kubernetes/write-yaml.js';
 import { withoutUndefined } from '../manifest.js';
-import { dialerFrom, open, throughMember } from './destination.js';
+import { dialerFrom, notInstalled, open, throughMember } from './destination.js';
 
 /** Opens the tunnel until the command ends, on `port` or on a free one. Returns the text of a kubeconfig for it. */
 export async function openTunnel(
@@ -20,11 +20,7 @@ export async function openTunnel(
     await open(workspace, found, dial);
     return found;
   });
-  if (!access) {
-    throw new ProvisioningError('output_unavailable', `the cluster ${cluster.name} is not installed yet`, {
-      hint: 'Install it first, or run "provisioning apply".',
-    });
-  }
+  if (!access) throw notInstalled(cluster);
   const host = access.server.hostname.replace(/^\[|\]$/g, '');
   let dials = firstRoleOf(cluster).map(({ server }) => dialerFrom(workspace, server));
   const pass = async (socket: Socket): Promise<void> => {

@@ -1,5 +1,4 @@
 // The units that apply a bundle: one that connects to the cluster, and one for each resource.
-import { ProvisioningError } from '../../base/errors/error.js';
 import { firstRoleOf } from '../../config/settings/infra.js';
 import { readingUnit } from '../../engine/simple-units.js';
 import type { Io, Unit } from '../../engine/unit.js';
@@ -10,7 +9,7 @@ import { chartUnit } from '../charts/units.js';
 import type { Api } from '../kubernetes/api.js';
 import { rememberCluster } from '../outside-clusters.js';
 import type { BundleUse } from '../use.js';
-import { installIdsOf, reach } from './destination.js';
+import { installIdsOf, notInstalled, reach } from './destination.js';
 import { connectionIdOf, resourceUnit, type BundleState } from './resource-unit.js';
 import type { Applied } from './values.js';
 
@@ -57,8 +56,6 @@ export class BundleUnits implements BundleState {
     const cluster = destination?.cluster;
     if (this.api || !cluster) return;
     if (firstRoleOf(cluster).some(({ id }) => this.workspace.driver.upstream.pending(id))) return;
-    throw new ProvisioningError('output_unavailable', `the cluster ${cluster.name} is not installed yet`, {
-      hint: 'Install it first, or run "provisioning apply".',
-    });
+    throw notInstalled(cluster);
   }
 }

@@ -50,7 +50,7 @@ class Converter {
     private readonly source: Source,
     private readonly problems: Problems,
     private readonly readText: TextReader,
-    /** True if the values go to another program unchanged. It takes NUL, and the last of two equal keys. */
+    /** True if the values go to another program unchanged. They may then hold NUL, and a key written twice. */
     private readonly isData = false,
   ) {}
 

@@ -96,7 +96,7 @@ export const lock = (leaseMs: number, runId: string, holder: string): string =>
 export const unlock = (): string => 'p_unlock';
 export const removeLeftoverJobs = (): string => 'p_owns && p_sweep';
 
-/** Reports those of the workers that have died, and renews the lease if this session has the lock. */
+/** Reports those of the workers that have died, and renews the lease if this connection has the lock. */
 export function heartbeat(workers: { chain: number; pid: string }[]): string {
   const watches = workers.map(({ chain, pid }) => `p_watch ${chain} ${pid}`);
   return [...watches, '[ -z "$p_mine" ] || p_renew'].join('; ');
