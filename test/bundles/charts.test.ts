@@ -1,4 +1,5 @@
 import { execa } from 'execa';
+import { createHash } from 'node:crypto';
 import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -9,6 +10,7 @@ import { testFolder, writeFiles } from '../support/folders.js';
 import { until } from '../support/lab/until.js';
 import { describeWith, findProgram } from '../support/programs.js';
 import { writeSopsFile } from '../support/sops.js';
+import { freePort } from '../support/sshd.js';
 import { API_PROGRAMS, startApiServer } from './api-server.js';
 import { idle, liveInfra } from './live-infra.js';
 import { pretendNode } from './pretend-node.js';
@@ -440,5 +442,37 @@ describeWith(['helm'], 'with no cluster', () => {
       { version: '1.1.0', change: 'was 1.0.0' },
     ]);
     expect(await greeting()).toBe('new');
+  });
+});
+
+describeWith(['helm', 'docker-registry', 'openssl'], 'with an OCI registry', () => {
+  test('a chart is pinned, and then needs the registry no more', async () => {
+    const folder = testFolder();
+    const address = `127.0.0.1:${await freePort()}`;
+    const certificate = '-keyout key -out cert -subj /CN=registry -addext subjectAltName=IP:127.0.0.1';
+    await execa('openssl', `req -x509 -newkey rsa:2048 -nodes ${certificate}`.split(' '), { cwd: folder });
+    const http = { addr: address, tls: { certificate: 'cert', key: 'key' } };
+    writeFiles(folder, { 'config.yaml': { version: 0.1, storage: { inmemory: {} }, http } });
+    const registry = execa('docker-registry', ['serve', 'config.yaml'], { cwd: folder, reject: false });
+    onTestFinished(() => void registry.kill());
+    const env = { SSL_CERT_FILE: `${folder}/cert` };
+    const helm = (...args) => execa('helm', args, { cwd: folder, env: { ...env, HOME: folder } });
+    await helm('package', CHART, '--version=1.2.3');
+    await until('the registry', () => helm('push', 'shop-1.2.3.tgz', `oci://${address}/charts`));
+
+    const chart = { repository: `oci://${address}/charts`, name: 'shop', version: '1.2.3' };
+    const cwd = testFolder({
+      'settings.yaml': { name: 'demo' },
+      'bundles/main.yaml': { resources: { shop: { chart } } },
+    });
+    const { exitCode, all } = await provisioning(['library', 'update'], { cwd, env });
+    expect(exitCode, all).toBe(0);
+    const sha256 = createHash('sha256')
+      .update(readFileSync(`${folder}/shop-1.2.3.tgz`))
+      .digest('hex');
+    expect(parse(readFileSync(`${cwd}/provisioning.lock`, 'utf8')).charts).toMatchObject([{ sha256 }]);
+    registry.kill();
+    await registry;
+    expect((await provisioning(['bundle', 'render', 'main'], { cwd })).stdout).toContain('greeting');
   });
 });

@@ -1,6 +1,6 @@
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { startSimulator } from '../providers/contract/world.js';
 import { startGuests } from '../providers/simulators/guests.js';
 import { linesOf, testInfra } from '../support/infra.js';
@@ -75,7 +75,7 @@ export function cloudTests(release, Simulator) {
     expect(linesOf(join(sshd.home, 'trace')).sort()).toEqual(['db', 'web']);
 
     // All servers share one home folder, so the records that would go with the disk are removed here.
-    rmSync(join(infra.login.state_dir, 'shop/db'), { recursive: true });
+    removeFolder(join(infra.login.state_dir, 'shop/db'));
     // The successor finds the volume by the labels that the release gave it.
     await infra.ok('server replace db --yes');
     expect((await sim.leftovers()).filter((kind) => kind === 'volume')).toHaveLength(1);

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, write
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { exampleInfra, filesBelow, linesOf, staticOn, testInfra, testSshd } from '../support/infra.js';
 import { describeWith, isRoot } from '../support/programs.js';
 import { freePort, makeKey, testUser } from '../support/sshd.js';
@@ -270,7 +271,7 @@ describeWith(['sshd'], 'on OpenSSH', () => {
     });
     await infra.ok('cluster install');
     expect((await infra.run('logs site')).stdout).toBe('hello\nworld');
-    rmSync(join(infra.folder, '.provisioning'), { recursive: true });
+    removeFolder(join(infra.folder, '.provisioning'));
     expect((await infra.ok('logs --server one')).items).toMatchObject([
       { step: 'cluster/site/one', source: 'server', text: 'hello\nworld\n' },
     ]);

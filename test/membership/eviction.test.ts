@@ -1,6 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { waitUntil } from '../support/infra.js';
 import { MEMBERSHIP, ring } from './ring.js';
 
@@ -14,7 +15,7 @@ async function formed(size, options = undefined) {
 /** Behind the tool's back, as when a machine is lost. */
 async function lose(infra, hostname) {
   await infra.ok(`server stop ${hostname}`);
-  rmSync(join(infra.on(hostname), '..'), { recursive: true });
+  removeFolder(join(infra.on(hostname), '..'));
 }
 
 const MEMBERS_FILE = { 'members.j2': '{% for member in cluster.members %}{{ member.hostname }} {% endfor %}' };

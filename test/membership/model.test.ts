@@ -3,6 +3,7 @@ import { cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { seeded } from '../support/fuzz.js';
 import { ring } from './ring.js';
 
@@ -65,13 +66,13 @@ function world() {
     maintain: (host) => setMaintenance(host, true),
     return: (host) => setMaintenance(host, false),
     save(host) {
-      rmSync(copyOf(host), { recursive: true, force: true });
+      removeFolder(copyOf(host));
       if (existsSync(infra.on(host, RECORDS))) cpSync(infra.on(host, RECORDS), copyOf(host), { recursive: true });
       savedIds.set(host, idOn(host));
     },
     restore(host) {
       if (!savedIds.has(host) || !existsSync(infra.on(host))) return;
-      rmSync(infra.on(host, RECORDS), { recursive: true, force: true });
+      removeFolder(infra.on(host, RECORDS));
       if (existsSync(copyOf(host))) cpSync(copyOf(host), infra.on(host, RECORDS), { recursive: true });
       // With one cluster, the data stays. With several, records that lie about it would fool anyone, so it goes back too.
       if (!wasForced && idOn(host)) return;

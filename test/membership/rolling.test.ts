@@ -1,5 +1,6 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { waitUntil } from '../support/infra.js';
 import { ring } from './ring.js';
 
@@ -122,7 +123,7 @@ test("a newcomer may wait for a member's update, unless the cluster is short of 
   await infra.apply();
   expect(infra.readOn('n3', 'release')).toBe('new\n');
 
-  rmSync(infra.on('n3', '..'), { recursive: true });
+  removeFolder(infra.on('n3', '..'));
   issue('newest');
   expect((await infra.json('apply --yes')).errors).toMatchObject([{ code: 'too_many_unavailable' }]);
 });
@@ -156,7 +157,7 @@ test("a newcomer waits until the members' servers know of it, and the cluster's 
 
 test('a newcomer that takes the place of a dead member is made known to the others too', async () => {
   const infra = await behindDoors();
-  rmSync(infra.on('n3', '..'), { recursive: true });
+  removeFolder(infra.on('n3', '..'));
   infra.edit(({ servers }) => (servers[2].hostname = 'n4'));
   await infra.ok('apply --yes');
   expect(infra.news(/^(evict|admit)/)).toEqual(['evict n3 on n1', 'admit n4 on n1']);
@@ -164,7 +165,7 @@ test('a newcomer that takes the place of a dead member is made known to the othe
 
 test('while a member is missing, any other change to such a taskserv still waits for the newcomer', async () => {
   const infra = await behindDoors();
-  rmSync(infra.on('n3', '..'), { recursive: true });
+  removeFolder(infra.on('n3', '..'));
   infra.write({
     'library/taskservs/door/default/install.sh': `cp guests "$HOME/door"; echo "door $PROVISIONING_HOSTNAME" >>'${infra.flag('trace')}'`,
   });

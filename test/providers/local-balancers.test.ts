@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { testFolder } from '../support/folders.js';
+import { removeFolder, testFolder } from '../support/folders.js';
 import { balancerContract, balancersOf, TLS, WEB } from './contract/balancers.js';
 import { eventually, greetings, startTargets, trafficContract } from './contract/traffic.js';
 import { makeWorld } from './contract/world.js';
@@ -106,7 +106,7 @@ test('a run that was killed before the daemon started leaves an unfinished balan
   const front = newFront();
   await front.put();
   await front.kill();
-  for (const name of ['run', 'ports.json']) rmSync(front.file(name), { recursive: true });
+  for (const name of ['run', 'ports.json']) removeFolder(front.file(name));
   expect(await front.list()).toMatchObject([{ name: 'front', isUnfinished: true }]);
   await front.put();
   await front.expect();
@@ -123,7 +123,7 @@ test('a copy of the folder leaves the original alone, which ends once its folder
   expect(await front.expect()).toMatchObject({ ports });
 
   const pid = front.pid();
-  rmSync(front.workPath, { recursive: true });
+  removeFolder(front.workPath);
   await eventually(() => isAlive(pid)).toBe(false);
 });
 

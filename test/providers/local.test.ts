@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import localProvider from '../../providers/local/index.js';
-import { testFolder } from '../support/folders.js';
+import { removeFolder, testFolder } from '../support/folders.js';
 import { describeWith } from '../support/programs.js';
 import { eventually, isAlive, openLocal, outputOf, specOf } from './local-support.js';
 
@@ -103,7 +103,7 @@ test('a half-made server is pending, and create finishes it', async () => {
   expect(await local.find()).toMatchObject({ state: 'pending' });
   const machine = await local.create();
   await local.provider.stop(machine);
-  for (const name of ['run', 'home', 'id_ed25519']) rmSync(local.path('web', name), { recursive: true });
+  for (const name of ['run', 'home', 'id_ed25519']) removeFolder(local.path('web', name));
   expect(await local.find()).toMatchObject({ state: 'pending' });
   await expect(local.provider.stop(machine)).rejects.toMatchObject({ code: 'server_missing' });
   expect(await local.create()).toMatchObject({ state: 'running', id: machine.id });
@@ -185,7 +185,7 @@ describeWith(['ps'], 'processes', () => {
   });
 
   test.each([
-    ['removed', (path) => rmSync(path, { recursive: true })],
+    ['removed', (path) => removeFolder(path)],
     ['moved', (path) => renameSync(path, `${path}-moved`)],
   ])('a daemon whose folder is %s ends itself and its processes', async (_how, change) => {
     const local = openLocal();

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { writeFiles } from '../support/folders.js';
+import { removeFolder, writeFiles } from '../support/folders.js';
 import { waitUntil } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { testUser } from '../support/sshd.js';
@@ -150,7 +150,7 @@ describeWith(['sshd', 'root'], 'a full disk', () => {
     const server = await smallDisk({ x: note('x') });
     // The lock, three files, the worker's mark and the record take a page each.
     for (let pages = 0; pages < 6; pages++) {
-      rmSync(join(server.disk, 'shop'), { recursive: true, force: true });
+      removeFolder(join(server.disk, 'shop'));
       server.leave(pages * 4096);
       const { errors, exitCode } = await server.infra.json('taskserv install');
       expect({ pages, exitCode, errors }).toMatchObject({ pages, exitCode: 1, errors: [{ code: 'disk_full' }] });

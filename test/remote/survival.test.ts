@@ -1,8 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { waitUntil } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { gate, idle, isAlive, logOf, LONG, note, oneServer, start } from './support.js';
@@ -154,7 +155,7 @@ describeWith(['sshd'], 'at seeded random points', () => {
     const small = total - large.length;
     const points = fc.sample(fc.noBias(fc.integer({ min: 1, max: small })), { seed, numRuns: 8 });
     for (const point of [...points.map((each) => (each > small * 0.8 ? each + large.length : each)), total >> 1]) {
-      for (const name of ['state', 'ran', 'sum']) rmSync(join(server.sshd.home, name), { recursive: true });
+      for (const name of ['state', 'ran', 'sum']) removeFolder(join(server.sshd.home, name));
       await disturb(server, point);
       expect(server.ran(), `after ${point} bytes`).toEqual(NAMES.flatMap((name) => [name, `${name}.`]));
       expect(server.read('sum')).toContain(createHash('sha256').update(large).digest('hex'));

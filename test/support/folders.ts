@@ -11,7 +11,16 @@ export function makeFolder() {
   return folder;
 }
 
-export const removeFolder = (folder) => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+/** Starts over if a process that is still ending adds a file meanwhile. Node's own retries do not list a folder again. */
+export function removeFolder(folder, attemptsLeft = 20) {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch (error) {
+    if (attemptsLeft === 0 || !['ENOTEMPTY', 'EBUSY'].includes(error.code)) throw error;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+    removeFolder(folder, attemptsLeft - 1);
+  }
+}
 
 /** A new folder that goes when the current test ends. */
 export function testFolder(files = {}) {

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -521,6 +521,23 @@ describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-p
     expect((await infra.succeed(['status'])).certificates[0].days_left).toBeGreaterThan(300);
   });
 
+  test('an API server that has run for too long is restarted, while the others take writes', async () => {
+    const pid = () => infra.sh('control-2', 'ps -C kube-apiserver -o pid=');
+    const before = await pid();
+    // With a margin of twenty years, the certificate that the API server has made for itself ends soon.
+    const renew = `sed 's/^MARGIN=.*/MARGIN=630720000/' /usr/local/lib/kubernetes/renew.sh >/root/renew.sh
+      NODE=control-2 ADDRESS=10.0.0.12 OUTPUTS=/dev/null sh /root/renew.sh`;
+    let isOver = false;
+    const renewal = infra.sh('control-2', renew).finally(() => (isOver = true));
+    for (let count = 0; !isOver; count++) {
+      const write = `annotate --overwrite namespace default count=${count}`;
+      await infra.sh('control-3', `kubectl --kubeconfig /etc/kubernetes/admin.conf ${write}; sleep 1`);
+    }
+    expect(await renewal).toContain('Restarting kube-apiserver');
+    expect(await pid()).not.toBe(before);
+    await infra.sh('control-2', 'curl -fsSk https://10.0.0.12:6443/readyz');
+  });
+
   test('the API server accepts the manifest of Flannel', async () => {
     const [manifest] = (await infra.sh('control-1', 'find /var/lib/provisioning -name flannel.yaml')).split('\n');
     writeFiles(infra.folder, { 'flannel.yaml': await infra.sh('control-1', `cat '${manifest}'`) });
@@ -558,7 +575,18 @@ describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-p
     expect(await infra.expectAnswer('control-3')).toBe('control-1');
     await kubectl('uncordon control-2 control-3');
 
+    const tunnel = infra.lab.provisioning(['cluster', 'tunnel', 'kubernetes', '--output', 'access'], {
+      cwd: infra.folder,
+    });
+    const tunnelled = join(infra.folder, 'access/kubernetes-tunnel.kubeconfig');
+    const throughTunnel = () => infra.mirror.kubectl(tunnelled, ['get', 'nodes', '--request-timeout', '20s']);
+    await until('the tunnel', () => existsSync(tunnelled));
+    await throughTunnel();
+
     await infra.lab.kill('demo', 'control-1');
+    await until('the tunnel to lead through another node', throughTunnel);
+    tunnel.kill('SIGINT');
+    await tunnel;
     await kubectl('config use-context kubernetes-control-2');
     for (const hostname of three.slice(1)) {
       const write = `kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 10s \

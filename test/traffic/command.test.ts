@@ -5,6 +5,7 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { removeFolder } from '../support/folders.js';
 import { startSimulator } from '../providers/contract/world.js';
 import { startGuests } from '../providers/simulators/guests.js';
 import { HetznerSimulator } from '../providers/simulators/hetzner.js';
@@ -53,7 +54,7 @@ async function shop({ servers, balancers, records }, zoneLines = []) {
   const nameOf = (id) => sim.state.servers.find((server) => server.id === Number(id))?.name;
   sim.intercept = async ({ method, path, body, isCreate }) => {
     // The guests share one home folder, and a new server has no records.
-    if (isCreate) rmSync(join(sshd.home, 'state/shop', body.name), { recursive: true, force: true });
+    if (isCreate) removeFolder(join(sshd.home, 'state/shop', body.name));
     const [, verb] = /(add|remove)_target$/.exec(path) ?? [];
     if (verb) appendFileSync(story, `${verb} ${nameOf(body.server.id)}\n`);
     const [, kind, id] = (method === 'DELETE' && /\/(servers|load_balancers)\/(\d+)$/.exec(path)) || [];
@@ -107,7 +108,7 @@ describeWith(['sshd', ...knotNeeds], 'load balancers and DNS', () => {
     expect(story.filter((line) => line.includes('web-1'))).toEqual([`install web-1 ${address}:443`, 'add web-1']);
     expect(story.filter((line) => line.includes('web-2'))).toEqual(['install web-2 shop.example.com', 'add web-2']);
     expect((await infra.run('output load_balancers.front.address')).stdout).toBe(address);
-    rmSync(join(infra.folder, '.provisioning'), { recursive: true });
+    removeFolder(join(infra.folder, '.provisioning'));
     await infra.ok('status --exit-code');
 
     infra.edit((settings) => (settings.servers = { 'web-1': site('two'), 'web-2': site('two') }));

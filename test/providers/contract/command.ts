@@ -10,6 +10,14 @@ import { startGuests } from '../simulators/guests.js';
 import { NETWORK, startSimulator } from './world.js';
 
 const TOKEN = 'token-that-must-not-show';
+const KUBERNETES_FUNCTIONS = 'clusters/kubernetes/default/lib/services.sh';
+/** What each cloud's controller expects before a server's id. */
+const PROVIDER_ID_PREFIXES = {
+  hetzner: 'hcloud://',
+  cloudscale: 'cloudscale://',
+  upcloud: 'upcloud:////',
+  aws: 'aws:///eu-west-1a/',
+};
 
 /** An infra on a simulator, whose servers are each a real sshd. */
 export async function cloudInfra(Simulator, servers, account = {}) {
@@ -30,8 +38,10 @@ export async function cloudInfra(Simulator, servers, account = {}) {
       defaults_servers: defaults,
       servers: listed,
     },
-    'library/clusters/site/default/install.sh':
-      'echo "$PROVISIONING_HOSTNAME at $PROVISIONING_PUBLIC_IP" >>"$HOME/installed"\n',
+    'library/clusters/site/package.yaml': { include: [KUBERNETES_FUNCTIONS] },
+    'library/clusters/site/default/install.sh': `echo "$PROVISIONING_HOSTNAME at $PROVISIONING_PUBLIC_IP" >>"$HOME/installed"
+      . ./${KUBERNETES_FUNCTIONS}
+      provider_id >"$HOME/provider-id"\n`,
   });
   const folder = testFolder(files(servers));
 
@@ -138,6 +148,8 @@ export function commandContract(Simulator) {
 
     await succeed('cluster install');
     expect(readFileSync(join(sshd.home, 'installed'), 'utf8')).toBe(`web at ${address}\n`);
+    const [{ id }] = await sim.servers();
+    expect(readFileSync(join(sshd.home, 'provider-id'), 'utf8')).toBe(`${PROVIDER_ID_PREFIXES[Simulator.type]}${id}\n`);
     const stored = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
     for (const { parentPath, name } of stored)
       expect(readFileSync(join(parentPath, name), 'utf8')).not.toContain(TOKEN);
