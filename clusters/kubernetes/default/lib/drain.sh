@@ -43,14 +43,15 @@ uncordon() {
 
 # try_draining NODE [FLAG…]: cordons a node and moves all pods off it. If that fails, it prints why.
 try_draining() {
-  if drain_once "$@"; then
-    return 0
-  fi
   # A worker that drains itself may not read a pod once that has left it, so kubectl fails although the drain worked.
-  # A second attempt finds no pods, and succeeds.
-  if grep -q 'is forbidden' drain.txt && drain_once "$@"; then
-    return 0
-  fi
+  # That can repeat, as while the pods of kube-proxy are replaced, until an attempt finds no pods.
+  for _ in 1 2 3 4 5 6 7 8; do
+    if drain_once "$@"; then
+      return 0
+    fi
+    grep -q 'is forbidden' drain.txt || break
+    sleep 1
+  done
   cat drain.txt >&2
   return 1
 }
