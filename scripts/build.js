@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 import { writeValidators } from './schemas.js';
 
 // Few commands need these, or they read files of their own. They load from node_modules, on demand.
-const UNBUNDLED = ['@aws-sdk/*', 'age-encryption', 'cpu-features', 'execa', 'minijinja-js'];
+const UNBUNDLED = ['@aws-sdk/*', 'age-encryption', 'cpu-features', 'execa'];
 
 const NATIVE_CIPHERS = { 'sshcrypto\\.node$': (path) => `ssh2/lib/protocol/${path.slice(2)}` };
 

@@ -8,6 +8,7 @@ const LAYERS = [
   'base',
   'providers',
   'config',
+  'templates',
   'engine',
   'remote',
   'render',

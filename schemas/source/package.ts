@@ -84,6 +84,7 @@ export const manifest = closed(
       'A JSON Schema per variable. One with no default is required; `secret: true` masks it; `roles` keeps it from the other roles of a cluster; `upload: true` sends the file or folder that it names',
       variableName,
     ),
+    templates: Type.Unsafe<'ansible'>({ enum: ['ansible'], description: 'Renders its .j2 files as Ansible does' }),
     privileged: flag('True: needs root, and is refused on a `local` server'),
     platforms: texts(
       'The systems that it runs on, as ID-VERSION_ID of os-release, or like-ID. Globs are allowed. Default: any',

@@ -49,6 +49,8 @@ const parts = Type.Object({
   source: text,
   /** `source` also covers the server's labels. Where it has some, this is what that would be with none. */
   unlabelledSource: optional(text),
+  /** Missing where its files are as the first release rendered them, with sorted maps. */
+  keepsOrder: optional(Type.Boolean()),
 });
 
 /** The length and hash of an install's outputs when its scripts had ended, and the keys whose values held a secret. */

@@ -30,7 +30,7 @@ export const LIMITS = {
   templateBytes: 8 * MB,
   /** Words and signs inside a template's tags. */
   templateTokens: 500_000,
-  /** Instructions of the template engine, per render. */
+  /** Statements and expressions that one render evaluates. */
   templateWork: 20_000_000,
   templateMemoryBytes: 1 * GB,
   renderedBytes: 32 * MB,

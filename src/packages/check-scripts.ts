@@ -59,8 +59,10 @@ function distinctScripts(renderings: Iterable<RenderedInstall>): Script[] {
     for (const [index, folder] of sources.entries()) {
       // The built-in packages are checked when they are released.
       if (folder.source === 'library' && install.package?.library === 'built-in') continue;
-      for (const [at, file] of folder.files.entries()) {
-        let rendered = rendering.folders[index]?.files[at] ?? file;
+      const written = new Map(folder.files.map((file) => [file.path, file]));
+      for (const [at, result] of (rendering.folders[index]?.files ?? []).entries()) {
+        const file = written.get(result.path) ?? result;
+        let rendered = result;
         if (seen.has(rendered) || !isScript(file)) continue;
         seen.add(rendered);
         if (rendering.unknownFiles.has(`${folder.source}/${file.path}`) && !isResolved(rendering.vars)) {

@@ -6,10 +6,9 @@ import { orderByNeeds } from '../engine/graph/order.js';
 import type { PackageFile } from '../config/library/file.js';
 import { withIncludes } from '../render/folders.js';
 import { isFolder } from '../config/library/folder.js';
-import type { Source } from '../config/yaml/source.js';
 import { childOf, positionOf } from '../config/yaml/tree.js';
 import { referencesIn, type Reference } from '../config/references/deferred.js';
-import { listsMembers, listsServers } from '../render/templates.js';
+import { readsIn, type Reads } from '../render/reads.js';
 import {
   firstRoleOf,
   serverStepId,
@@ -107,8 +106,9 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
       ...referenced(referencesIn(variablesOf(install))),
     ];
     const after: string[] = [];
-    if (templates.some(listsServers)) after.push(addresses('addresses', () => hostnamesOf(servers)));
-    if (cluster && templates.some(listsMembers)) {
+    if (templates.some(({ listsServers }) => listsServers))
+      after.push(addresses('addresses', () => hostnamesOf(servers)));
+    if (cluster && templates.some(({ listsMembers }) => listsMembers)) {
       after.push(addresses(`addresses/${cluster.name}`, () => cluster.members.map(({ server }) => server.hostname)));
     }
     const founder = cluster && founders.get(cluster);
@@ -132,9 +132,10 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
 }
 
 export const templatesListServers = (infra: Infra, install: Install): boolean =>
-  templatesOf(infra, install).some(listsServers);
+  templatesOf(infra, install).some(({ listsServers }) => listsServers);
 
-function templatesOf(infra: Infra, install: Install): Source[] {
+/** What the templates of all its folders read. */
+export function templatesOf(infra: Infra, install: Install): Reads[] {
   const { package: found, profile } = install;
   const own = ownFolderOf(infra, install);
   const folders = [
@@ -143,8 +144,7 @@ function templatesOf(infra: Infra, install: Install): Source[] {
   ];
   // A folder that cannot be read is reported where it is rendered.
   const read = (folder: string): PackageFile[] => withIncludes(infra, install, infra.library.folders.read(folder));
-  const files = folders.flatMap((folder) => new Problems().attempt(() => read(folder)) ?? []);
-  return files.flatMap((file) => file.template ?? []);
+  return folders.flatMap((folder) => readsIn(install, new Problems().attempt(() => read(folder)) ?? []));
 }
 
 /** The same graph with every edge turned round: by id, the steps that wait for it. */

@@ -2,20 +2,24 @@ import type { InstallMode } from '../../schemas/source/definitions.js';
 import type { Io } from '../engine/unit.js';
 import { Problems } from '../base/errors/problems.js';
 import type { Task } from '../hosts/task.js';
-import type { Workspace } from '../hosts/workspace.js';
+import { isBlank, isStarting, type Workspace } from '../hosts/workspace.js';
 import { referencesIn, type Reference } from '../config/references/deferred.js';
 import { withoutPlaceholders, type AddressBook } from '../render/addresses.js';
+import { keepAsInstalled } from '../render/as-installed.js';
 import { RenderedCopies } from '../render/keep.js';
 import { Renderer, type RenderedInstall } from '../render/renderer.js';
+import { factsScript, parseFacts, type SystemFacts } from '../render/system-facts.js';
 import { notKnown } from '../render/values.js';
 import { installPlace } from '../remote/runner/place.js';
 import type { InstallRecord } from '../remote/runner/record.js';
+import * as requests from '../remote/runner/requests.js';
 import { serverStepId, type Infra, type Install, type Server } from '../config/settings/infra.js';
 import { withRequirements } from '../config/settings/select.js';
 import { targetOf } from '../config/settings/target.js';
 import { variablesOf } from '../config/settings/variables.js';
 import { durationOr } from '../base/text/duration.js';
 import { resolvePath } from '../base/text/path.js';
+import { templatesOf } from './dependencies.js';
 import { readFacts } from './outputs.js';
 import { Releases } from './releases.js';
 import { Verifier } from './verifier.js';
@@ -94,21 +98,45 @@ export class Packages {
     const written = variablesOf(install);
     const references = referencesIn(written);
     if (references.length > 0) await workspace.values.unlock(written);
-    const facts = await readFacts(workspace, references, io).catch((error: unknown) => {
+    const unlessLenient = (error: unknown): undefined => {
       if (!lenient) throw error;
-      return workspace.fleet.facts;
-    });
+    };
+    const known = (await readFacts(workspace, references, io).catch(unlessLenient)) ?? workspace.fleet.facts;
+    const facts = { ...known, system: await this.systemOf(install).catch(unlessLenient) };
     const problems = new Problems();
     const renderer = (install.kind === 'taskserv' && !withoutLeaving && this.withLeaving) || this.renderer;
     const host = workspace.hosts.of(install.server);
     const place = installPlace(install);
     const formerName = host.folderOf(place) === place ? undefined : install.entry.renamed_from;
-    const rendering = renderer.render(install, mode, facts, problems, host.record(place)?.installedAs ?? formerName);
+    const record = host.record(place);
+    const installedAs = record?.installedAs ?? formerName;
+    const rendering = renderer.render(install, mode, facts, problems, { installedAs });
     for (const reference of referencesIn(rendering.vars)) {
       if (!lenient && !this.isPending(reference)) problems.include(notKnown(reference));
     }
     problems.throwIfAny();
-    return rendering;
+    for (const warning of rendering.warnings) workspace.events.warn(warning);
+    if (this.isForced(install)) return rendering;
+    const kept = keepAsInstalled(rendering, record, (noted) =>
+      renderer.render(install, mode, facts, noted, { installedAs, isSorted: true }),
+    );
+    if (kept.isSorted) {
+      const cause = 'an earlier version rendered its files otherwise, as with sorted maps';
+      workspace.events.warn(`${install.name}: ${cause}. They stay until it next changes, or is installed with --force`);
+    }
+    return kept;
+  }
+
+  /** Asks the server about its system, if a template reads that and the server is there to be asked. */
+  private async systemOf(install: Install): Promise<SystemFacts | undefined> {
+    const { workspace } = this;
+    const { server } = install;
+    const readers = templatesOf(workspace.infra, install).filter(({ needsFacts }) => needsFacts);
+    if (readers.length === 0 || isBlank(workspace, server) || isStarting(workspace, server)) return undefined;
+    const withDomain = readers.some(({ code }) => /(ansible_|facts\W+)(fqdn|domain)\b/.test(code));
+    const request = requests.script(factsScript(withDomain));
+    const { bytes } = await workspace.hosts.of(server).use({}, (session) => session.run(request));
+    return parseFacts(bytes.toString());
   }
 
   /** Renders an install before its turn, as far as its values are known. Undefined if that fails: its step will say why. */

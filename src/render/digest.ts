@@ -17,13 +17,15 @@ export function identify(rendering: RenderedInstall, salt: string): InstallDiges
   const vars = withUploadHashes(rendering);
   const hash = (value: unknown): string => saltedHash(salt, value);
   const unrendered = listing(install, sources);
+  const files = listing(install, folders).map(([path, ...content]) => [path, hash(content)] as const);
   const hasLabels = Object.keys(install.server.labels).length > 0;
   const parts: Parts = {
-    files: Object.fromEntries(listing(install, folders).map(([path, ...content]) => [path, hash(content)])),
+    files: { ...rendering.scraps, ...Object.fromEntries(files) },
     vars: Object.fromEntries(Object.entries(vars).map(([name, value]) => [name, hash(value)])),
     addresses: hash([addresses.pub, addresses.priv]),
     source: hash([unrendered, install.server.labels]),
     unlabelledSource: hasLabels ? hash([unrendered, {}]) : undefined,
+    keepsOrder: rendering.isSorted || rendering.scraps ? undefined : true,
   };
   const labels = {
     version: install.package?.manifest.version ?? null,

@@ -4,6 +4,7 @@ import type { Upload } from '../config/library/upload.js';
 import { asText, isResolved } from '../config/references/deferred.js';
 import type { Delivery } from '../remote/runner/staging.js';
 import { Masker } from '../config/secrets/masker.js';
+import { orderedJson } from '../config/yaml/tree.js';
 import { decodeText } from '../base/text/decode.js';
 import { quote } from '../base/text/shell.js';
 import { backupFileOf } from './backup-file.js';
@@ -36,7 +37,10 @@ export function filesToSend(rendering: RenderedInstall, kept: Kept | undefined):
   const backup = backupFileOf(rendering);
   if (backup !== undefined) own.push(textFile('backup.sh', backup));
   if (kept) own.push(textFile(KEPT_FILE, JSON.stringify(kept)));
-  return [...own, ...filesIn(rendering.folders)];
+  const empty = rendering.folders.flatMap(({ source, emptyFolders = [] }) =>
+    emptyFolders.map((path) => textFile(`${source}/${path}/`, '')),
+  );
+  return [...own, ...filesIn(rendering.folders), ...empty];
 }
 
 /** The env file is read in a folder beside `uploads`. Its own path is not fixed, since a rename moves it. */
@@ -72,10 +76,13 @@ function environmentOf({
     PROVISIONING_NAME: installedAs ?? install.name,
     PROVISIONING_PROFILE: install.profile,
     PROVISIONING_ROLE: install.role,
-    ...Object.fromEntries(known.map(([name, value]) => [environmentName('VAR', name), asText(value)])),
+    ...Object.fromEntries(known.map(([name, value]) => [environmentName('VAR', name), variableText(value)])),
     ...Object.fromEntries(Object.entries(rollout).map(([key, value]) => [environmentName('ROLLOUT', key), value])),
   };
 }
+
+const variableText = (value: unknown): string =>
+  value && typeof value === 'object' ? orderedJson(value) : asText(value);
 
 export function keptOf({ vars, uploads, folders }: RenderedInstall, secrets: string[]): Kept {
   const masker = new Masker();

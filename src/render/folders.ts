@@ -5,7 +5,7 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { suggest } from '../base/errors/suggest.js';
 import { packagePath } from '../base/package-root.js';
 import type { PackageFile } from '../config/library/file.js';
-import { isFolder, subfolders } from '../config/library/folder.js';
+import { emptyFoldersOf, isFolder, subfolders } from '../config/library/folder.js';
 import { entriesOf, positionOf } from '../config/yaml/tree.js';
 import type { FolderSource, Script } from '../remote/runner/record.js';
 import type { Infra, Install } from '../config/settings/infra.js';
@@ -14,6 +14,8 @@ import { ownFolderOf } from '../config/settings/installs.js';
 export interface Folder {
   source: FolderSource;
   files: PackageFile[];
+  /** They are no part of the digest, since git does not keep them. */
+  emptyFolders?: string[];
 }
 
 const SOURCES: Record<InstallMode, FolderSource[]> = {
@@ -38,7 +40,7 @@ export function foldersOf(infra: Infra, install: Install, mode: InstallMode): Fo
     if (folder === undefined) return [];
     const files = withIncludes(infra, install, infra.library.folders.read(folder));
     checkEntry(install, files, relative(infra.folder, folder));
-    return [{ source, files }];
+    return [{ source, files, emptyFolders: emptyFoldersOf(files) }];
   });
 }
 
@@ -83,6 +85,7 @@ export function withIncludes(infra: Infra, { package: found }: Install, own: Pac
   let files = included.get(own);
   if (files) return files;
   files = [...own];
+  emptyFoldersOf(files).push(...emptyFoldersOf(own));
   for (const [index, written] of entriesOf(found?.manifest.include)) {
     const path = posix.normalize(String(written)).replace(/\/$/, '');
     const escapes = /^(\/|\.\.?(\/|$))/.test(path);
@@ -93,6 +96,7 @@ export function withIncludes(infra: Infra, { package: found }: Install, own: Pac
     }
     const read = infra.library.folders.read(file, path);
     if (file === packagePath(path) && /^shared(\/|$)/.test(path)) for (const each of read) helpers.add(each);
+    emptyFoldersOf(files).push(...emptyFoldersOf(read));
     // The built-in templates read the variables of built-in packages, so they come only with their own subfolder.
     files.push(...(file === packagePath('shared') ? read.filter(({ template }) => !template) : read));
   }

@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import type { InstallMode } from '../../schemas/source/definitions.js';
 import { ProvisioningError } from '../base/errors/error.js';
 import { Problems } from '../base/errors/problems.js';
@@ -7,17 +8,19 @@ import type { Upload } from '../config/library/upload.js';
 import { formatBytes } from '../base/limits.js';
 import { presentServers } from '../config/settings/select.js';
 import { variablesOf } from '../config/settings/variables.js';
-import type { Source } from '../config/yaml/source.js';
 import { childOf, formatPath, mapChildren, valueAt, type Tree } from '../config/yaml/tree.js';
 import { asText, Deferred, isResolved, referencesIn } from '../config/references/deferred.js';
 import type { InstallRecord } from '../remote/runner/record.js';
-import type { Infra, Install, Server } from '../config/settings/infra.js';
+import type { Infra, Install } from '../config/settings/infra.js';
+import type { Remark } from '../templates/context.js';
+import { isUnsetError } from '../templates/filters/index.js';
+import type { Dialect } from '../templates/syntax/options.js';
 import { PLACEHOLDER_ADDRESS, withMarks, type AddressBook, type Addresses } from './addresses.js';
-import type { Remark } from './engine.js';
-import { foldersOf, isCombined, type Folder } from './folders.js';
+import { foldersOf, isBuiltInHelper, isCombined, type Folder } from './folders.js';
 import { healthOf } from './health.js';
-import { templateCode } from './tags.js';
-import { listsMembers, listsServers, Templates, type TemplateGlobals } from './templates.js';
+import { readsOf, usesAnsible, type Reads } from './reads.js';
+import { TemplateFiles } from './template-files.js';
+import { Templates, type TemplateJob } from './templates.js';
 import { ADDRESS_NAMES, mayReadUnknown, onlyPrints, unknownKeys } from './unknowns.js';
 import { uploadsOf } from './uploads.js';
 import type { Facts, Values } from './values.js';
@@ -48,7 +51,11 @@ export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'service
   /** `SOURCE/PATH` of the files that depend on it. */
   unknownFiles: Set<string>;
   note: string | undefined;
-  /** What its templates have said through `warn(message)`. */
+  /** True if it is rendered as the first release would. */
+  isSorted?: boolean;
+  /** By path, the hashes of the editors' files that the first release has sent along. They stay in the digest. */
+  scraps?: Record<string, string>;
+  /** What its templates have said through `warn(message)`, and their likely mistakes. */
   warnings: string[];
   /**
    * The folders with `UNKNOWN_TEXT` for each unknown value, and no placeholder that looks real. A file that does more
@@ -57,9 +64,13 @@ export interface RenderedInstall extends Pick<InstallRecord, 'checks' | 'service
   markedFolders(): Folder[];
 }
 
+type RenderOptions = Pick<RenderedInstall, 'installedAs' | 'isSorted'>;
+
 /** Renders installs against one view of the servers' addresses. */
 export class Renderer {
-  private readonly templates = new Templates();
+  private readonly templates: Templates;
+  /** For showing: an address that is not known reads as `UNKNOWN_TEXT`. */
+  private readonly markedTemplates: Templates;
   private readonly unknownAddresses = new Memo<string[]>();
   private readonly latest = new Map<PackageFile, { text: string; file: PackageFile }>();
   private renderedBytes = 0;
@@ -71,17 +82,29 @@ export class Renderer {
     private readonly book: AddressBook,
     /** How much it may render in all. */
     private readonly mostBytes = Infinity,
-  ) {}
+  ) {
+    this.templates = new Templates(infra, book);
+    this.markedTemplates = new Templates(infra, withMarks(book, UNKNOWN_TEXT));
+  }
 
   /** Mistakes in variables and templates are noted in `problems`. Throws where a folder is missing or malformed. */
-  render(install: Install, mode: InstallMode, facts: Facts, problems: Problems, installedAs?: string): RenderedInstall {
+  render(
+    install: Install,
+    mode: InstallMode,
+    facts: Facts,
+    problems: Problems,
+    options: RenderOptions = {},
+  ): RenderedInstall {
     this.followAddresses();
+    const { installedAs, isSorted } = options;
     const vars = resolveVariables(this.infra, install, this.values, facts, problems);
     const sources = foldersOf(this.infra, install, mode);
+    if (isSorted) for (const folder of sources) folder.files = folder.files.map((file) => file.asCheckedOut ?? file);
     const addresses = this.book.addressesOf(install.server);
     const rendering: RenderedInstall = {
       install,
       installedAs,
+      isSorted,
       mode,
       sources,
       folders: [],
@@ -95,12 +118,12 @@ export class Renderer {
       note:
         isCombined(mode) && sources.length === 1 ? 'library half only: the server has no folder of its own' : undefined,
       warnings: [],
-      markedFolders: () => this.markedFolders(rendering),
+      markedFolders: () => this.markedFolders(rendering, facts),
     };
     this.refuseSecretsInChecks(install, vars, problems);
-    rendering.folders = sources.map(({ source, files }) => ({
-      source,
-      files: files.map((file) => this.renderFile(rendering, source, file, facts, problems)),
+    rendering.folders = sources.map((folder) => ({
+      ...folder,
+      files: folder.files.flatMap((file) => this.renderFile(rendering, folder, file, facts, problems) ?? []),
     }));
     rendering.unknown = [...new Set(rendering.unknown)];
     return rendering;
@@ -111,6 +134,7 @@ export class Renderer {
     if (this.revision === this.book.revision) return;
     this.revision = this.book.revision;
     this.templates.clear();
+    this.markedTemplates.clear();
     this.unknownAddresses.clear();
   }
 
@@ -124,77 +148,78 @@ export class Renderer {
     }
   }
 
+  /** Undefined for a part of another template that cannot be rendered by itself. */
   private renderFile(
     rendering: RenderedInstall,
-    source: string,
+    folder: Folder,
     file: PackageFile,
     facts: Facts,
     problems: Problems,
-  ): PackageFile {
-    const { template } = file;
-    if (!template) return file;
-    const { install, vars, withheld } = rendering;
+  ): PackageFile | undefined {
+    const job = jobOf(rendering, folder, file, facts);
+    if (!job) return file;
+    const { install, vars } = rendering;
+    const { reads } = job;
     if (this.renderedBytes > this.mostBytes)
       throw new ProvisioningError('over_limit', `the rendered files are over ${formatBytes(this.mostBytes)} in all`);
-    const code = templateCode(template);
-    const usesAll = /\bvars\b(?!\.)/.test(code);
-    const unknownVars = Object.keys(vars).filter((name) => !isResolved(vars[name]) && (usesAll || code.includes(name)));
-    const context = { vars: this.withPlaceholders(install, vars), withheld, server: this.describe(install.server) };
-    const shared = this.shared(install, template);
+    const unknownNames = Object.keys(vars).filter(
+      (name) => !isResolved(vars[name]) && (reads.readsAllVars || reads.code.includes(name)),
+    );
+    const lacksFacts = reads.needsFacts && !facts.system;
+    if (lacksFacts) unknownNames.push('facts', 'ansible_');
     const remarks: Remark[] = [];
-    const text = problems.attempt(() => {
-      try {
-        return this.templates.render(template, shared, context, remarks);
-      } catch (error) {
-        if (error instanceof ProvisioningError && mayStemFrom(error, unknownVars, code)) return UNKNOWN_TEXT;
-        throw error;
-      }
-    });
-    const showsAddresses = code.includes('ip_addresses') || text?.includes(PLACEHOLDER_ADDRESS);
-    const unknownAddresses = showsAddresses ? this.unknownAmong(shared, install, template) : [];
-    if (unknownVars.length > 0 || unknownAddresses.length > 0) rendering.unknownFiles.add(`${source}/${file.path}`);
-    rendering.unknown.push(...unknownAddresses);
+    let text = '';
+    try {
+      text = this.templates.render({ ...job, vars: this.withPlaceholders(install, vars) }, remarks);
+    } catch (error) {
+      if (isUnsetError(error) && TemplateFiles.of(folder.files).isPart(job.template)) return undefined;
+      if (error instanceof ProvisioningError && mayStemFrom(error, unknownNames, reads)) text = UNKNOWN_TEXT;
+      else problems.note(error);
+    }
+    const showsAddresses = /ip_addresses|ansible_host/.test(reads.code) || text.includes(PLACEHOLDER_ADDRESS);
+    const unknownAddresses = showsAddresses ? this.unknownAmong(install, reads) : [];
+    if (unknownNames.length > 0 || unknownAddresses.length > 0)
+      rendering.unknownFiles.add(`${folder.source}/${file.path}`);
+    rendering.unknown.push(...unknownAddresses, ...(lacksFacts ? [`the system of ${install.server.hostname}`] : []));
     // Drop the remarks that a placeholder may have caused. They come once the value is known.
-    if (remarks.length > 0 && !this.mayReadPlaceholder(rendering, template, facts))
-      noteRemarks(rendering, remarks, problems);
-    return this.withText(file, text ?? '');
+    if (remarks.length > 0 && !lacksFacts && !this.mayReadPlaceholder(rendering, reads, facts))
+      noteRemarks(this.infra, rendering, remarks, problems);
+    return this.withText(file, text);
   }
 
-  private mayReadPlaceholder({ install, vars }: RenderedInstall, template: Source, facts: Facts): boolean {
-    const code = templateCode(template);
-    if (ADDRESS_NAMES.some((name) => code.includes(name)) && this.lacksAddresses(install, template)) return true;
+  private mayReadPlaceholder({ install, vars }: RenderedInstall, reads: Reads, facts: Facts): boolean {
+    if (ADDRESS_NAMES.some((name) => reads.code.includes(name)) && this.lacksAddresses(install, reads)) return true;
     // Offline, a variable has a stand-in for an unknown address already.
     const hasStandIn = (value: unknown): boolean =>
       facts.standIn !== undefined && asText(value).includes(PLACEHOLDER_ADDRESS);
     const written = variablesOf(install);
     return Object.keys(vars).some((name) => {
       const known = hasStandIn(vars[name]) ? { [name]: childOf(written, name) ?? written } : vars;
-      return mayReadUnknown(template, name, known, install.package?.manifest.vars?.[name]);
+      return mayReadUnknown(reads, name, known, install.package?.manifest.vars?.[name]);
     });
   }
 
-  private lacksAddresses(install: Install, template: Source): boolean {
-    if (!this.book.addressesOf(install.server).known) return true;
-    return this.unknownAmong(this.shared(install, template), install, template).length > 0;
+  private lacksAddresses(install: Install, reads: Reads): boolean {
+    return !this.book.addressesOf(install.server).known || this.unknownAmong(install, reads).length > 0;
   }
 
-  private markedFolders({ install, vars, withheld, sources, folders }: RenderedInstall): Folder[] {
+  private markedFolders(rendering: RenderedInstall, facts: Facts): Folder[] {
     this.followAddresses();
-    const mark = (file: PackageFile): PackageFile | undefined => {
-      const { template } = file;
-      if (!template) return undefined;
-      const names = [...unknownKeys(vars), ...(this.lacksAddresses(install, template) ? ADDRESS_NAMES : [])];
-      if (names.length === 0 && isResolved(vars)) return undefined;
-      const book = withMarks(this.book, UNKNOWN_TEXT);
-      const context = { vars: withUnknownText(vars), withheld, server: this.describe(install.server, book) };
-      const render = (): string => this.templates.render(template, this.shared(install, template, book), context);
-      const text = onlyPrints(template, names) ? new Problems().attempt(render) : undefined;
+    const { install, vars, sources, folders } = rendering;
+    const mark = (folder: Folder, file: PackageFile): PackageFile | undefined => {
+      const job = jobOf(rendering, folder, file, facts);
+      if (!job) return undefined;
+      const lacksFacts = job.reads.needsFacts && !facts.system;
+      const names = [...unknownKeys(vars), ...(this.lacksAddresses(install, job.reads) ? ADDRESS_NAMES : [])];
+      if (names.length === 0 && isResolved(vars) && !lacksFacts) return undefined;
+      const render = (): string => this.markedTemplates.render({ ...job, vars: withUnknownText(vars) as Tree });
+      const text = !lacksFacts && onlyPrints(job.reads, names) ? new Problems().attempt(render) : undefined;
       return new PackageFile(file.path, file.executable, Buffer.from(text ?? UNKNOWN_TEXT));
     };
-    return sources.map(({ source, files }, index) => ({
-      source,
-      files: files.map((file, at) => mark(file) ?? folders[index]?.files[at] ?? file),
-    }));
+    return sources.map((folder, index) => {
+      const marked = new Map(folder.files.map((file) => [file.path, mark(folder, file)]));
+      return { ...folder, files: (folders[index]?.files ?? []).map((file) => marked.get(file.path) ?? file) };
+    });
   }
 
   /** Reuses the last result if the text is the same, so that all servers share one copy of a large file. */
@@ -207,7 +232,7 @@ export class Renderer {
     return file;
   }
 
-  private withPlaceholders(install: Install, vars: Tree): unknown {
+  private withPlaceholders(install: Install, vars: Tree): Tree {
     if (isResolved(vars)) return vars;
     const blanks: Tree = { array: [], object: {}, integer: 1, number: 1, boolean: false };
     return mapChildren(vars, (value, name) => {
@@ -215,60 +240,43 @@ export class Renderer {
       return (
         (value instanceof Deferred && typeof type === 'string' ? blanks[type] : undefined) ?? withUnknownText(value)
       );
-    });
+    }) as Tree;
   }
 
-  private shared(install: Install, template: Source, book = this.book): TemplateGlobals {
-    const withServers = listsServers(template);
-    const withMembers = listsMembers(template);
-    const cluster =
-      install.kind === 'cluster' ? { name: install.name, profile: install.profile, role: install.role } : undefined;
-    const members = (): object[] =>
-      this.membersOf(install).map(({ server, role }) => ({ ...this.describe(server, book), role }));
-    return {
-      key: JSON.stringify([cluster, withServers, withMembers, book === this.book]),
-      globals: () => ({
-        infra: { name: this.infra.name },
-        ...(withServers && { servers: presentServers(this.infra).map((server) => this.describe(server, book)) }),
-        ...(cluster && { cluster: withMembers ? { ...cluster, members: members() } : cluster }),
-      }),
-    };
-  }
-
-  private unknownAmong({ key }: TemplateGlobals, install: Install, template: Source): string[] {
-    return this.unknownAddresses.get(key, () => {
-      const members = listsMembers(template) ? this.membersOf(install).map(({ server }) => server) : [];
-      const listed = listsServers(template) ? presentServers(this.infra) : members;
+  private unknownAmong({ kind, name }: Install, { listsServers, listsMembers }: Reads): string[] {
+    const cluster = kind === 'cluster' && listsMembers ? this.infra.clusters.get(name) : undefined;
+    return this.unknownAddresses.get(JSON.stringify([listsServers, cluster?.name]), () => {
+      const listed = listsServers ? presentServers(this.infra) : (cluster?.members ?? []).map(({ server }) => server);
       const first = listed.find((server) => !this.book.addressesOf(server).known);
       return first ? [`the address of ${first.hostname}`] : [];
     });
   }
+}
 
-  private membersOf({ kind, name }: Install): Install[] {
-    return kind === 'cluster' ? (this.infra.clusters.get(name)?.members ?? []) : [];
-  }
-
-  private describe(server: Server, book = this.book): object {
-    const { pub, priv, devices = [] } = book.addressesOf(server);
-    const written = isResolved(server.settings.storages)
-      ? (server.settings.storages as { name: string }[] | undefined)
-      : [];
-    const storages = (written ?? []).map((storage) => ({
-      filesystem: 'ext4',
-      mount_path: '',
-      ...storage,
-      device: devices.find(({ name }) => name === storage.name)?.device ?? '',
-    }));
-    return { hostname: server.hostname, labels: server.labels, ip_addresses: { pub, priv }, storages };
-  }
+/** Undefined for a file that is no template. */
+function jobOf(rendering: RenderedInstall, folder: Folder, file: PackageFile, facts: Facts): TemplateJob | undefined {
+  const { install, vars, withheld, isSorted } = rendering;
+  const { template } = file;
+  if (!template) return undefined;
+  let dialect: Dialect = usesAnsible(install) ? 'ansible' : 'default';
+  // The built-in templates sort their maps, so that moving a line in the settings restarts no service.
+  const isBuiltIn = isBuiltInHelper(file) || (folder.source === 'library' && install.package?.library === 'built-in');
+  if (isBuiltIn || isSorted) dialect = 'sorted';
+  const reads = readsOf(install, folder.files, template, dialect === 'ansible');
+  return { install, template, files: folder.files, dialect, reads, vars, withheld, facts: facts.system };
 }
 
 const withUnknownText = (value: unknown): unknown =>
   value instanceof Deferred ? UNKNOWN_TEXT : mapChildren(value, withUnknownText);
 
-function noteRemarks({ install, warnings }: RenderedInstall, remarks: Remark[], problems: Problems): void {
-  for (const { kind, message } of remarks) {
-    const text = `${install.name}: ${message}`;
+function noteRemarks(
+  infra: Infra,
+  { install, warnings }: RenderedInstall,
+  remarks: Remark[],
+  problems: Problems,
+): void {
+  for (const { kind, message, position: at } of remarks) {
+    const text = `${at ? `${relative(infra.folder, at.file)}:${at.line}:${at.column}` : install.name}: ${message}`;
     if (kind === 'warn') {
       warnings.push(text);
       continue;
@@ -281,8 +289,10 @@ function noteRemarks({ install, warnings }: RenderedInstall, remarks: Remark[], 
 }
 
 /** Whether a placeholder may be the cause: an unknown variable is on the failing line, or in a `for`, `set` or `if`. */
-function mayStemFrom(error: ProvisioningError, unknownVars: string[], code: string): boolean {
-  if (error.code !== 'template_error') return false;
+function mayStemFrom(error: ProvisioningError, unknownVars: string[], { code, isAnsible }: Reads): boolean {
+  if (error.code !== 'template_error' || /is (not supported|unknown)$/.test(error.message)) return false;
+  // An Ansible variable can get its value from any other.
+  if (isAnsible && !isUnsetError(error)) return unknownVars.length > 0;
   const lines = [error.position, ...error.related].map((each) => each?.text ?? '');
   const bindings = code.match(/\{%[-+]?\s*(for|set|with|if|elif)\b[^]*?%\}/g) ?? [];
   return unknownVars.some((name) =>

@@ -13,6 +13,7 @@ import { unsetVariable } from '../config/settings/read.js';
 import { targetOf } from '../config/settings/target.js';
 import { resolvePath } from '../base/text/path.js';
 import { findYaml } from '../config/yaml/file.js';
+import type { SystemFacts } from './system-facts.js';
 
 /** What is known of the servers when a value is resolved. Whatever it does not answer stays a reference. */
 export interface Facts {
@@ -27,6 +28,8 @@ export interface Facts {
   standIn?: Facts['address'];
   /** Outputs, and the values of load balancers, by the reference's path as text. */
   outputs?: Map<string, string | string[]>;
+  /** What the install's own server says of its system. */
+  system?: SystemFacts;
 }
 
 /** Resolves the references in an infra's settings, and keeps track of which values are secret. */

@@ -7,6 +7,7 @@ import { secretParts } from '../config/yaml/user-schema.js';
 import { asText, Deferred, isResolved } from '../config/references/deferred.js';
 import type { Infra, Install } from '../config/settings/infra.js';
 import { reaches, variablesOf, withDefaults } from '../config/settings/variables.js';
+import { usesAnsible } from './reads.js';
 import type { Facts, Values } from './values.js';
 
 export const environmentName = (prefix: string, key: string): string =>
@@ -38,7 +39,8 @@ export function resolveVariables(
     let known = value;
     if (vars === written) problems.attempt(() => (known = values.resolve(value, facts)));
     values.markSecret(secretParts(schemas?.get(name)?.schema, known));
-    put(resolved, name, known, originOf(vars, name));
+    const origin = originOf(vars, name);
+    put(resolved, name, known, origin && written instanceof Deferred ? { ...origin, style: 'data' } : origin);
   }
   if (schemas) checkAgainstManifest(install, resolved, schemas, problems);
   for (const [name, value] of Object.entries(resolved))
@@ -61,7 +63,9 @@ export function withheldFrom(install: Install, values: Values, facts: Facts): st
 }
 
 function checkAgainstManifest(install: Install, vars: Tree, schemas: Map<string, Validator>, problems: Problems): void {
-  checkDeclared(vars, { owner: install.packageName, kind: 'variable', names: [...schemas.keys()] }, problems);
+  // A role's templates read many variables that it declares nowhere.
+  if (!usesAnsible(install))
+    checkDeclared(vars, { owner: install.packageName, kind: 'variable', names: [...schemas.keys()] }, problems);
   for (const [name, validator] of schemas) {
     if (!reaches(install, name)) continue;
     const value = childOf(vars, name);

@@ -2,6 +2,7 @@ import { Document, visit } from 'yaml';
 import type { Server } from '../config/settings/infra.js';
 import { asArguments, keyOptions, proxyOptions } from '../remote/ssh/client-options.js';
 import type { Route } from '../remote/ssh/route.js';
+import { groupsOf } from '../render/ansible-names.js';
 import { printable } from '../base/text/printable.js';
 import { quote } from '../base/text/shell.js';
 
@@ -36,15 +37,4 @@ export function ansibleInventory(routes: Map<Server, Route>): string[] {
   });
   const text = document.toString({ lineWidth: 0, directives: false, blockQuote: false, doubleQuotedAsJSON: true });
   return printable(text).trimEnd().split('\n');
-}
-
-function groupsOf({ account, labels, installs }: Server): string[] {
-  const names = [
-    ['provider', account.name],
-    ...Object.entries(labels).map((pair) => ['label', ...pair]),
-    ...installs
-      .filter(({ absent }) => !absent)
-      .flatMap(({ kind, name, role }) => [[kind, name], ...(role ? [[kind, name, role]] : [])]),
-  ];
-  return names.map((parts) => parts.join('_').replace(/\W/g, '_'));
 }

@@ -14,13 +14,13 @@ async function runAsHinted(infra, command) {
   return infra.json(command, { prefix, env: { NODE_OPTIONS: options } });
 }
 
-onLinux('a limit on address space that is too low for templates is named', async () => {
+onLinux('templates need no more address space than the rest', async () => {
   const infra = testInfra({
     'settings.yaml': { name: 'shop', servers: [{ hostname: 'a', taskservs: ['app'] }] },
     'library/taskservs/app/default/install.sh': 'true',
     'library/taskservs/app/default/config.j2': '{{ 1 + 1 }}',
   });
-  expect(await runAsHinted(infra, 'validate')).toMatchObject({ exitCode: 0 });
+  await infra.ok('validate', { prefix });
 });
 
 onLinux("a limit on address space that is too low for a cloud's API is named", async () => {

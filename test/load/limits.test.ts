@@ -68,7 +68,7 @@ test.each([
 
 test('a template that is stopped by the clock leaves the next ones working', async () => {
   const infra = testInfra({
-    ...template('{{ ([1] * 4000000000) | sum }}', { servers: 50 }),
+    ...template('{{ ("a" * 60) is match("(a+)+b") }}', { servers: 50 }),
     'library/clusters/site/default/b.j2': '{{ server.hostname }} {{ vars.missing }}',
   });
   expect((await infra.json('validate', CAPPED)).errors.map(({ message }) => message)).toEqual([

@@ -99,7 +99,7 @@ export function toProvisioningError(error: unknown): ProvisioningError {
   if (error instanceof Error && 'syscall' in error) {
     return new ProvisioningError('system_error', error.message, { cause: error });
   }
-  // Templates and Node's HTTP client are WebAssembly, for which Node reserves 10 GB of addresses that it never uses.
+  // Node's HTTP client is WebAssembly, for which Node reserves 10 GB of addresses that it never uses.
   if (error instanceof RangeError && error.message.includes('Cannot allocate Wasm memory')) {
     return new ProvisioningError('system_error', 'the limit on address space (ulimit -v) is too low for Node.js', {
       cause: error,

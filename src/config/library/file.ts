@@ -4,11 +4,14 @@ import { ProvisioningError } from '../../base/errors/error.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import { Source } from '../yaml/source.js';
 import { decodeText } from '../../base/text/decode.js';
+import type { Checkout } from './checkout.js';
 
 /** A larger file stays on disk, and is streamed. */
 const IN_MEMORY_BYTES = 1024 * 1024;
 
 export class PackageFile {
+  /** Set where git's checkout has changed the file's line ends or mode. */
+  asCheckedOut: PackageFile | undefined;
   private knownHash: string | undefined;
 
   constructor(
@@ -33,8 +36,18 @@ export class PackageFile {
   }
 }
 
-export function readPackageFile(file: string, sourcePath: string, stats: Stats): PackageFile {
-  const executable = (stats.mode & 0o100) !== 0;
+/** Reads a file as its repository has it. Git is asked only about a file that looks changed by a checkout. */
+export function readPackageFile(file: string, sourcePath: string, stats: Stats, checkout: Checkout): PackageFile {
+  const found = readAs(file, sourcePath, stats, (stats.mode & 0o100) !== 0, false);
+  const hasCrlf = Buffer.isBuffer(found.content) && found.content.includes('\r\n') && checkout.hasAddedCrlf(file);
+  const hasRunBit = (stats.mode & 0o777) === 0o777 && checkout.hasAddedRunBit(file);
+  if (!hasCrlf && !hasRunBit) return found;
+  const committed = readAs(file, sourcePath, stats, found.executable && !hasRunBit, hasCrlf);
+  committed.asCheckedOut = found;
+  return committed;
+}
+
+function readAs(file: string, sourcePath: string, stats: Stats, executable: boolean, dropsCr: boolean): PackageFile {
   const isTemplate = /[^/]\.j2$/.test(sourcePath);
   const path = isTemplate ? sourcePath.slice(0, -'.j2'.length) : sourcePath;
   if (isTemplate && stats.size > LIMITS.templateBytes) {
@@ -43,7 +56,8 @@ export function readPackageFile(file: string, sourcePath: string, stats: Stats):
   if (stats.size > (isTemplate || path.endsWith('.sh') ? LIMITS.templateBytes : IN_MEMORY_BYTES)) {
     return new PackageFile(path, executable, { file, size: stats.size });
   }
-  const bytes = cleanScript(path, readFileSync(file));
+  let bytes = cleanScript(path, readFileSync(file));
+  if (dropsCr) bytes = Buffer.from(bytes.toString('latin1').replaceAll('\r\n', '\n'), 'latin1');
   if (!isTemplate) return new PackageFile(path, executable, bytes);
   const text = decodeText(bytes);
   if (text === undefined) throw new ProvisioningError('template_error', `${file} is not UTF-8, nor UTF-16 with a BOM`);

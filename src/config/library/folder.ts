@@ -2,8 +2,10 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { ProvisioningError } from '../../base/errors/error.js';
 import { LIMITS } from '../../base/limits.js';
-import { Memo } from '../../base/memo.js';
+import { Memo, oncePerObject } from '../../base/memo.js';
+import { Checkout } from './checkout.js';
 import { readPackageFile, type PackageFile } from './file.js';
+import { isScrap } from './scraps.js';
 
 export function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
@@ -18,9 +20,13 @@ export function subfolders(folder: string): string[] {
     .sort();
 }
 
+/** The paths of the empty folders that were found among these files. */
+export const emptyFoldersOf = oncePerObject<PackageFile[], string[]>(() => []);
+
 /** Reads each folder of scripts once, however many servers get it. */
 export class FolderReader {
   private readonly folders = new Memo<PackageFile[]>();
+  private readonly checkout = new Checkout();
 
   /** A link may lead only into `trusted`, so that a package from elsewhere cannot pick up the operator's keys. */
   constructor(private readonly trusted: string[]) {}
@@ -37,13 +43,14 @@ export class FolderReader {
   private collect(source: string, path: string, ancestors: string[], files: PackageFile[]): void {
     const stats = statSync(source);
     if (stats.isFile()) {
-      files.push(readPackageFile(source, path, stats));
+      files.push(readPackageFile(source, path, stats, this.checkout));
       if (files.length <= LIMITS.packageFiles) return;
       throw invalid(`${ancestors[0]} holds more than ${LIMITS.packageFiles} files`, 'Pack them into an archive.');
     }
     if (!stats.isDirectory()) throw invalid(`${source} is neither a file nor a folder`);
-    const entries = readdirSync(source, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
-    for (const entry of entries) {
+    const entries = readdirSync(source, { withFileTypes: true }).filter(({ name }) => !isScrap(name));
+    if (entries.length === 0 && path !== '') emptyFoldersOf(files).push(path);
+    for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const child = join(source, entry.name);
       const real = entry.isSymbolicLink() ? this.follow(child, ancestors) : join(ancestors.at(-1) ?? '', entry.name);
       this.collect(child, path ? `${path}/${entry.name}` : entry.name, [...ancestors, real], files);

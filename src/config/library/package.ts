@@ -4,7 +4,9 @@ import type { Manifest } from '../../../schemas/source/package.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { findYaml, loadFile } from '../yaml/file.js';
-import { entriesOf, positionOf, type Tree } from '../yaml/tree.js';
+import { readSource } from '../yaml/source.js';
+import { entriesOf, isTree, positionOf, type Tree } from '../yaml/tree.js';
+import { parseYamlStream } from '../yaml/yaml.js';
 import { referencesIn } from '../references/deferred.js';
 import { subfolders } from './folder.js';
 import { checkRange, checkVersion } from './versions.js';
@@ -19,6 +21,8 @@ export interface Package {
   /** `health`, `services` and the defaults of `vars` may still hold references. */
   manifest: Manifest;
   profiles: string[];
+  /** With `templates: ansible`: the values of its defaults.yaml. */
+  defaults?: Tree;
 }
 
 const PROBES = ['command', 'http', 'tcp', 'file'];
@@ -40,7 +44,20 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   if (kind === 'taskserv' && manifest.roles) {
     problems.add('invalid_value', 'only a cluster has roles', { position: positionOf(manifest, 'roles', 'key') });
   }
-  return { name, folder, library, manifest, profiles: subfolders(folder) };
+  const defaults =
+    manifest.templates === 'ansible' ? problems.attempt(() => readDefaults(folder, problems)) : undefined;
+  return { name, folder, library, manifest, profiles: subfolders(folder), defaults };
+}
+
+/** A role's defaults/main.yml, as it is. So it holds no references, and a key may be written twice. */
+function readDefaults(folder: string, problems: Problems): Tree | undefined {
+  const file = findYaml(join(folder, 'defaults'));
+  if (file === undefined) return undefined;
+  const source = readSource(file);
+  const [defaults = {}, ...others] = parseYamlStream(source, problems, (text) => text);
+  if (isTree(defaults) && others.length === 0) return defaults;
+  problems.add('invalid_value', 'the file must hold one map of variables', { position: source.positionAt(0) });
+  return undefined;
 }
 
 function dropMisplacedReferences(manifest: Tree, problems: Problems): Tree {

@@ -7,9 +7,10 @@ import { ProvisioningError } from '../../base/errors/error.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import { count } from '../../base/text/words.js';
 import { hashFile } from './file.js';
+import { isScrap } from './scraps.js';
 
-/** These hold a repository's history, and this tool's logs and keys. */
-const LEFT_OUT = ['.git', '.provisioning'];
+/** `.provisioning` holds this tool's logs and keys. */
+const isLeftOut = (name: string): boolean => name === '.provisioning' || isScrap(name);
 
 export interface UploadEntry {
   /** Within the upload. */
@@ -73,7 +74,7 @@ export class Upload {
     } else if (stats.isDirectory()) {
       if (path !== '') this.entries.push({ ...entry, type: 'directory' });
       for (const name of readdirSync(source).sort()) {
-        if (LEFT_OUT.includes(name) || this.infraFolders.includes(join(source, name))) continue;
+        if (isLeftOut(name) || this.infraFolders.includes(join(source, name))) continue;
         this.add(join(source, name), path === '' ? name : `${path}/${name}`, lstatSync(join(source, name)));
       }
     } else {

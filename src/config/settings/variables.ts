@@ -12,7 +12,7 @@ export function variablesOf(install: Install): unknown {
 }
 
 export function withDefaults(install: Install, vars: Tree): Tree {
-  const defaults: Tree = {};
+  const defaults = merge(install.package?.defaults);
   for (const [name, schema] of Object.entries(install.package?.manifest.vars ?? {})) {
     if ('default' in schema) put(defaults, name, schema.default, originOf(schema, 'default'));
   }
@@ -20,6 +20,9 @@ export function withDefaults(install: Install, vars: Tree): Tree {
   const given = mapChildren(vars, (value, name) =>
     value === null && Object.hasOwn(defaults, name) ? undefined : value,
   );
+  // In Ansible a map replaces its default, and does not merge with it.
+  if (install.package?.manifest.templates === 'ansible')
+    for (const name of Object.keys(given as Tree)) delete defaults[name];
   const all = merge(defaults, given as Tree);
   for (const name of Object.keys(all)) if (!reaches(install, name)) delete all[name];
   return all;

@@ -8,6 +8,8 @@ export interface Origin {
   source: Source;
   keyOffset: number;
   valueOffset: number;
+  /** `plain` is a text with no quotes. `data` comes from a reference, or is marked !unsafe. */
+  style?: 'plain' | 'data';
   /** Where the other part was written, for a value that two files made together. */
   seeAlso?: Origin;
 }
@@ -19,9 +21,19 @@ export function isTree(value: unknown): value is Tree {
   return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
+/** In the order in which they were written. */
 export function entriesOf(value: unknown): [Key, unknown][] {
   if (Array.isArray(value)) return [...(value as unknown[]).entries()];
-  return isTree(value) ? Object.entries(value) : [];
+  return isTree(value) ? writtenEntries(value) : [];
+}
+
+/** JavaScript lists the keys that are numbers first, so for those the order comes from the origins. */
+function writtenEntries(tree: object): [string, unknown][] {
+  const entries = Object.entries(tree);
+  const written = /^\d/.test(entries[0]?.[0] ?? '') && origins.get(tree);
+  if (!written) return entries;
+  const ranks = new Map([...written.keys()].map((key, rank) => [key, rank]));
+  return entries.sort(([a], [b]) => (ranks.get(a) ?? ranks.size) - (ranks.get(b) ?? ranks.size));
 }
 
 export function childOf(value: unknown, key: Key): unknown {
@@ -76,7 +88,7 @@ export function merge(...trees: (object | undefined)[]): Tree {
   const merged: Tree = {};
   for (const tree of trees) {
     if (!tree) continue;
-    for (const [key, value] of Object.entries(tree)) {
+    for (const [key, value] of writtenEntries(tree)) {
       const under = childOf(merged, key);
       put(merged, key, isTree(under) && isTree(value) ? merge(under, value) : value, originOf(tree, key));
     }
@@ -89,6 +101,14 @@ export function textsIn(value: unknown): string[] {
   if (typeof value === 'number') return [JSON.stringify(value)];
   if (typeof value === 'string') return value === '' ? [] : [value];
   return entriesOf(value).flatMap(([, child]) => textsIn(child));
+}
+
+/** JSON with the keys in the order in which they were written. */
+export function orderedJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(orderedJson).join()}]`;
+  if (!isTree(value)) return JSON.stringify(value ?? null);
+  const members = writtenEntries(value).map(([key, child]) => `${JSON.stringify(key)}:${orderedJson(child)}`);
+  return `{${members.join()}}`;
 }
 
 /** JSON with sorted keys, so that equal values give equal text. */

@@ -4,8 +4,11 @@ import { Refusal, type Problems } from '../../base/errors/problems.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import type { Source } from './source.js';
 import { explainSyntax, offsetOf, parseDocuments, pasteMistake, TOO_DEEP } from './syntax.js';
-import { entriesOf, isTree, originOf, put, type Tree } from './tree.js';
+import { entriesOf, isTree, originOf, put, type Origin, type Tree } from './tree.js';
 import { referenceHint } from '../references/lookalikes.js';
+
+/** Ansible's mark for a text that is no template. */
+const UNSAFE = '!unsafe';
 
 /** Turns a text value into what it stands for, such as a reference. */
 type TextReader = (text: string, offset: number, isPlain: boolean) => unknown;
@@ -65,10 +68,22 @@ class Converter {
     const list: unknown[] = [];
     for (const item of node.items) {
       const offset = offsetOf(item) ?? offsetOf(node) ?? 0;
-      const origin = { source: this.source, keyOffset: offset, valueOffset: offset };
-      put(list, list.length, this.convert(item, depth + 1), origin);
+      put(list, list.length, this.convert(item, depth + 1), this.originOf(item, offset));
     }
     return list;
+  }
+
+  private originOf(written: unknown, keyOffset: number): Origin {
+    const node = isAlias(written) ? this.aliasTargets.get(written) : written;
+    const origin: Origin = {
+      source: this.source,
+      keyOffset,
+      valueOffset: offsetOf(written) ?? keyOffset,
+      style: undefined,
+    };
+    if (isScalar(node) && node.type === 'PLAIN' && !node.tag) origin.style = 'plain';
+    if (isScalar(node) && (node.tag === UNSAFE || String(node.value).includes('${{'))) origin.style = 'data';
+    return origin;
   }
 
   private alias(node: Node, anchor: string, depth: number): unknown {
@@ -86,7 +101,7 @@ class Converter {
 
   private scalar(node: Scalar): unknown {
     const text = this.textOf(node);
-    if (node.tag && !node.tag.startsWith('tag:yaml.org,2002:')) {
+    if (node.tag && node.tag !== UNSAFE && !node.tag.startsWith('tag:yaml.org,2002:')) {
       this.problems.include(this.error(node, `YAML reads ${node.tag} as a tag`, 'Quote a text that starts with !.'));
     }
     const isPlain = node.type === 'PLAIN' && !node.tag?.endsWith(':str');
@@ -123,7 +138,7 @@ class Converter {
         this.problems.include(this.error(pair.key, '__proto__ cannot be a key'));
       } else {
         written.set(key, keyOffset);
-        put(tree, key, value, { source: this.source, keyOffset, valueOffset: offsetOf(pair.value) ?? keyOffset });
+        put(tree, key, value, this.originOf(pair.value, keyOffset));
       }
     }
     return tree;

@@ -25,13 +25,20 @@ elif ! command -v doas >/dev/null; then :
 elif ! command -v sudo >/dev/null; then p_with=doas
 elif ! sudo -n true 2>/dev/null && doas -n true 2>/dev/null; then p_with=doas; fi`;
 
+/** Some systems leave these out of sudo's secure_path. They come last, so that no program takes another's place. */
+const COMPLETE_PATH =
+  'for p_bin in /usr/local/sbin /usr/local/bin; do case :$PATH: in *:$p_bin:*) ;; *) PATH=$PATH:$p_bin ;; esac; done';
+
 /** Replaces the login's shell by one that runs as root. `true` takes whichever program works. */
 export function becomeRoot(program: true | 'sudo' | 'doas'): string {
-  const announce = `'printf "\\n[%s-root] %s %s\\n" provisioning "$0" "$1"; exec sh'`;
+  // sudo speaks English, since its refusals are read. The shell then gets the login's language back.
+  const language = '[ "$LANGUAGE" != en ] || LANGUAGE=$2';
+  const announce = `'printf "\\n[%s-root] %s %s\\n" provisioning "$0" "$1"; ${language}; ${COMPLETE_PATH}; exec sh'`;
   return `{ echo '${SHELL_STARTED}'; ${program === true ? CHOOSE_SUDO_OR_DOAS : `p_with=${program}`}
 command -v $p_with >/dev/null || { echo "$p_with is not installed" >&2; exit 1; }
 case $p_with in sudo) set -- -H -S -p '${PASSWORD_PROMPT}' ;; doas) set -- -n ;; esac
-exec $p_with "$@" sh -c ${announce} $p_with "$HOME"; }\n`;
+p_language=$LANGUAGE; export LANGUAGE=en
+exec $p_with "$@" sh -c ${announce} $p_with "$HOME" "$p_language"; }\n`;
 }
 
 export const loadRunner = (script: string, nonce: string, outputLimit: number): string =>

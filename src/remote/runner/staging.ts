@@ -16,6 +16,7 @@ export interface Delivery {
   uploads?: { owner: string; variable: string; upload: Upload }[];
 }
 
+/** A path that ends in a slash stands for an empty folder. */
 type Entry = { path: string; file: PackageFile };
 
 /** Up to this size a file travels inside a request, which saves a process and two round trips. */
@@ -41,10 +42,12 @@ export function stagingCommand(deliveries: Delivery[]): string {
       // A package's own files, below library/ or server/, get the usual modes, since scripts copy them with `cp`.
       // The folders above them stay private, and so do the files at the top, such as `env`.
       const isInPackage = path.includes('/');
-      if (isInPackage) folders.add(pathIn(place, folder, posix.dirname(path)));
-      for (let inner = posix.dirname(path); inner.includes('/'); inner = posix.dirname(inner)) {
+      const parent = path.slice(0, Math.max(0, path.lastIndexOf('/')));
+      if (isInPackage) folders.add(pathIn(place, folder, parent));
+      for (let inner = parent; inner.includes('/'); inner = posix.dirname(inner)) {
         executable.add(pathIn(place, folder, inner));
       }
+      if (path.endsWith('/')) continue;
       if (file.executable) executable.add(target);
       const format = Buffer.isBuffer(file.content) && file.size <= INLINE_BYTES ? formatOf(file.content) : '';
       writes.push({ path: target, format, umask: isInPackage ? '022' : '077' });
