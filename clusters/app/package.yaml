@@ -19,6 +19,7 @@ vars:
     pattern: ^(([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?(@sha256:[0-9a-f]{64})?)?$
     patternErrorMessage: an image such as registry.example.com/shop:1.4.2
     default: ''
+    examples: [docker.io/nginxinc/nginx-unprivileged:stable-alpine]
   archive: { description: 'A file from "docker save", in place of `image`', type: string, upload: true, default: '' }
   registry_username: { description: The login at the registry of `image`, type: string, default: '' }
   registry_password: { description: Its password or token, type: string, secret: true, default: '' }

@@ -13,12 +13,14 @@ hooks: { before_rollout: before-rollout.sh, drain: drain.sh }
 actions:
   exec: { script: exec.sh, description: "Runs --var run='COMMAND' in the app's environment" }
 vars:
-  folder: { description: The app's files on your machine, type: string, minLength: 1, upload: true }
+  folder:
+    { description: The app's files on your machine, type: string, minLength: 1, upload: true, examples: [example.html] }
   packages:
     description: The system's packages that it needs, such as nodejs
     type: array
     items: { type: string, pattern: '^[a-z0-9][a-z0-9+.-]+$', patternErrorMessage: the name of a Debian package }
     default: []
+    examples: [[python3]]
   volumes:
     description: More folders of the server that it may write to
     type: array
@@ -29,8 +31,10 @@ vars:
     type: [string, array]
     items: { type: string }
     default: ''
-  worker_command: { <<: *command, description: What a worker runs. Empty means `command` }
-  release_command: { <<: *command, description: 'Runs once for each release, before any server changes' }
+    examples: ['python3 -m http.server --bind 127.0.0.1 "${PORT:-8080}"']
+  worker_command: { <<: *command, description: What a worker runs. Empty means `command`, examples: [sleep infinity] }
+  release_command:
+    { <<: *command, description: 'Runs once for each release, before any server changes', examples: ['true'] }
   release: { description: 'Any text, such as a build number. A new one makes a new release', type: string, default: '' }
   run: { description: The line of shell that the action `exec` runs, type: string, default: '' }
   env:

@@ -1,4 +1,4 @@
-import { Writable } from 'node:stream';
+import { addAbortSignal, Writable } from 'node:stream';
 import pLimit from 'p-limit';
 import type { Request } from '../commands/catalogue/program.js';
 import type { Caller, Watching } from '../commands/call.js';
@@ -9,6 +9,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import { Heartbeat } from '../report/heartbeat.js';
 import { plainProgress } from '../report/plain.js';
 import { RunRecord } from '../report/run-record.js';
+import { formatBytes, LIMITS } from '../base/limits.js';
 import { oneLine } from '../base/text/printable.js';
 import { count } from '../base/text/words.js';
 import { boundHeapFor } from './memory.js';
@@ -75,6 +76,28 @@ export class Terminal implements Caller {
       return oneAtATime(() => ask('Go on? [y/N] ', signal));
     });
     if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw refusal('declined', 'nothing was changed');
+  }
+
+  showProgress(): void {
+    this.events.subscribe(
+      plainProgress(
+        (text) => this.printer.progress(text),
+        () => true,
+      ),
+    );
+  }
+
+  async readInput(question: string): Promise<Buffer> {
+    if (process.stdin.isTTY) return Buffer.from((await this.askSecret(question, this.signal)) ?? '');
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of addAbortSignal(this.signal, process.stdin) as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > LIMITS.outputBytes)
+        throw refusal('over_limit', `the input is over ${formatBytes(LIMITS.outputBytes)}`);
+      chunks.push(chunk);
+    }
+    return Buffer.concat(chunks);
   }
 
   async askSecret(question: string, signal: AbortSignal): Promise<string | undefined> {

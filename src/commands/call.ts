@@ -12,7 +12,8 @@ import type { Batching } from '../rollout/batches.js';
 import type { AccountDeclaration, Install, Server } from '../config/settings/infra.js';
 import type { LoadOptions } from '../config/settings/load.js';
 import { presentServers, selectEntries, selectServers, withPeers, type Selectors } from '../config/settings/select.js';
-import { openWorkspace } from './open-workspace.js';
+import type { Operator } from '../base/operator.js';
+import { openWorkspace, operatorOf } from './open-workspace.js';
 import { stepsResult, type Result, type RunResult } from './result.js';
 import type { Kind } from '../config/library/package.js';
 import { releaseAccounts } from '../servers/account-units.js';
@@ -26,6 +27,10 @@ export interface Caller {
   confirm(losses: Loss[], infraName: string, signal: AbortSignal): Promise<void>;
   /** Asks without echo. Undefined where nobody can be asked. */
   askSecret(question: string, signal: AbortSignal): Promise<string | undefined>;
+  /** All of standard input. At a terminal it asks for one line, without echo. */
+  readInput?(question: string): Promise<Buffer>;
+  /** Shows the events from now on, for a command that runs no steps of its own. */
+  showProgress?(): void;
   /** Hears that steps are about to run, for showing and recording them. */
   watch?(workspace: Workspace, watching: Watching): Promise<void>;
   /** For a command inside a workflow: the run that holds the locks, and the operation's batches. */
@@ -94,6 +99,10 @@ export class Call {
     } finally {
       await call.workspace?.hosts.close();
     }
+  }
+
+  get operator(): Operator {
+    return operatorOf(this.caller);
   }
 
   /** The flags, as the planner takes them. */

@@ -10,21 +10,27 @@ export const init: Command = async ({ args, flags }) => {
   const folder = resolve(args[0] ?? flags.infra ?? '.');
   let files: string[];
   let placeholders: string[] = [];
-  if (flags.class === undefined) files = initInfra(folder);
-  else {
+  let leftOut: string[] | undefined;
+  if (flags.fromInventory !== undefined) {
+    ({ files, leftOut } = await (await import('./init-inventory.js')).initFromInventory(folder, flags.fromInventory));
+  } else if (flags.class === undefined) {
+    files = initInfra(folder);
+  } else {
     const { initTopology, placeholdersOf } = await import('./init-topology.js');
     files = await initTopology(folder, flags.class, flags.provider);
     placeholders = placeholdersOf(folder, flags.class);
   }
+  let next = ['server create', 'cluster install --mode library-server'];
+  if (flags.class !== undefined) next = ['plan', 'apply'];
+  if (leftOut) next = ['server exec -- uptime'];
   const lines = [
     ...files.map((file) => `Wrote ${oneLine(shortPath(file))}`),
     ...(placeholders.length > 0 ? [`Fill in ${list(placeholders)} there before you apply it.`] : []),
+    ...(leftOut ?? []).map((each) => `Left out ${oneLine(each)}.`),
     '',
     'Next:',
     ...(folder === process.cwd() ? [] : [`  cd ${oneLine(quote(shortPath(folder)))}`]),
-    ...(flags.class === undefined
-      ? ['  provisioning server create', '  provisioning cluster install --mode library-server']
-      : ['  provisioning plan', '  provisioning apply']),
+    ...next.map((command) => `  provisioning ${command}`),
   ];
-  return { data: { folder, files }, text: () => lines };
+  return { data: { folder, files, left_out: leftOut }, text: () => lines };
 };

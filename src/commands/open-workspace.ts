@@ -24,14 +24,16 @@ interface WorkspaceOptions extends ReachOptions, LoadOptions {
   readOnly: boolean;
 }
 
+export const operatorOf = (caller: Caller): Operator => ({
+  warn: (message) => caller.events.warn(message),
+  mask: (secret) => caller.events.masker.add(secret),
+  askSecret: (question) => caller.askSecret(question, caller.signal),
+});
+
 /** Mistakes in the files are noted in `problems`, so that the command can add its own before it refuses. */
 export async function openWorkspace(caller: Caller, options: WorkspaceOptions, problems: Problems): Promise<Workspace> {
   const { events, signal } = caller;
-  const operator: Operator = {
-    warn: (message) => events.warn(message),
-    mask: (secret) => events.masker.add(secret),
-    askSecret: (question) => caller.askSecret(question, signal),
-  };
+  const operator = operatorOf(caller);
   const infra = await loadInfra(requireSettings(options.infra), problems, options);
   const values = new Values(infra, operator, options.offline);
   maskWrittenSecrets(infra, values);

@@ -80,7 +80,7 @@ description: What ${name} sets up, in one line
 vars:
   message: { type: string, default: installed }
 
-# An install is done when these pass.
+# An install is done when these pass. "provisioning ${kind} test ${name}" tries the whole package.
 health:
   - file: ~/${name}.conf
 `,

@@ -6,18 +6,18 @@ import { readSource } from '../config/yaml/source.js';
 import { childOf, merge, positionOf } from '../config/yaml/tree.js';
 import type { Infra } from '../config/settings/infra.js';
 import { withValue } from '../config/yaml/edit.js';
-import { SettingsFile } from './settings-file.js';
+import { EditedFile } from './edited-file.js';
 
 /** A new number of replicas: first in the loaded settings, and in the file only once the run has started. */
 export class Scaling {
-  private readonly file: SettingsFile;
+  private readonly file: EditedFile;
   private listedPools: string[] = [];
 
   constructor(
     file: string,
     private readonly request: { topology: string; pool: string; replicas: number },
   ) {
-    this.file = new SettingsFile(file);
+    this.file = new EditedFile(file);
   }
 
   amend({ topologies = {} }: Settings): void {

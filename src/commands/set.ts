@@ -14,14 +14,14 @@ import { checkOffline, openContext } from '../planner/context.js';
 import { shortPath } from '../report/style.js';
 import type { Call, Command } from './call.js';
 import { openWorkspace } from './open-workspace.js';
-import { SettingsFile } from './settings-file.js';
+import { EditedFile } from './edited-file.js';
 
 /** Writes one value into the settings file, unless that would add a mistake. */
 export const set: Command = async (call) => {
   const [named = '', text = ''] = call.args;
   const keys = parsePath(named);
   if (!keys) throw refusal('usage', `"${named}" is not a path`, { hint: 'Write it like clusters.shop.vars.version.' });
-  const file = new SettingsFile(requireSettings(call.flags.infra));
+  const file = new EditedFile(requireSettings(call.flags.infra));
   const source = readSource(file.path);
   const before = await checkSettings(call, source);
   requireServer(before.infra, keys);

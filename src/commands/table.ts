@@ -50,6 +50,13 @@ export const BASIC_COMMANDS: CommandTable = {
   'cluster evict': async (call) => (await import('./clusters.js')).evict(call),
   'cluster tunnel': async (call) => (await import('./tunnel.js')).tunnel(call),
 
+  'secrets init': async (call) => (await import('./secrets.js')).init(call),
+  'secrets set': async (call) => (await import('./secrets.js')).set(call),
+  'secrets generate': async (call) => (await import('./secrets.js')).generate(call),
+  'secrets get': async (call) => (await import('./secrets.js')).get(call),
+  'secrets edit': async (call) => (await import('./secrets.js')).edit(call),
+  'secrets recipients': async (call) => (await import('./secrets.js')).recipients(call),
+
   'library update': async (call) => (await import('./library-update.js')).update(call),
 
   'bundle render': async (call) => (await import('./bundles.js')).render(call),

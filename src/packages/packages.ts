@@ -133,8 +133,7 @@ export class Packages {
     const { server } = install;
     const readers = templatesOf(workspace.infra, install).filter(({ needsFacts }) => needsFacts);
     if (readers.length === 0 || isBlank(workspace, server) || isStarting(workspace, server)) return undefined;
-    const withDomain = readers.some(({ code }) => /(ansible_|facts\W+)(fqdn|domain)\b/.test(code));
-    const request = requests.script(factsScript(withDomain));
+    const request = requests.script(factsScript(readers.some(({ isAnsible }) => isAnsible)));
     const { bytes } = await workspace.hosts.of(server).use({}, (session) => session.run(request));
     return parseFacts(bytes.toString());
   }

@@ -11,8 +11,7 @@ import type { Secrets } from '../config/secrets/secrets.js';
 import type { AccountDeclaration, Infra, Server } from '../config/settings/infra.js';
 import { unsetVariable } from '../config/settings/read.js';
 import { targetOf } from '../config/settings/target.js';
-import { resolvePath } from '../base/text/path.js';
-import { findYaml } from '../config/yaml/file.js';
+import { secretSourcesOf } from '../config/secrets/sources.js';
 import type { SystemFacts } from './system-facts.js';
 
 /** What is known of the servers when a value is resolved. Whatever it does not answer stays a reference. */
@@ -51,7 +50,10 @@ export class Values {
     const paths = referencesIn(value).flatMap(({ path }) => (path[0] === 'secrets' ? [path.slice(1)] : []));
     if (paths.length === 0) return;
     const { Secrets } = await import('../config/secrets/secrets.js');
-    this.secrets ??= new Secrets(this.secretsFiles(), { ...this.operator, mask: (text) => this.markSecret(text) });
+    this.secrets ??= new Secrets(secretSourcesOf(this.infra.folder, this.infra.settings), {
+      ...this.operator,
+      mask: (text) => this.markSecret(text),
+    });
     await this.secrets.unlock(paths, { offline: this.offline });
   }
 
@@ -146,13 +148,6 @@ export class Values {
       this.located.set(error, located);
       throw located;
     }
-  }
-
-  private secretsFiles(): string[] {
-    const { folder, settings } = this.infra;
-    const usual = findYaml(resolvePath(folder, 'secrets.sops'));
-    const named = (settings.secrets?.files ?? []).map((file) => resolvePath(folder, file));
-    return [...new Set([...(usual === undefined || named.includes(usual) ? [] : [usual]), ...named])];
   }
 }
 

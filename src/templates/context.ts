@@ -142,8 +142,9 @@ export class Context {
     return new Map(this.dialect === 'sorted' ? list.sort(byKey) : list);
   }
 
-  step(): void {
-    if (++this.steps <= LIMITS.templateWork) return;
+  step(count = 1): void {
+    this.steps += count;
+    if (this.steps <= LIMITS.templateWork) return;
     throw this.error(`the template takes over ${LIMITS.templateWork} steps`).with({ code: 'over_limit' });
   }
 

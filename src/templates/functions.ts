@@ -28,7 +28,10 @@ function range(context: Context, first: Value, second: Value = null, third: Valu
   if (step === 0) throw context.error('the step of a range cannot be 0');
   const length = Math.max(0, Math.ceil((stop - start) / step));
   if (length > LONGEST_RANGE) throw context.error(`a range cannot have over ${LONGEST_RANGE} items`);
-  return Array.from({ length }, (_, at) => BigInt(start + at * step));
+  context.step(length);
+  const items: Value[] = [];
+  for (let at = 0; at < length; at++) items.push(BigInt(start + at * step));
+  return items;
 }
 
 const FUNCTIONS: Record<string, Callable> = {

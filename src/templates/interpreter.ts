@@ -186,8 +186,8 @@ export class Interpreter implements Runner {
       CALL,
       define('items', (_, inner) => this.collect(() => this.loop(statement, inner, outer, depth + 1n))),
     );
+    context.step(2 * items.length);
     for (const [index, item] of items.entries()) {
-      context.step();
       // In Ansible, each turn forgets what the last has set.
       if (context.isAnsible) scope = new Scope(outer);
       loop.index = index;

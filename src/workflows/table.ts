@@ -1,4 +1,4 @@
-// Every command. The ones that involve workflows are added here, since workflows call the others.
+// Every command. The ones that involve workflows or call other commands are added here.
 import type { Call } from '../commands/call.js';
 import type { Result } from '../commands/result.js';
 import { BASIC_COMMANDS, type CommandTable } from '../commands/table.js';
@@ -16,6 +16,8 @@ export const ALL_COMMANDS: CommandTable = {
     const { graph } = await (call.args.length > 0 ? import('./commands.js') : import('../commands/infra.js'));
     return graph(call);
   },
+  'taskserv test': async (call) => (await import('../commands/package-test/test.js')).test(call, 'taskserv', dispatch),
+  'cluster test': async (call) => (await import('../commands/package-test/test.js')).test(call, 'cluster', dispatch),
   'workflow run': async (call) => (await import('./commands.js')).run(call, dispatch),
   'workflow resume': async (call) => (await import('./commands.js')).resume(call, dispatch),
   'workflow list': async (call) => (await import('./commands.js')).list(call),

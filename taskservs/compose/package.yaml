@@ -13,6 +13,7 @@ vars:
     type: string
     minLength: 1
     upload: true
+    examples: [example.yaml]
   files:
     description: The Compose files in that folder, in order. Empty means compose.yaml or one of its other names
     type: array

@@ -14,6 +14,7 @@ vars:
     type: object
     default: {}
     description: What to balance, by name
+    examples: [{ login: { port: 2222, mode: tcp, servers: ['127.0.0.1:22'] } }]
     propertyNames: { pattern: '^[\w.-]+$' }
     additionalProperties:
       type: object

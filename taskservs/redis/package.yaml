@@ -21,6 +21,7 @@ vars:
     type: string
     minLength: 1
     secret: true
+    examples: [only-for-a-test]
   listen:
     description: private, public, loopback, all, or an IP address
     type: string

@@ -9,6 +9,7 @@ include: [shared/system, shared/debian.sh, shared/login.sh]
 vars:
   users:
     description: The accounts, by name
+    examples: [{ deploy: { keys: [], sudo: true } }]
     type: object
     propertyNames:
       pattern: ^[a-z_][a-z0-9_.-]{0,31}$

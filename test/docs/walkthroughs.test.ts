@@ -8,7 +8,7 @@ import { HetznerSimulator } from '../providers/simulators/hetzner.js';
 import { pathWithCommand, repository } from '../support/command.js';
 import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
-import { blocksOf } from './pages.js';
+import { blocksOf, pages, stepsOf } from './pages.js';
 
 /** An operator's shell, in the folder that will hold the infra `shop`. `--yes` stands in for the typed answer. */
 function operator(env = {}) {
@@ -42,6 +42,33 @@ test('the programs that use the library API work', async () => {
   expect(await type('node apply.mjs', above)).toContain('create cluster/hello/web-1');
   expect(infra.readOn('web-1', 'hello.txt')).toContain('Hello');
   expect(await type('node bundle.mjs', above)).toContain('kind: Deployment');
+});
+
+/** Returns the infra, and what the last commands printed. */
+async function follow(text) {
+  const { infra, type } = operator();
+  let printed;
+  for (const { path, block } of stepsOf(text)) {
+    if (path) infra.write({ [path]: block });
+    else printed = await type(block);
+  }
+  return { infra, printed };
+}
+
+test('a role is ported as the guide says', async () => {
+  const { infra } = await follow(pages['docs/ansible.md'].replace(/^[^]*## Porting a role/, ''));
+  expect(infra.readOn('web-1', 'banner')).toBe(
+    '#\n# Ansible managed\n#\nweb-1 runs Linux\nAuthorised use only.\nOps: ops@example.com\nBilling: billing@example.com\n',
+  );
+});
+
+test('the worked cluster passes its test, and keeps its key when its first member is replaced', async () => {
+  const { infra, printed } = await follow(pages['docs/writing-a-cluster.md']);
+  expect(printed).toMatch(/grow +passed\s+shrink +passed\s+uninstall +passed/);
+  const keys = ['app-1', 'app-2', 'app-3'].map((hostname) => infra.readOn(hostname, 'keyring/key').trim());
+  expect(keys).toEqual(Array(3).fill(expect.stringMatching(/^[0-9a-f]{64}$/)));
+  expect(new Set(keys).size).toBe(1);
+  expect(printed).not.toContain(keys[0]);
 });
 
 describeWith(['sshd'], 'the first cloud cluster', () => {

@@ -5,11 +5,13 @@ import { parse } from 'yaml';
 import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 import { writeSopsFile } from '../support/sops.js';
-import { blocksOf, pages } from './pages.js';
+import { blocksOf, GUIDES, pages } from './pages.js';
 
-const examples = Object.keys(pages).flatMap((page) =>
-  blocksOf(page, 'yaml').map((text, index) => ({ title: `${page}, example ${index + 1}`, text, value: parse(text) })),
-);
+const examples = Object.keys(pages)
+  .filter((page) => !GUIDES.includes(page))
+  .flatMap((page) =>
+    blocksOf(page, 'yaml').map((text, index) => ({ title: `${page}, example ${index + 1}`, text, value: parse(text) })),
+  );
 
 const SITE = { 'library/clusters/site/default/install.sh': 'true' };
 const bundleOf = (resources) => ({ namespace: 'shop', resources });

@@ -135,7 +135,7 @@ describe('every kind of file', () => {
     expect((expected = await resultsOf({}))).toMatchObject({
       unknown: [],
       items: { length: 3 },
-      rendered: expect.stringMatching(/"one\\ntwo\\n".*"port":8080,"tls":true.*Zürich.*closely.* 8$/),
+      rendered: expect.stringMatching(/"tls":true,"motd":"one\\ntwo\\n","port":8080.*Zürich.*closely.* 8$/),
       said: 'true\ndone\n',
     });
   });

@@ -6,7 +6,7 @@ import { logOf, oneServer, OWN_SYSTEM } from './support.js';
 
 const PASSWORD = `p4ss w'rd "$x"`;
 
-async function serverWith({ sudoers = '', doas = '', server = {}, script = 'id -un' }) {
+async function serverWith({ sudoers = '', doas = '', server = {}, script = 'id -un', language = undefined }) {
   const user = await testUser('sudo');
   const mounts = `${OWN_SYSTEM}
 cat >/etc/sudoers <<'END'
@@ -19,7 +19,10 @@ ${user}:${PASSWORD}
 END`;
   return oneServer(
     { x: script },
-    { sshd: { user, mounts }, server: { sudo: undefined, state_dir: undefined, ...server } },
+    {
+      sshd: { user, mounts, options: language ? [`SetEnv LANG=C.UTF-8 LANGUAGE=${language}`] : [] },
+      server: { sudo: undefined, state_dir: undefined, ...server },
+    },
   );
 }
 
@@ -43,7 +46,15 @@ describeWith(['sshd', 'root', 'sudo', 'doas'], 'becoming root', () => {
     expect(statSync(inside('/var/lib/provisioning/shop/a'))).toMatchObject({ uid: 0, mode: 0o40700 });
   });
 
+  test("a script finds /usr/local/bin where sudo's PATH lacks it, and keeps the login's language", async () => {
+    const sudoers = `Defaults secure_path=/sbin:/bin:/usr/sbin:/usr/bin\n${NOPASSWD}`;
+    const { infra } = await serverWith({ sudoers, language: 'de', script: 'echo "$PATH $LANGUAGE"' });
+    await infra.ok('apply');
+    expect(logOf(infra, 'taskserv/x/a')).toBe('/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/sbin:/usr/local/bin de\n');
+  });
+
   test.each([
+    ['requiretty, in German', { sudoers: `Defaults requiretty\n${NOPASSWD}`, language: 'de' }, /a tty/, /!requiretty/],
     ['a password that is not given', { sudoers: ASKS }, /wants a password/, /sudo_password/],
     ['a wrong password', { sudoers: ASKS, server: withPassword }, /refused the password/, /sudo_password/],
     ['requiretty', { sudoers: `Defaults requiretty\n${NOPASSWD}` }, /tty/, /!requiretty/],

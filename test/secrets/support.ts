@@ -15,7 +15,10 @@ export function keylessFolder(files = {}) {
 
 export function openSecrets(files, passphrase = undefined) {
   const masked = [];
-  const secrets = new Secrets([files].flat(), { mask: (text) => masked.push(text), askSecret: async () => passphrase });
+  const secrets = new Secrets(
+    { files: [files].flat() },
+    { mask: (text) => masked.push(text), askSecret: async () => passphrase },
+  );
   /** The value, or the error. */
   const read = async (path = [], offline = false) => {
     await secrets.unlock([path], { offline });

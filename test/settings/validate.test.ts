@@ -280,8 +280,8 @@ test.each([
   ['asks for gigabytes', '{{ "a" * 4000000000 }}', 'is over'],
   ['calls itself', '{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}', /recursion|deeply/],
   ['quotes a missing value', 'rm -r {{ vars.folder | quote }}', 'vars.folder is undefined'],
-  ['quotes none', 'rm -r {{ none | quote }}', 'quote is given a value that is undefined or none'],
-  ['joins a missing port', '{{ 1 | host_port(vars.port) }}', 'host_port is given a value that is undefined'],
+  ['quotes none', 'rm -r {{ none | quote }}', 'this filter is given none'],
+  ['joins a missing port', '{{ 1 | host_port(vars.port) }}', 'vars.port is undefined'],
   ['has too much in its tags', '{{ a | b }}'.repeat(110_000), 'over 500000 words'],
   ['is cut short', '{% if %}', 'syntax error'],
 ])('a template that %s is refused', async (_, template, message) => {

@@ -4,9 +4,10 @@ import { describe, test } from 'vitest';
 
 export const isRoot = process.getuid?.() === 0;
 
-export function findProgram(name) {
+export function findProgram(name, { isLastWanted = false } = {}) {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'];
-  return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+  const found = folders.map((folder) => join(folder, name)).filter((path) => existsSync(path));
+  return found.at(isLastWanted ? -1 : 0);
 }
 
 /** Other projects' test files, read in place. Undefined where they are not at hand. */

@@ -292,7 +292,7 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
     expect(repairs[0].reason).toContain('/etc/kubernetes/manifests/kube-scheduler.yaml is missing');
     expect(repairs[0].reason).toContain('/var/lib/kubelet/config.yaml was edited');
     expect(repairs[0].reason).toContain('the mode or owner of a key changed');
-    expect(warnings?.filter((warning) => warning.includes('did not repair')) ?? []).toEqual([]);
+    expect(warnings?.filter((warning) => warning.includes('left this as it was')) ?? []).toEqual([]);
 
     await expect.poll(podLimit, PATIENT).toBe('110');
     await kubectl('wait pod kube-scheduler-control-1 --namespace kube-system --for condition=Ready --timeout 1m');
@@ -316,7 +316,7 @@ describeWith([...kubernetesNeeds, ...s3Needs], 'Kubernetes with one control-plan
       { id: 'cluster/kubernetes/control-1', reason: expect.stringContaining(`${manifest} was edited`) },
       { id: 'cluster/kubernetes/worker-2', reason: expect.stringContaining('kubelet') },
     ]);
-    expect(all).not.toContain('did not repair');
+    expect(all).not.toContain('left this as it was');
 
     expect(await running()).not.toContain('--v=1');
     expect(await infra.sh('control-1', 'cat /var/backups/kubernetes/*/kube-controller-manager.yaml')).toContain(

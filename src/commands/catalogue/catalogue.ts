@@ -7,6 +7,7 @@ export const GROUPS: Record<string, string> = {
   cluster: 'Packages across member servers',
   bundle: 'Kubernetes resources',
   library: 'What the infra fetches',
+  secrets: 'Read and write the encrypted secrets',
   workflow: 'Run graphs of operations',
   service: 'What the packages keep running',
   backup: "Save and restore the packages' data",
@@ -96,6 +97,14 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
     examples: [`${kind} new shop`],
   },
   {
+    usage: `${kind} test <name>`,
+    completes: `library ${kind}`,
+    notInWorkflows: USE_LOCAL,
+    summary: 'Try a package on throwaway servers, from its install to its removal',
+    examples: [`${kind} test ${example}`, `${kind} test shop --provider local --var port=8081`],
+    flags: ['var', 'file'],
+  },
+  {
     usage: `${kind} shell <name> [command...]`,
     touches: 'selected',
     notInWorkflows: NEEDS_TERMINAL,
@@ -105,13 +114,43 @@ const sharedCommands = (kind: 'taskserv' | 'cluster', example: string): CommandS
   },
 ];
 
+const SECRETS_COMMANDS: CommandSpec[] = [
+  {
+    usage: 'secrets init [recipients...]',
+    summary: 'Make the secrets file, and a key for you if you have none',
+    examples: ['secrets init', 'secrets init --file production.sops.yaml age1…'],
+  },
+  {
+    usage: 'secrets set <path>',
+    summary: 'Store the value from standard input',
+    examples: ['secrets set db.password', 'secrets set tls.key <key.pem'],
+  },
+  {
+    usage: 'secrets generate <path>',
+    summary: 'Store a random password, unless there is one. With --force, replace it',
+    examples: ['secrets generate db.password', 'secrets generate db.password --force --length 48'],
+    flags: ['file', 'force', 'length'],
+  },
+  { usage: 'secrets get <path>', summary: 'Print a secret', examples: ['secrets get db.password'] },
+  { usage: 'secrets edit', summary: 'Change the secrets in your editor', examples: ['secrets edit'] },
+  {
+    usage: 'secrets recipients [action] [keys...]',
+    summary: 'List who can read the secrets; add or remove a key; or sync with .sops.yaml',
+    examples: ['secrets recipients', 'secrets recipients add age1…', 'secrets recipients remove age1…'],
+  },
+];
+
 export const COMMANDS: CommandSpec[] = [
   {
     usage: 'init [dir]',
     notInWorkflows: USE_LOCAL,
     summary: 'Write a small infra that works at once',
-    examples: ['init shop', 'init shop --class quick-start --provider cloudscale'],
-    flags: ['class'],
+    examples: [
+      'init shop',
+      'init shop --class quick-start --provider cloudscale',
+      'init shop --from-inventory hosts.ini',
+    ],
+    flags: ['class', 'fromInventory'],
   },
   {
     usage: 'validate',
@@ -304,9 +343,16 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'library update',
     notInWorkflows: USE_LOCAL,
-    summary: 'Fetch the charts that bundles name, and pin them in provisioning.lock',
+    summary: 'Fetch git libraries and charts, and pin them in provisioning.lock',
     examples: ['library update'],
   },
+
+  ...SECRETS_COMMANDS.map((spec): CommandSpec => ({
+    flags: ['file'],
+    completes: false,
+    notInWorkflows: USE_LOCAL,
+    ...spec,
+  })),
 
   {
     usage: 'bundle render <name>',

@@ -109,12 +109,23 @@ export const FLAGS = {
   },
   remote: { usage: '--remote', summary: 'read the logs that the servers kept' },
   run: { usage: '--run <id>', summary: 'the logs of this run' },
-  file: { usage: '--file <path>', summary: 'send this file along, as $PROVISIONING_FILE' },
+  file: { usage: '--file <path>', summary: "the secrets file, a test's variables, or an action's $PROVISIONING_FILE" },
   var: { usage: '--var <name=value>', summary: 'set a variable; repeatable', parse: repeatable },
   output: { usage: '-o, --output <dir>', summary: 'where files go' },
   id: { usage: '--id <id>', summary: "the server's id at its provider" },
   tty: { usage: '-t, --tty', summary: 'give the command a terminal' },
   class: { usage: '--class <name>', summary: 'write a topology of this class' },
+  fromInventory: {
+    usage: '--from-inventory <file>',
+    summary: 'write the hosts of this Ansible inventory as static servers',
+  },
+  length: {
+    usage: '--length <n>',
+    summary: 'this many letters and digits (default: 32)',
+    parse: expecting('a number from 8 to 4096', (text) =>
+      /^\d+$/.test(text) && Number(text) >= 8 && Number(text) <= 4096 ? Number(text) : undefined,
+    ),
+  },
   pool: { usage: '--pool <name>', summary: 'which pool of the topology' },
   replicas: { usage: '--replicas <n>', summary: 'how many servers the pool is to have', parse: wholeNumber },
   port: {

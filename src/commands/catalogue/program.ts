@@ -88,6 +88,7 @@ const CONFLICTS: [FlagName, FlagName][] = [
   ['check', 'expectPlan'],
   ['check', 'plan'],
   ['remote', 'run'],
+  ['class', 'fromInventory'],
 ];
 
 /** A flag that was silently ignored, such as --check, could cost a server. */

@@ -3,27 +3,31 @@ import { join } from 'node:path';
 import type { Problems } from '../../base/errors/problems.js';
 import { Memo } from '../../base/memo.js';
 import { packagePath } from '../../base/package-root.js';
-import { resolvePath } from '../../base/text/path.js';
 import { FolderReader, subfolders } from './folder.js';
 import { loadPackage, type Kind, type Package } from './package.js';
 import { Upload } from './upload.js';
 
+export interface Root {
+  folder: string;
+  /** As shown to the user. */
+  label: string;
+}
+
 /** Where packages are looked up: the infra's `library/`, each of `library_paths`, then the built-in one. */
 export class Library {
-  readonly roots: { folder: string; label: string }[];
+  readonly roots: Root[];
   readonly folders: FolderReader;
   private readonly loaded = new Memo<Package | undefined>();
   private readonly uploads = new Memo<Upload>();
 
-  constructor(infraFolder: string | undefined, libraryPaths: string[]) {
+  constructor(infraFolder: string | undefined, others: Root[]) {
     const builtIn = { folder: packagePath(''), label: 'built-in' };
     if (infraFolder === undefined) {
       this.roots = [builtIn];
       this.folders = new FolderReader([builtIn.folder]);
       return;
     }
-    const own = ['library', ...libraryPaths].map((path) => ({ folder: resolvePath(infraFolder, path), label: path }));
-    this.roots = [...own, builtIn];
+    this.roots = [{ folder: join(infraFolder, 'library'), label: 'library' }, ...others, builtIn];
     this.folders = new FolderReader([infraFolder, ...this.roots.map((root) => root.folder)]);
   }
 

@@ -1,7 +1,6 @@
 // provisioning.lock, which pins what an infra fetches. Only `library update` writes it.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import { stringify } from 'yaml';
 import { ProvisioningError } from '../../base/errors/error.js';
 import { Problems } from '../../base/errors/problems.js';
@@ -22,14 +21,22 @@ export interface ChartPin {
   sha256: string;
 }
 
+export interface LibraryPin {
+  git: string;
+  /** The branch, tag or commit as the settings have it. */
+  ref: string;
+  commit: string;
+}
+
 export interface Lock {
+  libraries: LibraryPin[];
   charts: ChartPin[];
 }
 
 /** The lock file in this folder. A missing one pins nothing. */
 export function readLock(folder: string): Lock {
   const file = join(folder, LOCK_FILE);
-  if (!existsSync(file)) return { charts: [] };
+  if (!existsSync(file)) return { libraries: [], charts: [] };
   const problems = new Problems();
   const source = readSource(file);
   const content = parseYaml(source, problems, (text) => text);
@@ -40,13 +47,25 @@ export function readLock(folder: string): Lock {
       hint: 'Upgrade, and set required_version so that everyone does.',
     });
   }
-  const charts = entriesOf(childOf(content, 'charts')).map(([, pin]) => pin);
-  const damaged = format === FORMAT ? charts.find((pin) => !isChartPin(pin)) : (content ?? {});
-  if (damaged === undefined) return { charts: charts as ChartPin[] };
+  const [libraries = [], charts = []] = ['libraries', 'charts'].map((key) =>
+    entriesOf(childOf(content, key)).map(([, pin]) => pin),
+  );
+  const malformed = libraries.find((pin) => !isLibraryPin(pin)) ?? charts.find((pin) => !isChartPin(pin));
+  const damaged = format === FORMAT ? malformed : (content ?? {});
+  if (damaged === undefined) return { libraries, charts } as Lock;
   throw new ProvisioningError('invalid_value', `${LOCK_FILE} is damaged`, {
     position: positionOf(damaged) ?? source.positionAt(0),
     hint: 'Take it back from git, or delete it and run "provisioning library update".',
   });
+}
+
+function isLibraryPin(pin: unknown): boolean {
+  return (
+    isTree(pin) &&
+    typeof pin.git === 'string' &&
+    typeof pin.ref === 'string' &&
+    /^[0-9a-f]{40,64}$/.test(String(pin.commit))
+  );
 }
 
 function isChartPin(pin: unknown): boolean {
@@ -55,6 +74,7 @@ function isChartPin(pin: unknown): boolean {
 }
 
 export async function writeLock(folder: string, lock: Lock): Promise<void> {
+  const { default: writeFileAtomic } = await import('write-file-atomic');
   const text = stringify({ format: FORMAT, ...lock }, { lineWidth: 0 });
   await writeFileAtomic(join(folder, LOCK_FILE), `# Written by "provisioning library update". Commit it.\n${text}`);
 }

@@ -3,6 +3,9 @@ import { ProvisioningError, toProvisioningError } from '../../base/errors/error.
 import { suggest } from '../../base/errors/suggest.js';
 import type { Operator } from '../../base/operator.js';
 import { fingerprintOf } from '../yaml/fingerprint.js';
+import { childOf } from '../yaml/tree.js';
+import { readFromCommand } from './commands.js';
+import type { SecretSources } from './sources.js';
 import { readSopsFile, type Plaintexts, type SopsFile } from './sops/file.js';
 import { Identities } from './sops/identities.js';
 import {
@@ -26,7 +29,7 @@ interface Contents {
   broken?: ProvisioningError;
 }
 
-/** An infra's SOPS files, as one tree in which later files win. */
+/** An infra's SOPS files, as one tree in which later files win. A command wins over them all. */
 export class Secrets {
   private contents: Contents | undefined;
   private readonly identities: Identities;
@@ -35,35 +38,49 @@ export class Secrets {
   /** Unlocks one file at a time, so that two prompts never share the terminal. */
   private readonly queue = pLimit(1);
 
+  private readonly files: string[];
+  /** What each command has printed. */
+  private readonly printed = new Map<string, string | ProvisioningError>();
+
   constructor(
-    private readonly files: string[],
+    private readonly sources: SecretSources,
     private readonly operator: Operator,
   ) {
+    this.files = sources.files;
     this.identities = new Identities(operator);
   }
 
   /** Whether a secret exists, which needs no key. Returns undefined if a broken file might hold it. */
   has(path: SopsPath): boolean | undefined {
+    if (this.commandOf(path)) return path.length === 1;
     const { merged, broken } = this.read();
     if (subtree(merged, path)) return true;
     return broken ? undefined : false;
   }
 
   names(path: SopsPath): string[] {
-    return childrenOf(subtree(this.read().merged, path)).map(([key]) => String(key));
+    const inFiles = childrenOf(subtree(this.read().merged, path)).map(([key]) => String(key));
+    return path.length === 0 ? [...inFiles, ...Object.keys(this.sources.commands ?? {})] : inFiles;
   }
 
-  /** Decrypts the files that supply these paths. A failure is kept, and thrown later by `get`. */
+  /** Decrypts the files and runs the commands that supply these paths. A failure is kept, and thrown later by `get`. */
   unlock(paths: SopsPath[], { offline }: { offline: boolean }): Promise<void> {
-    const leaves = paths.flatMap((path) => leavesOf(subtree(this.read().merged, path) ?? []));
+    const inFiles = paths.filter((path) => !this.commandOf(path));
+    const leaves = inFiles.flatMap((path) => leavesOf(subtree(this.read().merged, path) ?? []));
     const needed = new Set(leaves.map(([leaf]) => leaf.position.file));
     return this.queue(async () => {
       for (const file of this.read().files) if (needed.has(file.path)) await this.attempt(file, offline);
+      for (const path of offline ? [] : paths) {
+        const [name, command] = [String(path[0]), this.commandOf(path)];
+        if (!command || this.printed.has(name)) continue;
+        this.printed.set(name, await readFromCommand(name, command, this.sources.folder ?? '.', this.operator));
+      }
     });
   }
 
   /** Returns a secret that has been unlocked, and registers each encrypted value in it for masking. */
   get(path: SopsPath): unknown {
+    if (this.commandOf(path)) return this.fromCommand(path);
     const { merged, broken } = this.read();
     const found = subtree(merged, path);
     if (broken && (!found || found instanceof Map)) throw broken;
@@ -73,7 +90,22 @@ export class Secrets {
 
   /** A digest of the files' content, which does not depend on their paths. */
   fingerprint(): string {
-    return fingerprintOf(this.read().files.map(({ text }) => text.replaceAll('\r\n', '\n')));
+    const texts = this.read().files.map(({ text }) => text.replaceAll('\r\n', '\n'));
+    return fingerprintOf([...texts, ...Object.entries(this.sources.commands ?? {})]);
+  }
+
+  private commandOf([name = '']: SopsPath): string[] | undefined {
+    return childOf(this.sources.commands, String(name)) as string[] | undefined;
+  }
+
+  private fromCommand(path: SopsPath): string {
+    const name = String(path[0]);
+    if (path.length > 1)
+      throw new ProvisioningError('secret_missing', `${name} comes from a command, so it has no parts`);
+    const printed =
+      this.printed.get(name) ?? new ProvisioningError('secret_locked', `the command of ${name} is not run offline`);
+    if (typeof printed !== 'string') throw printed;
+    return printed;
   }
 
   private read(): Contents {
@@ -133,7 +165,7 @@ export class Secrets {
     const hint =
       this.read().files.length > 0
         ? suggest(String(path[known]), this.names(path.slice(0, known)))
-        : `${this.files[0] ?? 'A secrets file'} does not exist. \`sops edit\` makes it.`;
+        : `${this.files[0] ?? 'A secrets file'} does not exist. "provisioning secrets set ${path.join('.')}" makes it.`;
     return new ProvisioningError('secret_missing', `There is no secret ${path.join('.')}`, { hint });
   }
 }

@@ -1,15 +1,15 @@
 import { dirname, join } from 'node:path';
 import type { Settings } from '../../../schemas/source/settings.js';
 import { Problems } from '../../base/errors/problems.js';
-import { isFolder, subfolders } from '../library/folder.js';
+import { subfolders } from '../library/folder.js';
 import { Library } from '../library/library.js';
+import { libraryRoots } from '../library/roots.js';
 import { loadSchemaCompiler } from '../yaml/user-schema.js';
-import { entriesOf, mapChildren, positionOf } from '../yaml/tree.js';
+import { mapChildren, positionOf } from '../yaml/tree.js';
 import type { Validator } from '../yaml/schema.js';
 import { readSource, type Source } from '../yaml/source.js';
 import type { Reference } from '../references/deferred.js';
 import { lookalikeWarnings } from '../references/lookalikes.js';
-import { resolvePath } from '../../base/text/path.js';
 import { addAccounts } from './accounts.js';
 import { addBackups } from './backups.js';
 import { addBalancers } from './balancers.js';
@@ -24,7 +24,7 @@ import { checkReferences } from './target.js';
 export interface LoadOptions {
   /** Runs every server on this provider instead of its own. */
   provider?: string;
-  /** Loads no provider from outside the project, and so runs none of the infra's code. */
+  /** Fetches no library, and loads no provider from outside the project, and so runs none of the infra's code. */
   builtInOnly?: boolean;
   /** Stands for the content of the settings file, for trying an edit before it is written. */
   source?: Source;
@@ -39,7 +39,12 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   const read = problems.attempt(() => readSettings(options.source ?? readSource(file), problems, unset));
   if (!read) problems.throwIfAny();
   const { settings = {}, files = [] } = read ?? {};
-  const library = new Library(folder, settings.library_paths ?? []);
+  // Without one of its libraries, every package of that would be reported as missing.
+  const roots = await libraryRoots(settings, folder, !options.builtInOnly, problems).catch((error: unknown) =>
+    problems.note(error),
+  );
+  if (!roots) problems.throwIfAny();
+  const library = new Library(folder, roots ?? []);
   const ownLibraries = library.roots.slice(0, -1).map((root) => root.folder);
   const infra: InfraDraft = {
     name: settings.name ?? '',
@@ -67,7 +72,6 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
     infra.topologies.expand(await loadSchemaCompiler(), problems);
   }
   if (provider !== undefined) moveToProvider(infra.settings, provider);
-  checkLibraryPaths(infra, problems);
   await addAccounts(infra, problems, options.builtInOnly);
   addServers(infra, problems);
   addBackups(infra, problems);
@@ -79,15 +83,6 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
   // Skip these warnings if a mistake has dropped a server, since its clusters and folders would look unused.
   if (infra.servers.size >= (infra.settings.servers?.length ?? 0)) warnOfUnused(infra);
   return freezeInfra(infra);
-}
-
-function checkLibraryPaths({ settings, folder }: Infra, problems: Problems): void {
-  for (const [index, path] of entriesOf(settings.library_paths)) {
-    if (isFolder(resolvePath(folder, String(path)))) continue;
-    problems.add('unreadable_file', `the library ${String(path)} is not a folder`, {
-      position: positionOf(settings.library_paths, index),
-    });
-  }
 }
 
 async function compileVariableSchemas(infra: InfraDraft, problems: Problems): Promise<void> {

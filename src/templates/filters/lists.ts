@@ -92,6 +92,8 @@ export const LIST_FILTERS: Record<string, Callable> = {
   groupby,
   length: define('value', (context, value) => {
     if (isNone(value)) throw context.mismatch(value, 'a list, a map or a text');
+    // A character outside the basic plane takes two units of a string.
+    if (typeof value === 'string') return BigInt(value.replace(/[\ud800-\udbff]/g, '').length);
     return BigInt(context.items(value).length);
   }),
   reverse: define('value', (context, value) =>

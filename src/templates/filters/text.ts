@@ -31,7 +31,7 @@ export function escapeHtml(context: Context, text: string): string {
 /** For this tool's own filters: a value reads as in a script's environment, and must be there. */
 export function wordOf(context: Context, value: Value): string {
   if (value instanceof Unset) throw context.unsetError(value);
-  if (value === null) throw context.error('the filter is given none', '"| default(…, true)" allows a missing value.');
+  if (value === null) throw context.error('this filter is given none', '"| default(…, true)" allows a missing value.');
   if (typeof value === 'number') return String(value);
   return typeof value === 'string' ? value : toJson(context, value, { comma: ',', colon: ':' });
 }

@@ -124,6 +124,8 @@ class Lexer {
     const closing = new RegExp(`([-+]?)${escaped(bracket)}`, 'y');
     const tokens: Token[] = [];
     let openBraces = 0;
+    // Its brackets count too.
+    this.tokens += 2;
     for (;;) {
       this.skip(SPACE);
       const end = openBraces <= 0 && this.find(closing);

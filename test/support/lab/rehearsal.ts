@@ -66,7 +66,7 @@ export function rehearsal(files = {}, labOptions = {}) {
       const { reason } = plan.steps.find((step) => step.id === id);
       for (const finding of findings) expect(reason).toContain(finding);
       expect(steps.filter(({ status }) => status !== 'unchanged').map((step) => step.id)).toEqual([id]);
-      expect(all).not.toContain('did not repair');
+      expect(all).not.toContain('left this as it was');
     },
 
     async expectCleanDestroy() {

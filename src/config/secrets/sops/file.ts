@@ -8,9 +8,12 @@ import { invalid, leavesOf, type Leaf, type SopsPath, type SopsTree } from './tr
 import { decryptValue, looksEncrypted, sopsText, type Plain } from './value.js';
 
 /** SOPS starts the hash with these bytes when only encrypted values count. */
-const MAC_ONLY_ENCRYPTED_SEED = Buffer.from('8a3fd2ad54ce66527b1034f3d147be0b0b975b3bf44f72c6fdadec8176f27d69', 'hex');
+export const MAC_ONLY_ENCRYPTED_SEED = Buffer.from(
+  '8a3fd2ad54ce66527b1034f3d147be0b0b975b3bf44f72c6fdadec8176f27d69',
+  'hex',
+);
 export const CHANGED_HINT =
-  'Restore it from version control, and change it only with `sops edit`, also to resolve a merge.';
+  'Restore it from version control, and change it only with `provisioning secrets` or sops, also to resolve a merge.';
 
 export interface SopsFile {
   path: string;
@@ -32,6 +35,10 @@ export function readSopsFile(path: string): SopsFile | undefined {
   } catch (error) {
     throw invalid(messageOf(error));
   }
+  return parseSopsFile(path, text);
+}
+
+export function parseSopsFile(path: string, text: string): SopsFile {
   const format = formatOf(path, text);
   const parsed = parse(path, text, format);
   const metadata = readMetadata(parsed.metadata);
@@ -83,6 +90,6 @@ export function decryptFile(file: SopsFile, dataKey: Uint8Array): Plaintexts {
   return plaintexts;
 }
 
-function mapKeys(path: SopsPath): string[] {
+export function mapKeys(path: SopsPath): string[] {
   return path.filter((key) => typeof key === 'string');
 }

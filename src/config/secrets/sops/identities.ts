@@ -1,7 +1,7 @@
-import { readFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
-import { hasCode } from '../../../base/errors/error.js';
+import { dirname, join } from 'node:path';
+import { hasCode, ProvisioningError } from '../../../base/errors/error.js';
 import { Memo } from '../../../base/memo.js';
 import type { Operator } from '../../../base/operator.js';
 import { decodeText } from '../../../base/text/decode.js';
@@ -37,8 +37,31 @@ export class Identities {
         yield this.from('SOPS_AGE_KEY_CMD', offline, () => runKeyCommand(command, recipient), recipient);
       }
     }
-    const usualFile = join(configurationFolder(), 'sops/age/keys.txt');
-    yield this.from(usualFile, offline, () => readFile(usualFile));
+    yield this.from(usualFile(), offline, () => readFile(usualFile()));
+  }
+
+  /** The public half of the operator's first key. Where there is none, it makes one, and says in which file. */
+  async ownRecipient(): Promise<{ recipient: string; newFile?: string }> {
+    const { generateX25519Identity, identityToRecipient } = await import('age-encryption');
+    for await (const { identities } of this.search([''], false)) {
+      const own = identities.find((each) => each.startsWith('AGE-SECRET-KEY-'));
+      if (own !== undefined) return { recipient: await identityToRecipient(own) };
+    }
+    const { SOPS_AGE_KEY_FILE: named } = process.env;
+    const newFile = named && !named.includes('AGE-SECRET-KEY-') ? named : usualFile();
+    const identity = await generateX25519Identity();
+    const recipient = await identityToRecipient(identity);
+    await mkdir(dirname(newFile), { recursive: true, mode: 0o700 });
+    // A file that exists is never replaced. It may hold a key that could not be read.
+    await writeFile(newFile, `# public key: ${recipient}\n${identity}\n`, { mode: 0o600, flag: 'wx' }).catch(
+      (error: unknown) => {
+        if (!hasCode(error, 'EEXIST')) throw error;
+        throw new ProvisioningError('secret_locked', `${newFile} holds no key that can be used`, {
+          hint: 'Name the recipients: "secrets init age1…".',
+        });
+      },
+    );
+    return { recipient, newFile };
   }
 
   private from(place: string, offline: boolean, load: () => Promise<Buffer>, recipient = ''): Promise<AgeKeySource> {
@@ -68,9 +91,9 @@ export class Identities {
   }
 }
 
-function configurationFolder(): string {
+function usualFile(): string {
   const usual = process.platform === 'darwin' ? 'Library/Application Support' : '.config';
-  return process.env.XDG_CONFIG_HOME || join(homedir(), usual);
+  return join(process.env.XDG_CONFIG_HOME || join(homedir(), usual), 'sops/age/keys.txt');
 }
 
 async function runKeyCommand(command: string, recipient: string): Promise<Buffer> {

@@ -5,6 +5,14 @@ const DEFAULT_UNENCRYPTED_SUFFIX = '_unencrypted';
 /** Matches age's own recipients, and not those of SSH keys or plugins. */
 const NATIVE_RECIPIENT = /^age1(pq1)?[^1]+$/;
 
+export const OPTION_NAMES = [
+  'encrypted_regex',
+  'encrypted_suffix',
+  'mac_only_encrypted',
+  'unencrypted_regex',
+  'unencrypted_suffix',
+];
+
 export interface AgeEntry {
   recipient: string;
   /** The data key, as an armored age file. */
@@ -24,6 +32,8 @@ export interface Metadata {
   otherKeys: string[];
   /** Undefined if the file's rule is not supported. What looks encrypted then counts as such, which the MAC checks. */
   rule: Rule | undefined;
+  /** What the rule was read from. */
+  options: Record<string, string | boolean>;
 }
 
 export function readMetadata(tree: SopsTree | undefined): Metadata | undefined {
@@ -34,6 +44,12 @@ export function readMetadata(tree: SopsTree | undefined): Metadata | undefined {
     lastModified: textAt(tree, 'lastmodified'),
     macOnlyEncrypted: textAt(tree, 'mac_only_encrypted') === 'true',
     rule: readRule(tree),
+    options: Object.fromEntries(
+      OPTION_NAMES.filter((name) => !['', 'false'].includes(textAt(tree, name))).map((name) => [
+        name,
+        name === 'mac_only_encrypted' || textAt(tree, name),
+      ]),
+    ),
     ...readKeys(tree),
   };
 }
@@ -70,7 +86,7 @@ function readRule(tree: SopsTree | undefined): Rule | undefined {
 }
 
 /** Compiles a Go pattern, or returns undefined. With the `u` flag, syntax that only Go has is refused, not misread. */
-function fromGoPattern(source: string): RegExp | undefined {
+export function fromGoPattern(source: string): RegExp | undefined {
   return unlessThrows(() =>
     source.startsWith('(?i)') ? new RegExp(source.slice('(?i)'.length), 'iu') : new RegExp(source, 'u'),
   );

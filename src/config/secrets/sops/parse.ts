@@ -1,6 +1,7 @@
 import { isMap, isScalar, isSeq } from 'yaml';
 import type { Position } from '../../../base/errors/error.js';
 import { LIMITS } from '../../../base/limits.js';
+import { parseJson } from '../../../base/text/json.js';
 import { Source } from '../../yaml/source.js';
 import { causeAt, offsetOf, parseDocuments, TOO_DEEP } from '../../yaml/syntax.js';
 import { invalid, isLeaf, type Scalar, type SopsTree } from './tree.js';
@@ -17,13 +18,28 @@ export function formatOf(file: string, text: string): Format {
 }
 
 /** Parses a secrets file. Its errors never quote the text, which may hold an unencrypted secret. */
-export function parse(file: string, text: string, format: Format): { values: SopsTree; metadata?: SopsTree } {
+export function parse(
+  file: string,
+  text: string,
+  format: Format,
+  { isDraft = false } = {},
+): { values: SopsTree; metadata?: SopsTree } {
   if (format === 'dotenv') return parseDotenv(file, text);
   const values = parseYaml(file, text, format);
+  if (isDraft) checkDraft(file, text, format, values);
   if (!(values instanceof Map)) return { values: new Map() };
   const metadata = values.get('sops');
   values.delete('sops');
   return { values, metadata };
+}
+
+/** Refuses text that an operator has edited, and that metadata cannot be added to. */
+function checkDraft(file: string, text: string, format: Format, values: SopsTree): void {
+  const isEmpty = isLeaf(values) && values.stored === null && format === 'yaml';
+  if (!(values instanceof Map) && !isEmpty) throw invalid(`${file} must hold a map of names and secrets`);
+  if (format === 'json' && parseJson(text) === undefined) throw invalid(`${file} is not valid JSON`);
+  if (format === 'yaml' && /^[ {]/.test(text.split('\n').find((line) => /^\s*[^\s#-]/.test(line)) ?? ''))
+    throw invalid(`${file} must have its names at the start of their lines`);
 }
 
 /** Parses YAML, and JSON too, since JSON.parse loses the order of keys and the digits of large numbers. */

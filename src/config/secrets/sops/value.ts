@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import { createDecipheriv } from 'node:crypto';
+import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import type { Scalar } from './tree.js';
 
 const ENVELOPE =
-  /^ENC\[AES256_GCM,data:([\w+/=]*),iv:([\w+/=]+),tag:([\w+/=]+),type:(str|int|float|bool|bytes|time)\]$/;
+  /^ENC\[AES256_GCM,data:([\w+/=]*),iv:([\w+/=]+),tag:([\w+/=]+),type:(str|int|float|bool|bytes|time|comment)\]$/;
 const TAG_BYTES = 16;
 
 /** A Buffer is data that is not text. */
@@ -32,6 +32,16 @@ export function decryptValue(stored: string, dataKey: Uint8Array, associatedData
   }
   const value = isUtf8(bytes) ? typed(bytes.toString(), type) : bytes;
   return value === undefined ? undefined : { value, bytes };
+}
+
+const TYPE_NAMES: Record<string, string> = { string: 'str', bigint: 'int', number: 'float', boolean: 'bool' };
+
+export function encryptValue(value: Scalar, dataKey: Uint8Array, associatedData: string, isComment = false): string {
+  const iv = randomBytes(32);
+  const cipher = createCipheriv('aes-256-gcm', dataKey, iv).setAAD(Buffer.from(associatedData));
+  const data = Buffer.concat([cipher.update(sopsText(value)), cipher.final()]);
+  const [data64, iv64, tag64] = [data, iv, cipher.getAuthTag()].map((bytes) => bytes.toString('base64'));
+  return `ENC[AES256_GCM,data:${data64},iv:${iv64},tag:${tag64},type:${isComment ? 'comment' : TYPE_NAMES[typeof value]}]`;
 }
 
 /** Converts text to its declared type only if it fits exactly, since the MAC does not cover types. `007` is not 7. */

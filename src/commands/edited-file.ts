@@ -1,27 +1,28 @@
-import { accessSync, constants, readFileSync } from 'node:fs';
+import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { messageOf } from '../base/errors/error.js';
 import { refusal } from '../base/errors/problems.js';
 
-/** A settings file that a command is about to change. */
-export class SettingsFile {
+/** A file that a command is about to change, or to make. */
+export class EditedFile {
   private readonly before: Buffer;
   private after: Buffer | undefined;
 
   constructor(readonly path: string) {
-    this.before = readFileSync(path);
+    this.before = contentOf(path);
   }
 
   /** Refuses a file that cannot be written. */
   prepare(text: string): void {
     this.after = encodedLike(this.before, text);
-    this.writing(() => accessSync(this.path, constants.W_OK));
+    this.writing(() => accessSync(existsSync(this.path) ? this.path : dirname(this.path), constants.W_OK));
   }
 
   /** All at once or not at all, so that a kill leaves the old file or the new one. */
   commit(): void {
     const { after, before, path } = this;
-    if (!readFileSync(path).equals(before)) {
+    if (!contentOf(path).equals(before)) {
       throw refusal('file_changed', `${path} was edited while this command ran`, { hint: 'Run it again.' });
     }
     if (!after || after.equals(before)) return;
@@ -36,6 +37,8 @@ export class SettingsFile {
     }
   }
 }
+
+const contentOf = (path: string): Buffer => (existsSync(path) ? readFileSync(path) : Buffer.alloc(0));
 
 /** In the encoding, and with the byte order mark, that the file had. */
 function encodedLike(original: Buffer, text: string): Buffer {

@@ -1,0 +1,5 @@
+# The project that `provisioning taskserv test compose` runs.
+services:
+  web:
+    image: ${IMAGE:-docker.io/nginxinc/nginx-unprivileged:stable-alpine}
+    restart: always
