@@ -39,7 +39,7 @@ vars:
     type: [string, array]
     items: { type: string }
     default: ''
-  worker_command: { <<: *command, description: What a worker runs. Empty means `command` }
+  worker_command: { <<: *command, description: What a worker runs. Empty means `command`, examples: [sleep 86400] }
   release_command: { <<: *command, description: 'Runs once for each release, before any server changes' }
   release: { description: 'Any text, such as a build number. A new one makes a new release', type: string, default: '' }
   run: { description: The line of shell that the action `exec` runs, type: string, default: '' }

@@ -14,7 +14,7 @@ actions:
   exec: { script: exec.sh, description: "Runs --var run='COMMAND' in the app's environment" }
 vars:
   folder:
-    { description: The app's files on your machine, type: string, minLength: 1, upload: true, examples: [example.html] }
+    { description: The app's files on your machine, type: string, minLength: 1, upload: true, examples: [.example] }
   packages:
     description: The system's packages that it needs, such as nodejs
     type: array

@@ -64,7 +64,8 @@ async function pinLibrary(library: NamedLibrary, folder: string, old: LibraryPin
   const item = { kind: 'library', name: git, version: `${ref} ${commit.slice(0, 7)}`, ref, commit } as const;
   if (!earlier || earlier.commit === commit) return { ...item, change: earlier ? 'unchanged' : 'new' };
   const change = `was ${earlier.ref} ${earlier.commit.slice(0, 7)}`;
-  return { ...item, change, ...(await repository.changes(earlier.commit, commit, path)) };
+  const changes = await repository.changes(earlier.commit, commit, path);
+  return { ...item, change: changes ? change : `${change}, which its history no longer has`, ...changes };
 }
 
 function detailsOf({ name, commits = [], files = [] }: Item): string[] {

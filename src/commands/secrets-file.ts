@@ -1,7 +1,7 @@
 // Finds the file that a `secrets` command means, and opens or creates it.
 import { dirname, join, resolve } from 'node:path';
 import { Problems, refusal } from '../base/errors/problems.js';
-import { creationRuleFor, splitRecipients } from '../config/secrets/sops/creation-rules.js';
+import { configurationFor, creationRuleFor, splitRecipients } from '../config/secrets/sops/creation-rules.js';
 import { Draft } from '../config/secrets/sops/draft.js';
 import { mapKeys, parseSopsFile, readSopsFile, type SopsFile } from '../config/secrets/sops/file.js';
 import { Identities } from '../config/secrets/sops/identities.js';
@@ -106,6 +106,8 @@ export async function openSecretsFile(call: Call, wishes: Wishes): Promise<Secre
 
 /** Its recipients are those named, else those of .sops.yaml, else the operator's own key, which is made if need be. */
 async function newDraft(file: SecretsFile, identities: Identities, named: string[]): Promise<Draft> {
+  if (!/\.(ya?ml|json|env)$/.test(file.path))
+    throw refusal('usage', `${file.name} must end in .yaml, .yml, .json or .env, by which sops tells its format`);
   const rule = creationRuleFor(file.path);
   if (rule?.unsupported !== undefined) {
     const hint = `Make the file with "sops edit ${file.name}".`;
@@ -114,6 +116,11 @@ async function newDraft(file: SecretsFile, identities: Identities, named: string
   const choices = [named, splitRecipients([process.env.SOPS_AGE_RECIPIENTS ?? '']), rule?.recipients ?? []];
   let recipients = choices.find(({ length }) => length > 0);
   if (!recipients) {
+    const configuration = configurationFor(file.path);
+    if (configuration !== undefined) {
+      const hint = 'Add one, or name the keys: "provisioning secrets init age1…".';
+      throw refusal('invalid_value', `${shortPath(configuration)} has no rule with a key for ${file.name}`, { hint });
+    }
     const { recipient, newFile } = await identities.ownRecipient();
     if (newFile) file.notes.push(`Made your key in ${newFile}. Keep a copy of it: without it the secrets are lost.`);
     recipients = [recipient];

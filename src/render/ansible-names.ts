@@ -148,7 +148,7 @@ export interface AnsibleHost {
   server: Server;
   address: string;
   packageName: string;
-  facts: SystemFacts;
+  facts(this: void): SystemFacts;
   /** Further names. */
   others: Lookup;
 }
@@ -157,9 +157,9 @@ export function ansibleNames({ server, address, packageName, facts, others }: An
   const own = { ansible_managed: 'Ansible managed', role_name: packageName, ansible_role_name: packageName };
   const constants = new PartialDict('', { ...own, ...inventoryOf(server, address), ansible_check_mode: false });
   return (name) => {
-    if (name === 'ansible_facts') return factsOf(facts);
-    const fact = name.startsWith('ansible_') ? factsOf(facts).find(name.slice('ansible_'.length)) : undefined;
-    const value = constants.find(name) ?? fact ?? others(name);
+    if (name === 'ansible_facts') return factsOf(facts());
+    let value = constants.find(name) ?? others(name);
+    if (name.startsWith('ansible_')) value ??= factsOf(facts()).find(name.slice('ansible_'.length));
     if (value !== undefined || !ANSIBLES_OWN.test(name)) return value;
     throw unsupported(`Ansible's ${name}`, 'Give the package a variable of that name.');
   };

@@ -28,9 +28,9 @@ export class Reads {
     readonly code: string,
     readonly isAnsible: boolean,
   ) {
-    // In Ansible's dialect, this tool's names are below `provisioning`.
+    // In Ansible's dialect, this tool's names are below `provisioning`, which may also be read as a whole.
     const mentions = (pattern: string): boolean =>
-      new RegExp(`(?<![\\w.])${isAnsible ? 'provisioning\\.' : ''}${pattern}`).test(code);
+      new RegExp(isAnsible ? `\\bprovisioning\\b(\\.${pattern}|[^.])` : `(?<![\\w.])${pattern}`).test(code);
     this.listsServers = mentions('servers\\b') || (isAnsible && /(?<![\w.])(groups|hostvars)\b/.test(code));
     this.listsMembers = mentions('cluster\\b(?!\\.(name|role|profile)\\b)');
     this.needsFacts = /\bfacts\b/.test(code) || (isAnsible && /\bansible_(?!managed\b)/.test(code));
@@ -64,7 +64,12 @@ export function readsOf(install: Install, files: PackageFile[], template: Source
   if (!isAnsible) return own;
   const waiting = new Map(templatedVariables(install));
   const texts = [own.code];
+  let loadsAny = false;
   for (const text of texts) {
+    if (text !== own.code && text.includes('lookup') && !loadsAny) {
+      loadsAny = true;
+      texts.push(readsOfAll(TemplateFiles.of(files).all()).code);
+    }
     for (const [name, value] of waiting) {
       if (!text.includes(name) && !/\bvars\b/.test(text)) continue;
       waiting.delete(name);

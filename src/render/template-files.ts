@@ -27,6 +27,7 @@ export class TemplateFiles {
   private readonly byPath = new Map<string, PackageFile>();
   private readonly paths = new Map<Source, string>();
   private parts: Set<Source> | undefined;
+  private sources: Source[] | undefined;
 
   private constructor(private readonly files: PackageFile[]) {
     for (const file of files) this.byPath.set(file.template ? `${file.path}.j2` : file.path, file);
@@ -47,11 +48,16 @@ export class TemplateFiles {
     const reached = new Set([first]);
     for (const source of reached) {
       const { named, isComputed } = this.loadedBy(source);
-      const all = isComputed ? this.files.flatMap(({ template }) => template ?? []) : [];
-      for (const other of [...named, ...all]) reached.add(other);
+      for (const other of isComputed ? this.all() : named) reached.add(other);
     }
     return [...reached];
   });
+
+  /** All that a computed name may stand for. Large files are left out, since they are data. */
+  readonly all = (): Source[] =>
+    (this.sources ??= this.files.flatMap((file) =>
+      file.template || Buffer.isBuffer(file.content) ? (sourceOf(file) ?? []) : [],
+    ));
 
   /** True for a template that another names, or whose name starts with _. It may need names that only that one sets. */
   isPart(source: Source): boolean {

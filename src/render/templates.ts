@@ -1,5 +1,5 @@
 // Gives each template the names that it sees, and renders it.
-import { hasCode, type ProvisioningError } from '../base/errors/error.js';
+import { hasCode, ProvisioningError } from '../base/errors/error.js';
 import { Memo } from '../base/memo.js';
 import type { PackageFile } from '../config/library/file.js';
 import { isResolved } from '../config/references/deferred.js';
@@ -32,6 +32,10 @@ export interface TemplateJob {
   facts: SystemFacts | undefined;
 }
 
+/** What a template reads must show in its text, since its install waits for that. */
+const unforeseen = (what: string): Error =>
+  new ProvisioningError('template_error', `reading ${what} by a name that is computed is not supported`);
+
 /** Renders templates against one view of the servers' addresses. */
 export class Templates {
   /** What many renders share, such as the list of servers. */
@@ -58,6 +62,7 @@ export class Templates {
       remarks.push(...latest.remarks);
       return latest.text;
     }
+    let loadsOthers = false;
     try {
       const text = renderTemplate({
         source: template,
@@ -65,9 +70,13 @@ export class Templates {
         remarks,
         mayRunLong: reads.mayRunLong,
         names: (session) => (dialect === 'ansible' ? this.ansibleNames(job, session) : this.names(job)),
-        find: (path, from) => TemplateFiles.of(files).find(path, from),
+        find(path, from) {
+          loadsOthers = true;
+          return TemplateFiles.of(files).find(path, from);
+        },
       });
-      if (inputs !== undefined) this.latest.set(template, { inputs, text, remarks: [...remarks] });
+      // Another server may have other files of those names.
+      if (inputs !== undefined && !loadsOthers) this.latest.set(template, { inputs, text, remarks: [...remarks] });
       return text;
     } catch (error) {
       if (hasCode(error, 'over_limit')) this.overLimit.set(template, error as ProvisioningError);
@@ -117,7 +126,11 @@ export class Templates {
   }
 
   private ansibleNames(job: TemplateJob, session: RenderSession): Lookup {
-    const { install, vars, reads, facts = PLACEHOLDER_FACTS } = job;
+    const { install, vars, reads } = job;
+    const facts = (): SystemFacts => {
+      if (!reads.needsFacts) throw unforeseen('a fact');
+      return job.facts ?? PLACEHOLDER_FACTS;
+    };
     const addressOf = (server: Server): string =>
       this.book.addressesOf(server).pub || this.book.addressesOf(server).priv;
     const others: Lookup = (name) => {
@@ -126,7 +139,8 @@ export class Templates {
         const keys = ['infra', 'server', 'servers', 'cluster', 'withheld'].filter((key) => names(key) !== undefined);
         return new Map(keys.map((key) => [key, names(key) ?? null]));
       }
-      if (!reads.listsServers) return undefined;
+      if (name !== 'groups' && name !== 'hostvars') return undefined;
+      if (!reads.listsServers) throw unforeseen(name);
       return this.shared.get('inventory', () => inventoryNames(presentServers(this.infra), addressOf)).get(name);
     };
     const { server, packageName } = install;

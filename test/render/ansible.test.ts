@@ -1,4 +1,5 @@
 import { cpSync, readFileSync } from 'node:fs';
+import { release } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -25,7 +26,7 @@ const roleInfra = (vars, files = {}, server = {}) =>
 
 describeWith(['ansible-playbook'], 'beside ansible-core', () => {
   test('a role gives the same bytes', async () => {
-    const vars = { limits: { hard: 9 } };
+    const vars = { limits: { hard: 9 }, quoted: null };
     const infra = roleInfra(vars);
     cpSync(`${ROLE}/templates`, join(infra.folder, PACKAGE, 'default'), { recursive: true });
     cpSync(`${ROLE}/defaults.yaml`, join(infra.folder, PACKAGE, 'defaults.yaml'));
@@ -76,4 +77,20 @@ test('a value from a reference is never expanded, and a label is a group', async
   await infra.ok('apply --check', { env: { GIVEN: '{{ 6 * 7 }}' } });
   const rendered = join(infra.folder, '.provisioning/created/on-server/a.example/role/library/a');
   expect(readFileSync(rendered, 'utf8')).toBe("{{ 6 * 7 }} ['a.example'] shop");
+});
+
+test('a fact is read from the server also where only a variable leads to it, and defaults cannot name an upload', async () => {
+  const files = { [`${PACKAGE}/default/a.j2`]: '{{ motd }}', [`${PACKAGE}/default/motd.txt`]: '{{ ansible_kernel }}' };
+  const infra = roleInfra({ motd: "{{ lookup('template', 'motd.txt') }}" }, files);
+  await infra.apply();
+  expect(infra.readOn('a.example', 'rendered/a')).toBe(release());
+
+  infra.write({
+    [`${PACKAGE}/package.yaml`]: {
+      templates: 'ansible',
+      vars: { data: { type: 'string', upload: true, default: '' } },
+    },
+    [`${PACKAGE}/defaults.yaml`]: { data: '~' },
+  });
+  expect((await infra.json('validate')).errors).toMatchObject([{ message: expect.stringContaining('is an upload') }]);
 });

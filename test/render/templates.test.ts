@@ -142,3 +142,22 @@ test('templates include, import and extend each other, and a part that needs mor
   expect(rendered(infra, 'conf/base')).toBe('[base]');
   expect(() => rendered(infra, 'conf/row')).toThrow('ENOENT');
 });
+
+test("each server gets its own folder's includes, and no filter shows a secret in a diff", async () => {
+  const server = (hostname) => ({ hostname, taskservs: [{ name: 'app', install_mode: 'server', vars: { word } }] });
+  const word = `ZQ'1 ${'ZQ.2 ZQ\\3 '.repeat(12)}ZQ/4`;
+  const infra = testInfra({
+    'settings.yaml': { name: 'shop', servers: [server('a'), server('b')] },
+    'library/taskservs/app/package.yaml': { include: ['common'], vars: { word: { type: 'string', secret: true } } },
+    'library/common/page.j2': '{% include "own" ~ ".conf" %}',
+    'library/common/forms.j2': '{{ {"a": vars.word} | to_nice_yaml }} {{ vars.word | regex_escape }} {{ [vars.word] }}',
+    ...Object.fromEntries(['a', 'b'].map((name) => [`taskservs/app/${name}/default/own.conf`, `key of ${name}`])),
+    ...Object.fromEntries(['a', 'b'].map((name) => [`taskservs/app/${name}/default/install.sh`, 'cp common/page ~'])),
+  });
+  const { all } = await infra.ok('plan --diff');
+  expect([all.includes('key of b'), all.includes('ZQ')]).toEqual([true, false]);
+  await infra.ok('server create');
+  await infra.apply();
+  expect(['a', 'b'].map((name) => infra.readOn(name, 'page'))).toEqual(['key of a', 'key of b']);
+  await infra.ok('plan --exit-code');
+});

@@ -53,6 +53,9 @@ test('with no key and no other program, a secret is made, set, read and used', a
     ['secrets set db.pin.deeper', { input: 'a' }, 'is a value'],
     ['secrets set db.pin', { input: Buffer.from([0xc3, 0x28]) }, 'not text'],
     ['secrets edit', { env: { EDITOR: 'echo "a: [" >>' } }, 'cannot be read as YAML'],
+    ['secrets edit', { env: { EDITOR: 'echo "80: a" >>' } }, 'needs quotes'],
+    ['secrets edit', { env: { EDITOR: 'echo "a: !!binary aGk=" >>' } }, 'has a tag'],
+    ['secrets set a --file a.ini', { input: 'a' }, 'must end in'],
     ['secrets edit', { env: { EDITOR: 'false' } }, 'nothing was changed'],
     ['secrets recipients add age1nonsense', {}, 'not a public age key'],
   ]) {

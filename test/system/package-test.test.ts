@@ -7,7 +7,11 @@ import { describeWith } from '../support/programs.js';
 
 describeWith(labNeeds, 'the built-in packages pass their own test', () => {
   let lab, cwd;
-  beforeAll(async () => ([lab, cwd] = [await startLab(), makeFolder()]));
+  beforeAll(async () => {
+    [lab, cwd] = [await startLab({ debian: 13 }), makeFolder()];
+    // With an account of its own, the test keeps to the lab's image.
+    writeFiles(cwd, { 'settings.yaml': { name: 'demo', providers: { container: {} } } });
+  });
   afterAll(async () => {
     expect((await lab.run('podman', ['ps', '--all', '--quiet'])).stdout).toBe('');
     await lab.stop();
@@ -27,10 +31,11 @@ describeWith(labNeeds, 'the built-in packages pass their own test', () => {
     describe.concurrent('with nothing to configure', () => {
       test.for([
         ['taskserv', 'postgres', []],
+        ['taskserv', 'os', ['repair', 'backup']],
         ['cluster', 'etcd', []],
         ['cluster', 'web', ['backup']],
         ['cluster', 'systemd-app', []],
-        ...['os', 'users', 'firewall', 'storage', 'haproxy', 'containerd', 'docker'].map((name) => [
+        ...['users', 'firewall', 'storage', 'haproxy', 'containerd', 'docker'].map((name) => [
           'taskserv',
           name,
           ['backup'],
@@ -43,7 +48,12 @@ describeWith(labNeeds, 'the built-in packages pass their own test', () => {
       beforeAll(async () => lab.run('podman', ['save', '--output', archive(), await buildImage(lab, 'one')]));
 
       test('app', async () => {
-        const vars = { image: '', archive: archive(), volumes: ['data:/data'] };
+        const vars = {
+          image: '',
+          archive: archive(),
+          worker_command: ['/app/busybox', 'sleep', '86400'],
+          volumes: ['data:/data'],
+        };
         expect(await skippedBy('cluster', 'app', vars)).toEqual([]);
       });
 

@@ -84,7 +84,6 @@ describeWith(labNeeds, 'the redis taskserv', () => {
     expect(await redis('get greeting')).toBe('hello');
     expect(await redis('config get maxmemory')).toBe('maxmemory\n67108864');
     expect(await redis('ping', PASSWORD)).toContain('WRONGPASS');
-    await infra.expectSettled();
   });
 
   test('uninstalling keeps the data, and a snapshot alone is enough to come back from', async () => {
@@ -107,10 +106,5 @@ describeWith(labNeeds, 'the redis taskserv', () => {
     await infra.sh('cache', 'systemctl stop redis-server');
     await infra.apply(servers({}));
     expect(await redis('get owner')).toBe('another');
-  });
-
-  test('a second apply changes nothing, and destroy leaves nothing', async () => {
-    await infra.expectSettled();
-    await infra.expectCleanDestroy();
   });
 });

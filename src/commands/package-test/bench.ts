@@ -41,7 +41,7 @@ export class TestBench {
   declare(variation: Variation = {}): void {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const text = stringify(this.settings.build(variation, this.folder), { aliasDuplicateObjects: false });
-    writeFileSync(join(this.folder, 'settings.yaml'), text);
+    writeFileSync(join(this.folder, 'settings.yaml'), text, { mode: 0o600 });
   }
 
   /** Throws the command's first error. */

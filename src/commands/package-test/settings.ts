@@ -1,10 +1,15 @@
 // The throwaway infra on which a package is tested.
-import { resolvePath } from '../../base/text/path.js';
+import { realpathSync } from 'node:fs';
+import { resolve, sep } from 'node:path';
+import { unlessThrows } from '../../base/errors/error.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { isFolder } from '../../config/library/folder.js';
 import type { Library } from '../../config/library/library.js';
 import type { Kind, Package } from '../../config/library/package.js';
+import { matcherOfAny } from '../../config/settings/select.js';
 import { entriesOf, merge, positionOf, valueAt, type Tree } from '../../config/yaml/tree.js';
+
+const SYSTEMS = ['debian-12', 'debian-13', 'ubuntu-24.04'];
 
 export interface TestSubject {
   kind: Kind;
@@ -77,11 +82,17 @@ export class TestSettings {
         .slice(0, -1)
         .map((root) => root.folder)
         .filter(isFolder),
-      providers: { [provider]: account ?? {} },
+      providers: { [provider]: account ?? accountFor(provider, found) },
       servers: isEmpty ? [] : [...this.roles.map(server), ...seconds],
       backups: hasBackups ? { repository, password: 'only-for-this-test', schedule: 'yearly' } : undefined,
     };
   }
+}
+
+/** A container of a system that the package runs on. */
+function accountFor(provider: string, { manifest: { platforms } }: Package): Tree {
+  const system = platforms && SYSTEMS.find(matcherOfAny(platforms));
+  return provider === 'container' && system ? { base_image: `docker.io/library/${system.replace('-', ':')}` } : {};
 }
 
 /** The first example of each variable that needs one: it has no default, or an empty one. */
@@ -97,10 +108,17 @@ function examplesOf(
     const isEmpty = typeof schema.default === 'object' ? entriesOf(schema.default).length === 0 : schema.default === '';
     if (variable in given || (hasDefault && (onlyRequired || !isEmpty))) continue;
     const example = valueAt(schema, 'examples', 0);
-    // The example of an upload lies in the package.
-    if (example !== undefined)
-      vars[variable] = schema.upload && typeof example === 'string' ? resolvePath(folder, example) : example;
-    else if (!hasDefault) {
+    if (schema.upload && example !== undefined) {
+      // A package from elsewhere must not pick up the operator's files.
+      const path = unlessThrows(() => realpathSync(resolve(folder, example as string)));
+      if (path?.startsWith(realpathSync(folder) + sep)) vars[variable] = path;
+      else
+        problems.add('invalid_value', 'the example of an upload must be a path within the package', {
+          position: positionOf(schema, 'examples'),
+        });
+    } else if (example !== undefined) {
+      vars[variable] = example;
+    } else if (!hasDefault) {
       problems.add('missing_variable', `the variable "${variable}" of ${name} has no default and no example`, {
         position: positionOf(manifest.vars, variable, 'key'),
         hint: `Add "examples: [VALUE]" to it, or pass --var ${variable}=VALUE.`,

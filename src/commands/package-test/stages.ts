@@ -1,4 +1,6 @@
 // What `taskserv test` and `cluster test` try, in order.
+import { hasCode } from '../../base/errors/error.js';
+import { poll } from '../../base/retry.js';
 import { quote } from '../../base/text/shell.js';
 import { list } from '../../base/text/words.js';
 import type { Inspection } from '../../packages/drift.js';
@@ -11,6 +13,8 @@ export interface Stage {
   /** Throws if the package fails it. Returns the reason if there is nothing to try. */
   run(bench: TestBench): Promise<string | undefined>;
 }
+
+const BOOT_MS = 30_000;
 
 const describe = (findings: Finding[]): string => list(findings.map(describeFinding));
 
@@ -39,6 +43,9 @@ async function runAgain(bench: TestBench): Promise<string | undefined> {
 
 async function reboot(bench: TestBench): Promise<undefined> {
   await bench.run('server restart', [], { all: true });
+  // A service may still be starting.
+  const hasSettled = async (): Promise<boolean> => (await bench.inspect(({ drift }) => drift)).flat().length === 0;
+  await poll(hasSettled, { firstMs: 500, longestMs: 4000, timeoutMs: BOOT_MS, signal: bench.signal });
   return expectSettled(bench, 'Its services must be enabled, and its files must not lie in /run or /tmp.');
 }
 
@@ -103,10 +110,13 @@ async function uninstall(bench: TestBench): Promise<string | undefined> {
   await bench.run(`${kind} uninstall`, [found.name], { all: true });
   if (!found.profiles.some((profile) => library.hasScript(found, profile, 'uninstall')))
     return 'it has no uninstall.sh';
-  const script = units.map(
-    (unit) => `if systemctl is-active --quiet ${quote(unit)}; then echo ${quote(`${unit} still runs`)}; exit 1; fi`,
-  );
-  if (script.length > 0) await bench.run('server exec', [script.join('\n')], { all: true });
+  for (const unit of new Set(units)) {
+    await bench
+      .run('server exec', [`! systemctl is-active --quiet ${quote(unit)}`], { all: true })
+      .catch((error: unknown) => {
+        throw hasCode(error, 'command_failed', 'script_failed') ? testFailure(`${unit} still runs`) : error;
+      });
+  }
   return undefined;
 }
 

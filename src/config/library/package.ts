@@ -46,6 +46,13 @@ export function loadPackage(kind: Kind, name: string, folder: string, library: s
   }
   const defaults =
     manifest.templates === 'ansible' ? problems.attempt(() => readDefaults(folder, problems)) : undefined;
+  for (const variable of Object.keys(defaults ?? {}).filter(
+    (each) => manifest.vars?.[each]?.upload && defaults?.[each],
+  )) {
+    const position = positionOf(defaults, variable);
+    problems.add('invalid_value', `${variable} is an upload, so only the settings can give it a value`, { position });
+    delete defaults?.[variable];
+  }
   return { name, folder, library, manifest, profiles: subfolders(folder), defaults };
 }
 

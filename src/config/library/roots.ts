@@ -20,7 +20,7 @@ export function gitLibrariesOf({ library_paths: paths = [] }: Settings): NamedLi
 }
 
 function named({ git, ref = 'HEAD', path = '.' }: GitLibrary, position: Position | undefined): NamedLibrary {
-  if (!/^https?:\/\/[^/]*@/i.test(git)) return { git, ref, path, position };
+  if (!/^(https?:\/\/|\w+:\/\/[^/@]*:)[^/]*@/i.test(git)) return { git, ref, path, position };
   // The line is not shown, since it holds the login.
   throw new ProvisioningError('invalid_value', `a login in a library's URL would be written to ${LOCK_FILE}`, {
     position: position && { ...position, text: '' },

@@ -1,3 +1,5 @@
+import { escapeForRegex } from '../../base/text/regex.js';
+
 /** Shorter lines and pieces of base64 are not masked, since they would turn up in ordinary output by chance. */
 const SHORTEST_PIECE = 6;
 
@@ -41,9 +43,11 @@ function convertedForms(text: string): string[] {
   return forms.filter((form) => form.length >= SHORTEST_PIECE);
 }
 
-/** The text as YAML holds it between single quotes, and as a template's `escape` writes it. */
+/** The text as YAML holds it between single quotes, and as templates write it: in a list, and through two filters. */
 function markupForms(text: string): string[] {
-  return [text.replaceAll("'", "''"), text.replace(/[&<>"'/]/g, (character) => HTML_ENTITIES[character] ?? character)];
+  const html = text.replace(/[&<>"'/]/g, (character) => HTML_ENTITIES[character] ?? character);
+  const ansibleHtml = html.replaceAll('&quot;', '&#34;').replaceAll('&#x27;', '&#39;').replaceAll('&#x2f;', '/');
+  return [text.replaceAll("'", "''"), text.replaceAll('\\', '\\\\'), html, ansibleHtml, escapeForRegex(text)];
 }
 
 export function base64Forms(secret: string): string[] {

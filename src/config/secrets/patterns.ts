@@ -39,9 +39,9 @@ export class Patterns {
 
     const pattern = { bytes: Buffer.from(text), wraps };
     const [first = 0, second] = pattern.bytes;
-    // Index it under each byte that may come next: its own second one, a colour code, or a line break in base64.
+    // Index it under each byte that may come next: its own second one, a colour code, or a line break.
     const followers = second === undefined ? [...Array(0x100).keys()] : [second, ESCAPE];
-    if (wraps && second !== undefined) followers.push(LF, CR);
+    if ((wraps && second !== undefined) || second === SPACE) followers.push(LF, CR);
     for (const follower of followers) {
       const pair = (first << 8) | follower;
       this.hasPair[pair] = 1;
@@ -80,6 +80,11 @@ function compare({ bytes, wraps }: Pattern, data: Buffer, start: number): number
     while (data[at] === ESCAPE && bytes[index] !== ESCAPE) at = afterColourCode(data, at);
     if (at >= data.length) return UNDECIDED;
     if (data[at] === bytes[index]) continue;
+    // YAML folds a long text at a space, and indents the next line.
+    if (bytes[index] === SPACE && data[at] === LF) {
+      at = afterWrap(data, at) - 1;
+      continue;
+    }
     if (!wraps || !isWrap(data, at)) return NO_MATCH;
     at = afterWrap(data, at);
     if (at >= data.length) return UNDECIDED;

@@ -16,14 +16,17 @@ export function withDefaults(install: Install, vars: Tree): Tree {
   for (const [name, schema] of Object.entries(install.package?.manifest.vars ?? {})) {
     if ('default' in schema) put(defaults, name, schema.default, originOf(schema, 'default'));
   }
-  // Drop a variable that is written without a value, so that its default applies.
-  const given = mapChildren(vars, (value, name) =>
-    value === null && Object.hasOwn(defaults, name) ? undefined : value,
-  );
-  // In Ansible a map replaces its default, and does not merge with it.
-  if (install.package?.manifest.templates === 'ansible')
-    for (const name of Object.keys(given as Tree)) delete defaults[name];
-  const all = merge(defaults, given as Tree);
+  let given = vars;
+  if (install.package?.manifest.templates === 'ansible') {
+    // In Ansible any value replaces its default: also a map, and also none.
+    for (const name of Object.keys(vars)) delete defaults[name];
+  } else {
+    // Drop a variable that is written without a value, so that its default applies.
+    given = mapChildren(vars, (value, name) =>
+      value === null && Object.hasOwn(defaults, name) ? undefined : value,
+    ) as Tree;
+  }
+  const all = merge(defaults, given);
   for (const name of Object.keys(all)) if (!reaches(install, name)) delete all[name];
   return all;
 }

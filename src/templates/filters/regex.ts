@@ -1,5 +1,6 @@
 // Filters and tests that take a regular expression, which is written as in Python.
 import { unlessThrows } from '../../base/errors/error.js';
+import { escapeForRegex } from '../../base/text/regex.js';
 import type { Context } from '../context.js';
 import { hexOf } from '../formats/spelling.js';
 import { onText } from '../parameters.js';
@@ -100,7 +101,7 @@ export const REGEX_FILTERS: Record<string, Callable> = {
     if (!match || groups.length === 0) return match?.[0] ?? null;
     return groups.map((group) => groupOf(context, match, context.text(group).replace(/^\\(g<)?|>$/g, '')) ?? null);
   },
-  regex_escape: onText('', (_, text) => text.replace(/[()[\]{}?*+\-|^$\\.&~# \t\n\r\v\f]/g, '\\$&')),
+  regex_escape: onText('', (_, text) => escapeForRegex(text)),
 };
 
 const regexTest = (flags: string): Callable =>

@@ -1,6 +1,7 @@
 // Splits a template into text and tags, and each tag into tokens.
 import { ProvisioningError } from '../../base/errors/error.js';
 import { LIMITS } from '../../base/limits.js';
+import { escapeForRegex } from '../../base/text/regex.js';
 import type { Source } from '../../config/yaml/source.js';
 import type { SyntaxOptions } from './options.js';
 
@@ -25,8 +26,6 @@ const FLOAT = String.raw`(?<!\.)\d[\d_]*(?:\.\d[\d_]*(?:e[+-]?\d+)?|e[+-]?\d+)`;
 const TOKEN = new RegExp(String.raw`${FLOAT}|[\p{L}\p{N}_]+|\*\*|//|[=!<>]=|\S`, 'iuy');
 /** As in ${#name}, ${#@} and ${#}. */
 const SHELL_LENGTH = /\$\{#[\w@*}]/y;
-
-const escaped = (text: string): string => text.replace(/[^\w]/g, '\\$&');
 
 export function syntaxError(source: Source, offset: number, message: string, hint?: string): ProvisioningError {
   return new ProvisioningError('template_syntax', `syntax error: ${message}`, {
@@ -55,8 +54,8 @@ class Lexer {
   read(): Piece[] {
     const { variable_start_string: print, block_start_string: block, comment_start_string: comment } = this.options;
     const longestFirst = [print, block, comment].sort((a, b) => b.length - a.length);
-    const opening = new RegExp(`(${longestFirst.map(escaped).join('|')})([-+]?)`, 'g');
-    const raw = new RegExp(`\\s*raw\\s*([-+]?)${escaped(this.options.block_end_string)}`, 'y');
+    const opening = new RegExp(`(${longestFirst.map(escapeForRegex).join('|')})([-+]?)`, 'g');
+    const raw = new RegExp(`\\s*raw\\s*([-+]?)${escapeForRegex(this.options.block_end_string)}`, 'y');
     for (let match = this.find(opening); match; match = this.find(opening)) {
       const [whole, bracket, sign = ''] = match;
       this.addText(match.index, sign, bracket !== print);
@@ -101,7 +100,7 @@ class Lexer {
   }
 
   private readRaw(start: number, opening: RegExpExecArray): void {
-    const [open, close] = [this.options.block_start_string, this.options.block_end_string].map(escaped);
+    const [open, close] = [this.options.block_start_string, this.options.block_end_string].map(escapeForRegex);
     this.leaveTag(opening.index + opening[0].length, opening[1], this.options.dialect !== 'ansible');
     const end = this.find(new RegExp(`${open}([-+]?)\\s*endraw\\s*([-+]?)${close}`, 'g'));
     if (!end) throw syntaxError(this.source, start, 'this raw block has no endraw');
@@ -114,14 +113,14 @@ class Lexer {
       const hint = "For the shell's ${#name}, put {% raw %} before it and {% endraw %} after it.";
       throw syntaxError(this.source, start - 1, '${# starts a comment, which would swallow what follows', hint);
     }
-    const end = this.find(new RegExp(`([-+]?)${escaped(this.options.comment_end_string)}`, 'g'));
+    const end = this.find(new RegExp(`([-+]?)${escapeForRegex(this.options.comment_end_string)}`, 'g'));
     if (!end) throw syntaxError(this.source, start, 'this comment is never closed');
     this.leaveTag(end.index + end[0].length, end[1], true);
   }
 
   private readTag(type: Tag['type'], start: number): void {
     const bracket = type === 'print' ? this.options.variable_end_string : this.options.block_end_string;
-    const closing = new RegExp(`([-+]?)${escaped(bracket)}`, 'y');
+    const closing = new RegExp(`([-+]?)${escapeForRegex(bracket)}`, 'y');
     const tokens: Token[] = [];
     let openBraces = 0;
     // Its brackets count too.

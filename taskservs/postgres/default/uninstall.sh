@@ -18,6 +18,8 @@ fi
 locate_cluster
 if [ -n "$MAJOR" ]; then
   remove_service "$UNIT"
+  # The unit that stands for all clusters would stay active after its package has gone.
+  systemctl stop postgresql || true
   rm -f "$ETC/conf.d/provisioning.conf" "$ETC/provisioning.hba"
   apt_remove postgresql "postgresql-$MAJOR"
   if [ "$VAR_DELETE_DATA" = true ]; then

@@ -69,9 +69,7 @@ if [ ! -e "$CONFIG" ] && systemctl is-active --quiet redis-server; then
 to have it taken over."
 fi
 start_only_with_volumes redis-server "$DATA"
-if ! is_installed redis-server; then
-  start_only_with redis-server "$CONFIG"
-fi
+start_only_with redis-server "$CONFIG"
 apt_install redis-server
 
 (umask 077 && configuration >redis.conf)

@@ -22,9 +22,12 @@ const FOLLOWED = ['path_regex', 'age', 'key_groups', ...OPTION_NAMES];
 export const splitRecipients = (texts: string[]): string[] =>
   [...new Set(texts.join().split(/\s*,\s*/))].map((each) => each.trim()).filter(Boolean);
 
+export const configurationFor = (path: string): string | undefined =>
+  process.env.SOPS_CONFIG ? resolve(process.env.SOPS_CONFIG) : nearestConfiguration(dirname(path));
+
 /** The first rule that matches the secrets file, in the nearest .sops.yaml above it. */
 export function creationRuleFor(path: string): CreationRule | undefined {
-  const file = process.env.SOPS_CONFIG ? resolve(process.env.SOPS_CONFIG) : nearestConfiguration(dirname(path));
+  const file = configurationFor(path);
   if (file === undefined) return undefined;
   const problems = new Problems();
   const rules = childOf(

@@ -1,4 +1,4 @@
-import { isMap, isScalar, isSeq } from 'yaml';
+import { isMap, isScalar, isSeq, parseDocument, visit } from 'yaml';
 import type { Position } from '../../../base/errors/error.js';
 import { LIMITS } from '../../../base/limits.js';
 import { parseJson } from '../../../base/text/json.js';
@@ -37,6 +37,18 @@ export function parse(
 function checkDraft(file: string, text: string, format: Format, values: SopsTree): void {
   const isEmpty = isLeaf(values) && values.stored === null && format === 'yaml';
   if (!(values instanceof Map) && !isEmpty) throw invalid(`${file} must hold a map of names and secrets`);
+  if (format === 'yaml') {
+    const source = new Source(file, text);
+    visit(parseDocument(text, { logLevel: 'silent' }), {
+      Node(place, node) {
+        const at = { ...source.positionAt(offsetOf(node) ?? 0), text: '' };
+        if (node.tag ?? node.anchor) throw invalid(`line ${at.line} has a tag or an anchor, which cannot be kept`, at);
+        const isPlainKey = place === 'key' && isScalar(node) && node.type === 'PLAIN';
+        if (isPlainKey && (typeof node.value !== 'string' || /^([-+.]?\d[\d_:.TZ+-]*|0b[01_]+|<<)$/.test(node.value)))
+          throw invalid(`the name in line ${at.line} needs quotes, since sops takes only text as a name`, at);
+      },
+    });
+  }
   if (format === 'json' && parseJson(text) === undefined) throw invalid(`${file} is not valid JSON`);
   if (format === 'yaml' && /^[ {]/.test(text.split('\n').find((line) => /^\s*[^\s#-]/.test(line)) ?? ''))
     throw invalid(`${file} must have its names at the start of their lines`);
