@@ -5,7 +5,7 @@ import { isEqual } from './operators.js';
 import { define, onList, onText } from './parameters.js';
 import { isDict, isTruthy, pairsOf, tuple, type Callable, type Dict, type Value } from './values.js';
 
-export const capitalize = (text: string): string => text.toLowerCase().replace(/^./su, (first) => first.toUpperCase());
+const capitalize = (text: string): string => text.toLowerCase().replace(/^./su, (first) => first.toUpperCase());
 
 export function titleCase(context: Context, text: string, ansibleWord: RegExp): string {
   return text.replace(context.isAnsible ? ansibleWord : /[^\s!-/:-@[-`{-~]+/g, capitalize);

@@ -2,4 +2,5 @@
 services:
   web:
     image: ${IMAGE:-docker.io/nginxinc/nginx-unprivileged:stable-alpine}
+    environment: { PORT: '8080' }
     restart: always

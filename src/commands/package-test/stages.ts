@@ -11,7 +11,7 @@ import { testFailure, type TestBench } from './bench.js';
 export interface Stage {
   name: string;
   /** Throws if the package fails it. Returns the reason if there is nothing to try. */
-  run(bench: TestBench): Promise<string | undefined>;
+  run: (bench: TestBench) => Promise<string | undefined>;
 }
 
 const BOOT_MS = 30_000;
@@ -114,7 +114,7 @@ async function uninstall(bench: TestBench): Promise<string | undefined> {
     await bench
       .run('server exec', [`! systemctl is-active --quiet ${quote(unit)}`], { all: true })
       .catch((error: unknown) => {
-        throw hasCode(error, 'command_failed', 'script_failed') ? testFailure(`${unit} still runs`) : error;
+        throw hasCode(error, 'command_failed') ? testFailure(`${unit} still runs`) : error;
       });
   }
   return undefined;

@@ -10,7 +10,7 @@ import type { Kind } from '../../config/library/package.js';
 import { findSettings } from '../../config/settings/locate.js';
 import { fingerprintOf } from '../../config/yaml/fingerprint.js';
 import { readSource } from '../../config/yaml/source.js';
-import { childOf, isTree, merge, type Tree } from '../../config/yaml/tree.js';
+import { childOf, isTree, merge, textsIn, type Tree } from '../../config/yaml/tree.js';
 import { parseYaml } from '../../config/yaml/yaml.js';
 import type { Call } from '../call.js';
 import { tableResult, type Result } from '../result.js';
@@ -118,7 +118,7 @@ async function subjectOf(call: Call, kind: Kind): Promise<TestSubject> {
     [...infra.servers.values()].every(({ account }) => account.typeName === 'local');
   const provider = flags.provider ?? (isAllLocal && !found.manifest.privileged ? 'local' : 'container');
   const account = childOf(infra?.settings.providers, provider);
-  if (!THROWAWAY_TYPES.includes(String(childOf(account, 'type') ?? provider)))
+  if (!THROWAWAY_TYPES.includes(textsIn(childOf(account, 'type'))[0] ?? provider))
     throw refusal('usage', `a test runs only on ${THROWAWAY_TYPES.join(', ')} servers, and not on ${provider}`);
   const given = merge(flags.file === undefined ? {} : readVariables(flags.file), call.assignments('var'));
   for (const [variable, value] of Object.entries(given))

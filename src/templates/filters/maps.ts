@@ -6,7 +6,7 @@ import { define, onList } from '../parameters.js';
 import { isDict, isTruthy, pairsOf, tuple, Unset, type Callable, type Dict, type Value } from '../values.js';
 
 /** By `list_merge`: what becomes of a list that both maps have. `left` is the older one without the newer's items. */
-const LIST_MERGES = new Map<Value, (older: Value[], newer: Value[], left: Value[]) => Value[]>([
+const LIST_MERGES = new Map<string, (older: Value[], newer: Value[], left: Value[]) => Value[]>([
   ['replace', (_, newer) => newer],
   ['keep', (older) => older],
   ['append', (older, newer) => [...older, ...newer]],
@@ -16,7 +16,7 @@ const LIST_MERGES = new Map<Value, (older: Value[], newer: Value[], left: Value[
 ]);
 
 function merge(context: Context, older: Dict, newer: Dict, isRecursive: boolean, listMerge: Value): Dict {
-  const mergeLists = LIST_MERGES.get(listMerge);
+  const mergeLists = LIST_MERGES.get(context.text(listMerge));
   if (!mergeLists) throw context.error('unknown list_merge', `Known: ${[...LIST_MERGES.keys()].join(', ')}.`);
   if (isEqual(context, older, newer)) return new Map(newer);
   const merged = new Map(older);

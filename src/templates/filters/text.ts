@@ -15,7 +15,7 @@ import { isDict, isNone, isTruthy, pairsOf, tuple, Unset, type Callable, type Va
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 const PYTHON_ENTITIES: Record<string, string> = { ...ENTITIES, '"': '&#34;', "'": '&#39;', '/': '/' };
 
-const COMMENT_STYLES = new Map<Value, Record<string, string>>([
+const COMMENT_STYLES = new Map<string, Record<string, string>>([
   ['plain', { decoration: '# ' }],
   ['erlang', { decoration: '% ' }],
   ['c', { decoration: '// ' }],
@@ -57,7 +57,7 @@ const indent = onText('width? first? blank?', (context, text, width = 4n, first 
 });
 
 const comment: Callable = (context, { positional: [value = '', given], named }) => {
-  const style = COMMENT_STYLES.get(given ?? named.get('style') ?? 'plain');
+  const style = COMMENT_STYLES.get(context.text(given ?? named.get('style') ?? 'plain'));
   if (!style) throw context.error('unknown style of comment', `Known: ${[...COMMENT_STYLES.keys()].join(', ')}.`);
   const part = (name: string, usual = ''): string => context.text(named.get(name) ?? style[name] ?? usual);
   const [newline, decoration] = [part('newline', '\n'), part('decoration')];

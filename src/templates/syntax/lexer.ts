@@ -6,7 +6,7 @@ import type { Source } from '../../config/yaml/source.js';
 import type { SyntaxOptions } from './options.js';
 
 /** A name, a number, a string with its quotes, or an operator. */
-export interface Token {
+interface Token {
   text: string;
   start: number;
 }
