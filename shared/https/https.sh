@@ -39,13 +39,14 @@ prepare_https() {
   install -d -m 755 "$HTTPS/challenges" "$HTTPS/challenges/.well-known" "$HTTPS/challenges/.well-known/acme-challenge"
   # A link that leads nowhere would keep HAProxy from starting.
   find "$HTTPS/live" -xtype l -delete
-  if ! openssl pkey -in "$HTTPS/server.pem" -noout 2>/dev/null; then
+  if ! { openssl pkey -in "$HTTPS/server.pem" -noout && openssl x509 -in "$HTTPS/server.pem" -noout; } 2>/dev/null; then
     (umask 077 && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 36500 \
       -subj '/CN=no certificate yet' -keyout server.key -out server.crt 2>/dev/null)
     cat server.crt server.key | put_file_unwatched - "$HTTPS/server.pem" 600 >/dev/null
     rm server.key
   fi
-  watch_path "$HTTPS/server.pem"
+  # Writing it back from its two parts drops whatever else an edit has added.
+  { openssl x509 -in "$HTTPS/server.pem" && openssl pkey -in "$HTTPS/server.pem"; } | put_file - "$HTTPS/server.pem" 600 >/dev/null
   openssl x509 -in "$HTTPS/server.pem" | put_file - "$HTTPS/server.crt" >/dev/null
   put_file shared/https/answer.sh "$HTTPS_SCRIPTS/answer.sh"
   put_file shared/https/answer@.service /etc/systemd/system/provisioning-https-answer@.service

@@ -4,6 +4,7 @@ import { poll } from '../../base/retry.js';
 import { quote } from '../../base/text/shell.js';
 import { list } from '../../base/text/words.js';
 import type { Inspection } from '../../packages/drift.js';
+import { installPlace } from '../../remote/runner/place.js';
 import * as requests from '../../remote/runner/requests.js';
 import { compareWatched, describeFinding, type Finding } from '../../remote/runner/survey.js';
 import { testFailure, type TestBench } from './bench.js';
@@ -18,9 +19,6 @@ const BOOT_MS = 30_000;
 
 const describe = (findings: Finding[]): string => list(findings.map(describeFinding));
 
-const install = (bench: TestBench, force = false): Promise<unknown> =>
-  bench.run(`${bench.subject.kind} install`, [bench.subject.found.name], { force });
-
 /** Nothing has drifted, every check passes, and nothing is pending. */
 async function expectSettled(bench: TestBench, hint?: string): Promise<undefined> {
   const findings = (await bench.inspect(({ drift }) => drift)).flat();
@@ -32,8 +30,14 @@ async function expectSettled(bench: TestBench, hint?: string): Promise<undefined
 }
 
 async function runAgain(bench: TestBench): Promise<string | undefined> {
-  const before = await bench.inspect(({ survey }) => survey.now);
-  await install(bench, true);
+  // Clearing the digest has the scripts run again. --force would also tell them to repair, and so to restart.
+  const before = await bench.inspect(async ({ survey }, install, { hosts }) => {
+    await hosts
+      .of(install.server)
+      .use({ lock: true }, (session) => session.amend(installPlace(install), { digest: '' }));
+    return survey.now;
+  });
+  await bench.run('apply');
   const after = await bench.inspect(({ survey }) => survey.now);
   const findings = before.flatMap((was, index) => compareWatched(was, after[index] ?? was));
   if (findings.length > 0)

@@ -34,7 +34,8 @@ export async function newMetadata(
 }
 
 function flattened(name: string, value: unknown): string {
-  if (typeof value === 'string' || typeof value === 'boolean') return `${name}=${String(value).replaceAll('\n', '\\n')}\n`;
+  if (typeof value === 'string' || typeof value === 'boolean')
+    return `${name}=${String(value).replaceAll('\n', '\\n')}\n`;
   const kind = Array.isArray(value) ? 'list' : 'map';
   return entriesOf(value)
     .map(([key, child]) => flattened(`${name}__${kind}_${key}`, child))
