@@ -3,8 +3,10 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { helperFiles } from './helpers.js';
 import { referenceFiles } from './reference.js';
 import { schemaFiles } from './schemas.js';
+import { variableFiles } from './variables.js';
 
-for (const [path, content] of [...(await schemaFiles()), ...(await referenceFiles()), ...helperFiles()]) {
+const files = [...(await schemaFiles()), ...(await referenceFiles()), ...variableFiles(), ...helperFiles()];
+for (const [path, content] of files) {
   if (existsSync(path) && readFileSync(path, 'utf8') === content) continue;
   if (process.argv.includes('--check')) {
     console.error(`${path} is stale: run "npm run generate"`);

@@ -1,5 +1,7 @@
 // The reference pages, from the schemas, the catalogue of commands and the error codes.
 import { importSource } from './import-source.js';
+import { limitsPage } from './limits-page.js';
+import { code, table, typeOf } from './markdown.js';
 import { loadSchemas } from './schemas.js';
 
 const NOTICE = '<!-- Written by "npm run generate". -->';
@@ -10,25 +12,19 @@ export async function referenceFiles() {
   const pages = {
     commands: await commandsPage(),
     errors: await errorsPage(),
-    settings: keysPage('settings.yaml', '[Settings](../settings.md)', published.settings, {
+    limits: await limitsPage(),
+    settings: keysPage('settings.yaml', '[Settings](../concepts/settings.md)', published.settings, {
       'defaults_servers.': 'servers[].',
       'topologies.NAME.server.': 'servers[].',
       'topologies.NAME.pools.NAME.server.': 'servers[].',
     }),
-    package: keysPage('package.yaml', '[Writing a package](../packages.md)', published.package),
-    workflow: keysPage("a workflow's file", '[Workflows](../workflows.md)', published.workflow),
+    package: keysPage('package.yaml', '[Writing a package](../guides/packages.md)', published.package),
+    workflow: keysPage("a workflow's file", '[Workflows](../guides/workflows.md)', published.workflow),
   };
   return Object.entries(pages).map(([name, parts]) => [
     `docs/reference/${name}.md`,
     `${[NOTICE, ...parts].join('\n\n')}\n`,
   ]);
-}
-
-const code = (text) => `\`${text}\``;
-
-function table(head, rows) {
-  const line = (cells) => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
-  return [head, head.map(() => '---'), ...rows].map(line).join('\n');
 }
 
 async function commandsPage() {
@@ -85,14 +81,4 @@ function keysPage(file, guide, schema, sameAs = {}) {
     `${guide} explains how they work together. \`[]\` is an item of a list, and \`NAME\` a key of your choice.`,
     table(['Key', 'Value', 'Meaning'], rowsBelow(schema, '')),
   ];
-}
-
-const TYPE_WORDS = { string: 'text', object: 'map', array: 'list', integer: 'whole number', boolean: 'true or false' };
-
-function typeOf({ type = 'any', enum: values }) {
-  if (values) return values.map(code).join(', ');
-  return [type]
-    .flat()
-    .map((name) => TYPE_WORDS[name] ?? name)
-    .join(' or ');
 }

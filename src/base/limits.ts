@@ -2,7 +2,7 @@ const KB = 1024;
 const MB = 1024 * KB;
 const GB = 1024 * MB;
 
-/** Far above real use, so that a runaway input gets a quick refusal. docs/limits.md lists them. */
+/** Far above real use, so that a runaway input gets a quick refusal. `npm run generate` lists them in the manual. */
 export const LIMITS = {
   yamlFileBytes: 8 * MB,
   /** Counts words, signs, spaces and line ends, since each costs the parser hundreds of bytes. */

@@ -7,7 +7,7 @@ import type { Provider, ProviderType } from './provider.js';
 
 const REQUIRED_METHODS = ['list', 'create', 'start', 'stop', 'delete', 'mark'] as const;
 const PACKAGE_NAME = /^(@[\w.-]+\/)?\w[\w.-]*(\/[\w./-]+)?$/;
-const HINT = 'docs/providers.md describes what a provider exports.';
+const HINT = 'docs/concepts/providers.md describes what a provider exports.';
 
 /** Undefined if `type` is neither a path nor the name of an installed package. */
 export async function loadOutsideProvider(type: string, infraFolder: string): Promise<ProviderType | undefined> {

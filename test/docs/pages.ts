@@ -15,7 +15,7 @@ export const blocksOf = (page, language) =>
   [...pages[page].matchAll(/^```(\w*)\n(.*?)^```/gms)].flatMap(([, tag, text]) => (tag === language ? [text] : []));
 
 /** The pages that walkthroughs.test.ts follows from start to end. */
-export const GUIDES = ['docs/ansible.md', 'docs/writing-a-cluster.md'];
+export const GUIDES = ['docs/guides/ansible.md', 'docs/guides/writing-a-cluster.md'];
 
 /** A guide's blocks in order. One is a file if the sentence before it ends with its path, and otherwise has commands. */
 export const stepsOf = (text) =>

@@ -36,8 +36,8 @@ test('the programs that use the library API work', async () => {
   mkdirSync(join(above, 'node_modules'));
   symlinkSync(repository, join(above, 'node_modules/provisioning-cli'));
   infra.write({
-    '../apply.mjs': blocksOf('docs/other-tools.md', 'js')[0],
-    '../bundle.mjs': `${blocksOf('docs/bundles.md', 'ts')[0]}\nconsole.log(yaml);`,
+    '../apply.mjs': blocksOf('docs/guides/other-tools.md', 'js')[0],
+    '../bundle.mjs': `${blocksOf('docs/guides/bundles.md', 'ts')[0]}\nconsole.log(yaml);`,
   });
   expect(await type('node apply.mjs', above)).toContain('create cluster/hello/web-1');
   expect(infra.readOn('web-1', 'hello.txt')).toContain('Hello');
@@ -56,14 +56,14 @@ async function follow(text) {
 }
 
 test('a role is ported as the guide says', async () => {
-  const { infra } = await follow(pages['docs/ansible.md'].replace(/^[^]*## Porting a role/, ''));
+  const { infra } = await follow(pages['docs/guides/ansible.md'].replace(/^[^]*## Porting a role/, ''));
   expect(infra.readOn('web-1', 'banner')).toBe(
     '#\n# Ansible managed\n#\nweb-1 runs Linux\nAuthorised use only.\nOps: ops@example.com\nBilling: billing@example.com\n',
   );
 });
 
 test('the worked cluster passes its test, and keeps its key when its first member is replaced', async () => {
-  const { infra, printed } = await follow(pages['docs/writing-a-cluster.md']);
+  const { infra, printed } = await follow(pages['docs/guides/writing-a-cluster.md']);
   expect(printed).toMatch(/grow +passed\s+shrink +passed\s+uninstall +passed/);
   const keys = ['app-1', 'app-2', 'app-3'].map((hostname) => infra.readOn(hostname, 'keyring/key').trim());
   expect(keys).toEqual(Array(3).fill(expect.stringMatching(/^[0-9a-f]{64}$/)));
@@ -76,7 +76,7 @@ describeWith(['sshd'], 'the first cloud cluster', () => {
     const sim = await startSimulator(HetznerSimulator);
     const sshd = await startGuests(sim);
     const { infra, above, type } = operator(sim.environment('token-main'));
-    const [describing, creating, installing, , scaling, removing] = blocksOf('docs/first-cloud-cluster.md', 'sh');
+    const [describing, creating, installing, , scaling, removing] = blocksOf('docs/getting-started/first-cloud-cluster.md', 'sh');
     await type(describing, above);
     expect(sim.requests).toEqual([]);
 

@@ -1,4 +1,4 @@
-// Follows docs/first-app.md with the app of examples/shop, which logs in to PostgreSQL for each request.
+// Follows docs/getting-started/first-app.md with the app of examples/shop, which logs in to PostgreSQL for each request.
 import { cpSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -14,7 +14,7 @@ import { rehearsal } from '../support/lab/rehearsal.js';
 import { underLoad } from '../support/lab/under-load.js';
 import { describeWith } from '../support/programs.js';
 
-const GUIDE = 'docs/first-app.md';
+const GUIDE = 'docs/getting-started/first-app.md';
 const DOMAIN = 'staging.shop.example.com';
 const OUTPUTS = 'servers.main-db-1.taskservs.postgres.outputs';
 

@@ -4,7 +4,7 @@ import { featureContract } from '../providers/contract/features.js';
 import { lifecycleContract } from '../providers/contract/lifecycle.js';
 import { makeWorld } from '../providers/contract/world.js';
 
-// This makes servers that cost money, so only the variable below turns it on. See docs/providers.md.
+// This makes servers that cost money, so only the variable below turns it on. See docs/concepts/providers.md.
 const account = process.env.PROVISIONING_TEST_ACCOUNT;
 
 if (!account) test.skip('the provider contract, on a real account (needs PROVISIONING_TEST_ACCOUNT)');

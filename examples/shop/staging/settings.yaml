@@ -1,4 +1,4 @@
-# docs/first-app.md is the guide to this shop. Put in your own image and domain.
+# docs/getting-started/first-app.md is the guide to this shop. Put in your own image and domain.
 #
 #   provisioning apply --check     needs no account
 #   provisioning apply             needs HCLOUD_TOKEN

@@ -115,7 +115,7 @@ export const ERROR_CODES = {
   other_namespace: ['A resource refers to one in another namespace.', 'Put both in one namespace.'],
   output_unavailable: ['An output is needed from a package that is not installed yet.', 'Install it first, or run `apply`.'],
   output_withheld: ['A resumed workflow needs a secret output, which was not recorded.', 'Start anew with `workflow run`.'],
-  over_limit: ['An input or an output is larger than the [limits](../limits.md) allow.', 'Make it smaller, or split it.'],
+  over_limit: ['An input or an output is larger than the [limits](limits.md) allow.', 'Make it smaller, or split it.'],
   overtaken: ['Another run changed an install while this one was preparing it.', 'Run the command again.'],
   pin_mismatch: ['What was fetched is not what provisioning.lock pins.', 'Find out why it has changed. `library update` pins the new one.'],
   plan_changed: ['The plan is no longer the one that `--expect-plan` names.', 'Run `plan` again, and review it.'],

@@ -1,4 +1,4 @@
-# Runs restic. Snapshots are found by their tags, which docs/backups.md lists.
+# Runs restic. Snapshots are found by their tags, which docs/guides/backups.md lists.
 
 # Has a file with the process id of each restic that runs here, or has ended badly.
 PIDS=$RECORDS/cluster.backups/pids
