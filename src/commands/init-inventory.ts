@@ -6,7 +6,8 @@ import { refusal } from '../base/errors/problems.js';
 import { parseJson } from '../base/text/json.js';
 import { list } from '../base/text/words.js';
 import { childOf, entriesOf, isTree, textsIn, valueAt, type Tree } from '../config/yaml/tree.js';
-import { refuseExisting, schemaLine, uniqueName, writeNew } from './scaffold.js';
+import { schemaLine } from './editor-schemas.js';
+import { refuseExisting, uniqueName, writeNew } from './scaffold.js';
 
 const SSH_CONNECTIONS = /^(ansible\.builtin\.)?(ssh|smart|paramiko(_ssh)?)$/;
 const JUMP = /^(?:-J\s*|-o\s*["']?ProxyJump[= ])([\w.@:[\]-]+)["']?$/;

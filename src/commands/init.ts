@@ -1,12 +1,15 @@
-import { resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
+import { copySchemas, copySchemasIfNeeded } from './editor-schemas.js';
 import { initInfra } from './scaffold.js';
+import { requireSettings } from '../config/settings/locate.js';
 import { shortPath } from '../report/style.js';
 import { oneLine } from '../base/text/printable.js';
 import { quote } from '../base/text/shell.js';
 import { list } from '../base/text/words.js';
-import type { Command } from './call.js';
+import type { Command, Result } from './call.js';
 
 export const init: Command = async ({ args, flags }) => {
+  if (flags.schemas) return renewSchemas(args[0] ?? flags.infra);
   const folder = resolve(args[0] ?? flags.infra ?? '.');
   let files: string[];
   let placeholders: string[] = [];
@@ -20,11 +23,12 @@ export const init: Command = async ({ args, flags }) => {
     files = await initTopology(folder, flags.class, flags.provider);
     placeholders = placeholdersOf(folder, flags.class);
   }
+  files.push(...copySchemasIfNeeded(folder));
   let next = ['server create', 'cluster install --mode library-server'];
   if (flags.class !== undefined) next = ['plan', 'apply'];
   if (leftOut) next = ['server exec -- uptime'];
   const lines = [
-    ...files.map((file) => `Wrote ${oneLine(shortPath(file))}`),
+    ...files.map(wrote),
     ...(placeholders.length > 0 ? [`Fill in ${list(placeholders)} there before you apply it.`] : []),
     ...(leftOut ?? []).map((each) => `Left out ${oneLine(each)}.`),
     '',
@@ -34,3 +38,11 @@ export const init: Command = async ({ args, flags }) => {
   ];
   return { data: { folder, files, left_out: leftOut }, text: () => lines };
 };
+
+function renewSchemas(infra: string | undefined): Result {
+  const folder = dirname(requireSettings(infra));
+  const files = copySchemas(folder);
+  return { data: { folder, files }, text: () => files.map(wrote) };
+}
+
+const wrote = (file: string): string => `Wrote ${oneLine(shortPath(file))}`;

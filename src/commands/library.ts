@@ -3,6 +3,7 @@ import { refusal } from '../base/errors/problems.js';
 import { suggest } from '../base/errors/suggest.js';
 import { Library } from '../config/library/library.js';
 import type { Kind } from '../config/library/package.js';
+import { copySchemasIfNeeded } from './editor-schemas.js';
 import { newPackage } from './scaffold.js';
 import { presentInstalls, selectsAll, selectServers } from '../config/settings/select.js';
 import { shortPath, type Screen } from '../report/style.js';
@@ -89,7 +90,8 @@ export async function show(call: Call, kind: Kind): Promise<Result> {
 }
 
 export function create({ args: [name = ''], flags }: Call, kind: Kind): Result {
-  const files = newPackage(dirname(requireSettings(flags.infra)), kind, name);
+  const infra = dirname(requireSettings(flags.infra));
+  const files = [...newPackage(infra, kind, name), ...copySchemasIfNeeded(infra)];
   const next = `Add "${name}" to a server's ${kind}s, then run "provisioning ${kind} install ${name}".`;
   return { data: { files }, text: () => [...files.map((file) => `Wrote ${oneLine(shortPath(file))}`), '', next] };
 }

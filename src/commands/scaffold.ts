@@ -1,10 +1,10 @@
 import { randomInt } from 'node:crypto';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join, relative } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { refusal } from '../base/errors/problems.js';
 import type { Kind } from '../config/library/package.js';
 import { findYaml } from '../config/yaml/file.js';
-import { packagePath } from '../base/package-root.js';
+import { schemaLine } from './editor-schemas.js';
 
 const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$/;
 
@@ -12,7 +12,7 @@ const NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$/;
 export function initInfra(folder: string): string[] {
   refuseExisting(folder);
   return writeNew(folder, {
-    'library/clusters/hello/package.yaml': `${schemaLine(join(folder, 'library/clusters/hello'), 'package')}
+    'library/clusters/hello/package.yaml': `${schemaLine(folder, 'package', join(folder, 'library/clusters/hello'))}
 version: 1.0.0
 description: Leaves a greeting on each member
 vars:
@@ -72,7 +72,7 @@ export function newPackage(infraFolder: string, kind: Kind, name: string): strin
   const folder = join(infraFolder, 'library', `${kind}s`, name);
   if (existsSync(folder)) throw refusal('exists', `${folder} exists already`);
   return writeNew(folder, {
-    'package.yaml': `${schemaLine(folder, 'package')}
+    'package.yaml': `${schemaLine(infraFolder, 'package', folder)}
 version: 0.1.0
 description: What ${name} sets up, in one line
 
@@ -99,13 +99,6 @@ export function writeNew(folder: string, files: Record<string, string>): string[
     writeFileSync(file, text, { flag: 'wx' });
   }
   return entries.map(([file]) => file);
-}
-
-/** Relative where the tool is installed beside the infra, so that it also holds in other checkouts. */
-export function schemaLine(folder: string, name: string): string {
-  const schema = packagePath(`schemas/${name}.schema.json`);
-  const path = relative(folder, schema);
-  return `# yaml-language-server: $schema=${/^(\.\.\/)*node_modules\//.test(path) ? path : schema}`;
 }
 
 export function uniqueName(folder: string): string {

@@ -1,7 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { repository } from '../support/command.js';
+import { testFolder } from '../support/folders.js';
 import { filesBelow, testInfra, waitUntil } from '../support/infra.js';
 
 const twoServers = () =>
@@ -25,11 +27,38 @@ const answers = (port) =>
 
 const isRunning = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
 
+test.each(['init', 'init --class app'])('the schema lines of %s hold in a copy of the folder', async (command) => {
+  const infra = testInfra();
+  await infra.ok(command);
+  await infra.ok('taskserv new motd');
+  const schemas = { 'settings.yaml': 'settings', 'library/taskservs/motd/package.yaml': 'package' };
+  const expectSchemasIn = (folder) => {
+    for (const [file, name] of Object.entries(schemas)) {
+      const [, path] = /\$schema=(.*)/.exec(infra.read(file));
+      expect(readFileSync(join(folder, file, '..', path), 'utf8')).toBe(
+        readFileSync(`${repository}schemas/${name}.schema.json`, 'utf8'),
+      );
+    }
+  };
+  const checkout = testFolder();
+  cpSync(infra.folder, checkout, { recursive: true });
+  expectSchemasIn(checkout);
+
+  const settings = infra.read('settings.yaml');
+  infra.write({ '.schemas/settings.schema.json': 'of an older version' });
+  await infra.ok('init --schemas');
+  expectSchemasIn(infra.folder);
+  expect(infra.read('settings.yaml')).toBe(settings);
+});
+
+test('an infra that asks for the first release still runs', async () => {
+  await testInfra({ 'settings.yaml': { name: 'a', required_version: '^0.1.0' } }).ok('validate');
+});
+
 test('init writes an infra on which the two main commands work at once', async () => {
   const infra = testInfra();
   await infra.ok('init');
   expect(infra.read('settings.yaml')).toMatch(/^name: infra-\w{4}$/m);
-  expect(existsSync(/\$schema=(.*)/.exec(infra.read('settings.yaml'))[1])).toBe(true);
   await infra.ok('server create');
   await infra.ok('cluster install --mode library-server');
   expect(infra.readOn('web-1', 'hello.txt')).toBe('Hello from web-1, one of 2.\nweb-1 has a script of its own.\n');

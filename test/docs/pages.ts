@@ -5,7 +5,7 @@ const below = readdirSync(`${repository}docs`, { recursive: true }).filter((path
 
 /** Path → text. */
 export const pages = Object.fromEntries(
-  ['README.md', ...below.sort().map((path) => `docs/${path}`)].map((path) => [
+  ['README.md', 'CONTRIBUTING.md', ...below.sort().map((path) => `docs/${path}`)].map((path) => [
     path,
     readFileSync(repository + path, 'utf8'),
   ]),

@@ -43,3 +43,14 @@ test('every link in the manual leads to a file, and to a heading in it', () => {
   );
   expect(broken).toEqual([]);
 });
+
+test('the index leads to every page', () => {
+  const linked = [...pages['docs/README.md'].matchAll(/\]\(([^)#]+)/g)].map(([, path]) => join('docs', path));
+  expect(Object.keys(pages).filter((page) => !page.endsWith('README.md') && !linked.includes(page))).toEqual([]);
+});
+
+test('no written table is too wide for a terminal', () => {
+  const written = Object.entries(pages).filter(([, text]) => !text.startsWith('<!-- Written by'));
+  const isWide = (text) => /^\|.{130,}$/m.test(text.replaceAll(/<!-- prettier-ignore -->\n(\|.*\n)+/g, ''));
+  expect(written.filter(([, text]) => isWide(text)).map(([page]) => page)).toEqual([]);
+});

@@ -30,6 +30,11 @@ test("the README's commands work", async () => {
   );
 });
 
+test('the first run works as its page says', async () => {
+  const { above, type } = operator();
+  expect(await type(blocksOf('docs/getting-started/install.md', 'sh').at(-1), above)).toContain('Hello from web-2');
+});
+
 test('the programs that use the library API work', async () => {
   const { infra, above, type } = operator();
   await type('provisioning init shop', above);
@@ -76,7 +81,10 @@ describeWith(['sshd'], 'the first cloud cluster', () => {
     const sim = await startSimulator(HetznerSimulator);
     const sshd = await startGuests(sim);
     const { infra, above, type } = operator(sim.environment('token-main'));
-    const [describing, creating, installing, , scaling, removing] = blocksOf('docs/getting-started/first-cloud-cluster.md', 'sh');
+    const [describing, creating, installing, , scaling, removing] = blocksOf(
+      'docs/getting-started/first-cloud-cluster.md',
+      'sh',
+    );
     await type(describing, above);
     expect(sim.requests).toEqual([]);
 

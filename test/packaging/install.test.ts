@@ -49,8 +49,11 @@ test.each(['tarball', 'gitUrl'])('a project installs it from a %s, and gets the 
   expect((await runIn(folder, ['node', 'use.js'])).all).toBe('unchanged,unchanged,unchanged,unchanged 1');
 });
 
-test('the tarball installs globally', async () => {
+test('a git URL installs globally once it is packed, and says so if it is not', async () => {
   const folder = testFolder();
-  await runIn(folder, ['npm', 'install', '--global', '--prefix', join(folder, 'usr'), inject('tarball')]);
+  const install = ['npm', 'install', '--global', '--prefix', join(folder, 'usr')];
+  await expect(runIn(folder, [...install, inject('gitUrl')])).rejects.toThrow('Pack it first');
+  const { stdout: tarball } = await runIn(folder, ['npm', 'pack', '--silent', inject('gitUrl')]);
+  await runIn(folder, [...install, `./${tarball}`]);
   await tryOut(folder, join(folder, 'usr/bin/provisioning'));
 });

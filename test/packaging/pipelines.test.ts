@@ -66,9 +66,12 @@ describeWith(['sshd'], 'the pipelines of examples/ci', () => {
   });
 });
 
-describeWith(['actionlint'], 'the example for GitHub Actions', () => {
-  test('passes actionlint', async () => {
-    const { all, exitCode } = await execa('actionlint', [exampleFile('github-actions')], { all: true, reject: false });
-    expect([all, exitCode]).toEqual(['', 0]);
-  });
+describeWith(['actionlint'], 'the workflows for GitHub Actions', () => {
+  test.each(['examples/ci/github-actions.yml', '.github/workflows/release.yml'])(
+    '%s passes actionlint',
+    async (path) => {
+      const { all, exitCode } = await execa('actionlint', [repository + path], { all: true, reject: false });
+      expect([all, exitCode]).toEqual(['', 0]);
+    },
+  );
 });

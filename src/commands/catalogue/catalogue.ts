@@ -150,7 +150,7 @@ export const COMMANDS: CommandSpec[] = [
       'init shop --class quick-start --provider cloudscale',
       'init shop --from-inventory hosts.ini',
     ],
-    flags: ['class', 'fromInventory'],
+    flags: ['class', 'fromInventory', 'schemas'],
   },
   {
     usage: 'validate',

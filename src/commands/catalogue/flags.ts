@@ -119,6 +119,7 @@ export const FLAGS = {
     usage: '--from-inventory <file>',
     summary: 'write the hosts of this Ansible inventory as static servers',
   },
+  schemas: { usage: '--schemas', summary: "only renew an infra's schemas for editors, as after an upgrade" },
   length: {
     usage: '--length <n>',
     summary: 'this many letters and digits (default: 32)',

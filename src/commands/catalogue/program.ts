@@ -89,6 +89,8 @@ const CONFLICTS: [FlagName, FlagName][] = [
   ['check', 'plan'],
   ['remote', 'run'],
   ['class', 'fromInventory'],
+  ['schemas', 'class'],
+  ['schemas', 'fromInventory'],
 ];
 
 /** A flag that was silently ignored, such as --check, could cost a server. */
