@@ -67,7 +67,7 @@ class PartialDict extends Map<Value, Value> {
   }
 }
 
-/** The groups of the inventory that `server inventory` writes: for each provider, label, taskserv, cluster and role. */
+/** The groups of the inventory that `server list --format ansible` writes: for each provider, label, taskserv, cluster and role. */
 export function groupsOf({ account, labels, installs }: Server): string[] {
   const names = [
     ['provider', account.name],
