@@ -50,6 +50,7 @@ describeWith([...shopNeeds, ...s3Needs, 'git', 'on-demand'], 'the story of a sho
     await production('secrets generate backup.password');
     await production('apply');
     await shows('Coffee', DOMAIN);
+    await production('backup run');
     const balancer = await infra.start(['output', 'load_balancers.main-front.address', '--infra', 'production']);
     expect(await shop.knot.lookUp(DOMAIN)).toEqual([balancer.stdout]);
   });
@@ -76,17 +77,17 @@ describeWith([...shopNeeds, ...s3Needs, 'git', 'on-demand'], 'the story of a sho
       expect((await release('production', image, 1)).all).toContain('no_such_module');
       await release('production', goodImage);
     });
-    await production('status');
+    await production('status --exit-code');
   });
 
   test('a hand edit is found and repaired', async () => {
     await sh('main-web-2', 'nft insert rule inet provisioning input tcp dport 8002 accept');
     await load(async () => {
-      expect((await production('status', 1)).all).toContain('taskserv/firewall/main-web-2');
+      expect((await production('status --exit-code', 3)).all).toContain('taskserv/firewall/main-web-2');
       await production('apply');
     });
     expect(await sh('main-web-2', 'nft list chain inet provisioning input')).not.toContain('8002');
-    await production('status');
+    await production('status --exit-code');
   });
 
   test('the web servers are upgraded and rebooted in turn', async () => {
@@ -114,11 +115,12 @@ describeWith([...shopNeeds, ...s3Needs, 'git', 'on-demand'], 'the story of a sho
     await infra.lab.run('sh', ['-ec', 'podman rm --force --time 0 --all; podman volume rm --all']);
     expect(await shop.frontPage(DOMAIN)).toBe('');
 
-    await production('apply');
+    // Not compared with its plan, which changes the name's record: here the new balancer happens to get the old address.
+    const { exitCode, all } = await infra.start(['apply', '--infra', `${checkout}/production`]);
+    expect(exitCode, all).toBe(0);
     await production('backup restore --yes');
     await shows('Coffee 300', DOMAIN);
     expect(await countOrders()).toBe(orders);
-    await production('status');
-    await production('plan --exit-code');
+    await production('status --exit-code');
   });
 });
