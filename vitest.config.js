@@ -3,6 +3,16 @@ import { BaseSequencer } from 'vitest/node';
 
 const MINUTE = 60_000;
 
+// `npm test` runs these, and must stay under five minutes on two cores. `npm run test:thorough` runs the others.
+const QUICK_FILES = [
+  'test/{api,cli,docs,graph,render,report,runner,secrets,settings,unit}/**/*.test.ts',
+  'test/install/{drift,modes,plan}.test.ts',
+  'test/providers/{local*,cloud/*}.test.ts',
+  'test/ssh/connection.test.ts',
+  'test/workflows/run.test.ts',
+];
+const TIMEOUTS = { testTimeout: 3 * MINUTE, hookTimeout: 3 * MINUTE };
+
 // These take long for their size. Vitest starts the largest files first, so they would run alone at the end.
 const SLOW_FILES = [
   'bundles/ownership',
@@ -40,13 +50,13 @@ export default defineConfig({
     maxWorkers: 3,
     sequence: { sequencer: SlowFilesFirst },
     projects: [
+      { test: { name: 'quick', include: QUICK_FILES, ...TIMEOUTS } },
       {
         test: {
-          name: 'default',
+          name: 'thorough',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/system/**', 'test/packaging/**', 'test/vm/**'],
-          testTimeout: 3 * MINUTE,
-          hookTimeout: 3 * MINUTE,
+          exclude: [...QUICK_FILES, 'test/system/**', 'test/packaging/**', 'test/vm/**'],
+          ...TIMEOUTS,
         },
       },
       {

@@ -21,6 +21,7 @@ jobs:
       - run: node scripts/generate.js --check && npm run lint && npm run typecheck
       # With CI set, a test that lacks a program or root fails. .ci/run has run those; here they may skip.
       - run: env -u CI npm test
+      - run: env -u CI npm run test:thorough
       - run: env -u CI npm run test:packaging
       - run: npm pack
       - uses: actions/upload-artifact@v4

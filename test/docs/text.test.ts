@@ -16,7 +16,7 @@ test('every command has a handler and an example', () => {
 // The command reference holds the examples of --help.
 test('the command line takes every command that the manual shows', () => {
   const lines = Object.keys(pages).flatMap((page) =>
-    blocksOf(page, 'sh').flatMap((block) => block.match(/(?<=\bprovisioning )[^|>#&)\n]+/g) ?? []),
+    blocksOf(page, 'sh').flatMap((block) => block.match(/(?<=\bprovisioning )[^|<>#&)\n]+/g) ?? []),
   );
   expect(lines.length).toBeGreaterThan(100);
   for (const line of lines) {
