@@ -6,7 +6,8 @@ import { shortPath } from '../report/style.js';
 import { oneLine } from '../base/text/printable.js';
 import { quote } from '../base/text/shell.js';
 import { list } from '../base/text/words.js';
-import type { Command, Result } from './call.js';
+import type { Command } from './call.js';
+import type { Result } from './result.js';
 
 export const init: Command = async ({ args, flags }) => {
   if (flags.schemas) return renewSchemas(args[0] ?? flags.infra);
