@@ -19,7 +19,7 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(node --print 'require("./package.json").version')"
       - run: npm ci
       - run: node scripts/generate.js --check && npm run lint && npm run typecheck
-      # With CI set, a test that lacks a program or root fails. .ci/run has run those; here they may skip.
+      # With CI set, a test that lacks a program fails. .ci/run has run those; here they may skip.
       - run: env -u CI npm test
       - run: env -u CI npm run test:thorough
       - run: env -u CI npm run test:packaging

@@ -1,7 +1,7 @@
 # docs/getting-started/first-app.md is the guide to this shop. Put in your own image and domain.
 #
 #   provisioning apply --check     needs no account
-#   provisioning apply             needs HCLOUD_TOKEN
+#   provisioning apply             needs HCLOUD_TOKEN, of another project than production's
 name: shop-staging
 verify: true
 providers:
