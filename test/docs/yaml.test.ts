@@ -87,7 +87,7 @@ function filesFor({ text, value }) {
   if (value.taskservs) return asSettings({ defaults_servers: value });
   if (value.vars) return asSettings(withKubernetes('kubernetes', value.vars));
   if (value.bundles) return asSettings({ ...withKubernetes('main', {}), ...value });
-  if (value.dns) {
+  if (value.dns && !value.topologies) {
     const front = { targets: { servers: ['pg-1'] }, services: [{ port: 80 }] };
     return asSettings({ servers: [{ hostname: 'pg-1' }], load_balancers: { front }, ...value });
   }
