@@ -1,21 +1,13 @@
 import { execa } from 'execa';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { makeFolder, removeFolder } from '../support/folders.js';
 import { until } from '../support/lab/until.js';
+import { freePort } from '../support/ports.js';
 import { findProgram } from '../support/programs.js';
 
 export const API_PROGRAMS = ['kube-apiserver', 'kube-controller-manager', 'etcd', 'openssl'];
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer());
-  await Promise.all(servers.map((server) => new Promise((resolve) => server.listen(0, '127.0.0.1', resolve))));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => new Promise((resolve) => server.close(resolve))));
-  return ports;
-}
 
 async function makeCertificates(folder) {
   const make = (name, subject, ...more) =>
@@ -53,7 +45,7 @@ async function makeCertificates(folder) {
  */
 export async function startApiServer() {
   const folder = makeFolder();
-  const [etcdPort, peerPort, port] = await freePorts(3);
+  const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
   await makeCertificates(folder);
   writeFileSync(join(folder, 'tokens.csv'), 'admin-token,admin,1,system:masters\ntenant-token,tenant,2\n');
   const base64 = (file) => readFileSync(join(folder, file), 'base64');

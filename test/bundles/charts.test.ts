@@ -10,7 +10,7 @@ import { testFolder, writeFiles } from '../support/folders.js';
 import { until } from '../support/lab/until.js';
 import { describeWith, findProgram } from '../support/programs.js';
 import { writeSopsFile } from '../support/sops.js';
-import { freePort } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
 import { API_PROGRAMS, startApiServer } from './api-server.js';
 import { idle, liveInfra } from './live-infra.js';
 import { pretendNode } from './pretend-node.js';

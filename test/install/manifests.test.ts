@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { linesOf, testInfra } from '../support/infra.js';
-import { freePort } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
 
 const NOTE = 'echo "$PROVISIONING_NAME" >>"$HOME/order"\n';
 

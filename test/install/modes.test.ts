@@ -5,7 +5,8 @@ import { describe, expect, test } from 'vitest';
 import { removeFolder } from '../support/folders.js';
 import { exampleInfra, filesBelow, linesOf, staticOn, testInfra, testSshd } from '../support/infra.js';
 import { describeWith, isRoot } from '../support/programs.js';
-import { freePort, makeKey, testUser } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
+import { makeKey, testUser } from '../support/sshd.js';
 
 test('examples/modes works as its comments say', async () => {
   const infra = exampleInfra('modes', { name: 'mon café à Zürich' });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { filesBelow, linesOf, staticOn, testInfra, testSshd } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
-import { freePort } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
 
 /** Every script notes what it did in one file, which outlives the servers. */
 function withPackages(settings, manifests = {}) {

@@ -1,9 +1,9 @@
-import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { removeFolder, testFolder } from '../support/folders.js';
+import { freePort, takePort } from '../support/ports.js';
 import { balancerContract, balancersOf, TLS, WEB } from './contract/balancers.js';
 import { eventually, greetings, startTargets, trafficContract } from './contract/traffic.js';
 import { makeWorld } from './contract/world.js';
@@ -55,11 +55,9 @@ test('listing makes no folder', async () => {
 
 test("takes a service's own port, unless it is privileged, taken or a port of the targets", async () => {
   const front = newFront();
-  const [holder, released] = [createServer().listen(0, '127.0.0.1'), createServer().listen(0, '127.0.0.1')];
+  const [taken, free] = [await freePort(), await freePort()];
+  const holder = await takePort(createServer(), taken);
   onTestFinished(() => void holder.close());
-  await Promise.all([once(holder, 'listening'), once(released, 'listening')]);
-  const [taken, free] = [holder.address().port, released.address().port];
-  released.close();
   const services = [TLS, ...[80, taken, free].map((port) => ({ ...WEB, port }))];
   await front.put({ services });
   const { ports } = await front.expect({ services });
@@ -81,7 +79,7 @@ test('a killed balancer shows as edited, and comes back at the same ports with i
   const dead = { edits: ['its process does not answer'], targets: [{ id: 'b', isHealthy: false }] };
   expect(await front.list()).toMatchObject([{ id, ports, ...spec, ...dead }]);
 
-  const squatter = createServer().listen(ports[80], '127.0.0.1');
+  const squatter = await takePort(createServer(), ports[80]);
   await expect(front.put(spec)).rejects.toMatchObject({ code: 'address_unusable' });
   expect(await front.list()).toMatchObject([{ edits: [`another program has its port ${ports[80]}`] }]);
   squatter.close();

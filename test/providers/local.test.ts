@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
@@ -6,6 +5,7 @@ import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 import localProvider from '../../providers/local/index.js';
 import { removeFolder, testFolder } from '../support/folders.js';
+import { takePort } from '../support/ports.js';
 import { describeWith } from '../support/programs.js';
 import { eventually, isAlive, openLocal, outputOf, specOf } from './local-support.js';
 
@@ -66,9 +66,8 @@ test('keeps its identity, marks, files and port over a stop, and takes another p
   expect(await local.find()).toEqual({ ...machine, marks: { hostKey: 'SHA256:x' } });
 
   await local.provider.stop(machine);
-  const squatter = createServer().listen(machine.endpoint.port, '127.0.0.1');
+  const squatter = await takePort(createServer(), machine.endpoint.port);
   onTestFinished(() => void squatter.close());
-  await once(squatter, 'listening');
   await local.provider.start(machine);
   expect(await outputOf(await local.find(), 'cat file')).toBe('kept');
 });
@@ -158,12 +157,9 @@ describeWith(['ps'], 'processes', () => {
       const daemon = daemonOf(local);
       process.kill(daemon, 'SIGKILL');
       await eventually(() => isAlive(daemon)).toBe(false);
-      const squatter = createServer((socket) => socket.end('SSH-2.0-other\r\n')).listen(
-        machine.endpoint.port,
-        '127.0.0.1',
-      );
+      const squatter = createServer((socket) => socket.end('SSH-2.0-other\r\n'));
+      await takePort(squatter, machine.endpoint.port);
       onTestFinished(() => void squatter.close());
-      await once(squatter, 'listening');
       const stranger = bystander();
       editJson(claimFile(local), { pid: stranger });
       expect(await local.find()).toMatchObject({ state: 'stopped' });

@@ -4,7 +4,8 @@ import { expect, test } from 'vitest';
 import { writeFiles } from '../support/folders.js';
 import { linesOf, staticOn, testInfra, testSshd } from '../support/infra.js';
 import { describeWith, isRoot } from '../support/programs.js';
-import { freePort, makeKey, testUser } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
+import { makeKey, testUser } from '../support/sshd.js';
 import { note, oneServer, start, taskservFiles } from './support.js';
 
 const occurrences = (text, part) => text.split(part).length - 1;

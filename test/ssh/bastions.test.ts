@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { describeWith } from '../support/programs.js';
-import { freePort, startSshd } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
+import { startSshd } from '../support/sshd.js';
 import { behindRelay, knownName, run, serverPort, setUp, testSshd, TRANSPORTS } from './support.js';
 
 const DEFAULT_LIMIT = 'MaxStartups 10:30:100';

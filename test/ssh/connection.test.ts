@@ -6,7 +6,8 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../support/programs.js';
-import { freePort, sshdHasTerminals, startSshd, testUser } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
+import { sshdHasTerminals, startSshd, testUser } from '../support/sshd.js';
 import { behindRelay, run, setUp, testSshd, TRANSPORTS, until } from './support.js';
 
 function channelTests(options) {

@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Watchdog } from '../../src/remote/ssh/waiting.js';
 import { describeWith } from '../support/programs.js';
-import { freePort } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
 import { behindRelay, serverPort, setUp, testSshd, TRANSPORTS, until } from './support.js';
 
 /** Something that is not an SSH server. */

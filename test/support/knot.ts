@@ -1,10 +1,9 @@
 // A real primary name server, and `dig` to ask it.
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { execa } from 'execa';
 import { makeFolder, removeFolder, writeFiles } from './folders.js';
 import { until } from './lab/until.js';
+import { freePort } from './ports.js';
 import { findProgram } from './programs.js';
 
 export const knotNeeds = ['knotd', 'knotc', 'dig'];
@@ -112,14 +111,6 @@ export async function startKnot({
 function isOf(zone, name, type) {
   const whole = name === '@' ? `${zone}.` : `${name}.${zone}.`;
   return (line) => line.split(' ')[0] === whole && line.split(' ')[2] === type;
-}
-
-async function freePort(address) {
-  const server = createServer();
-  await once(server.listen(0, address), 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** A name that does not exist is cached for one second only. */

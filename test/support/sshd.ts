@@ -9,11 +9,11 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { createServer } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { makeFolder, removeFolder } from './folders.js';
+import { freePort } from './ports.js';
 import { findProgram, isRoot } from './programs.js';
 
 /** sshd gives each terminal to the group tty, which only root can do unless the kernel has done so already. */
@@ -25,14 +25,6 @@ export async function makeKey(file, { type = 'ed25519', passphrase = '', format 
   const options = [...(format ? ['-m', format] : []), ...(type === 'rsa' ? ['-b', '2048'] : [])];
   await execa('ssh-keygen', ['-q', '-a', '1', '-t', type, '-N', passphrase, '-C', '', '-f', file, ...options]);
   return readFileSync(`${file}.pub`, 'utf8').trim();
-}
-
-export async function freePort(host = '127.0.0.1') {
-  const server = createServer();
-  await new Promise((resolve, reject) => server.once('error', reject).listen(0, host, resolve));
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
 }
 
 /**

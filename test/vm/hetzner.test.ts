@@ -6,7 +6,8 @@ import { HetznerSimulator } from '../providers/simulators/hetzner.js';
 import { testFolder } from '../support/folders.js';
 import { testInfra } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
-import { freePort, makeKey } from '../support/sshd.js';
+import { freePort } from '../support/ports.js';
+import { makeKey } from '../support/sshd.js';
 import { vmImage } from '../support/vm/image.js';
 import { vmNeeds } from '../support/vm/lab.js';
 

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { systemClock } from '../../../src/providers/clock.js';
-import { freePort } from '../../support/sshd.js';
+import { freePort } from '../../support/ports.js';
 import { simulate } from '../contract/world.js';
 import { CloudscaleSimulator } from '../simulators/cloudscale.js';
 import { HetznerSimulator } from '../simulators/hetzner.js';

@@ -5,21 +5,20 @@ import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { freePort } from '../../support/ports.js';
 
 export const eventually = (read) => expect.poll(read, { timeout: 60_000, interval: 100 });
 
 async function listen(server, port, address) {
   await once(server.listen(port, address), 'listening');
   onTestFinished(() => void server.close());
-  return server.address().port;
 }
 
 /** Each greets with its id, and then echoes. Its page for health checks answers with `status`. */
 export async function startTargets(...ids) {
   const subnet = `127.${[...randomBytes(2)].map((byte) => byte || 1).join('.')}`;
   const targets = [];
-  let targetPort = 0;
-  let healthPort = 0;
+  const [targetPort, healthPort] = [await freePort(), await freePort()];
   for (const [index, id] of ids.entries()) {
     const address = `${subnet}.${index + 1}`;
     const each = { target: { id, address }, status: 200, asked: new Set() };
@@ -28,8 +27,8 @@ export async function startTargets(...ids) {
       socket.pipe(socket);
     });
     const page = createHttpServer(({ url }, reply) => (each.asked.add(url), reply.writeHead(each.status).end()));
-    targetPort = await listen(each.server, targetPort, address);
-    healthPort = await listen(page, healthPort, address);
+    await listen(each.server, targetPort, address);
+    await listen(page, healthPort, address);
     targets.push(each);
   }
   return { targets, targetPort, healthPort };

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
 import { makeFolder, removeFolder } from '../../support/folders.js';
-import { freePort } from '../../support/sshd.js';
+import { freePort } from '../../support/ports.js';
 import { assertIsolated } from '../isolated.js';
 
 /** The one that .ci/install provides comes before any other on PATH. */
