@@ -1,4 +1,4 @@
-// What `status` says of the backups. It asks the servers, and not the repository.
+// What `status` says of the backups. It asks the servers, which ask the repository only before their first backup.
 import { ProvisioningError } from '../base/errors/error.js';
 import { formatAge } from '../base/text/duration.js';
 import { seriesOf, type Series } from '../config/settings/backups.js';
@@ -16,6 +16,8 @@ export interface JobState {
   good: number;
   failedAt: number;
   failure: string;
+  /** Set while the first backup is awaited: since when, and why the repository cannot be read, if so. */
+  first?: { since: number; problem: string };
 }
 
 export interface BackupHealth {
@@ -51,12 +53,15 @@ function stateIn(printed: string, place: string): JobState | undefined {
   const line = printed.split('\n').find((each) => each.startsWith(`job ${place} `));
   if (line === undefined) return undefined;
   const [, good = 0, failedAt = 0, failure = ''] = /^job \S+ +(\d+) +(\d+)(.*)$/.exec(line) ?? [];
+  const first = printed.split('\n').find((each) => each.startsWith(`first ${place} `));
+  const [, since, problem = ''] = /^first \S+ (\d+)(.*)/.exec(first ?? '') ?? [];
   return {
     now: Number(now),
     maxAge: Number(maxAge),
     good: Number(good),
     failedAt: Number(failedAt),
     failure: failure.trim(),
+    first: since === undefined ? undefined : { since: Number(since), problem: problem.trim() },
   };
 }
 
@@ -77,7 +82,14 @@ export function whyUnhealthy(states: JobState[]): string | undefined {
   const { now, maxAge, good } = newest;
   const failed = states.find((each) => each.failedAt >= good && each.failedAt > 0);
   if (failed) return `failed ${formatAge((failed.now - failed.failedAt) * 1000)} ago: ${failed.failure}`;
-  if (good === 0) return 'it has never run. "provisioning backup run" makes the first one now';
+  if (good === 0) return states.map(whyFirstIsAmiss).find(Boolean);
   if (maxAge === 0 || now - good <= maxAge) return undefined;
   return `the newest is ${formatAge((now - good) * 1000)} old, which is over its max_age of ${formatAge(maxAge * 1000)}`;
+}
+
+/** The first backup has until `max_age` is up, since the timer may not have been due yet. */
+function whyFirstIsAmiss({ now, maxAge, first }: JobState): string | undefined {
+  if (first?.problem) return first.problem;
+  if (first && (maxAge === 0 || now - first.since <= maxAge)) return undefined;
+  return 'it has never run. "provisioning backup run" makes the first one now';
 }

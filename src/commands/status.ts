@@ -81,6 +81,7 @@ export const status: Command = async (call) => {
       })),
     firstEnd: certificates[0] && certificates[0].days >= SOON_DAYS ? dayOf(certificates[0].ends) : undefined,
     backups: backups.flatMap(({ newest }) => (newest ? Date.now() - newest.getTime() : [])),
+    awaitingBackup: backups.filter(({ newest, error }) => !newest && !error).map(({ id }) => id.replace('backup/', '')),
     wantingReboot: hostnamesOf(servers.filter(({ wantsReboot }) => wantsReboot).map(({ server }) => server)),
     packages: installs.map(({ install: { name, role, server, package: found }, version, health }) => ({
       name: (found?.manifest.roles?.length ?? 0) > 1 ? `${name} (${role})` : name,

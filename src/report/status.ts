@@ -24,6 +24,8 @@ export interface StatusReport {
   wantingReboot: string[];
   /** The age of each newest backup, in milliseconds. */
   backups?: number[];
+  /** What has its first backup still to come, as in postgres/db-1. */
+  awaitingBackup?: string[];
   packages: { name: string; version: string | null; server: string; isHealthy: boolean }[];
 }
 
@@ -32,7 +34,7 @@ const MOST_ROWS = { trouble: 6, other: 3, packages: 8 };
 /** `isWhole` leaves nothing out. */
 export function describeStatus(report: StatusReport, screen: Screen, isWhole: boolean): string[] {
   const { colour } = screen;
-  const { servers, trouble, drift, pending, certificates, wantingReboot, packages } = report;
+  const { servers, trouble, drift, pending, certificates, wantingReboot, awaitingBackup = [], packages } = report;
   const cut = (rows: string[][], most: number, header?: string[]): string[] => {
     const shown = isWhole || rows.length <= most + 1 ? rows : rows.slice(0, most);
     const lines = table(screen, shown, header);
@@ -69,6 +71,7 @@ export function describeStatus(report: StatusReport, screen: Screen, isWhole: bo
     parts,
     rows.length > 0 ? cut(rows, MOST_ROWS.packages, ['PACKAGE', 'VERSION', 'HEALTHY', 'SERVERS']) : [],
     [
+      ...(awaitingBackup.length > 0 ? [`The first backup is still to come for ${names(awaitingBackup)}.`] : []),
       ...(report.firstEnd ? [`No certificate ends before ${report.firstEnd}.`] : []),
       `${count(servers, 'server')}: ${verdict.join(', ')}.`,
     ],

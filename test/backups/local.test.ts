@@ -1,5 +1,5 @@
 // The backup commands on local servers, with a user's packages and a real restic repository.
-import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -9,6 +9,8 @@ import { testInfra, waitUntil } from '../support/infra.js';
 import { describeWith } from '../support/programs.js';
 
 const PASSWORD = `it's "$a" secret`;
+
+const AWAITED = { exitCode: 0, all: expect.stringContaining('The first backup is still to come for notes/a.') };
 
 const PACKAGES = {
   'library/taskservs/notes/package.yaml': {
@@ -59,11 +61,11 @@ describeWith(['restic'], 'backups', () => {
   test('data outlives its server, and the empty successor neither pushes it out nor is restored', async () => {
     const infra = backedUp({ a: { taskservs: ['notes'] } }, { keep: { last: 1 } });
     const applied = await infra.apply();
-    expect(await infra.failure('status')).toContain('it has never run');
+    expect(await infra.run('status --exit-code')).toMatchObject(AWAITED);
     infra.put('a', 'notes', 'precious');
     const saved = await infra.ok('backup run');
     expect(applied.all + saved.all + infra.readOn('a', 'env')).not.toContain('secret');
-    await infra.ok('status');
+    expect(await infra.run('status')).toMatchObject({ exitCode: 0, all: expect.not.stringContaining('still to come') });
     for (const command of ['destroy', 'server replace a --delete-volumes'])
       expect((await infra.run(command)).all).toMatch(/the server a.*; newest backup: notes \d+ seconds? old/);
     await infra.ok('destroy --yes');
@@ -74,6 +76,7 @@ describeWith(['restic'], 'backups', () => {
 
     infra.edit((settings) => (settings.servers = { b: settings.servers.a }));
     await infra.apply();
+    expect(await infra.failure('status')).toContain('it has never run');
     expect(await infra.failure('backup run')).toContain('notes is new on b');
     expect(await infra.failure('backup restore')).toContain('this would make');
     await infra.ok('backup restore --yes');
@@ -83,7 +86,28 @@ describeWith(['restic'], 'backups', () => {
     // What another repository holds is no backup in this one.
     infra.edit((settings) => (settings.backups.repository += '-new'));
     await infra.apply();
+    expect((await infra.ok('status')).backups).toEqual([{ id: 'backup/notes/b', newest: null, reason: null }]);
+  });
+
+  test('the first backup may be awaited only while the repository opens, and until max_age is up', async () => {
+    const infra = backedUp({ a: { taskservs: ['notes'] } }, { max_age: '1h' });
+    await infra.apply();
+    const applied = Date.now();
+    renameSync(infra.repository, `${infra.repository}-away`);
+    expect(await infra.failure('status')).toMatch(/^the repository cannot be opened/);
+    renameSync(`${infra.repository}-away`, infra.repository);
+    expect(await infra.run('status')).toMatchObject(AWAITED);
+
+    // The time counts from the first apply, and not from this one.
+    await waitUntil(() => Date.now() - applied > 9000);
+    infra.edit((settings) => (settings.backups.max_age = '8s'));
+    await infra.apply();
     expect(await infra.failure('status')).toContain('it has never run');
+
+    infra.edit((settings) => (settings.servers.a.clusters = ['store']));
+    infra.edit((settings) => (settings.backups.max_age = '1h'));
+    await infra.apply();
+    expect((await infra.run('status')).all).toContain('still to come for notes/a and store');
   });
 
   test('a restore checks first, saves what is there, and can be run again after it has failed halfway', async () => {

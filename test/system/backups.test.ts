@@ -63,7 +63,11 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
     test('the timer saves data while it is being written', async () => {
       s3 = await startS3(infra.lab);
       await apply();
-      expect(await trouble()).toContain('backup/postgres/db: it has never run');
+      expect((await infra.succeed(['status'])).backups).toContainEqual({
+        id: 'backup/postgres/db',
+        newest: null,
+        reason: null,
+      });
       await sql(`SET ROLE shop; CREATE TABLE orders (id serial PRIMARY KEY, note text); CREATE TABLE total AS SELECT 0 AS orders;
         CREATE TABLE bulk AS SELECT repeat(md5(n::text), 10) AS text FROM generate_series(1, 20000) n`);
       await redis('set cart full');
@@ -76,7 +80,10 @@ describeWith([...labNeeds, ...s3Needs], 'backups', () => {
       );
       savedRows = Number(await until('the load', async () => Number(await sql('SELECT count(*) FROM orders'))));
       await apply({ schedule: '*:*:0/10' });
-      await until('a round of backups', async () => (await infra.start(['status'])).exitCode === 0);
+      await until('a round of backups', async () => {
+        const { exitCode, all } = await infra.start(['status']);
+        return exitCode === 0 && !all.includes('The first backup is still to come');
+      });
       await apply();
       await infra.sh(
         'db',

@@ -46,9 +46,19 @@ test.each([
 ])('%j is refused', (wanted, message) => expect(() => choose(wanted)).toThrow(message));
 
 const state = (good, failedAt = 0) => ({ now: 10_000, maxAge: 7200, good, failedAt, failure: 'no room' });
+const awaited = (since, problem = '') => ({ ...state(0), first: { since, problem } });
+const NEVER_RUN = 'it has never run. "provisioning backup run" makes the first one now';
 
 test.each([
   [[state(9000)], undefined],
+  [[awaited(9000)], undefined],
+  [[{ ...awaited(1000), maxAge: 0 }], undefined],
+  [[awaited(1000)], NEVER_RUN],
+  [[awaited(9000), awaited(1000)], NEVER_RUN],
+  [[awaited(1000), state(9000)], undefined],
+  [[state(0)], NEVER_RUN],
+  [[awaited(9000, 'no answer')], 'no answer'],
+  [[awaited(9000), state(0, 9400)], 'failed 10 minutes ago: no room'],
   [[state(0), state(9000)], undefined],
   [[state(0, 8000), state(9000)], undefined],
   [[state(0, 9400), state(9000)], 'failed 10 minutes ago: no room'],

@@ -1,6 +1,8 @@
 # shellcheck source-path=SCRIPTDIR
 . ./prepare.sh
+. ./lib/job.sh
 
+note_since
 if [ "$HAS_TIMER" = false ]; then
   exit 0
 fi

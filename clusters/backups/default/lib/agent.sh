@@ -61,8 +61,22 @@ is_idle() {
   [ "$HAS_TIMER" = false ] || flock --shared --nonblock "$1/lock" true
 }
 
+# Prints `first PLACE SINCE [PROBLEM]`, unless the repository has an earlier server's data for this job.
+# The repository is asked once for all jobs, since no save has shown yet that it works.
+print_first() {
+  if [ -z "${regular+asked}" ]; then
+    regular=$(snapshots_with "infra=$INFRA,type=regular" 2>&1) || problem=$(echo "${regular:-restic failed}" | tail -n 1)
+  fi
+  since=$(backed_up_since)
+  if [ -n "$since" ] && [ -z "$(newest_regular)" ]; then
+    printf 'first %s %s %s\n' "$place" "$since" "$problem"
+  fi
+}
+
 # Prints the limit on age, then for each job: PLACE GOOD ERROR_TIME MESSAGE.
 print_status() {
+  unset regular
+  problem=''
   echo "limit $(now) $(max_age)"
   for place in $JOBS; do
     state=$RECORDS/$place/backup
@@ -76,6 +90,9 @@ print_status() {
     describe_job "$place"
     good=$(awk -v here="$(destination)" '$2 == here { print $1 }' "$state/good" 2>/dev/null || true)
     printf 'job %s %s %s\n' "$place" "${good:-0}" "$error"
+    if [ -z "$good" ] && [ "${error%% *}" = 0 ]; then
+      print_first
+    fi
   done
 }
 

@@ -86,6 +86,24 @@ destination() (
   printf %s "$RESTIC_REPOSITORY $series" | cksum | cut -d' ' -f1
 )
 
+# Has a line DESTINATION TIME for each job: since when it has had backups. It is not with the job's own state, since
+# this package may be installed before the job's.
+SINCE=$RECORDS/cluster.backups/since
+
+backed_up_since() {
+  awk -v here="$(destination)" '$1 == here { print $2 }' "$SINCE" 2>/dev/null || true
+}
+
+# Keeps the times that are known, so that a change of the settings does not put off the first backup's deadline.
+note_since() {
+  for place in $JOBS; do
+    describe_job "$place"
+    since=$(backed_up_since)
+    echo "$(destination) ${since:-$(now)}"
+  done >"$SINCE.new"
+  mv "$SINCE.new" "$SINCE"
+}
+
 # These write over a file that always has the same size, so that they work on a full disk too.
 note_good() {
   printf '%-40s\n' "$1 $(destination)" 1<>"$STATE/good"

@@ -9,8 +9,8 @@
 # A dead server's lock counts as stale after half an hour.
 LOCK_WAIT_SECONDS=2100
 
-# True if the data here continues the newest of the snapshots in $regular, or there is none.
-is_confirmed() (
+# Prints the newest of the snapshots in $regular that this job would continue.
+newest_regular() (
   newest=$(printf '%s\n' "$regular" | having "$series")
   # This install may be in the place of one with another name, or on a server that has left the settings.
   for tags in $related; do
@@ -21,7 +21,12 @@ is_confirmed() (
       done
     fi
   done
-  newest=$(printf '%s\n' "$newest" | tail -n 1)
+  printf '%s\n' "$newest" | tail -n 1
+)
+
+# True if the data here continues that snapshot, or there is none.
+is_confirmed() (
+  newest=$(newest_regular)
   if [ -z "$newest" ] || [ "$(echo "$newest" | tag_of data)" = "$data" ]; then
     exit 0
   fi
