@@ -6,6 +6,7 @@ import { subnetAround } from '../../src/providers/cloud/subnet.js';
 import { cloudType } from '../../src/providers/cloud/type.js';
 import type { Objection, ProviderType } from '../../src/providers/provider.js';
 import { DEFAULT_PLAN, DEFAULT_RANGE, imageNames, isPath, planObjections, ZONE } from './offers.js';
+import { DEFAULT_IMAGE } from './pinned-images.js';
 
 const LIMITS: CloudLimits = {
   title: 'QEMU',
@@ -23,7 +24,7 @@ const cloud = cloudType(LIMITS, () => import('./cloud.js'));
 const qemuProvider: ProviderType = {
   // An emulated boot takes minutes, and longer when several servers share few cores.
   traits: { ...cloud.traits, hasBalancers: true, runningTimeoutMs: 15 * 60_000 },
-  defaults: (account) => ({ zone: ZONE, plan: DEFAULT_PLAN, image: account.base_image ?? 'debian-13' }),
+  defaults: (account) => ({ zone: ZONE, plan: DEFAULT_PLAN, image: account.base_image ?? DEFAULT_IMAGE }),
   check,
   async open(context) {
     const { qemuBalancers } = await import('./balancers.js');

@@ -9,6 +9,8 @@ const debian = (codename: string, version: number, processor: string): string =>
 const ubuntu = (processor: string): string =>
   `https://cloud-images.ubuntu.com/releases/noble/release-20260705/ubuntu-24.04-server-cloudimg-${processor}.img`;
 
+export const DEFAULT_IMAGE = 'debian-13';
+
 /** The distributions' own cloud images, by name and by Node's name for the processor. */
 export const PINNED_IMAGES: Record<string, Record<string, Download | undefined>> = {
   'debian-12': {

@@ -71,7 +71,7 @@ export async function loadInfra(file: string, problems: Problems, options: LoadO
     infra.topologies = new Topologies(infra, provider);
     infra.topologies.expand(await loadSchemaCompiler(), problems);
   }
-  if (provider !== undefined) moveToProvider(infra.settings, provider);
+  if (provider !== undefined) moveToProvider(infra.settings, provider, infra.warnings);
   await addAccounts(infra, problems, options.builtInOnly);
   addServers(infra, problems);
   addBackups(infra, problems);

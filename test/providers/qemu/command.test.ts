@@ -232,3 +232,34 @@ test.each([
   const infra = await qemuInfra([{ hostname: 'a', ...keys }]);
   expect(await infra.run('validate')).toMatchObject({ exitCode: 2, all: expect.stringContaining(words) });
 });
+
+test('a rehearsal names each image that it replaces, and what it uses', async () => {
+  const infra = testInfra({
+    'settings.yaml': {
+      name: 'shop',
+      defaults_servers: { provider: 'hetzner', zone: 'hel1', plan: 'cpx22', image: 'golden-7' },
+      servers: [
+        { hostname: 'a' },
+        { hostname: 'b' },
+        { hostname: 'c', image: 'debian-12' },
+        { hostname: 'd', image: 'rocky-9' },
+        { hostname: 'e', image: 'old', state: 'absent' },
+      ],
+    },
+  });
+  const swaps = async () =>
+    (await infra.ok('validate --provider qemu')).warnings.flatMap(
+      (text) => /(?<=rehearsal uses ).*?(?=\. )/.exec(text) ?? [],
+    );
+  expect(await swaps()).toEqual([
+    'debian-13 in place of the image golden-7 for a and b',
+    'debian-13 in place of the image rocky-9 for d',
+  ]);
+  infra.edit((settings) => (settings.defaults_servers.image = 'ubuntu-24.04'));
+  expect(await swaps()).toEqual(['ubuntu-24.04 in place of the image rocky-9 for d']);
+  infra.edit((settings) => (settings.providers = { qemu: { base_image: 'debian-12' } }));
+  expect(await swaps()).toEqual([
+    'debian-12 in place of the image ubuntu-24.04 for a and b',
+    'debian-12 in place of the image rocky-9 for d',
+  ]);
+});
