@@ -1,10 +1,18 @@
 // Fills the table of variables on each built-in package's page from its manifest.
 import { readdirSync, readFileSync } from 'node:fs';
-import { parse } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { code, table, typeOf } from './markdown.js';
 
 const MARKED_TABLE =
   /(<!-- "npm run generate" writes this table from (\S+)\. -->\n<!-- prettier-ignore -->\n)(?:\|.*\n)+/g;
+
+/** YAML on one line, as a table's cell needs. */
+const FLOW = {
+  collectionStyle: 'flow',
+  flowCollectionPadding: false,
+  lineWidth: 0,
+  aliasDuplicateObjects: false,
+};
 
 /** File name → content. */
 export function variableFiles() {
@@ -28,7 +36,7 @@ function variablesTable(manifest) {
 
 function defaultOf({ default: value }) {
   if (value === undefined) return 'Required';
-  const json = JSON.stringify(value);
-  if (['""', '[]', '{}'].includes(json)) return 'Empty';
-  return code(typeof value === 'string' ? value : json);
+  const flow = stringify(value, FLOW).trim();
+  if (['""', '[]', '{}'].includes(flow)) return 'Empty';
+  return code(typeof value === 'string' ? value : flow);
 }

@@ -1,6 +1,8 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { parse } from 'yaml';
+import { variableFiles } from '../../scripts/variables.js';
 import { ALL_COMMANDS } from '../../src/workflows/table.js';
 import { COMMANDS } from '../../src/commands/catalogue/catalogue.js';
 import { buildProgram } from '../../src/commands/catalogue/program.js';
@@ -53,4 +55,12 @@ test('no written table is too wide for a terminal', () => {
   const written = Object.entries(pages).filter(([, text]) => !text.startsWith('<!-- Written by'));
   const isWide = (text) => /^\|.{130,}$/m.test(text.replaceAll(/<!-- prettier-ignore -->\n(\|.*\n)+/g, ''));
   expect(written.filter(([, text]) => isWide(text)).map(([page]) => page)).toEqual([]);
+});
+
+test('a default that is a list is shown as YAML that can be pasted into the settings', () => {
+  const page = new Map(variableFiles()).get('docs/library/postgres.md');
+  const [, shown] = /^\| `allow` \| list \| `(.*?)` \|/m.exec(page);
+  const { vars } = parse(readFileSync(`${repository}taskservs/postgres/package.yaml`, 'utf8'));
+  expect(shown).toContain('[{from: 10.0.0.0/8}, {from: ');
+  expect(parse(shown)).toEqual(vars.allow.default);
 });
