@@ -9,7 +9,7 @@ import { describeWith, findProgram } from '../support/programs.js';
 
 const ROLE = `${repository}test/render/role`;
 const PACKAGE = 'library/taskservs/role';
-const TEMPLATES = ['values', 'filters', 'statements', 'brackets', 'facts'];
+const TEMPLATES = ['values', 'filters', 'statements', 'brackets', 'facts', 'lone-cr', 'lone-cr-body'];
 
 const roleInfra = (vars, files = {}, server = {}) =>
   testInfra({
@@ -62,6 +62,7 @@ test('what is not supported is refused by its name', async () => {
     ['{{ [] | to_yaml(canonical=true) }}', '"canonical"'],
     ['{{ "a".encode() }}', 'the method encode'],
     ['#jinja2: line_statement_prefix: "%"\n', 'line_statement_prefix'],
+    ['#jinja2: trim_blocks: False\r{{ 1 }}\r', 'the #jinja2: line ends in a CR with no LF'],
     ['{{ no_such_name == 1 }}', 'no_such_name is undefined'],
     ['{{ circle }}', 'circle refers to itself'],
   ];

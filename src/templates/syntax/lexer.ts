@@ -48,7 +48,9 @@ class Lexer {
     private readonly options: SyntaxOptions,
     private offset: number,
   ) {
-    this.text = options.keep_trailing_newline ? source.text : source.text.replace(/\r?\n$/, '');
+    // Read a lone CR as a line end, as Ansible does. Offsets stay the same.
+    const text = options.dialect === 'ansible' ? source.text.replace(/\r(?!\n)/g, '\n') : source.text;
+    this.text = options.keep_trailing_newline ? text : text.replace(/\r?\n$/, '');
   }
 
   read(): Piece[] {

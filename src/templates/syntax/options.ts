@@ -37,6 +37,13 @@ export const optionsOf = (dialect: Dialect): SyntaxOptions => ({
 
 /** Applies the template's #jinja2: line, if it has one. `start` is where the rest begins. */
 export function readHeader(source: Source, usual: SyntaxOptions): { options: SyntaxOptions; start: number } {
+  // Ansible refuses this too, since it looks for the line's end before it converts CRs.
+  if (usual.dialect === 'ansible' && /^#jinja2:.*\r(?!\n)/.test(source.text)) {
+    throw new ProvisioningError('template_syntax', 'the #jinja2: line ends in a CR with no LF', {
+      position: source.positionAt(0),
+      hint: 'Save the file with LF or CRLF line ends.',
+    });
+  }
   const [line, settings] = (usual.dialect !== 'sorted' && HEADER.exec(source.text)) || [];
   if (line === undefined || settings === undefined) return { options: usual, start: 0 };
   const options = { ...usual };
