@@ -2,10 +2,17 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { helperFiles } from './helpers.js';
 import { referenceFiles } from './reference.js';
+import { retryFiles } from './retries.js';
 import { schemaFiles } from './schemas.js';
 import { variableFiles } from './variables.js';
 
-const files = [...(await schemaFiles()), ...(await referenceFiles()), ...variableFiles(), ...helperFiles()];
+const files = [
+  ...(await schemaFiles()),
+  ...(await referenceFiles()),
+  ...variableFiles(),
+  ...(await retryFiles()),
+  ...helperFiles(),
+];
 for (const [path, content] of files) {
   if (existsSync(path) && readFileSync(path, 'utf8') === content) continue;
   if (process.argv.includes('--check')) {

@@ -1,4 +1,6 @@
 import Type, { type Static } from 'typebox';
+import { formatDuration } from '../../src/base/text/duration.js';
+import { RETRY_DEFAULTS } from '../../src/base/retry-defaults.js';
 import {
   closed,
   countOrPercentage,
@@ -34,9 +36,14 @@ const retry = closed(
       description: 'How often it runs at most, with the first time',
     }),
     ...optional({
-      delay: duration('The pause before the second attempt. Default: 1s'),
-      backoff: Type.Number({ minimum: 1, description: 'Each pause is this many times the one before. Default: 2' }),
-      max_delay: duration('The longest pause. Default: 5m, or `delay` if that is longer'),
+      delay: duration(`The pause before the second attempt. Default: ${formatDuration(RETRY_DEFAULTS.delayMs)}`),
+      backoff: Type.Number({
+        minimum: 1,
+        description: `Each pause is this many times the one before. Default: ${RETRY_DEFAULTS.backoff}`,
+      }),
+      max_delay: duration(
+        `The longest pause. Default: ${formatDuration(RETRY_DEFAULTS.maxDelayMs)}, or \`delay\` if that is longer`,
+      ),
     }),
   },
   'Tries a failed operation again',

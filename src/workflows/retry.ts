@@ -5,6 +5,7 @@ import type { Io } from '../engine/unit.js';
 import { messageOf, ProvisioningError } from '../base/errors/error.js';
 import { Refusal } from '../base/errors/problems.js';
 import { durationOr, formatDuration } from '../base/text/duration.js';
+import { RETRY_DEFAULTS } from '../base/retry-defaults.js';
 
 type Retry = NonNullable<WorkSettings['retry']>;
 
@@ -16,9 +17,10 @@ export interface Deadline {
 }
 
 /** The pause after this many failed attempts. */
-export function delayAfter(failures: number, { delay, backoff = 2, max_delay: longest }: Retry): number {
-  const first = durationOr(delay, 1000);
-  return first && Math.min(first * backoff ** (failures - 1), durationOr(longest, Math.max(first, 300_000)));
+export function delayAfter(failures: number, retry: Retry): number {
+  const first = durationOr(retry.delay, RETRY_DEFAULTS.delayMs);
+  const longest = durationOr(retry.max_delay, Math.max(first, RETRY_DEFAULTS.maxDelayMs));
+  return first && Math.min(first * (retry.backoff ?? RETRY_DEFAULTS.backoff) ** (failures - 1), longest);
 }
 
 /**

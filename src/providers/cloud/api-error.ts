@@ -1,6 +1,7 @@
 import { ProvisioningError } from '../../base/errors/error.js';
 
-const FAILURES = {
+/** @public The manual is generated from this. */
+export const FAILURES = {
   throttled: { code: 'rate_limited', transient: true },
   /** Nothing was done, because something else is going on. */
   busy: { code: 'provider_busy', transient: true },

@@ -7,7 +7,8 @@ import type { Inventory } from './inventory.js';
 import { LABEL, withLabels } from './labels.js';
 import type { Placement } from './placement.js';
 
-const LONGEST_SHUTDOWN_MS = 120_000;
+/** @public The manual is generated from this. */
+export const LONGEST_SHUTDOWN_MS = 120_000;
 
 export interface Tools {
   cloud: Cloud;

@@ -10,9 +10,13 @@ const ATTEMPTS: Partial<Record<ApiFailure, number>> = {
   throttled: 20,
   maintenance: 45,
 };
-const RETRY_PAUSES = { firstMs: 500, longestMs: 20_000 };
+/** @public The manual is generated from this. */
+export const RETRY_PAUSES = { firstMs: 500, longestMs: 20_000 };
 const POLL_PAUSES = { firstMs: 100, longestMs: 3000 };
 const LONGEST_RETRY_AFTER_MS = 300_000;
+
+/** @public The manual is generated from this. */
+export const attemptsFor = (failure: ApiFailure): number => ATTEMPTS[failure] ?? 1;
 
 /** How long to wait, and how often to try again. */
 export class Waiter {
@@ -51,7 +55,7 @@ export class Waiter {
   /** Waits before the next attempt. False, at once, if there should be none. */
   async backOff(error: ApiError, attemptsMade: number): Promise<boolean> {
     const retryAfterMs = error.retryAfterMs ?? 0;
-    error.spent ||= attemptsMade >= (ATTEMPTS[error.failure] ?? 1) || retryAfterMs > LONGEST_RETRY_AFTER_MS;
+    error.spent ||= attemptsMade >= attemptsFor(error.failure) || retryAfterMs > LONGEST_RETRY_AFTER_MS;
     if (error.spent) return false;
     await this.sleep(retryAfterMs + backoffMs(attemptsMade, RETRY_PAUSES) * (0.5 + Math.random() / 2));
     return true;
