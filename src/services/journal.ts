@@ -4,7 +4,7 @@ import type { Install } from '../config/settings/infra.js';
 import { readKept } from '../hosts/kept.js';
 import { maskOutputs } from '../packages/outputs.js';
 import type { Workspace } from '../hosts/workspace.js';
-import { quote } from '../base/text/shell.js';
+import * as requests from '../remote/runner/requests.js';
 import type { Service } from './registry.js';
 import { parseJson } from '../base/text/json.js';
 import { isTree } from '../config/yaml/tree.js';
@@ -37,16 +37,13 @@ export class JournalReader {
     const { workspace, install, service } = this;
     const { server } = install;
     // With no lines wanted, one is read all the same, for its cursor.
-    const first = this.hasBegun ? '' : `-n ${Math.max(1, this.lines)}`;
-    const range = this.cursor === undefined ? first : `--after-cursor ${quote(this.cursor)}`;
-    // Its instances count too, such as postgresql@17-main.
-    const units = `-u ${quote(service.unit)} -u ${quote(`${service.unit.replace(/\.service$/, '')}@*`)}`;
-    const command = `journalctl -q --all -o json --output-fields MESSAGE ${units} ${range}`;
+    const limit = this.hasBegun ? { first: MOST_ENTRIES } : { last: Math.max(1, this.lines) };
+    const request = requests.readJournal(service.unit, { cursor: this.cursor, ...limit });
     const { status, bytes } = await workspace.hosts.of(server).use({}, async (session) => {
       const stored = this.hasBegun ? undefined : session.stored(installPlace(install));
       if (stored) maskOutputs(workspace, stored, install);
       if (stored) await readKept(workspace, server, installPlace(install), stored.record);
-      return session.run(this.hasBegun ? `${command} | head -n ${MOST_ENTRIES}` : command);
+      return session.run(request);
     });
     if (status !== 0) throw new ProvisioningError('no_journal', `cannot read the journal: ${bytes.toString().trim()}`);
     const lines = bytes.toString().split('\n');

@@ -39,11 +39,11 @@ export async function findServices(
 ): Promise<ServiceGroup[]> {
   const servers = requireServers(workspace.infra, selectors, problems);
   const { driver, fleet } = workspace;
-  await driver.look(() => fleet.observe());
+  await driver.unlessOffline(() => fleet.observe());
   const groupOf = async (install: Install): Promise<ServiceGroup> => {
     const { server } = install;
     const host = workspace.hosts.of(server);
-    const failure = isInService(workspace, server) ? await driver.look(() => host.reach()) : undefined;
+    const failure = isInService(workspace, server) ? await driver.unlessOffline(() => host.reach()) : undefined;
     const record = host.record(installPlace(install));
     return { install, record, failure, services: record ? recordedIn(record) : declaredBy(install) };
   };

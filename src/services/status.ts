@@ -3,7 +3,7 @@ import { installPlace } from '../remote/runner/place.js';
 import type { Server } from '../config/settings/infra.js';
 import { checkHealth } from '../hosts/health.js';
 import type { Workspace } from '../hosts/workspace.js';
-import { quote } from '../base/text/shell.js';
+import * as requests from '../remote/runner/requests.js';
 import type { Service, ServiceGroup } from './registry.js';
 
 interface ServiceStatus extends Service {
@@ -21,7 +21,7 @@ export function unitStates(workspace: Workspace, server: Server, services: Servi
   return workspace.hosts.of(server).use({}, (session) =>
     Promise.all(
       services.map(async ({ unit }) => {
-        const { bytes } = await session.run(`systemctl is-active -- ${quote(unit)} 2>/dev/null`);
+        const { bytes } = await session.run(requests.unitState(unit));
         return /^[a-z-]+$/m.exec(bytes.toString())?.[0] ?? 'unknown';
       }),
     ),

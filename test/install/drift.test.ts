@@ -51,6 +51,26 @@ test('--verify names each kind of drift, changes nothing, and apply repairs it',
   expect((await infra.ok('plan --verify --exit-code')).statuses[ID]).toBe('unchanged');
 });
 
+test('drift is put down to its own package, also among more paths than one command line takes', async () => {
+  const install = `mkdir -p "$HOME/$PROVISIONING_NAME"; cd "$HOME/$PROVISIONING_NAME"
+for number in $(seq 300); do echo good >"$number ${'*'.repeat(200)}"; done
+printf '%s\\n' "$PWD"/* >>"$PROVISIONING_WATCH"`;
+  const names = ['first', 'second', 'third'];
+  const infra = testInfra({
+    'settings.yaml': { name: 'demo', servers: [{ hostname: 'a', taskservs: names }] },
+    ...Object.fromEntries(names.map((name) => [`library/taskservs/${name}/default/install.sh`, install])),
+  });
+  await infra.apply();
+  await infra.ok('status --exit-code');
+  for (const name of ['first', 'third']) writeFileSync(infra.on('a', `${name}/7 ${'*'.repeat(200)}`), 'evil\n');
+  const { installs } = await infra.ok('status');
+  expect(installs.map(({ drift }) => drift)).toEqual([
+    [expect.stringMatching(/first\/7 \*+ was edited/)],
+    [],
+    [expect.stringMatching(/third\/7 \*+ was edited/)],
+  ]);
+});
+
 test('the settings can ask for it, --no-verify turns it off, and --diff hides secrets of any origin', async () => {
   const infra = watched(INSTALL, { verify: true });
   await infra.apply();

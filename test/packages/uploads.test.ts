@@ -1,6 +1,17 @@
 import { randomBytes } from 'node:crypto';
-import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import {
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+} from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { staticOn, testInfra, testSshd } from '../support/infra.js';
@@ -103,6 +114,46 @@ test('its content is part of the digest, and only what has changed is sent', asy
   await infra.ok('cluster rollback site');
   expect(readdirSync(infra.on('a', 'copy')).sort()).toEqual(['assets', 'gone', 'index.html', 'turns']);
   expect(infra.readOn('a', 'copy/index.html')).toBe('one');
+});
+
+test('small changes in a row each arrive, whatever their names and bytes', async () => {
+  const infra = siteInfra();
+  await infra.apply();
+  const before = inodesOn(infra);
+  const changes = [
+    () => infra.write({ "dist/it's %s\n$(here)": randomBytes(2000), 'dist/-n/new': '\\0%' }),
+    () => rmSync(join(infra.folder, 'dist/-n'), { recursive: true }),
+    () => infra.write({ 'dist/-n/new': '\\0%' }),
+    () => infra.write({ 'dist/index.html': randomBytes(100_000) }),
+    () => infra.write({ 'dist/index.html': 'small again' }),
+  ];
+  for (const change of changes) {
+    change();
+    await infra.apply();
+    await expectCopy(infra);
+  }
+  expect(inodesOn(infra)['assets/app.js']).toBe(before['assets/app.js']);
+});
+
+test('a change that keeps the size and the time of a file is seen, also with a damaged cache of hashes', async () => {
+  const infra = siteInfra();
+  const [file, cache] = [join(infra.folder, 'dist/index.html'), join(infra.folder, 'cache')];
+  const options = { env: { XDG_CACHE_HOME: cache } };
+  infra.write({ 'dist/large': randomBytes(9_000_000) });
+  utimesSync(file, 1e9, 1e9);
+  // Only the hashes of files that have not changed for two seconds are kept.
+  await sleep(2100);
+  await infra.ok('apply', options);
+  const [name] = readdirSync(join(cache, 'provisioning/uploads'));
+  await infra.ok('plan --exit-code', options);
+
+  infra.write({ 'dist/index.html': 'two' });
+  utimesSync(file, 1e9, 1e9);
+  await sleep(2100);
+  await infra.ok('apply', options);
+  await expectCopy(infra);
+  infra.write({ [`cache/provisioning/uploads/${name}`]: '[["torn' });
+  await infra.ok('plan --exit-code', options);
 });
 
 test.each([

@@ -6,7 +6,7 @@ import { basename, join } from 'node:path';
 import { ProvisioningError } from '../../base/errors/error.js';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import { count } from '../../base/text/words.js';
-import { hashFile } from './file.js';
+import { hashesOf, stampOf } from './file-hashes.js';
 import { isScrap } from './scraps.js';
 
 /** `.provisioning` holds this tool's logs and keys. */
@@ -22,6 +22,8 @@ export interface UploadEntry {
   modified: number;
   mode: 0o644 | 0o755;
   target?: string;
+  /** For the cache of hashes. */
+  stamp?: string;
 }
 
 export class Upload {
@@ -44,7 +46,10 @@ export class Upload {
 
   /** By path: a text that changes whenever that entry does. */
   get signatures(): Map<string, string> {
-    this.knownSignatures ??= new Map(this.entries.map((entry) => [entry.path, signatureOf(entry)]));
+    if (this.knownSignatures) return this.knownSignatures;
+    const files = this.entries.filter(({ type }) => type === 'file');
+    const hashes = new Map(hashesOf(this.source, files).map((hash, index) => [files[index], hash]));
+    this.knownSignatures = new Map(this.entries.map((entry) => [entry.path, signatureOf(entry, hashes.get(entry))]));
     return this.knownSignatures;
   }
 
@@ -68,7 +73,8 @@ export class Upload {
     }
     const entry = { path, source, size: 0, modified: stats.mtimeMs, mode: 0o755 } as const;
     if (stats.isFile()) {
-      this.entries.push({ ...entry, type: 'file', size: stats.size, mode: stats.mode & 0o100 ? 0o755 : 0o644 });
+      const mode = stats.mode & 0o100 ? 0o755 : 0o644;
+      this.entries.push({ ...entry, type: 'file', size: stats.size, mode, stamp: stampOf(stats) });
     } else if (stats.isSymbolicLink()) {
       this.entries.push({ ...entry, type: 'symlink', target: readlinkSync(source) });
     } else if (stats.isDirectory()) {
@@ -83,8 +89,8 @@ export class Upload {
   }
 }
 
-function signatureOf({ type, source, mode, target }: UploadEntry): string {
-  if (type === 'file') return `${mode.toString(8)} ${hashFile(source).slice(0, 22)}`;
+function signatureOf({ type, mode, target }: UploadEntry, hash: string | undefined): string {
+  if (type === 'file') return `${mode.toString(8)} ${hash}`;
   return type === 'symlink' ? `-> ${target}` : type;
 }
 

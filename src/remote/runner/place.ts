@@ -25,3 +25,6 @@ export const isJobPlace = (place: string): boolean => place.startsWith('job.');
 export function pathIn(place: string, ...parts: string[]): string {
   return `"$${isJobPlace(place) ? 'p_runs' : 'p_home'}"/${quote([place, ...parts].join('/'))}`;
 }
+
+/** For the digests in a record, so that they reveal no secret. */
+export const newSalt = (): string => randomId() + randomId() + randomId();

@@ -18,3 +18,6 @@ export const isInstalled = (record: InstallRecord | undefined): boolean =>
 /** The version that last finished installing. An upgrade that failed does not count. */
 export const finishedVersionOf = (record: InstallRecord): string | null =>
   record.state === 'done' ? record.version : (record.previousVersion ?? null);
+
+/** True for a record's key that says that a script has succeeded. */
+export const isRanKey = (key: string): boolean => key.startsWith('ran:');

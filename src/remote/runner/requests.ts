@@ -148,7 +148,8 @@ export function survey(places: SurveyedPlace[], withCertificates: boolean): stri
     `p_survey ${place} ${pathIn(path)} ${pathIn(path, folder)} ${units.map(quote).join(' ')}`,
     ...(withCertificates ? [`p_certificates ${pathIn(path)}`] : []),
   ]);
-  return [...calls, 'true'].join('; ');
+  const all = places.map(({ place, path }) => `${place} ${pathIn(path)}`).join(' ');
+  return ['p_plain=', ...calls, `p_survey_all ${flag(withCertificates, 'certificates')} ${all}`, 'true'].join('; ');
 }
 
 /** Prints a watched file as it was when its install was done. Fails if no copy was kept. */
@@ -216,7 +217,24 @@ export const removeFromUpload = (target: string, paths: string[]): string =>
   remove(paths.map((path) => pathInUpload(target, path)));
 export const unpackUpload = (target: string): string =>
   `(umask 022 && cd ${target}/content && tar -xmof ../part.tar && rm ../part.tar)`;
-export const finishUpload = (target: string): string => `mv ${target}/index.new ${target}/index`;
+export const finishUpload = (target: string): string =>
+  `mv ${target}/index.new ${target}/index && rm -f ${target}/base`;
+
+export interface UploadPatch {
+  outdated: string[];
+  /** A printf format that prints an archive of the new files, if there are any. */
+  archive: string | undefined;
+  hash: string;
+  signatures: string;
+}
+
+/** The new index is that of the upload which this one started from, and one more line. */
+export function patchUpload(target: string, { outdated, archive, hash, signatures }: UploadPatch): string {
+  const commands = [removeFromUpload(target, outdated)];
+  if (archive !== undefined) commands.push(`printf '${archive}' >${target}/part.tar`, unpackUpload(target));
+  const index = `{ echo ${hash} && tail -n +2 ${target}/base && printf '\\n%s' ${quote(signatures)}; }`;
+  return [...commands, `${index} >${target}/index.new`, finishUpload(target)].join(' && ');
+}
 
 // Workers
 
@@ -276,6 +294,20 @@ export const pause = (): string => 'p_end stopped';
 export const pauseIfOutputs = (): string => 'p_pause_for_outputs';
 export const recordWatched = (source: FolderSource, mostLines: number): string => `p_record ${source} ${mostLines}`;
 export const finish = (): string => 'p_done';
+
+// Services
+
+export const unitState = (unit: string): string => `systemctl is-active -- ${quote(unit)} 2>/dev/null`;
+
+/** Prints entries as JSON, also those of the unit's instances, such as postgresql@17-main. */
+export function readJournal(unit: string, range: { cursor?: string; first?: number; last?: number }): string {
+  const instances = `${unit.replace(/\.service$/, '')}@*`;
+  const words = [`journalctl -q --all -o json --output-fields MESSAGE -u ${quote(unit)} -u ${quote(instances)}`];
+  if (range.cursor !== undefined) words.push(`--after-cursor ${quote(range.cursor)}`);
+  else if (range.last !== undefined) words.push(`-n ${range.last}`);
+  if (range.first !== undefined) words.push(`| head -n ${range.first}`);
+  return words.join(' ');
+}
 
 // The server
 

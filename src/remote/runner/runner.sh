@@ -263,8 +263,26 @@ p_owns() {
   [ "$p_top" = "$p_mine" ] && p_held "$p_mine"
 }
 
+# As p_owns, for a worker that has read the lock once. The shell reads a byte at a time, so the lock is read again only
+# when the expiry that it had has passed, or p_unlock has left its note.
+p_still_owns() {
+  p_clock
+  if [ "$p_now" -le "$p_sure_until" ] && [ ! -e "$p_runs/worker.$p_mine.0" ] && kill -0 $$; then
+    p_newest
+    [ "$p_top" = "$p_mine" ]
+  else
+    p_owns && p_sure_until=$p_until
+  fi
+}
+
+# A worker that names itself after this has looked reads the lock, and finds it free. One before gets the note.
 p_unlock() {
-  if [ -n "$p_mine" ]; then printf free 1<>"$p_runs/lock.$p_mine"; fi 2>/dev/null
+  if [ -n "$p_mine" ]; then
+    printf free 1<>"$p_runs/lock.$p_mine"
+    for p_file in "$p_runs/worker.$p_mine".*; do
+      if [ -s "$p_file" ]; then true >"$p_runs/worker.$p_mine.0"; fi
+    done
+  fi 2>/dev/null
   p_mine=
 }
 
@@ -292,7 +310,7 @@ p_reap() {
 
 # CHAIN LOCKED
 p_work() {
-  p_chain=$1 p_marker=${2:+$p_runs/worker.$p_mine.$1} p_stop='' p_pid='' p_begun=0
+  p_chain=$1 p_marker=${2:+$p_runs/worker.$p_mine.$1} p_stop='' p_pid='' p_begun=0 p_sure_until=-1
   trap : HUP PIPE
   trap 'p_halt cancelled' TERM
   trap 'p_halt timeout' ALRM
@@ -345,13 +363,13 @@ p_job() {
   p_guard && p_just_guarded=1
 }
 
-# Reading the lock takes hundreds of system calls, so it is not read again when no process has run since.
+# The lock is not looked at again when no process has run since.
 p_guard() {
   if [ -n "$p_just_guarded" ]; then
     p_just_guarded=
   elif [ -n "$p_marker" ]; then
     p_mark || p_end unwritable || return
-    p_owns || p_end stopped || return
+    p_still_owns || p_end stopped || return
   fi
   [ -z "$p_stop" ] || p_end stopped
 }

@@ -1,9 +1,9 @@
 import { posix } from 'node:path';
-import { oncePerObject } from '../../base/memo.js';
 import type { PackageFile } from '../../config/library/file.js';
 import type { Upload } from '../../config/library/upload.js';
 import type { RunnerChannel } from './channel.js';
 import { pathIn } from './place.js';
+import { formatOf, INLINE_BYTES } from './printf.js';
 import * as requests from './requests.js';
 import { Transfer } from './transfer.js';
 
@@ -19,8 +19,6 @@ export interface Delivery {
 /** A path that ends in a slash stands for an empty folder. */
 type Entry = { path: string; file: PackageFile };
 
-/** Up to this size a file travels inside a request, which saves a process and two round trips. */
-const INLINE_BYTES = 64 * 1024;
 const REQUEST_BYTES = 256 * 1024;
 const REQUEST_FILES = 100;
 
@@ -56,13 +54,6 @@ export function stagingCommand(deliveries: Delivery[]): string {
   const removeOnFailure = deliveries.map(({ place, folder }) => pathIn(place, folder));
   return requests.writeFiles({ folders: [...folders], files: writes, executable: [...executable], removeOnFailure });
 }
-
-/** A printf format of plain ASCII that prints these bytes. */
-const formatOf = oncePerObject((bytes: Buffer): string => {
-  const escape = (byte: string): string =>
-    byte === '%' ? '%%' : `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`;
-  return bytes.toString('latin1').replace(/^-|[^\n -&(-[\]-~]|%/g, escape);
-});
 
 /** Sends a delivery of any size, without holding it in memory. `locked` is for a caller that holds the lock. */
 export async function deliver(

@@ -44,24 +44,50 @@ export function parseSurvey(text: string): Map<string, Survey> {
   let lines: string[] = [];
   for (const line of text.split('\n')) {
     const [, word, name = ''] = /^(place|part) (\S+)$/.exec(line) ?? [];
-    if (word === 'place') places.set(name, (parts = new Map<string, string[]>()));
+    if (word === 'place') places.set(name, (parts = places.get(name) ?? new Map<string, string[]>()));
     else if (word === 'part') parts.set(name, (lines = []));
     else lines.push(line);
   }
-  return new Map([...places].map(([place, own]) => [place, surveyOf((name) => own.get(name) ?? [])]));
+  // The place `all` has the plain files of all installs, which are looked at together.
+  const all = places.get('all');
+  places.delete('all');
+  const plain = {
+    files: parseWatched(all?.get('now') ?? [], []).files,
+    certificates: parseCertificates(all?.get('certificates') ?? []),
+  };
+  return new Map([...places].map(([place, own]) => [place, surveyOf((name) => own.get(name) ?? [], plain)]));
 }
 
-function surveyOf(part: (name: string) => string[]): Survey {
-  const labels = part('list').flatMap((line) => /^command ([^:]+): /.exec(line)?.[1] ?? []);
-  const certificates = part('certificates').flatMap((line) => {
+interface PlainFiles {
+  files: Watched['files'];
+  /** By path, in base64. */
+  certificates: Map<string, string>;
+}
+
+function parseCertificates(lines: string[]): PlainFiles['certificates'] {
+  const certificates = new Map<string, string>();
+  for (const line of lines) {
     const [, base64, path = ''] = /^(\S+) (\/.*)$/.exec(line) ?? [];
-    return base64 ? [{ path, base64 }] : [];
-  });
+    if (base64) certificates.set(path, base64);
+  }
+  return certificates;
+}
+
+function surveyOf(part: (name: string) => string[], plain: PlainFiles): Survey {
+  const labels = part('list').flatMap((line) => /^command ([^:]+): /.exec(line)?.[1] ?? []);
+  const certificates = parseCertificates(part('certificates'));
+  const now = parseWatched(part('now'), labels);
+  for (const path of part('list')) {
+    const file = plain.files.get(path);
+    if (file) now.files.set(path, file);
+    const certificate = plain.certificates.get(path);
+    if (certificate) certificates.set(path, certificate);
+  }
   return {
     was: parseWatched(part('was'), labels),
-    now: parseWatched(part('now'), labels),
+    now,
     services: parseWatched(part('services'), []).units,
-    certificates,
+    certificates: [...certificates].map(([path, base64]) => ({ path, base64 })),
     certificateErrors: part('errors').flatMap((line) => /^error (.*)$/s.exec(line)?.[1] ?? []),
   };
 }

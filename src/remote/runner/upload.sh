@@ -3,7 +3,8 @@
 # shellcheck disable=SC2154
 
 # TARGET OWNER VARIABLE HASH. Fills TARGET/content with hard links to any upload with that hash, or else to the newest
-# of this install and variable. Another run may remove that one meanwhile, which leaves TARGET/content empty.
+# of this install and variable, whose index is then TARGET/base. Another run may remove that one meanwhile, which leaves
+# TARGET/content empty.
 p_start_upload() {
   p_base=
   for p_file in "$p_home"/*/files.*/uploads/*/index; do
@@ -16,8 +17,8 @@ p_start_upload() {
     # shellcheck disable=SC3013
     if [ -z "$p_base" ] || [ "$p_file" -nt "$p_base/index" ]; then p_base=${p_file%/*}; fi
   done 2>/dev/null
-  if [ -n "$p_base" ] && p_untouched "$p_base" && p_link_upload "$p_base" "$1" && cat "$p_base/index"; then
-    return
+  if [ -n "$p_base" ] && p_untouched "$p_base" && p_link_upload "$p_base" "$1"; then
+    ln "$p_base/index" "$1/base" && cat "$1/base" && return
   fi 2>/dev/null
   rm -rf "$1" && mkdir -p "$1" && mkdir -m 755 "$1/content"
 }

@@ -1,12 +1,14 @@
 // Sends an upload. The server starts from a copy of an earlier one, made of hard links, so only what differs travels.
 //
 //   files.ID/uploads/VARIABLE/content/   the folder, or the one file
-//   files.ID/uploads/VARIABLE/index      the upload's hash, then its signatures as JSON. It is written last
+//   files.ID/uploads/VARIABLE/index      the upload's hash, then lines of signatures as JSON, of which later ones
+//                                        win. It is written last
 import { readFileSync } from 'node:fs';
 import { packTar } from 'modern-tar';
 import { parseJson } from '../../base/text/json.js';
 import { requireUnchanged, type Upload, type UploadEntry } from '../../config/library/upload.js';
 import * as requests from './requests.js';
+import { formatOf, INLINE_BYTES } from './printf.js';
 import type { Transfer } from './transfer.js';
 
 /** Files up to this size travel together in archives. A larger one is streamed into its place. */
@@ -15,6 +17,9 @@ const SMALL_BYTES = 1024 * 1024;
 const ARCHIVE_BYTES = 4 * 1024 * 1024;
 const ARCHIVE_ENTRIES = 2000;
 const PATHS_PER_REMOVAL = 200;
+const PATCH_PATHS = 50;
+/** After so many small changes the index is written anew. */
+const MOST_PATCHES = 50;
 
 export async function sendUpload(transfer: Transfer, upload: Upload, place: requests.UploadPlace): Promise<void> {
   const { target } = place;
@@ -24,13 +29,22 @@ export async function sendUpload(transfer: Transfer, upload: Upload, place: requ
 
   const before = signaturesIn(earlier);
   if (!before) await run(requests.emptyUpload(target));
-  const outdated = [...(before ?? [])].filter(([path, signature]) => upload.signatures.get(path) !== signature);
-  for (let at = 0; at < outdated.length; at += PATHS_PER_REMOVAL) {
-    const paths = outdated.slice(at, at + PATHS_PER_REMOVAL).map(([path]) => path);
-    await run(requests.removeFromUpload(target, paths));
+  const outdated = [...(before ?? [])]
+    .filter(([path, signature]) => upload.signatures.get(path) !== signature)
+    .map(([path]) => path);
+  const missing = upload.entries.filter(({ path }) => before?.get(path) !== upload.signatures.get(path));
+  const paths = [...new Set([...outdated, ...missing.map(({ path }) => path)])];
+  const isSmall = paths.length <= PATCH_PATHS && missing.reduce((sum, { size }) => sum + size, 0) <= INLINE_BYTES;
+  if (isSmall && before?.size && earlier.split('\n').length < MOST_PATCHES) {
+    // A small change takes one round trip: its files travel in the request, and the index gets one more line.
+    const signatures = JSON.stringify(paths.map((path) => [path, upload.signatures.get(path) ?? null]));
+    const archive = missing.length > 0 ? formatOf(await archiveOf(missing)) : undefined;
+    await run(requests.patchUpload(target, { outdated, archive, hash: upload.hash, signatures }));
+    return;
   }
 
-  const missing = upload.entries.filter(({ path }) => before?.get(path) !== upload.signatures.get(path));
+  for (let at = 0; at < outdated.length; at += PATHS_PER_REMOVAL)
+    await run(requests.removeFromUpload(target, outdated.slice(at, at + PATHS_PER_REMOVAL)));
   for (const entries of splitIntoArchives(missing)) {
     await transfer.append(`${target}/part.tar`, await archiveOf(entries));
     await run(requests.unpackUpload(target));
@@ -48,12 +62,18 @@ export async function sendUpload(transfer: Transfer, upload: Upload, place: requ
   await run(requests.finishUpload(target));
 }
 
-/** Undefined for an index that is damaged. */
+/** Undefined for an index that is damaged. A null in a later line removes a path. */
 function signaturesIn(index: string): Map<string, string> | undefined {
-  if (index === '') return new Map();
-  const pairs = parseJson(index.slice(index.indexOf('\n') + 1));
+  const signatures = new Map<string, string>();
+  const lines = index.split('\n').slice(1).map(parseJson);
   const isPair = (pair: unknown): boolean => Array.isArray(pair) && typeof pair[0] === 'string';
-  return Array.isArray(pairs) && pairs.every(isPair) ? new Map(pairs as [string, string][]) : undefined;
+  if (index !== '' && lines.length === 0) return undefined;
+  if (!lines.every((pairs) => Array.isArray(pairs) && pairs.every(isPair))) return undefined;
+  for (const [path, signature] of lines.flat() as [string, string | null][]) {
+    if (signature === null) signatures.delete(path);
+    else signatures.set(path, signature);
+  }
+  return signatures;
 }
 
 function splitIntoArchives(entries: UploadEntry[]): UploadEntry[][] {

@@ -5,13 +5,19 @@
 #
 # shellcheck disable=SC2154,SC2034
 
-# LIST FOLDER. Prints the state of what the list names. Commands run in FOLDER, with the install's environment.
+p_newline='
+'
+
+p_is_plain() { [ -f "$1" ] && [ ! -L "$1" ]; }
+
+# LIST FOLDER [WITHOUT_PLAIN]. Prints the state of what the list names. Commands run in FOLDER, with the install's
+# environment.
 p_describe() (
-  p_list=$1 p_folder=$2 p_count=0
+  p_list=$1 p_folder=$2 p_without=${3:-} p_count=0
   set --
   while IFS= read -r p_line; do
     case $p_line in
-      /*) set -- "$@" "$p_line" ;;
+      /*) { [ -n "$p_without" ] && p_is_plain "$p_line"; } || set -- "$@" "$p_line" ;;
       'unit '*) p_unit "${p_line#unit }" "$(systemctl is-enabled -- "${p_line#unit }")" ;;
       'command '*)
         p_count=$((p_count + 1))
@@ -70,13 +76,30 @@ p_record() {
   return 0
 }
 
-# NAME PLACE FOLDER UNIT... Prints what an install watches, how that was, how it is, and the state of its services.
+# NAME PLACE FOLDER UNIT... Prints how an install's services are, and what it watches besides plain files. Those are
+# added to p_plain, since it takes few processes to look at the files of all installs together.
 p_survey() {
-  printf 'place %s\n' "$1"
+  printf 'place %s\npart now\n' "$1"
+  p_others='' p_other_paths='' p_without=without-plain
+  # A command line has a limit, so later installs look at their own files.
+  if [ "${#p_plain}" -gt 65536 ]; then p_without=; fi
   if [ -s "$2/watched/list" ]; then
-    awk 'FNR == 1 { print "part " (FILENAME ~ /list$/ ? "list" : "was") } { print }' "$2/watched/list" "$2/watched/state"
-    echo 'part now'
-    p_describe "$2/watched/list" "$3"
+    while IFS= read -r p_line; do
+      case $p_line in
+        /*)
+          if [ -n "$p_without" ] && p_is_plain "$p_line"; then
+            p_plain=$p_plain$p_line$p_newline
+          else
+            p_others=1 p_other_paths=1
+          fi
+          ;;
+        'certificate '*) p_other_paths=1 ;;
+        ?*) p_others=1 ;;
+      esac
+    done <"$2/watched/list"
+  fi
+  if [ -n "$p_others" ]; then
+    p_describe "$2/watched/list" "$3" "$p_without"
     # Slow commands must not cost this run its lease.
     [ -z "$p_mine" ] || p_renew
   fi
@@ -85,16 +108,47 @@ p_survey() {
   for p_path; do p_unit "$p_path"; done
 }
 
-# PLACE. Prints the first certificate in each watched file, and the first line of FILE.error for each `certificate FILE`.
+# WITH_CERTIFICATES NAME PLACE... Prints what each install watches and how that was, and then how p_plain is now.
+p_survey_all() (
+  p_with=$1
+  shift
+  p_count=$#
+  while [ "$p_count" -gt 0 ]; do
+    if [ -s "$2/watched/list" ]; then set -- "$@" "name=$1" "$2/watched/list" "$2/watched/state"; fi
+    shift 2
+    p_count=$((p_count - 2))
+  done
+  [ $# = 0 ] || awk 'FNR == 1 { print "place " name "\npart " (FILENAME ~ /list$/ ? "list" : "was") } { print }' "$@"
+  [ -n "$p_plain" ] || exit 0
+  echo 'place all'
+  unset QUOTING_STYLE TIME_STYLE
+  set -f
+  IFS=$p_newline
+  export LC_ALL=C
+  # shellcheck disable=SC2086
+  set -- $p_plain
+  if [ -n "$p_with" ]; then
+    echo 'part certificates'
+    find "$@" -size -97 -exec awk "$p_first_certificate" {} +
+  fi
+  echo 'part now'
+  ls -ldn "$@"
+  exec sha256sum "$@"
+) 2>/dev/null
+
+# shellcheck disable=SC2016
+p_first_certificate='
+  FNR == 1 { text = ""; inside = 0; seen = 0 }
+  /^-----END CERTIFICATE/ && inside { print text, FILENAME; inside = 0; seen = 1 }
+  inside { sub(/\r$/, ""); text = text $0 }
+  /^-----BEGIN CERTIFICATE/ && !seen { inside = 1 }'
+
+# PLACE. Follows p_survey, and does nothing if p_plain has all its files. Prints the first certificate in each watched
+# file, and the first line of FILE.error for each `certificate FILE`.
 p_certificates() {
-  [ -s "$1/watched/list" ] || return 0
+  [ -n "$p_other_paths" ] || return 0
   echo 'part certificates'
-  # shellcheck disable=SC2016
-  p_small_files "$1/watched/list" 'certificate ' -exec awk '
-    FNR == 1 { text = ""; inside = 0; seen = 0 }
-    /^-----END CERTIFICATE/ && inside { print text, FILENAME; inside = 0; seen = 1 }
-    inside { sub(/\r$/, ""); text = text $0 }
-    /^-----BEGIN CERTIFICATE/ && !seen { inside = 1 }' {} +
+  p_small_files "$1/watched/list" 'certificate ' -exec awk "$p_first_certificate" {} +
   echo 'part errors'
   sed -n 's/^certificate //p' "$1/watched/list" | while IFS= read -r p_path; do
     if [ -s "$p_path.error" ]; then printf 'error %s\n' "$(head -n 1 "$p_path.error" | head -c 1000)"; fi
