@@ -70,6 +70,8 @@ export class Ssh2Link implements Link {
 
   close(): void {
     this.client.end();
+    // Send the goodbye, which `gatherWrites` is holding back.
+    this.socket.uncork();
     this.socket.destroy();
   }
 
