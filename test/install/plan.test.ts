@@ -44,6 +44,22 @@ test('graph draws the same edges as text, Mermaid and DOT', async () => {
   expect(dot).toContain('"cluster/ring/node-1" -> "taskserv/client/app-1";');
 });
 
+test('graph joins many members that list each other in one point', async () => {
+  const needsOf = async (count) => {
+    const servers = Array.from({ length: count }, (_, index) => ({ hostname: `s${index}`, clusters: ['ring'] }));
+    const { items } = await testInfra({
+      'settings.yaml': { name: 'demo', servers },
+      'library/clusters/ring/default/install.sh': 'true',
+      'library/clusters/ring/default/peers.j2': '{% for m in cluster.members %}{{ m.ip_addresses.pub }}{% endfor %}',
+    }).ok('graph');
+    return Object.fromEntries(items.map(({ id, needs }) => [id, needs]));
+  };
+  expect((await needsOf(20))['cluster/ring/s0']).toHaveLength(20);
+  const many = await needsOf(21);
+  expect(many['cluster/ring/s0']).toEqual(['server/s0', 'addresses/ring']);
+  expect(many['addresses/ring']).toHaveLength(21);
+});
+
 const app = () =>
   testInfra(
     {
