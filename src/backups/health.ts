@@ -16,7 +16,7 @@ export interface JobState {
   good: number;
   failedAt: number;
   failure: string;
-  /** Set while the first backup is awaited: since when, and why the repository cannot be read, if so. */
+  /** Set while the first backup is awaited: since when, and what is wrong with the repository, if anything. */
   first?: { since: number; problem: string };
 }
 

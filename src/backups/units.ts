@@ -94,7 +94,12 @@ export function restoreUnits(workspace: Workspace, choices: Choice[], isForced: 
     return {
       ...linksOf('restore', series),
       needs: ordered.slice(Math.max(0, index - 1), index).map((each) => linksOf('restore', each.series).id),
-      losses: [{ text: `overwrite the data of ${snapshot.name} on ${where} with ${describe(snapshot)}`, isData: true }],
+      losses: [
+        {
+          text: `overwrite the data of ${series.holders[0].name} on ${where} with ${describe(snapshot)}`,
+          isData: true,
+        },
+      ],
       observe: () => undefined,
       decide: () => ({ action: 'update' }),
       describe: () => `from ${describe(snapshot)}`,
@@ -114,7 +119,8 @@ async function restore(
   io: Io,
 ): Promise<string | undefined> {
   const { holders } = series;
-  const members = series.hostname === undefined ? workspace.infra.clusters.get(snapshot.name)?.members : undefined;
+  const members = series.hostname === undefined ? workspace.infra.clusters.get(holders[0].name)?.members : undefined;
+  const others = (members ?? []).filter((each) => !holders.includes(each) && !each.server.maintenance);
   const hostnames = hostnamesOf((members ?? holders).map(({ server }) => server));
   const lineOf = ({ server }: Install): string => {
     const { pub, priv } = workspace.fleet.addressesOf(server);
@@ -134,6 +140,8 @@ async function restore(
 
   let former: string | undefined;
   try {
+    // The other members run their scripts at the end, so they must answer before anything is overwritten.
+    await onAll(others, ({ server }) => workspace.hosts.of(server).connect({ ...io.access, waits: false }));
     io.progress('checking the snapshot');
     await tellAll('fetch');
     io.progress('saving what is there');
@@ -148,10 +156,8 @@ async function restore(
   await tellAll('restore');
   // The settings win over the snapshot, as with the passwords of a database from another infra.
   await onAll(holders, (holder) => runAgain(workspace, holder, io));
-  await onAll(members?.filter((member) => !holders.includes(member)) ?? [], (member) =>
-    runAgain(workspace, member, io),
-  );
-  // This snapshot tells later ones that the data here is the real one.
+  await onAll(others, (member) => runAgain(workspace, member, io));
+  // Save the restored data at once. That snapshot marks it as the current data, so that later backups are accepted.
   io.progress('saving the restored data');
   await onAnyHolder(series, io, (holder) => tellAgent(workspace, holder, 'save-after', io));
   await tellAll('finish');

@@ -33,9 +33,10 @@ export async function balancerSubject(context: Context, request: SubjectRequest)
   // A balancer goes only once what takes its place serves.
   const successors = [ALL_RECORDS, ...present.map(({ name }) => `${linksOf(name).id}/again`)];
 
-  /** The units that delete the balancers which are not wanted, and either are marked absent or are not. */
-  const deletions = async (areMarked: boolean): Promise<Unit[]> => {
-    const listed = await driver.look(() => listAll(context));
+  /** The units that delete balancers: those that are marked absent, or those that have left the settings. */
+  const deletions = async (which: 'absent' | 'left over'): Promise<Unit[]> => {
+    const areMarked = which === 'absent';
+    const listed = await driver.unlessOffline(() => listAll(context));
     if (!listed) return areMarked ? listedDeletions(context, isDestroy) : [];
     const doomed = listed.found.filter(({ account, balancer }) => {
       const declared = infra.balancers.get(balancer.name);
@@ -57,7 +58,7 @@ export async function balancerSubject(context: Context, request: SubjectRequest)
   return {
     canRehearse: true,
     async wanted() {
-      const replaced = (await driver.look(() => checkOnline(context, specs))) ?? [];
+      const replaced = (await driver.unlessOffline(() => checkOnline(context, specs))) ?? [];
       const units = [...specs].flatMap(([declared, spec]) => [
         balancerUnit(context, declared, {
           spec,
@@ -66,11 +67,11 @@ export async function balancerSubject(context: Context, request: SubjectRequest)
         }),
         strayTargetsUnit(context, declared, isLeaving),
       ]);
-      // These are not among `absent`, since they wait for DNS, and no server's removal need wait for that.
-      return [...units, ...(await deletions(true))];
+      // Return the deletions here, and not from `absent`. They wait for DNS, and servers' removals would then wait too.
+      return [...units, ...(await deletions('absent'))];
     },
-    absent: () => (isDestroy ? deletions(true) : []),
-    leftOver: () => deletions(false),
+    absent: () => (isDestroy ? deletions('absent') : []),
+    leftOver: () => deletions('left over'),
   };
 }
 

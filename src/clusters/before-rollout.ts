@@ -10,8 +10,8 @@ import { runAction } from '../packages/action.js';
 import type { BeforeRollout } from '../packages/install-unit.js';
 import { changedParts } from '../packages/releases.js';
 import { parseOutputs } from '../remote/runner/outputs.js';
-import { hookPlace, randomId } from '../remote/runner/place.js';
-import { isInstalled, type InstallRecord, type JobRecord, type Stored } from '../remote/runner/record.js';
+import { hookPlace, newSalt } from '../remote/runner/place.js';
+import { isInstalled, isRanKey, type InstallRecord, type JobRecord, type Stored } from '../remote/runner/record.js';
 import { releaseHash } from '../render/digest.js';
 import { findScript } from '../render/folders.js';
 import type { RenderedInstall } from '../render/renderer.js';
@@ -46,7 +46,7 @@ export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined 
     const all = held.flatMap(
       ({ server }) => (workspace.hosts.of(server).records?.get(place) as Stored<JobRecord> | undefined) ?? [],
     );
-    const finished = all.filter(({ record }) => Object.keys(record).some((key) => key.startsWith('ran:')));
+    const finished = all.filter(({ record }) => Object.keys(record).some(isRanKey));
     return (finished as Stored<HookRecord>[]).sort((a, b) => b.record.at - a.record.at)[0];
   };
 
@@ -86,7 +86,7 @@ export function beforeRolloutOf(state: ClusterState): BeforeRollout | undefined 
     const member = chooseMember(own, all);
     const script = findScript(member.folders, path);
     if (!script) return;
-    const salt = randomId() + randomId() + randomId();
+    const salt = newSalt();
     const hashes = new Set([own, ...all].map((rendering) => releaseHash(rendering, salt)));
     await workspace.hosts.of(member.install.server).use({ lock: true }, (session) => session.move(place));
     const record: HookRecord = { ...newRecord(), at: Date.now(), salt, hashes: [...hashes] };

@@ -175,7 +175,9 @@ export class ClusterState implements GuardedCluster {
   mayMove(hostname: string): boolean {
     const { bootstrap, rejoin = [], replacing = [] } = this.options;
     if (rejoin.includes(hostname) || replacing.some((server) => server.hostname === hostname)) return true;
-    return this.entries.some(({ server, absent }) => server.hostname === (absent ? hostname : bootstrap));
+    if (this.entries.some(({ server, absent }) => absent && server.hostname === hostname)) return true;
+    // With --bootstrap on one of this cluster's members, every server may move.
+    return this.entries.some(({ server, absent }) => !absent && server.hostname === bootstrap);
   }
 
   /**

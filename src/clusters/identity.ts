@@ -1,5 +1,12 @@
 // Tells clusters of one name apart. `--bootstrap` can start a second one while members of the first are out of reach.
-import { isInstalled, RECORD_FORMAT, type Roster, type RosterEntry, type Stored } from '../remote/runner/record.js';
+import {
+  isInstalled,
+  isRanKey,
+  RECORD_FORMAT,
+  type Roster,
+  type RosterEntry,
+  type Stored,
+} from '../remote/runner/record.js';
 
 /** What one server holds of a cluster. */
 export interface Holder extends Stored {
@@ -16,7 +23,7 @@ export interface Instance {
 
 /** A server may hold a cluster's data once a script has succeeded on it, even if its health check then failed. */
 export function mayHoldData({ record }: Stored): boolean {
-  return isInstalled(record) || Object.keys(record).some((key) => key.startsWith('ran:'));
+  return isInstalled(record) || Object.keys(record).some(isRanKey);
 }
 
 /** The clusters that these servers belong to. The one with the most members comes first, then the newest. */

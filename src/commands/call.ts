@@ -124,11 +124,11 @@ export class Call {
   /** Loads the infra. */
   async open({ offline, readOnly, ...loading }: Opening = {}): Promise<Workspace> {
     const { flags, caller } = this;
-    const wishes = {
+    const mode = {
       offline: offline === true || flags.check === true,
       readOnly: readOnly ?? (flags.plan === true || !this.request.spec.touches),
     };
-    const options = { ...flags, ...loading, ...wishes, runId: caller.runId, lockTimeoutMs: flags.lockTimeout };
+    const options = { ...flags, ...loading, ...mode, runId: caller.runId, lockTimeoutMs: flags.lockTimeout };
     this.workspace = await openWorkspace(caller, options, this.problems);
     return this.workspace;
   }

@@ -83,7 +83,7 @@ export const evict: Command = async (call) => {
       { id: evictionId(name, server), info: { kind: 'evict', name, server } },
       { action: 'delete', status: 'planned' },
     );
-  const units = (await context.driver.look(() => evictionsOf(state, patterns))) ?? patterns.map(asNamed);
+  const units = (await context.driver.unlessOffline(() => evictionsOf(state, patterns))) ?? patterns.map(asNamed);
   return call.run(context, { units, locked: state.servers() });
 };
 

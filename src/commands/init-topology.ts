@@ -219,13 +219,12 @@ async function variableLines(name: string, schema: Tree, chosen: unknown): Promi
   ].filter(Boolean);
   const comment = about.length > 0 ? [`# ${oneLine(about.join(' '))}`] : [];
   if (chosen !== undefined) return [...comment, `${name}: ${yamlOf(chosen)}`];
-  const value = schema.secret
-    ? undefined
-    : isRequired
-      ? await sampleOf(name, schema)
-      : (schema.default ?? childOf(schema.examples, 0));
-  const fromEnvironment = `"\${{ env.${name.toUpperCase().replaceAll('-', '_')} }}"`;
-  const text = value === undefined ? (isRequired || schema.secret ? fromEnvironment : '') : yamlOf(value);
+  let value: unknown;
+  if (!schema.secret)
+    value = isRequired ? await sampleOf(name, schema) : (schema.default ?? childOf(schema.examples, 0));
+  let text = '';
+  if (value !== undefined) text = yamlOf(value);
+  else if (isRequired || schema.secret) text = `"\${{ env.${name.toUpperCase().replaceAll('-', '_')} }}"`;
   const isWritten = isRequired || (schema.immutable === true && schema.default !== null);
   return [...comment, `${isWritten ? '' : '# '}${name}: ${text}`.trim()];
 }

@@ -81,7 +81,10 @@ function localLogs({ infra }: Workspace, wanted: string | undefined): Log[] {
   if (wanted !== undefined && !runs.includes(wanted))
     throw refusal('no_match', `there is no run "${wanted}"`, { hint: suggest(wanted, runs) });
   const newest = new Map<string, Log>();
-  for (const run of wanted === undefined ? runs.reverse() : [wanted]) {
+  // The oldest run goes first, so that a newer log replaces an older one.
+  let chosen = runs.toReversed();
+  if (wanted !== undefined) chosen = [wanted];
+  for (const run of chosen) {
     for (const [step, file] of logsOfRun(infra.folder, run)) {
       const read: Log['read'] = async (sink) => {
         for await (const chunk of createReadStream(file)) if (!(await sink(chunk as Buffer))) return;

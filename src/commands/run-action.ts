@@ -58,7 +58,7 @@ export async function run(call: Call, kind: Kind): Promise<Result> {
 
   let targets = members;
   if (kind === 'cluster' && isUnselected) {
-    const leader = await context.driver.look(() =>
+    const leader = await context.driver.unlessOffline(() =>
       leaderOf(context.clusters.get(members[0]?.name ?? '') as ClusterState),
     );
     targets = leader ? [withVars(leader)] : members.slice(0, 1);

@@ -15,7 +15,7 @@ import { shortPath } from '../report/style.js';
 import type { Call } from './call.js';
 import { EditedFile } from './edited-file.js';
 
-interface Wishes {
+interface OpenOptions {
   /** Prefers the file that has this secret. */
   holding?: SopsPath;
   isNew?: boolean;
@@ -79,23 +79,23 @@ export class SecretsFile {
   }
 }
 
-export async function openSecretsFile(call: Call, wishes: Wishes): Promise<SecretsFile> {
+export async function openSecretsFile(call: Call, options: OpenOptions): Promise<SecretsFile> {
   const { files, commands = {}, folder = '.' } = sourcesOf(call);
-  const { holding } = wishes;
+  const { holding } = options;
   if (holding && Object.hasOwn(commands, holding[0] ?? ''))
     throw refusal('cannot_edit', `${holding[0]} comes from its command under secrets.commands, and from no file`);
   const holder = holding && files.findLast((each) => subtree(readSopsFile(each)?.values, holding));
   const path = holder ?? files.at(-1) ?? join(folder, 'secrets.sops.yaml');
   const stored = readSopsFile(path);
   const file = new SecretsFile(path, stored);
-  if (stored && wishes.isNew) throw refusal('exists', `${file.name} exists already`);
-  if (!stored && wishes.mustExist)
+  if (stored && options.isNew) throw refusal('exists', `${file.name} exists already`);
+  if (!stored && options.mustExist)
     throw refusal('secret_missing', `${file.name} does not exist`, { hint: '"provisioning secrets init" makes it.' });
-  if (wishes.staysLocked) return file;
+  if (options.staysLocked) return file;
 
   const identities = new Identities(call.operator);
   if (!stored) {
-    file.draft = await newDraft(file, identities, wishes.recipients ?? []);
+    file.draft = await newDraft(file, identities, options.recipients ?? []);
     return file;
   }
   const { dataKey, recipient } = await findDataKey(stored, identities);

@@ -103,8 +103,9 @@ export const recipients: Command = async (call) => {
   const [action, ...rest] = call.args;
   const named = splitRecipients(rest);
   const takesNames = action === 'add' || action === 'remove';
-  if (takesNames ? named.length === 0 : named.length > 0 || (action ?? 'sync') !== 'sync')
-    throw refusal('usage', 'write "add KEY…", "remove KEY…" or "sync", or nothing for the list');
+  const takesNothing = action === undefined || action === 'sync';
+  const isValid = (takesNames && named.length > 0) || (takesNothing && named.length === 0);
+  if (!isValid) throw refusal('usage', 'write "add KEY…", "remove KEY…" or "sync", or nothing for the list');
   const file = await openSecretsFile(call, { mustExist: true, staysLocked: action === undefined });
   const rule = creationRuleFor(file.path);
   const before = file.recipients;

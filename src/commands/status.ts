@@ -65,6 +65,7 @@ export const status: Command = async (call) => {
   const pending = typeof planned === 'string' ? mask(planned) : pendingAmong(planned, servers);
   const report: StatusReport = {
     servers: servers.length,
+    unanswered: servers.filter(({ state }) => state === 'unreachable').length,
     trouble: failures.map(({ step = '', error }) => ({ id: step, text: mask(error.message) })),
     drift: installs
       .filter(({ drift }) => drift.length > 0)

@@ -21,8 +21,9 @@ export function dnsSubject(context: Context, { isDestroy, prune }: SubjectReques
   const isLeaving = (server: Server): boolean =>
     server.absent && server.account.type.traits.ownsServers && (prune || !server.orphan);
 
-  /** The units that delete the infra's sets which are not wanted, and either are marked absent or are not. */
-  const deletions = async (areMarked: boolean): Promise<Unit[]> => {
+  /** The units that delete the infra's record sets: those that are marked absent, or those that have left the settings. */
+  const deletions = async (which: 'absent' | 'left over'): Promise<Unit[]> => {
+    const areMarked = which === 'absent';
     const inZone = async (zone: Zone): Promise<Unit[]> => {
       const owned = await ownedSets(context, zone).catch(() => undefined);
       const links = { id: `dns/${zone.name}`, info: { kind: 'dns', name: zone.name } };
@@ -30,14 +31,14 @@ export function dnsSubject(context: Context, { isDestroy, prune }: SubjectReques
       const doomed = owned.filter((set) => {
         const record = zone.records.find((each) => setOf(each, [set]));
         if (isDestroy) return true;
-        // A record takes the place of what cannot exist beside it.
+        // Skip a set that clashes with a wanted record, as an A does with a CNAME. That record's unit deletes it.
         if (zone.records.some((each) => !each.absent && rivalsOf(each, [set]).length > 0)) return false;
         return areMarked ? record?.absent : !record;
       });
       const reason = areMarked ? 'it is marked absent' : 'it is no longer in the settings';
       return doomed.map((set) => deletionUnit(context, zone, set, isDestroy ? undefined : reason));
     };
-    const units = await driver.look(async () => (await Promise.all(zones.map(inZone))).flat());
+    const units = await driver.unlessOffline(async () => (await Promise.all(zones.map(inZone))).flat());
     const listed = all.filter(({ absent }) => areMarked && (absent || isDestroy));
     return units ?? listed.map((record) => fixedUnit(linksOf(record), { action: 'delete', status: 'planned' }));
   };
@@ -50,13 +51,13 @@ export function dnsSubject(context: Context, { isDestroy, prune }: SubjectReques
   return {
     unknown: present.map((record) => [recordStepId(record), referencesIn(record.settings.values)]),
     async wanted() {
-      await driver.look(() => refuseForeign(context, zones));
-      if (prune) pruned = await deletions(false);
+      await driver.unlessOffline(() => refuseForeign(context, zones));
+      if (prune) pruned = await deletions('left over');
       const units = present.flatMap((record) => recordUnits(context, record, isLeaving));
       return withJunction(units);
     },
-    absent: async () => (isDestroy ? withJunction(await deletions(true)) : deletions(true)),
-    leftOver: () => (prune ? pruned : deletions(false)),
+    absent: async () => (isDestroy ? withJunction(await deletions('absent')) : deletions('absent')),
+    leftOver: () => (prune ? pruned : deletions('left over')),
   };
 }
 

@@ -34,7 +34,7 @@ export function recordUnits(workspace: Workspace, record: DnsRecord, isLeaving: 
   }
 
   const inService = following.filter(({ maintenance }) => !maintenance);
-  // A server that could not be made has failed by itself.
+  // Leave out a server that could not be made. Its own step reports that failure.
   const isThere = (server: Server): boolean =>
     !fleet.isMissing(server) || driver.upstream.pending(serverStepId(server.hostname)) !== undefined;
   const valuesOf = (chosen: Server[]): string[] => chosen.flatMap((server) => valueOf(workspace, record, server) ?? []);

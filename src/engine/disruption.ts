@@ -25,7 +25,7 @@ export interface InstallDisruption {
   isHarmless?: boolean;
   /** Given for a newcomer to a cluster with a roster. */
   admission?: Admission;
-  /** True if all that the change does is make that server known to this one, as in a firewall. */
+  /** True if the change only adds that hostname to this server's lists, such as its firewall rules. */
   introduces(hostname: string): boolean;
 }
 
@@ -54,15 +54,20 @@ export interface Gate {
   /** Waits for its turn, or throws if that will never come. True if it counts against a limit on availability. */
   enter(disruption: Disruption, io: Io): Promise<boolean>;
   /** Whether a member is down, and so goes before the roles that it yields to: at once, or if nothing else can run. */
-  urgencyOf(id: string): 'now' | 'when-stuck' | undefined;
+  urgencyOf(id: string): Urgency;
   /** For a plan: warns if it means an outage. */
-  foresee(disruption: Disruption): void;
+  notePlanned(disruption: Disruption): void;
   /** Drains the server, if the change calls for that. True if it does. */
   drain(disruption: Disruption, io: Io): Promise<boolean>;
   /** Waits until what was healthy before the change is healthy again, and undrains. */
   recover(disruption: Disruption, io: Io): Promise<void>;
   /** Undrains if all is healthy despite the failure. It never throws. */
   recoverFromFailure(disruption: Disruption, io: Io): Promise<void>;
-  /** Hears how each unit has ended. `undecided` is a failure before it could say what to do. */
-  ended(id: string, how: 'changed' | 'unchanged' | 'undecided' | 'failed', disruption: Disruption | undefined): void;
+  /** Hears how each unit has ended. */
+  ended(id: string, how: Ending, disruption: Disruption | undefined): void;
 }
+
+export type Urgency = 'now' | 'when-stuck' | undefined;
+
+/** `undecided` is a failure before the unit could say what to do. */
+export type Ending = 'changed' | 'unchanged' | 'undecided' | 'failed';

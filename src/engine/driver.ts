@@ -64,13 +64,13 @@ export class Driver {
     this.access = { lock: phase === 'review' || phase === 'apply', waits: phase === 'apply' };
   }
 
-  static for(wishes: { offline: boolean; readOnly: boolean }, events: EventStream, signal: AbortSignal): Driver {
-    if (wishes.offline) return new Driver('check', events, signal);
-    return new Driver(wishes.readOnly ? 'plan' : 'apply', events, signal);
+  static for(mode: { offline: boolean; readOnly: boolean }, events: EventStream, signal: AbortSignal): Driver {
+    if (mode.offline) return new Driver('check', events, signal);
+    return new Driver(mode.readOnly ? 'plan' : 'apply', events, signal);
   }
 
   /** Reads from the network before a graph is built. `--check` leaves that out, and gets undefined. */
-  async look<Result>(read: () => Promise<Result>): Promise<Result | undefined> {
+  async unlessOffline<Result>(read: () => Promise<Result>): Promise<Result | undefined> {
     return this.phase === 'check' ? undefined : read();
   }
 
@@ -88,7 +88,7 @@ export class Driver {
     const { phase, events, signal } = this;
     const { units, gate } = graph;
     const isApply = phase === 'apply';
-    // A unit that is in several rounds names its losses once.
+    // Keep one unit per id, so that a unit in several rounds lists its losses only once.
     const losing = new Map(units.filter((unit) => unit.losses).map((unit) => [unit.id, unit]));
     const losses = [...losing.values()].flatMap((unit) => unit.losses ?? []);
     if (isApply && losses.length > 0) await graph.confirm?.(losses);
@@ -97,16 +97,18 @@ export class Driver {
 
     this.upstream.noteUnits(units);
     const steps = await schedule(units, { events, signal, acts: isApply }, async (unit, context) => {
-      const outcome = phase === 'check' ? await listing(unit) : await this.drive(unit, gate, context);
+      const outcome = phase === 'check' ? await checkOutcome(unit) : await this.drive(unit, gate, context);
       // An apply shows its batches by their order. The others have to name them.
       if (isApply || unit.batch === undefined) return outcome;
       return { ...outcome, reason: joinReasons(`batch ${unit.batch}`, outcome.reason) };
     });
     if (phase !== 'check' && graph.leftOver && !signal.aborted) {
       const shown = (await graph.leftOver()).filter(({ info }) => info && !info.quiet);
-      const apart = shown.map((unit) => ({ ...unit, ...NO_WAITS }));
+      const apart = shown.map((unit) => Object.assign(unit, NO_WAITS));
       steps.push(
-        ...(await schedule(apart, { events, signal, acts: false }, (unit, context) => this.hold(unit, context))),
+        ...(await schedule(apart, { events, signal, acts: false }, (unit, context) =>
+          this.reportLeftOver(unit, context),
+        )),
       );
     }
 
@@ -142,7 +144,7 @@ export class Driver {
       if (disruption && (await gate?.enter(disruption, io))) io.lane = undefined;
       if (!change.isSkipped) await unit.vet?.(change, seen, io);
 
-      if (disruption && this.phase === 'plan') gate?.foresee(disruption);
+      if (disruption && this.phase !== 'apply') gate?.notePlanned(disruption);
       const outcome =
         this.phase === 'apply'
           ? await this.apply(unit, { change, seen, disruption }, gate, io)
@@ -188,7 +190,7 @@ export class Driver {
   }
 
   /** Reports a removal that only --prune would make. The digest covers it just as it would with that flag. */
-  private async hold(unit: Unit, context: StepContext): Promise<Outcome> {
+  private async reportLeftOver(unit: Unit, context: StepContext): Promise<Outcome> {
     const seen = await unit.observe(this.ioFor(context, this.readAccess));
     const change = unit.decide(seen);
     const reason = unit.describe?.(change, seen);
@@ -230,7 +232,7 @@ async function yieldTo(ids: string[], gate: Gate | undefined, io: Io): Promise<v
   if (cause !== undefined) throw new Skip(cause);
 }
 
-async function listing(unit: Unit): Promise<Outcome> {
+async function checkOutcome(unit: Unit): Promise<Outcome> {
   const outcome = (await unit.check?.()) ?? { action: unit.intent ?? 'unknown', status: 'planned' };
   return { ...outcome, library: unit.library };
 }

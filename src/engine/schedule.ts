@@ -6,7 +6,7 @@ import { groupBy } from '../base/group.js';
 import { UNCHANGED } from './simple-units.js';
 import type { Links, Unit } from './unit.js';
 
-interface Audience {
+interface ScheduleOptions {
   events: EventStream;
   signal: AbortSignal;
   /** False if nothing is changed. */
@@ -20,21 +20,21 @@ const idOf = (key: string): string => key.replace(/^\d+#/, '');
 type Run = (unit: Unit, context: StepContext) => Promise<Outcome>;
 
 /** Runs each unit as soon as its needs are met. Returns the masked results of those that are shown, one for each id. */
-export async function schedule(units: Unit[], audience: Audience, run: Run): Promise<StepResult[]> {
-  const { events, acts } = audience;
+export async function schedule(units: Unit[], options: ScheduleOptions, run: Run): Promise<StepResult[]> {
+  const { events, acts } = options;
   events.beginGraph(
     units.map(({ id, info, continues }) => ({ id: continues ?? id, info })),
     acts,
   );
   try {
-    return await runUnits(units, audience, run);
+    return await runUnits(units, options, run);
   } finally {
     events.endGraph();
   }
 }
 
-async function runUnits(units: Unit[], audience: Audience, run: Run): Promise<StepResult[]> {
-  const { events, signal } = audience;
+async function runUnits(units: Unit[], options: ScheduleOptions, run: Run): Promise<StepResult[]> {
+  const { events, signal } = options;
   const byKey = new Map(units.map((unit) => [keyOf(unit.round, unit.id), unit]));
   const results = new Map<string, StepResult>();
   const resultsOfParts = new Map<Unit, StepResult[]>();
@@ -54,7 +54,7 @@ async function runUnits(units: Unit[], audience: Audience, run: Run): Promise<St
   const runWithParts: Run = async (unit, context) => {
     const outcome = await run(unit, context);
     if (!unit.parts) return outcome;
-    const own = await runUnits(unit.parts(), audience, run);
+    const own = await runUnits(unit.parts(), options, run);
     resultsOfParts.set(unit, own);
     const failed = own.find(({ status }) => status === 'failed');
     if (failed) throw new Skip(failed.id);
@@ -71,17 +71,17 @@ async function runUnits(units: Unit[], audience: Audience, run: Run): Promise<St
 }
 
 function stepOf(unit: Links, run: Step['run']): Step {
-  const { id, info, needs = [], after = [], yieldsTo = [], follows, milestones = [], round } = unit;
+  const { id, info, needs, after, yieldsTo, follows, milestones, round } = unit;
   if (round === undefined) return { id, info, needs, after, yieldsTo, follows, milestones, run };
   const key = (other: string): string => keyOf(round, other);
   return {
     id: key(id),
     info,
-    needs: [keyOf(round - 1, 'end'), ...needs.map(key)],
-    after: after.map(key),
-    yieldsTo: yieldsTo.map(key),
+    needs: [keyOf(round - 1, 'end'), ...(needs ?? []).map(key)],
+    after: after?.map(key),
+    yieldsTo: yieldsTo?.map(key),
     follows: follows && key(follows),
-    milestones: milestones.map(key),
+    milestones: milestones?.map(key),
     run: (context) =>
       run({
         ...context,

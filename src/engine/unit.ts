@@ -10,7 +10,8 @@ export interface Change {
 
 /**
  * One thing that a command keeps as the settings say: a server, an install, a removal, a Kubernetes object.
- * The driver calls the methods in the order in which they stand here. A unit never knows where the driver will stop.
+ * The driver calls observe, decide, disrupts and vet. A plan then calls preview, and an apply calls prepare and apply.
+ * Never copy a unit with a spread, which would drop the methods of a class.
  */
 export interface Unit<Seen = unknown, Decided extends Change = Change> extends Links {
   /** What `--check` lists, with no network. Default: `intent`, or `unknown`. */

@@ -31,7 +31,7 @@ export interface ReachOptions {
 export class Hosts {
   readonly targets: Targets;
   private readonly hosts = new Map<Server, Host>();
-  private readonly pool = new ConnectionPool();
+  private readonly pool: ConnectionPool;
   private readonly turns: Turns;
   private readonly stop = {};
   private readonly lease: Lease = {
@@ -52,6 +52,7 @@ export class Hosts {
     private readonly options: ReachOptions,
   ) {
     if (options.runId !== undefined) this.lease.runId = options.runId;
+    this.pool = new ConnectionPool(options.parallel);
     this.turns = new Turns(options.parallel ?? Infinity);
     this.targets = new Targets(infra, values, fleet, options.iptype);
   }

@@ -3,6 +3,8 @@ import { unlessThrows } from '../base/errors/error.js';
 
 /** File descriptors kept free for the program itself, its logs, and the files that it sends. */
 const RESERVED_DESCRIPTORS = 48;
+/** A connection at work takes about 150 kB, so a larger fleet takes turns unless --parallel says otherwise. */
+const USUAL_CAPACITY = 1000;
 
 export interface PoolMember {
   readonly isIdle: boolean;
@@ -11,11 +13,16 @@ export interface PoolMember {
   disconnect(): Promise<void>;
 }
 
-/** Keeps the connections within the limit on file descriptors, by closing idle ones when another needs room. */
+/** Keeps the connections within a limit, by closing idle ones when another needs room. */
 export class ConnectionPool {
   private readonly members = new Set<PoolMember>();
   private readonly waiting: (() => void)[] = [];
-  private readonly capacity = Math.max(2, descriptorLimit() - RESERVED_DESCRIPTORS);
+  private readonly capacity: number;
+
+  constructor(parallel = 0) {
+    const wanted = Math.max(USUAL_CAPACITY, parallel);
+    this.capacity = Math.max(2, Math.min(wanted, descriptorLimit() - RESERVED_DESCRIPTORS));
+  }
 
   async enter(member: PoolMember): Promise<void> {
     while (this.members.size >= this.capacity && !this.members.has(member)) {

@@ -52,7 +52,7 @@ export async function readRecords(
 ): Promise<void> {
   const { driver, hosts } = workspace;
   const reachable = servers.filter((server) => isInService(workspace, server));
-  await driver.look(() => Promise.all(reachable.map((server) => hosts.of(server).reach(access))));
+  await driver.unlessOffline(() => Promise.all(reachable.map((server) => hosts.of(server).reach(access))));
 }
 
 /** What its server holds of an install. Throws if the server cannot be reached. */

@@ -17,6 +17,7 @@ import { installPlace } from '../remote/runner/place.js';
 import {
   finishedVersionOf,
   isInstalled,
+  isRanKey,
   type EarlierInstall,
   type InstallRecord,
   type Stored,
@@ -158,7 +159,7 @@ function installTask(
   const scripts = entryScripts(install, folders);
   const { admission, cluster } = joining ?? record ?? {};
   const continues = canResume(attempt, admission);
-  const finishedScripts = Object.entries(record ?? {}).filter(([key]) => continues && key.startsWith('ran:'));
+  const finishedScripts = Object.entries(record ?? {}).filter(([key]) => continues && isRanKey(key));
   const begun = newRecord();
   lastSince = Math.max(lastSince + 1, Date.now());
   const initial: InstallRecord = {

@@ -104,7 +104,8 @@ export class Packages {
     const known = (await readFacts(workspace, references, io).catch(unlessLenient)) ?? workspace.fleet.facts;
     const facts = { ...known, system: await this.systemOf(install).catch(unlessLenient) };
     const problems = new Problems();
-    const renderer = (install.kind === 'taskserv' && !withoutLeaving && this.withLeaving) || this.renderer;
+    let { renderer } = this;
+    if (this.withLeaving && install.kind === 'taskserv' && !withoutLeaving) renderer = this.withLeaving;
     const host = workspace.hosts.of(install.server);
     const place = installPlace(install);
     const formerName = host.folderOf(place) === place ? undefined : install.entry.renamed_from;

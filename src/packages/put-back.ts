@@ -10,6 +10,7 @@ import type { Workspace } from '../hosts/workspace.js';
 import { installPlace } from '../remote/runner/place.js';
 import {
   finishedVersionOf,
+  isRanKey,
   type EarlierInstall,
   type InstallRecord,
   type Script,
@@ -44,7 +45,7 @@ export async function putBack(
   await Promise.all([record, target].map((each) => readKept(workspace, server, place, each)));
   const scripts = await scriptsOf(workspace, install, target, record.installedAs);
   const undoesRelease = target.release?.at !== record.release?.at;
-  const described = Object.entries(target).filter(([key]) => !key.startsWith('ran:'));
+  const described = Object.entries(target).filter(([key]) => !isRanKey(key));
   const initial: InstallRecord = {
     ...(Object.fromEntries(described) as EarlierInstall),
     ...newRecord(),

@@ -10,7 +10,7 @@ import type { Kind } from '../config/library/package.js';
 import { filesToSend, keptOf, uploadsToSend } from '../render/environment.js';
 import { actionScripts } from '../render/folders.js';
 import { hookPlace, installPlace, isInstallPlace } from '../remote/runner/place.js';
-import { isInstalled, type InstallRecord } from '../remote/runner/record.js';
+import { isInstalled, isRanKey, type InstallRecord } from '../remote/runner/record.js';
 import type { Install, Server } from '../config/settings/infra.js';
 import { outputMasker } from './outputs.js';
 import { scriptLimitsOf, type Packages } from './packages.js';
@@ -76,7 +76,7 @@ export function uninstallUnit(
         host.record(place) ?? record,
         host.lock.reattached.delete(place),
       );
-      // What it has installed belongs to the package that has taken its place.
+      // If another package was renamed from this one, skip uninstall.sh: the files now belong to that package.
       const successor = server.installs.find(
         ({ kind, entry, absent }) => kind === target.kind && entry.renamed_from === target.name && !absent,
       );
@@ -120,7 +120,7 @@ async function uninstallTask(
   const asInstalled = install && !isReattached ? { ...install, profile: record.profile, role: record.role } : undefined;
   const rendering = asInstalled && (await packages.render(asInstalled, record.mode).catch(() => undefined));
   const begun = newRecord();
-  const kept = Object.entries(record).filter(([key]) => record.removing === true || !key.startsWith('ran:'));
+  const kept = Object.entries(record).filter(([key]) => record.removing === true || !isRanKey(key));
   const initial: InstallRecord = {
     ...(Object.fromEntries(kept) as InstallRecord),
     ...begun,

@@ -55,14 +55,14 @@ export async function checkOffline(
 /** Throws the mistakes found so far, and then asks the providers what exists. This is the first use of the network. */
 export async function askProviders({ driver, fleet }: Workspace, problems: Problems): Promise<void> {
   problems.throwIfAny();
-  await driver.look(() => fleet.observe());
+  await driver.unlessOffline(() => fleet.observe());
 }
 
 /** Refuses what only the providers and the records show to be a mistake. `made` are the servers that would be made. */
 export async function checkOnline(context: Context, made: Server[], managed: Server[] = made): Promise<void> {
   const { driver, fleet, packages } = context;
   const inService = made.filter(({ maintenance }) => !maintenance);
-  await driver.look(async () => {
+  await driver.unlessOffline(async () => {
     fleet.topologies?.guard([...managed, ...[...packages.selected].map(({ server }) => server)]);
     // Reading a cluster refuses the renaming of a member.
     await readClusters(context, ({ entries }) =>
@@ -80,7 +80,7 @@ export async function readClusters(
   isWanted: (state: ClusterState) => boolean,
 ): Promise<ClusterState[]> {
   const states = [...context.clusters.values()].filter((state) => state.hasRoster && isWanted(state));
-  const read = await context.driver.look(() => Promise.all(states.map((state) => state.read())));
+  const read = await context.driver.unlessOffline(() => Promise.all(states.map((state) => state.read())));
   return read ? states : [];
 }
 

@@ -75,7 +75,7 @@ export async function replacementUnits(context: Context, replacement: Replacemen
     });
     for (const departure of departures) evicted.add(departureId(departure));
     const units = roundOf(context, server, replacement, departures);
-    return units.map((unit): Unit => ({ ...unit, round: index + 1 }));
+    return units.map((unit) => Object.assign(unit, { round: index + 1 }));
   });
   const finish = workUnit(
     { id: 'replacement', info: { kind: 'server', name: 'replacement', quiet: true }, round: servers.length + 1 },

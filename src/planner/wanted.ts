@@ -75,7 +75,7 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
     const links: Links = {
       id,
       info: { kind, name, server: server.hostname },
-      needs: [...needs.filter((need) => !yieldsTo.includes(need)), ...evictions],
+      needs: needs.filter((need) => !yieldsTo.includes(need)).concat(evictions),
       yieldsTo,
       after,
       follows: previous?.id,
@@ -85,7 +85,8 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
     const move = moves?.get(server);
     const beforeRollout = kind === 'cluster' ? hooks.get(name) : undefined;
     const options = { membership, beforeRollout, checked: checked?.get(install), ...wanted.installOptions?.(install) };
-    return installUnit(packages, install, { ...links, losses: move && [move] }, options);
+    if (move) links.losses = [move];
+    return installUnit(packages, install, links, options);
   };
   const installUnits = servers.flatMap((server) => {
     const own = installsOn.get(server) ?? [];

@@ -22,6 +22,8 @@ export interface StatusReport {
   /** The day on which the first certificate ends, if that is not soon. */
   firstEnd?: string;
   wantingReboot: string[];
+  /** How many servers did not answer, so that their drift and changes are not known. */
+  unanswered?: number;
   /** The age of each newest backup, in milliseconds. */
   backups?: number[];
   /** What has its first backup still to come, as in postgres/db-1. */
@@ -65,6 +67,7 @@ export function describeStatus(report: StatusReport, screen: Screen, isWhole: bo
     trouble.length > 0 ? count(trouble.length, 'problem') : 'all healthy',
     drift.length > 0 ? `${drift.length} drifted` : 'no drift',
     ...(typeof pending === 'string' ? [] : [pending.length > 0 ? `${pending.length} pending` : 'nothing pending']),
+    ...(report.unanswered ? [`${count(report.unanswered, 'server')} not looked at`] : []),
     ...(report.backups?.length ? [`backups up to ${formatAge(Math.max(...report.backups))} old`] : []),
   ];
   const blocks = [

@@ -49,7 +49,7 @@ export function inBatches(
   const { fleet, driver } = workspace;
   const known = new Map([...fleet.orphans(), ...fleet.servers()].map((server) => [server.hostname, server]));
   const serverOf = new Map<string, Server>();
-  for (const { id, info } of units.filter(selection.isBatched ?? Boolean)) {
+  for (const { id, info } of units.filter((unit) => selection.isBatched?.(unit) ?? true)) {
     const server = known.get(info?.server ?? '');
     if (server && !server.maintenance) serverOf.set(id, server);
   }

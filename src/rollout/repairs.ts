@@ -1,6 +1,6 @@
-// The guard's exceptions: what is down goes first, and a change that takes nothing more down is never refused.
+// Exceptions to max_unavailable: members that are down go first, and a change that takes nothing down is never refused.
 import type { Install, Server } from '../config/settings/infra.js';
-import type { Disruption, Gate } from '../engine/disruption.js';
+import type { Disruption, Urgency } from '../engine/disruption.js';
 import type { Io } from '../engine/unit.js';
 import { checkHealth } from '../hosts/health.js';
 import type { Workspace } from '../hosts/workspace.js';
@@ -21,13 +21,13 @@ export class Repairs {
     this.endedSteps.add(id);
   }
 
-  urgencyOf(member: Install, guarded: GuardedCluster): ReturnType<Gate['urgencyOf']> {
+  urgencyOf(member: Install, guarded: GuardedCluster): Urgency {
     if (!this.awaitsRepair(member, guarded)) return undefined;
     return this.firstAwaitingRepair(guarded)?.role === member.role && !this.keepsOrder ? 'now' : 'when-stuck';
   }
 
   /** Has a healthy member wait for those that are down, unless they wait for it. */
-  async letGoFirst(member: Install, guarded: GuardedCluster, io: Io): Promise<void> {
+  async waitForRepairs(member: Install, guarded: GuardedCluster, io: Io): Promise<void> {
     if (this.keepsOrder) return;
     const admits = (): boolean => guarded.budget.down.has(member.server.hostname) || !this.firstAwaitingRepair(guarded);
     await io.hold([{ admits, isPreference: true }]);
@@ -38,9 +38,9 @@ export class Repairs {
     if (disruption.type === 'install' && disruption.isHarmless) return true;
     if (!('install' in disruption)) return false;
     const { server, install } = disruption;
-    const standsAgainst = ({ budget }: GuardedCluster): boolean =>
+    const hasOtherMemberDown = ({ budget }: GuardedCluster): boolean =>
       budget.down.size > 0 && !budget.down.has(server.hostname);
-    if (!clusters.some(standsAgainst)) return false;
+    if (!clusters.some(hasOtherMemberDown)) return false;
     const place = installPlace(install);
     const record = this.workspace.hosts.of(server).record(place);
     if (!record || !isInstalled(record)) return false;
@@ -48,7 +48,7 @@ export class Repairs {
   }
 
   /** True for a member whose role has no checks and no services, where other roles have checks. */
-  isIdleIn({ cluster, place, hasRoster }: GuardedCluster, server: Server): boolean {
+  runsNothingIn({ cluster, place, hasRoster }: GuardedCluster, server: Server): boolean {
     const record = this.workspace.hosts.of(server).record(place);
     if (hasRoster || !record || !cluster.package?.manifest.health?.length) return false;
     return record.checks.length === 0 && Object.keys(record.services).length === 0;

@@ -1,4 +1,4 @@
-import type { Disruption, Eviction, Gate, InstallDisruption } from '../engine/disruption.js';
+import type { Disruption, Ending, Eviction, Gate, InstallDisruption, Urgency } from '../engine/disruption.js';
 import type { Io } from '../engine/unit.js';
 import { hasCode } from '../base/errors/error.js';
 import { Limit } from '../engine/graph/limit.js';
@@ -68,11 +68,12 @@ export class Rollout implements Gate {
 
   async prepare(disruption: Disruption, io: Io): Promise<boolean> {
     if (disruption.type === 'work') return false;
-    if (['restart', 'replace', 'stop', 'delete'].includes(disruption.type) && 'server' in disruption) {
-      // Another run must not lose the server from under it. But one that does not answer can still be taken down.
+    const { type } = disruption;
+    if (type === 'restart' || type === 'replace' || type === 'stop' || type === 'delete') {
+      // Lock the server first, so that no other run is using it. If it does not answer, go on without the lock.
       await this.workspace.hosts.of(disruption.server).reach({ ...io.access, waits: false });
     }
-    const clusters = this.concerned(disruption);
+    const clusters = this.clustersToLock(disruption);
     if (clusters.length === 0) return false;
     await io.caughtUp();
     io.progress("taking the members' locks");
@@ -87,7 +88,7 @@ export class Rollout implements Gate {
     }
     const { hostname } = disruption.server;
     const limits = this.limitsOf(disruption);
-    const clusters = this.named(limits.clusters);
+    const clusters = this.clustersNamed(limits.clusters);
     const admission = disruption.type === 'install' ? disruption.admission : undefined;
     this.entered.set(disruption, limits);
     if (disruption.type === 'install') await Promise.all(limits.taskservs.map(({ name }) => this.assessTaskserv(name)));
@@ -95,23 +96,24 @@ export class Rollout implements Gate {
     const arriving = disruption.type === 'install' ? this.introducedBy(disruption, clusters) : [];
     const isHarmless = await this.repairs.takesNothingDown(disruption, clusters);
     if (isHarmless) this.harmless.add(disruption);
-    const excusedIn = (cluster: GuardedCluster): string[] => {
+    const notCountedIn = (cluster: GuardedCluster): string[] => {
       const { down, awaited } = cluster.budget;
-      if (isHarmless || this.repairs.isIdleIn(cluster, disruption.server)) return [...down.keys(), ...awaited.keys()];
+      if (isHarmless || this.repairs.runsNothingIn(cluster, disruption.server))
+        return [...down.keys(), ...awaited.keys()];
       return [...arriving, ...this.waitingBehind(cluster, hostname)];
     };
     const capacityIn = ({ cluster }: GuardedCluster): number =>
       clusterCapacity(cluster, hostname, this.options.maxUnavailable);
     const claims = [
       ...clusters.map((cluster) =>
-        cluster.budget.change(io.id, hostname, capacityIn(cluster), () => excusedIn(cluster)),
+        cluster.budget.change(io.id, hostname, capacityIn(cluster), () => notCountedIn(cluster)),
       ),
       ...limits.taskservs.map((install) => this.taskservClaim(install, io.id)),
-      ...this.named(limits.stopping).map((cluster) =>
-        this.pace(cluster.cluster.name, capacityIn(cluster)).claim(hostname),
+      ...this.clustersNamed(limits.stopping).map((cluster) =>
+        this.limitFor(cluster.cluster.name, capacityIn(cluster)).claim(hostname),
       ),
       ...(pausesTraffic(disruption) && !isHarmless ? await this.balancers.claims(disruption.server, io.id) : []),
-      ...(limits.isPaced ? [this.paceOfAll().claim(hostname)] : []),
+      ...(limits.isPaced ? [this.globalLimit().claim(hostname)] : []),
     ];
     const isLimited = claims.length > 0 || admission !== undefined;
     if (isLimited) {
@@ -119,7 +121,7 @@ export class Rollout implements Gate {
       io.progress('waiting for its turn');
     }
     if (disruption.type === 'install' && disruption.install.kind === 'cluster' && clusters.length > 0 && !admission) {
-      await this.repairs.letGoFirst(disruption.install, this.cluster(disruption.install.name), io);
+      await this.repairs.waitForRepairs(disruption.install, this.cluster(disruption.install.name), io);
     }
     if (admission && disruption.type === 'install') {
       const { budget } = this.cluster(disruption.install.name);
@@ -133,23 +135,25 @@ export class Rollout implements Gate {
       await io.hold(claims);
     } catch (error) {
       if (!hasCode(error, 'too_many_unavailable', 'no_leader')) throw error;
-      // What stood in the way may have come back since it was checked.
-      await Promise.all(this.concerned(disruption).map((cluster) => cluster.assess(io.access.waits ? RECHECK_MS : 0)));
+      // Check the members again, since one may have come back. Only a run that waits gives them time for that.
+      await Promise.all(
+        this.clustersToLock(disruption).map((cluster) => cluster.assess(io.access.waits ? RECHECK_MS : 0)),
+      );
       await io.hold(claims);
     }
     for (const cluster of clusters) {
       await cluster.assess(FRESH_MS);
-      cluster.budget.requireRoom(hostname, capacityIn(cluster), excusedIn(cluster));
+      cluster.budget.requireRoom(hostname, capacityIn(cluster), notCountedIn(cluster));
     }
     return isLimited;
   }
 
-  urgencyOf(id: string): ReturnType<Gate['urgencyOf']> {
+  urgencyOf(id: string): Urgency {
     const install = this.workspace.infra.installs.get(id);
     return install?.kind === 'cluster' ? this.repairs.urgencyOf(install, this.cluster(install.name)) : undefined;
   }
 
-  foresee(disruption: Disruption): void {
+  notePlanned(disruption: Disruption): void {
     const outage = describeOutage(this.workspace.infra, disruption);
     if (outage) this.workspace.events.warn(outage);
     if (disruption.type !== 'evict' && pausesTraffic(disruption)) this.balancers.assumeBack(disruption.server);
@@ -171,7 +175,7 @@ export class Rollout implements Gate {
     if (isLeaving || (disruption.type === 'work' && !disruption.repairs)) return;
     // The unit has waited for the health of its own package.
     const own = 'install' in disruption ? installPlace(disruption.install) : undefined;
-    const wereHealthy = this.named(limits.clusters).filter(({ budget }) => !budget.down.has(server.hostname));
+    const wereHealthy = this.clustersNamed(limits.clusters).filter(({ budget }) => !budget.down.has(server.hostname));
     const clusters = wereHealthy.filter(({ place }) => place !== own);
     const places = limits.taskservs.map(installPlace).filter((place) => place !== own);
     await recover(this.workspace, server, { clusters, places, hasDrained: drainOf(disruption) !== undefined }, io);
@@ -183,16 +187,17 @@ export class Rollout implements Gate {
     if (server && disruption.type !== 'uninstall') await undrainOrWarn(this.workspace, server, io);
   }
 
-  ended(id: string, how: Parameters<Gate['ended']>[1], disruption: Disruption | undefined): void {
+  ended(id: string, how: Ending, disruption: Disruption | undefined): void {
     this.repairs.noteEnded(id);
     this.balancers.noteJoined();
     for (const { budget } of this.clusters.values()) budget.introductions.delete(id);
     const install = this.workspace.infra.installs.get(id);
     if (install && !install.absent && disruption?.type !== 'uninstall') {
       const budget = this.budgetOf(install);
-      // The others must not go on to a version that this server cannot follow. But a replaced server must rejoin.
+      // This install failed before it could decide. Stop the rollout, so that the others do not move to a version that
+      // it lacks. `server replace` goes on, since its new server must rejoin.
       if (how === 'undecided' && !this.options.replacing) budget.fail(id);
-      // A repair, or a script that was taken over, holds no claim whose release would say so.
+      // Stop the rollout after a failed repair too. It holds no claim, so nothing else reports its failure.
       if (how === 'failed' && disruption?.type === 'work') budget.fail(id);
       if (how === 'changed') budget.down.delete(install.server.hostname);
       if (how === 'changed' || how === 'unchanged') budget.awaited.delete(install.server.hostname);
@@ -215,7 +220,7 @@ export class Rollout implements Gate {
       if (downtime === undefined) down.delete(hostname);
       else down.set(hostname, downtime);
     } else if (disruption.type !== 'service' && downtime !== undefined) {
-      for (const { budget } of this.named(this.entered.get(disruption)?.clusters ?? []))
+      for (const { budget } of this.clustersNamed(this.entered.get(disruption)?.clusters ?? []))
         budget.down.set(hostname, downtime);
     }
   }
@@ -227,17 +232,17 @@ export class Rollout implements Gate {
     const countsAll = type === 'restart' && host.isUnreachable;
     const installs = isBlank(this.workspace, server) ? [] : server.installs;
     const listed = installs.filter(({ kind, absent }) => kind === 'cluster' && !absent);
-    const hosted = this.named(namesOf(listed.filter(({ standsAlone }) => !standsAlone)))
+    const hosted = this.clustersNamed(namesOf(listed.filter(({ standsAlone }) => !standsAlone)))
       .filter((each) => countsAll || (isInstalled(host.record(each.place)) && !each.hasEvicted(server)))
       .map(({ cluster, hasRoster }) => ({ name: cluster.name, hasRoster }));
     return limitsOf(disruption, hosted, this.options.maxUnavailable);
   }
 
   /** The clusters whose members must be locked and checked first. */
-  private concerned(disruption: Disruption): GuardedCluster[] {
-    if (disruption.type === 'evict') return this.named([disruption.cluster]);
+  private clustersToLock(disruption: Disruption): GuardedCluster[] {
+    if (disruption.type === 'evict') return this.clustersNamed([disruption.cluster]);
     const joined = disruption.type === 'install' && disruption.admission ? [disruption.install.name] : [];
-    return this.named([...this.limitsOf(disruption).clusters, ...joined]);
+    return this.clustersNamed([...this.limitsOf(disruption).clusters, ...joined]);
   }
 
   /** The servers that are on their way in, and that this change only introduces. It must not wait for them. */
@@ -293,11 +298,11 @@ export class Rollout implements Gate {
     return kind === 'cluster' ? this.cluster(name).budget : this.taskserv(name).budget;
   }
 
-  private pace(key: string, capacity: number): Limit {
+  private limitFor(key: string, capacity: number): Limit {
     return this.paces.get(key, () => new Limit(capacity));
   }
 
-  private paceOfAll(): Limit {
+  private globalLimit(): Limit {
     return this.paces.get('', () => {
       const present = [...this.workspace.infra.servers.values()].filter(({ absent }) => !absent);
       return new Limit(capacityOf(this.options.maxUnavailable ?? '100%', present.length));
@@ -308,7 +313,7 @@ export class Rollout implements Gate {
     return this.clusters.get(name) as GuardedCluster;
   }
 
-  private named(names: string[]): GuardedCluster[] {
+  private clustersNamed(names: string[]): GuardedCluster[] {
     return names.map((name) => this.cluster(name));
   }
 }

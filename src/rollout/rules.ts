@@ -77,19 +77,19 @@ export function drainOf(disruption: Disruption): (DrainOptions & { server: Serve
     case 'stop':
     case 'delete':
     case 'uninstall': {
-      const skipped = disruption.whole?.map(clusterPlace);
+      if (!disruption.whole) return undefined;
+      const skipped = disruption.whole.map(clusterPlace);
       const absence = disruption.type === 'stop' ? 'stop' : 'end';
-      return skipped && { server: disruption.server, includes: (place) => !skipped.includes(place), absence };
+      return { server: disruption.server, includes: (place) => !skipped.includes(place), absence };
     }
     case 'evict':
+      if (!disruption.drains) return undefined;
       // Its other packages drain later, once their own clusters can spare the server.
-      return (
-        disruption.drains && {
-          server: disruption.drains,
-          includes: (each) => each === clusterPlace(disruption.cluster),
-          absence: 'end',
-        }
-      );
+      return {
+        server: disruption.drains,
+        includes: (each) => each === clusterPlace(disruption.cluster),
+        absence: 'end',
+      };
   }
 }
 

@@ -37,7 +37,8 @@ export async function releaseAccounts(
   const kept: KeptVolume[][] = asked.map(() => []);
   const unitOf = async (declaration: AccountDeclaration, index: number): Promise<Unit> => {
     const account = (): ReturnType<typeof fleet.accountOf> => fleet.accountOf({ account: declaration });
-    const doomed = (deleteKept && (await driver.look(() => account().keptVolumes()))) || [];
+    const listed = deleteKept ? await driver.unlessOffline(() => account().keptVolumes()) : undefined;
+    const doomed = listed ?? [];
     const names = doomed.map(({ name, hostname }) => `${name} of ${hostname}`);
     return {
       ...linksOf(declaration, doomed.length === 0),

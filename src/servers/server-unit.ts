@@ -183,7 +183,7 @@ export function serverUnit(
       if (seen) await replaceFirstHostKey(workspace, server, io);
       for (const install of options.installs) expectPlatform(workspace, install);
       if (options.note) await leaveNote(workspace, server, options.note);
-      // Another command has taken the server over, so a later `server replace` means a new replacement.
+      // Remove the note of an unfinished `server replace`. Another command has changed the server, so the next starts anew.
       else if (!options.keepsNote) await removeNote(workspace, server);
       return change.action === 'create' && seen?.machine ? { reason: 'finished what an earlier run began' } : {};
     },

@@ -28,7 +28,7 @@ export function betweenUndrains(workspace: Workspace, server: Server, units: Uni
 }
 
 /** Goes before the server's installs, and undrains it if it is healthy already. Its clusters can then spare another. */
-function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boolean> {
+function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<{ isDue: boolean; wasStarted: boolean }> {
   const { hostname } = server;
   const { upstream } = workspace.driver;
   return {
@@ -37,13 +37,15 @@ function earlyUndrainUnit(workspace: Workspace, server: Server): Unit<boolean> {
     needs: [serverStepId(hostname)],
     check: () => UNCHANGED,
     async observe() {
-      if (isBlank(workspace, server) || isStarting(workspace, server) || !isDrained(workspace, server)) return false;
-      return !(await findUndrainBlocker(workspace, server, { wait: false }));
+      const wasStarted = upstream.wasChanged(serverStepId(hostname));
+      if (isBlank(workspace, server) || isStarting(workspace, server) || !isDrained(workspace, server))
+        return { isDue: false, wasStarted };
+      return { isDue: !(await findUndrainBlocker(workspace, server, { wait: false })), wasStarted };
     },
     // Where the server's own step has just started it, undraining is part of that change.
-    decide: (isDue) => ({ action: isDue && !upstream.wasChanged(serverStepId(hostname)) ? 'update' : 'none' }),
+    decide: ({ isDue, wasStarted }) => ({ action: isDue && !wasStarted ? 'update' : 'none' }),
     describe: () => 'an earlier run has left it drained',
-    async apply(_change, isDue, io) {
+    async apply(_change, { isDue }, io) {
       if (isDue) await undrain(workspace, server, io, { wait: false });
     },
   };

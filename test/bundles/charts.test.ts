@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
@@ -244,11 +244,16 @@ describeWith([...API_PROGRAMS, 'helm'], 'on a real control plane', () => {
     });
 
     test('the last bundle of a cluster outside the infra is not stranded', async () => {
-      const bundles = { main: { kubeconfig: server.kubeconfig } };
+      const kubeconfig = server.kubeconfigWith();
+      const bundles = { main: { kubeconfig } };
       const { run, get, cwd, namespace } = infra({ map: { kind: 'ConfigMap' } }, { settings: { bundles } });
       expect((await run(['apply'])).exitCode).toBe(0);
       writeFiles(cwd, { 'settings.yaml': { name: namespace } });
       rmSync(`${cwd}/bundles`, { recursive: true });
+      // A user who may list nothing finds nothing, which must not pass for an empty cluster.
+      copyFileSync(server.kubeconfigWith({ user: { token: 'tenant-token' } }), kubeconfig);
+      expect((await run(['plan'])).summary).toEqual({});
+      copyFileSync(server.kubeconfig, kubeconfig);
       expect((await run(['plan'])).summary).toMatchObject({ '-/ConfigMap/map': 'delete skipped' });
       expect((await run(['apply', '--prune', '--yes'])).exitCode).toBe(0);
       expect(await get('namespace', namespace)).toBeUndefined();

@@ -43,7 +43,7 @@ test('a disruption waits for the gate in a plan too, and a unit looks again once
     const gate = {
       prepare: async () => calls.push('prepare') === 3,
       enter: async () => calls.push('enter'),
-      foresee: () => calls.push('foresee'),
+      notePlanned: () => calls.push('notePlanned'),
       drain: async () => calls.push('drain'),
       recover: async () => calls.push('recover'),
       ended: (_id, how) => calls.push(how),
@@ -52,8 +52,21 @@ test('a disruption waits for the gate in a plan too, and a unit looks again once
     return calls;
   };
   const untilItsTurn = ['observe a', 'decide a', 'prepare', 'observe a', 'decide a', 'prepare', 'enter'];
-  expect(await callsIn('plan')).toEqual([...untilItsTurn, 'foresee', 'changed']);
+  expect(await callsIn('plan')).toEqual([...untilItsTurn, 'notePlanned', 'changed']);
   expect(await callsIn('apply')).toEqual([...untilItsTurn, 'drain', 'apply a', 'recover', 'changed']);
+});
+
+test('the review for --expect-plan tells the gate all that the plan did', async () => {
+  const graph = () => {
+    let planned = 0;
+    const gate = { prepare: () => false, enter: () => false, ended() {}, notePlanned: () => planned++ };
+    const disrupts = () => ({ type: 'restart' });
+    const second = { needs: ['a'], decide: () => ({ action: planned ? 'update' : 'none' }) };
+    return { name: 'shop', gate, units: [unitOf('a', [], { disrupts }), unitOf('b', [], second)] };
+  };
+  const { digest } = await run('plan', graph());
+  const driver = Driver.for(WISHES.apply, new EventStream(), new AbortController().signal);
+  await expect(driver.requirePlan(digest, (review) => review.run(graph()))).resolves.toBeUndefined();
 });
 
 test('the digest follows the decisions, and neither their wording nor their order', async () => {

@@ -106,7 +106,7 @@ function partsOf(state: BundleState, chart: Resource, { contents, revision, stor
     if (namespaces.includes(resource)) return unit;
     const turn = definitions.includes(resource) ? start : before;
     const more = POD_KINDS.includes(typeOf(resource.identity)) ? idsOf(rights) : [];
-    return { ...unit, needs: [...(unit.needs ?? []), turn.id, ...more] };
+    return Object.assign(unit, { needs: [...(unit.needs ?? []), turn.id, ...more] });
   });
   const after = hooksUnit('post', [before.id, ...idsOf(objects)]);
   const end = save('end', [after.id], { ...wanted, installed: revision }, wanted);

@@ -22,7 +22,9 @@ export async function cloudUnits(context: Context, clusters: Cluster[]): Promise
   const controlled = clusters.filter(({ members }) =>
     members.some(({ entry }) => coerce({ type: 'boolean' }, childOf(entry.vars, 'cloud_controller'))),
   );
-  const units = await context.driver.look(() => Promise.all(controlled.map((cluster) => unitsOf(context, cluster))));
+  const units = await context.driver.unlessOffline(() =>
+    Promise.all(controlled.map((cluster) => unitsOf(context, cluster))),
+  );
   return units?.flat() ?? [];
 }
 

@@ -25,7 +25,7 @@ export async function deletionUnits(
   uses: BundleUse[],
   { staying = [], elsewhere }: { staying?: BundleUse[]; elsewhere?: Site[] } = {},
 ): Promise<Unit[]> {
-  const surveys = await context.driver.look(() => Promise.all(uses.map((use) => survey(context, use))));
+  const surveys = await context.driver.unlessOffline(() => Promise.all(uses.map((use) => survey(context, use))));
   if (!surveys) return uses.flatMap(({ bundle }) => offlineDeletions(bundle));
   const failures: Unit[] = [];
   const removals: BundleRemoval[] = [];
@@ -63,7 +63,7 @@ export async function leftOverUnits(
 ): Promise<Unit[]> {
   const { driver, events } = context;
   const wanted = prune ? applied : applied.filter(({ api }) => api);
-  const surveys = await driver.look(() =>
+  const surveys = await driver.unlessOffline(() =>
     Promise.all([
       Promise.all(wanted.map(({ use, api }) => survey(context, use, api))),
       surveyOthers(context, elsewhere ?? []),
@@ -113,16 +113,16 @@ async function areRendered(context: Context, charts: LiveChart[], prune: boolean
   return unknown === undefined;
 }
 
-/** Lists the clusters that no applied bundle is for. One outside the infra is forgotten once nothing is left on it. */
+/** Lists the clusters that no applied bundle is for. One outside the infra is forgotten once it is known to hold nothing. */
 async function surveyOthers(context: Context, sites: (Site | RememberedSite)[]): Promise<Survey[]> {
   const surveys = await Promise.all(sites.map((site) => survey(context, site)));
-  for (const { site, inventory, error } of surveys) {
+  for (const { site, inventory, isComplete, error } of surveys) {
     const remedy = 'note' in site ? `. To forget it, delete ${site.note}` : '';
     if (error)
       context.events.warn(
         `cannot tell which bundles have left the settings on ${site.clusterKey}: ${error.message}${remedy}`,
       );
-    else if ('note' in site && !inventory.some(({ marks }) => marks.isListed)) forgetCluster(site);
+    else if ('note' in site && isComplete && !inventory.some(({ marks }) => marks.isListed)) forgetCluster(site);
   }
   return surveys;
 }

@@ -45,6 +45,8 @@ export interface Survey<Where extends Site = Site> {
   site: Where;
   api?: Api;
   inventory: Made[];
+  /** True if every kind could be listed in the whole cluster. */
+  isComplete?: boolean;
   error?: ProvisioningError;
 }
 
@@ -57,7 +59,8 @@ export async function survey<Where extends Site & { bundle?: Bundle; namespaces?
   try {
     const api = reached ?? (site.destination && (await reach(workspace, site.destination)));
     const namespaces = site.bundle ? namespacesOf(site.bundle) : (site.namespaces ?? []);
-    return { site, api, inventory: api ? await inventoryOf(api, workspace.infra.name, namespaces) : [] };
+    if (!api) return { site, inventory: [] };
+    return { site, api, ...(await inventoryOf(api, workspace.infra.name, namespaces)) };
   } catch (error) {
     workspace.signal.throwIfAborted();
     return { site, inventory: [], error: toProvisioningError(error) };
@@ -65,20 +68,26 @@ export async function survey<Where extends Site & { bundle?: Bundle; namespaces?
 }
 
 /** Searches every kind by label, since the files do not say what has been removed from them. */
-async function inventoryOf(api: Api, infraName: string, namespaces: string[]): Promise<Made[]> {
+async function inventoryOf(
+  api: Api,
+  infraName: string,
+  namespaces: string[],
+): Promise<Pick<Survey, 'inventory' | 'isComplete'>> {
+  const { kinds, silent } = await api.allKinds();
+  let isComplete = silent.length === 0;
   const search = (kind: ServedKind, namespace?: string): Promise<Tree[]> =>
     api.list(kind, { namespace, labels: selectorOf(infraName), metadataOnly: true }).catch(async (error: unknown) => {
       if (!hasCode(error, 'kubernetes_forbidden')) throw error;
+      isComplete = false;
       // This user may not list the whole cluster, so search the bundle's own namespaces.
       if (namespace !== undefined || !kind.namespaced) return [];
       return (await Promise.all(namespaces.map((each) => search(kind, each)))).flat();
     });
-  const { kinds } = await api.allKinds();
   const found = (await Promise.all(kinds.map((kind) => search(kind)))).flat().filter(isMarked);
   const unreadable = found.map(formatError).find(Boolean);
   if (unreadable) throw unreadable;
   const byKey = new Map(found.map((object) => [keyOf(identityOf(object)), object]));
-  return [...new Map(found.map((object) => [uidOf(object), object])).values()]
+  const inventory = [...new Map(found.map((object) => [uidOf(object), object])).values()]
     .map((object): Made => {
       const identity = identityOf(object);
       const parent = parentOf(object);
@@ -90,6 +99,7 @@ async function inventoryOf(api: Api, infraName: string, namespaces: string[]): P
       return { identity, uid: uidOf(object), marks, parent, isKeptByChart, isControlled: hasController && !parent };
     })
     .sort((a, b) => (describe(a.identity) < describe(b.identity) ? -1 : 1));
+  return { inventory, isComplete };
 }
 
 /** The part of an inventory that this use may delete. */

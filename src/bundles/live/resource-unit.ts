@@ -148,9 +148,10 @@ export function resourceUnit(state: BundleState, resource: Resource): Unit<Seen>
       );
       const noted = takesSecrets(state, resource, facts) ? withSecretsNoted(object) : object;
       const goal = { identity, readyWhen: declared.ready_when, timeoutMs: timeoutOf(resource, declared) };
+      const ObjectClass = deletesItself(object) ? SelfDeletingJob : LiveObject;
       return {
         wanted: unknown || isExternal ? object : withDigest(noted, sources),
-        object: state.api && new (deletesItself(object) ? SelfDeletingJob : LiveObject)(state.api, goal, io),
+        object: state.api && new ObjectClass(state.api, goal, io),
         unknown,
       };
     },

@@ -46,7 +46,7 @@ export const FLAGS = {
   iptype: { usage: '--iptype <type>', summary: 'which address to use', choices: ['public', 'private'] },
   parallel: {
     usage: '--parallel <n>',
-    summary: 'work on at most this many servers at once (default: all)',
+    summary: 'work on at most this many servers at once (default: all, up to 1,000)',
     parse: expecting('a whole number above 0', (text) => (/^[1-9]\d*$/.test(text) ? Number(text) : undefined)),
   },
   lockTimeout: {

@@ -5,6 +5,7 @@ import type { ServerSettings } from '../../../schemas/source/server.js';
 import type { Problems } from '../../base/errors/problems.js';
 import { suggest } from '../../base/errors/suggest.js';
 import { groupBy } from '../../base/group.js';
+import { oncePerObject } from '../../base/memo.js';
 import { isFolder } from '../library/folder.js';
 import type { Kind } from '../library/package.js';
 import { checkRange } from '../library/versions.js';
@@ -25,7 +26,8 @@ export function listedInstalls(
     const entries = new Map<string, Tree>();
     for (const layer of layers) {
       for (const [name, entry] of entriesByName(layer[`${kind}s`] ?? [], kind, problems)) {
-        entries.set(name, merge(entries.get(name), entry));
+        const under = entries.get(name);
+        entries.set(name, under ? merge(under, entry) : entry);
       }
     }
     return [...entries.values()].map((entry) => makeInstall(infra, server, kind, entry, problems));
@@ -44,10 +46,10 @@ function entriesByName(list: (string | EntrySettings)[], kind: Kind, problems: P
   return entries;
 }
 
-/** A list of packages, with each plain name written out as `{ name }`. */
-export function asEntries(list: unknown[]): Tree[] {
-  return list.map((written, index) => (isTree(written) ? written : put({}, 'name', written, originOf(list, index))));
-}
+/** A list of packages, with each plain name written out as `{ name }`. All servers share the entries of the defaults. */
+export const asEntries = oncePerObject((list: unknown[]): Tree[] =>
+  list.map((written, index) => (isTree(written) ? written : put({}, 'name', written, originOf(list, index)))),
+);
 
 export function makeInstall(infra: Infra, server: Server, kind: Kind, own: Tree, problems: Problems): Install {
   const name = String(own.name);

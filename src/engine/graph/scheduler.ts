@@ -124,7 +124,7 @@ class Scheduler {
     await this.caughtUp(node).catch((error: unknown) => {
       if (ending.status !== 'changed') ending = this.endingFor(error, action);
     });
-    for (const claim of node.claims) claim.release?.(ending.status !== 'failed' && ending.status !== 'skipped');
+    for (const claim of node.claims ?? []) claim.release?.(ending.status !== 'failed' && ending.status !== 'skipped');
     this.working--;
     this.settle(node, ending, Math.max(0, durationMs));
     this.advance();
@@ -145,11 +145,13 @@ class Scheduler {
     this.unsettled--;
     if (node.step) this.observer.finished(node.result);
     for (const milestone of node.milestones) this.settle(milestone, { ...ending, cause: failureOf(node) }, 0);
-    for (const resume of node.onSettled) resume();
+    for (const resume of node.onSettled ?? []) resume();
+    // Let go of what only its run needed.
+    node.token = node.claims = node.onSettled = undefined;
     this.release(node.handedOff ? node.dependents : [...node.followers, ...node.dependents]);
   }
 
-  private release(nodes: Node[]): void {
+  private release(nodes: readonly Node[]): void {
     for (const node of nodes) if (--node.unmet === 0) this.ready.push(node);
   }
 
@@ -164,7 +166,7 @@ class Scheduler {
   private async caughtUp({ follows }: Node): Promise<void> {
     if (follows && !follows.result) {
       await new Promise<void>((resolve) => {
-        follows.onSettled.push(() => {
+        (follows.onSettled ??= []).push(() => {
           this.working++;
           resolve();
         });
@@ -205,7 +207,7 @@ class Scheduler {
       return waiter.refuse(error as Error);
     }
     for (const claim of waiter.claims) claim.take?.();
-    waiter.node.claims.push(...waiter.claims);
+    (waiter.node.claims ??= []).push(...waiter.claims);
     waiter.admit();
   }
 }
