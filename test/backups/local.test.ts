@@ -76,7 +76,7 @@ describeWith(['restic'], 'backups', () => {
 
     infra.edit((settings) => (settings.servers = { b: settings.servers.a }));
     await infra.apply();
-    expect(await infra.failure('status')).toContain('it has never run');
+    expect(await infra.failure('status')).toContain('"provisioning backup restore" gets it back');
     expect(await infra.failure('backup run')).toContain('notes is new on b');
     expect(await infra.failure('backup restore')).toContain('this would make');
     await infra.ok('backup restore --yes');
@@ -168,6 +168,33 @@ describeWith(['restic'], 'backups', () => {
     await infra.ok('backup restore store --yes');
     expect([infra.readOn('a', 'store'), infra.readOn('b', 'store')]).toEqual(['from b', 'from b']);
     await infra.ok('status');
+  });
+
+  test('a renamed cluster restores with its other members, and leaves one in maintenance alone', async () => {
+    const member = (role) => ({ clusters: [{ name: 'store', role }] });
+    const infra = backedUp({ a: member('holder'), b: member('worker'), c: member('worker') });
+    infra.write({
+      'library/clusters/store/package.yaml': {
+        ...PACKAGES['library/clusters/store/package.yaml'],
+        roles: ['holder', 'worker'],
+        backup: { stream: 'dump', save: 'save.sh', restore: 'restore.sh', roles: ['holder'] },
+      },
+      'library/clusters/store/default/install.sh': 'echo data >"$HOME/store"; echo ran >>"$HOME/installs"',
+    });
+    await infra.apply();
+    await infra.ok('backup run');
+    infra.edit((settings) => {
+      settings.clusters = { vault: { package: 'store', renamed_from: 'store' } };
+      for (const { clusters } of Object.values(settings.servers)) clusters[0].name = 'vault';
+    });
+    await infra.apply();
+    infra.edit(({ servers }) => (servers.c.maintenance = true));
+    await infra.ok('backup restore vault --yes');
+    expect(['a', 'b', 'c'].map((hostname) => infra.readOn(hostname, 'installs'))).toEqual([
+      'ran\nran\n',
+      'ran\nran\n',
+      'ran\n',
+    ]);
   });
 
   test("--from seeds another infra, with an entry's further paths, and leaves the source's snapshots alone", async () => {

@@ -3,7 +3,9 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ring } from '../membership/ring.js';
+import { testFolder } from '../support/folders.js';
 import { linesOf, testInfra } from '../support/infra.js';
+import { makeKey } from '../support/sshd.js';
 
 const hosts = (...names) => names.map((hostname) => ({ hostname }));
 
@@ -140,8 +142,8 @@ test('the list before a removal names every server, however long it is', async (
 });
 
 /** An infra on a provider of its own, whose servers exist and are stopped. */
-function onOwnProvider(servers, traits = {}) {
-  const machines = servers.map(({ hostname }) => ({ id: hostname, hostname, state: 'stopped', marks: {} }));
+function onOwnProvider(servers, traits = {}, existing = servers) {
+  const machines = existing.map(({ hostname }) => ({ id: hostname, hostname, state: 'stopped', marks: {} }));
   return testInfra({
     'settings.yaml': {
       name: 'shop',
@@ -164,6 +166,20 @@ test('a failure to remove what the servers shared still reports the deleted serv
     exitCode: 1,
     statuses: { 'server/a': 'changed', 'account/own': 'failed' },
   });
+});
+
+test("plan warns where one person's login would be the only one of a shared server", async () => {
+  const key = join(testFolder(), 'key');
+  const shared = { firewall: [], ssh_keys: [await makeKey(key)] };
+  const servers = [
+    { hostname: 'a', ...shared },
+    { hostname: 'b', ...shared, ssh: { user: 'bob' } },
+    { hostname: 'c', firewall: [] },
+    { hostname: 'exists', ...shared },
+  ];
+  const infra = onOwnProvider(servers, { needsOperatorKey: true }, servers.slice(3));
+  const { warnings } = await infra.json('plan', { env: { PROVISIONING_SSH_USER: 'bob', PROVISIONING_SSH_KEY: key } });
+  expect(warnings).toEqual([expect.stringContaining('makes bob the login of a, and only')]);
 });
 
 test('plan warns once of the cloud servers that no firewall guards', async () => {

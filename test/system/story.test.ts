@@ -9,22 +9,24 @@ import { rehearsal } from '../support/lab/rehearsal.js';
 import { s3Needs, startS3 } from '../support/lab/s3.js';
 import { GUIDE, shopIn, shopNeeds } from '../support/lab/shop.js';
 import { describeWith } from '../support/programs.js';
+import { makeKey } from '../support/sshd.js';
 
 const NAME = 'shop-production';
 const DOMAIN = 'shop.example.com';
 const WEB_SERVERS = ['main-web-1', 'main-web-2'];
 
-describeWith([...shopNeeds, ...s3Needs, 'git', 'on-demand'], 'the story of a shop', () => {
+describeWith([...shopNeeds, ...s3Needs, 'git', 'age-keygen', 'on-demand'], 'the story of a shop', () => {
   const infra = rehearsal({}, { debian: 13 });
   const shop = shopIn(infra);
   let s3;
   let checkout = '.';
+  let env = {};
 
   beforeAll(async () => void (s3 = await startS3(infra.lab)));
   afterAll(() => s3?.stop());
 
   const run = (environment, line, exitCode = 0) =>
-    infra.lab.report(line.split(' '), { cwd: `${infra.folder}/${checkout}/${environment}`, exitCode });
+    infra.lab.report(line.split(' '), { cwd: `${infra.folder}/${checkout}/${environment}`, env, exitCode });
   const production = (line, exitCode) => run('production', line, exitCode);
   const load = (change) => shop.load(change, DOMAIN);
   const sh = async (hostname, command) => (await infra.lab.exec(NAME, hostname, command)).stdout;
@@ -99,11 +101,24 @@ describeWith([...shopNeeds, ...s3Needs, 'git', 'on-demand'], 'the story of a sho
   });
 
   test("a colleague's fresh clone finds it all, and nothing to change", async () => {
+    const [sshKey, ageKey] = ['ssh', 'age'].map((name) => `${infra.folder}/colleague.${name}`);
+    const team = [infra.lab.publicKey, await makeKey(sshKey)];
+    const settings = parse(readFileSync(`${infra.folder}/production/settings.yaml`, 'utf8'));
+    settings.defaults_servers = {
+      ssh_keys: team,
+      taskservs: [{ name: 'users', vars: { users: { root: { keys: team } } } }],
+    };
+    writeFiles(infra.folder, { 'production/settings.yaml': settings });
+    await infra.lab.run('age-keygen', ['-o', ageKey]);
+    await production(`secrets recipients add ${(await infra.lab.run('age-keygen', ['-y', ageKey])).stdout}`);
+    await load(() => production('apply'));
+
     const commit = 'git -c user.name=test -c user.email=test@example.com commit -qm Shop';
     await infra.lab.run('sh', ['-ec', `git init -q; git add staging production; ${commit}; git clone -q . clone`], {
       cwd: infra.folder,
     });
     checkout = 'clone';
+    env = { PROVISIONING_SSH_KEY: sshKey, SOPS_AGE_KEY_FILE: ageKey, XDG_CONFIG_HOME: `${infra.folder}/colleague` };
     await production('plan --exit-code');
     await production('status');
   });
@@ -116,11 +131,15 @@ describeWith([...shopNeeds, ...s3Needs, 'git', 'on-demand'], 'the story of a sho
     expect(await shop.frontPage(DOMAIN)).toBe('');
 
     // Not compared with its plan, which changes the name's record: here the new balancer happens to get the old address.
-    const { exitCode, all } = await infra.start(['apply', '--infra', `${checkout}/production`]);
+    const { exitCode, all } = await infra.start(['apply', '--infra', `${checkout}/production`], env);
     expect(exitCode, all).toBe(0);
+    expect((await production('status', 1)).all).toContain('backup restore');
     await production('backup restore --yes');
     await shows('Coffee 300', DOMAIN);
     expect(await countOrders()).toBe(orders);
+
+    // The first operator still gets in, although the colleague has made these servers.
+    [checkout, env] = ['.', {}];
     await production('status --exit-code');
   });
 });

@@ -61,14 +61,17 @@ is_idle() {
   [ "$HAS_TIMER" = false ] || flock --shared --nonblock "$1/lock" true
 }
 
-# Prints `first PLACE SINCE [PROBLEM]`, unless the repository has an earlier server's data for this job.
+# Prints `first PLACE SINCE [PROBLEM]`. An earlier server's data for this job is such a problem.
 # The repository is asked once for all jobs, since no save has shown yet that it works.
 print_first() {
   if [ -z "${regular+asked}" ]; then
     regular=$(snapshots_with "infra=$INFRA,type=regular" 2>&1) || problem=$(echo "${regular:-restic failed}" | tail -n 1)
   fi
   since=$(backed_up_since)
-  if [ -n "$since" ] && [ -z "$(newest_regular)" ]; then
+  if [ -n "$(newest_regular)" ]; then
+    printf 'first %s 0 %s\n' "$place" \
+      "the repository holds an earlier server's data. \"provisioning backup restore\" gets it back"
+  elif [ -n "$since" ]; then
     printf 'first %s %s %s\n' "$place" "$since" "$problem"
   fi
 }
