@@ -1,24 +1,21 @@
-// Each case returns rows of [what, measured, target, whether it holds]. A row for comparison has no target.
+// Each case returns rows, as rows.js makes them.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { ansible, command, environment, pdsh, provisioning, settingsFor, writeFiles } from './contenders.js';
+import {
+  ansible,
+  command,
+  CURRENT_ANSIBLE,
+  environment,
+  pdsh,
+  provisioning,
+  settingsFor,
+  writeFiles,
+} from './contenders.js';
 import { addressOf, DELAYED_PORT, DIRECT_PORT, ROUND_TRIP_MS } from './fleet.js';
 import { race, timed } from './measure.js';
-
-const time = ({ seconds }) => `${seconds.toFixed(2)} s`;
-
-function ratioRow(what, ours, base, baseName, most) {
-  const ratio = ours.seconds / base.seconds;
-  return [what, `${time(ours)}, ${ratio.toFixed(2)} × ${baseName} (${time(base)})`, `${most} ×`, ratio <= most];
-}
-
-const limitRow = (what, value, most, unit = '') => [
-  what,
-  `${Math.round(value)}${unit}`,
-  `${most}${unit}`,
-  value <= most,
-];
+import { limitRow, ratioRow, time } from './rows.js';
+import { WAITS } from './waits.js';
 
 async function againstPdsh(fleet, label, size, port, [mostFirst, mostAgain]) {
   const ours = provisioning(fleet, size, port);
@@ -38,6 +35,7 @@ async function againstAnsible(fleet, label, size, port, rounds) {
   const ours = fleet.firstInstall?.[port] ?? (await race(3, { first: provisioning(fleet, size, port).install })).first;
   const others = await race(rounds, {
     Ansible: () => ansible(fleet, size, port, { mitogen: false }),
+    ...(CURRENT_ANSIBLE && { 'the current Ansible': () => ansible(fleet, size, port, { program: CURRENT_ANSIBLE }) }),
     'Ansible with Mitogen': () => ansible(fleet, size, port, { mitogen: true }),
   });
   return Object.entries(others).map(([name, other]) => [
@@ -123,8 +121,8 @@ export const CASES = {
     const { few, many } = await race(3, { few: clusterOf(fleet, 500), many: clusterOf(fleet, 5000) });
     return [ratioRow('`validate` of 5,000 servers', many, few, '500 servers', 11)];
   },
-  loopback: (fleet) => againstPdsh(fleet, NEAR, 50, DIRECT_PORT, [1.5, 1.1]),
-  latency: (fleet) => againstPdsh(fleet, FAR, 5, DELAYED_PORT, [2, 1.75]),
+  loopback: (fleet) => againstPdsh(fleet, NEAR, 50, DIRECT_PORT, [1.35, 1.1]),
+  latency: (fleet) => againstPdsh(fleet, FAR, 5, DELAYED_PORT, [1.25, 1.75]),
   file: largeFile,
   async scale(fleet, rounds) {
     const installOn = (size) => provisioning(fleet, size, DIRECT_PORT, { watch: true }).install;
@@ -136,6 +134,7 @@ export const CASES = {
       limitRow('1,000 servers, file descriptors', thousand.descriptors, 1128),
     ];
   },
+  ...WAITS,
   ansible: async (fleet, rounds) => [
     ...(await againstAnsible(fleet, NEAR, 50, DIRECT_PORT, rounds)),
     ...(await againstAnsible(fleet, FAR, 5, DELAYED_PORT, rounds)),

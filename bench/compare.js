@@ -3,6 +3,7 @@ import { clusterOf, largeFileTo } from './cases.js';
 import { command, provisioning } from './contenders.js';
 import { DELAYED_PORT, DIRECT_PORT, ROUND_TRIP_MS } from './fleet.js';
 import { race } from './measure.js';
+import { changedUpload, watchingFleet } from './waits.js';
 
 const FULL = { rounds: { short: 41, medium: 7, long: 3 }, validated: 5000, megabytes: 1024, servers: 1000 };
 const QUICK = { rounds: { short: 15, medium: 3, long: 1 }, validated: 1000, megabytes: 64, servers: 200 };
@@ -36,6 +37,17 @@ export const COMPARED = {
     length: 'long',
     commands: (fleet, { megabytes }) => ({ [`${megabytes} MB to 3 servers`]: largeFileTo(fleet, megabytes).ours }),
   },
+  verify: {
+    length: 'medium',
+    commands: async (fleet) => {
+      const { verify, status } = await watchingFleet(fleet, 50);
+      return { '50 servers, `--verify`': verify, '50 servers, `status`': status };
+    },
+  },
+  upload: {
+    length: 'medium',
+    commands: async (fleet) => ({ 'One changed file of an upload': (await changedUpload(fleet)).ours }),
+  },
   scale: {
     length: 'long',
     commands: (fleet, { servers }) => ({
@@ -48,8 +60,8 @@ export const COMPARED = {
 export async function compare(name, fleet, otherLauncher, { quick, rounds }) {
   const sizes = quick ? QUICK : FULL;
   const { length, commands } = COMPARED[name];
-  const ours = commands(fleet, sizes);
-  const theirs = commands({ ...fleet, launcher: otherLauncher }, sizes);
+  const ours = await commands(fleet, sizes);
+  const theirs = await commands({ ...fleet, launcher: otherLauncher }, sizes);
   const rows = [];
   for (const label of Object.keys(ours)) {
     const { here, there } = await race(rounds ?? sizes.rounds[length], { here: ours[label], there: theirs[label] });

@@ -6,7 +6,11 @@ import { timed } from './measure.js';
 
 const USAGE = new URL('usage.cjs', import.meta.url).pathname;
 const MITOGEN = '/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy';
-const NAMES = Array.from({ length: 10 }, (_, index) => `task${index}`);
+/** The one that `.ci/install` puts at the end of PATH. */
+export const CURRENT_ANSIBLE = process.env.PATH.split(':')
+  .map((folder) => join(folder, 'ansible-playbook'))
+  .findLast((path) => !/^(\/usr)?\/bin\//.test(path) && existsSync(path));
+export const NAMES = Array.from({ length: 10 }, (_, index) => `task${index}`);
 
 export function writeFiles(folder, files) {
   for (const [path, text] of Object.entries(files)) {
@@ -73,17 +77,18 @@ export function provisioning(fleet, size, port, { watch = false } = {}) {
   return { install, repeat };
 }
 
-export async function pdsh(fleet, size, port) {
-  const { scripts, verified } = prepare(fleet, size);
+export function pdshRunning(fleet, size, port, line) {
   const hosts = Array.from({ length: size }, (_, index) => addressOf(index)).join(',');
   const env = { ...environment(fleet), PDSH_SSH_ARGS_APPEND: `${fleet.sshFlags.join(' ')} -p ${port}` };
-  const command = scripts.map((script) => `sh ${script}`).join(' && ');
-  return verified(
-    await timed(['pdsh', '-S', '-R', 'ssh', '-f', String(size), '-l', 'root', '-w', hosts, command], { env }),
-  );
+  return timed(['pdsh', '-S', '-R', 'ssh', '-f', String(size), '-l', 'root', '-w', hosts, line], { env });
 }
 
-export async function ansible(fleet, size, port, { mitogen }) {
+export async function pdsh(fleet, size, port) {
+  const { scripts, verified } = prepare(fleet, size);
+  return verified(await pdshRunning(fleet, size, port, scripts.map((script) => `sh ${script}`).join(' && ')));
+}
+
+export async function ansible(fleet, size, port, { mitogen, program = '/usr/bin/ansible-playbook' }) {
   const { folder, scripts, verified } = prepare(fleet, size);
   // `shell` is the quickest way for it to run a script: with pipelining it copies no file.
   const tasks = scripts.map((script) => ({ shell: readFileSync(script, 'utf8') }));
@@ -104,7 +109,7 @@ ssh_args = ${fleet.sshFlags.join(' ')} -o ControlMaster=auto -o ControlPersist=1
 `,
   });
   return verified(
-    await timed(['/usr/bin/ansible-playbook', 'play.json'], {
+    await timed([program, 'play.json'], {
       cwd: folder,
       env: { ...environment(fleet), PATH: '/usr/bin:/bin' },
     }),

@@ -3,12 +3,11 @@ import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { race, timed } from './measure.js';
-
-const time = ({ seconds }) => `${seconds.toFixed(2)} s`;
+import { ratioRow, time } from './rows.js';
 
 /** The lab is TypeScript for vitest. This bundles it without that, and keeps each file's own URL for the files beside it. */
 async function importLab() {
-  const files = ['lab/index', 'lab/app', 'lab/s3', 'folders'];
+  const files = ['lab/index', 'lab/app', 'lab/s3', 'folders', '../bundles/api-server'];
   const setup = (plugin) => {
     plugin.onResolve({ filter: /^vitest$/ }, ({ path }) => ({ path, namespace: 'empty' }));
     plugin.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }));
@@ -56,6 +55,47 @@ async function withServer(work) {
 }
 
 export const LAB_CASES = {
+  addition: () =>
+    withServer(async ({ cwd, writeFiles, command }) => {
+      const applyTo = (size) => {
+        const servers = Array.from({ length: size }, (_, index) => ({ hostname: `s${index}` }));
+        const defaults = { provider: 'container', taskservs: ['os', 'firewall'] };
+        writeFiles(cwd, { 'settings.yaml': { name: 'bench', defaults_servers: defaults, servers } });
+        return command('apply');
+      };
+      await applyTo(3);
+      const few = await applyTo(4);
+      await applyTo(30);
+      return [ratioRow('Adding a server to 30 with `os` and `firewall`', await applyTo(31), few, 'adding one to 3', 2)];
+    }),
+
+  async objects() {
+    const { startApiServer, makeFolder, removeFolder, writeFiles } = await importLab();
+    const [api, cwd] = [await startApiServer(), makeFolder()];
+    const ours = (...args) =>
+      timed([process.execPath, `${import.meta.dirname}/../bin/provisioning.js`, 'bundle', ...args], { cwd });
+    const cluster = ['--kubeconfig', api.kubeconfig];
+    try {
+      const resources = Array.from({ length: 2000 }, (_, index) => [
+        `c${index}`,
+        { kind: 'ConfigMap', data: { key: 'value' } },
+      ]);
+      const bundle = { namespace: 'default', resources: Object.fromEntries(resources) };
+      writeFiles(cwd, { 'settings.yaml': { name: 'bench' }, 'bundles/many.yaml': bundle });
+      await ours('apply', 'many', ...cluster);
+      await ours('render', 'many', '--output', 'rendered');
+      const diff = 'kubectl diff --server-side --recursive --filename rendered "$@" >/dev/null || [ $? = 1 ]';
+      const { plan, floor } = await race(3, {
+        plan: () => ours('apply', 'many', '--plan', ...cluster),
+        floor: () => timed(['sh', '-c', diff, 'sh', ...cluster], { cwd }),
+      });
+      return [ratioRow('A plan of 2,000 Kubernetes objects', plan, floor, '`kubectl diff --server-side`', 1)];
+    } finally {
+      await api.stop();
+      removeFolder(cwd);
+    }
+  },
+
   release: () =>
     withServer(async ({ lab, startRegistry, LOGIN, declare, command, sh, timedThere }) => {
       const registry = await startRegistry(lab);

@@ -7,7 +7,8 @@ const SAMPLE_MS = 50;
 export async function timed([program, ...args], { watch = false, ...options } = {}) {
   const startedAt = performance.now();
   const child = spawn(program, args, { stdio: ['ignore', 'pipe', 'pipe'], ...options });
-  const result = { output: '', descriptors: 0 };
+  const result = { output: '', descriptors: 0, bytes: 0 };
+  child.stdout.on('data', (chunk) => (result.bytes += chunk.length));
   for (const stream of [child.stdout, child.stderr])
     stream.on('data', (chunk) => (result.output = (result.output + chunk).slice(-4000)));
   const sample = () => {
@@ -37,6 +38,7 @@ export async function race(rounds, contenders) {
   const summary = (results) => ({
     seconds: median(results.map(({ seconds }) => seconds)),
     cpuSeconds: median(results.map(({ cpuSeconds }) => cpuSeconds)),
+    bytes: median(results.map(({ bytes }) => bytes)),
     megabytes: Math.max(...results.map(({ megabytes }) => megabytes)),
     descriptors: Math.max(...results.map(({ descriptors }) => descriptors)),
   });

@@ -9,7 +9,12 @@ import { compare, COMPARED } from './compare.js';
 import { startFleet } from './fleet.js';
 import { LAB_CASES } from './lab.js';
 
-const OTHER_TOOLS = ['/usr/bin/pdsh', '/usr/bin/ansible-playbook', '/usr/lib/python3/dist-packages/ansible_mitogen'];
+const OTHER_TOOLS = [
+  '/usr/bin/pdsh',
+  '/usr/bin/rsync',
+  '/usr/bin/ansible-playbook',
+  '/usr/lib/python3/dist-packages/ansible_mitogen',
+];
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -65,7 +70,7 @@ function findProblem() {
     return 'The benchmark needs root, and: apt-get install openssh-server iproute2';
   }
   if (!values.against && names.some((name) => name in CASES) && !OTHER_TOOLS.every(existsSync)) {
-    return 'The benchmark needs: apt-get install pdsh ansible ansible-mitogen';
+    return 'The benchmark needs: apt-get install pdsh rsync ansible ansible-mitogen';
   }
   return undefined;
 }
