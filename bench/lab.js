@@ -3,11 +3,13 @@ import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { race, timed } from './measure.js';
+import { pod } from './pod.js';
 import { ratioRow, time } from './rows.js';
 
 /** The lab is TypeScript for vitest. This bundles it without that, and keeps each file's own URL for the files beside it. */
 async function importLab() {
-  const files = ['lab/index', 'lab/app', 'lab/s3', 'folders', '../bundles/api-server'];
+  const files = ['lab/index', 'lab/app', 'lab/s3', 'lab/kubernetes', 'folders', '../bundles/api-server'];
+  files.push('../../providers/container/flags', '../../providers/container/host');
   const setup = (plugin) => {
     plugin.onResolve({ filter: /^vitest$/ }, ({ path }) => ({ path, namespace: 'empty' }));
     plugin.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }));
@@ -95,6 +97,8 @@ export const LAB_CASES = {
       removeFolder(cwd);
     }
   },
+
+  pod: async () => pod(await importLab()),
 
   release: () =>
     withServer(async ({ lab, startRegistry, LOGIN, declare, command, sh, timedThere }) => {
