@@ -26,13 +26,11 @@ start() {
     "$name" sh -c "$(cat "$root/bench/pod.node.sh")" node "$name" "$address" "$archives"
 }
 
-# kubeadm_on NAME init|join FLAG…: takes the configuration from standard input. The pod network starts as soon as
-# kubelet has its credentials.
+# kubeadm_on NAME init|join FLAG…: takes the configuration from standard input.
 kubeadm_on() {
   name=$1
   shift
-  podman exec --interactive "$name" sh -ec 'cat >/root/kubeadm.yaml; kubeadm "$@" --config /root/kubeadm.yaml
-    systemctl start vxlan' kubeadm "$@"
+  podman exec --interactive "$name" sh -ec 'cat >/root/kubeadm.yaml; kubeadm "$@" --config /root/kubeadm.yaml' kubeadm "$@"
 }
 
 REGISTRATION='nodeRegistration: { imagePullPolicy: Never, ignorePreflightErrors: [Hostname] }'
@@ -75,8 +73,8 @@ evictionHard: { memory.available: 100Mi, nodefs.available: 0%, nodefs.inodesFree
 END
 
 # The objects go in while the worker joins. The pod network needs those of access.yaml.
-podman exec --interactive "$CONTROL" kubectl --kubeconfig /etc/kubernetes/admin.conf \
-  apply --server-side --force-conflicts --filename - <<END &
+podman exec --interactive "$CONTROL" sh -ec 'kubectl --kubeconfig /etc/kubernetes/admin.conf \
+  apply --server-side --force-conflicts --filename -; systemctl start vxlan' <<END &
 $(cat "$package/files/access.yaml")
 ---
 { apiVersion: v1, kind: ConfigMap, metadata: { name: coredns, namespace: kube-system }, data: { Corefile: $COREFILE } }
@@ -101,4 +99,5 @@ kind: JoinConfiguration
 $REGISTRATION
 discovery: { file: { kubeConfigPath: /root/discovery.conf }, tlsBootstrapToken: "$TOKEN" }
 END
+podman exec "$WORKER" systemctl start vxlan
 wait "$objects"
