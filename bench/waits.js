@@ -72,7 +72,7 @@ export async function changedUpload(fleet) {
 }
 
 /** A first install of packages that each write an output, on one server. `bytes` counts both directions. */
-export function packagesWithOutputs(fleet, count) {
+function packagesWithOutputs(fleet, count) {
   const names = Array.from({ length: count }, (_, index) => `p${index}`);
   const files = () =>
     Object.fromEntries(
@@ -90,7 +90,7 @@ export function packagesWithOutputs(fleet, count) {
 }
 
 /** `bytes` is the size of what it prints. */
-export function graphOfMembers(fleet, count) {
+function graphOfMembers(fleet, count) {
   const { run } = infra(fleet, count, DIRECT_PORT, { clusters: ['ring'] }, () => ({
     'library/clusters/ring/default/install.sh': 'true\n',
     'library/clusters/ring/default/peers.j2':

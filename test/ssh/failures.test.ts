@@ -1,13 +1,11 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
-import ssh2 from 'ssh2';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Watchdog } from '../../src/remote/ssh/waiting.js';
 import { describeWith } from '../support/programs.js';
 import { freePort } from '../support/ports.js';
-import { behindRelay, run, serverPort, setUp, testSshd, TRANSPORTS, until } from './support.js';
+import { behindRelay, serverPort, setUp, testSshd, TRANSPORTS, until } from './support.js';
 
 /** Something that is not an SSH server. */
 async function listen(serve) {
@@ -22,22 +20,6 @@ async function listen(serve) {
 }
 
 describeWith(['sshd', 'ssh'], 'failures', () => {
-  test('a server that refuses every command says so, although input has been sent', async () => {
-    const known = await testSshd();
-    const server = new ssh2.Server({ hostKeys: [readFileSync(`${known.folder}/host_key`)] }, (client) => {
-      client.on('error', () => {}).on('authentication', (context) => context.accept());
-      client.on('session', (accept) => accept().on('exec', (_accept, reject) => reject()));
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void server.close());
-    const connection = setUp().connect({ ...known, port: server.address().port });
-    expect(await run(connection, 'sh', 'true\n')).toEqual({
-      status: 255,
-      stdout: '',
-      stderr: 'the server refused to run a command\n',
-    });
-  });
-
   describe.each(TRANSPORTS)('through %s', (transport) => {
     const unreachable = (message) => ({
       code: 'ssh_unreachable',

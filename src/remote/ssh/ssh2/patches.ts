@@ -1,8 +1,8 @@
 // Patches ssh2's private handlers. No other file does, and this is why package.json pins its version.
 //
-// Three of the patches each save one round trip, which is about a tenth of `npm run bench -- latency`.
+// Most of the patches are for speed. A round trip is about a twelfth of `npm run bench -- latency`.
 import type { Duplex } from 'node:stream';
-import type { Client, ClientChannel } from 'ssh2';
+import type { Client } from 'ssh2';
 import type { Login } from './login.js';
 
 type Handler = (protocol: Protocol, ...details: unknown[]) => void;
@@ -10,17 +10,15 @@ type Handler = (protocol: Protocol, ...details: unknown[]) => void;
 type LoginMessage = 'EXT_INFO' | 'SERVICE_ACCEPT' | 'USERAUTH_PK_OK' | 'USERAUTH_FAILURE' | 'GLOBAL_REQUEST';
 
 interface Protocol {
-  _handlers: Record<LoginMessage | 'CHANNEL_OPEN_CONFIRMATION', Handler>;
+  _handlers: Record<LoginMessage, Handler>;
   _onWrite: (data: Buffer) => void;
-  exec: (channel: number, command: string, wantsReply: boolean) => void;
+  start: () => void;
   authPK: (user: string, key: unknown, algorithm: unknown, sign?: unknown) => void;
   requestFailure(): void;
 }
 
 interface Internals {
   _protocol: Protocol;
-  /** A channel's callbacks wait for the answers to its requests, in order. */
-  _chanMgr: { get(id: number): ClientChannel & { _callbacks: ((hasFailed: boolean) => void)[] } };
 }
 
 /** Speed: sends all that is written in one tick together. ssh2 writes each packet in three pieces. */
@@ -36,38 +34,11 @@ export function gatherWrites(client: Client, socket: Duplex): void {
   };
 }
 
-/** Speed: lets input follow a command at once, as OpenSSH's client does, and not after the server has accepted it. */
-export function patchExec(client: Client): void {
-  const { _protocol: protocol, _chanMgr: channels } = client as unknown as Internals;
-  const { CHANNEL_OPEN_CONFIRMATION } = protocol._handlers;
-  const exec = protocol.exec.bind(protocol);
-  let commandsSent = 0;
-  protocol.exec = (...details) => {
-    commandsSent++;
-    exec(...details);
-  };
-  protocol._handlers.CHANNEL_OPEN_CONFIRMATION = (_protocol, details) => {
-    const before = commandsSent;
-    CHANNEL_OPEN_CONFIRMATION(protocol, details);
-    if (commandsSent === before) return;
-    const channel = channels.get((details as { recipient: number }).recipient);
-    const onAccepted = channel._callbacks.shift();
-    channel._callbacks.unshift((hasFailed) => {
-      // ssh2 also calls this when the connection is lost.
-      if (hasFailed && (channel.incoming as { state: string }).state === 'open') endAsRefused(channel);
-    });
-    onAccepted?.(false);
-  };
-}
-
-/** The caller has the channel already, so a refusal ends it as it would end `ssh`. */
-function endAsRefused(channel: ClientChannel): void {
-  channel.stderr.push('the server refused to run a command\n');
-  channel.emit('exit', 255);
-  channel.close();
-  // Do not wait for the server to close its side, since some never do.
-  for (const stream of [channel, channel.stderr]) stream.push(null);
-  channel.emit('close');
+/** Speed: greets the server at once. ssh2 would first wait for its WebAssembly cipher, which takes about 50 ms. */
+export function greetAtOnce(client: Client): void {
+  const protocol = (client as unknown as Internals)._protocol;
+  protocol.start();
+  protocol.start = () => undefined;
 }
 
 /** Call this right after the client's `connect`, as the other patches. */

@@ -10,7 +10,7 @@ import type { ConnectAttempt, Transport } from '../transport.js';
 import { onAbort, Watchdog } from '../waiting.js';
 import { Ssh2Link } from './link.js';
 import { Login } from './login.js';
-import { gatherWrites, patchExec, patchLogin } from './patches.js';
+import { gatherWrites, greetAtOnce, patchLogin } from './patches.js';
 
 /** No SHA-1 and no CBC. ssh2's own order of ciphers suits the processor: AES-GCM first where that has AES. */
 const ALGORITHMS = {
@@ -135,7 +135,7 @@ function handshake(attempt: ConnectAttempt, offer: Offer | undefined): Promise<S
         keepaliveCountMax: Infinity,
       });
       gatherWrites(client, opened);
-      patchExec(client);
+      greetAtOnce(client);
       if (login) patchLogin(client, login);
       opened.once('data', (chunk: Buffer) => (firstWords = chunk.toString()));
     };
