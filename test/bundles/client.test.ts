@@ -106,6 +106,13 @@ echo "{\\"status\\": {\\"token\\": \\"$token\\"}}"`;
     expect(asked).toEqual(['kubernetes:6443', 'kubernetes:6443']);
   });
 
+  test('many requests at once share a few connections', async () => {
+    let connections = 0;
+    const api = open(server.kubeconfig, async () => (connections++, connect(server.port, '127.0.0.1')));
+    await Promise.all(Array.from({ length: 200 }, () => reaches(api)));
+    expect(connections).toBeLessThanOrEqual(32);
+  });
+
   test('does not apply onto an object that appeared after it looked', async () => {
     const identity = { apiVersion: 'v1', kind: 'ConfigMap', name: 'raced', namespace: 'default' };
     await server.kubectl(['create', 'configmap', 'raced', '--from-literal=a=theirs']);

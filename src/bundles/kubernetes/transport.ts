@@ -2,6 +2,7 @@ import { Agent, request, type IncomingHttpHeaders, type IncomingMessage } from '
 import { connect, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
+import pLimit from 'p-limit';
 import { formatBytes, LIMITS } from '../../base/limits.js';
 import type { ClusterConfig, Credentials } from './kubeconfig.js';
 import { toJson } from './write-yaml.js';
@@ -24,7 +25,7 @@ export interface HttpReply {
   text: string;
 }
 
-const CONNECTIONS = 8;
+const CONNECTIONS = 16;
 const CONNECT_TIMEOUT_MS = 10_000;
 /** The API server itself gives up after a minute. */
 const REQUEST_TIMEOUT_MS = 70_000;
@@ -33,6 +34,8 @@ const REQUEST_TIMEOUT_MS = 70_000;
 export class HttpTransport extends Agent {
   private readonly host: string;
   private readonly port: number;
+  /** `maxSockets` is not enough, since it does not count the connections that are still being made. */
+  private readonly limit = pLimit(CONNECTIONS);
 
   constructor(
     private readonly access: ClusterConfig,
@@ -45,7 +48,11 @@ export class HttpTransport extends Agent {
     this.port = Number(port || (protocol === 'https:' ? 443 : 80));
   }
 
-  send(
+  send(path: string, details: ApiRequest, signal: AbortSignal): Promise<HttpReply> {
+    return this.limit(() => this.sendNow(path, details, signal));
+  }
+
+  private sendNow(
     path: string,
     { method = 'GET', query = {}, body, accept, contentType }: ApiRequest,
     signal: AbortSignal,
