@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import {
   ansible,
   command,
-  CURRENT_ANSIBLE,
+  findAnsibles,
   environment,
   pdsh,
   provisioning,
@@ -33,11 +33,8 @@ async function againstPdsh(fleet, label, size, port, [mostFirst, mostAgain]) {
 
 async function againstAnsible(fleet, label, size, port, rounds) {
   const ours = fleet.firstInstall?.[port] ?? (await race(3, { first: provisioning(fleet, size, port).install })).first;
-  const others = await race(rounds, {
-    Ansible: () => ansible(fleet, size, port, { mitogen: false }),
-    ...(CURRENT_ANSIBLE && { 'the current Ansible': () => ansible(fleet, size, port, { program: CURRENT_ANSIBLE }) }),
-    'Ansible with Mitogen': () => ansible(fleet, size, port, { mitogen: true }),
-  });
+  const contenders = findAnsibles().map(({ name, ...options }) => [name, () => ansible(fleet, size, port, options)]);
+  const others = await race(rounds, Object.fromEntries(contenders));
   return Object.entries(others).map(([name, other]) => [
     `${label}, ${name}`,
     `${time(other)}, ${(other.seconds / ours.seconds).toFixed(1)} × our first install`,
@@ -124,19 +121,23 @@ export const CASES = {
   loopback: (fleet) => againstPdsh(fleet, NEAR, 50, DIRECT_PORT, [1.35, 1.1]),
   latency: (fleet) => againstPdsh(fleet, FAR, 5, DELAYED_PORT, [1.25, 1.75]),
   file: largeFile,
-  async scale(fleet, rounds) {
-    const installOn = (size) => provisioning(fleet, size, DIRECT_PORT, { watch: true }).install;
-    const { hundred } = await race(3, { hundred: installOn(100) });
-    const { thousand } = await race(rounds, { thousand: installOn(1000) });
-    return [
-      ratioRow('1,000 servers, first install', thousand, hundred, '100 servers', 11),
-      limitRow('1,000 servers, memory', thousand.megabytes, 400, ' MB'),
-      limitRow('1,000 servers, file descriptors', thousand.descriptors, 1128),
-    ];
-  },
   ...WAITS,
   ansible: async (fleet, rounds) => [
     ...(await againstAnsible(fleet, NEAR, 50, DIRECT_PORT, rounds)),
     ...(await againstAnsible(fleet, FAR, 5, DELAYED_PORT, rounds)),
   ],
+  // This goes last, since the million files that it leaves would slow the others.
+  async scale(fleet, rounds) {
+    const installOn = (size) => provisioning(fleet, size, DIRECT_PORT, { watch: true }).install;
+    const { hundred } = await race(3, { hundred: installOn(100) });
+    const { thousand } = await race(rounds, { thousand: installOn(1000) });
+    const most = await installOn(10_000)();
+    return [
+      ratioRow('1,000 servers, first install', thousand, hundred, '100 servers', 11),
+      limitRow('1,000 servers, memory', thousand.megabytes, 400, ' MB'),
+      limitRow('1,000 servers, file descriptors', thousand.descriptors, 1128),
+      ratioRow('10,000 servers, first install', most, thousand, '1,000 servers', 11),
+      limitRow('10,000 servers, memory', most.megabytes, 1024, ' MB'),
+    ];
+  },
 };

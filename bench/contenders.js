@@ -1,15 +1,13 @@
 // The same work for each tool: ten two-line scripts on every server, each of which leaves a line behind.
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { addressOf } from './fleet.js';
 import { timed } from './measure.js';
 
 const USAGE = new URL('usage.cjs', import.meta.url).pathname;
 const MITOGEN = '/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy';
-/** The one that `.ci/install` puts at the end of PATH. */
-export const CURRENT_ANSIBLE = process.env.PATH.split(':')
-  .map((folder) => join(folder, 'ansible-playbook'))
-  .findLast((path) => !/^(\/usr)?\/bin\//.test(path) && existsSync(path));
+const DEBIAN_ANSIBLE = '/usr/bin/ansible-playbook';
 export const NAMES = Array.from({ length: 10 }, (_, index) => `task${index}`);
 
 export function writeFiles(folder, files) {
@@ -88,7 +86,21 @@ export async function pdsh(fleet, size, port) {
   return verified(await pdshRunning(fleet, size, port, scripts.map((script) => `sh ${script}`).join(' && ')));
 }
 
-export async function ansible(fleet, size, port, { mitogen, program = '/usr/bin/ansible-playbook' }) {
+/** Debian's, with and without its Mitogen, and the last other one on PATH, where `.ci/install` puts a current one. */
+export function findAnsibles() {
+  const other = process.env.PATH.split(':')
+    .map((folder) => join(folder, 'ansible-playbook'))
+    .findLast((path) => existsSync(path) && realpathSync(path) !== DEBIAN_ANSIBLE);
+  const nameOf = (program) => `Ansible ${/core (\d+\.\d+)/.exec(execFileSync(program, ['--version']))[1]}`;
+  const debian = nameOf(DEBIAN_ANSIBLE);
+  return [
+    ...(other ? [{ name: nameOf(other), program: other }] : []),
+    { name: debian, program: DEBIAN_ANSIBLE },
+    { name: `${debian} with Mitogen`, program: DEBIAN_ANSIBLE, mitogen: true },
+  ];
+}
+
+export async function ansible(fleet, size, port, { program, mitogen }) {
   const { folder, scripts, verified } = prepare(fleet, size);
   // `shell` is the quickest way for it to run a script: with pipelining it copies no file.
   const tasks = scripts.map((script) => ({ shell: readFileSync(script, 'utf8') }));

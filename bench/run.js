@@ -1,6 +1,6 @@
 // npm run bench [-- CASE…] [--rounds N] [--against CHECKOUT [--quick]]. docs/performance.md has the method.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -39,8 +39,8 @@ if (!values.isolated) {
   // Start again in namespaces of its own, so that the fleet has no way out and no process outlives the run.
   const isolation = ['--net', '--pid', '--fork', '--kill-child', '--mount-proc', 'sh', '-c', '"$@"', 'sh'];
   const { status } = spawnSync('unshare', [...isolation, ...process.argv, '--isolated'], { stdio: 'inherit' });
-  if (status === 0) await printRows(LAB_CASES);
-  process.exit(status ?? 1);
+  if (status !== null) await printRows(LAB_CASES);
+  process.exit(process.exitCode ?? status ?? 1);
 }
 
 execFileSync('ip', ['link', 'set', 'lo', 'up']);
@@ -54,7 +54,7 @@ try {
   else await printCases();
 } finally {
   fleet.stop();
-  rmSync(folder, { recursive: true, force: true });
+  execFileSync('rm', ['-rf', folder]);
 }
 
 function findProblem() {
@@ -82,7 +82,13 @@ async function printCases() {
 
 async function printRows(cases, fleet) {
   for (const name of names.filter((each) => each in cases)) {
-    for (const [what, measured, target, holds] of await cases[name](fleet, rounds ?? 3)) {
+    // Go on after a case has failed, since the others may have most of an hour before them.
+    const rows = await cases[name](fleet, rounds ?? 3).catch((error) => {
+      console.error(`${name} failed:`, error);
+      process.exitCode = 1;
+      return [];
+    });
+    for (const [what, measured, target, holds] of rows) {
       if (target === undefined) printRow([what, measured, '', '']);
       else printRow([what, measured, target, holds ? 'met' : 'missed']);
     }

@@ -3,10 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { command, NAMES, pdsh, pdshRunning, provisioning, settingsFor, writeFiles } from './contenders.js';
+import { command, NAMES, pdsh, pdshRunning, settingsFor, writeFiles } from './contenders.js';
 import { addressOf, DELAYED_PORT, DIRECT_PORT, ROUND_TRIP_MS } from './fleet.js';
 import { race, timed } from './measure.js';
-import { limitRow, ratioRow, tenthRow } from './rows.js';
+import { ratioRow, tenthRow } from './rows.js';
 
 function infra(fleet, size, port, packages, files) {
   const folder = mkdtempSync(join(fleet.folder, 'waits-'));
@@ -121,13 +121,5 @@ export const WAITS = {
   async graph(fleet) {
     const { few, many } = await race(3, { few: graphOfMembers(fleet, 100), many: graphOfMembers(fleet, 1000) });
     return [tenthRow('`graph` of 1,000 members that list each other', many, few)];
-  },
-  async huge(fleet) {
-    const installOn = (size) => provisioning(fleet, size, DIRECT_PORT).install;
-    const { few, many } = await race(1, { few: installOn(1000), many: installOn(10_000) });
-    return [
-      ratioRow('10,000 servers, first install', many, few, '1,000 servers', 11),
-      limitRow('10,000 servers, memory', many.megabytes, 1024, ' MB'),
-    ];
   },
 };
