@@ -97,7 +97,9 @@ export async function applyInfra(call: Call, workspace: Workspace, applying: App
     emptied: touched.filter(({ absent }) => absent).map(({ account }) => account),
     async lock() {
       // A review must see what the apply will, and an edit cannot be taken back. So a held lock refuses these first.
-      if (isReview || onStart) await readRecords(context, touched, { lock: true, waits: false });
+      if (!isReview && !onStart) return;
+      context.hosts.keepAllConnected();
+      await readRecords(context, touched, { lock: true, waits: false });
       if (isReview) for (const server of touched) context.hosts.of(server).isReviewed = true;
     },
     onStart,

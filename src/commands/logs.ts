@@ -97,6 +97,8 @@ function localLogs({ infra }: Workspace, wanted: string | undefined): Log[] {
 
 async function serverLogs(workspace: Workspace, servers: Server[], failures: Failure[]): Promise<Log[]> {
   await workspace.fleet.observe(servers);
+  // The logs are read one by one, so a connection that was closed would cost a whole login each time.
+  workspace.hosts.keepAllConnected();
   await readRecords(workspace, servers);
   const found: Log[] = [];
   for (const server of servers.filter((each) => isInService(workspace, each))) {

@@ -31,7 +31,7 @@ export interface ReachOptions {
 export class Hosts {
   readonly targets: Targets;
   private readonly hosts = new Map<Server, Host>();
-  private readonly pool: ConnectionPool;
+  private readonly pool = new ConnectionPool();
   private readonly turns: Turns;
   private readonly stop = {};
   private readonly lease: Lease = {
@@ -52,7 +52,7 @@ export class Hosts {
     private readonly options: ReachOptions,
   ) {
     if (options.runId !== undefined) this.lease.runId = options.runId;
-    this.pool = new ConnectionPool(options.parallel);
+    this.pool.growTo(options.parallel ?? 0);
     this.turns = new Turns(options.parallel ?? Infinity);
     this.targets = new Targets(infra, values, fleet, options.iptype);
   }
@@ -116,9 +116,15 @@ export class Hosts {
     }
   }
 
+  /** For a run that needs all its locks at once, since a lock ends with its connection. */
+  keepAllConnected(): void {
+    this.pool.growTo(Infinity);
+  }
+
   /** With --lock-timeout, takes all locks before any work starts, so that two runs go one after the other. */
   async lockFirst(servers: Server[], progress: (message: string) => void): Promise<void> {
     if (!this.options.lockTimeoutMs) return;
+    this.keepAllConnected();
     await Promise.all(servers.map((server) => this.of(server).reach({ lock: true, progress })));
   }
 

@@ -3,7 +3,7 @@ import { unlessThrows } from '../base/errors/error.js';
 
 /** File descriptors kept free for the program itself, its logs, and the files that it sends. */
 const RESERVED_DESCRIPTORS = 48;
-/** A connection at work takes about 150 kB, so a larger fleet takes turns unless --parallel says otherwise. */
+/** A connection at work takes about 150 kB, so a larger fleet takes turns. */
 const USUAL_CAPACITY = 1000;
 
 export interface PoolMember {
@@ -17,11 +17,13 @@ export interface PoolMember {
 export class ConnectionPool {
   private readonly members = new Set<PoolMember>();
   private readonly waiting: (() => void)[] = [];
-  private readonly capacity: number;
+  private readonly most = Math.max(2, descriptorLimit() - RESERVED_DESCRIPTORS);
+  private capacity = Math.min(this.most, USUAL_CAPACITY);
 
-  constructor(parallel = 0) {
-    const wanted = Math.max(USUAL_CAPACITY, parallel);
-    this.capacity = Math.max(2, Math.min(wanted, descriptorLimit() - RESERVED_DESCRIPTORS));
+  /** Allows this many connections, if there are file descriptors for them. */
+  growTo(connections: number): void {
+    this.capacity = Math.max(this.capacity, Math.min(this.most, connections));
+    this.wake();
   }
 
   async enter(member: PoolMember): Promise<void> {

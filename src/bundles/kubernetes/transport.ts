@@ -49,7 +49,10 @@ export class HttpTransport extends Agent {
   }
 
   send(path: string, details: ApiRequest, signal: AbortSignal): Promise<HttpReply> {
-    return this.limit(() => this.sendNow(path, details, signal));
+    return this.limit(() => {
+      signal.throwIfAborted();
+      return this.sendNow(path, details, signal);
+    });
   }
 
   private sendNow(

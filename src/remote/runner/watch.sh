@@ -8,7 +8,11 @@
 p_newline='
 '
 
-p_is_plain() { [ -f "$1" ] && [ ! -L "$1" ]; }
+# A file that cannot be read would stop awk for all. The ls of busybox prints other characters than ASCII as `?`.
+p_is_plain() {
+  case $1 in *[!\ -~]*) return 1 ;; esac
+  [ -f "$1" ] && [ ! -L "$1" ] && [ -r "$1" ]
+}
 
 # LIST FOLDER [WITHOUT_PLAIN]. Prints the state of what the list names. Commands run in FOLDER, with the install's
 # environment.
@@ -114,7 +118,9 @@ p_survey_all() (
   shift
   p_count=$#
   while [ "$p_count" -gt 0 ]; do
-    if [ -s "$2/watched/list" ]; then set -- "$@" "name=$1" "$2/watched/list" "$2/watched/state"; fi
+    if [ -s "$2/watched/list" ] && [ -r "$2/watched/state" ]; then
+      set -- "$@" "name=$1" "$2/watched/list" "$2/watched/state"
+    fi
     shift 2
     p_count=$((p_count - 2))
   done
