@@ -220,6 +220,10 @@ $(ipv6_binds)
   http-request del-header X-Forwarded-Host
   http-request set-header X-Forwarded-For %[src]
   http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]
+  # Closes a connection with its first answer after 20 seconds. Its client then follows DNS or a load balancer anew,
+  # before a balancer's drain_timeout is up.
+  http-request set-var(sess.since) date unless { var(sess.since) -m found }
+  http-after-response set-header Connection close if { date,sub(sess.since) gt 20 } { var(sess.since) -m found } !{ status 101 }
 $(https_rules)
   default_backend app
 

@@ -121,12 +121,22 @@ export async function removeTarget(
   const { name } = balancer;
   watcher.progress(`leaving the load balancer ${name}`);
   await accountOf(workspace, { account }).change((balancers) => balancers.removeTarget(name, target, TIMEOUT_MS));
-  const address = server && workspace.fleet.knownMachine(server)?.privateIp;
-  if (!server || !address || !isIPv4(address) || workspace.skipsDrain) return;
+  if (server) await awaitConnections(workspace, balancer, server, watcher);
+}
+
+/** Waits until the server has no connection on the balancer's target ports, or `drain_timeout` is up. */
+export async function awaitConnections(
+  workspace: Workspace,
+  balancer: Balancer,
+  server: Server,
+  watcher: Watcher,
+): Promise<void> {
+  const address = workspace.fleet.knownMachine(server)?.privateIp;
+  if (!address || !isIPv4(address) || workspace.skipsDrain) return;
   if (await workspace.hosts.of(server).reach({ lock: true })) return;
 
   watcher.progress('waiting for its connections to end');
-  const { drain_timeout: timeout } = workspace.infra.balancers.get(name)?.settings ?? {};
+  const { drain_timeout: timeout } = workspace.infra.balancers.get(balancer.name)?.settings ?? {};
   const seconds = Math.ceil(durationOr(timeout, DRAIN_TIMEOUT_MS) / 1000);
   const ports = balancer.services.map(({ targetPort }) => targetPort);
   const script = readFileSync(packagePath('src/balancers/wait-for-connections.sh'), 'utf8');

@@ -8,10 +8,10 @@ import { joinReasons } from '../engine/driver.js';
 import { UNCHANGED } from '../engine/simple-units.js';
 import type { Change, Io, Links, Unit } from '../engine/unit.js';
 import { trafficStepId } from '../hosts/traffic.js';
-import type { Workspace } from '../hosts/workspace.js';
+import { isInService, type Workspace } from '../hosts/workspace.js';
 import { findTarget, type Balancer, type BalancerSpec, type BalancerTarget } from '../providers/balancers.js';
 import { decideBalancer, type BalancerChange } from './decide.js';
-import { accountOf, removeTarget, TIMEOUT_MS } from './targets.js';
+import { accountOf, awaitConnections, removeTarget, TIMEOUT_MS } from './targets.js';
 
 export const linksOf = (name: string): Links => ({ id: balancerStepId(name), info: { kind: 'load_balancer', name } });
 
@@ -45,7 +45,8 @@ export function balancerUnit(
 
     async apply({ action }, found, io) {
       if (action === 'none') return;
-      if (action === 'replace' && found) await deleteBalancer(workspace, declared.account, found, io);
+      if (action === 'replace' && found)
+        await deleteBalancer(workspace, declared.account, found, io, { drains: false });
       io.progress(action === 'update' ? 'updating' : 'creating');
       await accountOf(workspace, declared).change((balancers) => balancers.put(spec, TIMEOUT_MS));
     },
@@ -112,7 +113,8 @@ export function deletionUnit(
     observe: () => found,
     decide: ({ id }) => ({ action: 'delete', balancer: id }),
     describe: () => reason,
-    apply: (_change, _found, io) => deleteBalancer(workspace, account, found, io),
+    // `destroy` gives no reason, and leaves no server to which the clients could move.
+    apply: (_change, _found, io) => deleteBalancer(workspace, account, found, io, { drains: reason !== undefined }),
   };
 }
 
@@ -122,9 +124,17 @@ async function deleteBalancer(
   account: AccountDeclaration,
   found: Balancer,
   io: Io,
+  { drains }: { drains: boolean },
 ): Promise<void> {
   const addresses = [found.address, found.ipv6].filter((address) => address !== undefined);
   for (const source of workspace.traffic) await source.release?.(workspace, addresses, io);
+  if (drains) {
+    const staying = workspace.fleet.servers().filter((server) => {
+      const machine = workspace.fleet.knownMachine(server);
+      return !server.absent && isInService(workspace, server) && machine && findTarget(found, machine);
+    });
+    await Promise.all(staying.map((server) => awaitConnections(workspace, found, server, io)));
+  }
   io.progress('deleting');
   await accountOf(workspace, { account }).change((balancers) => balancers.delete(found.name, TIMEOUT_MS));
 }
