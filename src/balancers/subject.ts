@@ -50,7 +50,9 @@ export async function balancerSubject(context: Context, request: SubjectRequest)
       const hasTwin = listed.found.filter((each) => each.balancer.name === name).length > 1;
       const isTaken = hasTwin || present.some((each) => each.name === name);
       const links = { ...linksOf(isTaken ? `${name}@${account.name}` : name), needs: successors };
-      return deletionUnit(context, account, balancer, links, isDestroy ? undefined : reason);
+      // `destroy` does not wait for connections, since it leaves no server to which their clients could move.
+      if (isDestroy) return deletionUnit(context, account, balancer, links, { drains: false });
+      return deletionUnit(context, account, balancer, links, { reason, drains: true });
     });
     return areMarked ? [...listed.failures, ...units] : units;
   };

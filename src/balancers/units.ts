@@ -104,7 +104,7 @@ export function deletionUnit(
   account: AccountDeclaration,
   found: Balancer,
   links: Links,
-  reason: string | undefined,
+  { reason, drains }: { reason?: string; drains: boolean },
 ): Unit<Balancer, Change & { balancer: string }> {
   return {
     ...links,
@@ -113,12 +113,11 @@ export function deletionUnit(
     observe: () => found,
     decide: ({ id }) => ({ action: 'delete', balancer: id }),
     describe: () => reason,
-    // `destroy` gives no reason, and leaves no server to which the clients could move.
-    apply: (_change, _found, io) => deleteBalancer(workspace, account, found, io, { drains: reason !== undefined }),
+    apply: (_change, _found, io) => deleteBalancer(workspace, account, found, io, { drains }),
   };
 }
 
-/** Its addresses leave DNS first, since the provider will give them to someone else. */
+/** Its addresses leave DNS first, since the provider will give them to someone else. `drains` lets connections end. */
 async function deleteBalancer(
   workspace: Workspace,
   account: AccountDeclaration,

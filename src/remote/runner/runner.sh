@@ -264,7 +264,7 @@ p_owns() {
 }
 
 # As p_owns, for a worker that has read the lock once. The shell reads a byte at a time, so the lock is read again only
-# when the expiry that it had has passed, or p_unlock has left its note.
+# when the expiry that it had has passed, or p_unlock has made the empty file worker.LOCK.0.
 p_still_owns() {
   p_clock
   if [ "$p_now" -le "$p_sure_until" ] && [ ! -e "$p_runs/worker.$p_mine.0" ] && kill -0 $$; then
@@ -275,7 +275,8 @@ p_still_owns() {
   fi
 }
 
-# A worker that names itself after this has looked reads the lock, and finds it free. One before gets the note.
+# Frees the lock, and tells the workers that are running so with the file worker.LOCK.0. A worker that starts later
+# reads the lock itself, and finds it free.
 p_unlock() {
   if [ -n "$p_mine" ]; then
     printf free 1<>"$p_runs/lock.$p_mine"

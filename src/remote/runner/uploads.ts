@@ -17,6 +17,7 @@ const SMALL_BYTES = 1024 * 1024;
 const ARCHIVE_BYTES = 4 * 1024 * 1024;
 const ARCHIVE_ENTRIES = 2000;
 const PATHS_PER_REMOVAL = 200;
+/** A change of up to so many paths can travel in one request. */
 const PATCH_PATHS = 50;
 /** After so many small changes the index is written anew. */
 const MOST_PATCHES = 50;

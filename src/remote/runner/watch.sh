@@ -8,7 +8,8 @@
 p_newline='
 '
 
-# A file that cannot be read would stop awk for all. The ls of busybox prints other characters than ASCII as `?`.
+# Succeeds for a plain file: a regular one that can be read and has an ASCII name. An unreadable file would stop the
+# awk that reads them all, and the ls of busybox prints other characters as `?`.
 p_is_plain() {
   case $1 in *[!\ -~]*) return 1 ;; esac
   [ -f "$1" ] && [ ! -L "$1" ] && [ -r "$1" ]
