@@ -198,7 +198,7 @@ outputs:
   software_version: { description: The version of Kubernetes }
   endpoint: { description: '`external_endpoint`, or else the URL at which every node reaches the API' }
   kubeconfig: { secret: true, description: "An administrator's kubeconfig that works on any node" }
-hooks: { drain: drain.sh, undrain: undrain.sh }
+hooks: { prefetch: prefetch.sh, drain: drain.sh, undrain: undrain.sh }
 actions:
   kubeconfig: { script: kubeconfig.sh, description: Bring back an administrator's kubeconfig }
   update-flannel:

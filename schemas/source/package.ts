@@ -43,6 +43,7 @@ const scriptPath = (description: string): Type.TString =>
 const hooks = closed(
   optional({
     before_rollout: scriptPath('Clusters: runs on one member, with the new files, before any member changes'),
+    prefetch: scriptPath('Clusters: downloads what a newcomer needs, while another member starts the cluster'),
     drain: scriptPath('Takes work off this server before it goes down'),
     undrain: scriptPath('Lets work come back, once all is healthy again'),
   }),

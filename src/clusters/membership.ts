@@ -23,6 +23,7 @@ import {
   onLeader,
 } from './leader.js';
 import { requireOneCluster } from './moves.js';
+import { startMilestone } from './prefetch.js';
 
 export function membershipOf(state: ClusterState): Membership {
   // A script never runs twice at the same time, so admit.sh takes its newcomers in turn.
@@ -59,7 +60,10 @@ export function membershipOf(state: ClusterState): Membership {
     },
 
     async enter(install, io, hasRun) {
-      if (founderOf(state) === install) return found(state, install);
+      if (founderOf(state) === install) {
+        io.reach(startMilestone(install.name));
+        return found(state, install);
+      }
       const admission = state.rosterEntry(install.server.hostname)?.admission ?? randomId();
       const joining = { admission, cluster: state.roster().cluster, bootstrap: false };
       if (hasRun(admission)) return { ...joining, variables: {} };

@@ -57,6 +57,7 @@ export class Host implements PoolMember {
   /** True once this run has sent traffic to it. */
   hasJoined = false;
   private session: Session | undefined;
+  private setAside: Session | undefined;
   private opening: Promise<Session> | undefined;
   private closing: Promise<void> | undefined;
   private failure: ProvisioningError | undefined;
@@ -80,6 +81,11 @@ export class Host implements PoolMember {
   /** True if the last try to connect has failed. */
   get isUnreachable(): boolean {
     return this.failure !== undefined;
+  }
+
+  /** True if this run has seen the records, and then closed the connection only to make room for another. */
+  get isSetAside(): boolean {
+    return this.session !== undefined && this.session === this.setAside;
   }
 
   /** As last seen, by place. Undefined if the server has not been reached. */
@@ -154,6 +160,11 @@ export class Host implements PoolMember {
     if (!this.session?.isLocked || this.working > 0) return false;
     await this.lock.release(this.session, this.isReviewed);
     return true;
+  }
+
+  makeRoom(): Promise<void> {
+    if (this.session?.isOpen) this.setAside = this.session;
+    return this.disconnect();
   }
 
   disconnect(): Promise<void> {

@@ -87,7 +87,7 @@ export class Hosts {
 
   /** Lends a plain connection with no runner. An interruption closes it. */
   async withConnection<Result>(server: Server, work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    const member: PoolMember = { isIdle: false, closesLast: false, disconnect: () => Promise.resolve() };
+    const member: PoolMember = { isIdle: false, closesLast: false, makeRoom: () => Promise.resolve() };
     await this.pool.enter(member);
     let connection: Connection | undefined;
     const close = (): void => connection?.close();

@@ -10,7 +10,8 @@ export interface PoolMember {
   readonly isIdle: boolean;
   /** True for a connection to close last, because its lock keeps other runs out of a whole cluster. */
   readonly closesLast: boolean;
-  disconnect(): Promise<void>;
+  /** Closes its connection. */
+  makeRoom(): Promise<void>;
 }
 
 /** Keeps the connections within a limit, by closing idle ones when another needs room. */
@@ -31,7 +32,7 @@ export class ConnectionPool {
       const all = [...this.members];
       const ordinary = all.filter((each) => !each.closesLast);
       const idle = (ordinary.length > 0 ? ordinary : all).find((each) => each.isIdle);
-      if (idle) await idle.disconnect();
+      if (idle) await idle.makeRoom();
       else await new Promise<void>((resolve) => this.waiting.push(resolve));
     }
     this.members.add(member);

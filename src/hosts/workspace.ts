@@ -51,8 +51,10 @@ export async function readRecords(
   access = workspace.driver.readAccess,
 ): Promise<void> {
   const { driver, hosts } = workspace;
-  const reachable = servers.filter((server) => isInService(workspace, server));
-  await driver.unlessOffline(() => Promise.all(reachable.map((server) => hosts.of(server).reach(access))));
+  const reachable = servers.filter((server) => isInService(workspace, server)).map((server) => hosts.of(server));
+  // A large fleet is not connected to a second time only to read what this run has seen.
+  const unread = reachable.filter((host) => access.lock || !host.isSetAside);
+  await driver.unlessOffline(() => Promise.all(unread.map((host) => host.reach(access))));
 }
 
 /** What its server holds of an install. Throws if the server cannot be reached. */

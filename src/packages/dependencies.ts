@@ -38,6 +38,9 @@ export interface Edges {
 /** Reached once a server has its addresses, well before it is ready. */
 export const addressMilestone = (hostname: string): string => `address/${hostname}`;
 
+/** Reached once the members of all roles before this member's have ended. */
+export const earlierRolesId = ({ name, role }: Install): string => `roles/${name}/${role}`;
+
 export const bastionOf = ({ settings }: Server): unknown => childOf(settings.ssh, 'bastion');
 
 /** What a step must wait for before it can read this value. */
@@ -123,7 +126,7 @@ export function dependenciesOf(infra: Infra, founders: Map<Cluster, Install>): M
         // Where members are admitted, any healthy leader will do.
         return hasRoster(infra, cluster) ? { after: earlier } : { needs: earlier };
       };
-      earlierRoles = junction(`roles/${cluster.name}/${install.role}`, earlierMembers);
+      earlierRoles = junction(earlierRolesId(install), earlierMembers);
       needs.push(earlierRoles);
     }
     edges.set(install.id, { needs, after, earlierRoles, locate: () => install.locate() });

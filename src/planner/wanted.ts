@@ -7,6 +7,7 @@ import { departureId, evictUnits } from '../clusters/evict-unit.js';
 import { membershipOf } from '../clusters/membership.js';
 import { confirmMoves } from '../clusters/moves.js';
 import { expectNewcomers } from '../clusters/newcomers.js';
+import { isPrefetch, prefetchUnits } from '../clusters/prefetch.js';
 import { junction, maintenanceUnit } from '../engine/simple-units.js';
 import type { Links, Unit } from '../engine/unit.js';
 import { groupBy } from '../base/group.js';
@@ -18,7 +19,7 @@ import { moveRecordsUnit } from '../servers/move-records.js';
 import { trafficUnits } from '../servers/traffic-unit.js';
 import { betweenUndrains } from '../servers/undrain-units.js';
 import { serverLinks, serverUnit, type ServerOptions } from '../servers/server-unit.js';
-import { serverStepId, type Cluster, type Install, type Server } from '../config/settings/infra.js';
+import { serverStepId, type Install, type Server } from '../config/settings/infra.js';
 import type { Context } from './context.js';
 
 export interface Wanted {
@@ -43,7 +44,11 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
   const memberships = new Map(
     rostered.map((state) => [state.cluster.name, { membership: membershipOf(state), moves: confirmMoves(state) }]),
   );
-  const dependencies = dependenciesOf(infra, foundersAmong(rostered));
+  const founders = foundersAmong(rostered);
+  const dependencies = dependenciesOf(
+    infra,
+    new Map([...founders].map(([{ cluster }, founder]) => [cluster, founder])),
+  );
   const hooks = new Map([...clusters].map(([name, state]) => [name, beforeRolloutOf(state)]));
 
   const serverUnits = servers.map((server) => {
@@ -101,7 +106,8 @@ export function wantedUnits(context: Context, wanted: Wanted): Unit[] {
   const junctions = [...dependencies]
     .filter(([, { isJunction }]) => isJunction)
     .map(([id, { needs, after }]) => junction({ id, needs, after }));
-  return [...evictUnits(departures), ...serverUnits, ...installUnits, ...junctions];
+  const prefetches = [...founders].flatMap(([state, founder]) => prefetchUnits(state, founder, installUnits));
+  return [...evictUnits(departures), ...serverUnits, ...installUnits, ...prefetches, ...junctions];
 }
 
 /** A server's installs, with the units that finish its renaming, and a drain that an earlier run has left. */
@@ -122,11 +128,11 @@ export function afterVerifying({ packages }: Context, units: Unit[]): Unit[] {
   return [verifying, ...units];
 }
 
-function foundersAmong(states: ClusterState[]): Map<Cluster, Install> {
-  const founders = new Map<Cluster, Install>();
+function foundersAmong(states: ClusterState[]): Map<ClusterState, Install> {
+  const founders = new Map<ClusterState, Install>();
   for (const state of states) {
     const founder = founderOf(state);
-    if (founder) founders.set(state.cluster, founder);
+    if (founder) founders.set(state, founder);
   }
   return founders;
 }
@@ -140,9 +146,12 @@ export function announceNewcomers({ clusters }: Context, units: Links[], replace
 
 /** Only installs go in batches. Servers come up beside them, since any install may need their addresses. */
 export function installsInBatches(context: Context, batching: Batching | undefined, units: Unit[]): Unit[] {
+  if (!batching) return units;
   const ids = new Set([...context.packages.selected].map(({ id }) => id));
   // Until its newcomers have joined, a cluster can spare no other member.
   const awaited = new Set([...context.clusters.values()].flatMap(({ budget }) => [...budget.awaited.keys()]));
   const first = [...context.infra.servers.keys()].filter((hostname) => awaited.has(hostname));
-  return inBatches(context, batching, units, { isBatched: ({ id }) => ids.has(id), first });
+  // No script runs on a server before its batch, so nothing is fetched ahead.
+  const kept = units.filter((unit) => !isPrefetch(unit));
+  return inBatches(context, batching, kept, { isBatched: ({ id }) => ids.has(id), first });
 }

@@ -98,9 +98,9 @@ export const isLifecycle = (action: string): boolean => /^(install(-.*)?|uninsta
 
 /** A declared action is left out of the digest, so it must not be a script that an install depends on. */
 function checkHooksAndActions(kind: Kind, { hooks = {}, actions = {} }: Manifest, problems: Problems): void {
-  if (kind === 'taskserv' && hooks.before_rollout !== undefined) {
-    const position = positionOf(hooks, 'before_rollout', 'key');
-    problems.add('invalid_value', 'only a cluster has before_rollout', { position });
+  for (const hook of ['before_rollout', 'prefetch'] as const) {
+    if (kind === 'cluster' || hooks[hook] === undefined) continue;
+    problems.add('invalid_value', `only a cluster has ${hook}`, { position: positionOf(hooks, hook, 'key') });
   }
   for (const [name, action] of Object.entries(actions)) {
     const isScriptTaken =

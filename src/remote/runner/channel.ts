@@ -68,8 +68,11 @@ export class RunnerChannel {
   /** While raw bytes are sent, other requests wait for this. */
   private upload: Promise<unknown> | undefined;
   private onSend: (() => void) | undefined;
+  /** Dropped once the channel has failed, since a session outlives its connection. */
+  private stdin: Channel['stdin'] | undefined;
 
-  constructor(private readonly channel: Channel) {
+  constructor(channel: Channel) {
+    this.stdin = channel.stdin;
     const nonce = randomBytes(12).toString('hex');
     const replies = new FrameReader(nonce, this.onData.bind(this), this.onReply.bind(this));
     const keepStray = (bytes: Buffer): void => {
@@ -122,9 +125,10 @@ export class RunnerChannel {
     await Promise.race([new Promise<void>((resolve) => (this.onSend = resolve)), reply]);
     try {
       for await (const chunk of chunks) {
-        if (this.upload === undefined || this.failure) break;
-        if (this.channel.stdin.write(chunk)) continue;
-        await Promise.race([new Promise((resolve) => this.channel.stdin.once('drain', resolve)), this.upload]);
+        const { stdin, upload } = this;
+        if (!upload || !stdin) break;
+        if (stdin.write(chunk)) continue;
+        await Promise.race([new Promise((resolve) => stdin.once('drain', resolve)), upload]);
       }
     } catch (error) {
       this.fail(connectionLost());
@@ -136,6 +140,7 @@ export class RunnerChannel {
 
   fail(error: ProvisioningError): void {
     this.failure ??= error;
+    this.stdin = undefined;
     for (const request of this.pending.splice(0)) request.reject(this.failure);
     this.markClosed();
   }
@@ -149,7 +154,7 @@ export class RunnerChannel {
   }
 
   private flush(): void {
-    if (this.outgoing !== '' && !this.failure) this.channel.stdin.write(this.outgoing);
+    if (this.outgoing !== '') this.stdin?.write(this.outgoing);
     this.outgoing = '';
   }
 

@@ -47,7 +47,6 @@ export class Session {
   private formerPlaces: SessionOptions['formerPlaces'];
 
   private constructor(
-    readonly connection: Connection,
     readonly channel: RunnerChannel,
     private readonly lease: Lease,
     /** What made it root: `sudo`, `doas`, or nothing. */
@@ -60,9 +59,10 @@ export class Session {
   static async open(connection: Connection, options: SessionOptions, lock: boolean): Promise<Session> {
     const shell = await connection.exec('sh');
     const elevated = options.elevation && (await elevate(shell, connection.user, options.elevation));
-    const session = new Session(connection, new RunnerChannel(shell), options.lease, elevated?.program);
+    const session = new Session(new RunnerChannel(shell), options.lease, elevated?.program);
     session.formerPlaces = options.formerPlaces;
     session.startHeartbeat();
+    void session.channel.closed.then(() => connection.close());
     const isRoot = (elevated !== undefined || connection.user === 'root') && !options.onOperatorMachine;
     const opened = session.channel.request(requests.open(options, isRoot, elevated?.loginHome));
     const [facts, locked, observed] = await Promise.all([
@@ -272,7 +272,6 @@ export class Session {
     void this.channel.closed.then(() => {
       clearInterval(timer);
       this.isLocked = false;
-      this.connection.close();
     });
   }
 }

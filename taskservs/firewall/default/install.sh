@@ -113,8 +113,8 @@ refuse_lockout
 
 put_file rules.nft "$RULES"
 put_file provisioning-firewall.service /etc/systemd/system/provisioning-firewall.service
-ensure_service provisioning-firewall reload "$RULES"
-# Loads the rules every time, because the table may have been changed or removed since the unit loaded it.
+keep_running provisioning-firewall
+# Loads the rules every time, because they or the table may have changed since the unit loaded it.
 nft --file "$RULES"
 watch_command 'the live rules' '/usr/sbin/nft --stateless --numeric-protocol list table inet provisioning'
 

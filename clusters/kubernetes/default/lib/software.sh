@@ -38,7 +38,32 @@ install_debian_packages() {
   apt_install ca-certificates conntrack curl iproute2 iptables nftables
 }
 
+# Fetches the programs beside the image archives. Four archives at a time limit the disk space that they take.
 fetch_software() {
+  fetch_programs &
+  jobs=$! started=0
+  # shellcheck disable=SC2013 # No path has a space.
+  for path in $(sort -u files/image-archives.txt); do
+    import_images "$path" &
+    jobs="$jobs $!" started=$((started + 1))
+    if [ $((started % 4)) = 0 ]; then
+      wait_for_jobs
+    fi
+  done
+  wait_for_jobs
+}
+
+# Fails only once all have ended, so that none is left running.
+wait_for_jobs() {
+  status=0
+  for job in $jobs; do
+    wait "$job" || status=$?
+  done
+  jobs=
+  return "$status"
+}
+
+fetch_programs() {
   for program in kubeadm kubelet kubectl; do
     sum=$(checksum_of "$PROGRAMS/$program")
     if has_checksum "/usr/local/bin/$program" "$sum"; then
@@ -50,11 +75,6 @@ fetch_software() {
     fi
   done
   install_cni_plugins
-  while read -r path; do
-    if [ -n "$path" ]; then
-      import_images "$path"
-    fi
-  done <files/image-archives.txt
 }
 
 has_needed_plugins() {
@@ -80,11 +100,11 @@ import_images() {
   if [ -e "$IMPORTED/$sum" ]; then
     return 0
   fi
-  download "$VAR_DOWNLOAD_URL" "$1" "$sum" "$DOWNLOADS/images.tar"
-  ctr --namespace k8s.io images import "$DOWNLOADS/images.tar"
+  download "$VAR_DOWNLOAD_URL" "$1" "$sum" "$DOWNLOADS/$sum.tar"
+  ctr --namespace k8s.io images import "$DOWNLOADS/$sum.tar"
   mkdir -p "$IMPORTED"
   : >"$IMPORTED/$sum"
-  rm "$DOWNLOADS/images.tar"
+  rm "$DOWNLOADS/$sum.tar"
 }
 
 # install_programs PROGRAM…: moves those that were downloaded to /usr/local/bin. The first move may copy between file

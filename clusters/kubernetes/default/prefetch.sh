@@ -1,0 +1,19 @@
+#!/bin/sh
+# Fetches this node's packages, programs and images while another node starts the cluster.
+# shellcheck source-path=SCRIPTDIR
+set -eu
+. ./lib/common.sh
+require_debian
+. ./lib/checks.sh
+. ./lib/software.sh
+. ./lib/network.sh
+
+# shellcheck disable=SC2046
+require_volumes $(data_folders)
+check_node
+check_checksums
+
+umask 022
+mkdir -p "$STATE"
+install_debian_packages
+fetch_software
