@@ -98,6 +98,7 @@ export function restoreUnits(workspace: Workspace, choices: Choice[], isForced: 
         {
           text: `overwrite the data of ${series.holders[0].name} on ${where} with ${describe(snapshot)}`,
           isData: true,
+          isRestore: true,
         },
       ],
       observe: () => undefined,

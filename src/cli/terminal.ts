@@ -65,7 +65,8 @@ export class Terminal implements Caller {
     const hidden = new Set(minor.length > MOST_LOSSES + 1 ? minor.slice(MOST_LOSSES) : []);
     const shown = losses.filter((loss) => !hidden.has(loss)).map(({ text }) => text);
     if (hidden.size > 0) shown.push(`… and ${hidden.size} more, none of them a server or a volume`);
-    const what = `would make ${count(losses.length, 'removal')} in the infra ${infraName}`;
+    const noun = losses.every(({ isRestore }) => isRestore) ? 'restore' : 'removal';
+    const what = `would make ${count(losses.length, noun)} in the infra ${infraName}`;
     if (!hasTerminal())
       throw refusal('needs_confirmation', `this ${what}`, {
         details: shown,

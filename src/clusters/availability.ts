@@ -66,11 +66,11 @@ export async function noteUnavailable(state: ClusterState): Promise<void> {
   };
   const note = async (server: Server): Promise<void> => {
     const why = await check(server);
-    if (why === undefined) budget.down.delete(server.hostname);
-    else budget.down.set(server.hostname, why);
+    if (why === undefined) budget.markUp(server.hostname);
+    else budget.markDown(server.hostname, why);
   };
   const steady = state.servers().filter(({ hostname }) => !budget.isChanging(hostname));
   await Promise.all(steady.map(note));
   if (!state.hasRoster) return;
-  for (const entry of state.roster().members) if (!state.serverOf(entry)) budget.down.set(entry.hostname, 'is gone');
+  for (const entry of state.roster().members) if (!state.serverOf(entry)) budget.markDown(entry.hostname, 'is gone');
 }

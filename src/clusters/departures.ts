@@ -57,7 +57,7 @@ export async function checkDeparting(state: ClusterState): Promise<void> {
     if (!server || !record) return;
     const isUp =
       record.state === 'done' && !record.drained && !(await checkHealth(state.workspace, server, state.place, record));
-    if (!isUp) state.budget.down.set(server.hostname, 'is unhealthy');
+    if (!isUp) state.budget.markDown(server.hostname, 'is unhealthy');
   };
   await Promise.all(
     departuresOf(state)

@@ -46,7 +46,7 @@ export async function chooseLeader(state: ClusterState, except?: string): Promis
     if (record && !(await checkHealth(workspace, server, state.place, record, { wait }))) {
       return packages.render(install, packages.modeOf(install, record), { lenient: true });
     }
-    state.budget.down.set(server.hostname, 'is unhealthy');
+    state.budget.markDown(server.hostname, 'is unhealthy');
   }
   throw noLeader(state, except);
 }

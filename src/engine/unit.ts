@@ -71,6 +71,8 @@ export interface Loss {
   text: string;
   /** True for a server, a volume or a cluster's data. These are always listed, however many there are. */
   isData?: boolean;
+  /** True for data that a restore overwrites. Any other loss is a removal. */
+  isRestore?: boolean;
   /** For a server or a volume: whose backups to show with it. */
   hostname?: string;
 }

@@ -62,6 +62,14 @@ export class Values {
     return substitute(value, (reference) => this.lookup(reference, facts));
   }
 
+  /** As `resolve`, but notes every reference that cannot be resolved, and leaves it as it is. */
+  resolveOrNote(value: unknown, facts: Facts, problems: Problems): unknown {
+    let known = value;
+    const lookup = (reference: Reference): unknown => problems.attempt(() => this.lookup(reference, facts));
+    problems.attempt(() => (known = substitute(value, lookup)));
+    return known;
+  }
+
   /** Fills the addresses that `resolve` left open. */
   withStandIns(value: unknown, { standIn }: Facts): unknown {
     if (!standIn || referencesIn(value).length === 0) return value;

@@ -25,7 +25,7 @@ export function resolveVariables(
   const schemas = install.package && infra.variableSchemas.get(install.package);
   let vars = written as Tree;
   if (written instanceof Deferred) {
-    const whole = problems.attempt(() => values.resolve(written, facts)) ?? written;
+    const whole = values.resolveOrNote(written, facts, problems) ?? written;
     if (!isTree(whole) && !(whole instanceof Deferred)) {
       problems.add('invalid_value', 'vars must be a map', { position: written.locate() });
     }
@@ -35,9 +35,7 @@ export function resolveVariables(
   }
   const resolved: Tree = {};
   for (const [name, value] of Object.entries(vars)) {
-    // A reference that cannot be resolved is reported, and stays as it is.
-    let known = value;
-    if (vars === written) problems.attempt(() => (known = values.resolve(value, facts)));
+    const known = vars === written ? values.resolveOrNote(value, facts, problems) : value;
     values.markSecret(secretParts(schemas?.get(name)?.schema, known));
     const origin = originOf(vars, name);
     put(resolved, name, known, origin && written instanceof Deferred ? { ...origin, style: 'data' } : origin);

@@ -23,6 +23,7 @@ export interface FullReport extends Report {
 
 export function verdictOf({ status, action, info }: StepResult): string {
   if (status === 'planned') return action === 'unknown' ? 'planned' : action;
+  if (status === 'unchanged' && info?.kind === 'verify') return 'verified';
   if (status !== 'changed') return status;
   if (['action', 'exec', 'script', 'operation', 'rollback'].includes(info?.kind ?? '')) return 'ran';
   if (action === 'create' && (info?.kind === 'cluster' || info?.kind === 'taskserv')) return 'installed';
@@ -121,12 +122,14 @@ const CHANGES = ['to create', 'to update', 'to replace', 'to delete', 'to prune'
 
 function summaryOf({ steps, phase }: Report, elapsedMs: number): string {
   if (phase === 'check') return `Checked ${count(steps.length, 'step')}, with no network. Nothing was changed.`;
-  const byWord = groupBy(steps, ({ status, action, cause }) => {
+  const byWord = groupBy(steps, (step) => {
+    const { status, action, cause } = step;
+    if (status === 'unchanged') return verdictOf(step);
     if (status === 'planned') return action === 'unknown' ? 'not known yet' : `to ${action}`;
     const isLeftOver = phase === 'plan' && status === 'skipped' && action === 'delete' && cause === undefined;
     return isLeftOver ? 'to prune' : status;
   });
-  const words = [...CHANGES, 'unchanged', 'failed', 'skipped'].filter((word) => byWord.has(word));
+  const words = [...CHANGES, 'verified', 'unchanged', 'failed', 'skipped'].filter((word) => byWord.has(word));
   const tally = words.map((word) => `${byWord.get(word)?.length} ${word}`).join(', ');
   if (phase === 'apply') return tally === '' ? 'Nothing to do.' : `${tally} in ${formatDuration(elapsedMs)}.`;
   return steps.every(({ status }) => status === 'unchanged') ? 'No changes.' : `Plan: ${tally}.`;

@@ -31,7 +31,7 @@ export class BalancerBudgets {
 
   /** A plan takes it that a server which it would have restarted or replaced is back. */
   assumeBack({ hostname }: Server): void {
-    for (const { down } of this.assessed) down.delete(hostname);
+    for (const budget of this.assessed) budget.markUp(hostname);
   }
 
   /** Takes note of the servers that have joined since they were counted as down. */
@@ -40,8 +40,8 @@ export class BalancerBudgets {
     const hasJoined = (hostname: string): boolean =>
       hosts.of(infra.servers.get(hostname) as Server).hasJoined ||
       driver.upstream.pending(trafficStepId(hostname)) !== undefined;
-    for (const { down } of this.assessed) {
-      for (const hostname of down.keys()) if (hasJoined(hostname)) down.delete(hostname);
+    for (const budget of this.assessed) {
+      for (const hostname of budget.down.keys()) if (hasJoined(hostname)) budget.markUp(hostname);
     }
   }
 
@@ -56,10 +56,10 @@ export class BalancerBudgets {
       const machine = fleet.knownMachine(server);
       const target = balancer && machine && findTarget(balancer, machine);
       if (target && target.isHealthy !== false) isServing = true;
-      else if (target) budget.down.set(server.hostname, "fails the balancer's checks");
-      else if (machine && !(await this.isNew(server))) budget.down.set(server.hostname, 'gets no traffic');
+      else if (target) budget.markDown(server.hostname, "fails the balancer's checks");
+      else if (machine && !(await this.isNew(server))) budget.markDown(server.hostname, 'gets no traffic');
     }
-    if (!isServing) budget.down.clear();
+    if (!isServing) for (const { hostname } of present) budget.markUp(hostname);
     this.assessed.push(budget);
     this.noteJoined();
     return budget;

@@ -4,8 +4,6 @@ import { list } from '../base/text/words.js';
 
 /** Who is unavailable among the servers of one cluster or taskserv, and so who may change now. It does no I/O. */
 export class Budget {
-  /** Hostname → why it is unavailable. */
-  readonly down = new Map<string, string>();
   /**
    * Newcomers of the first role that are still to join. Each counts as unavailable, except for the steps in its set,
    * which it needs before it can join.
@@ -13,11 +11,25 @@ export class Budget {
   readonly awaited = new Map<string, Set<string>>();
   /** The steps, not ended yet, that make the newcomers known to the leaders' servers. */
   readonly introductions = new Set<string>();
+  private readonly reasons = new Map<string, string>();
   private readonly changing = new Set<string>();
   private isMembershipChanging = false;
   private failedStep: string | undefined;
 
   constructor(private readonly name: string) {}
+
+  /** Hostname → why it is unavailable. */
+  get down(): ReadonlyMap<string, string> {
+    return this.reasons;
+  }
+
+  markDown(hostname: string, why: string): void {
+    this.reasons.set(hostname, why);
+  }
+
+  markUp(hostname: string): void {
+    this.reasons.delete(hostname);
+  }
 
   isChanging(hostname: string): boolean {
     return this.changing.has(hostname);

@@ -34,7 +34,7 @@ export async function recover(workspace: Workspace, server: Server, recovery: Re
       await requireHealthy(cluster.place);
     } else if (await check(cluster.place, false)) {
       // It may need its own update to work again, as with a new password. It counts as down until then.
-      cluster.budget.down.set(server.hostname, 'is unhealthy');
+      cluster.budget.markDown(server.hostname, 'is unhealthy');
       waits = false;
     }
   }

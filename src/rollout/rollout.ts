@@ -4,13 +4,13 @@ import { hasCode } from '../base/errors/error.js';
 import { Limit } from '../engine/graph/limit.js';
 import type { Claim } from '../engine/graph/step.js';
 import { drain } from '../hosts/drain.js';
-import { isBlank, readInstall, type Workspace } from '../hosts/workspace.js';
+import { isBlank, type Workspace } from '../hosts/workspace.js';
 import { Memo } from '../base/memo.js';
 import { installPlace } from '../remote/runner/place.js';
 import { isInstalled } from '../remote/runner/record.js';
 import type { Install, Server } from '../config/settings/infra.js';
 import { BalancerBudgets } from './balancer-budgets.js';
-import { Budget } from './budget.js';
+import type { Budget } from './budget.js';
 import type { GuardedCluster } from './guarded-cluster.js';
 import { describeOutage } from './outages.js';
 import { Repairs } from './repairs.js';
@@ -21,11 +21,11 @@ import {
   drainOf,
   limitsOf,
   pausesTraffic,
-  shareOf,
   waitingBehind,
   type RolloutLimits,
 } from './rules.js';
 import { capacityOf } from './shares.js';
+import { TaskservBudgets } from './taskserv-budgets.js';
 import { namesOf } from '../base/text/words.js';
 
 /** After this long, the members' health is checked again before a change. */
@@ -46,7 +46,7 @@ type ServerDisruption = Exclude<Disruption, Eviction>;
 export class Rollout implements Gate {
   private readonly parallel: Limit;
   private readonly paces = new Memo<Limit>();
-  private readonly taskservs = new Memo<{ budget: Budget; installs: Install[]; assessed?: Promise<unknown> }>();
+  private readonly taskservs: TaskservBudgets;
   /** The limits that each disruption was let in under. */
   private readonly entered = new WeakMap<Disruption, RolloutLimits>();
   /** The hostnames of servers that this run has deleted, and is making anew. */
@@ -63,6 +63,7 @@ export class Rollout implements Gate {
   ) {
     this.parallel = new Limit(options.parallel ?? Infinity);
     this.repairs = new Repairs(workspace, options.maxUnavailable !== undefined);
+    this.taskservs = new TaskservBudgets(workspace, options.maxUnavailable);
     this.balancers = new BalancerBudgets(workspace, options.maxUnavailable);
   }
 
@@ -91,30 +92,13 @@ export class Rollout implements Gate {
     const clusters = this.clustersNamed(limits.clusters);
     const admission = disruption.type === 'install' ? disruption.admission : undefined;
     this.entered.set(disruption, limits);
-    if (disruption.type === 'install') await Promise.all(limits.taskservs.map(({ name }) => this.assessTaskserv(name)));
+    if (disruption.type === 'install')
+      await Promise.all(limits.taskservs.map(({ name }) => this.taskservs.assess(name)));
 
     const arriving = disruption.type === 'install' ? this.introducedBy(disruption, clusters) : [];
-    const isHarmless = await this.repairs.takesNothingDown(disruption, clusters);
-    if (isHarmless) this.harmless.add(disruption);
-    const notCountedIn = (cluster: GuardedCluster): string[] => {
-      const { down, awaited } = cluster.budget;
-      if (isHarmless || this.repairs.runsNothingIn(cluster, disruption.server))
-        return [...down.keys(), ...awaited.keys()];
-      return [...arriving, ...this.waitingBehind(cluster, hostname)];
-    };
-    const capacityIn = ({ cluster }: GuardedCluster): number =>
-      clusterCapacity(cluster, hostname, this.options.maxUnavailable);
-    const claims = [
-      ...clusters.map((cluster) =>
-        cluster.budget.change(io.id, hostname, capacityIn(cluster), () => notCountedIn(cluster)),
-      ),
-      ...limits.taskservs.map((install) => this.taskservClaim(install, io.id)),
-      ...this.clustersNamed(limits.stopping).map((cluster) =>
-        this.limitFor(cluster.cluster.name, capacityIn(cluster)).claim(hostname),
-      ),
-      ...(pausesTraffic(disruption) && !isHarmless ? await this.balancers.claims(disruption.server, io.id) : []),
-      ...(limits.isPaced ? [this.globalLimit().claim(hostname)] : []),
-    ];
+    if (await this.repairs.takesNothingDown(disruption, clusters)) this.harmless.add(disruption);
+    const excused = (cluster: GuardedCluster): string[] => this.excusedIn(cluster, disruption, arriving);
+    const claims = await this.claimsOf(disruption, limits, excused, io.id);
     const isLimited = claims.length > 0 || admission !== undefined;
     if (isLimited) {
       await io.caughtUp();
@@ -131,19 +115,10 @@ export class Rollout implements Gate {
     }
     claims.push(this.parallel.claim(hostname));
 
-    try {
-      await io.hold(claims);
-    } catch (error) {
-      if (!hasCode(error, 'too_many_unavailable', 'no_leader')) throw error;
-      // Check the members again, since one may have come back. Only a run that waits gives them time for that.
-      await Promise.all(
-        this.clustersToLock(disruption).map((cluster) => cluster.assess(io.access.waits ? RECHECK_MS : 0)),
-      );
-      await io.hold(claims);
-    }
+    await this.holdOrRecheck(claims, disruption, io);
     for (const cluster of clusters) {
       await cluster.assess(FRESH_MS);
-      cluster.budget.requireRoom(hostname, capacityIn(cluster), notCountedIn(cluster));
+      cluster.budget.requireRoom(hostname, this.capacityIn(cluster, hostname), excused(cluster));
     }
     return isLimited;
   }
@@ -199,7 +174,7 @@ export class Rollout implements Gate {
       if (how === 'undecided' && !this.options.replacing) budget.fail(id);
       // Stop the rollout after a failed repair too. It holds no claim, so nothing else reports its failure.
       if (how === 'failed' && disruption?.type === 'work') budget.fail(id);
-      if (how === 'changed') budget.down.delete(install.server.hostname);
+      if (how === 'changed') budget.markUp(install.server.hostname);
       if (how === 'changed' || how === 'unchanged') budget.awaited.delete(install.server.hostname);
     }
     if (disruption && how === 'changed') this.noteAvailability(disruption);
@@ -208,20 +183,66 @@ export class Rollout implements Gate {
   /** Notes who is down, or up again, after a change that is no install. */
   private noteAvailability(disruption: Disruption): void {
     if (disruption.type === 'evict') {
-      this.cluster(disruption.cluster).budget.down.delete(disruption.hostname);
+      this.cluster(disruption.cluster).budget.markUp(disruption.hostname);
       return;
     }
     const { hostname } = disruption.server;
     const downtime = downtimeOf(disruption);
     if (disruption.type === 'replace') this.replaced.add(hostname);
-    if (disruption.type === 'work' && disruption.repairs) this.budgetOf(disruption.repairs).down.delete(hostname);
+    if (disruption.type === 'work' && disruption.repairs) this.budgetOf(disruption.repairs).markUp(hostname);
     if (disruption.type === 'service' && disruption.install.kind === 'cluster') {
-      const { down } = this.budgetOf(disruption.install);
-      if (downtime === undefined) down.delete(hostname);
-      else down.set(hostname, downtime);
+      const budget = this.budgetOf(disruption.install);
+      if (downtime === undefined) budget.markUp(hostname);
+      else budget.markDown(hostname, downtime);
     } else if (disruption.type !== 'service' && downtime !== undefined) {
       for (const { budget } of this.clustersNamed(this.entered.get(disruption)?.clusters ?? []))
-        budget.down.set(hostname, downtime);
+        budget.markDown(hostname, downtime);
+    }
+  }
+
+  /** The change's share of each limit that it counts against. */
+  private async claimsOf(
+    disruption: ServerDisruption,
+    limits: RolloutLimits,
+    excused: (cluster: GuardedCluster) => string[],
+    stepId: string,
+  ): Promise<Claim[]> {
+    const { hostname } = disruption.server;
+    const leavesTraffic = pausesTraffic(disruption) && !this.harmless.has(disruption);
+    return [
+      ...this.clustersNamed(limits.clusters).map((cluster) =>
+        cluster.budget.change(stepId, hostname, this.capacityIn(cluster, hostname), () => excused(cluster)),
+      ),
+      ...limits.taskservs.map((install) => this.taskservs.claim(install, stepId)),
+      ...this.clustersNamed(limits.stopping).map((cluster) =>
+        this.limitFor(cluster.cluster.name, this.capacityIn(cluster, hostname)).claim(hostname),
+      ),
+      ...(leavesTraffic ? await this.balancers.claims(disruption.server, stepId) : []),
+      ...(limits.isPaced ? [this.globalLimit().claim(hostname)] : []),
+    ];
+  }
+
+  /** The members that do not count as unavailable for this change. */
+  private excusedIn(cluster: GuardedCluster, disruption: ServerDisruption, arriving: string[]): string[] {
+    const { down, awaited } = cluster.budget;
+    if (this.harmless.has(disruption) || this.repairs.runsNothingIn(cluster, disruption.server))
+      return [...down.keys(), ...awaited.keys()];
+    return [...arriving, ...this.waitingBehind(cluster, disruption.server.hostname)];
+  }
+
+  private capacityIn({ cluster }: GuardedCluster, hostname: string): number {
+    return clusterCapacity(cluster, hostname, this.options.maxUnavailable);
+  }
+
+  /** Waits for the claims. Before a refusal stands, it checks the members again, since one may have come back. */
+  private async holdOrRecheck(claims: Claim[], disruption: Disruption, io: Io): Promise<void> {
+    try {
+      await io.hold(claims);
+    } catch (error) {
+      if (!hasCode(error, 'too_many_unavailable', 'no_leader')) throw error;
+      const maxAgeMs = io.access.waits ? RECHECK_MS : 0;
+      await Promise.all(this.clustersToLock(disruption).map((cluster) => cluster.assess(maxAgeMs)));
+      await io.hold(claims);
     }
   }
 
@@ -260,42 +281,16 @@ export class Rollout implements Gate {
 
   private async enterEviction({ cluster: name, hostname, isDead, isForced }: Eviction, io: Io): Promise<void> {
     const guarded = this.cluster(name);
-    const { budget, cluster } = guarded;
-    const capacity = isForced ? Infinity : clusterCapacity(cluster, hostname, this.options.maxUnavailable);
-    if (isDead) budget.down.set(hostname, 'is gone');
+    const { budget } = guarded;
+    const capacity = isForced ? Infinity : this.capacityIn(guarded, hostname);
+    if (isDead) budget.markDown(hostname, 'is gone');
     await io.hold([budget.eviction(io.id, hostname, capacity)]);
     await guarded.assess(FRESH_MS);
     if (!isDead) budget.requireRoom(hostname, capacity, []);
   }
 
-  private taskservClaim(install: Install, stepId: string): Claim {
-    const { budget, installs } = this.taskserv(install.name);
-    const capacity = capacityOf(shareOf(install, this.options.maxUnavailable) ?? '100%', installs.length);
-    return budget.change(stepId, install.server.hostname, capacity);
-  }
-
-  /** A server on which an earlier change of this taskserv failed counts as unavailable until it is repaired. */
-  private assessTaskserv(name: string): Promise<unknown> {
-    const taskserv = this.taskserv(name);
-    const assess = async (install: Install): Promise<void> => {
-      if (install.server.maintenance) return;
-      const record = (await readInstall(this.workspace, install).catch(() => undefined))?.record;
-      if (record?.installed && record.state !== 'done')
-        taskserv.budget.down.set(install.server.hostname, 'has an unfinished change');
-    };
-    return (taskserv.assessed ??= Promise.all(taskserv.installs.map(assess)));
-  }
-
-  private taskserv(name: string): { budget: Budget; installs: Install[]; assessed?: Promise<unknown> } {
-    return this.taskservs.get(name, () => {
-      const all = [...this.workspace.infra.installs.values()];
-      const installs = all.filter((each) => each.kind === 'taskserv' && each.name === name && !each.absent);
-      return { budget: new Budget(`the taskserv ${name}`), installs };
-    });
-  }
-
   private budgetOf({ kind, name }: Install): Budget {
-    return kind === 'cluster' ? this.cluster(name).budget : this.taskserv(name).budget;
+    return kind === 'cluster' ? this.cluster(name).budget : this.taskservs.budgetOf(name);
   }
 
   private limitFor(key: string, capacity: number): Limit {

@@ -21,6 +21,8 @@ interface InstallOverview {
   health: Health;
   error?: ProvisioningError;
   drift: string[];
+  /** True if its last release was undone. */
+  isRolledBack?: boolean;
   certificates: { path: string; subject: string; ends: Date }[];
   /** Why certificates could not be had or renewed. */
   certificateErrors: string[];
@@ -99,6 +101,7 @@ function describeInstall(
     version: record ? finishedVersionOf(record) : null,
     // A failing check is trouble, and is not listed a second time.
     drift: (inspection?.drift ?? []).filter(({ type }) => type !== 'check').map(describeFinding),
+    isRolledBack: record?.rolledBack,
     certificates,
     certificateErrors: inspection?.survey.certificateErrors ?? [],
     ...healthOf(record, inspection, isEvicted),

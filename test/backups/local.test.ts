@@ -121,7 +121,8 @@ describeWith(['restic'], 'backups', () => {
     infra.put('a', 'notes', 'live');
     expect(await infra.failure('backup verify')).toContain('is not usable');
     expect(await infra.failure('backup restore --yes')).toContain('nothing was changed');
-    await infra.ok(`backup verify --snapshot ${first.id}`);
+    expect(await infra.failure('backup restore')).toContain('would make 1 restore in');
+    expect((await infra.run(`backup verify --snapshot ${first.id}`)).stdout).toMatch(/ verified .*\n+1 verified in /);
     expect(infra.readOn('a', 'notes')).toBe('live');
 
     infra.put('a', 'fails', '');

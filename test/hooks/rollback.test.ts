@@ -64,8 +64,11 @@ test('on_failure: rollback takes a failed update back there, and on the members 
     ['one', 'one', 'one'],
     [false, false, false],
   ]);
+  expect((await infra.run('status')).stdout).toMatch(/cluster\/shop\/\* +n1, n2 and .*: update, after a rollback: /);
+  expect((await infra.json('status')).installs.filter((each) => each.rolled_back)).toHaveLength(3);
 
   infra.release('one');
+  expect((await infra.run('status')).stdout).not.toContain('rollback');
   expect((await infra.apply()).changed).toEqual([]);
 });
 

@@ -23,4 +23,19 @@ describeWith(['sshd', 'prlimit'], 'with few file descriptors', () => {
     const expected = [...hostnames.flatMap((name) => [`first ${name}`, `second ${name}`]), 'second s5', 'second s69'];
     expect(linesOf(join(sshd.home, 'ran')).sort()).toEqual(expected.sort());
   });
+
+  test('looking for what is left over logs in to no server a second time, and still finds it', async () => {
+    const sshd = await testSshd();
+    const servers = Array.from({ length: 24 }, (_, index) => ({ hostname: `s${index}` }));
+    const infra = testInfra({
+      'settings.yaml': { name: 'few', defaults_servers: { ...staticOn(sshd), taskservs: ['old'] }, servers },
+      'library/taskservs/old/default/install.sh': 'true',
+    });
+    const options = { prefix: ['prlimit', '--nofile=56:56'] };
+    await infra.run('apply', options);
+    expect(sshd.log().match(/Accepted publickey/g)).toHaveLength(24);
+    infra.edit(({ defaults_servers }) => (defaults_servers.taskservs = []));
+    const { steps } = await infra.json('apply', options);
+    expect(steps.filter(({ action }) => action === 'delete')).toHaveLength(24);
+  });
 });

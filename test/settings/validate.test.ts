@@ -340,3 +340,14 @@ test('a cluster that is named as a taskserv is pointed out', async () => {
   expect([exitCode, all]).toEqual([2, expect.stringContaining('It is a cluster')]);
   expect(all).not.toContain('warning');
 });
+
+test('every missing secret of one value is named', async () => {
+  const env = { ID: '${{ secrets.s3.id }}', KEY: '${{ secrets.s3.key }}' };
+  const settings = {
+    name: 'a',
+    servers: [{ hostname: 'a', clusters: ['site'] }],
+    clusters: { site: { vars: { env } } },
+  };
+  const errors = await mistakes({ 'settings.yaml': settings, ...SITE });
+  expect(errors.map(({ message }) => message)).toEqual(['There is no secret s3.id', 'There is no secret s3.key']);
+});

@@ -66,6 +66,14 @@ describeWith(labNeeds, 'the firewall taskserv', () => {
     expect(await openPorts('outside')).toEqual([8001]);
   });
 
+  test('its rules come back after nftables.service has removed every table', async () => {
+    for (const verb of ['start', 'reload', 'restart', 'stop']) {
+      await infra.sh('a', `systemctl ${verb} nftables`);
+      expect(await openPorts('outside'), verb).toEqual([8001]);
+    }
+    await infra.sh('a', 'nft add table inet foreign');
+  });
+
   test.each([
     [{ ssh_from: ['192.0.2.0/24', '2001:db8::/32'] }, 'which ssh_from would lock out'],
     [{ allow: [{ port: '9000-8000' }] }, 'nftables refuses these rules'],

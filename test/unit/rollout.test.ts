@@ -51,7 +51,7 @@ describe('what a disruption counts against', () => {
 describe('a budget', () => {
   function budgetWith(down = {}) {
     const budget = new Budget('the cluster ring');
-    for (const [hostname, why] of Object.entries(down)) budget.down.set(hostname, why);
+    for (const [hostname, why] of Object.entries(down)) budget.markDown(hostname, why);
     return { budget, change: (hostname, capacity = 1) => budget.change(`step/${hostname}`, hostname, capacity) };
   }
 

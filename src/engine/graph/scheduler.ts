@@ -140,7 +140,7 @@ class Scheduler {
 
   private settle(node: Node, ending: Ending, durationMs: number): void {
     if (node.result) return;
-    node.result = { ...ending, id: node.id, info: node.step?.info, durationMs };
+    node.result = { id: node.id, info: node.step?.info, durationMs, ...ending };
     node.settledAt = performance.now();
     this.unsettled--;
     if (node.step) this.observer.finished(node.result);

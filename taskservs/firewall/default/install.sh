@@ -5,6 +5,7 @@ set -eu
 . ./shared/docker-mark.sh
 
 RULES=/etc/provisioning-firewall.nft
+DROP_IN=/etc/systemd/system/nftables.service.d/provisioning-firewall.conf
 
 # Prints the SSH ports, separated by commas: that of this connection, and those that sshd is configured for.
 ssh_ports() {
@@ -113,6 +114,11 @@ refuse_lockout
 
 put_file rules.nft "$RULES"
 put_file provisioning-firewall.service /etc/systemd/system/provisioning-firewall.service
+old_drop_in=$(cat "$DROP_IN" 2>/dev/null || true)
+put_file nftables.conf "$DROP_IN"
+if [ "$old_drop_in" != "$(cat nftables.conf)" ]; then
+  systemctl daemon-reload
+fi
 keep_running provisioning-firewall
 # Loads the rules every time, because they or the table may have changed since the unit loaded it.
 nft --file "$RULES"
