@@ -59,16 +59,18 @@ async function withServer(work) {
 export const LAB_CASES = {
   addition: () =>
     withServer(async ({ cwd, writeFiles, command }) => {
-      const applyTo = (size) => {
+      const applyTo = (size, ...flags) => {
         const servers = Array.from({ length: size }, (_, index) => ({ hostname: `s${index}` }));
         const defaults = { provider: 'container', taskservs: ['os', 'firewall'] };
         writeFiles(cwd, { 'settings.yaml': { name: 'bench', defaults_servers: defaults, servers } });
-        return command('apply');
+        return command('apply', ...flags);
       };
-      await applyTo(3);
-      const few = await applyTo(4);
-      await applyTo(30);
-      return [ratioRow('Adding a server to 30 with `os` and `firewall`', await applyTo(31), few, 'adding one to 3', 2)];
+      const addTo = async (size) => {
+        const reset = () => applyTo(size, '--prune', '--yes');
+        return (await race(3, { reset, added: () => applyTo(size + 1) })).added;
+      };
+      const few = await addTo(3);
+      return [ratioRow('Adding a server to 30 with `os` and `firewall`', await addTo(30), few, 'adding one to 3', 2)];
     }),
 
   async objects() {

@@ -1,5 +1,5 @@
 // From no servers to an answering pod: one `apply` against pod.sh, each in a lab of its own.
-import { timed } from './measure.js';
+import { race, timed } from './measure.js';
 import { ratioRow } from './rows.js';
 
 const SERVICE_ADDRESS = '10.96.0.80';
@@ -80,7 +80,9 @@ async function timeToAnswer(support, prepare) {
 
 /** `support` is the lab's module. */
 export async function pod(support) {
-  const applied = await timeToAnswer(support, ours);
-  const scripted = await timeToAnswer(support, floor);
+  const { applied, scripted } = await race(3, {
+    applied: () => timeToAnswer(support, ours),
+    scripted: () => timeToAnswer(support, floor),
+  });
   return [ratioRow('From no servers to an answering pod, in the lab', applied, scripted, 'a plain script', 1.2)];
 }
