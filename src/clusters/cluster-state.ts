@@ -35,6 +35,8 @@ export class ClusterState implements GuardedCluster {
   readonly unreached = new Map<Server, ProvisioningError>();
   /** The servers whose move to another cluster the operator is asked about. */
   readonly confirmedMoves = new Set<Server>();
+  /** True from when this run starts the cluster until the founder has joined it. */
+  isStarting = false;
   private reading: Promise<void> | undefined;
   private assessing: Promise<void> | undefined;
   private assessedAt = 0;

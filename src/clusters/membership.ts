@@ -61,6 +61,7 @@ export function membershipOf(state: ClusterState): Membership {
 
     async enter(install, io, hasRun) {
       if (founderOf(state) === install) {
+        state.isStarting = true;
         io.reach(startMilestone(install.name));
         return found(state, install);
       }
@@ -72,6 +73,7 @@ export function membershipOf(state: ClusterState): Membership {
     },
 
     async noteJoined({ server: { hostname } }) {
+      state.isStarting = false;
       await state.assess();
       await state.changeRoster(hostname, (members) =>
         members.map((member) => (member.hostname === hostname ? { ...member, joined: true } : member)),

@@ -26,7 +26,8 @@ export function prefetchUnits(state: ClusterState, founder: Install, units: Unit
   return state.cluster.members.flatMap((member) => {
     const { name, server } = member;
     const joining = unitsById.get(member.id);
-    if (!joining || member === founder || server.maintenance) return [];
+    // A package that is to go from the server may be in the way, and only the install waits for its removal.
+    if (!joining || member === founder || server.maintenance || server.installs.some(({ absent }) => absent)) return [];
     // It waits for all that the install waits for, except for the other members.
     const needs = (joining.needs ?? []).filter((id) => id !== founder.id && id !== earlierRolesId(member));
     const links: Links = {
@@ -43,6 +44,8 @@ export function prefetchUnits(state: ClusterState, founder: Install, units: Unit
 
 async function prefetch(state: ClusterState, member: Install, path: string, io: Io): Promise<void> {
   await io.caughtUp();
+  // The milestone also passes with a founder that was skipped. Once the founder is done, the install can begin.
+  if (!state.isStarting) return;
   // A server that has a record of the cluster may be running some of it.
   if (state.storedOn(member.server)) return;
   const rendering = await state.packages.renderAhead(member, undefined);

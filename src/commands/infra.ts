@@ -1,4 +1,5 @@
 // The commands for the whole infra: plan, apply, destroy and graph.
+import { isPrefetch } from '../clusters/prefetch.js';
 import type { Unit } from '../engine/unit.js';
 import { refusal } from '../base/errors/problems.js';
 import { readRecords, type Workspace } from '../hosts/workspace.js';
@@ -70,7 +71,8 @@ export const graph: Command = async (call) =>
   graphResult(call, (await buildGraph(call, await call.open({ offline: true }))).units);
 
 export function graphResult({ flags: { format } }: Call, units: Unit[]): Result {
-  const items = visibleGraph(units);
+  // A prefetch runs beside the step that it waits for, which an edge cannot show.
+  const items = visibleGraph(units.filter((unit) => !isPrefetch(unit)));
   const lines = drawGraph(items, format);
   return { data: { items, ...(format && { text: lines.join('\n') }) }, text: () => lines };
 }

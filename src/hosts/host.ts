@@ -56,8 +56,9 @@ export class Host implements PoolMember {
   servedWith: string[] | undefined;
   /** True once this run has sent traffic to it. */
   hasJoined = false;
+  /** True if this run has seen the records, and then closed the connection only to make room for another. */
+  isSetAside = false;
   private session: Session | undefined;
-  private setAside: Session | undefined;
   private opening: Promise<Session> | undefined;
   private closing: Promise<void> | undefined;
   private failure: ProvisioningError | undefined;
@@ -81,11 +82,6 @@ export class Host implements PoolMember {
   /** True if the last try to connect has failed. */
   get isUnreachable(): boolean {
     return this.failure !== undefined;
-  }
-
-  /** True if this run has seen the records, and then closed the connection only to make room for another. */
-  get isSetAside(): boolean {
-    return this.session !== undefined && this.session === this.setAside;
   }
 
   /** As last seen, by place. Undefined if the server has not been reached. */
@@ -145,6 +141,7 @@ export class Host implements PoolMember {
   async expectBoot(): Promise<void> {
     await this.disconnect();
     this.session = undefined;
+    this.isSetAside = false;
     this.failure = undefined;
     this.isBooting = true;
   }
@@ -163,7 +160,7 @@ export class Host implements PoolMember {
   }
 
   makeRoom(): Promise<void> {
-    if (this.session?.isOpen) this.setAside = this.session;
+    this.isSetAside = this.session?.isOpen === true;
     return this.disconnect();
   }
 
@@ -234,6 +231,7 @@ export class Host implements PoolMember {
 
   private async openOnce(need: Need, timeoutMs: number): Promise<Session> {
     const { pool, signal } = this.options;
+    this.isSetAside = false;
     await pool.enter(this);
     const deadline = new AbortController();
     const abort = (): void => deadline.abort(signal.reason);

@@ -9,8 +9,8 @@ function prefetching() {
   infra.write({
     'library/taskservs/base/default/install.sh': 'sleep 0.2; touch "$HOME/base"',
     'library/clusters/ring/default/prefetch.sh': `test -e "$HOME/base"
-[ ! -e '${infra.flag('fail-prefetch')}' ]
-echo "prefetch $VAR_RELEASE $PROVISIONING_HOSTNAME" >>'${infra.flag('trace')}'`,
+echo "prefetch $VAR_RELEASE $PROVISIONING_HOSTNAME" >>'${infra.flag('trace')}'
+[ ! -e '${infra.flag('fail-prefetch')}' ]`,
   });
   infra.edit(({ servers }) => {
     for (const server of servers) {
@@ -42,10 +42,23 @@ test('the newcomers prefetch while the first member starts the cluster, and only
 test('a prefetch that fails is a warning, and the newcomer joins all the same', async () => {
   const infra = prefetching();
   writeFileSync(infra.flag('fail-prefetch'), '');
-  const { exitCode, warnings } = await infra.json('apply');
+  writeFileSync(infra.flag('hold-n1'), '');
+  const applying = infra.json('apply');
+  await waitUntil(() => infra.trace().length === 3);
+  rmSync(infra.flag('hold-n1'));
+  const { exitCode, warnings } = await applying;
   expect(exitCode).toBe(0);
   expect(warnings).toContain('prefetch/ring/n2: prefetch.sh exited with 1');
   expect(infra.readOn('n2', 'id')).toBe(infra.readOn('n1', 'id'));
+});
+
+test('nothing is prefetched while the first member is in maintenance', async () => {
+  const infra = prefetching();
+  await infra.ok('server create');
+  infra.edit(({ servers }) => (servers[0].maintenance = true));
+  expect((await infra.json('apply')).exitCode).toBe(1);
+  expect(infra.trace()).toEqual([]);
+  expect((await infra.run('graph')).stdout).toMatch(/^(?![^]*prefetch)[^]*cluster\/ring\/n2/);
 });
 
 test('nothing is prefetched for a start that is refused, or ahead of a batch', async () => {

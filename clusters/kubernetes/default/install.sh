@@ -69,6 +69,7 @@ umask 022
 mkdir -p "$STATE"
 install_debian_packages
 fetch_software
+install_cni_plugins
 close_private_ports
 start_address_translation
 start_balancer

@@ -38,28 +38,20 @@ install_debian_packages() {
   apt_install ca-certificates conntrack curl iproute2 iptables nftables
 }
 
-# Fetches the programs beside the image archives. Four archives at a time limit the disk space that they take.
+# Puts the programs and the CNI plugins in $DOWNLOADS, and imports the images meanwhile.
 fetch_software() {
   fetch_programs &
-  jobs=$! started=0
-  # shellcheck disable=SC2013 # No path has a space.
-  for path in $(sort -u files/image-archives.txt); do
-    import_images "$path" &
-    jobs="$jobs $!" started=$((started + 1))
-    if [ $((started % 4)) = 0 ]; then
-      wait_for_jobs
-    fi
-  done
-  wait_for_jobs
+  programs=$!
+  fetch_images &
+  wait_for "$programs" "$!"
 }
 
-# Fails only once all have ended, so that none is left running.
-wait_for_jobs() {
+# wait_for PID…: fails only once all have ended, so that none is left running.
+wait_for() {
   status=0
-  for job in $jobs; do
+  for job; do
     wait "$job" || status=$?
   done
-  jobs=
   return "$status"
 }
 
@@ -74,7 +66,12 @@ fetch_programs() {
       download "$VAR_DOWNLOAD_URL" "$PROGRAMS/$program" "$sum" "$DOWNLOADS/$program"
     fi
   done
-  install_cni_plugins
+  sum=$(checksum_of "$CNI_PLUGINS")
+  if [ "$sum" != "$(cat "$STATE/cni" 2>/dev/null)" ] || ! has_needed_plugins; then
+    download "$VAR_CNI_DOWNLOAD_URL" "$CNI_PLUGINS" "$sum" "$DOWNLOADS/cni.tgz"
+  else
+    rm -f "$DOWNLOADS/cni.tgz"
+  fi
 }
 
 has_needed_plugins() {
@@ -84,27 +81,44 @@ has_needed_plugins() {
 }
 
 install_cni_plugins() {
-  sum=$(checksum_of "$CNI_PLUGINS")
-  if [ "$sum" = "$(cat "$STATE/cni" 2>/dev/null)" ] && has_needed_plugins; then
+  if [ ! -e "$DOWNLOADS/cni.tgz" ]; then
     return 0
   fi
-  download "$VAR_CNI_DOWNLOAD_URL" "$CNI_PLUGINS" "$sum" "$DOWNLOADS/cni.tgz"
   mkdir -p /opt/cni/bin
   tar --extract --no-same-owner --file "$DOWNLOADS/cni.tgz" --directory /opt/cni/bin
-  echo "$sum" >"$STATE/cni"
+  checksum_of "$CNI_PLUGINS" >"$STATE/cni"
   rm "$DOWNLOADS/cni.tgz"
 }
 
+# Downloads each archive while the one before it is imported. Imports keep their order, since a later tag wins.
+fetch_images() {
+  importing='' number=0
+  while read -r path; do
+    if [ -z "$path" ]; then
+      continue
+    fi
+    sum=$(checksum_of "$path")
+    if [ -e "$IMPORTED/$sum" ]; then
+      continue
+    fi
+    number=$((number + 1))
+    archive=$DOWNLOADS/images-$number.tar
+    download "$VAR_DOWNLOAD_URL" "$path" "$sum" "$archive" &
+    # shellcheck disable=SC2086
+    wait_for $importing "$!"
+    import_images "$archive" "$sum" &
+    importing=$!
+  done <files/image-archives.txt
+  # shellcheck disable=SC2086
+  wait_for $importing
+}
+
+# import_images FILE SHA256
 import_images() {
-  sum=$(checksum_of "$1")
-  if [ -e "$IMPORTED/$sum" ]; then
-    return 0
-  fi
-  download "$VAR_DOWNLOAD_URL" "$1" "$sum" "$DOWNLOADS/$sum.tar"
-  ctr --namespace k8s.io images import "$DOWNLOADS/$sum.tar"
+  ctr --namespace k8s.io images import "$1"
   mkdir -p "$IMPORTED"
-  : >"$IMPORTED/$sum"
-  rm "$DOWNLOADS/$sum.tar"
+  : >"$IMPORTED/$2"
+  rm "$1"
 }
 
 # install_programs PROGRAM…: moves those that were downloaded to /usr/local/bin. The first move may copy between file
