@@ -66,9 +66,14 @@ put_file() {
 # As put_file, for a file that others change afterwards.
 put_file_unwatched() (
   target=$2 mode=${3:-644} owner=${4:-root:root}
-  (umask 022 && mkdir -p "${target%/*}/")
   # Programs that read a whole folder skip a name like this.
   draft=${target%/*}/.${target##*/}.new~
+  # Most files are as they should be, which takes few processes to tell.
+  if [ "$1" != - ] && [ -f "$1" ] && [ ! -e "$draft" ] && cmp -s -- "$1" "$target" &&
+    [ "$(stat -c %a:%U:%G "$target")" = "$mode:$owner" ]; then
+    exit 0
+  fi
+  (umask 022 && mkdir -p "${target%/*}/")
   rm -f "$draft"
   (umask 077 && cat -- "$1" >"$draft")
   chown "$owner" "$draft"

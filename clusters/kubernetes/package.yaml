@@ -211,7 +211,7 @@ backup:
   before_restore: backup/before-restore.sh
   restore: backup/restore.sh
 health:
-  - { command: sh ./lib/health.sh, timeout: 5m }
+  - { command: sh ./lib/health.sh, timeout: 5m, interval: 300ms }
 services:
   kubelet: { unit: kubelet.service, port: 10250 }
   kubernetes-balancer: { unit: kubernetes-balancer.service, port: 7443 }
