@@ -482,8 +482,8 @@ describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-p
 
   async function etcdMembers(hostname) {
     const pki = '/etc/kubernetes/pki/etcd';
-    const flags = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key --write-out json`;
-    const list = await kubectl(`exec --namespace kube-system etcd-${hostname} -- etcdctl ${flags} member list`);
+    const flags = `--cacert ${pki}/ca.crt --cert ${pki}/server.crt --key ${pki}/server.key --data '{}'`;
+    const list = await infra.sh(hostname, `curl -fsS ${flags} https://127.0.0.1:2379/v3/cluster/member/list`);
     return JSON.parse(list)
       .members.filter(({ isLearner }) => !isLearner)
       .map(({ name }) => name)
