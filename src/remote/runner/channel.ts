@@ -126,7 +126,7 @@ export class RunnerChannel {
     try {
       for await (const chunk of chunks) {
         const { stdin, upload } = this;
-        if (!upload || !stdin) break;
+        if (upload === undefined || !stdin) break;
         if (stdin.write(chunk)) continue;
         await Promise.race([new Promise((resolve) => stdin.once('drain', resolve)), upload]);
       }

@@ -4,9 +4,9 @@ import { ProvisioningError } from '../base/errors/error.js';
 import { count, hostnamesOf, list } from '../base/text/words.js';
 import { serverStepId, type Install } from '../config/settings/infra.js';
 import type { StepResult } from '../engine/graph/step.js';
-import type { Failure } from '../report/errors.js';
-import type { StatusReport } from '../report/status.js';
-import type { ServerOverview } from './overview.js';
+import type { ServerOverview } from '../services/overview.js';
+import type { Failure } from './errors.js';
+import type { StatusReport } from './status.js';
 
 const DAY_MS = 24 * 60 * 60_000;
 /** A certificate ends soon within this many days. */
