@@ -25,8 +25,16 @@ export async function checkServers({ values }: Workspace, servers: Server[], pro
     }
   }
   if (lenient) return;
-  for (const account of new Set(servers.map((server) => server.account)))
-    await values.accountSettings(account).catch((error: unknown) => problems.note(error));
+  for (const account of new Set(servers.map((server) => server.account))) {
+    try {
+      await values.unlock(account.settings);
+      // This names every missing secret, since accountSettings stops at the first.
+      values.resolveOrNote(account.settings, {}, problems);
+      await values.accountSettings(account);
+    } catch (error) {
+      problems.note(error);
+    }
+  }
 }
 
 /** Before anything is created: the key must work, and the providers must offer what the settings ask for. */

@@ -351,3 +351,17 @@ test('every missing secret of one value is named', async () => {
   const errors = await mistakes({ 'settings.yaml': settings, ...SITE });
   expect(errors.map(({ message }) => message)).toEqual(['There is no secret s3.id', 'There is no secret s3.key']);
 });
+
+test('every missing secret of a provider is named', async () => {
+  const login = { username: '${{ secrets.cloud.user }}', password: '${{ secrets.cloud.password }}' };
+  const settings = {
+    name: 'a',
+    providers: { upcloud: { ...login, endpoint: 'http://127.0.0.1:1' } },
+    servers: [{ hostname: 'a', provider: 'upcloud', zone: 'de-fra1', plan: '1xCPU-1GB', image: 'debian-13' }],
+  };
+  const errors = await mistakes({ 'settings.yaml': settings }, 'plan');
+  expect(errors.map(({ message }) => message)).toEqual([
+    'There is no secret cloud.user',
+    'There is no secret cloud.password',
+  ]);
+});
