@@ -531,7 +531,7 @@ describeWith([...kubernetesNeeds, 'on-demand'], 'Kubernetes with three control-p
     const renewal = infra.sh('control-2', renew).finally(() => (isOver = true));
     for (let count = 0; !isOver; count++) {
       const write = `annotate --overwrite namespace default count=${count}`;
-      await infra.sh('control-3', `kubectl --kubeconfig /etc/kubernetes/admin.conf ${write}; sleep 1`);
+      await infra.sh('control-3', `kubectl --kubeconfig /etc/kubernetes/admin.conf ${write}; sleep 0.2`);
     }
     expect(await renewal).toContain('Restarting kube-apiserver');
     expect(await pid()).not.toBe(before);

@@ -84,6 +84,14 @@ restart() {
   wait_for "$1 to come back" 360 is_back "$1" "$old" "$2"
 }
 
+# Keeps kubelet from starting a container for eight seconds. The balancers need five to notice that an API server has
+# gone, and a new one answers "Forbidden" until it is ready. systemd wakes kubelet, also if this script is killed.
+pause_kubelet() {
+  doing='pausing kubelet'
+  systemd-run --quiet --collect --property 'ExecStartPre=systemctl kill --signal STOP kubelet' \
+    --property 'ExecStopPost=systemctl kill --signal CONT kubelet' sleep 8
+}
+
 all_api_servers_ready() {
   states=$(kube get pods --selector component=kube-apiserver --output 'jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}') &&
     [ "${states#*False}" = "$states" ]
@@ -123,6 +131,7 @@ if [ -e "$RENEWING" ] || is_due || api_is_old; then
   fi
   if api_is_old; then
     wait_for 'the other API servers to be ready' 300 all_api_servers_ready
+    pause_kubelet
     restart kube-apiserver "https://$ADDRESS:6443/readyz"
   fi
 fi
